@@ -1,0 +1,29 @@
+module github.com/sagagen/saga
+
+go 1.26.0
+
+require (
+	github.com/dave/jennifer v1.7.1
+	github.com/go-sql-driver/mysql v1.11.0
+	github.com/golang/mock v1.6.0
+	github.com/jmoiron/sqlx v1.4.0
+	golang.org/x/mod v0.43.0
+	golang.org/x/tools v0.53.0
+	modernc.org/sqlite v1.63.0
+)
+
+require (
+	filippo.io/edwards25519 v1.2.0 // indirect
+	github.com/dustin/go-humanize v1.1.0 // indirect
+	github.com/google/uuid v1.6.0 // indirect
+	github.com/mattn/go-isatty v0.0.24 // indirect
+	github.com/ncruces/go-strftime v1.1.0 // indirect
+	github.com/remyoudompheng/bigfft v0.0.0-20230129092748-24d4a6f8daec // indirect
+	golang.org/x/sync v0.25.0 // indirect
+	golang.org/x/sys v0.50.0 // indirect
+	modernc.org/libc v1.80.1 // indirect
+	modernc.org/mathutil v1.7.1 // indirect
+	modernc.org/memory v1.12.1 // indirect
+)
+
+tool github.com/golang/mock/mockgen
