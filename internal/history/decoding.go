@@ -1,0 +1,216 @@
+package history
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"math"
+	"slices"
+	"time"
+)
+
+var errDamaged = errors.New("it is damaged")
+
+// Decode adds the events of one append to events. Their payloads may share memory with data. With ErrSealed the events
+// are added with no payloads and a stand-in for each error; with any other error none is added.
+func Decode(events []Event, data []byte, codecs []Codec) ([]Event, error) {
+	if len(data) == 0 {
+		return events, errors.New("it is missing")
+	}
+	end := len(data) - crc32.Size
+	if end < 1 || crc32.Checksum(data[:end], crcTable) != binary.LittleEndian.Uint32(data[end:]) {
+		return events, fmt.Errorf("%w: its checksum does not match", errDamaged)
+	}
+	if data[0] != formatVersion {
+		return events, fmt.Errorf("it has format version %d, and this program reads version %d: upgrade saga", data[0], formatVersion)
+	}
+	r := reader{data: data[1:end]}
+	applied := make([]string, r.count())
+	for i := range applied {
+		applied[i] = r.string()
+	}
+	old := len(events)
+	var last int64
+	for n := r.count(); n > 0 && r.err == nil; n-- {
+		events = append(events, Event{})
+		last = r.event(&events[len(events)-1], last)
+	}
+	if r.err != nil {
+		return events[:old], r.err
+	}
+	secrets, err := unseal(r.data, applied, codecs)
+	if err != nil {
+		for i := old; i < len(events); i++ {
+			if events[i].Payload = nil; events[i].Err != nil {
+				events[i].Err = &Error{Message: "(an error that only its codec can read)"}
+			}
+		}
+		return events, fmt.Errorf("%w: %w", ErrSealed, err)
+	}
+	if r = (reader{data: secrets}); !r.secrets(events[old:]) {
+		return events[:old], errDamaged
+	}
+	return events, nil
+}
+
+func unseal(data []byte, applied []string, codecs []Codec) ([]byte, error) {
+	for _, name := range slices.Backward(applied) {
+		i := slices.IndexFunc(codecs, func(c Codec) bool { return c.Name() == name })
+		if i < 0 {
+			return nil, fmt.Errorf("they were written with the codec %q; pass it to WithCodec", name)
+		}
+		var err error
+		if data, err = guard(codecs[i].Decode, data); err != nil {
+			return nil, fmt.Errorf("codec %s: %w", name, err)
+		}
+	}
+	return data, nil
+}
+
+// reader returns zero values after its first error.
+type reader struct {
+	data []byte
+	err  error
+}
+
+func (r *reader) fail(err error) {
+	if r.data = nil; r.err == nil {
+		r.err = err
+	}
+}
+
+func (r *reader) uint() int {
+	n, size := binary.Uvarint(r.data)
+	if size <= 0 || n > math.MaxInt32 {
+		r.fail(errDamaged)
+		return 0
+	}
+	r.data = r.data[size:]
+	return int(n)
+}
+
+func (r *reader) int() int64 {
+	n, size := binary.Varint(r.data)
+	if size <= 0 {
+		r.fail(errDamaged)
+		return 0
+	}
+	r.data = r.data[size:]
+	return n
+}
+
+// count reads a number of things that each take at least a byte.
+func (r *reader) count() int {
+	n := r.uint()
+	if n > len(r.data) {
+		r.fail(errDamaged)
+		return 0
+	}
+	return n
+}
+
+func (r *reader) bytes() []byte {
+	n := r.count()
+	b := r.data[:n:n]
+	r.data = r.data[n:]
+	return b
+}
+
+func (r *reader) string() string { return string(r.bytes()) }
+
+func (r *reader) policy() Policy {
+	return Policy{
+		Retries: int(r.int()), Delay: time.Duration(r.int()), Backoff: Backoff(r.uint()), MaxDelay: time.Duration(r.int()),
+		Jitter: float64(r.uint()) / 1e6, Timeout: time.Duration(r.int()),
+	}
+}
+
+// event leaves an empty Payload and an empty Err for secrets to fill.
+func (r *reader) event(e *Event, last int64) int64 {
+	kind, mask, at := r.uint(), r.uint(), last+r.int()
+	e.Kind, e.Time = Kind(kind), time.UnixMicro(at).UTC()
+	if _, known := kindNames[e.Kind]; r.err == nil && (!known || kind > math.MaxUint8 || mask&^knownFields != 0) {
+		r.fail(fmt.Errorf("it has an event (kind %d) from a newer version: upgrade saga", kind))
+	}
+	for rest := mask; rest != 0 && r.err == nil; rest &= rest - 1 {
+		switch rest & -rest {
+		case hasOp:
+			e.Op = r.uint()
+		case hasPayload:
+			e.Payload = Payload{}
+		case hasAttempt:
+			e.Attempt = r.uint()
+		case hasName:
+			e.Name = r.string()
+		case hasPolicy:
+			e.Policy = r.policy()
+		case hasUndo:
+			e.Undo, e.UndoPolicy = r.string(), r.policy()
+		case hasErr:
+			e.Err = new(Error)
+		case hasN:
+			e.N = r.uint()
+		case hasFlags:
+			e.Flags = Flags(r.uint())
+		case hasDue:
+			e.Due = time.UnixMicro(at + r.int()).UTC()
+		case hasKey:
+			e.Key = r.string()
+		case hasOps:
+			e.Ops = make([]int, r.count())
+			for i := range e.Ops {
+				e.Ops[i] = r.uint()
+			}
+		case hasInstance:
+			e.Instance = r.string()
+		case hasLink:
+			e.Link = r.string()
+		case hasMetadata:
+			for n := r.count(); n > 0; n-- {
+				put(&e.Metadata, r.string(), r.string())
+			}
+		}
+	}
+	return at
+}
+
+func (r *reader) secrets(events []Event) bool {
+	for i := range events {
+		e := &events[i]
+		if e.Payload != nil {
+			e.Payload = r.bytes()
+		}
+		if e.Err != nil && json.Unmarshal(r.bytes(), e.Err) != nil {
+			return false
+		}
+	}
+	return r.err == nil && len(r.data) == 0
+}
+
+// DecodeRun returns the events of the last run in the appends, the first of which has number first. It reads all that
+// it can, and returns the first error, preferring one that lost events to ErrSealed.
+func DecodeRun(appends [][]byte, first int64, codecs []Codec) (events []Event, err error) {
+	events = make([]Event, 0, 2*len(appends)+2)
+	for i, data := range appends {
+		var failure error
+		events, failure = Decode(events, data, codecs)
+		if failure != nil && (err == nil || errors.Is(err, ErrSealed) && !errors.Is(failure, ErrSealed)) {
+			err = fmt.Errorf("history row %d cannot be used: %w", first+int64(i), failure)
+		}
+		if i == 0 { // the append that starts a run also ends the one before
+			events = events[max(0, lastStart(events)):]
+		}
+	}
+	return events, err
+}
+
+func lastStart(events []Event) int {
+	for i := len(events) - 1; i >= 0; i-- {
+		if events[i].Kind == WorkflowStarted {
+			return i
+		}
+	}
+	return -1
+}

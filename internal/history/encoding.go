@@ -1,0 +1,179 @@
+package history
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"math"
+	"slices"
+)
+
+// An append is, in order:
+//
+//	version    one byte
+//	codecs     a count, then the name of each codec that was applied to the secrets, first applied first
+//	events     a count, then for each: its kind, a mask of the fields that it has, and those fields in the mask's order
+//	secrets    the payloads and errors of those events, in the same order
+//	checksum   CRC-32C of all before it, 4 bytes, little-endian
+//
+// Numbers are varints, and strings have their length before them. Keeping the secrets apart lets an operator with no
+// key see what happened, though not with which values.
+const formatVersion = 1
+
+const (
+	hasOp = 1 << iota
+	hasPayload
+	hasAttempt
+	hasName
+	hasPolicy
+	hasUndo
+	hasErr
+	hasN
+	hasFlags
+	hasDue
+	hasKey
+	hasOps
+	hasInstance
+	hasLink
+	hasMetadata
+	knownFields = 1<<iota - 1
+)
+
+var crcTable = crc32.MakeTable(crc32.Castagnoli)
+
+// Codec transforms the secrets of an append on their way to and from the store.
+type Codec interface {
+	Name() string
+	Encode(data []byte) ([]byte, error)
+	Decode(data []byte) ([]byte, error)
+}
+
+// ErrSealed says that an append's secrets could not be read. Decode returns the events without them all the same.
+var ErrSealed = errors.New("its payloads cannot be read")
+
+// Encode returns events as one append. Only a codec can make it fail.
+func Encode(events []Event, codecs []Codec) ([]byte, error) {
+	size := 0
+	for i := range events {
+		size += len(events[i].Payload) + 4
+	}
+	body, secrets := make(writer, 0, 96*len(events)), make(writer, 0, size)
+	var last int64
+	for i := range events {
+		last = body.event(&events[i], last, &secrets)
+	}
+	if len(secrets) == 0 {
+		codecs = nil
+	}
+	out := append(make(writer, 0, len(body)+len(secrets)+16), formatVersion)
+	out.uint(len(codecs))
+	for _, c := range codecs {
+		var err error
+		if secrets, err = guard(c.Encode, secrets); err != nil {
+			return nil, fmt.Errorf("codec %s: %w", c.Name(), err)
+		}
+		out.string(c.Name())
+	}
+	out.uint(len(events))
+	out = append(append(out, body...), secrets...)
+	return binary.LittleEndian.AppendUint32(out, crc32.Checksum(out, crcTable)), nil
+}
+
+func guard(f func([]byte) ([]byte, error), data []byte) (out []byte, err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("panic: %v", r)
+		}
+	}()
+	return f(data)
+}
+
+type writer []byte
+
+func (w *writer) uint(n int)  { *w = binary.AppendUvarint(*w, uint64(n)) }
+func (w *writer) int(n int64) { *w = binary.AppendVarint(*w, n) }
+
+func (w *writer) string(s string) {
+	w.uint(len(s))
+	*w = append(*w, s...)
+}
+
+func (w *writer) bytes(b []byte) {
+	w.uint(len(b))
+	*w = append(*w, b...)
+}
+
+func (w *writer) policy(p Policy) {
+	w.int(int64(p.Retries))
+	w.int(int64(p.Delay))
+	w.uint(int(p.Backoff))
+	w.int(int64(p.MaxDelay))
+	w.uint(int(math.Round(p.Jitter * 1e6)))
+	w.int(int64(p.Timeout))
+}
+
+func fieldsOf(e *Event) (mask int) {
+	for i, has := range [...]bool{
+		e.Op != 0, e.Payload != nil, e.Attempt != 0, e.Name != "", e.Policy != Policy{}, e.Undo != "", e.Err != nil,
+		e.N != 0, e.Flags != 0, !e.Due.IsZero(), e.Key != "", e.Ops != nil, e.Instance != "", e.Link != "",
+		len(e.Metadata) > 0,
+	} {
+		if has {
+			mask |= 1 << i
+		}
+	}
+	return mask
+}
+
+// event writes e, with its time in microseconds after last, and returns that time.
+func (w *writer) event(e *Event, last int64, secrets *writer) int64 {
+	mask, at := fieldsOf(e), e.Time.UnixMicro()
+	w.uint(int(e.Kind))
+	w.uint(mask)
+	w.int(at - last)
+	for rest := mask; rest != 0; rest &= rest - 1 {
+		switch rest & -rest {
+		case hasOp:
+			w.uint(e.Op)
+		case hasPayload:
+			secrets.bytes(e.Payload)
+		case hasAttempt:
+			w.uint(e.Attempt)
+		case hasName:
+			w.string(e.Name)
+		case hasPolicy:
+			w.policy(e.Policy)
+		case hasUndo:
+			w.string(e.Undo)
+			w.policy(e.UndoPolicy)
+		case hasErr:
+			secrets.bytes(e.Err.encode())
+		case hasN:
+			w.uint(e.N)
+		case hasFlags:
+			w.uint(int(e.Flags))
+		case hasDue:
+			w.int(e.Due.UnixMicro() - at)
+		case hasKey:
+			w.string(e.Key)
+		case hasOps:
+			w.uint(len(e.Ops))
+			for _, op := range e.Ops {
+				w.uint(op)
+			}
+		case hasInstance:
+			w.string(e.Instance)
+		case hasLink:
+			w.string(e.Link)
+		case hasMetadata:
+			w.uint(len(e.Metadata))
+			for _, key := range slices.Sorted(maps.Keys(e.Metadata)) {
+				w.string(key)
+				w.string(e.Metadata[key])
+			}
+		}
+	}
+	return at
+}

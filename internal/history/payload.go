@@ -1,0 +1,64 @@
+package history
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+)
+
+// Limits on what a history holds.
+const (
+	MaxName    = 255
+	MaxPayload = 4 << 20
+	MaxError   = 64 << 10
+	MaxOps     = 100_000
+	MaxRun     = 256 << 20
+	MaxUnread  = 10_000
+	MaxMeta    = 64 << 10
+)
+
+// ErrTooLarge is the answer past any limit. Stored errors match it by its text.
+var ErrTooLarge = errors.New("saga: too large")
+
+// Payload is a user's value as JSON. Nil means that there is none, which is not the same as null.
+type Payload = json.RawMessage
+
+// Marshal encodes a user's value. what names it in an error.
+func Marshal(what string, v any) (p Payload, err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			p, err = nil, fmt.Errorf("cannot encode %s: its marshaler panicked: %v", what, r)
+		}
+	}()
+	if p, err = json.Marshal(v); err != nil {
+		return nil, fmt.Errorf("cannot encode %s: %w", what, err)
+	}
+	if len(p) > MaxPayload {
+		return nil, fmt.Errorf("%w: %s is %d bytes, and the limit for a payload is 4 MiB", ErrTooLarge, what, len(p))
+	}
+	return p, nil
+}
+
+// Unmarshal decodes a payload into v. No payload, or no v, leaves things as they are.
+func Unmarshal(p Payload, v any) (err error) {
+	if p == nil || v == nil {
+		return nil
+	}
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("the unmarshaler of %T panicked: %v", v, r)
+		}
+	}()
+	return json.Unmarshal(p, v)
+}
+
+// CheckName refuses an id or a name that is empty or too long. what names it in the error.
+func CheckName(what, name string) error {
+	if name == "" {
+		return fmt.Errorf("%s is empty", what)
+	}
+	if len(name) > MaxName {
+		return fmt.Errorf("%w: %s is %d bytes, and the limit for an id or a name is %d", ErrTooLarge, what, len(name), MaxName)
+	}
+	return nil
+}

@@ -1,0 +1,156 @@
+package storage
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/sagagen/saga/internal/history"
+)
+
+// Polling for results starts fast, since most sagas are short, and slows down while nothing changes.
+const (
+	minEndingPoll = 2 * time.Millisecond
+	maxEndingPoll = 200 * time.Millisecond
+)
+
+// endings tells those who wait for instances when they end. One query serves all who wait for other processes.
+type endings struct {
+	mu       sync.Mutex
+	waiters  map[string]map[chan *history.Ending]struct{}
+	resident map[string]int // instances that a worker in this process has in memory, and will announce
+	polling  bool
+	hurry    chan struct{}
+}
+
+// Await returns a channel that receives when the instance may have ended or gone: its ending if a worker in this
+// process wrote it, else nil. If resident is false, it may have ended before the call.
+func (s *Shared) Await(id string) (c <-chan *history.Ending, resident bool, stop func()) {
+	e := &s.endings
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.waiters == nil {
+		e.waiters = map[string]map[chan *history.Ending]struct{}{}
+	}
+	if e.waiters[id] == nil {
+		e.waiters[id] = map[chan *history.Ending]struct{}{}
+	}
+	waiter := make(chan *history.Ending, 1)
+	e.waiters[id][waiter] = struct{}{}
+	if resident = e.resident[id] > 0; !resident {
+		s.pollSoon()
+	}
+	return waiter, resident, func() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		if delete(e.waiters[id], waiter); len(e.waiters[id]) == 0 {
+			delete(e.waiters, id)
+		}
+	}
+}
+
+// Announce wakes those who wait for an instance.
+func (s *Shared) Announce(id string, ending *history.Ending) {
+	e := &s.endings
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for waiter := range e.waiters[id] {
+		waiter <- ending
+	}
+	delete(e.waiters, id)
+}
+
+// Reside records that a worker in this process has an unfinished instance, so that nobody need ask the store about it.
+// The worker calls leave once: with the ending when it has committed one, or with nil when it lets go of the instance.
+func (s *Shared) Reside(id string) (leave func(ending *history.Ending)) {
+	e := &s.endings
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.resident == nil {
+		e.resident = map[string]int{}
+	}
+	e.resident[id]++
+	return func(ending *history.Ending) {
+		e.mu.Lock()
+		if e.resident[id]--; e.resident[id] == 0 {
+			delete(e.resident, id)
+		}
+		if ending == nil && len(e.waiters[id]) > 0 {
+			s.pollSoon()
+		}
+		e.mu.Unlock()
+		if ending != nil {
+			s.Announce(id, ending)
+		}
+	}
+}
+
+// pollSoon is called with the lock held.
+func (s *Shared) pollSoon() {
+	e := &s.endings
+	if !e.polling {
+		e.polling, e.hurry = true, make(chan struct{}, 1)
+		go s.pollEndings(e.hurry)
+		return
+	}
+	select {
+	case e.hurry <- struct{}{}:
+	default:
+	}
+}
+
+// pollEndings runs while someone waits for an instance that is not resident. Without other processes one look is
+// enough: it finds an ending whose commit landed after its writer had given up.
+func (s *Shared) pollEndings(hurry <-chan struct{}) {
+	for pause, looked := minEndingPoll, false; ; looked = true {
+		if s.Remote {
+			time.Sleep(minEndingPoll)
+			select {
+			case <-hurry:
+				pause = minEndingPoll
+			case <-time.After(pause - minEndingPoll):
+				pause = min(pause+pause/2, maxEndingPoll)
+			}
+		}
+		ids := s.endings.awaited(looked && !s.Remote)
+		if ids == nil {
+			return
+		}
+		ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
+		rows, err := s.Get(ctx, ids)
+		cancel()
+		if err != nil && !Refusal(err) {
+			continue
+		}
+		going := make(map[string]bool, len(rows))
+		for _, row := range rows {
+			going[row.ID] = !row.Status.Ended()
+		}
+		for _, id := range ids {
+			if !going[id] {
+				s.Announce(id, nil)
+			}
+		}
+	}
+}
+
+// awaited returns the ids to ask about. If there are none, the poller must end.
+func (e *endings) awaited(onlyIfHurried bool) (ids []string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if onlyIfHurried {
+		select {
+		case <-e.hurry:
+		default:
+			e.polling = false
+			return nil
+		}
+	}
+	for id := range e.waiters {
+		if e.resident[id] == 0 {
+			ids = append(ids, id)
+		}
+	}
+	e.polling = ids != nil
+	return ids
+}

@@ -1,0 +1,150 @@
+package storage
+
+import "time"
+
+// Status is an instance's status. The values are stored.
+type Status string
+
+// The statuses of an instance.
+const (
+	Queued      Status = "queued"
+	Running     Status = "running"
+	Waiting     Status = "waiting"
+	Paused      Status = "paused"
+	Stuck       Status = "stuck"
+	RollingBack Status = "rolling_back"
+	Complete    Status = "complete"
+	Errored     Status = "errored"
+	Cancelled   Status = "cancelled"
+	Terminated  Status = "terminated"
+)
+
+// Ended reports whether the status is one in which an instance takes no more events.
+func (s Status) Ended() bool {
+	return s == Complete || s == Errored || s == Cancelled || s == Terminated
+}
+
+// Instance is an instance's row.
+type Instance struct {
+	ID       string
+	Workflow string
+	Parent   string // the id of the instance that started it, if one did
+	Status   Status
+
+	Token int64 // chosen by the creator; tells this instance from another that had or will have its id
+	Epoch int64 // 0 at creation; rises whenever the instance is claimed or taken from its owner
+	Owner int64 // 0 if none
+
+	Seq      int64 // the number of appends, and so the number of the next
+	RunStart int64 // the append in which the current run starts
+
+	InboxSent int64 // the position of the last message sent; the first has position 1
+	InboxSeen int64 // the position of the last message that a write has taken from the inbox
+
+	Dirty  bool // it was taken from an owner that may have had attempts running, and not written since
+	Losses int  // how many owners were lost since a write last reported Progress
+
+	Created, Updated time.Time // Updated is the time of the last write
+}
+
+// Hold says who has an instance after a write.
+type Hold uint8
+
+const (
+	// Keep leaves the instance with Write.Owner.
+	Keep Hold = iota
+	// Enqueue leaves it with no owner, and due now.
+	Enqueue
+	// ParkUntil leaves it with no owner, and due at Write.Wake.
+	ParkUntil
+	// Park leaves it with no owner until a message comes.
+	Park
+	// Retire is Park for an instance that has ended: Unfinished does not list it.
+	Retire
+)
+
+// Write is one atomic change to one instance: its creation, or a change by its owner.
+//
+// A change applies only if Token, Epoch, Owner and Seq all match the row. A write that leaves an instance with no
+// owner while InboxSent is past InboxSeen makes it due now, whatever its Hold, so that no wake-up is lost.
+type Write struct {
+	ID    string
+	Token int64
+	Epoch int64
+	Owner int64 // for a creation, it matters only with Keep
+	Seq   int64
+
+	Create   bool   // with Epoch and Seq 0, and Data
+	Workflow string // for Create and NewRun
+	Parent   string // for Create
+
+	// Data is append number Seq, of any size. A write without it changes only the row, and leaves Seq as it is.
+	Data []byte
+	// NewRun sets RunStart to Seq, and the row's Workflow.
+	NewRun bool
+	// Final makes the write yield to any message past InboxSeen: nothing is written.
+	Final bool
+
+	// Status becomes the row's, unless a message past InboxSeen has set one.
+	Status Status
+	Hold   Hold
+	Wake   time.Time
+
+	// InboxSeen takes the messages up to this position from the inbox.
+	InboxSeen int64
+	// Consumed is subtracted from the instance's count of unread events. Only a write with Data has it.
+	Consumed int
+	// Progress sets Losses to zero. Every write clears Dirty.
+	Progress bool
+}
+
+// Outcome is what became of a Write.
+type Outcome uint8
+
+const (
+	// Applied means that the write is durable.
+	Applied Outcome = iota + 1
+	// Repeated means that it was durable before this call. For a creation, the row has its Token. For a change, the row
+	// has its Token, and append number Seq was written in its Epoch.
+	Repeated
+	// Exists means that a creation found an instance with another Token.
+	Exists
+	// Fenced means that the writer does not own the instance, or that there is no such instance.
+	Fenced
+	// Yielded means that a Final write found an unseen message.
+	Yielded
+	// Blocked means that the row is locked. Nothing was written; try again.
+	Blocked
+)
+
+// Result is the answer to one Write.
+type Result struct {
+	Outcome Outcome
+	// InboxSent is the row's, for Applied, Repeated and Yielded.
+	InboxSent int64
+	// First is append number 0 of the instance that Exists.
+	First []byte
+}
+
+// Message is something sent to an instance.
+type Message struct {
+	ID   string
+	Data []byte // of any size
+
+	// Key, if not empty, makes the message one that the instance takes only once in its life.
+	Key string
+	// MaxUnread, if positive, makes the message count as an unread event, and refuses it if there are that many already.
+	MaxUnread int
+	// Reopen lets the message reach an instance that has ended.
+	Reopen bool
+	// Status, if not empty, becomes the row's at once, and stays until a write has seen the message. A Terminated row
+	// keeps its status.
+	Status Status
+}
+
+// Received is a message in an inbox.
+type Received struct {
+	Position int64
+	Sent     time.Time
+	Data     []byte
+}

@@ -1,0 +1,127 @@
+// Package storage is the contract between the runtime and a database, with the parts that are the same for every
+// database: group commit and the signals between users of one store in one process.
+//
+// A store keeps histories and messages as opaque bytes. It must not know what a step or a rollback is. Ids, workflow
+// names and keys are compared byte for byte. Times are on the store's clock and are kept to the microsecond.
+package storage
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+)
+
+// Errors with which a store refuses a call. Any other error leaves the outcome of a call unknown, and the call is safe
+// to repeat.
+var (
+	ErrNotFound   = errors.New("instance not found")
+	ErrFinished   = errors.New("instance has ended")
+	ErrInboxFull  = errors.New("too many unread events")
+	ErrLeaseEnded = errors.New("the worker's lease has ended")
+	ErrClosed     = errors.New("the store is closed")
+)
+
+// Store is a database of instances. Nothing that it acknowledges can be lost. It is safe for concurrent use.
+type Store interface {
+	Instances
+	Queue
+	Leases
+	Definitions
+
+	// Close releases what the store opened. Later calls fail with ErrClosed.
+	Close() error
+}
+
+// Instances reads and writes instances, their histories and their inboxes.
+type Instances interface {
+	// Write applies the writes, as a rule in one transaction, and returns a result for each. One write is atomic; the
+	// batch need not be. A write that is refused, or whose row is locked, neither fails nor stalls the others. Of
+	// several writes to one id, the first is tried and the others are Blocked.
+	Write(ctx context.Context, batch []Write) ([]Result, error)
+
+	// Send adds a message to an instance's inbox and, if the instance has no owner, makes it due: at once, unless it was
+	// due before. It checks, in this order: ErrNotFound; a Key seen before, which is a success that changes nothing;
+	// ErrFinished; ErrInboxFull.
+	Send(ctx context.Context, m Message) error
+
+	// Get returns those of the instances that exist, in any order.
+	Get(ctx context.Context, ids []string) ([]Instance, error)
+
+	// History returns the appends numbered from up to, but not including, to. One that is missing is a nil element.
+	History(ctx context.Context, id string, from, to int64) ([][]byte, error)
+
+	// Inbox returns the first messages after the given position, in order: at most limit of them, and maybe fewer
+	// when they are large, but at least one if there is one.
+	Inbox(ctx context.Context, id string, after int64, limit int) ([]Received, error)
+
+	// Unfinished returns up to limit instances of a workflow that have an owner or are parked, in any order.
+	Unfinished(ctx context.Context, workflow string, limit int) ([]Instance, error)
+
+	// Delete removes an instance with all its rows. It returns ErrNotFound if there is none.
+	Delete(ctx context.Context, id string) error
+}
+
+// Queue hands instances to workers. No call reads more rows as ended or sleeping instances pile up.
+type Queue interface {
+	// Claim makes owner the owner of up to limit instances of the workflows that have none and are due, those due
+	// longest first, and raises their Epoch. It skips rows that are locked. wait is how long it is until the next
+	// instance of these workflows is due: zero if one is due now, negative if none ever will be.
+	Claim(ctx context.Context, owner int64, workflows []string, limit int) (claimed []Instance, wait time.Duration, err error)
+
+	// Signalled returns the ids of owner's instances whose InboxSent is past their InboxSeen.
+	Signalled(ctx context.Context, owner int64) ([]string, error)
+
+	// Owned returns the ids of owner's instances.
+	Owned(ctx context.Context, owner int64) ([]string, error)
+
+	// Release takes those of the instances that owner has from it: they become Dirty and due, and their Epoch rises.
+	// It may skip a row that is locked.
+	Release(ctx context.Context, owner int64, ids []string) error
+}
+
+// Leases tracks which workers are alive. A worker's id is random and positive, and is never used again.
+type Leases interface {
+	// Register starts a lease and returns the store's time.
+	Register(ctx context.Context, owner int64, lease time.Duration) (time.Time, error)
+
+	// Renew makes a lease last until lease from now and returns the store's time. It returns ErrLeaseEnded for a lease
+	// that has ended or is unknown. It does not wait behind other calls for a connection, if the store can help it.
+	Renew(ctx context.Context, owner int64, lease time.Duration) (time.Time, error)
+
+	// Deregister ends a lease.
+	Deregister(ctx context.Context, owner int64) error
+
+	// Reap releases every instance whose owner has no lease, as Release does, adds one to its Losses, and returns how
+	// many there were. It leaves a row that is locked to a later call.
+	Reap(ctx context.Context) (int, error)
+}
+
+// Definitions holds what workers publish about their workflows.
+type Definitions interface {
+	// PutDefinition stores or replaces a workflow's definition.
+	PutDefinition(ctx context.Context, workflow string, data []byte) error
+
+	// Definition returns a workflow's definition, or nil if it has none.
+	Definition(ctx context.Context, workflow string) ([]byte, error)
+}
+
+// Joiner is a Store that can write inside the application's own transaction. It never commits, rolls back or retries
+// that transaction, and changes no setting of its session.
+type Joiner interface {
+	// CreateTx is Write for one write that creates an instance. It waits for locks, so the outcome is never Blocked.
+	CreateTx(ctx context.Context, tx *sql.Tx, w Write) (Result, error)
+
+	// SendTx is Send.
+	SendTx(ctx context.Context, tx *sql.Tx, m Message) error
+}
+
+// Refusal reports whether err is a store's final answer, which asking again would not change.
+func Refusal(err error) bool {
+	for _, refusal := range [...]error{ErrNotFound, ErrFinished, ErrInboxFull, ErrLeaseEnded, ErrClosed} {
+		if errors.Is(err, refusal) {
+			return true
+		}
+	}
+	return false
+}
