@@ -26,4 +26,7 @@ require (
 	modernc.org/memory v1.12.1 // indirect
 )
 
-tool github.com/golang/mock/mockgen
+tool (
+	github.com/golang/mock/mockgen
+	github.com/sagagen/saga/cmd/sagagen
+)

@@ -5,4 +5,5 @@ package tools
 
 import (
 	_ "github.com/golang/mock/mockgen"
+	_ "github.com/sagagen/saga/cmd/sagagen"
 )

@@ -1,0 +1,60 @@
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"path/filepath"
+
+	"github.com/sagagen/saga/codegen"
+)
+
+const generateUsage = `Usage: sagagen [-tags list] [-check] [packages]
+
+Sagagen writes saga_gen.go in each package that has //saga: directives, and removes it from those that no longer have
+any. The default is the package in the current directory. If there is a mistake in any package, it writes nothing.
+
+`
+
+func generate(ctx context.Context, inv invocation) int {
+	cfg := codegen.Config{Dir: inv.dir}
+	flags := flag.NewFlagSet("sagagen", flag.ContinueOnError)
+	tagsFlag(flags, &cfg.Tags)
+	check := flags.Bool("check", false, "write nothing, and exit with status 1 if a generated file is out of date")
+	if status, ok := inv.parse(flags, generateUsage); !ok {
+		return status
+	}
+
+	result, err := codegen.Generate(ctx, cfg, flags.Args()...)
+	if err != nil {
+		return inv.fail(err)
+	}
+	status := exitOK
+	for _, d := range result.Diagnostics {
+		fmt.Fprintln(inv.stderr, d)
+		status = exitFailure
+	}
+	for _, file := range result.Files {
+		if *check {
+			err = checkFresh(file, inv.dir)
+		} else {
+			err = file.Write()
+		}
+		if err != nil {
+			status = inv.fail(err)
+		}
+	}
+	return status
+}
+
+func checkFresh(file codegen.File, dir string) error {
+	stale, err := file.Stale()
+	if err != nil || !stale {
+		return err
+	}
+	path := file.Path
+	if rel, err := filepath.Rel(dir, path); err == nil {
+		path = rel
+	}
+	return fmt.Errorf("%s is out of date; run go generate", path)
+}

@@ -1,0 +1,87 @@
+package emit
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/dave/jennifer/jen"
+
+	"github.com/sagagen/saga/annotations"
+	"github.com/sagagen/saga/codegen/internal/scan"
+)
+
+// fields are those of a struct literal, in the order of the struct.
+type fields []jen.Code
+
+func (f *fields) add(name string, value jen.Code) {
+	*f = append(*f, jen.Id(name).Op(":").Add(value))
+}
+
+func (f *fields) addNames(name string, aliases []string) {
+	f.add("Name", jen.Lit(name))
+	if len(aliases) > 0 {
+		f.add("Aliases", jen.Index().String().ValuesFunc(func(g *jen.Group) {
+			for _, alias := range aliases {
+				g.Lit(alias)
+			}
+		}))
+	}
+}
+
+// definition spells a pointer to one of gen's descriptions.
+func (e *emitter) definition(typeName string, f fields) *jen.Statement {
+	return jen.Op("&").Add(e.gen(typeName)).Add(lines("{", "}", f...))
+}
+
+func (e *emitter) stepDefinition(h, rollback *scan.Handler) *jen.Statement {
+	var f fields
+	f.addNames(h.Name, h.Aliases)
+	f.add("Policy", e.policy(h.Policy))
+	if rollback != nil {
+		f.add("Rollback", e.stepDefinition(rollback, nil))
+	}
+	return e.definition("Step", f)
+}
+
+func (e *emitter) policy(p annotations.Policy) *jen.Statement {
+	retries := jen.Lit(p.Retries)
+	if p.Retries == annotations.Unlimited {
+		retries = e.gen("Unlimited")
+	}
+	var f fields
+	f.add("Retries", retries)
+	f.add("Delay", e.duration(p.Delay))
+	f.add("Backoff", e.gen(scan.Prefix(p.Backoff).Upper()))
+	f.add("MaxDelay", e.duration(p.MaxDelay))
+	f.add("Jitter", jen.Id(strconv.FormatFloat(p.Jitter, 'g', -1, 64)))
+	f.add("Timeout", e.duration(p.Timeout))
+	return e.gen("Policy").Values(f...)
+}
+
+var units = []struct {
+	size time.Duration
+	name string
+}{
+	{time.Hour, "Hour"},
+	{time.Minute, "Minute"},
+	{time.Second, "Second"},
+	{time.Millisecond, "Millisecond"},
+	{time.Microsecond, "Microsecond"},
+	{time.Nanosecond, "Nanosecond"},
+}
+
+// duration spells d in the largest unit that divides it.
+func (e *emitter) duration(d time.Duration) *jen.Statement {
+	if d == 0 {
+		return jen.Lit(0)
+	}
+	i := 0
+	for d%units[i].size != 0 {
+		i++
+	}
+	unit := e.names.qualify(timePackage, units[i].name)
+	if d == units[i].size {
+		return unit
+	}
+	return jen.Id(strconv.FormatInt(int64(d/units[i].size), 10)).Op("*").Add(unit)
+}

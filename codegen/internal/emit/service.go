@@ -1,0 +1,206 @@
+package emit
+
+import (
+	"fmt"
+	"go/types"
+
+	"github.com/dave/jennifer/jen"
+
+	"github.com/sagagen/saga/codegen/internal/model"
+	"github.com/sagagen/saga/codegen/internal/scan"
+)
+
+func (e *emitter) service(s *model.Service) {
+	// Package-level names are chosen first, so that no parameter hides one.
+	for _, step := range s.Steps {
+		e.stepVar(s, step)
+	}
+	for _, event := range s.Undoes {
+		e.eventVar(event.Decl)
+	}
+
+	if len(s.Steps) > 0 {
+		e.stepsInterface(s)
+	}
+	e.handlersInterface(s)
+	e.bindHandlers(s)
+	if len(s.Steps) > 0 {
+		e.stepsImplementation(s)
+	}
+}
+
+func (e *emitter) stepVar(s *model.Service, step *model.Step) string {
+	return e.privateName(step, s.Decl.Prefix.Lower()+scan.Prefix(step.Method.Name).Upper()+"Def")
+}
+
+func (e *emitter) stepsType(s *model.Service) string {
+	return e.privateName(s, s.Decl.Prefix.Lower()+"StepsImpl")
+}
+
+// paramNames names a method's parameters alike wherever the file spells them.
+func (e *emitter) paramNames(m *model.Method) []string {
+	return e.names.newMethod("args", "ctx", "err", "h", "opts").params(m.Params)
+}
+
+// params spells a context and then the method's parameters.
+func (e *emitter) params(context jen.Code, m *model.Method) []jen.Code {
+	params := []jen.Code{jen.Id("ctx").Add(context)}
+	for i, name := range e.paramNames(m) {
+		params = append(params, jen.Id(name).Add(e.typ(m.Params[i].Type())))
+	}
+	return params
+}
+
+func (e *emitter) options(kind string) jen.Code {
+	return jen.Id("opts").Op("...").Add(e.runtime(kind))
+}
+
+func (e *emitter) stepSignature(m *model.Method) *jen.Statement {
+	params := append(e.params(e.runtime("Context"), m), e.options("StepOption"))
+	return jen.Id(m.Name).Params(params...).Add(e.results(m.Output))
+}
+
+func (e *emitter) stepsInterface(s *model.Service) {
+	var methods []jen.Code
+	for _, step := range s.Steps {
+		d := step.Decl
+		undo := ""
+		if d.Rollback != nil {
+			undo = d.Rollback.Method
+		}
+		methods = append(methods, comment(
+			fmt.Sprintf("%s runs the step %s.", d.Method, describeName(d.Name, d.Aliases)),
+			"Policy: "+describePolicy(d.Policy)+".",
+			describeRollback(d.Rollback, undo),
+		).Add(e.stepSignature(step.Method)))
+	}
+	name := s.Decl.Prefix.Steps()
+	e.declare(comment(
+		fmt.Sprintf("%s is how a workflow calls the steps of [%s]. Take it as a parameter of the workflow.", name, s.Decl.Spec.Name),
+	).Type().Id(name).Interface(spaced(methods)...))
+}
+
+func (e *emitter) handlersInterface(s *model.Service) {
+	isStep, undoes := map[*model.Method]bool{}, map[*model.Method][]string{}
+	for _, step := range s.Steps {
+		isStep[step.Method] = true
+		if r := step.Rollback; r != nil {
+			undoes[r.Method] = append(undoes[r.Method], step.Method.Name)
+		}
+	}
+	for _, event := range s.Undoes {
+		m := event.Rollback.Method
+		undoes[m] = append(undoes[m], "the event "+event.Decl.Spec.Name.Name)
+	}
+
+	var methods []jen.Code
+	for _, m := range s.Methods {
+		var roles []string
+		if isStep[m] {
+			roles = append(roles, "is a step")
+		}
+		if undone := undoes[m]; undone != nil {
+			roles = append(roles, "undoes "+enumerate(undone))
+		}
+		methods = append(methods, comment(m.Name+" "+enumerate(roles)+".").
+			Id(m.Name).Params(e.params(e.context("Context"), m)...).Add(e.results(m.Output)))
+	}
+
+	name, implementer := s.Decl.Prefix.Handlers(), s.Decl.Spec.Name.Name
+	value := jen.Id(implementer)
+	if !types.IsInterface(s.Type) {
+		implementer = "*" + implementer
+		value = jen.Parens(jen.Id(implementer))
+	}
+	e.declare(comment(
+		fmt.Sprintf("%s is what a worker calls to run steps and rollbacks. [%s] satisfies it, and so does a mock.", name, implementer),
+	).Type().Id(name).Interface(spaced(methods)...))
+	e.declare(assertion(jen.Id(name), value.Call(jen.Nil())))
+}
+
+func (e *emitter) bindHandlers(s *model.Service) {
+	var handlers []jen.Code
+	for _, step := range s.Steps {
+		def, m := jen.Id(e.stepVar(s, step)), step.Method
+		handlers = append(handlers, e.gen("Forward").Call(def, e.body(m, len(m.Params), nil, false)))
+		if r := step.Rollback; r != nil {
+			var output jen.Code
+			if r.TakesOutput && model.IsPointer(m.Output) {
+				output = e.gen("PointerOutput").Types(e.typ(m.Output))
+			} else if r.TakesOutput {
+				output = e.gen("Output").Types(e.typ(m.Output))
+			}
+			handlers = append(handlers, e.gen("Undo").Call(def, e.body(r.Method, len(m.Params), output, r.TakesCause)))
+		}
+	}
+	for _, event := range s.Undoes {
+		body := e.body(event.Rollback.Method, 0, e.gen("Output").Types(e.typ(event.Type)), event.Rollback.TakesCause)
+		handlers = append(handlers, e.gen("UndoEvent").Call(jen.Id(e.eventVar(event.Decl)), body))
+	}
+
+	prefix := s.Decl.Prefix
+	listType := func() *jen.Statement { return jen.Index().Add(e.gen("Handler")) }
+	what := "the handlers that call h"
+	results, values := []jen.Code{listType()}, []jen.Code{listType().Add(lines("{", "}", handlers...))}
+	if len(s.Steps) > 0 {
+		what = "the steps that a workflow is given and " + what
+		results = []jen.Code{jen.Id(prefix.Steps()), results[0]}
+		values = []jen.Code{jen.Id(e.stepsType(s)).Values(), values[0]}
+	}
+	e.declare(comment(
+		fmt.Sprintf("%s returns %s. %s", prefix.BindHandlers(), what, forGeneratedCode),
+	).Func().Id(prefix.BindHandlers()).Params(jen.Id("h").Id(prefix.Handlers())).Params(results...).Block(jen.Return(values...)))
+}
+
+// body spells a gen.Body that calls m with its first stored parameters decoded, then what output reads, if that is not
+// nil, and then the cause.
+func (e *emitter) body(m *model.Method, stored int, output jen.Code, cause bool) jen.Code {
+	names := e.paramNames(m)
+	var statements, pointers []jen.Code
+	arguments := []jen.Code{jen.Id("ctx")}
+	for i, name := range names[:stored] {
+		statements = append(statements, jen.Var().Id(name).Add(e.typ(m.Params[i].Type())))
+		pointers = append(pointers, jen.Op("&").Id(name))
+		arguments = append(arguments, jen.Id(name))
+	}
+	if stored > 0 {
+		statements = append(statements, jen.Id("args").Dot("Params").Call(pointers...))
+	}
+	if output != nil {
+		statements = append(statements, jen.Id(names[stored]).Op(":=").Add(output).Call(jen.Id("args")))
+		arguments = append(arguments, jen.Id(names[stored]))
+	}
+	if cause {
+		name := names[len(names)-1]
+		statements = append(statements, jen.Id(name).Op(":=").Id("args").Dot("Cause").Call())
+		arguments = append(arguments, jen.Id(name))
+	}
+	statements = append(statements,
+		jen.If(jen.Err().Op(":=").Id("args").Dot("Err").Call(), jen.Err().Op("!=").Nil()).Block(jen.Return(jen.Nil(), jen.Err())))
+
+	call := jen.Id("h").Dot(m.Name).Call(arguments...)
+	if m.Output == nil {
+		statements = append(statements, jen.Return(jen.Nil(), call))
+	} else {
+		statements = append(statements, jen.Return(call))
+	}
+	return jen.Func().
+		Params(jen.Id("ctx").Add(e.context("Context")), jen.Id("args").Op("*").Add(e.gen("Args"))).
+		Params(e.names.emptyInterface(), jen.Error()).
+		Block(statements...)
+}
+
+func (e *emitter) stepsImplementation(s *model.Service) {
+	receiver := e.stepsType(s)
+	e.declare(jen.Type().Id(receiver).Struct())
+	for _, step := range s.Steps {
+		def, m := e.stepVar(s, step), step.Method
+		arguments := []jen.Code{jen.Id("ctx"), jen.Id(def), jen.Id("opts")}
+		for _, name := range e.paramNames(m) {
+			arguments = append(arguments, jen.Id(name))
+		}
+		call := e.gen("Call").Types(e.typeOrNone(m.Output)).Call(arguments...)
+		e.declare(jen.Var().Id(def).Op("=").Add(e.stepDefinition(&step.Decl.Handler, step.Decl.Rollback)))
+		e.declare(jen.Func().Params(jen.Id(receiver)).Add(e.stepSignature(m)).Block(returnCall(m.Output, call)...))
+	}
+}

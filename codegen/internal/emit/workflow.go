@@ -1,0 +1,241 @@
+package emit
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/dave/jennifer/jen"
+
+	"github.com/sagagen/saga/codegen/internal/model"
+	"github.com/sagagen/saga/codegen/internal/scan"
+)
+
+// A workflowEmitter emits all that belongs to one workflow.
+type workflowEmitter struct {
+	*emitter
+	w        *model.Workflow
+	prefix   scan.Prefix
+	function string
+	input    string // the input's name, if there is one
+
+	// Private package-level names.
+	def, clientType, instanceType, childType string
+}
+
+func (e *emitter) workflow(w *model.Workflow) {
+	stem := w.Decl.Prefix.Lower()
+	we := &workflowEmitter{
+		emitter:      e,
+		w:            w,
+		prefix:       w.Decl.Prefix,
+		function:     w.Decl.Decl.Name.Name,
+		def:          e.names.declare(stem + "Def"),
+		clientType:   e.names.declare(stem + "ClientImpl"),
+		instanceType: e.names.declare(stem + "InstanceImpl"),
+		childType:    e.names.declare(stem + "WorkflowImpl"),
+	}
+	if w.Input != nil {
+		we.input = e.names.newMethod("c", "ctx", "err", "instance", "opts", "w", we.function).declare(w.Input.Name(), "in")
+	}
+	we.register()
+	we.definitionVar()
+	we.client()
+	we.instance()
+	we.child()
+	we.continuation()
+}
+
+// signature spells a context, the input if there is one, and then the rest.
+func (e *workflowEmitter) signature(context jen.Code, rest ...jen.Code) *jen.Statement {
+	params := []jen.Code{jen.Id("ctx").Add(context)}
+	if e.w.Input != nil {
+		params = append(params, jen.Id(e.input).Add(e.typ(e.w.Input.Type())))
+	}
+	return jen.Params(append(params, rest...)...)
+}
+
+func (e *workflowEmitter) inputValue() jen.Code {
+	if e.w.Input == nil {
+		return e.gen("None").Values()
+	}
+	return jen.Id(e.input)
+}
+
+func (e *workflowEmitter) register() {
+	scope := e.names.newFunc("ctx", "w", e.function, e.input)
+	params := []jen.Code{jen.Id("w").Op("*").Add(e.runtime("Worker"))}
+	var statements, handlers []jen.Code
+	steps := map[*model.Dependency]string{}
+
+	names := make([]string, len(e.w.Services))
+	for i, dep := range e.w.Services {
+		written := ""
+		if dep.Param != nil {
+			written = dep.Param.Name()
+		}
+		names[i] = scope.declare(written, dep.Service.Prefix.Lower())
+		params = append(params, jen.Id(names[i]).Add(e.names.qualify(dep.Package, dep.Service.Prefix.Handlers())))
+	}
+	for i, dep := range e.w.Services {
+		stem := strings.TrimSuffix(names[i], "Arg")
+		var results []jen.Code
+		if dep.Param != nil {
+			steps[dep] = scope.derive(stem, "Steps")
+			results = append(results, jen.Id(steps[dep]))
+		} else if len(dep.Service.Steps) > 0 {
+			results = append(results, jen.Id("_"))
+		}
+		list := jen.Id(scope.derive(stem, "Handlers"))
+		handlers = append(handlers, list)
+		bind := e.names.qualify(dep.Package, dep.Service.Prefix.BindHandlers()).Call(jen.Id(names[i]))
+		statements = append(statements, jen.List(append(results, list)...).Op(":=").Add(bind))
+	}
+
+	arguments := append([]jen.Code{jen.Id("w"), jen.Id(e.def), e.adapter(steps)}, handlers...)
+	statements = append(statements, e.gen("Register").Call(arguments...))
+	e.declare(comment(
+		fmt.Sprintf("%s lets w run the workflow [%s], recorded as %s. It panics if w already has that workflow.",
+			e.prefix.Register(), e.function, describeName(e.w.Decl.Name, e.w.Decl.Directive.Aliases)),
+		e.describeOptions(),
+		e.describeChildren(),
+	).Func().Id(e.prefix.Register()).Params(params...).Block(statements...))
+
+	signature := []jen.Code{e.runtime("Context")}
+	for _, dep := range e.w.Dependencies {
+		signature = append(signature, e.typ(dep.Param.Type()))
+	}
+	if e.w.Input != nil {
+		signature = append(signature, e.typ(e.w.Input.Type()))
+	}
+	e.declare(assertion(jen.Func().Params(signature...).Add(e.results(e.w.Output)), jen.Id(e.function)))
+}
+
+// adapter spells the function that the runtime calls, which always has one input and one output.
+func (e *workflowEmitter) adapter(steps map[*model.Dependency]string) jen.Code {
+	arguments := []jen.Code{jen.Id("ctx")}
+	for _, dep := range e.w.Dependencies {
+		if dep.Child != nil {
+			arguments = append(arguments, e.names.qualify(dep.Package, dep.Child.Prefix.BindWorkflow()).Call())
+		} else {
+			arguments = append(arguments, jen.Id(steps[dep]))
+		}
+	}
+	var params *jen.Statement
+	if e.w.Input == nil {
+		params = e.signature(e.runtime("Context"), jen.Id("_").Add(e.gen("None")))
+	} else {
+		params = e.signature(e.runtime("Context"))
+		arguments = append(arguments, jen.Id(e.input))
+	}
+	results := []jen.Code{jen.Id(e.function).Call(arguments...)}
+	if e.w.Output == nil {
+		results = []jen.Code{e.gen("None").Values(), results[0]}
+	}
+	return jen.Func().Add(params).Params(e.typeOrNone(e.w.Output), jen.Error()).Block(jen.Return(results...))
+}
+
+func (e *workflowEmitter) describeOptions() string {
+	d := e.w.Decl.Directive
+	var options []string
+	if d.Timeout > 0 {
+		options = append(options, "timeout="+describeDuration(d.Timeout))
+	}
+	if d.ParallelRollback {
+		options = append(options, "rollback-order=parallel")
+	}
+	if d.ContinueOnRollbackFailure {
+		options = append(options, "on-rollback-failure=continue")
+	}
+	if options == nil {
+		return ""
+	}
+	return "Options: " + strings.Join(options, " ") + "."
+}
+
+func (e *workflowEmitter) describeChildren() string {
+	var children []string
+	for _, dep := range e.w.Dependencies {
+		if dep.Child != nil && dep.Child != e.w.Decl {
+			children = append(children, "["+e.names.qualified(dep.Package, dep.Child.Prefix.Register())+"]")
+		}
+	}
+	if children == nil {
+		return ""
+	}
+	return "Its child workflows are registered separately, on this worker or another, with " + enumerate(children) + "."
+}
+
+func (e *workflowEmitter) definitionVar() {
+	d := e.w.Decl.Directive
+	var f fields
+	f.addNames(e.w.Decl.Name, d.Aliases)
+	if d.Timeout > 0 {
+		f.add("Timeout", e.duration(d.Timeout))
+	}
+	if len(e.w.Events) > 0 {
+		f.add("Events", jen.Index().Op("*").Add(e.gen("Event")).ValuesFunc(func(g *jen.Group) {
+			for _, event := range e.w.Events {
+				g.Add(e.eventDefinition(event))
+			}
+		}))
+	}
+	if d.ParallelRollback {
+		f.add("ParallelRollback", jen.True())
+	}
+	if d.ContinueOnRollbackFailure {
+		f.add("ContinueOnRollbackFailure", jen.True())
+	}
+	e.declare(jen.Var().Id(e.def).Op("=").Add(e.definition("Workflow", f)))
+}
+
+// A method belongs to a generated interface and to its implementation.
+type method struct {
+	doc       string
+	signature jen.Code
+	body      []jen.Code // nil if the implementation inherits it
+}
+
+func (e *emitter) declareInterface(doc, name string, methods []method) {
+	var specs []jen.Code
+	for _, m := range methods {
+		specs = append(specs, comment(m.doc).Add(m.signature))
+	}
+	e.declare(comment(doc).Type().Id(name).Interface(spaced(specs)...))
+}
+
+func (e *emitter) declareMethods(receiver jen.Code, methods []method) {
+	for _, m := range methods {
+		if m.body != nil {
+			e.declare(jen.Func().Params(receiver).Add(m.signature).Block(m.body...))
+		}
+	}
+}
+
+// generic spells a function or type of gen for the workflow's output.
+func (e *workflowEmitter) generic(name string) *jen.Statement {
+	return e.gen(name).Types(e.typeOrNone(e.w.Output))
+}
+
+func (e *workflowEmitter) child() {
+	name, bind := e.prefix.Workflow(), e.prefix.BindWorkflow()
+	methods := []method{{
+		"Execute starts a child instance and waits for its result.",
+		jen.Id("Execute").Add(e.signature(e.runtime("Context"), e.options("ChildOption")), e.results(e.w.Output)),
+		returnCall(e.w.Output, e.generic("Child").Call(jen.Id("ctx"), jen.Id(e.def), e.inputValue(), jen.Id("opts"))),
+	}}
+	e.declareInterface(fmt.Sprintf("%s runs [%s] as a child of another workflow. Take it as a parameter of that workflow.", name, e.function), name, methods)
+	e.declare(comment(
+		fmt.Sprintf("%s returns the [%s] that a parent workflow is given. %s", bind, name, forGeneratedCode),
+	).Func().Id(bind).Params().Id(name).Block(jen.Return(jen.Id(e.childType).Values())))
+	e.declare(jen.Type().Id(e.childType).Struct())
+	e.declareMethods(jen.Id(e.childType), methods)
+}
+
+func (e *workflowEmitter) continuation() {
+	name := e.prefix.Continue()
+	e.declare(comment(
+		fmt.Sprintf("%s returns an error that, when [%s] returns it, makes the instance go on as a new run with an empty history.", name, e.function),
+	).Func().Id(name).Add(e.signature(e.runtime("Context"))).Error().Block(
+		jen.Return(e.gen("Continue").Call(jen.Id("ctx"), jen.Id(e.def), e.inputValue())),
+	))
+}

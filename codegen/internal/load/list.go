@@ -1,0 +1,88 @@
+package load
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/tools/go/packages"
+)
+
+// GeneratedFile is the name of the generator's output. Its contents are never read.
+const GeneratedFile = "saga_gen.go"
+
+// List asks the go command which files make up the packages that match the patterns, and those that they import.
+// Nothing is compiled.
+func List(ctx context.Context, dir string, env, tags, patterns []string) ([]*packages.Package, error) {
+	cfg := &packages.Config{
+		Context: ctx,
+		Mode:    packages.NeedName | packages.NeedFiles | packages.NeedImports | packages.NeedDeps | packages.NeedModule,
+		Dir:     dir,
+		Env:     env,
+		Overlay: map[string][]byte{},
+	}
+	if len(tags) > 0 {
+		cfg.BuildFlags = []string{"-tags=" + strings.Join(tags, ",")}
+	}
+	for {
+		roots, err := packages.Load(cfg, patterns...)
+		if err != nil {
+			return nil, fmt.Errorf("listing packages: %w", err)
+		}
+		if !hideGenerated(roots, cfg.Overlay) {
+			return roots, checkRoots(roots, patterns)
+		}
+	}
+}
+
+// hideGenerated reports whether the packages must be listed again. The go command reads the package clause and the
+// imports of old output, which can give it a second package name or an import cycle. So if it met any trouble, the
+// overlay takes all old output out of the build.
+func hideGenerated(roots []*packages.Package, overlay map[string][]byte) bool {
+	troubled := false
+	var unhidden []string
+	for p := range packages.Postorder(roots) {
+		troubled = troubled || len(p.Errors) > 0
+		if m := p.Module; m != nil && !m.Main && (m.Replace == nil || m.Replace.Version != "") {
+			continue // the module cache cannot be overlaid
+		}
+		for _, path := range p.GoFiles {
+			if isGenerated(path) && overlay[path] == nil {
+				unhidden = append(unhidden, path)
+			}
+		}
+	}
+	if !troubled {
+		return false
+	}
+	for _, path := range unhidden {
+		overlay[path] = []byte("//go:build ignore\n\npackage ignored\n")
+	}
+	return len(unhidden) > 0
+}
+
+func isGenerated(path string) bool { return filepath.Base(path) == GeneratedFile }
+
+// checkRoots refuses patterns that name no package. Trouble inside a package is left for its own diagnostics.
+func checkRoots(roots []*packages.Package, patterns []string) error {
+	if len(roots) == 0 {
+		return fmt.Errorf("no packages match %s", strings.Join(patterns, " "))
+	}
+	var errs []error
+	for _, p := range roots {
+		switch {
+		case p.ID == "command-line-arguments":
+			errs = append(errs, errors.New("name packages, such as . or ./..., and not files: the output covers a whole package"))
+		case len(p.Errors) > 0 && len(p.GoFiles) == 0 && !slices.ContainsFunc(p.IgnoredFiles, isGo):
+			errs = append(errs, errors.New(p.Errors[0].Msg))
+		case p.Module != nil && !p.Module.Main:
+			errs = append(errs, fmt.Errorf("%s is in another module, %s; generate it there", p.PkgPath, p.Module.Path))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func isGo(path string) bool { return strings.HasSuffix(path, ".go") }

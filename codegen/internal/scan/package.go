@@ -1,0 +1,80 @@
+// Package scan finds the directives in a package's syntax and says what they declare: steps, rollbacks, workflows and
+// events, with their durable names, their policies and the Go names that are generated for them.
+//
+// It reads no file and knows no type, so it works on any parsed files, an analysis pass's included, whether or not the
+// package compiles.
+package scan
+
+import (
+	"go/ast"
+	"go/token"
+	"slices"
+
+	"github.com/sagagen/saga/annotations"
+)
+
+// A Package is what the directives of one package declare. Each list is sorted by Go name.
+type Package struct {
+	Services  []*Service
+	Workflows []*Workflow
+	Events    []*Event
+}
+
+// Empty reports whether the package declares nothing.
+func (p *Package) Empty() bool {
+	return len(p.Services)+len(p.Workflows)+len(p.Events) == 0
+}
+
+// Event returns the event whose type has the given name, or nil.
+func (p *Package) Event(typeName string) *Event {
+	if i := slices.IndexFunc(p.Events, func(e *Event) bool { return e.Spec.Name.Name == typeName }); i >= 0 {
+		return p.Events[i]
+	}
+	return nil
+}
+
+// A Service is a type whose methods are steps, or undo events.
+type Service struct {
+	Spec   *ast.TypeSpec
+	Prefix Prefix
+	Steps  []*Step  // in source order
+	Undoes []*Event // the events whose rollbacks are its methods
+}
+
+// A Handler is a method in its role as a step or as a rollback.
+type Handler struct {
+	Pos     token.Pos // of the directive
+	Method  string
+	Name    string // the durable name
+	Aliases []string
+	Policy  annotations.Policy
+}
+
+// A Step is a method that workflows call.
+type Step struct {
+	Handler
+	Ident    *ast.Ident    // the method's name where it is declared
+	Type     *ast.FuncType // its signature
+	Rollback *Handler      // a method of the same service, or nil
+}
+
+// A Workflow is a function with a workflow directive.
+type Workflow struct {
+	Pos       token.Pos // of the directive
+	File      *ast.File
+	Decl      *ast.FuncDecl
+	Name      string // the durable name
+	Prefix    Prefix
+	Directive *annotations.Workflow
+}
+
+// An Event is a type with an event directive.
+type Event struct {
+	Pos       token.Pos // of the directive
+	Spec      *ast.TypeSpec
+	Name      string // the durable name
+	Prefix    Prefix
+	Directive *annotations.Event
+	Rollback  *Handler // a method of Service, or nil
+	Service   *Service
+}
