@@ -1,0 +1,219 @@
+package memory
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/sagagen/saga/internal/storage"
+)
+
+type instance struct {
+	storage.Instance
+	place
+
+	history []entry
+	inbox   []storage.Received // the messages past InboxSeen
+	keys    map[string]bool
+	unread  int
+	pinned  int64 // the position of the last message that set Status
+}
+
+type entry struct {
+	epoch int64
+	data  []byte
+}
+
+// Write implements storage.Instances.
+func (s *Store) Write(ctx context.Context, batch []storage.Write) ([]storage.Result, error) {
+	if err := s.enter(ctx); err != nil {
+		return nil, err
+	}
+	defer s.mu.Unlock()
+	results := make([]storage.Result, len(batch))
+	tried := make(map[string]bool, len(batch))
+	at := now()
+	for i := range batch {
+		switch w := &batch[i]; {
+		case tried[w.ID]:
+			results[i].Outcome = storage.Blocked
+		case w.Create:
+			results[i] = s.create(w, at)
+		default:
+			results[i] = s.change(w, at)
+		}
+		tried[batch[i].ID] = true
+	}
+	return results, nil
+}
+
+func (s *Store) create(w *storage.Write, at time.Time) storage.Result {
+	in := s.instances[w.ID]
+	if in == nil {
+		in = &instance{Instance: storage.Instance{ID: w.ID, Workflow: w.Workflow, Parent: w.Parent, Token: w.Token, Created: at}}
+		s.instances[w.ID] = in
+		return s.apply(in, w, at)
+	}
+	if in.Token == w.Token {
+		return storage.Result{Outcome: storage.Repeated, InboxSent: in.InboxSent}
+	}
+	exists := storage.Result{Outcome: storage.Exists}
+	if len(in.history) > 0 {
+		exists.First = slices.Clone(in.history[0].data)
+	}
+	return exists
+}
+
+func (s *Store) change(w *storage.Write, at time.Time) storage.Result {
+	in := s.instances[w.ID]
+	switch {
+	case in == nil || in.Token != w.Token:
+		return storage.Result{Outcome: storage.Fenced}
+	case len(w.Data) > 0 && 0 <= w.Seq && w.Seq < in.Seq && in.history[w.Seq].epoch == w.Epoch:
+		return storage.Result{Outcome: storage.Repeated, InboxSent: in.InboxSent}
+	case in.Epoch != w.Epoch || in.Owner != w.Owner || in.Seq != w.Seq:
+		return storage.Result{Outcome: storage.Fenced}
+	case w.Final && in.InboxSent > max(w.InboxSeen, in.InboxSeen):
+		return storage.Result{Outcome: storage.Yielded, InboxSent: in.InboxSent}
+	}
+	return s.apply(in, w, at)
+}
+
+func (s *Store) apply(in *instance, w *storage.Write, at time.Time) storage.Result {
+	s.withdraw(in)
+	if w.NewRun {
+		in.RunStart, in.Workflow = in.Seq, w.Workflow
+	}
+	if len(w.Data) > 0 {
+		in.history = append(in.history, entry{in.Epoch, slices.Clone(w.Data)})
+		in.Seq++
+		in.unread = max(in.unread-w.Consumed, 0)
+	}
+	if taken := min(w.InboxSeen, in.InboxSent) - in.InboxSeen; taken > 0 {
+		clear(in.inbox[:taken])
+		in.inbox = in.inbox[taken:]
+		in.InboxSeen += taken
+	}
+	if in.pinned <= in.InboxSeen && w.Status != "" {
+		in.Status = w.Status
+	}
+	if w.Progress {
+		in.Losses = 0
+	}
+	in.Dirty, in.Updated = false, at
+
+	switch {
+	case w.Hold == storage.Keep && w.Owner != 0:
+		s.assign(in, w.Owner)
+	case w.Hold == storage.Enqueue || len(in.inbox) > 0:
+		s.schedule(in, at)
+	case w.Hold == storage.ParkUntil:
+		// Rounding up keeps an instance from waking before its timer.
+		s.schedule(in, w.Wake.Add(time.Microsecond-1).Truncate(time.Microsecond))
+	case w.Hold != storage.Retire:
+		s.schedule(in, never)
+	}
+	return storage.Result{Outcome: storage.Applied, InboxSent: in.InboxSent}
+}
+
+// Send implements storage.Instances.
+func (s *Store) Send(ctx context.Context, m storage.Message) error {
+	if err := s.enter(ctx); err != nil {
+		return err
+	}
+	defer s.mu.Unlock()
+	in := s.instances[m.ID]
+	switch {
+	case in == nil:
+		return storage.ErrNotFound
+	case in.keys[m.Key]:
+		return nil
+	case in.Status.Ended() && !m.Reopen:
+		return storage.ErrFinished
+	case m.MaxUnread > 0 && in.unread >= m.MaxUnread:
+		return storage.ErrInboxFull
+	}
+	at := now()
+	in.InboxSent++
+	in.inbox = append(in.inbox, storage.Received{Position: in.InboxSent, Sent: at, Data: slices.Clone(m.Data)})
+	if m.Key != "" {
+		if in.keys == nil {
+			in.keys = map[string]bool{}
+		}
+		in.keys[m.Key] = true
+	}
+	if m.MaxUnread > 0 {
+		in.unread++
+	}
+	if m.Status != "" && in.Status != storage.Terminated {
+		in.Status, in.pinned = m.Status, in.InboxSent
+	}
+	if in.Owner == 0 && (in.queue == nil || in.due.After(at)) {
+		s.withdraw(in)
+		s.schedule(in, at)
+	}
+	return nil
+}
+
+// Get implements storage.Instances.
+func (s *Store) Get(ctx context.Context, ids []string) ([]storage.Instance, error) {
+	if err := s.enter(ctx); err != nil {
+		return nil, err
+	}
+	defer s.mu.Unlock()
+	var found []storage.Instance
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
+		if in := s.instances[id]; in != nil {
+			found = append(found, in.Instance)
+		}
+	}
+	return found, nil
+}
+
+// History implements storage.Instances.
+func (s *Store) History(ctx context.Context, id string, from, to int64) ([][]byte, error) {
+	if err := s.enter(ctx); err != nil {
+		return nil, err
+	}
+	defer s.mu.Unlock()
+	appends := make([][]byte, max(to-from, 0))
+	if in := s.instances[id]; in != nil {
+		for seq := max(from, 0); seq < min(to, in.Seq); seq++ {
+			appends[seq-from] = slices.Clone(in.history[seq].data)
+		}
+	}
+	return appends, nil
+}
+
+// Inbox implements storage.Instances.
+func (s *Store) Inbox(ctx context.Context, id string, after int64, limit int) ([]storage.Received, error) {
+	if err := s.enter(ctx); err != nil {
+		return nil, err
+	}
+	defer s.mu.Unlock()
+	in := s.instances[id]
+	if in == nil || after >= in.InboxSent || limit <= 0 {
+		return nil, nil
+	}
+	rest := in.inbox[max(after-in.InboxSeen, 0):]
+	messages := slices.Clone(rest[:min(limit, len(rest))])
+	for i := range messages {
+		messages[i].Data = slices.Clone(messages[i].Data)
+	}
+	return messages, nil
+}
+
+// Delete implements storage.Instances.
+func (s *Store) Delete(ctx context.Context, id string) error {
+	if err := s.enter(ctx); err != nil {
+		return err
+	}
+	defer s.mu.Unlock()
+	in := s.instances[id]
+	if in == nil {
+		return storage.ErrNotFound
+	}
+	s.withdraw(in)
+	delete(s.instances, id)
+	return nil
+}

@@ -1,0 +1,82 @@
+// Package memory is a store that keeps everything in the process's memory, for tests and simulation.
+//
+// It starts no goroutines, reads only time.Now, and answers the same calls in the same order, so it runs in a
+// testing/synctest bubble. It shares no code with the SQL stores, which makes it a second opinion on the contract. It
+// must not know what a history or a message holds.
+package memory
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sagagen/saga/internal/storage"
+)
+
+// Store is a storage.Store in memory. No row is ever locked.
+type Store struct {
+	mu          sync.Mutex
+	closed      bool
+	instances   map[string]*instance
+	queues      map[string]*queue              // by workflow
+	owned       map[int64]map[string]*instance // by owner, then id
+	leases      map[int64]time.Time
+	definitions map[string][]byte
+	arrivals    int64 // how many times an instance has joined a queue
+}
+
+var _ storage.Store = (*Store)(nil)
+
+// New returns an empty store.
+func New() *Store {
+	return &Store{
+		instances:   map[string]*instance{},
+		queues:      map[string]*queue{},
+		owned:       map[int64]map[string]*instance{},
+		leases:      map[int64]time.Time{},
+		definitions: map[string][]byte{},
+	}
+}
+
+// Close implements storage.Store.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closed = true
+	return nil
+}
+
+// enter takes the store's lock, unless it returns an error.
+func (s *Store) enter(ctx context.Context) error {
+	s.mu.Lock()
+	err := ctx.Err()
+	if s.closed {
+		err = storage.ErrClosed
+	}
+	if err != nil {
+		s.mu.Unlock()
+	}
+	return err
+}
+
+func now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }
+
+// PutDefinition implements storage.Definitions.
+func (s *Store) PutDefinition(ctx context.Context, workflow string, data []byte) error {
+	if err := s.enter(ctx); err != nil {
+		return err
+	}
+	defer s.mu.Unlock()
+	s.definitions[workflow] = append([]byte{}, data...)
+	return nil
+}
+
+// Definition implements storage.Definitions.
+func (s *Store) Definition(ctx context.Context, workflow string) ([]byte, error) {
+	if err := s.enter(ctx); err != nil {
+		return nil, err
+	}
+	defer s.mu.Unlock()
+	return slices.Clone(s.definitions[workflow]), nil
+}
