@@ -1,0 +1,38 @@
+package sqlstore
+
+import (
+	"context"
+	"database/sql"
+
+	"github.com/sagagen/saga/internal/storage"
+)
+
+// PutDefinition implements storage.Definitions.
+func (s *Store) PutDefinition(ctx context.Context, workflow string, data []byte) error {
+	if err := checkWrite(&storage.Write{Workflow: workflow}); err != nil {
+		return err
+	}
+	return s.transact(ctx, s.db.Changes, func(tx *session) error {
+		// Replacing part 0 comes first, and makes two writers take turns.
+		parts := tx.split(nil, tuple{}.text(workflow), data)
+		tx.queue(tx.spread("REPLACE INTO saga_definitions (workflow,part,size,data) VALUES ", parts, ",", "")...)
+		tx.queue(tx.Delete("saga_definitions") + " WHERE workflow=" + blob(workflow) + " AND part>=" + number(len(parts)))
+		return nil
+	})
+}
+
+// Definition implements storage.Definitions.
+func (s *Store) Definition(ctx context.Context, workflow string) ([]byte, error) {
+	found := map[string]*whole{}
+	err := s.read(ctx, func(c *session) error {
+		clear(found)
+		return c.query(query{
+			"SELECT workflow,size,data FROM saga_definitions WHERE workflow=" + blob(workflow) + " ORDER BY part" + unlimited,
+			func(rows *sql.Rows) error { return scanPart(rows, found) },
+		})
+	})
+	if err != nil || found[workflow] == nil {
+		return nil, err
+	}
+	return found[workflow].bytes(), nil
+}

@@ -1,0 +1,135 @@
+package sqlstore
+
+import (
+	"context"
+	"crypto/sha256"
+	"database/sql"
+
+	"github.com/sagagen/saga/internal/storage"
+)
+
+// maxInboxRead is the size at which Inbox adds no further message to its answer.
+const maxInboxRead = 8 << 20
+
+// Send implements storage.Instances.
+func (s *Store) Send(ctx context.Context, m storage.Message) error {
+	return s.transact(ctx, s.db.Changes, func(tx *session) error {
+		rows, now, err := tx.lock([]string{m.ID}, tx.LockOrFail)
+		if err != nil {
+			return err
+		}
+		if rows[m.ID] == nil {
+			return storage.ErrNotFound
+		}
+		return s.deliver(tx, rows[m.ID], &m, now)
+	})
+}
+
+// deliver adds a message to the inbox of a locked row. A refusal leaves no change to roll back.
+func (s *Store) deliver(tx *session, r *row, m *storage.Message, now int64) error {
+	if err := checkStatus(m.Status); err != nil {
+		return err
+	}
+	var refusal error
+	switch {
+	case r.Status.Ended() && !m.Reopen:
+		refusal = storage.ErrFinished
+	case m.MaxUnread > 0 && r.unread >= int64(m.MaxUnread):
+		refusal = storage.ErrInboxFull
+	}
+	if m.Key != "" {
+		// Inserting is how to look: in an application's transaction a plain read may be stale, and a locking read of a
+		// key that is not there locks the gap that other instances' keys go in.
+		sum := sha256.Sum256([]byte(m.Key))
+		id, digest := blob(r.ID), blob(string(sum[:]))
+		added, err := tx.count(tx.InsertNew + " INTO saga_message_keys (id,digest) VALUES (" + id + "," + digest + ")")
+		if err != nil || added == 0 {
+			return err
+		}
+		if refusal != nil {
+			if _, err := tx.count(tx.Delete("saga_message_keys") + " WHERE id=" + id + " AND digest=" + digest); err != nil {
+				return err
+			}
+		}
+	}
+	if refusal != nil {
+		return refusal
+	}
+
+	r.InboxSent++
+	if m.MaxUnread > 0 {
+		r.unread++
+	}
+	if m.Status != "" && r.Status != storage.Terminated {
+		r.Status, r.statusPosition = m.Status, r.InboxSent
+	}
+	if r.Owner == 0 {
+		r.due = min(r.due, now)
+	}
+	parts := tx.split(nil, tuple{}.text(r.ID).numbers(r.InboxSent, now), m.Data)
+	tx.queue(tx.spread("INSERT INTO saga_inbox (id,position,sent_us,part,size,data) VALUES ", parts, ",", "")...)
+	s.save(tx, r)
+	return nil
+}
+
+// Inbox implements storage.Instances.
+func (s *Store) Inbox(ctx context.Context, id string, after int64, limit int) (messages []storage.Received, err error) {
+	err = s.read(ctx, func(c *session) error {
+		from := " FROM " + c.Table("saga_inbox", primaryKey) + " WHERE id=" + blob(id) + " AND position>" + number(after)
+		// If the messages that were measured are taken before they are read, later ones may be there.
+		for messages = nil; len(messages) == 0; {
+			last, err := c.lastToRead(from, limit)
+			if err != nil || last == 0 {
+				return err
+			}
+			err = c.query(query{
+				"SELECT position,sent_us,data" + from + " AND position<=" + number(last) + " ORDER BY position,part" + unlimited,
+				func(rows *sql.Rows) error { return scanMessagePart(rows, &messages) },
+			})
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return messages, nil
+}
+
+// lastToRead returns the position of the last message that fits in one answer, or 0 if there is no message.
+func (c *session) lastToRead(from string, limit int) (last int64, err error) {
+	total := 0
+	err = c.query(query{
+		"SELECT position,size" + from + " AND part=0 ORDER BY position LIMIT " + number(max(limit, 0)),
+		func(rows *sql.Rows) error {
+			if total >= maxInboxRead {
+				return nil
+			}
+			var size int
+			err := rows.Scan(&last, &size)
+			total += size
+			return err
+		},
+	})
+	return last, err
+}
+
+func scanMessagePart(rows *sql.Rows, messages *[]storage.Received) error {
+	var (
+		m    storage.Received
+		sent int64
+	)
+	if err := rows.Scan(&m.Position, &sent, &m.Data); err != nil {
+		return err
+	}
+	if n := len(*messages); n > 0 && (*messages)[n-1].Position == m.Position {
+		last := &(*messages)[n-1]
+		last.Data = append(last.Data, m.Data...)
+		return nil
+	}
+	m.Sent = instant(sent)
+	*messages = append(*messages, m)
+	return nil
+}

@@ -1,0 +1,126 @@
+package sqlstore
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+
+	"github.com/sagagen/saga/internal/storage"
+)
+
+// Joining is a Store that can also write in the application's transactions.
+//
+// Such a transaction may be REPEATABLE READ, and may stay open for long. Its plain reads are then stale, and a locking
+// read of a range or of a missing row locks a gap, which would hold up other instances. So all reads here lock, and name
+// by its whole key a row that exists.
+type Joining struct{ *Store }
+
+var _ storage.Joiner = Joining{}
+
+// join runs f in the application's transaction. If f fails, what it wrote is undone, and nothing else.
+func (s Joining) join(ctx context.Context, tx *sql.Tx, f func(*session) error) error {
+	if s.closed.Load() {
+		return storage.ErrClosed
+	}
+	db := s.db
+	db.Pipelined = false // the transaction may come from any pool
+	c := &session{Backend: &db, ctx: ctx, conn: tx}
+	if _, err := c.count("SAVEPOINT saga_join"); err != nil {
+		return err
+	}
+	err := f(c)
+	if err == nil || storage.Refusal(err) {
+		// A refusal has tidied up after itself, because rolling back an insert leaves a gap locked.
+		c.queue("RELEASE SAVEPOINT saga_join")
+		failure := c.flush()
+		if failure == nil {
+			return err
+		}
+		err = failure
+	}
+	_ = c.undo("ROLLBACK TO SAVEPOINT saga_join", "RELEASE SAVEPOINT saga_join") // fails if the whole transaction is gone
+	return err
+}
+
+// CreateTx implements storage.Joiner.
+func (s Joining) CreateTx(ctx context.Context, tx *sql.Tx, w storage.Write) (storage.Result, error) {
+	if !w.Create {
+		return storage.Result{}, errors.New("only a creation can join a transaction")
+	}
+	if err := checkWrite(&w); err != nil {
+		return storage.Result{}, err
+	}
+	var result storage.Result
+	err := s.join(ctx, tx, func(c *session) error {
+		r, now, err := c.occupy(w.ID)
+		switch {
+		case err != nil:
+		case r == nil:
+			var e effects
+			e.create(c, &w, now)
+			c.vacate(w.ID)
+			s.queueEffects(c, &e)
+			result.Outcome = storage.Applied
+		case r.Token == w.Token:
+			result = storage.Result{Outcome: storage.Repeated, InboxSent: r.InboxSent}
+		default:
+			result.Outcome = storage.Exists
+			result.First, err = c.lockFirst(w.ID)
+		}
+		return err
+	})
+	if err != nil {
+		return storage.Result{}, err
+	}
+	return result, nil
+}
+
+// SendTx implements storage.Joiner.
+func (s Joining) SendTx(ctx context.Context, tx *sql.Tx, m storage.Message) error {
+	return s.join(ctx, tx, func(c *session) error {
+		if len(m.ID) > maxName {
+			return storage.ErrNotFound
+		}
+		r, now, err := c.occupy(m.ID)
+		if err != nil {
+			return err
+		}
+		if r == nil {
+			c.vacate(m.ID)
+			return storage.ErrNotFound
+		}
+		return s.deliver(c, r, &m, now)
+	})
+}
+
+// occupy locks an id and nothing around it, and returns its row. If there is none it leaves a stand-in, which the
+// caller must vacate.
+func (c *session) occupy(id string) (r *row, now int64, err error) {
+	standIn := row{Instance: storage.Instance{ID: id, Seq: -1}, due: retired}
+	c.queue(insertRows + standIn.values() + c.Overwrite([]string{"id"}))
+	rows, now, err := c.lock([]string{id}, c.LockOrWait)
+	if r = rows[id]; err != nil || r == nil || r.Seq == standIn.Seq {
+		return nil, now, err
+	}
+	return r, now, nil
+}
+
+func (c *session) vacate(id string) { c.queue(c.Delete("saga_instances") + " WHERE id=" + blob(id)) }
+
+// lockFirst returns an instance's first append.
+func (c *session) lockFirst(id string) ([]byte, error) {
+	var first whole
+	for part := 0; part == 0 || len(first.data) < first.size; part++ {
+		var (
+			size int
+			data []byte
+		)
+		err := c.query(into("SELECT size,data FROM "+c.Table("saga_history", primaryKey)+" WHERE id="+blob(id)+
+			" AND seq=0 AND part="+number(part)+" LIMIT 1"+c.LockOrWait, &size, &data))
+		if err != nil || len(data) == 0 {
+			return nil, err
+		}
+		first.add(size, data)
+	}
+	return first.bytes(), nil
+}

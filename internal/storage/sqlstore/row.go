@@ -1,0 +1,115 @@
+package sqlstore
+
+import (
+	"database/sql"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sagagen/saga/internal/storage"
+)
+
+// Two due times are not times. They sort last, so one index serves both Claim and Unfinished.
+const (
+	never   = math.MaxInt64 - 1 // it has an owner, or only a message can wake it
+	retired = math.MaxInt64
+)
+
+// The indexes of saga_instances.
+const (
+	primaryKey = ""
+	byDue      = "saga_instances_by_due"
+	byOwner    = "saga_instances_by_owner"
+)
+
+var (
+	changingColumns = []string{
+		"workflow", "status", "epoch", "owner", "seq", "run_start", "inbox_sent", "inbox_seen", "status_position",
+		"unread", "signalled", "dirty", "losses", "due_us", "updated_us",
+	}
+	rowColumns = "id,parent,token,created_us," + strings.Join(changingColumns, ",")
+	insertRows = "INSERT INTO saga_instances (" + rowColumns + ") VALUES "
+)
+
+// row is a row of saga_instances.
+type row struct {
+	storage.Instance
+	statusPosition int64 // the position of the last message that set Status
+	unread         int64
+	due            int64
+}
+
+func scanRow(rows *sql.Rows) (*row, error) {
+	var (
+		r                                  row
+		created, updated, signalled, dirty int64
+	)
+	err := rows.Scan(&r.ID, &r.Parent, &r.Token, &created, &r.Workflow, (*string)(&r.Status), &r.Epoch, &r.Owner, &r.Seq,
+		&r.RunStart, &r.InboxSent, &r.InboxSeen, &r.statusPosition, &r.unread, &signalled, &dirty, &r.Losses, &r.due, &updated)
+	r.Created, r.Updated, r.Dirty = instant(created), instant(updated), dirty != 0
+	return &r, err
+}
+
+func (r *row) values() string {
+	return make(tuple, 0, 320).text(r.ID).text(r.Parent).numbers(r.Token, r.Created.UnixMicro()).
+		text(r.Workflow).text(string(r.Status)).
+		numbers(r.Epoch, r.Owner, r.Seq, r.RunStart, r.InboxSent, r.InboxSeen, r.statusPosition, r.unread,
+			bit(r.signalled()), bit(r.Dirty), int64(r.Losses), r.due, r.Updated.UnixMicro()).String()
+}
+
+func (r *row) signalled() bool { return r.InboxSent > r.InboxSeen }
+
+func bit(b bool) int64 {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+func instant(micros int64) time.Time { return time.UnixMicro(micros).UTC() }
+
+// dueAt returns the first microsecond that is not before t, so that an instance never wakes ahead of its timer.
+func dueAt(t time.Time) int64 {
+	const reach = 1 << 42 // seconds either side of 1970; differences between such times still fit in microseconds
+	return min(max(t.Unix(), -reach), reach)*1e6 + int64(t.Nanosecond()+999)/1000
+}
+
+// rowSet is rows by id.
+type rowSet map[string]*row
+
+func (set rowSet) scan(rows *sql.Rows) error {
+	r, err := scanRow(rows)
+	set[r.ID] = r
+	return err
+}
+
+// selectRows returns the queries that add the rows with these ids to set. lock is a locking clause, or empty.
+func (c *session) selectRows(set rowSet, ids []string, lock string) []query {
+	head := "SELECT " + rowColumns + " FROM " + c.Table("saga_instances", primaryKey) + " WHERE id IN ("
+	var queries []query
+	for _, text := range c.spread(head, blobs(slices.Sorted(slices.Values(ids))), ",", ")"+unlimited+lock) {
+		queries = append(queries, query{text, set.scan})
+	}
+	return queries
+}
+
+// lock returns the rows that it could lock, and the time after it had done so.
+func (c *session) lock(ids []string, how string) (set rowSet, now int64, err error) {
+	set = make(rowSet, len(ids))
+	err = c.query(append(c.selectRows(set, ids, how), c.clock(&now))...)
+	return set, now, err
+}
+
+// save queues the update of rows that the transaction has locked.
+func (s *Store) save(tx *session, rows ...*row) {
+	tx.queue(tx.spread(insertRows, rowValues(rows), ",", s.overwrite)...)
+}
+
+func rowValues(rows []*row) []string {
+	values := make([]string, len(rows))
+	for i, r := range rows {
+		values[i] = r.values()
+	}
+	return values
+}

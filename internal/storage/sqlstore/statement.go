@@ -1,0 +1,71 @@
+package sqlstore
+
+import (
+	"encoding/hex"
+	"strconv"
+	"strings"
+)
+
+const (
+	// maxTerms keeps a list of keys short enough that MySQL's planner does not give up on the index.
+	maxTerms = 1000
+	// maxBranches keeps ORs and UNIONs within SQLite's limits.
+	maxBranches = 200
+	// unlimited ends a SELECT that wants all its rows, whatever the session's sql_select_limit.
+	unlimited = " LIMIT 9223372036854775807"
+)
+
+// blob returns a literal for any bytes.
+func blob(s string) string { return "x'" + hex.EncodeToString([]byte(s)) + "'" }
+
+func blobs(list []string) []string {
+	literals := make([]string, len(list))
+	for i, s := range list {
+		literals[i] = blob(s)
+	}
+	return literals
+}
+
+func number[T int | int64](n T) string { return strconv.FormatInt(int64(n), 10) }
+
+// tuple builds one row of a VALUES clause.
+type tuple []byte
+
+func (t tuple) bytes(b []byte) tuple {
+	return append(hex.AppendEncode(append(t, ",x'"...), b), '\'')
+}
+
+func (t tuple) text(s string) tuple { return t.bytes([]byte(s)) }
+
+func (t tuple) numbers(list ...int64) tuple {
+	for _, n := range list {
+		t = strconv.AppendInt(append(t, ','), n, 10)
+	}
+	return t
+}
+
+func (t tuple) String() string { return "(" + string(t[1:]) + ")" }
+
+// joinUpTo joins as many of the first terms as fit in size bytes, at least one, and returns how many.
+func joinUpTo(terms []string, separator string, size int) (string, int) {
+	n := 1
+	for size -= len(terms[0]); n < len(terms); n++ {
+		if size -= len(separator) + len(terms[n]); size < 0 {
+			break
+		}
+	}
+	return strings.Join(terms[:n], separator), n
+}
+
+// spread returns as few statements as hold all the terms, each between head and tail. It returns none for no terms.
+func (b *Backend) spread(head string, terms []string, separator, tail string) (statements []string) {
+	most := maxTerms
+	if separator != "," {
+		most = maxBranches
+	}
+	for len(terms) > 0 {
+		list, n := joinUpTo(terms[:min(len(terms), most)], separator, b.MaxStatement-len(head)-len(tail))
+		statements, terms = append(statements, head+list+tail), terms[n:]
+	}
+	return statements
+}

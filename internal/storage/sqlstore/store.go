@@ -1,0 +1,108 @@
+// Package sqlstore is the storage contract in SQL, for MySQL and SQLite alike.
+//
+// Every change has one shape: lock the instances' rows by primary key without waiting, decide in Go, and write the
+// rows back with multi-row statements. Values go into statements as decimal and hexadecimal literals only, so a
+// statement needs no preparing and means the same under every character set and SQL mode.
+//
+// It must not know a driver, a DSN or a file, nor what a history or a message holds. A Backend supplies what differs
+// between databases.
+package sqlstore
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/sagagen/saga/internal/storage"
+)
+
+// Backend is an open database.
+type Backend struct {
+	Dialect
+
+	// The pools for reads, for Write, for leases and for all other transactions. They may be one and the same.
+	Reads, Batches, Leases, Changes *sqlx.DB
+
+	// MaxStatement is the most bytes that may be sent at once. It is at least MinStatement.
+	MaxStatement int
+	// Pipelined says that several statements may be sent at once, and that the first to fail stops the rest.
+	Pipelined bool
+	// FrameReads says that a lone SELECT might see stale or uncommitted rows, or leave a transaction open.
+	FrameReads bool
+
+	// Frame returns the statements around a transaction on conn. If the client goes silent inside it for longer than
+	// patience, the database should end it.
+	Frame func(ctx context.Context, conn *sqlx.Conn, patience time.Duration) (Frame, error)
+	// Close releases the pools that are the store's own.
+	Close func() error
+}
+
+// MinStatement is the least that Backend.MaxStatement may be: room for a row with the longest names.
+const MinStatement = 8 << 10
+
+// Frame is the statements that begin and end a transaction. Either ending leaves the session as it was found.
+type Frame struct {
+	Begin, Commit, Rollback []string
+}
+
+// Dialect is what differs between databases in the statements and their errors.
+type Dialect struct {
+	// Now returns an expression for the database's time, in microseconds since 1970 UTC.
+	Now func() string
+	// Table names a table so that it is read through the given index, or through its primary key if index is empty.
+	Table func(name, index string) string
+	// Delete returns the start, up to WHERE, of a statement that deletes from a table through its primary key.
+	Delete func(table string) string
+	// Overwrite returns the clause that makes an INSERT set these columns of a row whose id is taken.
+	Overwrite func(columns []string) string
+	// InsertNew is the verb that inserts a row, or affects none if its key is taken.
+	InsertNew string
+	// The clauses that make a SELECT lock its rows. They differ in what they do about a row that is locked.
+	LockOrWait, LockOrSkip, LockOrFail string
+	// Classify tells what an error from the driver means.
+	Classify func(error) Fault
+}
+
+// Fault is the meaning of a statement's error.
+type Fault uint8
+
+const (
+	// Unknown leaves the outcome open.
+	Unknown Fault = iota
+	// Locked means that another transaction holds a row that the statement needs.
+	Locked
+	// Contended means that the transaction lost a race, and may win if it is run again.
+	Contended
+	// Duplicate means that a key was taken.
+	Duplicate
+	// Demoted means that the connection leads to a server that no longer takes writes.
+	Demoted
+)
+
+// Store is a storage.Store in a SQL database.
+type Store struct {
+	db       Backend
+	closed   atomic.Bool
+	patience atomic.Int64 // a time.Duration; it shrinks to stay below the shortest lease
+	// overwrite is the clause that updates an instance's row.
+	overwrite string
+}
+
+var _ storage.Store = (*Store)(nil)
+
+// New returns a store on a database whose schema is up to date.
+func New(db Backend) *Store {
+	s := &Store{db: db, overwrite: db.Overwrite(changingColumns)}
+	s.patience.Store(int64(maxPatience))
+	return s
+}
+
+// Close implements storage.Store.
+func (s *Store) Close() error {
+	if s.closed.Swap(true) {
+		return nil
+	}
+	return s.db.Close()
+}

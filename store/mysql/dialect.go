@@ -1,0 +1,71 @@
+package mysql
+
+import (
+	"cmp"
+	"errors"
+	"strings"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/sagagen/saga/internal/storage/sqlstore"
+)
+
+// The server's error numbers.
+const (
+	codeDuplicateKey        = 1062
+	codeSyntax              = 1064
+	codeNoSuchTable         = 1146
+	codeLockWaitTimeout     = 1205 // also MariaDB's answer to NOWAIT
+	codeDeadlock            = 1213
+	codeReadOnlyServer      = 1290
+	codeReadOnlyTransaction = 1792
+	codeReadOnlyMode        = 1836
+	codeLockNoWait          = 3572
+)
+
+var dialect = sqlstore.Dialect{
+	// UNIX_TIMESTAMP(NOW()) would be ambiguous for an hour a year in a session's time zone.
+	Now:   func() string { return "TIMESTAMPDIFF(MICROSECOND,'1970-01-01',UTC_TIMESTAMP(6))" },
+	Table: forceIndex,
+	// Only the form for several tables takes an index hint.
+	Delete: func(table string) string { return "DELETE " + table + " FROM " + forceIndex(table, "") },
+	Overwrite: func(columns []string) string {
+		assignments := make([]string, len(columns))
+		for i, c := range columns {
+			assignments[i] = c + "=VALUES(" + c + ")"
+		}
+		return " ON DUPLICATE KEY UPDATE " + strings.Join(assignments, ",")
+	},
+	InsertNew:  "INSERT IGNORE",
+	LockOrWait: " FOR UPDATE",
+	LockOrSkip: " FOR UPDATE SKIP LOCKED",
+	LockOrFail: " FOR UPDATE NOWAIT",
+	Classify:   classify,
+}
+
+// forceIndex keeps the planner from scanning a table that looks small, which would meet other instances' locks.
+func forceIndex(table, index string) string {
+	return table + " FORCE INDEX (" + cmp.Or(index, "PRIMARY") + ")"
+}
+
+func classify(err error) sqlstore.Fault {
+	switch code(err) {
+	case codeLockWaitTimeout, codeLockNoWait:
+		return sqlstore.Locked
+	case codeDeadlock:
+		return sqlstore.Contended
+	case codeDuplicateKey:
+		return sqlstore.Duplicate
+	case codeReadOnlyServer, codeReadOnlyTransaction, codeReadOnlyMode:
+		return sqlstore.Demoted
+	}
+	return sqlstore.Unknown
+}
+
+// code returns the server's number for an error, or 0 if it is not the server's.
+func code(err error) uint16 {
+	if e, ok := errors.AsType[*mysql.MySQLError](err); ok {
+		return e.Number
+	}
+	return 0
+}

@@ -1,0 +1,73 @@
+package mysql
+
+import (
+	"context"
+	"embed"
+	"fmt"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/sagagen/saga/internal/storage/sqlstore"
+)
+
+// MySQL commits each DDL statement by itself. So every statement in these files must be safe to repeat, also at the
+// same time as another process runs it. No lock is then needed, and a process that dies or freezes holds up no other.
+//
+//go:embed migrations/*.sql
+var migrationFiles embed.FS
+
+var migrations = sqlstore.LoadMigrations(migrationFiles)
+
+// MigrationScript returns the SQL that brings a database up to date from a version of the schema, for an administrator
+// to review and apply. A database with no saga tables has version 0; otherwise it is the highest in saga_schema.
+func MigrationScript(version int) string { return migrations.Script(version) }
+
+func migrate(ctx context.Context, db *sqlx.DB, allowed, autocommit bool) error {
+	conn, err := db.Connx(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close() //nolint:errcheck // it only goes back to the pool
+	err = upgrade(ctx, conn, allowed)
+	if !autocommit {
+		if _, failure := conn.ExecContext(context.WithoutCancel(ctx), plainCommit); err == nil {
+			err = failure
+		}
+	}
+	return err
+}
+
+func upgrade(ctx context.Context, conn *sqlx.Conn, allowed bool) error {
+	version, err := schemaVersion(ctx, conn)
+	if err != nil {
+		return err
+	}
+	statements, err := migrations.Pending(version, allowed)
+	if err != nil {
+		return err
+	}
+	for _, statement := range statements {
+		if _, err := conn.ExecContext(ctx, statement); err != nil {
+			return fmt.Errorf("migrate the schema from version %d to %d: %w", version, len(migrations), err)
+		}
+	}
+	return nil
+}
+
+// schemaVersion refuses a database in which another program has tables of the same names.
+func schemaVersion(ctx context.Context, conn *sqlx.Conn) (version int, err error) {
+	if err := conn.GetContext(ctx, &version, sqlstore.VersionQuery); code(err) != codeNoSuchTable {
+		return version, err
+	}
+	var taken []string
+	err = conn.SelectContext(ctx, &taken, "SELECT table_name FROM information_schema.tables WHERE table_schema=DATABASE() AND table_name IN "+
+		"('saga_instances','saga_history','saga_inbox','saga_message_keys','saga_workers','saga_definitions') LIMIT 1")
+	if err != nil || len(taken) == 0 {
+		return 0, err
+	}
+	// Another process may have begun to migrate since the first look. It creates saga_schema first.
+	if err := conn.GetContext(ctx, &version, sqlstore.VersionQuery); code(err) != codeNoSuchTable {
+		return version, err
+	}
+	return 0, fmt.Errorf("it has a table %s that saga did not create; use another database", taken[0])
+}

@@ -1,0 +1,127 @@
+// Package mysql opens the production store, on MySQL 8.0 or later or MariaDB 10.6 or later.
+//
+// It owns the connections, their sessions and the schema, whose tables all start with saga_. It must not know what a
+// workflow is.
+package mysql
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/sqlstore"
+	"github.com/sagagen/saga/store"
+)
+
+// Option changes how a store is opened.
+type Option interface{ apply(*options) }
+
+type options struct {
+	logger  *slog.Logger
+	migrate bool
+}
+
+func collect(opts []Option) options {
+	o := options{logger: slog.Default(), migrate: true}
+	for _, opt := range opts {
+		opt.apply(&o)
+	}
+	return o
+}
+
+// WithLogger sets where warnings about the server go. The default is slog.Default.
+func WithLogger(l *slog.Logger) Option { return loggerOption{l} }
+
+type loggerOption struct{ logger *slog.Logger }
+
+func (l loggerOption) apply(o *options) {
+	if l.logger != nil {
+		o.logger = l.logger
+	}
+}
+
+// WithoutMigration makes opening create and alter nothing, and fail unless the schema is up to date. See
+// MigrationScript.
+func WithoutMigration() Option { return noMigration{} }
+
+type noMigration struct{}
+
+func (noMigration) apply(o *options) { o.migrate = false }
+
+// Open connects to a database that exists, and brings the saga tables in it up to date. dsn is in the driver's form,
+// user:password@tcp(host:3306)/database?param=value, or is a URL, mysql://user:password@host:3306/database?param=value.
+//
+// The store opens connections of its own as it needs them, 22 at most. ctx bounds only the opening.
+func Open(ctx context.Context, dsn string, opts ...Option) (*store.Store, error) {
+	o := collect(opts)
+	cfg, err := parseDSN(dsn)
+	if err != nil {
+		return nil, fmt.Errorf("saga: open MySQL: %w", err)
+	}
+	db, err := ownPools(cfg, o.logger)
+	if err == nil {
+		if err = start(ctx, &db, o, true); err != nil {
+			_ = db.Close()
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("saga: open MySQL database %q at %s: %w", cfg.DBName, cfg.Addr, err)
+	}
+	return handle(db), nil
+}
+
+// New is Open on the application's own pool, which must use github.com/go-sql-driver/mysql and name a database.
+//
+// The store borrows a connection for one call at a time and gives it back with its session as it was. That costs round
+// trips, and a pool that the application exhausts delays the renewal of leases, so prefer Open where speed matters.
+// Closing the store leaves db open.
+func New(ctx context.Context, db *sql.DB, opts ...Option) (*store.Store, error) {
+	if db == nil {
+		return nil, errors.New("saga: open MySQL: the pool is nil")
+	}
+	pool := sqlx.NewDb(db, "mysql")
+	backend := sqlstore.Backend{Reads: pool, Batches: pool, Leases: pool, Changes: pool, Close: func() error { return nil }}
+	if err := start(ctx, &backend, collect(opts), false); err != nil {
+		return nil, fmt.Errorf("saga: open MySQL on the application's pool: %w", err)
+	}
+	return handle(backend), nil
+}
+
+// start checks the server, completes db to suit it, and migrates. own says that the pools are the store's.
+func start(ctx context.Context, db *sqlstore.Backend, o options, own bool) error {
+	srv, err := inspect(ctx, db.Reads)
+	if err != nil {
+		return err
+	}
+	if err := srv.check(); err != nil {
+		return err
+	}
+	db.Dialect = dialect
+	if own {
+		db.MaxStatement = min(db.MaxStatement, srv.maxStatement())
+		db.Frame = ownFrame(srv.timeouts)
+	} else {
+		if db.MaxStatement, db.Pipelined, err = probeDriver(ctx, db.Reads, srv.maxStatement()); err != nil {
+			return err
+		}
+		db.Frame = borrowedFrame
+		db.FrameReads = !srv.autocommit || srv.isolation == "READ-UNCOMMITTED"
+	}
+	if db.MaxStatement < sqlstore.MinStatement {
+		return errors.New("the server's max_allowed_packet and the DSN's maxAllowedPacket must be at least 16384")
+	}
+	if err := migrate(ctx, db.Changes, o.migrate, srv.autocommit); err != nil {
+		return err
+	}
+	srv.warn(ctx, o.logger)
+	return nil
+}
+
+func handle(db sqlstore.Backend) *store.Store {
+	return (*store.Store)(storage.NewHandle(sqlstore.Joining{Store: sqlstore.New(db)}))
+}

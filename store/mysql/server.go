@@ -1,0 +1,105 @@
+package mysql
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/go-sql-driver/mysql"
+	"github.com/jmoiron/sqlx"
+
+	"github.com/sagagen/saga/internal/storage/sqlstore"
+)
+
+const (
+	// maxStatement is as much as is sent at once to any server. More would save no time worth having.
+	maxStatement = 1 << 20
+	// packetOverhead is more than the protocol adds to a statement.
+	packetOverhead = 64
+)
+
+// server is the settings that matter, as one session sees them.
+type server struct {
+	version      string
+	database     sql.NullString
+	maxPacket    int
+	autocommit   bool
+	isolation    string
+	timeouts     timeouts
+	flushLog     int
+	binlog       bool
+	syncBinlog   int64
+	binlogFormat string
+}
+
+func inspect(ctx context.Context, db *sqlx.DB) (*server, error) {
+	var s server
+	if err := db.GetContext(ctx, &s.version, "SELECT VERSION() LIMIT 1"); err != nil {
+		return nil, err
+	}
+	isolation, oldest := "@@session.transaction_isolation", []int{8, 0, 1} // the first versions with SKIP LOCKED
+	if strings.Contains(s.version, "MariaDB") {
+		isolation, oldest = "@@session.tx_isolation", []int{10, 6, 0}
+	}
+	v := make([]int, 3)
+	if n, _ := fmt.Sscanf(strings.TrimPrefix(s.version, "5.5.5-"), "%d.%d.%d", &v[0], &v[1], &v[2]); n == 3 && slices.Compare(v, oldest) < 0 {
+		return nil, fmt.Errorf("the server is version %s; saga needs MySQL 8.0 or MariaDB 10.6, or later", s.version)
+	}
+	if slices.Compare(v, []int{11, 1, 1}) >= 0 {
+		isolation = "@@session.transaction_isolation"
+	}
+	err := db.QueryRowContext(ctx, "SELECT DATABASE(),@@max_allowed_packet,@@session.autocommit+0,"+isolation+","+timeoutVariables+
+		",@@innodb_flush_log_at_trx_commit,@@log_bin+0,@@sync_binlog,@@binlog_format LIMIT 1").
+		Scan(&s.database, &s.maxPacket, &s.autocommit, &s.isolation, &s.timeouts.wait, &s.timeouts.read, &s.timeouts.write,
+			&s.flushLog, &s.binlog, &s.syncBinlog, &s.binlogFormat)
+	return &s, err
+}
+
+// check returns the reason why the store cannot work on the server, if there is one.
+func (s *server) check() error {
+	if !s.database.Valid {
+		return errNoDatabase
+	}
+	if s.binlog && s.binlogFormat == "STATEMENT" {
+		return errors.New("binlog_format is STATEMENT, under which InnoDB refuses READ COMMITTED writes; set it to ROW or MIXED")
+	}
+	return nil
+}
+
+// warn logs the settings under which a crash can lose a commit.
+func (s *server) warn(ctx context.Context, logger *slog.Logger) {
+	var settings []any
+	if s.flushLog != 1 && s.flushLog != 3 { // 3 is MariaDB's, and flushes more often still
+		settings = append(settings, "innodb_flush_log_at_trx_commit", s.flushLog)
+	}
+	if s.binlog && s.syncBinlog != 1 {
+		settings = append(settings, "sync_binlog", s.syncBinlog)
+	}
+	if settings != nil {
+		logger.WarnContext(ctx, "saga: the MySQL server is not durable: a crash can lose the record of steps that ran, "+
+			"and their rollbacks with it; set these variables to 1", settings...)
+	}
+}
+
+func (s *server) maxStatement() int { return min(maxStatement, s.maxPacket-packetOverhead) }
+
+// probeDriver finds out, by trying, what a pool does not tell about its DSN: how long a statement the driver will send,
+// up to size, and whether it will send several at once.
+func probeDriver(ctx context.Context, db *sqlx.DB, size int) (longest int, pipelined bool, err error) {
+	for ; size >= sqlstore.MinStatement; size /= 2 {
+		if _, err = db.ExecContext(ctx, "DO"+strings.Repeat(" ", size-3)+"0"); !errors.Is(err, mysql.ErrPktTooLarge) {
+			break
+		}
+	}
+	if err != nil && !errors.Is(err, mysql.ErrPktTooLarge) {
+		return 0, false, err
+	}
+	if _, err = db.ExecContext(ctx, "DO 0;DO 0"); code(err) == codeSyntax {
+		return size, false, nil
+	}
+	return size, true, err
+}

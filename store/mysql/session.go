@@ -1,0 +1,71 @@
+package mysql
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/sagagen/saga/internal/storage/sqlstore"
+)
+
+// ownSession is run once on each of the store's own connections. Only an insert can wait for a lock, when another
+// transaction takes its key a moment after it was found free, and a second is the shortest wait that MySQL allows.
+const ownSession = "SET SESSION autocommit=1,completion_type='NO_CHAIN',innodb_lock_wait_timeout=1;" +
+	"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"
+
+// timeouts are the seconds for which the server bears with a silent client: between statements, in the middle of one,
+// and in the middle of an answer. They are short while a transaction is open, so that a frozen process loses its locks.
+type timeouts struct{ wait, read, write int64 }
+
+const timeoutVariables = "@@session.wait_timeout,@@session.net_read_timeout,@@session.net_write_timeout"
+
+func timeoutsFor(patience time.Duration) timeouts {
+	seconds := max(int64(patience/time.Second), 1)
+	return timeouts{seconds, seconds, seconds}
+}
+
+func (t timeouts) set() string {
+	return fmt.Sprintf("SET SESSION wait_timeout=%d,net_read_timeout=%d,net_write_timeout=%d", t.wait, t.read, t.write)
+}
+
+// ownFrame frames transactions on the store's own connections, whose timeouts are usual in between.
+func ownFrame(usual timeouts) func(context.Context, *sqlx.Conn, time.Duration) (sqlstore.Frame, error) {
+	commit, rollback := []string{"COMMIT", usual.set()}, []string{"ROLLBACK", usual.set()}
+	return func(_ context.Context, _ *sqlx.Conn, patience time.Duration) (sqlstore.Frame, error) {
+		return sqlstore.Frame{Begin: []string{timeoutsFor(patience).set(), "START TRANSACTION"}, Commit: commit, Rollback: rollback}, nil
+	}
+}
+
+// These end a transaction whatever the session's completion_type.
+const (
+	plainCommit   = "COMMIT AND NO CHAIN NO RELEASE"
+	plainRollback = "ROLLBACK AND NO CHAIN NO RELEASE"
+)
+
+// borrowedFrame frames a transaction on one of the application's connections.
+func borrowedFrame(ctx context.Context, conn *sqlx.Conn, patience time.Duration) (sqlstore.Frame, error) {
+	var (
+		found                timeouts
+		lockWait, autocommit int64
+	)
+	err := conn.QueryRowContext(ctx, "SELECT "+timeoutVariables+",@@session.innodb_lock_wait_timeout,@@session.autocommit+0 LIMIT 1").
+		Scan(&found.wait, &found.read, &found.write, &lockWait, &autocommit)
+	if err != nil {
+		return sqlstore.Frame{}, err
+	}
+	var begin []string
+	if autocommit == 0 {
+		// Any earlier statement has left a transaction open. START TRANSACTION would commit it, but the isolation level
+		// has to be set between the two.
+		begin = append(begin, plainCommit)
+	}
+	restore := fmt.Sprintf("%s,innodb_lock_wait_timeout=%d", found.set(), lockWait)
+	return sqlstore.Frame{
+		Begin: append(begin, timeoutsFor(patience).set()+",innodb_lock_wait_timeout=1",
+			"SET TRANSACTION ISOLATION LEVEL READ COMMITTED", "START TRANSACTION"),
+		Commit:   []string{plainCommit, restore},
+		Rollback: []string{plainRollback, restore},
+	}, nil
+}
