@@ -40,7 +40,7 @@ type Flags uint
 
 // The flags, with the kinds that use them.
 const (
-	// Stray, on a failed attempt: its body had not returned.
+	// Stray, on a failed attempt: its body had not returned. On WorkflowStuck: a lost worker's may not have.
 	Stray Flags = 1 << iota
 	// OnUndo, on Checkpointed: it is the rollback's, not the step's.
 	OnUndo

@@ -62,3 +62,18 @@ func CheckName(what, name string) error {
 	}
 	return nil
 }
+
+// CheckMetadata refuses metadata that is too large.
+func CheckMetadata(metadata map[string]string) error {
+	size := 0
+	for key, value := range metadata {
+		if err := CheckName("a key of the metadata", key); err != nil {
+			return err
+		}
+		size += len(key) + len(value)
+	}
+	if size > MaxMeta {
+		return fmt.Errorf("%w: the metadata is %d bytes, and its limit is 64 KiB", ErrTooLarge, size)
+	}
+	return nil
+}

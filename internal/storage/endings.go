@@ -24,8 +24,8 @@ type endings struct {
 }
 
 // Await returns a channel that receives when the instance may have ended or gone: its ending if a worker in this
-// process wrote it, else nil. If resident is false, it may have ended before the call.
-func (s *Shared) Await(id string) (c <-chan *history.Ending, resident bool, stop func()) {
+// process wrote it, else nil. That includes an instance that had ended before the call.
+func (s *Shared) Await(id string) (c <-chan *history.Ending, stop func()) {
 	e := &s.endings
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -37,10 +37,10 @@ func (s *Shared) Await(id string) (c <-chan *history.Ending, resident bool, stop
 	}
 	waiter := make(chan *history.Ending, 1)
 	e.waiters[id][waiter] = struct{}{}
-	if resident = e.resident[id] > 0; !resident {
+	if e.resident[id] == 0 {
 		s.pollSoon()
 	}
-	return waiter, resident, func() {
+	return waiter, func() {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		if delete(e.waiters[id], waiter); len(e.waiters[id]) == 0 {

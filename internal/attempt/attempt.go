@@ -1,0 +1,56 @@
+// Package attempt is what the context of a running step or rollback carries, and what its body can say back. It must
+// not know how attempts are scheduled or stored.
+package attempt
+
+import (
+	"context"
+	"time"
+
+	"github.com/sagagen/saga/internal/engine"
+	"github.com/sagagen/saga/internal/history"
+)
+
+// Info describes a running attempt.
+type Info struct {
+	engine.Attempt
+	InstanceID string
+	Workflow   string
+	Metadata   map[string]string
+
+	// Save makes a checkpoint durable.
+	Save func(context.Context, history.Payload) error
+}
+
+type contextKey struct{}
+
+// With returns a context that carries info.
+func With(ctx context.Context, info *Info) context.Context {
+	return context.WithValue(ctx, contextKey{}, info)
+}
+
+// From returns the attempt that ctx belongs to, or nil.
+func From(ctx context.Context) *Info {
+	info, _ := ctx.Value(contextKey{}).(*Info)
+	return info
+}
+
+// Final marks an error that ends the retries.
+type Final struct{ marker }
+
+// Delayed marks an error after which the next wait is exactly Delay.
+type Delayed struct {
+	marker
+	Delay time.Duration
+}
+
+// NewFinal wraps err in a Final.
+func NewFinal(err error) error { return &Final{marker{err}} }
+
+// NewDelayed wraps err in a Delayed.
+func NewDelayed(err error, d time.Duration) error { return &Delayed{marker{err}, d} }
+
+type marker struct{ err error }
+
+func (m marker) Error() string { return m.err.Error() }
+func (m marker) Unwrap() error { return m.err }
+func (m marker) Marked() error { return m.err }

@@ -1,0 +1,189 @@
+package engine
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/sagagen/saga/internal/history"
+)
+
+// AttemptID names one attempt at a step or at its rollback.
+type AttemptID struct {
+	Op     int
+	Undo   bool
+	Number int
+}
+
+// Attempt is all that running one needs.
+type Attempt struct {
+	AttemptID
+	Handler    string
+	Key        string // the idempotency key
+	Count      int
+	Timeout    time.Duration
+	Params     history.Payload
+	Checkpoint history.Payload
+
+	// For a rollback.
+	Forward Forward
+	Cause   *history.Error
+}
+
+// Forward is what a rollback knows of the step that it undoes.
+type Forward struct {
+	Name    string
+	Key     string
+	Attempt int
+	Output  history.Payload
+	Err     *history.Error
+}
+
+func (o *op) triesOf(undo bool) *tries {
+	if undo {
+		return &o.undo.tries
+	}
+	return &o.tries
+}
+
+// wanted reports whether the step, or its rollback, still needs an attempt to succeed.
+func (o *op) wanted(undo bool) bool {
+	if undo {
+		return o.undo != nil && o.undo.phase == undoRunning && o.Kind != history.ChildStarted
+	}
+	return o.Kind == history.StepStarted && o.open() && o.cancel == nil
+}
+
+func (m *Machine) attempt(o *op, undo bool) Attempt {
+	t := o.triesOf(undo)
+	a := Attempt{
+		AttemptID: AttemptID{o.Op, undo, t.failed + 1},
+		Handler:   o.Name, Key: m.Start.Key + "-" + strconv.Itoa(o.Op), Count: o.count,
+		Timeout: o.Policy.Timeout, Params: o.Payload, Checkpoint: t.checkpoint,
+	}
+	if undo {
+		a.Forward = Forward{Name: o.Name, Key: a.Key, Attempt: max(1, o.tries.last), Output: o.output, Err: o.err}
+		a.Handler, a.Key, a.Timeout, a.Cause = o.Undo, a.Key+"-undo", o.UndoPolicy.Timeout, o.undo.plan.Err
+	}
+	return a
+}
+
+// reviewAttempts queues an attempt that is due, and winds down a step that nothing waits for.
+func (m *Machine) reviewAttempts(o *op) {
+	for _, undo := range [...]bool{false, true} {
+		if !o.wanted(undo) {
+			continue
+		}
+		if t := o.triesOf(undo); !t.running && !t.queued && !t.due.After(m.now) {
+			t.queued = true
+			m.ready = append(m.ready, AttemptID{Op: o.Op, Undo: undo})
+		}
+	}
+	if o.Kind != history.StepStarted {
+		return
+	}
+	at, waiting := m.graceEnds(o)
+	switch {
+	case waiting && !at.After(m.now):
+		number := o.tries.last
+		if o.tries.running {
+			number = o.tries.failed + 1
+			m.interrupt(o, false)
+			m.giveUp(o)
+		}
+		m.record(history.Event{Kind: history.AttemptAbandoned, Op: o.Op, Attempt: number})
+	case !o.open() || o.cancel == nil:
+	case o.tries.running:
+		m.interrupt(o, false)
+	default:
+		err := history.Capture(ErrCancelled)
+		if o.tries.err != nil {
+			err = history.Errorf("%w while it waited to retry after: %w", ErrCancelled, o.tries.err)
+		}
+		m.record(history.Event{Kind: history.StepErrored, Op: o.Op, Attempt: o.tries.last, Err: err})
+	}
+}
+
+// graceEnds returns when to stop waiting for a step's attempts, if anything waits for them.
+func (m *Machine) graceEnds(o *op) (time.Time, bool) {
+	var from time.Time
+	switch {
+	case o.tries.running && o.cancel != nil:
+		from = o.cancel.Time
+	case o.out() && o.undo != nil && !o.open():
+		from = o.strayAt
+	default:
+		return from, false
+	}
+	// An attempt in this process can still be heard from, so it gets the whole period from the rollback's start.
+	if o.undo != nil && (o.tries.running || o.localStrays > 0) && from.Before(o.undo.plan.Time) {
+		from = o.undo.plan.Time
+	}
+	return from.Add(m.cfg.Grace), true
+}
+
+func (m *Machine) attemptDue(o *op) (time.Time, bool) {
+	for _, undo := range [...]bool{false, true} {
+		if o.wanted(undo) {
+			t := o.triesOf(undo)
+			return t.due, !t.running && !t.queued
+		}
+	}
+	return m.graceEnds(o)
+}
+
+// Ready reports whether an attempt can start.
+func (m *Machine) Ready() bool {
+	if m.held() || m.end != nil {
+		return false
+	}
+	for ; len(m.ready) > 0; m.ready = m.ready[1:] {
+		id := m.ready[0]
+		o := m.op(id.Op)
+		if o.wanted(id.Undo) {
+			return true
+		}
+		o.triesOf(id.Undo).queued = false
+	}
+	return false
+}
+
+// Launch returns the next attempt, which the caller must run and report on. Ready must be true.
+func (m *Machine) Launch() Attempt {
+	id := m.ready[0]
+	m.ready = m.ready[1:]
+	o := m.op(id.Op)
+	t := o.triesOf(id.Undo)
+	t.queued, t.running = false, true
+	m.inFlight++
+	return m.attempt(o, id.Undo)
+}
+
+func (m *Machine) interrupt(o *op, undo bool) {
+	m.interrupts = append(m.interrupts, AttemptID{o.Op, undo, o.triesOf(undo).failed + 1})
+}
+
+// Interrupts returns the attempts whose contexts must be cancelled, and forgets them.
+func (m *Machine) Interrupts() []AttemptID {
+	ids := m.interrupts
+	m.interrupts = nil
+	return ids
+}
+
+// current reports whether the machine is waiting for this very attempt.
+func (m *Machine) current(id AttemptID) bool {
+	t := m.op(id.Op).triesOf(id.Undo)
+	return t.running && t.failed+1 == id.Number
+}
+
+func (m *Machine) land(o *op, undo bool) {
+	o.triesOf(undo).running = false
+	m.inFlight--
+	m.review(o)
+}
+
+// giveUp stops waiting for the running attempt at a step, whose body has not returned.
+func (m *Machine) giveUp(o *op) {
+	m.land(o, false)
+	o.localStrays++
+	m.strayCount++
+}

@@ -1,0 +1,239 @@
+package engine
+
+import (
+	"crypto/sha256"
+	"encoding/base32"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/sagagen/saga/internal/history"
+)
+
+// Delivery is something that this instance must get to another, at least once. The history says what is owed, so a new
+// owner delivers it again.
+type Delivery struct {
+	To string
+	Op int // the child's number, for a delivery to a child
+
+	// Create is the first append of a child. If Message is set too, it is that of a child which has ended without
+	// starting, and Message is for a child that turns out to exist.
+	Create []history.Event
+	// Message is sent under Key, which makes the receiver take it only once.
+	Message *history.Event
+	Key     string
+}
+
+// Receipt is what became of a Delivery.
+type Receipt uint8
+
+// The receipts.
+const (
+	Delivered   Receipt = iota
+	Forestalled         // the child was created ended, so it never starts
+	Taken               // another instance has the child's id
+	Gone                // there is no such instance
+)
+
+// deliveryStage is the last thing that this machine has handed out for a child. undoSent+n is the undo of round n.
+type deliveryStage int
+
+const (
+	startSent deliveryStage = iota + 1
+	cancelSent
+	undoSent
+)
+
+// Owes reports whether there is something to deliver.
+func (m *Machine) Owes() bool { return len(m.deliveries) > 0 }
+
+// Deliveries returns what must be delivered, and forgets it. At most one is for any child.
+func (m *Machine) Deliveries() []Delivery {
+	d := m.deliveries
+	m.deliveries = nil
+	return d
+}
+
+// deriveKey returns a run key that only this key and purpose lead to.
+func deriveKey(key, purpose string) string {
+	sum := sha256.Sum256([]byte(key + "/" + purpose))
+	return base32.StdEncoding.EncodeToString(sum[:])[:26]
+}
+
+// childID is readable if there is room. Part of the key is in it, so that it differs between runs and between
+// instances that have had the same id.
+func childID(parent, key string, op int) string {
+	n := strconv.Itoa(op)
+	if id := parent + "/" + key[:min(8, len(key))] + "-" + n; len(id) <= history.MaxName {
+		return id
+	}
+	return key + "-" + n
+}
+
+func (m *Machine) reviewChild(o *op) {
+	d := Delivery{To: o.Instance, Op: o.Op}
+	var stage deliveryStage
+	switch {
+	case o.undo != nil && o.undo.phase == undoRunning:
+		stage = undoSent + deliveryStage(m.round)
+		m.address(&d, history.Event{Kind: history.UndoRequested, N: m.round, Err: o.undo.plan.Err})
+		if !o.created {
+			cancelled := history.Capture(ErrCancelled)
+			d.Create = []history.Event{
+				m.childStart(o),
+				{Kind: history.WorkflowFailing, Time: m.now, Err: cancelled, Flags: history.ByCancel},
+				{Kind: history.WorkflowCancelled, Time: m.now, Err: cancelled},
+			}
+		}
+	case !o.open() || o.undo != nil:
+	case !o.created && (m.failure == nil || o.detached()):
+		stage, d.Create = startSent, []history.Event{m.childStart(o)}
+	case o.created && o.cancel != nil && o.cancel.N == cancelledByCode:
+		stage = cancelSent
+		m.address(&d, history.Event{Kind: history.CancelRequested})
+	}
+	if stage <= o.delivered {
+		return
+	}
+	if o.delivered > 0 { // one that has not been handed out yet is superseded
+		for i := range m.deliveries {
+			if m.deliveries[i].Op == o.Op {
+				m.deliveries[i], o.delivered = d, stage
+				return
+			}
+		}
+	}
+	m.deliveries, o.delivered = append(m.deliveries, d), stage
+}
+
+// address makes d carry a message from this instance to its child.
+func (m *Machine) address(d *Delivery, msg history.Event) {
+	msg.Time, msg.Link, msg.Op = m.now, m.Start.Key, d.Op
+	d.Message, d.Key = &msg, messageKey(&msg)
+}
+
+func messageKey(msg *history.Event) string {
+	return fmt.Sprintf("%s/%s/%d/%d", msg.Kind, msg.Link, msg.Op, msg.N)
+}
+
+func (m *Machine) childStart(o *op) history.Event {
+	return history.Event{
+		Kind: history.WorkflowStarted, Time: m.now, Name: o.Name, N: 1, Key: deriveKey(m.Start.Key, strconv.Itoa(o.Op)),
+		Payload: o.Payload, Metadata: o.Metadata, Instance: m.cfg.ID, Link: m.Start.Key, Op: o.Op, Flags: o.Flags,
+	}
+}
+
+// Delivered reports what became of a delivery.
+func (m *Machine) Delivered(d Delivery, receipt Receipt, now time.Time) {
+	m.now = now
+	o := m.op(d.Op)
+	if o == nil || m.end != nil {
+		return
+	}
+	undoing := d.Message != nil && d.Message.Kind == history.UndoRequested
+	switch {
+	case receipt == Delivered:
+		if d.Create != nil && !o.created {
+			m.record(history.Event{Kind: history.ChildCreated, Op: o.Op})
+		}
+	case receipt == Gone && undoing:
+		m.childUndone(o, history.Errorf("the child %q has been deleted, so its steps cannot be undone", o.Instance))
+	case undoing:
+		m.childUndone(o, nil)
+	case !o.open():
+	case receipt == Gone:
+		m.record(history.Event{Kind: history.ChildErrored, Op: o.Op, Err: history.Errorf("the child %q has been deleted", o.Instance)})
+	default:
+		m.record(history.Event{
+			Kind: history.ChildErrored, Op: o.Op, Flags: history.Settled,
+			Err: history.Errorf("%w: the id %q, given to the child %s, is taken", ErrAlreadyExists, o.Instance, o.Name),
+		})
+	}
+}
+
+func (m *Machine) childUndone(o *op, err *history.Error) {
+	if o.undo == nil || o.undo.phase != undoRunning {
+		return
+	}
+	e := history.Event{Kind: history.RollbackStepCompleted, Op: o.Op, Attempt: o.undo.tries.failed + 1}
+	if err != nil {
+		e.Kind, e.Err = history.RollbackStepErrored, err
+	}
+	m.record(e)
+}
+
+func (m *Machine) receiveFromChild(o *op, msg *history.Event) {
+	switch {
+	case msg.Kind != history.ChildUndone:
+		if o.open() {
+			m.record(history.Event{Kind: msg.Kind, Op: o.Op, Payload: msg.Payload, Err: msg.Err, Flags: msg.Flags})
+		}
+	case msg.Err == nil || msg.N == m.round: // a failure from before the last retry is about to be tried again
+		m.childUndone(o, msg.Err)
+	}
+}
+
+// receiveUndo is the child's side. The message is valid in every state, and reportEnd answers it.
+func (m *Machine) receiveUndo(msg *history.Event) {
+	if m.undoWish != nil && m.undoWish.N >= msg.N {
+		return
+	}
+	m.record(history.Event{Kind: history.UndoRequested, N: msg.N, Err: msg.Err})
+	m.reported = false
+	switch {
+	case m.end == nil && m.failure == nil:
+		m.cancel()
+	case m.end != nil && m.end.Kind == history.WorkflowTerminated:
+	case m.failure != nil:
+		if msg.N > 0 {
+			m.retryRollback()
+		}
+	case len(m.eligible()) > 0:
+		m.record(history.Event{Kind: history.WorkflowFailing, Err: msg.Err, Flags: history.ByCancel})
+	}
+}
+
+// reportEnd queues what an instance that has ended owes its parent and, if it was terminated, its children.
+func (m *Machine) reportEnd() {
+	ending := m.Ending()
+	if m.reported || ending == nil {
+		return
+	}
+	m.reported, m.deliveries = true, nil
+	terminated := ending.Kind == history.WorkflowTerminated
+	for _, o := range m.ops {
+		switch {
+		case !terminated || o.Kind != history.ChildStarted || !o.open():
+		case o.detached():
+			m.deliveries = append(m.deliveries, Delivery{To: o.Instance, Op: o.Op, Create: []history.Event{m.childStart(o)}})
+		default:
+			d := Delivery{To: o.Instance, Op: o.Op}
+			m.address(&d, history.Event{Kind: history.WorkflowTerminated})
+			m.deliveries = append(m.deliveries, d)
+		}
+	}
+	if !m.parented() {
+		return
+	}
+	var left *history.Error // why the child's steps are not all undone
+	if terminated {
+		left = history.Errorf("%w: the child %q was stopped with no rollback", ErrTerminated, m.cfg.ID)
+		ending.Err = left
+	} else if len(m.failed) > 0 {
+		first := m.failed[0]
+		left = history.Errorf("in the child %q, the rollback of %s failed: %w", m.cfg.ID, first.Name, first.undo.tries.err)
+	}
+	if ending.Kind == history.WorkflowCompleted {
+		m.tellParent(history.Event{Kind: history.ChildCompleted, Payload: ending.Output})
+	} else {
+		m.tellParent(history.Event{Kind: history.ChildErrored, Err: ending.Err, Flags: history.Settled.If(left == nil)})
+	}
+	if m.undoWish != nil {
+		m.tellParent(history.Event{Kind: history.ChildUndone, N: m.undoWish.N, Err: left})
+	}
+}
+
+func (m *Machine) tellParent(msg history.Event) {
+	msg.Time, msg.Link, msg.Op = m.now, m.Start.Link, m.Start.Op
+	m.deliveries = append(m.deliveries, Delivery{To: m.Start.Instance, Message: &msg, Key: messageKey(&msg)})
+}

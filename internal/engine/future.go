@@ -1,0 +1,124 @@
+package engine
+
+import "slices"
+
+// Task is a coroutine that workflow code started, and its outcome.
+type Task struct {
+	order   int // among all tasks that have ended, from 1; 0 until it has
+	err     error
+	waiters []*waiter
+}
+
+// waiter is a coroutine that waits for some tasks: for pending more to end, or, if eager, for one to fail.
+type waiter struct {
+	co      *coroutine
+	pending int
+	eager   bool
+}
+
+// Go runs f as a coroutine, at once and until it first waits.
+func Go(ctx Context, f func() error) *Task {
+	r := ctx.enter()
+	t, parent := &Task{}, r.current
+	born := parent.scope
+	co := r.spawn(parent, func() {
+		if t.err = f(); !r.dead.Load() {
+			r.finish(t)
+			r.leave(born)
+		}
+	})
+	co.scope = born
+	for s := born; s != nil; s = s.parent {
+		s.live++
+	}
+	r.urgent = append(r.urgent, parent, co)
+	r.yield(parent)
+	return t
+}
+
+func (r *runner) finish(t *Task) {
+	r.waits++
+	t.order = r.waits
+	for _, w := range t.waiters {
+		if w.pending--; w.co != nil && (w.pending == 0 || w.eager && t.err != nil) {
+			r.wake(w.co)
+			w.co = nil
+		}
+	}
+	t.waiters = nil
+}
+
+// Done reports whether the task has ended.
+func (t *Task) Done() bool { return t.order != 0 }
+
+// Err returns what the task's function returned.
+func (t *Task) Err() error { return t.err }
+
+// await blocks until the waiter is satisfied by those of the tasks that have not ended, or ctx is cancelled.
+func (r *runner) await(ctx Context, w *waiter, tasks []*Task) error {
+	if err := ctx.node.cause(); err != nil {
+		return r.refuse(err)
+	}
+	w.co = r.current
+	for _, t := range tasks {
+		if !t.Done() {
+			if n := len(t.waiters); n > 0 && t.waiters[n-1].co == nil {
+				t.waiters = t.waiters[:n-1] // a loop around First would pile these up
+			}
+			t.waiters = append(t.waiters, w)
+		}
+	}
+	r.block(ctx.node, nil)
+	if w.co == nil {
+		return nil
+	}
+	w.co = nil
+	return ctx.node.cause()
+}
+
+// earliest returns the index of the task that ended first among those that keep accepts, or -1.
+func earliest(tasks []*Task, keep func(*Task) bool) int {
+	best := -1
+	for i, t := range tasks {
+		if t.Done() && keep(t) && (best < 0 || t.order < tasks[best].order) {
+			best = i
+		}
+	}
+	return best
+}
+
+func failed(t *Task) bool { return t.err != nil }
+
+// All waits until a task has failed, and returns its error, or until all have ended.
+func All(ctx Context, tasks []*Task) error {
+	r := ctx.enter()
+	w := &waiter{eager: true}
+	for _, t := range tasks {
+		if !t.Done() {
+			w.pending++
+		}
+	}
+	if w.pending > 0 && earliest(tasks, failed) < 0 {
+		if err := r.await(ctx, w, tasks); err != nil {
+			return err
+		}
+	}
+	if i := earliest(tasks, failed); i >= 0 {
+		return tasks[i].err
+	}
+	return nil
+}
+
+// First waits until a task has ended, and returns the index of the one that ended first.
+func First(ctx Context, tasks []*Task) (int, error) {
+	r := ctx.enter()
+	if len(tasks) == 0 {
+		panic("saga: First needs at least one future")
+	}
+	if !slices.ContainsFunc(tasks, (*Task).Done) {
+		if err := r.await(ctx, &waiter{pending: 1}, tasks); err != nil {
+			return -1, err
+		}
+	}
+	return earliest(tasks, func(*Task) bool { return true }), nil
+}

@@ -1,0 +1,79 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/sagagen/saga/internal/history"
+)
+
+// Receive takes one message from the inbox. Its Time is when it was sent. A message that no longer applies is dropped.
+func (m *Machine) Receive(msg history.Event, now time.Time) {
+	m.now = now
+	if msg.Time.After(now) {
+		msg.Time = now
+	}
+	switch msg.Kind {
+	case history.EventReceived:
+		m.receiveEvent(&msg)
+	case history.ChildCompleted, history.ChildErrored, history.ChildUndone:
+		if o := m.op(msg.Op); o != nil && o.Kind == history.ChildStarted && msg.Link == m.Start.Key && m.end == nil {
+			m.settle(msg.Time) // a timer that was due first wins its race with the child
+			m.receiveFromChild(o, &msg)
+		}
+	default:
+		// What names a parent is for that parent's child only, not for another instance with the child's id.
+		if msg.Link == "" || msg.Link == m.Start.Link && msg.Op == m.Start.Op {
+			m.receiveOrder(&msg)
+		}
+	}
+}
+
+func (m *Machine) receiveEvent(msg *history.Event) {
+	if !msg.Flags.Has(history.Typed) {
+		if err := m.cfg.Workflow.CheckEvent(msg.Name, msg.Payload); err != nil {
+			m.record(history.Event{Kind: history.EventRejected, Name: msg.Name, Payload: msg.Payload, Err: history.Capture(err)})
+			return
+		}
+	}
+	m.record(history.Event{Kind: history.EventReceived, Name: msg.Name, Payload: msg.Payload, Due: msg.Time})
+	if m.end != nil {
+		m.recordUnread()
+	}
+}
+
+func (m *Machine) recordUnread() {
+	for _, e := range m.unreadNotes() {
+		m.record(e)
+	}
+}
+
+func (m *Machine) receiveOrder(msg *history.Event) {
+	terminated := m.end != nil && m.end.Kind == history.WorkflowTerminated
+	switch kind := msg.Kind; {
+	case kind == history.UndoRequested:
+		m.receiveUndo(msg)
+	case terminated:
+	case kind == history.RollbackRetried:
+		m.retryRollback()
+	case kind == history.RollbackStepSkipped:
+		m.skipRollback(msg)
+	case m.end != nil:
+	case kind == history.CancelRequested:
+		m.cancel()
+	case kind == history.WorkflowTerminated:
+		m.recordUnread()
+		m.record(history.Event{Kind: kind})
+		m.Close()
+	case kind == history.WorkflowPaused && !m.paused, kind == history.WorkflowResumed && m.paused:
+		m.record(history.Event{Kind: kind})
+	case kind == history.WorkflowResumed:
+		m.retryNow = m.fault != nil
+	}
+}
+
+// cancel does nothing to a workflow that has failed: a cancellation never reaches a rollback.
+func (m *Machine) cancel() {
+	if m.failure == nil && !m.cancelled {
+		m.record(history.Event{Kind: history.CancelRequested})
+	}
+}

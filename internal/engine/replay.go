@@ -1,0 +1,168 @@
+package engine
+
+import (
+	"fmt"
+	"path"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/sagagen/saga/internal/history"
+)
+
+// command matches a call that code makes against the next recorded one, by kind and name, and returns the recorded
+// event. Past the end of the history it has e recorded, and returns that.
+func (r *runner) command(e history.Event, aliases []string) *history.Event {
+	old := r.nextRecorded()
+	switch {
+	case old == nil:
+		r.replay.Store(false)
+		r.out.commands = append(r.out.commands, e)
+		old = &r.out.commands[len(r.out.commands)-1]
+	case old.Kind != e.Kind || old.Name != e.Name && !slices.Contains(aliases, old.Name) || (old.Flags ^ e.Flags).Has(history.Detached):
+		r.halt(mismatch(old, "has "+describe(&e)+" there, at "+caller()))
+	default:
+		r.recorded = r.recorded[1:]
+	}
+	r.size += weight(old)
+	return old
+}
+
+// nextRecorded passes over the markers of retired patches, and returns the call that code must make next, if any.
+func (r *runner) nextRecorded() *history.Event {
+	for ; len(r.recorded) > 0; r.recorded = r.recorded[1:] {
+		if e := r.recorded[0].Event; !isRetiredPatch(e) {
+			return e
+		}
+	}
+	return nil
+}
+
+func isRetiredPatch(e *history.Event) bool {
+	return e.Kind == history.Patched && e.Flags.Has(history.Retired)
+}
+
+func mismatch(old *history.Event, found string) *fault {
+	place := ""
+	if old.Op != 0 {
+		place = fmt.Sprintf(" as call %d", old.Op)
+	}
+	return &fault{err: fmt.Errorf("the code no longer matches the history, which has %s%s: the code %s. "+
+		"Restore the old code, or guard the change with runtime.Patched", describe(old), place, found)}
+}
+
+func describe(e *history.Event) string {
+	switch e.Kind {
+	case history.StepStarted:
+		return "the step " + e.Name
+	case history.TimerStarted:
+		return "a sleep"
+	case history.WaitStarted:
+		return "a wait for " + e.Name
+	case history.ChildStarted:
+		if e.Flags.Has(history.Detached) {
+			return "the detached child " + e.Name
+		}
+		return "the child " + e.Name
+	case history.SideEffect:
+		return "a side effect"
+	case history.Patched:
+		return fmt.Sprintf("the patch %q", e.Name)
+	case history.Committed:
+		return "a commit"
+	}
+	return "the rollback of a scope"
+}
+
+// caller returns the innermost place on the stack that is the user's own code.
+func caller() string {
+	const module = "github.com/sagagen/saga/"
+	var pcs [48]uintptr
+	frames := runtime.CallersFrames(pcs[:runtime.Callers(2, pcs[:])])
+	for more := true; more; {
+		var f runtime.Frame
+		f, more = frames.Next()
+		ours := slices.ContainsFunc([]string{module + "internal/engine.", module + "runtime.", module + "runtime/gen.", "runtime.", "internal/", "testing."},
+			func(prefix string) bool { return strings.HasPrefix(f.Function, prefix) })
+		if file := path.Base(f.File); !ours && file != "saga_gen.go" {
+			return fmt.Sprintf("%s:%d", file, f.Line)
+		}
+	}
+	return "an unknown place"
+}
+
+// Decode decodes a stored payload for workflow code. If it no longer fits, the run is stuck, and Decode does not return.
+func Decode(ctx Context, what string, p history.Payload, v any) {
+	r := ctx.enter()
+	if err := history.Unmarshal(p, v); err != nil {
+		r.halt(&fault{err: fmt.Errorf("%s no longer decodes: %w", what, err)})
+	}
+}
+
+// Patched reports whether the run takes the new side of a change: it does unless it has already been past this point
+// without it. With retired, the old side is gone, and code that has dropped the call too can pass over the marker.
+func Patched(ctx Context, change string, retired bool) bool {
+	r := ctx.enter()
+	if on, ok := r.patches[change]; ok {
+		return on
+	}
+	if err := history.CheckName("the name of a patch", change); err != nil {
+		r.halt(&fault{err: fmt.Errorf("at %s: %w", caller(), err)})
+	}
+	// Markers of other retired patches may come first, and code may yet ask for those.
+	i := slices.IndexFunc(r.recorded, func(e recorded) bool { return !isRetiredPatch(e.Event) || e.Name == change })
+	on := i < 0 || r.recorded[i].Kind == history.Patched && r.recorded[i].Name == change
+	if i < 0 {
+		r.command(history.Event{Kind: history.Patched, Name: change, Flags: history.Retired.If(retired)}, nil)
+	} else if on {
+		r.size += weight(r.recorded[i].Event)
+		r.recorded = r.recorded[i+1:]
+	}
+	if r.patches == nil {
+		r.patches = map[string]bool{}
+	}
+	r.patches[change] = on
+	return on
+}
+
+// SideEffect records what f returns, or in replay does not call it, and decodes the recorded value into out.
+func SideEffect(ctx Context, f func() any, out any) {
+	r := ctx.enter()
+	e := history.Event{Kind: history.SideEffect}
+	if r.nextRecorded() == nil {
+		err := r.room(false)
+		if err == nil {
+			e.Payload, err = history.Marshal("the value of a side effect", r.unobserved(f))
+		}
+		if ctx.enter(); err != nil {
+			r.halt(&fault{err: fmt.Errorf("at %s: %w", caller(), err)})
+		}
+	}
+	r.ops++
+	e.Op = r.ops
+	Decode(ctx, "the value of a side effect", r.command(e, nil).Payload, out)
+}
+
+func (r *runner) unobserved(f func() any) any {
+	r.inSideEffect = true
+	defer func() { r.inSideEffect = false }()
+	return f()
+}
+
+// Publish sets a value that can be read from outside. It is not matched in replay, so calls can be added freely.
+func Publish(ctx Context, key string, value any) {
+	r := ctx.enter()
+	payload, err := history.Marshal("the published value "+key, value)
+	if err == nil {
+		err = history.CheckName("the key of a published value", key)
+	}
+	if err != nil {
+		r.halt(&fault{err: fmt.Errorf("at %s: %w", caller(), err)})
+	}
+	e := history.Event{Kind: history.Published, Name: key, Payload: payload}
+	if i := slices.IndexFunc(r.published, func(p history.Event) bool { return p.Name == key }); i >= 0 {
+		r.published[i] = e // only the last value counts: replay publishes the older ones again
+	} else {
+		r.published = append(r.published, e)
+	}
+}

@@ -1,0 +1,111 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sagagen/saga/internal/history"
+)
+
+// fail records that the workflow has failed, and lets go of its code. err is what the function returned, if it did.
+func (m *Machine) fail(err error) {
+	var reason error
+	switch {
+	case m.timedOut:
+		reason = ErrWorkflowTimeout
+	case m.cancelled:
+		reason = ErrCancelled
+	}
+	if err == nil {
+		err = reason
+	} else if reason != nil && !errors.Is(err, reason) {
+		err = fmt.Errorf("%w: %w", reason, err)
+	}
+	m.record(history.Event{
+		Kind: history.WorkflowFailing, Err: history.Capture(err), Flags: history.ByCancel.If(m.cancelled && !m.timedOut),
+	})
+}
+
+// driveRollbacks records at most a few events, and reports whether it recorded any.
+func (m *Machine) driveRollbacks() bool {
+	if m.failure == nil {
+		return slices.ContainsFunc(m.plans, m.drive)
+	}
+	// Scopes that were rolling back finish first, one after the other. Then the instance's own rollback takes the rest.
+	for _, p := range m.plans {
+		if !p.errored {
+			return m.drive(p)
+		}
+	}
+	if m.planned || m.halted() {
+		return false
+	}
+	m.planned = true
+	steps := m.eligible()
+	if len(steps) > 0 {
+		m.record(history.Event{Kind: history.RollbackStarted, Op: len(m.ops) + 1, Ops: steps, Err: m.failure.Err})
+	}
+	return len(steps) > 0
+}
+
+func (m *Machine) drive(p *plan) bool {
+	if p.errored || !m.quiet(p) {
+		return false
+	}
+	if !m.halted() {
+		if o := p.next(m.began.Flags.Has(history.Parallel)); o != nil {
+			m.record(history.Event{Kind: history.RollbackStepStarted, Op: o.Op})
+			return true
+		}
+	}
+	if p.active > 0 {
+		return false
+	}
+	if !slices.ContainsFunc(p.steps, func(o *op) bool { return !o.undo.resolved() }) {
+		m.record(history.Event{Kind: history.RollbackCompleted, Op: p.Op})
+		return true
+	}
+	first := m.failed[0]
+	if i := slices.IndexFunc(m.failed, func(o *op) bool { return o.undo.plan == p }); i >= 0 {
+		first = m.failed[i]
+	}
+	m.record(history.Event{Kind: history.RollbackErrored, Op: p.Op, Err: first.undo.tries.err})
+	if m.failure == nil {
+		m.fail(first.undo.plan.Err.AsError())
+	}
+	return true
+}
+
+// quiet reports whether no attempt is out that one of the plan's handlers could overtake.
+func (m *Machine) quiet(p *plan) bool {
+	if !p.Flags.Has(history.Scoped) && m.openSteps > 0 {
+		return false
+	}
+	for ; p.quiet < len(p.steps); p.quiet++ {
+		if o := p.steps[p.quiet]; o.Kind == history.StepStarted && (o.open() || o.out()) {
+			return false
+		}
+	}
+	return true
+}
+
+// retryRollback resumes the handlers that failed, and wakes those that wait to retry or wait for a child.
+func (m *Machine) retryRollback() {
+	if len(m.plans) > 0 {
+		m.record(history.Event{Kind: history.RollbackRetried})
+		m.forgetHandlerFault()
+	}
+}
+
+func (m *Machine) skipRollback(msg *history.Event) {
+	o := m.op(msg.Op)
+	if o == nil || o.undo == nil || o.undo.phase != undoFailed && o.undo.phase != undoRunning {
+		return
+	}
+	if o.undo.tries.running {
+		m.interrupt(o, true)
+	}
+	m.record(history.Event{Kind: history.RollbackStepSkipped, Op: o.Op, Err: msg.Err})
+	m.forgetHandlerFault()
+}

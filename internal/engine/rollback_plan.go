@@ -1,0 +1,195 @@
+package engine
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/sagagen/saga/internal/history"
+)
+
+// plan is one rollback: a scope's or the instance's. No step is in two.
+type plan struct {
+	*history.Event       // RollbackStarted
+	steps          []*op // last started first
+	errored        bool
+	active         int // handlers that have started and not ended
+
+	// Cursors, so that a plan of n steps costs O(n log n). All before each are known to be dealt with.
+	quiet, finished, launched int
+	byEnd                     []*op // last ended first; only for the parallel order
+}
+
+type undoPhase uint8
+
+const (
+	undoPending undoPhase = iota
+	undoRunning
+	undoDone
+	undoFailed
+	undoSkipped
+)
+
+// undo is the one undo state that a step has.
+type undo struct {
+	plan  *plan
+	phase undoPhase
+	tries tries
+}
+
+func (u *undo) resolved() bool { return u.phase == undoDone || u.phase == undoSkipped }
+
+func (s *State) startPlan(e *history.Event) error {
+	p := &plan{Event: e}
+	for _, n := range e.Ops {
+		o := s.op(n)
+		if o == nil || o.undo != nil || !undoable(o.Event) {
+			return errOutOfPlace
+		}
+		o.undo = &undo{plan: p}
+		p.steps = append(p.steps, o)
+	}
+	s.plans = append(s.plans, p)
+	s.undone = s.undone || s.failure != nil
+	return nil
+}
+
+func (s *State) applyToPlan(e *history.Event) error {
+	switch e.Kind {
+	case history.Committed:
+		for _, n := range e.Ops {
+			o := s.op(n)
+			if o == nil {
+				return errOutOfPlace
+			}
+			o.committed = true
+		}
+	case history.RollbackRetried:
+		s.round++
+		for _, o := range s.failed {
+			o.undo.phase, o.undo.tries.forgiven = undoPending, o.undo.tries.failed
+		}
+		s.failed = nil
+		for _, p := range s.plans {
+			for _, o := range p.steps {
+				o.undo.tries.due = e.Due
+			}
+		}
+		s.reopen()
+	default:
+		i := slices.IndexFunc(s.plans, func(p *plan) bool { return p.Op == e.Op })
+		switch {
+		case i < 0:
+			return errOutOfPlace
+		case e.Kind == history.RollbackErrored:
+			s.plans[i].errored = true
+		default:
+			s.plans = slices.Delete(s.plans, i, i+1)
+		}
+	}
+	return nil
+}
+
+// reopen lets rollbacks that had failed go on.
+func (s *State) reopen() {
+	s.end = nil
+	for _, p := range s.plans {
+		p.errored, p.finished, p.launched = false, 0, 0
+	}
+}
+
+func (s *State) applyToUndo(e *history.Event) error {
+	o := s.op(e.Op)
+	if o == nil || o.undo == nil {
+		return errOutOfPlace
+	}
+	u, next := o.undo, undoRunning
+	switch e.Kind {
+	case history.RollbackAttemptErrored:
+		u.tries.failed, u.tries.due, u.tries.err = e.Attempt, e.Due, e.Err
+	case history.RollbackStepCompleted:
+		next = undoDone
+	case history.RollbackStepErrored:
+		next, u.tries.failed, u.tries.err = undoFailed, e.Attempt, e.Err
+		s.failed = append(s.failed, o)
+	case history.RollbackStepSkipped:
+		next, u.tries.err = undoSkipped, e.Err
+		s.failed = slices.DeleteFunc(s.failed, func(f *op) bool { return f == o })
+		s.reopen()
+	}
+	if u.phase == undoRunning {
+		u.plan.active--
+	}
+	if u.phase = next; next == undoRunning {
+		u.plan.active++
+	} else if next != undoFailed {
+		s.close(o) // a child that was undone before it reported a result
+	}
+	return nil
+}
+
+// halted reports whether a failed handler keeps others from starting.
+func (s *State) halted() bool {
+	return len(s.failed) > 0 && !s.began.Flags.Has(history.KeepGoing)
+}
+
+// Obstacle returns the step whose rollback an operator can retry or skip: the first that failed, or else one that is
+// waiting to retry or cannot run. It returns 0 if there is none.
+func (s *State) Obstacle() int {
+	if len(s.failed) > 0 {
+		return s.failed[0].Op
+	}
+	for _, p := range s.plans {
+		for _, o := range p.steps {
+			if u := o.undo; u.phase == undoRunning && (u.tries.failed > 0 || s.Stuck != nil && s.Stuck.Op == o.Op) {
+				return o.Op
+			}
+		}
+	}
+	return 0
+}
+
+// latest returns the last started step that the plan has not finished with, or nil.
+func (p *plan) latest() *op {
+	for ; p.finished < len(p.steps); p.finished++ {
+		if o := p.steps[p.finished]; o.undo.phase == undoPending || o.undo.phase == undoRunning {
+			return o
+		}
+	}
+	return nil
+}
+
+// next returns a step whose rollback may start now, or nil.
+func (p *plan) next(parallel bool) *op {
+	latest := p.latest()
+	switch {
+	case latest == nil:
+		return nil
+	case !parallel:
+		if p.active == 0 {
+			return latest
+		}
+		return nil
+	case p.byEnd == nil:
+		p.byEnd = slices.Clone(p.steps)
+		slices.SortStableFunc(p.byEnd, func(a, b *op) int { return cmp.Compare(p.endOf(b), p.endOf(a)) })
+	}
+	// A step waits for those that started after it had ended, and none of them started later than latest.
+	for ; p.launched < len(p.byEnd) && p.endOf(p.byEnd[p.launched]) > latest.startPos; p.launched++ {
+		if o := p.byEnd[p.launched]; o.undo.phase == undoPending {
+			return o
+		}
+	}
+	return nil
+}
+
+// endOf is the same for all steps that were open when the plan's last one started, however they have ended since.
+func (p *plan) endOf(o *op) int {
+	if o.open() || o.endPos > p.steps[0].startPos {
+		return math.MaxInt
+	}
+	return o.endPos
+}
+
+// RollbackOpen reports whether a rollback has started and not completed.
+func (s *State) RollbackOpen() bool { return len(s.plans) > 0 }

@@ -1,0 +1,104 @@
+package engine
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/sagagen/saga/internal/history"
+)
+
+// scope is the extent of one call of Scope. It belongs to coroutines, not to contexts, so a step is inside it even if
+// the code passes it an outer Context.
+type scope struct {
+	parent *scope
+	live   int // coroutines started inside that have not ended
+	joiner *coroutine
+}
+
+// within reports whether s is outer or inside it. Everything is inside the nil scope.
+func (s *scope) within(outer *scope) bool {
+	for ; s != outer; s = s.parent {
+		if s == nil {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *runner) leave(s *scope) {
+	for ; s != nil; s = s.parent {
+		if s.live--; s.live == 0 && s.joiner != nil {
+			r.wake(s.joiner)
+			s.joiner = nil
+		}
+	}
+}
+
+// Scope runs f, and if it fails rolls back the steps that were started inside it. If that rollback fails, so does the
+// workflow, and Scope does not return.
+func Scope(ctx Context, f func(Context) error) error {
+	r := ctx.enter()
+	co := r.current
+	s, inner := &scope{parent: co.scope}, &cancelNode{r: r, parent: ctx.node}
+	err := func() error {
+		co.scope = s
+		defer func() { co.scope = s.parent }()
+		return f(Context{inner})
+	}()
+	if ctx.enter(); err == nil || errors.As(err, new(*continuation)) {
+		return err
+	}
+	inner.cancel(ErrCancelled, false)
+	if s.live > 0 {
+		s.joiner = co
+		r.block(nil, nil)
+	}
+	steps := r.selectUndoable(func(c *call) bool { return c.scope.within(s) })
+	if len(steps) > 0 {
+		slices.Reverse(steps)
+		c := r.begin(history.Event{Kind: history.RollbackStarted, Ops: steps, Err: history.Capture(err), Flags: history.Scoped}, nil)
+		r.forget(c.start.Ops)
+		r.block(nil, c)
+	}
+	return err
+}
+
+// Commit forgets the rollbacks of the steps that have ended and are the calling coroutine's, inside its scope.
+func Commit(ctx Context) {
+	r := ctx.enter()
+	if ctx.node.cause() != nil {
+		return
+	}
+	co := r.current
+	steps := r.selectUndoable(func(c *call) bool { return c.ended && c.scope.within(co.scope) && c.co.passedTo(co) })
+	if len(steps) > 0 {
+		r.forget(r.command(history.Event{Kind: history.Committed, Ops: steps}, nil).Ops)
+	}
+}
+
+// passedTo reports whether co is heir, or descends from it through coroutines that have all finished.
+func (co *coroutine) passedTo(heir *coroutine) bool {
+	for ; co != heir; co = co.parent {
+		if co == nil || !co.done {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *runner) selectUndoable(keep func(*call) bool) (ops []int) {
+	for _, c := range r.undoable {
+		if keep(c) {
+			ops = append(ops, c.start.Op)
+		}
+	}
+	return ops
+}
+
+func (r *runner) forget(ops []int) {
+	ops = slices.Sorted(slices.Values(ops))
+	r.undoable = slices.DeleteFunc(r.undoable, func(c *call) bool {
+		_, found := slices.BinarySearch(ops, c.start.Op)
+		return found
+	})
+}

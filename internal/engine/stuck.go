@@ -1,0 +1,105 @@
+package engine
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/sagagen/saga/internal/history"
+)
+
+// fault is why a run cannot go on with the code that this worker has. Other code may do better, so it is never the
+// workflow's failure.
+type fault struct {
+	err      error
+	op       int  // the step whose handler cannot run, if that is the trouble
+	spinning bool // code keeps making calls that are refused
+	runaway  bool // code is still running
+	recorded bool
+}
+
+func handlerFault(op int, err error) *fault { return &fault{err: err, op: op} }
+
+// Stick makes the run stuck for a reason that its caller found.
+func (m *Machine) Stick(err error) {
+	if m.end == nil {
+		m.fault = &fault{err: err}
+	}
+}
+
+// StuckRetry returns when to try again a run that has been stuck since the given time.
+func StuckRetry(since, now time.Time) time.Time {
+	return now.Add(min(max(now.Sub(since)/2, time.Second), 5*time.Minute))
+}
+
+// handleFault records that the run is stuck, or no longer is, and reports whether that changed anything.
+func (m *Machine) handleFault() bool {
+	f := m.fault
+	switch {
+	case f == nil:
+		return m.verify()
+	case m.failure == nil && (m.cancelled || m.timedOut && f.spinning):
+		m.record(history.Event{Kind: history.CodeAbandoned, Err: history.Capture(f.err)})
+		m.fault, m.verified = nil, true
+		m.fail(nil)
+	case !f.recorded:
+		f.recorded = true
+		if err := history.Capture(f.err); m.Stuck == nil || m.Stuck.Err == nil || m.Stuck.Err.Message != err.Message {
+			m.record(history.Event{Kind: history.WorkflowStuck, Op: f.op, Err: err})
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+// verify checks, once its code has replayed, that a stuck run's handlers can run too. It reports whether it had to.
+func (m *Machine) verify() bool {
+	if m.verified || m.paused {
+		return false
+	}
+	m.verified = true
+	for _, o := range m.ops {
+		for _, undo := range [...]bool{false, true} {
+			if !o.wanted(undo) {
+				continue
+			}
+			if err := m.cfg.Workflow.Probe(m.attempt(o, undo)); err != nil {
+				m.fault = handlerFault(o.Op, err)
+				return true
+			}
+		}
+	}
+	if m.Stuck != nil {
+		m.record(history.Event{Kind: history.WorkflowRecovered})
+	}
+	return true
+}
+
+// forgetHandlerFault has the handlers checked again, after an operator has changed which are needed.
+func (m *Machine) forgetHandlerFault() {
+	if m.fault != nil && m.fault.op != 0 {
+		m.fault, m.verified = nil, false
+	}
+}
+
+func (m *Machine) uncommitted() *fault {
+	var names []string
+	for _, n := range m.eligible() {
+		if len(names) == 5 {
+			names = append(names, "…")
+			break
+		}
+		names = append(names, m.op(n).Name)
+	}
+	return &fault{err: fmt.Errorf("the workflow continues as new, which would discard the rollbacks of %s: call runtime.Commit first",
+		strings.Join(names, ", "))}
+}
+
+// Runaway returns why the run is stuck if that is because its code would not yield, and nil otherwise.
+func (m *Machine) Runaway() error {
+	if m.fault == nil || !m.fault.runaway {
+		return nil
+	}
+	return m.fault.err
+}

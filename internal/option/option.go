@@ -1,0 +1,166 @@
+// Package option holds the values behind the runtime's options, and the interfaces that seal them. They are plain
+// values, not functions, so that a mock can match them by equality.
+package option
+
+import (
+	"database/sql"
+	"maps"
+	"time"
+
+	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/worker"
+)
+
+// Call is what the options of one call say.
+type Call struct {
+	ID       *string
+	Metadata map[string]string
+	At       time.Time
+	Tx       *sql.Tx
+	InTx     bool
+	Detached bool
+	Policy   history.Policy // holds the directive's before the options apply
+}
+
+type call interface{ apply(*Call) }
+
+// The kinds of call that an option can apply to.
+type (
+	// Start is an option for starting an instance.
+	Start interface {
+		call
+		start()
+	}
+	// Send is an option for sending an event.
+	Send interface {
+		call
+		send()
+	}
+	// Step is an option for calling a step.
+	Step interface {
+		call
+		step()
+	}
+	// Wait is an option for waiting for an event.
+	Wait interface {
+		call
+		wait()
+	}
+	// Child is an option for running a child workflow.
+	Child interface {
+		call
+		child()
+	}
+)
+
+// Apply returns c with the options applied in order. A nil option does nothing.
+func Apply[O call](c Call, opts []O) Call {
+	if len(opts) == 0 {
+		return c
+	}
+	applied := c
+	for _, o := range opts {
+		if call(o) != nil {
+			o.apply(&applied)
+		}
+	}
+	return applied
+}
+
+// ID is an instance's id, or the id that deduplicates an event.
+type ID string
+
+func (o ID) apply(c *Call) { c.ID = (*string)(&o) }
+func (ID) start()          {}
+func (ID) send()           {}
+func (ID) child()          {}
+
+// Metadata is added to an instance's.
+type Metadata map[string]string
+
+func (o Metadata) apply(c *Call) {
+	if c.Metadata == nil && len(o) > 0 {
+		c.Metadata = map[string]string{}
+	}
+	maps.Copy(c.Metadata, o)
+}
+func (Metadata) start() {}
+func (Metadata) child() {}
+
+// At is when an instance starts.
+type At struct{ Time time.Time }
+
+func (o At) apply(c *Call) { c.At = o.Time }
+func (At) start()          {}
+
+// Tx is the application's transaction.
+type Tx struct{ Tx *sql.Tx }
+
+func (o Tx) apply(c *Call) { c.Tx, c.InTx = o.Tx, true }
+func (Tx) start()          {}
+func (Tx) send()           {}
+
+// Detached cuts a child loose.
+type Detached struct{}
+
+func (Detached) apply(c *Call) { c.Detached = true }
+func (Detached) child()        {}
+
+// Timeout is that of an attempt or of a wait.
+type Timeout time.Duration
+
+func (o Timeout) apply(c *Call) { c.Policy.Timeout = max(time.Duration(o), time.Nanosecond) }
+func (Timeout) step()           {}
+func (Timeout) wait()           {}
+
+// Retries is how many attempts follow the first.
+type Retries int
+
+func (o Retries) apply(c *Call) { c.Policy.Retries = max(int(o), -1) }
+func (Retries) step()           {}
+
+// Delay is the wait between attempts.
+type Delay time.Duration
+
+func (o Delay) apply(c *Call) {
+	c.Policy.Delay = max(time.Duration(o), 0)
+	c.Policy.MaxDelay = max(c.Policy.MaxDelay, c.Policy.Delay)
+}
+func (Delay) step() {}
+
+// MaxDelay caps the wait between attempts.
+type MaxDelay time.Duration
+
+func (o MaxDelay) apply(c *Call) { c.Policy.MaxDelay = max(time.Duration(o), time.Nanosecond) }
+func (MaxDelay) step()           {}
+
+// Worker is an option for a worker.
+type Worker interface{ configure(*worker.Config) }
+
+// Client is an option for a client, and so for the worker's own.
+type Client interface {
+	Worker
+	client()
+}
+
+// Configure returns the default settings with the options applied in order.
+func Configure[O Worker](opts []O) worker.Config {
+	cfg := worker.Defaults()
+	for _, o := range opts {
+		if Worker(o) != nil {
+			o.configure(&cfg)
+		}
+	}
+	return cfg
+}
+
+// Setting changes a worker's settings. Nothing mocks the making of a worker, so it can be a function.
+type Setting func(*worker.Config)
+
+func (o Setting) configure(cfg *worker.Config) { o(cfg) }
+
+// Codecs are applied to payloads, in order.
+type Codecs []history.Codec
+
+func (o Codecs) configure(cfg *worker.Config) { cfg.Codecs = append(cfg.Codecs, o...) }
+func (Codecs) client()                        {}

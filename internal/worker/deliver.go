@@ -1,0 +1,80 @@
+package worker
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sagagen/saga/internal/engine"
+	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/storage"
+)
+
+// maxCouriers is how many children are reached at once, so that their creations share commits.
+const maxCouriers = 64
+
+// deliver gets what the history owes to other instances. It reports false if the session ended first.
+func (x *execution) deliver() bool {
+	deliveries := x.machine.Deliveries()
+	receipts := make([]engine.Receipt, len(deliveries))
+	var (
+		next     atomic.Int64
+		couriers sync.WaitGroup
+	)
+	width := min(len(deliveries), maxCouriers)
+	if x.machine.Ending() != nil {
+		width = 1 // a parent must hear the result before it hears that it is undone
+	}
+	for range width {
+		couriers.Go(func() {
+			for i := next.Add(1) - 1; i < int64(len(deliveries)) && x.alive(); i = next.Add(1) - 1 {
+				x.persist("reach another instance", func() (err error) {
+					receipts[i], err = x.deliverOne(&deliveries[i])
+					return err
+				})
+			}
+		})
+	}
+	if couriers.Wait(); !x.alive() {
+		return false
+	}
+	for i, d := range deliveries {
+		x.machine.Delivered(d, receipts[i], x.tick())
+	}
+	return true
+}
+
+func (x *execution) deliverOne(d *engine.Delivery) (engine.Receipt, error) {
+	if d.Create != nil {
+		// Every owner of the parent derives the same token, and so recognises a child that an earlier one created.
+		sum := sha256.Sum256([]byte(d.Create[0].Key))
+		w, err := Creation(d.To, int64(binary.LittleEndian.Uint64(sum[:])>>1)|1, d.Create, x.Codecs)
+		if err != nil {
+			return 0, err
+		}
+		switch result, err := x.Store.Commit(x.ctx, w); {
+		case err != nil:
+			return 0, err
+		case result.Outcome == storage.Exists:
+			return engine.Taken, nil
+		case d.Message == nil:
+			return engine.Delivered, nil
+		case result.Outcome == storage.Applied:
+			return engine.Forestalled, nil
+		}
+	}
+	data, err := history.Encode([]history.Event{*d.Message}, x.Codecs)
+	if err != nil {
+		return 0, err
+	}
+	err = x.Store.Post(x.ctx, storage.Message{ID: d.To, Data: data, Key: d.Key, Reopen: d.Message.Kind == history.UndoRequested})
+	switch {
+	case errors.Is(err, storage.ErrNotFound):
+		return engine.Gone, nil
+	case errors.Is(err, storage.ErrFinished):
+		return engine.Delivered, nil
+	}
+	return engine.Delivered, err
+}

@@ -1,0 +1,159 @@
+package worker
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sagagen/saga/internal/engine"
+	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/storage"
+)
+
+const (
+	maxLosses  = 10
+	inboxBatch = 1000
+	// unreadablePause slows down the tries at an instance whose messages cannot be taken: they keep it due.
+	unreadablePause = 10 * time.Second
+)
+
+// persist repeats a call to the store until it succeeds, and reports false if the session ended first.
+func (x *execution) persist(doing string, call func() error) bool {
+	for retry := (backoff{}); ; {
+		err := call()
+		if err == nil {
+			return true
+		}
+		if x.trouble(doing, err, "instance", x.row.ID); !retry.wait(x.ctx) {
+			return false
+		}
+	}
+}
+
+func (x *execution) config() engine.Config {
+	return engine.Config{ID: x.row.ID, Workflow: &x.workflow.Workflow, Grace: x.Grace, Watchdog: &x.watch, Logger: x.Logger}
+}
+
+func (x *execution) readHistory() (appends [][]byte, ok bool) {
+	ok = x.persist("read a history", func() (err error) {
+		appends, err = x.Store.History(x.ctx, x.row.ID, x.row.RunStart, x.row.Seq)
+		return err
+	})
+	return appends, ok
+}
+
+// load builds the machine, and reports whether there is one.
+func (x *execution) load() bool {
+	var (
+		events  []history.Event
+		appends [][]byte
+		err     error
+	)
+	if x.creation != nil {
+		events = []history.Event{x.creation.start}
+		x.unwritten.Events = []history.Event{x.creation.start}
+	} else {
+		var ok bool
+		if appends, ok = x.readHistory(); !ok {
+			return false
+		}
+		events, err = history.DecodeRun(appends, x.row.RunStart, x.Codecs)
+	}
+	if err == nil {
+		x.machine, err = engine.Load(x.config(), events, x.tick())
+	}
+	if err != nil {
+		x.shelve(events, err)
+		return false
+	}
+	if len(appends) == 1 && x.machine.Phase() == engine.Queued && x.machine.Ending() == nil {
+		x.unannounced = &events[0]
+	}
+	x.machine.Inherit(x.row.Dirty)
+	if r, ok := x.runaways.Load(x.row.Token); ok && x.machine.Failure() == nil {
+		x.machine.Stick(r.(*runaway).why)
+	} else if x.row.Dirty && x.row.Losses >= maxLosses {
+		x.machine.Stick(fmt.Errorf("%d workers in a row were lost while they had this instance, with no progress: "+
+			"one of its steps may be crashing the process", x.row.Losses))
+	}
+	return true
+}
+
+// shelve marks an instance whose history cannot be used as stuck, and parks it until its next try.
+func (x *execution) shelve(readable []history.Event, cause error) {
+	x.Logger.Error("saga: an instance is stuck", "workflow", x.row.Workflow, "instance", x.row.ID, "error", cause)
+	w := x.write()
+	if x.row.Status == storage.Terminated && !errors.Is(cause, history.ErrSealed) {
+		w.Status, w.Hold, w.InboxSeen = storage.Terminated, storage.Retire, x.row.InboxSent
+		x.persist("write", func() error { _, err := x.Store.Commit(x.ctx, w); return err })
+		return
+	}
+	now := x.tick()
+	since := now
+	events := []history.Event{{Kind: history.WorkflowStuck, Time: now, Err: history.Capture(cause)}}
+	if n := len(readable); n > 0 && readable[n-1].Kind == history.WorkflowStuck && readable[n-1].Err.AsError() != nil &&
+		readable[n-1].Err.Message == cause.Error() {
+		since, events = readable[n-1].Time, nil
+	}
+	if x.row.Dirty {
+		// The write clears the row's mark, and only a history that can be read says which attempts were lost.
+		events = []history.Event{{Kind: history.WorkflowStuck, Time: now, Err: history.Capture(cause), Flags: history.Stray}}
+	}
+	if events != nil {
+		w.Data, _ = history.Encode(events, nil) // no payload is in it, and the codec may be what is broken
+	}
+	if w.Status = storage.Stuck; x.row.Status.Ended() {
+		w.Status = x.row.Status
+	}
+	w.Hold, w.Wake = storage.ParkUntil, engine.StuckRetry(since, now)
+	if x.hasMessages() && x.row.Status == storage.Stuck {
+		_ = storage.Sleep(x.stop, min(w.Wake.Sub(now), unreadablePause))
+	}
+	x.persist("write", func() error { _, err := x.Store.Commit(x.ctx, w); return err })
+}
+
+func (x *execution) hasMessages() bool { return x.row.InboxSent > x.inboxRead && !x.unreadable }
+
+// readInbox gives the machine the messages that are known to have come. It reports false if the execution must end.
+func (x *execution) readInbox() bool {
+	if x.creation != nil {
+		return true // a nudge is for the instance that turns out to have this id
+	}
+	for look := x.nudged.Swap(false) && !x.unreadable; look || x.hasMessages(); look = false {
+		var messages []storage.Received
+		if !x.persist("read an inbox", func() (err error) {
+			messages, err = x.Store.Inbox(x.ctx, x.row.ID, x.inboxRead, inboxBatch)
+			return err
+		}) {
+			return false
+		}
+		if len(messages) == 0 && x.hasMessages() {
+			return false // another worker has taken them, and so the instance
+		}
+		now := x.tick()
+		for _, received := range messages {
+			events, err := history.Decode(nil, received.Data, x.Codecs)
+			if err != nil {
+				x.unreadable = true
+				x.machine.Stick(fmt.Errorf("message %d in the inbox cannot be used: %w", received.Position, err))
+				return true
+			}
+			for _, msg := range events {
+				msg.Time = received.Sent.UTC()
+				x.machine.Receive(msg, now)
+			}
+			x.inboxRead = received.Position
+		}
+		x.row.InboxSent = max(x.row.InboxSent, x.inboxRead)
+	}
+	return true
+}
+
+// forget has the code replayed from what the store holds.
+func (x *execution) forget() {
+	if appends, ok := x.readHistory(); ok {
+		if events, err := history.DecodeRun(appends, x.row.RunStart, x.Codecs); err == nil {
+			x.machine.Rerun(events)
+		}
+	}
+}

@@ -1,0 +1,143 @@
+package worker
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+
+	"github.com/sagagen/saga/internal/attempt"
+	"github.com/sagagen/saga/internal/definition"
+	"github.com/sagagen/saga/internal/engine"
+	"github.com/sagagen/saga/internal/history"
+)
+
+// Workflow is a workflow with its handlers.
+type Workflow struct {
+	engine.Workflow
+	Name     string
+	Aliases  []string
+	Input    reflect.Type
+	Events   map[string]reflect.Type
+	Handlers []Handler
+	// Pinned keeps instances in memory however long they wait, so that their code runs only once.
+	Pinned bool
+
+	definition definition.Workflow
+	byName     map[handlerName][]Handler
+}
+
+// Handler is the body of a step or of a rollback.
+type Handler struct {
+	Names  []string // the durable name, then its aliases
+	Undoes []string // for a rollback: the names of its step
+	Body   attempt.Body
+}
+
+type handlerName struct {
+	name string
+	undo bool
+}
+
+type registry struct {
+	mu          sync.RWMutex
+	byName      map[string]*Workflow // aliases too
+	names       []string
+	unpublished []*Workflow
+}
+
+// Register adds a workflow, before or during Run. It panics if one of its names is taken.
+func (w *Core) Register(wf *Workflow) {
+	wf.index()
+	names := append([]string{wf.Name}, wf.Aliases...)
+	r := &w.registry
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, name := range names {
+		if err := history.CheckName("the name of a workflow", name); err != nil {
+			panic(err)
+		}
+		if r.byName[name] != nil {
+			panic(fmt.Sprintf("saga: the workflow %s is registered twice on one worker", name))
+		}
+	}
+	if r.byName == nil {
+		r.byName = map[string]*Workflow{}
+	}
+	for _, name := range names {
+		r.byName[name] = wf
+	}
+	r.names = slices.Concat(r.names, names)
+	r.unpublished = append(r.unpublished, wf)
+	w.Store.Signal()
+}
+
+// Lookup returns the workflow with this name or alias, or nil.
+func (w *Core) Lookup(name string) *Workflow {
+	w.registry.mu.RLock()
+	defer w.registry.mu.RUnlock()
+	return w.registry.byName[name]
+}
+
+func (r *registry) workflows() []string {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.names
+}
+
+// Definition returns what the worker publishes about the workflow.
+func (wf *Workflow) Definition() *definition.Workflow { return &wf.definition }
+
+func (wf *Workflow) index() {
+	wf.byName = map[handlerName][]Handler{}
+	def := definition.Workflow{Name: wf.Name, Aliases: wf.Aliases}
+	for _, h := range wf.Handlers {
+		for _, name := range h.Names {
+			key := handlerName{name, h.Undoes != nil}
+			if wf.byName[key] = append(wf.byName[key], h); len(wf.byName[key]) > 1 {
+				continue
+			}
+			if key.undo {
+				def.Rollbacks = append(def.Rollbacks, name)
+			} else {
+				def.Steps = append(def.Steps, name)
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(wf.Events)) {
+		def.Events = append(def.Events, definition.NewEvent(name, wf.Events[name]))
+	}
+	wf.definition = def
+	wf.Probe = func(a engine.Attempt) error {
+		body, err := wf.body(&a)
+		if err != nil {
+			return err
+		}
+		return attempt.Probe(body, &a)
+	}
+	wf.CheckEvent = func(name string, p history.Payload) error {
+		if t, listed := wf.Events[name]; listed {
+			return history.Unmarshal(p, reflect.New(t).Interface())
+		}
+		return nil
+	}
+}
+
+// body finds an attempt's handler. A method that undoes several steps has a body for each.
+func (wf *Workflow) body(a *engine.Attempt) (attempt.Body, error) {
+	handlers := wf.byName[handlerName{a.Handler, a.Undo}]
+	for _, h := range handlers {
+		if slices.Contains(h.Undoes, a.Forward.Name) {
+			return h.Body, nil
+		}
+	}
+	if len(handlers) > 0 {
+		return handlers[0].Body, nil
+	}
+	what := "the step " + a.Handler
+	if a.Undo {
+		what = fmt.Sprintf("%s, the rollback of %s", a.Handler, a.Forward.Name)
+	}
+	return nil, fmt.Errorf("the workflow %s has no handler for %s: restore it, or give its successor aliases=%s", wf.Name, what, a.Handler)
+}

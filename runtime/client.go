@@ -1,0 +1,187 @@
+package runtime
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/sagagen/saga/internal/engine"
+	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/option"
+	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/worker"
+	"github.com/sagagen/saga/store"
+)
+
+// Client starts instances and follows them. The generated clients wrap it with types. It never gains a method, and
+// package mocks has a mock of it.
+type Client interface {
+	// Start creates an instance and returns once that is durable. If the id belongs to an instance of the same workflow
+	// with the same input, it returns that one. After an error of the database or of ctx the instance may exist all the
+	// same, so the id is returned with it.
+	Start(ctx context.Context, workflow string, input any, opts ...StartOption) (id string, err error)
+	// Result waits for the instance to end. It decodes the result into output, unless that is nil, or returns a
+	// *WorkflowError.
+	Result(ctx context.Context, id string, output any) error
+	// Describe returns the instance as it is now.
+	Describe(ctx context.Context, id string) (Instance, error)
+	// History returns the events of the instance's current run.
+	History(ctx context.Context, id string) ([]HistoryEvent, error)
+	// Send gives the instance an event, and returns once that is durable.
+	Send(ctx context.Context, id, event string, payload any, opts ...SendOption) error
+	// Cancel asks the instance to stop and roll back, and returns once that is durable.
+	Cancel(ctx context.Context, id string) error
+}
+
+// NewClient returns a client for a process that runs no worker. One that does should use Worker.Client.
+func NewClient(st *store.Store, opts ...ClientOption) Client { return newClient(st, opts) }
+
+func newClient(st *store.Store, opts []ClientOption) *client {
+	return &client{store: storage.Open((*storage.Handle)(st)), codecs: option.Configure(opts).Codecs}
+}
+
+type client struct {
+	store  *storage.Shared
+	codecs []history.Codec
+	local  *worker.Core // nil if there is no worker
+}
+
+func (c *client) row(ctx context.Context, id string) (*storage.Instance, error) {
+	if err := history.CheckName("the id", id); err != nil {
+		return nil, err
+	}
+	var rows []storage.Instance
+	err := worker.Insist(ctx, func() (err error) {
+		rows, err = c.store.Get(ctx, []string{id})
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if len(rows) == 0 {
+		return nil, ErrNotFound
+	}
+	return &rows[0], nil
+}
+
+// run is an instance's current run, as far as it can be read.
+type run struct {
+	*storage.Instance
+	events []history.Event
+	state  *engine.State // nil if events are missing
+	flaw   error         // why events or payloads are missing
+}
+
+func (c *client) read(ctx context.Context, id string) (*run, error) {
+	row, err := c.row(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	var appends [][]byte
+	err = worker.Insist(ctx, func() (err error) {
+		appends, err = c.store.History(ctx, id, row.RunStart, row.Seq)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	r := &run{Instance: row}
+	if r.events, r.flaw = history.DecodeRun(appends, row.RunStart, c.codecs); r.flaw == nil || errors.Is(r.flaw, history.ErrSealed) {
+		if r.state, err = engine.Fold(r.events); err != nil {
+			r.flaw = err
+		}
+	}
+	return r, nil
+}
+
+func (c *client) Result(ctx context.Context, id string, output any) error {
+	ending, err := c.await(ctx, id)
+	if err != nil {
+		return about("result of", id, err)
+	}
+	if ending.Kind != history.WorkflowCompleted {
+		status := Status(worker.EndStatus(ending.Kind))
+		return &WorkflowError{InstanceID: id, Status: status, Err: causeOf(ending), Rollback: newRollbackResult(ending.Rollback)}
+	}
+	if err := history.Unmarshal(ending.Output, output); err != nil {
+		return about("result of", id, fmt.Errorf("the instance completed, but its result does not decode: %w", err))
+	}
+	return nil
+}
+
+func (c *client) await(ctx context.Context, id string) (ending *history.Ending, err error) {
+	if err := history.CheckName("the id", id); err != nil {
+		return nil, err
+	}
+	for ending == nil {
+		ended, stop := c.store.Await(id)
+		select {
+		case ending = <-ended:
+			stop()
+		case <-ctx.Done():
+			stop()
+			return nil, ctx.Err()
+		}
+		if ending != nil {
+			break
+		}
+		r, err := c.read(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		if ending = r.ending(); r.flaw != nil && r.Status.Ended() && r.Status != storage.Terminated {
+			return nil, r.flaw
+		}
+	}
+	return ending, nil
+}
+
+// ending goes by the row first: an operator's action shows there before a worker has added it to the history.
+func (r *run) ending() *history.Ending {
+	switch {
+	case r.Status == storage.Terminated:
+		ending := &history.Ending{Kind: history.WorkflowTerminated}
+		if r.state != nil {
+			ending.Err = r.state.Failure()
+		}
+		return ending
+	case !r.Status.Ended() || r.state == nil:
+		return nil
+	}
+	return r.state.Ending()
+}
+
+func causeOf(ending *history.Ending) error {
+	switch {
+	case ending.Kind != history.WorkflowTerminated:
+		return ending.Err.AsError()
+	case ending.Err != nil:
+		return fmt.Errorf("%w while it rolled back after: %w", ErrTerminated, ending.Err)
+	}
+	return ErrTerminated
+}
+
+func (c *client) Describe(ctx context.Context, id string) (Instance, error) {
+	r, err := c.read(ctx, id)
+	if err != nil {
+		return Instance{}, about("describe", id, err)
+	}
+	return r.describe(), nil
+}
+
+func (c *client) History(ctx context.Context, id string) ([]HistoryEvent, error) {
+	r, err := c.read(ctx, id)
+	if err == nil && r.state == nil {
+		err = r.flaw
+	}
+	if err != nil {
+		return nil, about("history of", id, err)
+	}
+	events := make([]HistoryEvent, 0, len(r.events))
+	for i := range r.events {
+		if e, ok := newHistoryEvent(id, r.state, &r.events[i]); ok {
+			events = append(events, e)
+		}
+	}
+	return events, nil
+}

@@ -1,0 +1,65 @@
+package runtime
+
+import (
+	"fmt"
+
+	"github.com/sagagen/saga/internal/engine"
+	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/storage"
+)
+
+// Errors to test for with errors.Is, which works on stored errors too.
+var (
+	// ErrNotFound says that no instance has the id.
+	ErrNotFound = storage.ErrNotFound
+	// ErrAlreadyExists says that the id belongs to an instance of another workflow, or with another input.
+	ErrAlreadyExists = engine.ErrAlreadyExists
+	// ErrFinished says that the instance has ended.
+	ErrFinished = storage.ErrFinished
+	// ErrCancelled is what calls return in a workflow that is cancelled, and what its result then wraps.
+	ErrCancelled = engine.ErrCancelled
+	// ErrTerminated is what the result of a terminated instance wraps.
+	ErrTerminated = engine.ErrTerminated
+	// ErrTooLarge says that something is past a limit. The message names it.
+	ErrTooLarge = history.ErrTooLarge
+
+	// ErrAttemptTimeout fails an attempt that takes longer than its policy allows.
+	ErrAttemptTimeout = engine.ErrAttemptTimeout
+	// ErrWaitTimeout ends a wait for an event that did not come in time.
+	ErrWaitTimeout = engine.ErrWaitTimeout
+	// ErrWorkflowTimeout is what calls return in a workflow that has timed out, and what its result then wraps.
+	ErrWorkflowTimeout = engine.ErrWorkflowTimeout
+)
+
+// WorkflowError is the result of an instance that did not complete. Any other error from Result says nothing about the
+// instance, which may still be running.
+type WorkflowError struct {
+	InstanceID string
+	Status     Status          // errored, cancelled or terminated
+	Err        error           // the cause; never the rollback's error
+	Rollback   *RollbackResult // nil if nothing was rolled back
+}
+
+func (e *WorkflowError) Error() string {
+	text := fmt.Sprintf("instance %q %s: %v", e.InstanceID, e.Status, e.Err)
+	switch r := e.Rollback; {
+	case r == nil:
+		return text
+	case r.Outcome == OutcomeFailed:
+		return fmt.Sprintf("%s (the rollback of %s failed: %v)", text, r.Step, r.Err)
+	case len(r.Skipped) > 0:
+		return fmt.Sprintf("%s (rolled back, with %d skipped)", text, len(r.Skipped))
+	}
+	return text + " (rolled back)"
+}
+
+// Unwrap returns the cause.
+func (e *WorkflowError) Unwrap() error { return e.Err }
+
+// about names the call and the instance in an error.
+func about(call, id string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s %.300q: %w", call, id, err)
+}

@@ -1,0 +1,88 @@
+package runtime
+
+import "github.com/sagagen/saga/internal/engine"
+
+// Future is the result of a coroutine.
+type Future[T any] struct {
+	t     *engine.Task
+	value T
+}
+
+// Awaitable is a Future of any type.
+type Awaitable interface{ task() *engine.Task }
+
+func (f *Future[T]) task() *engine.Task { return f.t }
+
+// Go runs f as a coroutine: at once, and until it first waits. Only one of a workflow's coroutines runs at a time, in an
+// order that is the same in every replay, so they can share variables.
+func Go[T any](ctx Context, f func(Context) (T, error)) *Future[T] {
+	future := new(Future[T])
+	future.t = engine.Go(engine.Context(ctx), func() (err error) {
+		future.value, err = f(ctx)
+		return err
+	})
+	return future
+}
+
+// Get waits for the coroutine to end and returns its result, or ctx's error if that is cancelled first.
+func (f *Future[T]) Get(ctx Context) (T, error) {
+	if _, err := First(ctx, f); err != nil {
+		var zero T
+		return zero, err
+	}
+	return f.value, f.t.Err()
+}
+
+// All waits until one of the futures fails, and returns its error, or until all have succeeded. It cancels none.
+func All(ctx Context, fs ...Awaitable) error { return engine.All(engine.Context(ctx), tasks(fs)) }
+
+// First waits until one of the futures ends, and returns the index of the one that ended first. The error is only ever
+// ctx's. The others go on; start them under WithCancel to stop them.
+func First(ctx Context, fs ...Awaitable) (int, error) {
+	return engine.First(engine.Context(ctx), tasks(fs))
+}
+
+func tasks(fs []Awaitable) []*engine.Task {
+	ts := make([]*engine.Task, len(fs))
+	for i, f := range fs {
+		ts[i] = f.task()
+	}
+	return ts
+}
+
+// Map calls f for each item, each in a coroutine of its own and at most limit at a time, and returns the results in the
+// order of the items. A limit below 1 is none. After an error it starts no more, lets those under way end, and returns
+// the first error.
+func Map[T, R any](ctx Context, items []T, limit int, f func(Context, T) (R, error)) ([]R, error) {
+	if limit < 1 || limit > len(items) {
+		limit = len(items)
+	}
+	var (
+		results = make([]R, len(items))
+		lanes   = make([]Awaitable, limit)
+		joining = WithoutCancel(ctx)
+		next    int
+		first   error
+	)
+	for lane := range lanes {
+		lanes[lane] = Go(ctx, func(Context) (none struct{}, _ error) {
+			for next < len(items) && first == nil {
+				i := next
+				next++
+				err := ctx.Err()
+				if err == nil {
+					results[i], err = Go(ctx, func(ctx Context) (R, error) { return f(ctx, items[i]) }).Get(joining)
+				}
+				if first == nil {
+					first = err
+				}
+			}
+			return none, nil
+		})
+	}
+	_ = All(joining, lanes...) // lanes report through first
+	if first != nil {
+		return nil, first
+	}
+	return results, nil
+}

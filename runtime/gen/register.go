@@ -1,0 +1,84 @@
+package gen
+
+import (
+	"context"
+	"reflect"
+	"slices"
+
+	"github.com/sagagen/saga/internal/attempt"
+	"github.com/sagagen/saga/internal/engine"
+	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/worker"
+	"github.com/sagagen/saga/runtime"
+)
+
+// Body decodes its arguments, returns a.Err if that is not nil, and otherwise calls the user's method.
+type Body func(ctx context.Context, a *Args) (any, error)
+
+// Handler is a Body under its durable names.
+type Handler struct{ h worker.Handler }
+
+func newHandler(s *Step, undoes []string, b Body) Handler {
+	body := func(ctx context.Context, a *attempt.Args) (any, error) { return b(ctx, (*Args)(a)) }
+	return Handler{worker.Handler{Names: s.names(), Undoes: undoes, Body: body}}
+}
+
+// Forward returns the handler of a step.
+func Forward(s *Step, b Body) Handler { return newHandler(s, nil, b) }
+
+// Undo returns the handler of a step's rollback.
+func Undo(s *Step, b Body) Handler { return newHandler(s.Rollback, s.names(), b) }
+
+// UndoEvent returns the handler of an event's rollback. Its Body reads the event with Output.
+func UndoEvent(e *Event, b Body) Handler { return newHandler(e.Rollback, []string{e.Name}, b) }
+
+// Register adds a workflow to a worker. It panics if the worker has one of that name.
+func Register[In, Out any](w *runtime.Worker, wf *Workflow, f func(runtime.Context, In) (Out, error), handlers ...[]Handler) {
+	registered := &worker.Workflow{Name: wf.Name, Aliases: wf.Aliases, Input: reflect.TypeFor[In](), Events: map[string]reflect.Type{}}
+	registered.Timeout = wf.Timeout
+	registered.Flags = history.Parallel.If(wf.ParallelRollback) | history.KeepGoing.If(wf.ContinueOnRollbackFailure)
+	input, output := "the input of "+wf.Name, "the output of "+wf.Name
+	registered.Run = func(ctx engine.Context, p history.Payload) (history.Payload, error) {
+		var in In
+		engine.Decode(ctx, input, p, &in)
+		out, err := f(runtime.Context(ctx), in)
+		if err != nil {
+			return nil, err
+		}
+		return history.Marshal(output, out)
+	}
+	for _, e := range wf.Events {
+		registered.Events[e.Name] = e.Type
+	}
+	for _, h := range slices.Concat(handlers...) {
+		registered.Handlers = append(registered.Handlers, h.h)
+	}
+	worker.Open((*worker.Worker)(w)).Register(registered)
+}
+
+// Args are the stored arguments of a handler.
+type Args attempt.Args
+
+// Params decodes the step's parameters by position. One that was not stored stays zero.
+func (a *Args) Params(ptrs ...any) { (*attempt.Args)(a).Params(ptrs...) }
+
+// Cause returns, in a rollback, the error that the rollback is for.
+func (a *Args) Cause() error { return (*attempt.Args)(a).Cause() }
+
+// Err is not nil if the method must not be called.
+func (a *Args) Err() error { return (*attempt.Args)(a).Err() }
+
+// Output returns, in a rollback, the step's output, or nil if it stored none.
+func Output[Out any](a *Args) *Out {
+	if !(*attempt.Args)(a).HasOutput() {
+		return nil
+	}
+	return new(PointerOutput[Out](a))
+}
+
+// PointerOutput is Output for an Out that is itself a pointer.
+func PointerOutput[Out any](a *Args) Out {
+	var out Out
+	(*attempt.Args)(a).Output(&out)
+	return out
+}

@@ -1,0 +1,42 @@
+package gen
+
+import (
+	"github.com/sagagen/saga/internal/engine"
+	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/option"
+	"github.com/sagagen/saga/runtime"
+)
+
+// Call runs a step from workflow code.
+func Call[Out any](ctx runtime.Context, s *Step, opts []runtime.StepOption, params ...any) (Out, error) {
+	call := engine.StepCall{Name: s.Name, Aliases: s.Aliases, Params: params}
+	call.Policy = option.Apply(option.Call{Policy: s.Policy.stored()}, opts).Policy
+	call.Undo, call.UndoPolicy = s.Rollback.registration()
+	var out Out
+	err := engine.Step(engine.Context(ctx), call, &out)
+	return out, err
+}
+
+// Wait waits for an event in workflow code.
+func Wait[E any](ctx runtime.Context, e *Event, opts []runtime.WaitOption) (E, error) {
+	call := engine.WaitCall{Name: e.Name}
+	call.Timeout = option.Apply(option.Call{Policy: history.Policy{Timeout: e.Timeout}}, opts).Policy.Timeout
+	call.Undo, call.UndoPolicy = e.Rollback.registration()
+	var ev E
+	err := engine.Wait(engine.Context(ctx), call, &ev)
+	return ev, err
+}
+
+// Child runs a child workflow from workflow code.
+func Child[Out any](ctx runtime.Context, wf *Workflow, in any, opts []runtime.ChildOption) (Out, error) {
+	o := option.Apply(option.Call{}, opts)
+	call := engine.ChildCall{Name: wf.Name, Aliases: wf.Aliases, Input: in, ID: o.ID, Metadata: o.Metadata, Detached: o.Detached}
+	var out Out
+	err := engine.Child(engine.Context(ctx), call, &out)
+	return out, err
+}
+
+// Continue returns the error with which workflow code goes on as a new run.
+func Continue(ctx runtime.Context, wf *Workflow, in any) error {
+	return engine.Continue(engine.Context(ctx), wf.Name, in)
+}

@@ -1,0 +1,127 @@
+package runtime
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/sagagen/saga/internal/engine"
+	"github.com/sagagen/saga/internal/history"
+)
+
+// EventKind says what a history event records. Later versions may add kinds.
+type EventKind string
+
+// The life of a run.
+const (
+	WorkflowStarted    EventKind = "workflow_started"
+	WorkflowCompleted  EventKind = "workflow_completed"
+	WorkflowErrored    EventKind = "workflow_errored"
+	WorkflowCancelled  EventKind = "workflow_cancelled"
+	WorkflowTerminated EventKind = "workflow_terminated"
+	WorkflowContinued  EventKind = "workflow_continued"
+	WorkflowStuck      EventKind = "workflow_stuck"
+	WorkflowRecovered  EventKind = "workflow_recovered" // it is no longer stuck
+	WorkflowPaused     EventKind = "workflow_paused"
+	WorkflowResumed    EventKind = "workflow_resumed"
+	WorkflowTimedOut   EventKind = "workflow_timed_out"
+	CancelRequested    EventKind = "cancel_requested"
+	UndoRequested      EventKind = "undo_requested" // by the parent
+	CodeAbandoned      EventKind = "code_abandoned" // the cancelled function could not run to its end
+)
+
+// Steps.
+const (
+	StepStarted      EventKind = "step_started"
+	AttemptErrored   EventKind = "attempt_errored" // another attempt follows
+	StepCompleted    EventKind = "step_completed"
+	StepErrored      EventKind = "step_errored"
+	AttemptReturned  EventKind = "attempt_returned"  // with an output, after it had been given up
+	AttemptAbandoned EventKind = "attempt_abandoned" // it was still out after the grace period
+	Checkpointed     EventKind = "checkpointed"
+)
+
+// Rollbacks.
+const (
+	RollbackStarted        EventKind = "rollback_started"
+	RollbackStepStarted    EventKind = "rollback_step_started"
+	RollbackAttemptErrored EventKind = "rollback_attempt_errored"
+	RollbackStepCompleted  EventKind = "rollback_step_completed"
+	RollbackStepErrored    EventKind = "rollback_step_errored"
+	RollbackStepSkipped    EventKind = "rollback_step_skipped"
+	RollbackRetried        EventKind = "rollback_retried"
+	RollbackCompleted      EventKind = "rollback_completed"
+	RollbackErrored        EventKind = "rollback_errored"
+	Committed              EventKind = "committed"
+)
+
+// Timers, events, children and markers.
+const (
+	TimerStarted       EventKind = "timer_started"
+	TimerFired         EventKind = "timer_fired"
+	TimerCancelled     EventKind = "timer_cancelled"
+	EventReceived      EventKind = "event_received"
+	EventRejected      EventKind = "event_rejected" // its payload did not decode
+	EventUnread        EventKind = "event_unread"   // the instance ended without waiting for it
+	WaitStarted        EventKind = "wait_started"
+	WaitCompleted      EventKind = "wait_completed"
+	WaitTimedOut       EventKind = "wait_timed_out"
+	WaitCancelled      EventKind = "wait_cancelled"
+	ChildStarted       EventKind = "child_started"
+	ChildCompleted     EventKind = "child_completed"
+	ChildErrored       EventKind = "child_errored"
+	SideEffectRecorded EventKind = "side_effect"
+	PatchRecorded      EventKind = "patched"
+	ValuePublished     EventKind = "published"
+)
+
+// HistoryEvent is one fact in an instance's history.
+type HistoryEvent struct {
+	Kind                 EventKind
+	Time                 time.Time
+	InstanceID, Workflow string
+
+	// Step is the durable name of the step, the awaited event or the child workflow. In the events of a rollback it is
+	// the forward step's. Count says which call of that name it is, from 1.
+	Step    string
+	Count   int
+	Attempt int
+	// Steps are those that a rollback will undo, in that order, or that a commit keeps.
+	Steps []string
+	// Name is that of an event from outside, a patch or a published value, or of the handler in a rollback's events.
+	Name  string
+	Child string // the child's id
+
+	// Due is when the next attempt, the timer or the wait's timeout is due.
+	Due time.Time
+	// Payload is the input, output or value. A step's input is an array of its parameters. Do not change it.
+	Payload json.RawMessage
+	Err     error
+}
+
+// newHistoryEvent returns false for the engine's own bookkeeping.
+func newHistoryEvent(id string, state *engine.State, e *history.Event) (HistoryEvent, bool) {
+	out := HistoryEvent{
+		Kind: EventKind(e.Kind.String()), Time: e.Time, InstanceID: id, Workflow: state.Start.Name,
+		Attempt: e.Attempt, Due: e.Due, Payload: e.Payload, Err: e.Err.AsError(),
+	}
+	switch e.Kind {
+	case history.RunBegan, history.WorkflowFailing, history.OpCancelled, history.AttemptLost, history.ChildCreated:
+		return out, false
+	case history.WorkflowStarted: // its Op is the parent's
+		return out, true
+	case history.EventReceived, history.EventRejected, history.EventUnread, history.Patched, history.Published:
+		out.Name, out.Due = e.Name, time.Time{}
+	}
+	if start, count := state.Subject(e.Op); start != nil {
+		out.Step, out.Count, out.Child = start.Name, count, start.Instance
+		if e.Kind >= history.RollbackStepStarted && e.Kind <= history.RollbackStepSkipped {
+			out.Name = start.Undo
+		}
+	}
+	for _, op := range e.Ops {
+		if start, _ := state.Subject(op); start != nil {
+			out.Steps = append(out.Steps, start.Name)
+		}
+	}
+	return out, e.Kind != history.AttemptReturned || e.Payload != nil
+}

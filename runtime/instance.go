@@ -1,0 +1,122 @@
+package runtime
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/storage"
+)
+
+// Status is what an instance is doing, or how it ended.
+type Status string
+
+// The statuses. The last four are those of an instance that has ended.
+const (
+	StatusQueued      Status = "queued"       // no worker has run it yet
+	StatusRunning     Status = "running"      // it has an attempt to run
+	StatusWaiting     Status = "waiting"      // for a timer, an event, a child or a retry
+	StatusPaused      Status = "paused"       // by an operator
+	StatusStuck       Status = "stuck"        // the deployed code cannot go on with it; Instance.Err says why
+	StatusRollingBack Status = "rolling_back" // it is undoing steps
+	StatusComplete    Status = "complete"
+	StatusErrored     Status = "errored"
+	StatusCancelled   Status = "cancelled"
+	StatusTerminated  Status = "terminated"
+)
+
+// Ended reports whether the status is complete, errored, cancelled or terminated.
+func (s Status) Ended() bool { return storage.Status(s).Ended() }
+
+// Instance describes an instance and its current run. Without the codec that they were stored with, payloads are nil
+// and errors are stand-ins.
+type Instance struct {
+	ID, Workflow string
+	Status       Status
+	// Err is why the workflow failed or is stuck. It is never the rollback's error.
+	Err error
+	// Rollback is nil until the instance's rollback has ended, and stays nil if there was nothing to undo.
+	Rollback *RollbackResult
+	// Unresolved names the steps that failed or were abandoned, have a rollback, and were never undone. They may have
+	// had their effect. A workflow that handles a step's error and completes leaves that step here.
+	Unresolved []string
+
+	Run      int    // from 1; it rises when the workflow continues as new
+	Parent   string // the id of the instance that started this one as a child
+	Metadata map[string]string
+
+	Input, Output json.RawMessage
+	// Published holds the latest value that the run has published under each key.
+	Published map[string]json.RawMessage
+
+	Created, Updated time.Time
+}
+
+// Outcome is how a rollback ended.
+type Outcome string
+
+// The outcomes.
+const (
+	OutcomeComplete Outcome = "complete" // every step was undone, or skipped by an operator
+	OutcomeFailed   Outcome = "failed"   // a handler ran out of retries
+)
+
+// RollbackResult is how an instance's rollback ended.
+type RollbackResult struct {
+	Outcome Outcome
+	// Step is the first forward step whose handler failed, and Err is that handler's error.
+	Step string
+	Err  error
+	// Failures lists all such steps. There can be several with on-rollback-failure=continue or rollback-order=parallel.
+	Failures []RollbackFailure
+	Skipped  []RollbackSkip
+}
+
+// RollbackFailure is a step whose handler ran out of retries.
+type RollbackFailure struct {
+	Step string
+	Err  error
+}
+
+// RollbackSkip is a step that an operator chose not to undo.
+type RollbackSkip struct {
+	Step, Reason string
+}
+
+func newRollbackResult(report *history.RollbackReport) *RollbackResult {
+	if report == nil {
+		return nil
+	}
+	r := &RollbackResult{Outcome: OutcomeComplete}
+	for _, f := range report.Failures {
+		r.Failures = append(r.Failures, RollbackFailure{f.Step, f.Err.AsError()})
+	}
+	for _, s := range report.Skipped {
+		skip := RollbackSkip{Step: s.Step}
+		if s.Err != nil {
+			skip.Reason = s.Err.Message
+		}
+		r.Skipped = append(r.Skipped, skip)
+	}
+	if len(r.Failures) > 0 {
+		r.Outcome, r.Step, r.Err = OutcomeFailed, r.Failures[0].Step, r.Failures[0].Err
+	}
+	return r
+}
+
+func (r *run) describe() Instance {
+	inst := Instance{ID: r.ID, Workflow: r.Workflow, Status: Status(r.Status), Parent: r.Parent, Created: r.Created, Updated: r.Updated}
+	s := r.state
+	if s == nil {
+		inst.Err = r.flaw
+		return inst
+	}
+	inst.Run, inst.Metadata, inst.Input = s.Start.N, s.Start.Metadata, s.Start.Payload
+	inst.Unresolved, inst.Published, inst.Err = s.Unresolved(), s.Published, s.Failure().AsError()
+	if ending := r.ending(); ending != nil {
+		inst.Output, inst.Err, inst.Rollback = ending.Output, causeOf(ending), newRollbackResult(ending.Rollback)
+	} else if r.Status == storage.Stuck && s.Stuck != nil {
+		inst.Err = s.Stuck.Err.AsError()
+	}
+	return inst
+}

@@ -1,0 +1,85 @@
+package runtime
+
+import (
+	"database/sql"
+	"maps"
+	"time"
+
+	"github.com/sagagen/saga/internal/option"
+)
+
+// StartOption is an option for starting an instance.
+type StartOption interface{ option.Start }
+
+// SendOption is an option for sending an event.
+type SendOption interface{ option.Send }
+
+// StepOption overrides a step's directive for one call. It does not touch the policy of the step's rollback.
+type StepOption interface{ option.Step }
+
+// WaitOption is an option for waiting for an event.
+type WaitOption interface{ option.Wait }
+
+// ChildOption is an option for running a child workflow.
+type ChildOption interface{ option.Child }
+
+// IDOption is the option that WithID returns.
+type IDOption interface {
+	StartOption
+	SendOption
+	ChildOption
+}
+
+// MetadataOption is the option that WithMetadata returns.
+type MetadataOption interface {
+	StartOption
+	ChildOption
+}
+
+// TxOption is the option that InTx returns.
+type TxOption interface {
+	StartOption
+	SendOption
+}
+
+// TimeoutOption is the option that Timeout returns.
+type TimeoutOption interface {
+	StepOption
+	WaitOption
+}
+
+// WithID gives an instance its id, which makes the start safe to repeat. Given to a send, it makes that safe to
+// repeat: an instance takes one event with each id. An id has 1 to 255 bytes.
+func WithID(id string) IDOption { return option.ID(id) }
+
+// WithMetadata attaches values to an instance, for its steps to read and its children to inherit. A codec does not
+// cover them.
+func WithMetadata(metadata map[string]string) MetadataOption {
+	return option.Metadata(maps.Clone(metadata))
+}
+
+// StartAt keeps an instance queued until t.
+func StartAt(t time.Time) StartOption { return option.At{Time: t} }
+
+// InTx makes a start or a send part of the application's own MySQL transaction, on the store's database: it exists if
+// and only if tx commits. After an error other than this package's sentinels, roll tx back.
+func InTx(tx *sql.Tx) TxOption { return option.Tx{Tx: tx} }
+
+// Detached starts a child that its parent neither waits for nor undoes. Execute returns the zero result as soon as the
+// child exists.
+func Detached() ChildOption { return option.Detached{} }
+
+// Timeout limits each attempt at a step, or a wait for an event. If d is not positive, the time is up at once.
+func Timeout(d time.Duration) TimeoutOption { return option.Timeout(d) }
+
+// Unlimited, given to Retries, retries until the step succeeds or the workflow is cancelled.
+const Unlimited = -1
+
+// Retries sets how many attempts may follow the first.
+func Retries(n int) StepOption { return option.Retries(n) }
+
+// Delay sets the wait before the first retry, from which the later ones grow. It raises the cap on waits if need be.
+func Delay(d time.Duration) StepOption { return option.Delay(d) }
+
+// MaxDelay caps the wait between attempts.
+func MaxDelay(d time.Duration) StepOption { return option.MaxDelay(d) }

@@ -1,0 +1,26 @@
+package sagatest
+
+import (
+	"fmt"
+
+	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/worker"
+	"github.com/sagagen/saga/runtime"
+)
+
+// Replay checks a history from Admin.Export against today's code. It returns an error if the code does not make the
+// recorded calls, if a stored payload no longer decodes, or if a handler that the run may still need is gone.
+//
+// register is given a worker that never runs. No handler is called, so they can be nil.
+func Replay(exported []byte, register func(*runtime.Worker)) error {
+	id, events, err := history.Import(exported)
+	if err != nil {
+		return fmt.Errorf("sagatest: %w", err)
+	}
+	w := runtime.NewWorker(newStore())
+	register(w)
+	if err := worker.Open((*worker.Worker)(w)).Verify(id, events); err != nil {
+		return fmt.Errorf("replay of %q: %w", id, err)
+	}
+	return nil
+}

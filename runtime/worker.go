@@ -1,0 +1,129 @@
+package runtime
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/sagagen/saga/internal/engine"
+	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/option"
+	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/worker"
+	"github.com/sagagen/saga/store"
+)
+
+// Worker runs the instances of the workflows that are registered with it. Any number of workers can share a store.
+type Worker worker.Worker
+
+// NewWorker returns a worker. Register workflows with the generated Register functions, and call Run.
+func NewWorker(st *store.Store, opts ...WorkerOption) *Worker {
+	return (*Worker)(worker.New(storage.Open((*storage.Handle)(st)), option.Configure(opts)))
+}
+
+// Run works until ctx ends. It then starts nothing new, gives running attempts time to finish (see WithDrain), hands
+// its instances back for other workers, and returns nil. It outlasts any trouble with the database, and returns an
+// error only for a wrong option, a closed store, or a worker that is already running.
+func (w *Worker) Run(ctx context.Context) error { return worker.Open((*worker.Worker)(w)).Run(ctx) }
+
+// Client returns a client that hands new instances straight to w, and hears their results without polling. It can be
+// used before Run, and for workflows that other workers run.
+func (w *Worker) Client() Client {
+	core := worker.Open((*worker.Worker)(w))
+	return &client{store: core.Store, codecs: core.Codecs, local: core}
+}
+
+// WorkerOption is an option for NewWorker.
+type WorkerOption interface{ option.Worker }
+
+// ClientOption is an option for NewClient, NewAdmin and NewWorker.
+type ClientOption interface{ option.Client }
+
+// WithLease sets how long a worker that has gone silent keeps its instances. The default is 15 seconds, and the least
+// is 100 milliseconds. A worker that cannot reach the database for that long cancels its attempts.
+func WithLease(d time.Duration) WorkerOption {
+	return option.Setting(func(c *worker.Config) { c.Lease = d })
+}
+
+// WithGrace sets how long a rollback waits for an attempt that was cancelled, timed out or was on a lost worker, before
+// it records the attempt as abandoned and goes on. The default is 30 seconds.
+func WithGrace(d time.Duration) WorkerOption {
+	return option.Setting(func(c *worker.Config) { c.Grace = d })
+}
+
+// WithDrain sets how long running attempts have to finish once Run's context has ended. They are then cancelled, and
+// have as long again, plus a second, to return. The default is 5 seconds, or the grace period if that is shorter.
+func WithDrain(d time.Duration) WorkerOption {
+	return option.Setting(func(c *worker.Config) { c.Drain = max(d, 0) })
+}
+
+// WithMaxInstances bounds the instances that a worker has in memory. The rest stay in the store, and are taken oldest
+// first. The default is 10,000.
+func WithMaxInstances(n int) WorkerOption {
+	return option.Setting(func(c *worker.Config) { c.MaxInstances = n })
+}
+
+// WithMaxRunningAttempts bounds the attempts that a worker runs at once. Waiting for a turn uses up neither a timeout
+// nor a retry. The default is 10,000.
+func WithMaxRunningAttempts(n int) WorkerOption {
+	return option.Setting(func(c *worker.Config) { c.MaxAttempts = n })
+}
+
+// WithLogger sets the logger of the worker and of workflow code. The default is slog.Default.
+func WithLogger(l *slog.Logger) WorkerOption {
+	return option.Setting(func(c *worker.Config) { c.Logger = l })
+}
+
+// Observer is told of each history event after the commit that stores it, by the worker that wrote it, and never in
+// replay. A crash between the two loses the call, not the event.
+type Observer interface {
+	// Observe is called in order for one instance, and concurrently for different ones. The instance waits for it.
+	Observe(ctx context.Context, e HistoryEvent)
+}
+
+// ObserverFunc makes a function an Observer.
+type ObserverFunc func(ctx context.Context, e HistoryEvent)
+
+// Observe calls f.
+func (f ObserverFunc) Observe(ctx context.Context, e HistoryEvent) { f(ctx, e) }
+
+// WithObserver adds an observer.
+func WithObserver(o Observer) WorkerOption {
+	observe := func(ctx context.Context, id string, state *engine.State, e *history.Event) {
+		if public, ok := newHistoryEvent(id, state, e); ok {
+			o.Observe(ctx, public)
+		}
+	}
+	return option.Setting(func(c *worker.Config) { c.Observers = append(c.Observers, observe) })
+}
+
+// Middleware wraps every attempt at a step or a rollback. Step(ctx) says which. What it returns is the attempt's error.
+type Middleware func(ctx context.Context, next func(context.Context) error) error
+
+// WithMiddleware adds middleware. The first is the outermost.
+func WithMiddleware(middleware ...Middleware) WorkerOption {
+	return option.Setting(func(c *worker.Config) {
+		for _, m := range middleware {
+			c.Middleware = append(c.Middleware, worker.Middleware(m))
+		}
+	})
+}
+
+// Codec transforms payloads and errors on their way to and from the store. Package codec has one that compresses and
+// one that encrypts. A codec is used concurrently, and must not change or keep the data that it is given.
+type Codec interface {
+	// Name is stored with the data, to find the codec that reads it. It never changes.
+	Name() string
+	Encode(data []byte) ([]byte, error)
+	Decode(data []byte) ([]byte, error)
+}
+
+// WithCodec applies the codecs, in order, to every payload and error that is stored. What was stored with fewer of them
+// stays readable. Give the same ones to every worker and client of a store.
+func WithCodec(codecs ...Codec) ClientOption {
+	all := make(option.Codecs, len(codecs))
+	for i, c := range codecs {
+		all[i] = c
+	}
+	return all
+}
