@@ -1,0 +1,135 @@
+package storagetest
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/sagagen/saga/internal/storage"
+)
+
+var reads = []behaviour{
+	{"GetReturnsThoseThatExist", func(f *Fixture) {
+		for _, id := range []string{"a", "b", "c"} {
+			f.Start(id, storage.Keep)
+		}
+		found, err := f.Store.Get(f.Context(), []string{"c", "missing", "a", "c"})
+		f.Must(err)
+		f.sameIDs("found", idsOf(found), "a", "c")
+		found, err = f.Store.Get(f.Context(), nil)
+		f.Must(err)
+		f.sameIDs("found", idsOf(found))
+	}},
+
+	{"HistoryReturnsARangeWithNilForWhatIsMissing", func(f *Fixture) {
+		f.Apply(Change(f.Apply(Change(f.Start("a", storage.Keep)))))
+		for bounds, want := range map[[2]int64][][]byte{
+			{1, 2}: {[]byte("append 1")},
+			{2, 5}: {[]byte("append 2"), nil, nil},
+			{2, 2}: {},
+			{2, 1}: {},
+		} {
+			got, err := f.Store.History(f.Context(), "a", bounds[0], bounds[1])
+			f.Must(err)
+			f.Equal("appends", got, want)
+		}
+	}},
+
+	{"UnfinishedListsAllButTheRetired", func(f *Fixture) {
+		f.Start("owned", storage.Keep)
+		f.Start("queued", storage.Enqueue)
+		f.Start("parked", storage.Park)
+		f.sleepUntil("sleeping", f.now().Add(time.Hour))
+		f.Start("retired", storage.Retire)
+		f.Start("reopened", storage.Retire)
+		f.Send(message("reopened", "m"), nil)
+		other := Creation("other")
+		other.Workflow = "Other"
+		f.Apply(other)
+
+		found, err := f.Store.Unfinished(f.Context(), Workflow, 10)
+		f.Must(err)
+		f.sameIDs("unfinished", idsOf(found), "owned", "queued", "parked", "sleeping", "reopened")
+		f.Equal("row", found[0], f.Row(found[0].ID))
+		found, err = f.Store.Unfinished(f.Context(), Workflow, 2)
+		f.Must(err)
+		f.Equal("length", len(found), 2)
+	}},
+
+	{"DeleteLeavesNothingBehind", func(f *Fixture) {
+		f.is(f.Store.Delete(f.Context(), "a"), storage.ErrNotFound)
+		m := storage.Message{Data: []byte("m"), Key: "k", MaxUnread: 1}
+		for _, m.ID = range []string{"a", "ab"} {
+			f.Apply(Change(f.Start(m.ID, storage.Keep)))
+			f.Send(m, nil)
+		}
+		f.Start("queued", storage.Enqueue)
+		f.Must(f.Store.Delete(f.Context(), "a"))
+		f.Must(f.Store.Delete(f.Context(), "queued"))
+		f.is(f.Store.Delete(f.Context(), "a"), storage.ErrNotFound)
+		f.History("a")
+		f.Inbox("a")
+		f.Claim(1)
+		f.owned(Owner, "ab")
+		f.History("ab", Creation("ab").Data, []byte("append 1"))
+		f.Inbox("ab", m.Data)
+
+		m.ID = "a"
+		f.Start("a", storage.Keep)
+		f.Send(m, nil)
+		f.Equal("position", f.Inbox("a", m.Data)[0].Position, int64(1))
+	}},
+
+	{"DefinitionsAreReplacedWhole", func(f *Fixture) {
+		for i, want := range [][]byte{nil, []byte("one"), Noise(600 << 10), []byte("short again"), {}} {
+			if i > 0 {
+				f.Must(f.Store.PutDefinition(f.Context(), Workflow, want))
+			}
+			got, err := f.Store.Definition(f.Context(), Workflow)
+			f.Must(err)
+			f.Equal("definition", got, want)
+		}
+	}},
+
+	{"EveryCallHeedsItsContext", func(f *Fixture) {
+		ctx, cancel := context.WithCancel(f.Context())
+		cancel()
+		f.everyCallFails(ctx, context.Canceled)
+		f.History("a")
+	}},
+
+	{"EveryCallFailsAfterClose", func(f *Fixture) {
+		f.Must(f.Store.Close())
+		f.everyCallFails(f.Context(), storage.ErrClosed)
+		f.Must(f.Store.Close())
+	}},
+}
+
+func (f *Fixture) everyCallFails(ctx context.Context, want error) {
+	s := f.Store
+	second := func(_ any, err error) error { return err }
+	_, _, claimErr := s.Claim(ctx, Owner, []string{Workflow}, 1)
+	for name, err := range map[string]error{
+		"Write":         second(s.Write(ctx, []storage.Write{Creation("a")})),
+		"Send":          s.Send(ctx, message("a", "m")),
+		"Get":           second(s.Get(ctx, []string{"a"})),
+		"History":       second(s.History(ctx, "a", 0, 1)),
+		"Inbox":         second(s.Inbox(ctx, "a", 0, 1)),
+		"Unfinished":    second(s.Unfinished(ctx, Workflow, 1)),
+		"Delete":        s.Delete(ctx, "a"),
+		"Claim":         claimErr,
+		"Signalled":     second(s.Signalled(ctx, Owner)),
+		"Owned":         second(s.Owned(ctx, Owner)),
+		"Release":       s.Release(ctx, Owner, []string{"a"}),
+		"Register":      second(s.Register(ctx, Owner, time.Hour)),
+		"Renew":         second(s.Renew(ctx, Owner, time.Hour)),
+		"Deregister":    s.Deregister(ctx, Owner),
+		"Reap":          second(s.Reap(ctx)),
+		"PutDefinition": s.PutDefinition(ctx, Workflow, nil),
+		"Definition":    second(s.Definition(ctx, Workflow)),
+	} {
+		if !errors.Is(err, want) {
+			f.Errorf("%s: got error %v, want %v", name, err, want)
+		}
+	}
+}

@@ -1,0 +1,18 @@
+package sqlite_test
+
+import (
+	"testing"
+
+	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/storagetest"
+	"github.com/sagagen/saga/internal/testdb"
+)
+
+func open(tb testing.TB, path string) *storagetest.Fixture {
+	tb.Helper()
+	return &storagetest.Fixture{TB: tb, Store: storage.Open((*storage.Handle)(testdb.Open(tb, path))).Store}
+}
+
+func TestConformance(t *testing.T) {
+	storagetest.Run(t, func(t *testing.T) storage.Store { return open(t, testdb.SQLitePath(t)).Store })
+}
