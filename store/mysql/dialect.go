@@ -27,8 +27,8 @@ var dialect = sqlstore.Dialect{
 	// UNIX_TIMESTAMP(NOW()) would be ambiguous for an hour a year in a session's time zone.
 	Now:   func() string { return "TIMESTAMPDIFF(MICROSECOND,'1970-01-01',UTC_TIMESTAMP(6))" },
 	Table: forceIndex,
-	// Only the form for several tables takes an index hint.
-	Delete: func(table string) string { return "DELETE " + table + " FROM " + forceIndex(table, "") },
+	// MySQL accepts FORCE INDEX in a DELETE of the form for several tables, and then scans the table all the same.
+	Delete: func(table string) string { return "DELETE /*+ INDEX(" + table + " PRIMARY) */ FROM " + table },
 	Overwrite: func(columns []string) string {
 		assignments := make([]string, len(columns))
 		for i, c := range columns {
@@ -46,6 +46,12 @@ var dialect = sqlstore.Dialect{
 // forceIndex keeps the planner from scanning a table that looks small, which would meet other instances' locks.
 func forceIndex(table, index string) string {
 	return table + " FORCE INDEX (" + cmp.Or(index, "PRIMARY") + ")"
+}
+
+// deleteOnMariaDB replaces dialect.Delete on a server that has no optimizer hints, but does heed FORCE INDEX. Its safe
+// update mode mistakes a range of keys in this form for a scan.
+func deleteOnMariaDB(table string) string {
+	return "SET STATEMENT sql_safe_updates=0 FOR DELETE " + table + " FROM " + forceIndex(table, "")
 }
 
 func classify(err error) sqlstore.Fault {

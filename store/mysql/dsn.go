@@ -28,7 +28,7 @@ func parseDSN(dsn string) (*mysql.Config, error) {
 	if strings.HasPrefix(strings.ToLower(dsn), "mysql://") {
 		u, err := url.Parse(dsn)
 		// An @ after the host means that a character in the password ended the host early.
-		if err != nil || u.Hostname() == "" || u.Fragment != "" || strings.Contains(u.EscapedPath()+u.RawQuery, "@") {
+		if err != nil || u.Hostname() == "" || strings.Contains(u.Host, "(") || u.Fragment != "" || strings.Contains(u.EscapedPath()+u.RawQuery, "@") {
 			return nil, errURL
 		}
 		user = u.User

@@ -101,7 +101,9 @@ func start(ctx context.Context, db *sqlstore.Backend, o options, own bool) error
 	if err := srv.check(); err != nil {
 		return err
 	}
-	db.Dialect = dialect
+	if db.Dialect = dialect; srv.isMariaDB() {
+		db.Delete = deleteOnMariaDB
+	}
 	if own {
 		db.MaxStatement = min(db.MaxStatement, srv.maxStatement())
 		db.Frame = ownFrame(srv.timeouts)

@@ -42,7 +42,7 @@ func inspect(ctx context.Context, db *sqlx.DB) (*server, error) {
 		return nil, err
 	}
 	isolation, oldest := "@@session.transaction_isolation", []int{8, 0, 1} // the first versions with SKIP LOCKED
-	if strings.Contains(s.version, "MariaDB") {
+	if s.isMariaDB() {
 		isolation, oldest = "@@session.tx_isolation", []int{10, 6, 0}
 	}
 	v := make([]int, 3)
@@ -58,6 +58,8 @@ func inspect(ctx context.Context, db *sqlx.DB) (*server, error) {
 			&s.flushLog, &s.binlog, &s.syncBinlog, &s.binlogFormat)
 	return &s, err
 }
+
+func (s *server) isMariaDB() bool { return strings.Contains(s.version, "MariaDB") }
 
 // check returns the reason why the store cannot work on the server, if there is one.
 func (s *server) check() error {

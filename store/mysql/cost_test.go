@@ -1,0 +1,146 @@
+package mysql_test
+
+import (
+	"database/sql"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/storagetest"
+	"github.com/sagagen/saga/internal/testdb"
+)
+
+// rowsRead returns how many rows and index entries the server has read for a pool of one connection.
+func rowsRead(t *testing.T, db *sql.DB) (total int) {
+	var counters []struct {
+		Name  string `db:"Variable_name"`
+		Value int    `db:"Value"`
+	}
+	must(t, sqlx.NewDb(db, "mysql").Select(&counters, "SHOW SESSION STATUS LIKE 'Handler_read%'"))
+	for _, c := range counters {
+		total += c.Value
+	}
+	return total
+}
+
+func TestNoCallReadsMoreAsInstancesPileUp(t *testing.T) {
+	t.Parallel()
+	// Rows that the storage engine filters out by itself would not be counted.
+	db := pool(t, with(testdb.MySQLDSN(t), "optimizer_switch=%27index_condition_pushdown%3Doff%27"))
+	db.SetMaxOpenConns(1)
+	f := borrow(t, db)
+	ctx, workflows := f.Context(), []string{"Other", storagetest.Workflow, "Yet another"}
+	const busy = storagetest.Owner + 100
+	f.Register(storagetest.Rival, time.Hour)
+	wake := f.Register(busy, time.Hour).Add(time.Hour)
+
+	pile := func(from, to int) {
+		var batch []storage.Write
+		for i := from; i < to; i++ {
+			w := storagetest.Creation(fmt.Sprint("pile", i))
+			w.Workflow, w.Owner, w.Wake = workflows[i%3], busy, wake
+			w.Hold = []storage.Hold{storage.Retire, storage.ParkUntil, storage.Park, storage.Keep}[i%4]
+			batch = append(batch, w)
+		}
+		f.Batch(batch, storage.Applied)
+		exec(t, db, "ANALYZE TABLE saga_instances,saga_history")
+	}
+	ok := func(_ any, err error) { f.Must(err) }
+	claim := func(want int) {
+		claimed, _, err := f.Store.Claim(ctx, storagetest.Rival, workflows, 500)
+		f.Must(err)
+		f.Equal("claimed", len(claimed), want)
+	}
+	var in storage.Instance
+	calls := []struct {
+		name string
+		call func()
+	}{
+		{"idle Claim", func() { claim(0) }},
+		{"idle Reap", func() { f.Reap(0) }},
+		{"idle Signalled", func() { ok(f.Store.Signalled(ctx, busy)) }},
+		{"creation", func() { in = f.Start("a", storage.Keep) }},
+		{"second creation", func() { f.Write(storagetest.Creation("a"), storage.Exists) }},
+		{"Send", func() { f.Send(storage.Message{ID: "a", Key: "k"}, nil) }},
+		{"Inbox", func() { f.Inbox("a", nil) }},
+		{"change and repeat", func() {
+			w := storagetest.Change(in)
+			w.InboxSeen = 1
+			f.Write(w, storage.Applied)
+			f.Write(w, storage.Repeated)
+		}},
+		{"Reap", func() { f.Reap(1) }},
+		{"Claim", func() { claim(1) }},
+		{"History", func() { ok(f.Store.History(ctx, "a", 0, 2)) }},
+		{"Owned", func() { ok(f.Store.Owned(ctx, storagetest.Rival)) }},
+		{"Unfinished", func() { ok(f.Store.Unfinished(ctx, storagetest.Workflow, 2)) }},
+		{"Renew", func() { ok(f.Store.Renew(ctx, busy, time.Hour)) }},
+		{"Release", func() { f.Must(f.Store.Release(ctx, storagetest.Rival, []string{"a"})) }},
+		{"Delete", func() { f.Must(f.Store.Delete(ctx, "a")) }},
+	}
+	measure := func() (reads []int) {
+		for _, c := range calls {
+			before := rowsRead(t, db)
+			c.call()
+			reads = append(reads, rowsRead(t, db)-before)
+		}
+		return reads
+	}
+
+	pile(0, 24)
+	measure() // the first use of a table reads the data dictionary
+	few := measure()
+	pile(24, 3000)
+	measure()
+	for i, many := range measure() {
+		t.Logf("%s: %d reads among 24 instances, %d among 3000", calls[i].name, few[i], many)
+		if many > few[i]+5 {
+			t.Errorf("%s reads more", calls[i].name)
+		}
+	}
+}
+
+func TestRoundTripsAndStatementsDoNotGrowWithTheBatch(t *testing.T) {
+	t.Parallel()
+	p := newProxy(t, testdb.MySQLDSN(t))
+	f := open(t, p.dsn)
+	cost := func(call func()) [2]int64 {
+		packets, statements := p.packets.Load(), p.statements.Load()
+		call()
+		return [2]int64{p.packets.Load() - packets, p.statements.Load() - statements}
+	}
+	for _, n := range []int{1, 200} {
+		var creations, mixed []storage.Write
+		for i := range n {
+			w := storagetest.Creation(fmt.Sprint(n, "-", i))
+			creations = append(creations, w)
+			change := storagetest.Change(storage.Instance{ID: w.ID, Token: w.Token, Owner: w.Owner, Seq: 1, Status: w.Status})
+			mixed = append(mixed, change, storagetest.Creation(w.ID+"+"))
+		}
+		f.Batch(creations, storage.Applied)
+		f.Equal("round trips and statements of a batch", cost(func() { f.Batch(mixed, storage.Applied) }), [2]int64{2, 10})
+	}
+	f.Equal("round trips and statements of an idle claim", cost(func() {
+		_, _, err := f.Store.Claim(f.Context(), storagetest.Rival, []string{"A", "B", storagetest.Workflow}, 100)
+		f.Must(err)
+	}), [2]int64{1, 1})
+	f.Equal("prepared statements", p.prepares.Load(), int64(0))
+}
+
+func TestEveryTableThatGrowsIsKeyedByTheInstance(t *testing.T) {
+	t.Parallel()
+	dsn := testdb.MySQLDSN(t)
+	f, db := open(t, dsn), pool(t, dsn)
+	for _, table := range tables(t, db) {
+		if table == "saga_schema" || table == "saga_workers" || table == "saga_definitions" {
+			continue
+		}
+		// A unique key that did not start with the id could not be kept across shards.
+		f.Equal("first columns of the unique keys of "+table, value[string](t, db,
+			"SELECT GROUP_CONCAT(column_name) FROM information_schema.statistics WHERE table_schema=DATABASE() "+
+				"AND table_name='"+table+"' AND non_unique=0 AND seq_in_index=1"), "id")
+	}
+}

@@ -1,0 +1,217 @@
+package mysql_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/storagetest"
+	"github.com/sagagen/saga/internal/testdb"
+)
+
+type answer struct {
+	results []storage.Result
+	err     error
+}
+
+// writeUntil starts a batch, and returns when it has reached the trap.
+func writeUntil(ctx context.Context, f *storagetest.Fixture, stop *trap, batch ...storage.Write) <-chan answer {
+	f.Helper()
+	done := make(chan answer, 1)
+	go func() {
+		results, err := f.Store.Write(ctx, batch)
+		done <- answer{results, err}
+	}()
+	select {
+	case <-stop.sprung:
+	case a := <-done:
+		f.Fatalf("the write returned %+v without sending %s", a, stop.pattern)
+	}
+	return done
+}
+
+func unknownOutcome(f *storagetest.Fixture, a answer) {
+	f.Helper()
+	if a.err == nil || storage.Refusal(a.err) {
+		f.Fatalf("got %+v, want an error that leaves the outcome open", a)
+	}
+}
+
+// insist makes a write until it is not Blocked.
+func insist(f *storagetest.Fixture, w storage.Write) storage.Outcome {
+	f.Helper()
+	result, err := storage.Open(storage.NewHandle(f.Store)).Commit(f.Context(), w)
+	f.Must(err)
+	return result.Outcome
+}
+
+func TestNothingIsAcknowledgedOrSeenBeforeItsCommit(t *testing.T) {
+	eachWay(t, func(t *testing.T, dsn string, connect func(string) *storagetest.Fixture) {
+		p := newProxy(t, dsn)
+		f, other := connect(p.dsn), connect(with(dsn, isolationVariable(t, pool(t, dsn))+"=%27READ-UNCOMMITTED%27"))
+		stop := p.stopAt(commitStatement)
+		w := storagetest.Creation("a")
+		done := writeUntil(f.Context(), f, stop, w)
+		other.History("a")
+		f.Equal("answers before the commit", len(done), 0)
+		stop.pass()
+		f.Equal("answer", <-done, answer{results: []storage.Result{{Outcome: storage.Applied}}})
+		other.History("a", w.Data)
+	})
+}
+
+func TestCommitWhoseReplyWasLostIsFoundByItsToken(t *testing.T) {
+	eachWay(t, func(t *testing.T, dsn string, connect func(string) *storagetest.Fixture) {
+		p := newProxy(t, dsn)
+		f := connect(p.dsn)
+		creation, change := storagetest.Creation("new"), storagetest.Change(f.Start("old", storage.Keep))
+		stop := p.stopAt(commitStatement)
+		done := writeUntil(f.Context(), f, stop, creation, change)
+		stop.passAndDropReply()
+		unknownOutcome(f, <-done)
+
+		f.Equal("outcomes", []storage.Outcome{insist(f, creation), insist(f, change)}, []storage.Outcome{storage.Repeated, storage.Repeated})
+		f.Write(storagetest.Creation("new"), storage.Exists) // the same content from another creator
+		f.History("new", creation.Data)
+		f.History("old", storagetest.Creation("old").Data, change.Data)
+	})
+}
+
+func TestCommitThatLandsLateIsWaitedFor(t *testing.T) {
+	eachWay(t, func(t *testing.T, dsn string, connect func(string) *storagetest.Fixture) {
+		p := newProxy(t, dsn)
+		f := connect(p.dsn)
+		w := storagetest.Change(f.Start("a", storage.Keep))
+		stop := p.stopAt(commitStatement)
+		done := writeUntil(f.Context(), f, stop, w)
+		stop.cutClient()
+		unknownOutcome(f, <-done)
+
+		f.Write(w, storage.Blocked)
+		f.Reap(0)
+		stop.pass()
+		f.Equal("outcome", insist(f, w), storage.Repeated)
+		f.History("a", storagetest.Creation("a").Data, w.Data)
+	})
+}
+
+func TestCommitWithNoAnswerEndsWithItsContext(t *testing.T) {
+	eachWay(t, func(t *testing.T, dsn string, connect func(string) *storagetest.Fixture) {
+		p := newProxy(t, dsn)
+		f := connect(p.dsn)
+		ctx, cancel := context.WithCancel(f.Context())
+		done := writeUntil(ctx, f, p.stopAt(commitStatement), storagetest.Creation("a"))
+		cancel()
+		if a := <-done; !errors.Is(a.err, context.Canceled) {
+			t.Fatalf("got %+v, want the context's error", a)
+		}
+		f.Start("b", storage.Keep)
+	})
+}
+
+func TestFrozenWorkerLosesItsLocksAndAddsNothing(t *testing.T) {
+	eachWay(t, func(t *testing.T, dsn string, connect func(string) *storagetest.Fixture) {
+		p := newProxy(t, dsn)
+		frozen, other := connect(p.dsn), connect(dsn)
+		frozen.Register(storagetest.Owner, time.Second)
+		w := storagetest.Change(frozen.Start("a", storage.Keep))
+		stop := p.stopAt(commitStatement)
+		done := writeUntil(frozen.Context(), frozen, stop, w)
+
+		other.Must(other.Store.Deregister(other.Context(), storagetest.Owner))
+		other.Send(storage.Message{ID: "a"}, nil) // returns once the server has freed the row
+		other.Reap(1)
+		other.Claim(1, "a")
+
+		stop.pass()
+		unknownOutcome(frozen, <-done)
+		other.Write(w, storage.Fenced)
+		other.History("a", storagetest.Creation("a").Data)
+	})
+}
+
+func TestReapSparesAWorkerWhoseRenewalIsCommitting(t *testing.T) {
+	t.Parallel()
+	dsn := testdb.MySQLDSN(t)
+	p := newProxy(t, dsn)
+	open(t, at(dsn, 0)).Register(storagetest.Owner, time.Minute)
+	worker, reaper := open(t, at(p.dsn, 59)), open(t, at(dsn, 61))
+	worker.Start("a", storage.Keep)
+	stop := p.stopAt(commitStatement)
+	renewed := make(chan error)
+	go func() {
+		_, err := worker.Store.Renew(worker.Context(), storagetest.Owner, time.Minute)
+		renewed <- err
+	}()
+	<-stop.sprung
+	reaper.Reap(0)
+	stop.pass()
+	must(t, <-renewed)
+	reaper.Reap(0)
+}
+
+func TestCreatorThatLosesARaceFindsTheWinner(t *testing.T) {
+	eachWay(t, func(t *testing.T, dsn string, connect func(string) *storagetest.Fixture) {
+		p := newProxy(t, dsn)
+		f, winner := connect(p.dsn), storagetest.Creation("a")
+		winner.Data = []byte("the winner's")
+		stop := p.stopAt("INSERT INTO saga_instances")
+		done := writeUntil(f.Context(), f, stop, storagetest.Creation("a"), storagetest.Creation("b"))
+		connect(dsn).Apply(winner)
+		stop.pass()
+		f.Equal("answer", <-done, answer{results: []storage.Result{{Outcome: storage.Exists, First: winner.Data}, {Outcome: storage.Applied}}})
+	})
+}
+
+func TestDeadlockIsRetried(t *testing.T) {
+	eachWay(t, func(t *testing.T, dsn string, connect func(string) *storagetest.Fixture) {
+		p := newProxy(t, dsn)
+		f := connect(p.dsn)
+		stop := p.stopAt(`INSERT INTO saga_instances.*x'62'`)
+		done := writeUntil(f.Context(), f, stop, storagetest.Change(f.Start("a", storage.Keep)), storagetest.Creation("b"), storagetest.Creation("c"))
+
+		// The batch holds a and will want b. The application takes b and wants a, and has done more, so InnoDB spares it.
+		tx := begin(t, pool(t, dsn))
+		for _, id := range []string{"b", "w", "x", "y", "z"} {
+			createTx(f, tx, storagetest.Creation(id), storage.Applied)
+		}
+		stop.pass()
+		must(t, joiner(f).SendTx(f.Context(), tx, storage.Message{ID: "a"}))
+		f.Equal("answer", <-done, answer{results: []storage.Result{{Outcome: storage.Blocked}, {Outcome: storage.Blocked}, {Outcome: storage.Applied}}})
+	})
+}
+
+func TestConnectionThatTakesNoWritesIsDropped(t *testing.T) {
+	t.Parallel()
+	db := pool(t, testdb.MySQLDSN(t))
+	db.SetMaxOpenConns(1)
+	f := borrow(t, db)
+	exec(t, db, "SET SESSION TRANSACTION READ ONLY")
+	w := storagetest.Creation("a")
+	results, err := f.Store.Write(f.Context(), []storage.Write{w})
+	unknownOutcome(f, answer{results, err})
+	f.Write(w, storage.Applied)
+}
+
+func TestAppendWithAMissingPartIsMissing(t *testing.T) {
+	t.Parallel()
+	dsn := testdb.MySQLDSN(t)
+	f, w := open(t, dsn), storagetest.Creation("a")
+	w.Data = storagetest.Noise(600 << 10)
+	next := storagetest.Change(f.Apply(w))
+	f.Apply(next)
+	exec(t, pool(t, dsn), "DELETE FROM saga_history WHERE part=1")
+	f.History("a", nil, next.Data)
+}
+
+func TestOverlongIDIsRefusedAndNotCutShort(t *testing.T) {
+	t.Parallel()
+	f := open(t, with(testdb.MySQLDSN(t), "sql_mode=%27%27"))
+	id := string(storagetest.Noise(256))
+	if _, err := f.Store.Write(f.Context(), []storage.Write{storagetest.Creation(id)}); err == nil {
+		t.Fatal("an id of 256 bytes was accepted")
+	}
+	f.History(id[:255])
+}
