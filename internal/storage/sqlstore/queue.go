@@ -30,8 +30,8 @@ func (c *session) look(workflows []string) (outlook, error) {
 	o := outlook{next: never}
 	branches := make([]string, len(workflows))
 	for i, workflow := range workflows {
-		branches[i] = "SELECT " + number(i) + " AS n,MIN(due_us) AS due_us FROM " + c.Table("saga_instances", byDue) +
-			" WHERE workflow=" + blob(workflow)
+		branches[i] = "SELECT " + number(i) + " AS n,(SELECT MIN(due_us) FROM " + c.Table("saga_instances", byDue) +
+			" WHERE workflow=" + blob(workflow) + ") AS due_us"
 	}
 	var queries []query
 	for _, text := range c.spread("SELECT n,due_us,"+c.Now()+" FROM (", branches, " UNION ALL ", ") AS heads WHERE due_us IS NOT NULL"+unlimited) {
