@@ -1,6 +1,7 @@
 package annotations
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -52,5 +53,8 @@ func nearMiss(text string, offset int) []Problem {
 	if !meant {
 		return nil
 	}
-	return []Problem{{offset, fmt.Sprintf("this comment looks like a directive but is not one; write %s%s, exactly so, or reword it", marker, verb)}}
+	if verb == "rollback" {
+		verb += "=" + cmp.Or(fields[0].value, "Method")
+	}
+	return []Problem{{offset, fmt.Sprintf("this comment looks like a directive but is not one; write %s%s, exactly so, or reword it", marker, printable(verb))}}
 }

@@ -8,44 +8,44 @@ import (
 
 func (e *workflowEmitter) client() {
 	name, instance := e.prefix.Client(), e.prefix.Instance()
-	client := func() jen.Code { return jen.Id("c").Dot("client") }
+	client := func() jen.Code { return e.local("c").Dot("client") }
 	start := func(function string) jen.Code {
-		return e.generic(function).Call(jen.Id("ctx"), client(), jen.Id(e.def), e.inputValue(), jen.Id("opts"))
+		return e.generic(function).Call(e.local("ctx"), client(), jen.Id(e.def), e.inputValue(), e.local("opts"))
 	}
 	params := e.signature(e.context("Context"), e.options("StartOption"))
 	methods := []method{{
 		"Start starts an instance, and returns without waiting for it to end.",
 		jen.Id("Start").Add(params).Params(jen.Id(instance), jen.Error()),
 		[]jen.Code{
-			jen.List(jen.Id("instance"), jen.Err()).Op(":=").Add(start("Start")),
-			jen.If(jen.Err().Op("!=").Nil()).Block(jen.Return(jen.Nil(), jen.Err())),
-			jen.Return(jen.Id(e.instanceType).Values(jen.Id("instance")), jen.Nil()),
+			jen.List(e.local("instance"), e.local("err")).Op(":=").Add(start("Start")),
+			jen.If(e.local("err").Op("!=").Nil()).Block(jen.Return(jen.Nil(), e.local("err"))),
+			jen.Return(jen.Id(e.instanceType).Values(e.local("instance")), jen.Nil()),
 		},
 	}, {
 		"Execute starts an instance and waits for its result.",
 		jen.Id("Execute").Add(params, e.results(e.w.Output)),
-		returnCall(e.w.Output, start("Execute")),
+		e.returnCall(e.w.Output, start("Execute")),
 	}, {
 		"Get returns the instance that has the given id, without checking that it exists.",
-		jen.Id("Get").Params(jen.Id("id").String()).Id(instance),
-		[]jen.Code{jen.Return(jen.Id(e.instanceType).Values(e.generic("Get").Call(client(), jen.Id("id"))))},
+		jen.Id("Get").Params(e.local("id").String()).Id(instance),
+		[]jen.Code{jen.Return(jen.Id(e.instanceType).Values(e.generic("Get").Call(client(), e.local("id"))))},
 	}}
 
 	e.declareInterface(fmt.Sprintf("%s starts and finds instances of the workflow [%s].", name, e.function), name, methods)
 	e.declare(comment(
 		fmt.Sprintf("%s returns a [%s] that works through c.", e.prefix.NewClient(), name),
-	).Func().Id(e.prefix.NewClient()).Params(jen.Id("c").Add(e.runtime("Client"))).Id(name).Block(
-		jen.Return(jen.Id(e.clientType).Values(jen.Id("c"))),
+	).Func().Id(e.prefix.NewClient()).Params(e.local("c").Add(e.runtime("Client"))).Id(name).Block(
+		jen.Return(jen.Id(e.clientType).Values(e.local("c"))),
 	))
 	e.declare(jen.Type().Id(e.clientType).Struct(jen.Id("client").Add(e.runtime("Client"))))
-	e.declareMethods(jen.Id("c").Id(e.clientType), methods)
+	e.declareMethods(e.local("c").Id(e.clientType), methods)
 }
 
 func (e *workflowEmitter) instance() {
-	ctx := jen.Id("ctx").Add(e.context("Context"))
+	ctx := e.local("ctx").Add(e.context("Context"))
 	var result []jen.Code
 	if e.w.Output == nil {
-		result = returnCall(nil, jen.Id("i").Dot("Instance").Dot("Result").Call(jen.Id("ctx")))
+		result = e.returnCall(nil, e.local("i").Dot("Instance").Dot("Result").Call(e.local("ctx")))
 	}
 	methods := []method{
 		{doc: "ID returns the instance's id.", signature: jen.Id("ID").Params().String()},
@@ -62,13 +62,13 @@ func (e *workflowEmitter) instance() {
 		send := event.Decl.Prefix.Send()
 		methods = append(methods, method{
 			fmt.Sprintf("%s sends the instance the event %q, which is kept until the workflow waits for it.", send, event.Decl.Name),
-			jen.Id(send).Params(ctx, jen.Id("ev").Add(e.typ(event.Type)), e.options("SendOption")).Error(),
-			[]jen.Code{jen.Return(jen.Id("i").Dot("Send").Call(jen.Id("ctx"), e.eventDefinition(event), jen.Id("ev"), jen.Id("opts")))},
+			jen.Id(send).Params(ctx, e.local("ev").Add(e.typ(event.Type)), e.options("SendOption")).Error(),
+			[]jen.Code{jen.Return(e.local("i").Dot("Send").Call(e.local("ctx"), e.eventDefinition(event), e.local("ev"), e.local("opts")))},
 		})
 	}
 
 	name := e.prefix.Instance()
 	e.declareInterface(fmt.Sprintf("%s is one instance of the workflow [%s].", name, e.function), name, methods)
 	e.declare(jen.Type().Id(e.instanceType).Struct(e.generic("Instance")))
-	e.declareMethods(jen.Id("i").Id(e.instanceType), methods)
+	e.declareMethods(e.local("i").Id(e.instanceType), methods)
 }

@@ -43,8 +43,8 @@ func (e *emitter) event(event *model.Event) {
 		fmt.Sprintf("%s waits for the next event %q. The workflow must list [%s] in its events option.", d.Prefix.WaitFor(), d.Name, d.Spec.Name),
 		timeout,
 		describeRollback(d.Rollback, undo),
-	).Func().Id(d.Prefix.WaitFor()).Params(jen.Id("ctx").Add(e.runtime("Context")), e.options("WaitOption")).Add(e.results(event.Type)).Block(
-		jen.Return(e.gen("Wait").Types(e.typ(event.Type)).Call(jen.Id("ctx"), jen.Id(def), jen.Id("opts"))),
+	).Func().Id(d.Prefix.WaitFor()).Params(e.local("ctx").Add(e.runtime("Context")), e.options("WaitOption")).Add(e.results(event.Type)).Block(
+		jen.Return(e.gen("Wait").Types(e.typ(event.Type)).Call(e.local("ctx"), jen.Id(def), e.local("opts"))),
 	))
 	e.declare(comment(
 		fmt.Sprintf("%s returns the definition of the event [%s]. %s", d.Prefix.BindEvent(), d.Spec.Name, forGeneratedCode),

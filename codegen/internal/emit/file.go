@@ -77,6 +77,9 @@ func (e *emitter) context(name string) *jen.Statement { return e.names.qualify(c
 func (e *emitter) runtime(name string) *jen.Statement { return e.names.qualify(runtimePackage, name) }
 func (e *emitter) gen(name string) *jen.Statement     { return e.names.qualify(genPackage, name) }
 
+// local spells one of the variables that generated code declares for itself.
+func (e *emitter) local(name string) *jen.Statement { return jen.Id(e.names.locals[name]) }
+
 // typ spells a type as the source does, aliases included.
 func (e *emitter) typ(t types.Type) *jen.Statement {
 	return jen.Id(types.TypeString(t, e.names.qualifier))
@@ -99,9 +102,9 @@ func (e *emitter) results(out types.Type) *jen.Statement {
 }
 
 // returnCall returns the results of a call into gen, less the placeholder output of something that has none.
-func returnCall(out types.Type, call jen.Code) []jen.Code {
+func (e *emitter) returnCall(out types.Type, call jen.Code) []jen.Code {
 	if out == nil {
-		return []jen.Code{jen.List(jen.Id("_"), jen.Err()).Op(":=").Add(call), jen.Return(jen.Err())}
+		return []jen.Code{jen.List(jen.Id("_"), e.local("err")).Op(":=").Add(call), jen.Return(e.local("err"))}
 	}
 	return []jen.Code{jen.Return(call)}
 }

@@ -1,6 +1,7 @@
 package emit
 
 import (
+	"cmp"
 	"go/token"
 	"go/types"
 	"maps"
@@ -22,7 +23,7 @@ var (
 	genPackage     = types.NewPackage(model.RuntimePath+"/gen", "gen")
 )
 
-// locals are the names that generated functions give to their own parameters and variables.
+// locals are the names that generated functions prefer to give to their own parameters and variables.
 var locals = []string{"args", "c", "ctx", "err", "ev", "h", "i", "id", "instance", "opts", "w"}
 
 // A fileScope chooses the generated file's import names and private names, so that they clash with nothing in the
@@ -32,6 +33,7 @@ type fileScope struct {
 	taken    map[string]bool        // in the package's scope or the file's
 	reserved map[string]bool        // what no local variable may hide
 	imports  map[string]*fileImport // by path
+	locals   map[string]string      // the spelling of each of locals
 }
 
 type fileImport struct {
@@ -70,10 +72,16 @@ func newFileScope(pkg *model.Package) *fileScope {
 	for _, w := range pkg.Workflows {
 		s.mentionWorkflow(w)
 	}
+
+	s.locals = map[string]string{}
+	for _, name := range locals {
+		s.locals[name] = firstFree(name, func(name string) bool { return s.reserved[name] })
+	}
 	return s
 }
 
 func (s *fileScope) mentionWorkflow(w *model.Workflow) {
+	s.reserved[w.Decl.Decl.Name.Name] = true
 	s.mention(w.Output)
 	if w.Input != nil {
 		s.mention(w.Input.Type())
@@ -207,11 +215,12 @@ type funcScope struct {
 	taken map[string]bool
 }
 
-// newFunc returns the scope of a function that already uses the given names.
+// newFunc returns the scope of a function that already uses the given names, of which any of locals stands for its
+// spelling.
 func (s *fileScope) newFunc(uses ...string) *funcScope {
 	f := &funcScope{file: s, taken: map[string]bool{}}
 	for _, name := range uses {
-		f.taken[name] = true
+		f.taken[cmp.Or(s.locals[name], name)] = true
 	}
 	return f
 }

@@ -44,7 +44,7 @@ func (e *emitter) paramNames(m *model.Method) []string {
 
 // params spells a context and then the method's parameters.
 func (e *emitter) params(context jen.Code, m *model.Method) []jen.Code {
-	params := []jen.Code{jen.Id("ctx").Add(context)}
+	params := []jen.Code{e.local("ctx").Add(context)}
 	for i, name := range e.paramNames(m) {
 		params = append(params, jen.Id(name).Add(e.typ(m.Params[i].Type())))
 	}
@@ -52,7 +52,7 @@ func (e *emitter) params(context jen.Code, m *model.Method) []jen.Code {
 }
 
 func (e *emitter) options(kind string) jen.Code {
-	return jen.Id("opts").Op("...").Add(e.runtime(kind))
+	return e.local("opts").Op("...").Add(e.runtime(kind))
 }
 
 func (e *emitter) stepSignature(m *model.Method) *jen.Statement {
@@ -149,7 +149,7 @@ func (e *emitter) bindHandlers(s *model.Service) {
 	}
 	e.declare(comment(
 		fmt.Sprintf("%s returns %s. %s", prefix.BindHandlers(), what, forGeneratedCode),
-	).Func().Id(prefix.BindHandlers()).Params(jen.Id("h").Id(prefix.Handlers())).Params(results...).Block(jen.Return(values...)))
+	).Func().Id(prefix.BindHandlers()).Params(e.local("h").Id(prefix.Handlers())).Params(results...).Block(jen.Return(values...)))
 }
 
 // body spells a gen.Body that calls m with its first stored parameters decoded, then what output reads, if that is not
@@ -157,35 +157,35 @@ func (e *emitter) bindHandlers(s *model.Service) {
 func (e *emitter) body(m *model.Method, stored int, output jen.Code, cause bool) jen.Code {
 	names := e.paramNames(m)
 	var statements, pointers []jen.Code
-	arguments := []jen.Code{jen.Id("ctx")}
+	arguments := []jen.Code{e.local("ctx")}
 	for i, name := range names[:stored] {
 		statements = append(statements, jen.Var().Id(name).Add(e.typ(m.Params[i].Type())))
 		pointers = append(pointers, jen.Op("&").Id(name))
 		arguments = append(arguments, jen.Id(name))
 	}
 	if stored > 0 {
-		statements = append(statements, jen.Id("args").Dot("Params").Call(pointers...))
+		statements = append(statements, e.local("args").Dot("Params").Call(pointers...))
 	}
 	if output != nil {
-		statements = append(statements, jen.Id(names[stored]).Op(":=").Add(output).Call(jen.Id("args")))
+		statements = append(statements, jen.Id(names[stored]).Op(":=").Add(output).Call(e.local("args")))
 		arguments = append(arguments, jen.Id(names[stored]))
 	}
 	if cause {
 		name := names[len(names)-1]
-		statements = append(statements, jen.Id(name).Op(":=").Id("args").Dot("Cause").Call())
+		statements = append(statements, jen.Id(name).Op(":=").Add(e.local("args")).Dot("Cause").Call())
 		arguments = append(arguments, jen.Id(name))
 	}
 	statements = append(statements,
-		jen.If(jen.Err().Op(":=").Id("args").Dot("Err").Call(), jen.Err().Op("!=").Nil()).Block(jen.Return(jen.Nil(), jen.Err())))
+		jen.If(e.local("err").Op(":=").Add(e.local("args")).Dot("Err").Call(), e.local("err").Op("!=").Nil()).Block(jen.Return(jen.Nil(), e.local("err"))))
 
-	call := jen.Id("h").Dot(m.Name).Call(arguments...)
+	call := e.local("h").Dot(m.Name).Call(arguments...)
 	if m.Output == nil {
 		statements = append(statements, jen.Return(jen.Nil(), call))
 	} else {
 		statements = append(statements, jen.Return(call))
 	}
 	return jen.Func().
-		Params(jen.Id("ctx").Add(e.context("Context")), jen.Id("args").Op("*").Add(e.gen("Args"))).
+		Params(e.local("ctx").Add(e.context("Context")), e.local("args").Op("*").Add(e.gen("Args"))).
 		Params(e.names.emptyInterface(), jen.Error()).
 		Block(statements...)
 }
@@ -195,12 +195,12 @@ func (e *emitter) stepsImplementation(s *model.Service) {
 	e.declare(jen.Type().Id(receiver).Struct())
 	for _, step := range s.Steps {
 		def, m := e.stepVar(s, step), step.Method
-		arguments := []jen.Code{jen.Id("ctx"), jen.Id(def), jen.Id("opts")}
+		arguments := []jen.Code{e.local("ctx"), jen.Id(def), e.local("opts")}
 		for _, name := range e.paramNames(m) {
 			arguments = append(arguments, jen.Id(name))
 		}
 		call := e.gen("Call").Types(e.typeOrNone(m.Output)).Call(arguments...)
 		e.declare(jen.Var().Id(def).Op("=").Add(e.stepDefinition(&step.Decl.Handler, step.Decl.Rollback)))
-		e.declare(jen.Func().Params(jen.Id(receiver)).Add(e.stepSignature(m)).Block(returnCall(m.Output, call)...))
+		e.declare(jen.Func().Params(jen.Id(receiver)).Add(e.stepSignature(m)).Block(e.returnCall(m.Output, call)...))
 	}
 }

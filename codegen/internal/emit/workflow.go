@@ -35,7 +35,7 @@ func (e *emitter) workflow(w *model.Workflow) {
 		childType:    e.names.declare(stem + "WorkflowImpl"),
 	}
 	if w.Input != nil {
-		we.input = e.names.newMethod("c", "ctx", "err", "instance", "opts", "w", we.function).declare(w.Input.Name(), "in")
+		we.input = e.names.newMethod("c", "ctx", "err", "instance", "opts", "w").declare(w.Input.Name(), "in")
 	}
 	we.register()
 	we.definitionVar()
@@ -47,7 +47,7 @@ func (e *emitter) workflow(w *model.Workflow) {
 
 // signature spells a context, the input if there is one, and then the rest.
 func (e *workflowEmitter) signature(context jen.Code, rest ...jen.Code) *jen.Statement {
-	params := []jen.Code{jen.Id("ctx").Add(context)}
+	params := []jen.Code{e.local("ctx").Add(context)}
 	if e.w.Input != nil {
 		params = append(params, jen.Id(e.input).Add(e.typ(e.w.Input.Type())))
 	}
@@ -62,8 +62,8 @@ func (e *workflowEmitter) inputValue() jen.Code {
 }
 
 func (e *workflowEmitter) register() {
-	scope := e.names.newFunc("ctx", "w", e.function, e.input)
-	params := []jen.Code{jen.Id("w").Op("*").Add(e.runtime("Worker"))}
+	scope := e.names.newFunc("ctx", "w", e.input)
+	params := []jen.Code{e.local("w").Op("*").Add(e.runtime("Worker"))}
 	var statements, handlers []jen.Code
 	steps := map[*model.Dependency]string{}
 
@@ -91,7 +91,7 @@ func (e *workflowEmitter) register() {
 		statements = append(statements, jen.List(append(results, list)...).Op(":=").Add(bind))
 	}
 
-	arguments := append([]jen.Code{jen.Id("w"), jen.Id(e.def), e.adapter(steps)}, handlers...)
+	arguments := append([]jen.Code{e.local("w"), jen.Id(e.def), e.adapter(steps)}, handlers...)
 	statements = append(statements, e.gen("Register").Call(arguments...))
 	e.declare(comment(
 		fmt.Sprintf("%s lets w run the workflow [%s], recorded as %s. It panics if w already has that workflow.",
@@ -112,7 +112,7 @@ func (e *workflowEmitter) register() {
 
 // adapter spells the function that the runtime calls, which always has one input and one output.
 func (e *workflowEmitter) adapter(steps map[*model.Dependency]string) jen.Code {
-	arguments := []jen.Code{jen.Id("ctx")}
+	arguments := []jen.Code{e.local("ctx")}
 	for _, dep := range e.w.Dependencies {
 		if dep.Child != nil {
 			arguments = append(arguments, e.names.qualify(dep.Package, dep.Child.Prefix.BindWorkflow()).Call())
@@ -221,7 +221,7 @@ func (e *workflowEmitter) child() {
 	methods := []method{{
 		"Execute starts a child instance and waits for its result.",
 		jen.Id("Execute").Add(e.signature(e.runtime("Context"), e.options("ChildOption")), e.results(e.w.Output)),
-		returnCall(e.w.Output, e.generic("Child").Call(jen.Id("ctx"), jen.Id(e.def), e.inputValue(), jen.Id("opts"))),
+		e.returnCall(e.w.Output, e.generic("Child").Call(e.local("ctx"), jen.Id(e.def), e.inputValue(), e.local("opts"))),
 	}}
 	e.declareInterface(fmt.Sprintf("%s runs [%s] as a child of another workflow. Take it as a parameter of that workflow.", name, e.function), name, methods)
 	e.declare(comment(
@@ -236,6 +236,6 @@ func (e *workflowEmitter) continuation() {
 	e.declare(comment(
 		fmt.Sprintf("%s returns an error that, when [%s] returns it, makes the instance go on as a new run with an empty history.", name, e.function),
 	).Func().Id(name).Add(e.signature(e.runtime("Context"))).Error().Block(
-		jen.Return(e.gen("Continue").Call(jen.Id("ctx"), jen.Id(e.def), e.inputValue())),
+		jen.Return(e.gen("Continue").Call(e.local("ctx"), jen.Id(e.def), e.inputValue())),
 	))
 }

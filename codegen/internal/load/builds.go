@@ -15,12 +15,14 @@ import (
 	"github.com/sagagen/saga/codegen/internal/scan"
 )
 
+const twinsDiffer = "%s differs from its declaration for this build at %s; one generated file serves both, so give them the same directives and signature"
+
 // reconcileBuilds looks at the files of a root that this build leaves out, since one output must serve every build.
 //
 // A directive in such a file is accepted only if this build has its twin: the same declaration, with the same
 // directives. The output is then the same whichever of them is read. It sets the package's constraint and names, and
 // returns the sites in an order that does not depend on the build.
-func (p *Package) reconcileBuilds(sites []scan.Site) []scan.Site {
+func (p *Package) reconcileBuilds(sites []scan.Site, others []*ast.File) []scan.Site {
 	p.Declared, p.Imported = map[string]token.Pos{}, map[string]token.Pos{}
 	for _, file := range p.files {
 		p.indexNames(file)
@@ -30,22 +32,20 @@ func (p *Package) reconcileBuilds(sites []scan.Site) []scan.Site {
 		twins[siteName(site)] = []scan.Site{site}
 	}
 
-	for _, file := range p.otherFiles() {
+	for _, file := range others {
 		if file.Name.Name == p.Name {
 			p.indexNames(file)
 		}
-		isTest := strings.HasSuffix(p.fileName(file), "_test.go")
 		for _, site := range scan.Sites(file, p.errs) {
 			name, pos := siteName(site), site.Directives[0].Pos
 			switch {
-			case isTest:
+			case p.isTest(file):
 				p.errs.Addf(pos, "directives are not read from test files; move %s to a file whose name does not end in _test.go", name)
 			case twins[name] == nil:
 				p.errs.Addf(pos, "%s has a directive, but this build leaves its file out (%s); generate with the -tags or GOOS that include it, or move it to a file that is always built",
 					name, fileConstraint(p.fileName(file), file))
 			case !sameSite(twins[name][0], site):
-				p.errs.Addf(pos, "%s differs from its declaration for this build at %s; one generated file serves both, so give them the same directives and signature",
-					name, twins[name][0].Ident.Pos())
+				p.errs.Addf(pos, twinsDiffer, name, twins[name][0].Ident.Pos())
 			default:
 				twins[name] = append(twins[name], site)
 			}
@@ -67,6 +67,33 @@ func (p *Package) reconcileBuilds(sites []scan.Site) []scan.Site {
 	})
 	return sites
 }
+
+// compareRollbacks holds rollbacks to the rule for twins. They have no directives, but their signatures are in the output.
+func (p *Package) compareRollbacks(others []*ast.File) {
+	isRollback := map[string]bool{}
+	for _, s := range p.Decls.Services {
+		for _, rollback := range s.Rollbacks() {
+			isRollback[s.Spec.Name.Name+"."+rollback.Method] = true
+		}
+	}
+	first := map[string]*ast.FuncDecl{}
+	for _, file := range slices.Concat(p.files, slices.DeleteFunc(slices.Clone(others), p.isTest)) {
+		for _, decl := range file.Decls {
+			method, ok := decl.(*ast.FuncDecl)
+			if !ok {
+				continue
+			}
+			name := scan.ReceiverName(method) + "." + method.Name.Name
+			if twin := first[name]; twin == nil {
+				first[name] = method
+			} else if isRollback[name] && types.ExprString(twin.Type) != types.ExprString(method.Type) {
+				p.errs.Addf(method.Name.Pos(), twinsDiffer, name, twin.Name.Pos())
+			}
+		}
+	}
+}
+
+func (p *Package) isTest(file *ast.File) bool { return strings.HasSuffix(p.fileName(file), "_test.go") }
 
 // otherFiles parses the package's tests, and its files for other builds.
 func (p *Package) otherFiles() []*ast.File {

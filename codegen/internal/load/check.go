@@ -78,7 +78,7 @@ func (p *Package) check() {
 			// A message that starts with a tab continues the one before.
 			if e, ok := errors.AsType[types.Error](err); ok && !strings.HasPrefix(e.Msg, "\t") {
 				message, _, _ := strings.Cut(e.Msg, "\n")
-				p.program.typeError(e.Pos, message)
+				p.program.typeError(e.Pos, strings.TrimSuffix(message, ":"))
 			}
 		},
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -30,6 +31,9 @@ func List(ctx context.Context, dir string, env, tags, patterns []string) ([]*pac
 	for {
 		roots, err := packages.Load(cfg, patterns...)
 		if err != nil {
+			if _, said, ok := strings.Cut(err.Error(), "stderr: "); ok {
+				err = errors.New(said) // the go command's own words, without the wrapping
+			}
 			return nil, fmt.Errorf("listing packages: %w", err)
 		}
 		if !hideGenerated(roots, cfg.Overlay) {
@@ -49,10 +53,10 @@ func hideGenerated(roots []*packages.Package, overlay map[string][]byte) bool {
 		if m := p.Module; m != nil && !m.Main && (m.Replace == nil || m.Replace.Version != "") {
 			continue // the module cache cannot be overlaid
 		}
-		for _, path := range p.GoFiles {
-			if isGenerated(path) && overlay[path] == nil {
-				unhidden = append(unhidden, path)
-			}
+		// The listing leaves out a file that is damaged enough, so the disk is asked.
+		path := filepath.Join(p.Dir, GeneratedFile)
+		if _, err := os.Stat(path); err == nil && p.Dir != "" && overlay[path] == nil {
+			unhidden = append(unhidden, path)
 		}
 	}
 	if !troubled {

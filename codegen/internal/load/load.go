@@ -81,6 +81,8 @@ func Load(roots []*packages.Package, errs *diag.List) (*Program, error) {
 		}
 	}
 	slices.SortStableFunc(prog.typeErrors, func(a, b TypeError) int { return int(a.Pos - b.Pos) })
+	// Where the loader has said why a name is missing, the type checker's "undefined" adds nothing.
+	prog.typeErrors = slices.CompactFunc(prog.typeErrors, func(a, b TypeError) bool { return a.Pos == b.Pos })
 	return prog, prog.err
 }
 
@@ -115,12 +117,15 @@ func (prog *Program) parse(listed *packages.Package, root bool) *Package {
 		sites = append(sites, scan.Sites(file, p.errs)...)
 	}
 	switch {
-	case p.broken:
-		sites = nil // whatever the broken file declares would be reported as missing
+	case p.broken: // whatever the broken file declares would be reported as missing
+		p.Decls = &scan.Package{}
 	case root:
-		sites = p.reconcileBuilds(sites)
+		others := p.otherFiles()
+		p.Decls = scan.Declare(p.reconcileBuilds(sites, others), scan.IndexTypes(p.files), p.errs)
+		p.compareRollbacks(others)
+	default:
+		p.Decls = scan.Declare(sites, scan.IndexTypes(p.files), p.errs)
 	}
-	p.Decls = scan.Declare(sites, scan.IndexTypes(p.files), p.errs)
 	return p
 }
 

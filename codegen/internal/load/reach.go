@@ -189,12 +189,12 @@ func (p *Package) keepImported(file *ast.File, sel *ast.SelectorExpr) bool {
 		switch path, listed := importPath(spec), p.imported(spec); {
 		case path == "unsafe":
 		case path == "C":
-			p.program.typeError(sel.Pos(), fmt.Sprintf("C.%s is a cgo type; use a Go type", sel.Sel))
+			p.program.typeError(sel.Sel.Pos(), fmt.Sprintf("C.%s is a cgo type; use a Go type", sel.Sel))
 		case listed == nil:
-			p.program.typeError(sel.Pos(), fmt.Sprintf("cannot import %s: it is missing, or imports this package in turn", path))
+			p.program.typeError(sel.Sel.Pos(), fmt.Sprintf("cannot import %s: it is missing, or imports this package in turn", path))
 		case len(listed.GoFiles) == 0 && len(listed.Errors) > 0:
 			reason := strings.Join(strings.Fields(listed.Errors[0].Msg), " ")
-			p.program.typeError(sel.Pos(), fmt.Sprintf("cannot import %s: %s", path, reason))
+			p.program.typeError(sel.Sel.Pos(), fmt.Sprintf("cannot import %s: %s", path, reason))
 		default:
 			p.program.parse(listed, false).keep(sel.Sel.Name)
 		}

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"go/ast"
 	"go/token"
 
 	"github.com/sagagen/saga/annotations"
@@ -31,16 +32,13 @@ func claims(o owner, pos token.Pos, name string, aliases []string) []claim {
 func handlerClaims(s *scan.Service) []claim {
 	var all []claim
 	add := func(h *scan.Handler) {
-		if h != nil {
-			all = append(all, claims(owner{s, h.Method}, h.Pos, h.Name, h.Aliases)...)
-		}
+		all = append(all, claims(owner{s, h.Method}, h.Pos, h.Name, h.Aliases)...)
 	}
 	for _, step := range s.Steps {
 		add(&step.Handler)
-		add(step.Rollback)
 	}
-	for _, event := range s.Undoes {
-		add(event.Rollback)
+	for _, rollback := range s.Rollbacks() {
+		add(rollback)
 	}
 	return all
 }
@@ -133,9 +131,13 @@ var predeclared = []string{"error", "nil", "string", "true"}
 
 func (b *builder) checkGoNames() {
 	generated := map[string]scan.Generated{}
+	reported := map[[2]*ast.Ident]bool{} // declarations with one prefix clash in all their names
 	for _, g := range b.source.Decls.Generated() {
 		if first, ok := generated[g.Name]; ok {
-			b.errs.Addf(g.For.Pos(), "%s would be generated both for %s and for %s at %s; set prefix= in //saga:%s", g.Name, g.For, first.For, first.For.Pos(), g.Verb)
+			if pair := [2]*ast.Ident{first.For, g.For}; !reported[pair] {
+				reported[pair] = true
+				b.errs.Addf(g.For.Pos(), "%s would be generated both for %s and for %s at %s; set prefix= in //saga:%s", g.Name, g.For, first.For, first.For.Pos(), g.Verb)
+			}
 			continue
 		}
 		generated[g.Name] = g

@@ -8,9 +8,6 @@ import (
 	"slices"
 )
 
-// maxDepth ends the walk through a generic type that expands without end, which the compiler refuses too.
-const maxDepth = 200
-
 // An encoding is a type as encoding/json meets it. Only an addressable value has its pointer's methods.
 type encoding struct {
 	typ         string
@@ -44,9 +41,6 @@ func (b *builder) flawAt(at place, t types.Type, what string) string {
 }
 
 func (b *builder) payloadFlaw(t types.Type, at place) string {
-	if at.depth > maxDepth {
-		return "its type nests without end; give the recursion a fixed type argument"
-	}
 	if flaw := b.declarationFlaw(t); flaw != "" {
 		return flaw
 	}
@@ -55,6 +49,9 @@ func (b *builder) payloadFlaw(t types.Type, at place) string {
 			return b.flawAt(at, t, "is a generated interface; pass data, such as an instance's id")
 		}
 		key := encoding{types.TypeString(named, nil), at.addressable}
+		if at.depth > maxDepth || len(key.typ) > maxTypeSpelled {
+			return endless
+		}
 		if b.encodable[key] {
 			return ""
 		}
@@ -107,8 +104,11 @@ func removal(at place) string {
 	return "pass data instead"
 }
 
-// declarationFlaw returns the first type error in the declaration of a named type or an alias.
+// declarationFlaw returns what keeps the declaration of a type, or of the aliases that lead to it, from compiling.
 func (b *builder) declarationFlaw(t types.Type) string {
+	if t != nil && embedsWithoutEnd(t) {
+		return endless
+	}
 	for {
 		declared, ok := t.(interface{ Obj() *types.TypeName })
 		if !ok {
@@ -156,9 +156,10 @@ type encodedField struct {
 // encodedFields returns the fields that encoding/json writes, those of embedded structs included, and whether any is
 // left out for being unexported.
 func encodedFields(s *types.Struct, at place, enclosing []*types.Struct) (fields []encodedField, hidden bool) {
-	if slices.Contains(enclosing, s) || len(enclosing) > maxDepth {
+	if slices.Contains(enclosing, s) {
 		return nil, false
 	}
+	enclosing = append(enclosing, s)
 	for i := range s.NumFields() {
 		f, tag := s.Field(i), reflect.StructTag(s.Tag(i)).Get("json")
 		if tag == "-" || f.Name() == "_" {
@@ -174,7 +175,7 @@ func encodedFields(s *types.Struct, at place, enclosing []*types.Struct) (fields
 
 		switch {
 		case embeddedStruct && (tag == "" || tag[0] == ','):
-			promoted, innerHidden := encodedFields(inner, at.enter("", at.addressable || byPointer), append(enclosing, s))
+			promoted, innerHidden := encodedFields(inner, at.enter("", at.addressable || byPointer), enclosing)
 			for i := range promoted {
 				if promoted[i].owner == nil {
 					promoted[i].owner = target

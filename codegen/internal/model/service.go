@@ -23,6 +23,10 @@ func (b *builder) service(decl *scan.Service, events map[*scan.Event]*Event) *Se
 		return nil
 	}
 	receiver := obj.Type()
+	if embedsWithoutEnd(receiver) {
+		b.errs.Addf(obj.Pos(), "%s: %s", obj.Name(), endless)
+		return nil
+	}
 	if iface, ok := receiver.Underlying().(*types.Interface); !ok {
 		receiver = types.NewPointer(receiver)
 	} else if !iface.IsMethodSet() {
@@ -82,9 +86,7 @@ func (s *serviceBuilder) addStep(decl *scan.Step) {
 
 	step := &Step{Decl: decl, Method: s.list(m)}
 	s.service.Steps = append(s.service.Steps, step)
-	if decl.Rollback != nil && decl.Rollback.Method == decl.Method {
-		s.errs.Addf(decl.Rollback.Pos, "%s is its own rollback, which would repeat its effect; name the method that undoes it", subject)
-	} else if fn := s.find(decl.Rollback); fn != nil {
+	if fn := s.find(decl.Rollback); fn != nil {
 		step.Rollback = s.stepRollback(fn, decl.Rollback, m)
 	}
 }

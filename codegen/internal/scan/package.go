@@ -41,6 +41,20 @@ type Service struct {
 	Undoes []*Event // the events whose rollbacks are its methods
 }
 
+// Rollbacks returns the rollback of each of the service's steps and events that has one.
+func (s *Service) Rollbacks() []*Handler {
+	var all []*Handler
+	for _, step := range s.Steps {
+		if step.Rollback != nil {
+			all = append(all, step.Rollback)
+		}
+	}
+	for _, event := range s.Undoes {
+		all = append(all, event.Rollback)
+	}
+	return all
+}
+
 // A Handler is a method in its role as a step or as a rollback.
 type Handler struct {
 	Pos     token.Pos // of the directive

@@ -124,6 +124,8 @@ func (s *scanner) methodSite(site Site) {
 	case rollback == nil:
 	case rollback.Type != "":
 		s.errs.Addf(rollbackPos, "a step's rollback is a method of the step's own type, %s: write //saga:rollback=%s", service.Spec.Name, rollback.Method)
+	case rollback.Method == declared.Method:
+		s.errs.Addf(rollbackPos, "step %s is its own rollback, which would repeat its effect; name the method that undoes it", site.Ident)
 	default:
 		declared.Rollback = rollbackHandler(service, rollback, rollbackPos)
 	}
