@@ -3,7 +3,6 @@ package mysql
 import (
 	"cmp"
 	"errors"
-	"strings"
 
 	"github.com/go-sql-driver/mysql"
 
@@ -28,14 +27,8 @@ var dialect = sqlstore.Dialect{
 	Now:   func() string { return "TIMESTAMPDIFF(MICROSECOND,'1970-01-01',UTC_TIMESTAMP(6))" },
 	Table: forceIndex,
 	// MySQL accepts FORCE INDEX in a DELETE of the form for several tables, and then scans the table all the same.
-	Delete: func(table string) string { return "DELETE /*+ INDEX(" + table + " PRIMARY) */ FROM " + table },
-	Overwrite: func(columns []string) string {
-		assignments := make([]string, len(columns))
-		for i, c := range columns {
-			assignments[i] = c + "=VALUES(" + c + ")"
-		}
-		return " ON DUPLICATE KEY UPDATE " + strings.Join(assignments, ",")
-	},
+	Delete:     func(table string) string { return "DELETE /*+ INDEX(" + table + " PRIMARY) */ FROM " + table },
+	Overwrite:  func(assignment string) string { return " ON DUPLICATE KEY UPDATE " + assignment },
 	InsertNew:  "INSERT IGNORE",
 	LockOrWait: " FOR UPDATE",
 	LockOrSkip: " FOR UPDATE SKIP LOCKED",

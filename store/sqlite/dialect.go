@@ -3,7 +3,6 @@ package sqlite
 import (
 	"errors"
 	"strconv"
-	"strings"
 	"time"
 
 	"modernc.org/sqlite"
@@ -22,11 +21,8 @@ var dialect = sqlstore.Dialect{
 		}
 		return name + " INDEXED BY " + index
 	},
-	Delete: func(table string) string { return "DELETE FROM " + table },
-	Overwrite: func(columns []string) string {
-		list := strings.Join(columns, ",")
-		return " ON CONFLICT (id) DO UPDATE SET (" + list + ")=(excluded." + strings.ReplaceAll(list, ",", ",excluded.") + ")"
-	},
+	Delete:    func(table string) string { return "DELETE FROM " + table },
+	Overwrite: func(assignment string) string { return " ON CONFLICT (id) DO UPDATE SET " + assignment },
 	InsertNew: "INSERT OR IGNORE",
 	Classify: func(err error) sqlstore.Fault {
 		if code(err) == sqlite3.SQLITE_BUSY {

@@ -21,12 +21,12 @@ func (s *Store) Send(ctx context.Context, m storage.Message) error {
 		if rows[m.ID] == nil {
 			return storage.ErrNotFound
 		}
-		return s.deliver(tx, rows[m.ID], &m, now)
+		return deliver(tx, rows[m.ID], &m, now)
 	})
 }
 
 // deliver adds a message to the inbox of a locked row. A refusal leaves no change to roll back.
-func (s *Store) deliver(tx *session, r *row, m *storage.Message, now int64) error {
+func deliver(tx *session, r *row, m *storage.Message, now int64) error {
 	if err := checkStatus(m.Status); err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func (s *Store) deliver(tx *session, r *row, m *storage.Message, now int64) erro
 	}
 	parts := tx.split(nil, tuple{}.text(r.ID).numbers(r.InboxSent, now), m.Data)
 	tx.queue(tx.spread("INSERT INTO saga_inbox (id,position,sent_us,part,size,data) VALUES ", parts, ",", "")...)
-	s.save(tx, r)
+	tx.save(r)
 	return nil
 }
 

@@ -59,7 +59,7 @@ func (s Joining) CreateTx(ctx context.Context, tx *sql.Tx, w storage.Write) (sto
 			var e effects
 			e.create(c, &w, now)
 			c.vacate(w.ID)
-			s.queueEffects(c, &e)
+			e.queueOn(c)
 			result.Outcome = storage.Applied
 		case r.Token == w.Token:
 			result = storage.Result{Outcome: storage.Repeated, InboxSent: r.InboxSent}
@@ -89,7 +89,7 @@ func (s Joining) SendTx(ctx context.Context, tx *sql.Tx, m storage.Message) erro
 			c.vacate(m.ID)
 			return storage.ErrNotFound
 		}
-		return s.deliver(c, r, &m, now)
+		return deliver(c, r, &m, now)
 	})
 }
 
@@ -97,7 +97,7 @@ func (s Joining) SendTx(ctx context.Context, tx *sql.Tx, m storage.Message) erro
 // caller must vacate.
 func (c *session) occupy(id string) (r *row, now int64, err error) {
 	standIn := row{Instance: storage.Instance{ID: id, Seq: -1}, due: retired}
-	c.queue(insertRows + standIn.values() + c.Overwrite([]string{"id"}))
+	c.queue(insertRows + standIn.values() + c.Overwrite("id=id"))
 	rows, now, err := c.lock([]string{id}, c.LockOrWait)
 	if r = rows[id]; err != nil || r == nil || r.Seq == standIn.Seq {
 		return nil, now, err

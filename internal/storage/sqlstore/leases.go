@@ -34,8 +34,8 @@ func (s *Store) extend(ctx context.Context, owner int64, lease time.Duration, mu
 		if mustBeLive && end <= now {
 			return storage.ErrLeaseEnded
 		}
-		tx.queue("INSERT INTO saga_workers (id,expires_us) VALUES " + tuple{}.numbers(owner, now+lease.Microseconds()).String() +
-			tx.Overwrite([]string{"expires_us"}))
+		end = now + lease.Microseconds()
+		tx.queue("INSERT INTO saga_workers (id,expires_us) VALUES " + tuple{}.numbers(owner, end).String() + tx.Overwrite("expires_us="+number(end)))
 		return nil
 	})
 	if err != nil {
@@ -154,7 +154,7 @@ func (s *Store) reap(ctx context.Context, ids []string) (int, error) {
 				released = append(released, r)
 			}
 		}
-		s.save(tx, released...)
+		tx.save(released...)
 		return nil
 	})
 	return len(released), err

@@ -76,7 +76,7 @@ func (s *Store) Claim(ctx context.Context, owner int64, workflows []string, limi
 			if err != nil {
 				return err
 			}
-			taken, err := s.take(tx, page, owner, workflows)
+			taken, err := take(tx, page, owner, workflows)
 			if err != nil {
 				return err
 			}
@@ -127,7 +127,7 @@ func (c *session) candidates(workflows []string, last candidate, now int64, limi
 }
 
 // take gives owner those of the candidates that it can lock and that are still due.
-func (s *Store) take(tx *session, page []candidate, owner int64, workflows []string) (taken []storage.Instance, err error) {
+func take(tx *session, page []candidate, owner int64, workflows []string) (taken []storage.Instance, err error) {
 	ids := make([]string, len(page))
 	for i, c := range page {
 		ids[i] = c.id
@@ -144,7 +144,7 @@ func (s *Store) take(tx *session, page []candidate, owner int64, workflows []str
 			changed, taken = append(changed, r), append(taken, r.Instance)
 		}
 	}
-	s.save(tx, changed...)
+	tx.save(changed...)
 	return taken, nil
 }
 
@@ -185,7 +185,7 @@ func (s *Store) Release(ctx context.Context, owner int64, ids []string) error {
 				released = append(released, r)
 			}
 		}
-		s.save(tx, released...)
+		tx.save(released...)
 		return nil
 	})
 }

@@ -24,11 +24,11 @@ const (
 )
 
 var (
-	changingColumns = []string{
+	changingColumns = [...]string{
 		"workflow", "status", "epoch", "owner", "seq", "run_start", "inbox_sent", "inbox_seen", "status_position",
 		"unread", "signalled", "dirty", "losses", "due_us", "updated_us",
 	}
-	rowColumns = "id,parent,token,created_us," + strings.Join(changingColumns, ",")
+	rowColumns = "id,parent,token,created_us," + strings.Join(changingColumns[:], ",")
 	insertRows = "INSERT INTO saga_instances (" + rowColumns + ") VALUES "
 )
 
@@ -38,6 +38,8 @@ type row struct {
 	statusPosition int64 // the position of the last message that set Status
 	unread         int64
 	due            int64
+
+	stored [len(changingColumns)]cell // as it was read
 }
 
 func scanRow(rows *sql.Rows) (*row, error) {
@@ -48,14 +50,31 @@ func scanRow(rows *sql.Rows) (*row, error) {
 	err := rows.Scan(&r.ID, &r.Parent, &r.Token, &created, &r.Workflow, (*string)(&r.Status), &r.Epoch, &r.Owner, &r.Seq,
 		&r.RunStart, &r.InboxSent, &r.InboxSeen, &r.statusPosition, &r.unread, &signalled, &dirty, &r.Losses, &r.due, &updated)
 	r.Created, r.Updated, r.Dirty = instant(created), instant(updated), dirty != 0
+	r.stored = r.cells()
 	return &r, err
 }
 
+// cells returns the values of changingColumns.
+func (r *row) cells() [len(changingColumns)]cell {
+	return [...]cell{
+		{isText: true, text: r.Workflow}, {isText: true, text: string(r.Status)},
+		{number: r.Epoch}, {number: r.Owner}, {number: r.Seq}, {number: r.RunStart}, {number: r.InboxSent}, {number: r.InboxSeen},
+		{number: r.statusPosition}, {number: r.unread}, {number: bit(r.signalled())}, {number: bit(r.Dirty)},
+		{number: int64(r.Losses)}, {number: r.due}, {number: r.Updated.UnixMicro()},
+	}
+}
+
+// values returns the row for an INSERT.
 func (r *row) values() string {
-	return make(tuple, 0, 320).text(r.ID).text(r.Parent).numbers(r.Token, r.Created.UnixMicro()).
-		text(r.Workflow).text(string(r.Status)).
-		numbers(r.Epoch, r.Owner, r.Seq, r.RunStart, r.InboxSent, r.InboxSeen, r.statusPosition, r.unread,
-			bit(r.signalled()), bit(r.Dirty), int64(r.Losses), r.due, r.Updated.UnixMicro()).String()
+	t := make(tuple, 0, 320).text(r.ID).text(r.Parent).numbers(r.Token, r.Created.UnixMicro())
+	for _, c := range r.cells() {
+		if c.isText {
+			t = t.text(c.text)
+		} else {
+			t = t.numbers(c.number)
+		}
+	}
+	return t.String()
 }
 
 func (r *row) signalled() bool { return r.InboxSent > r.InboxSeen }
@@ -99,17 +118,4 @@ func (c *session) lock(ids []string, how string) (set rowSet, now int64, err err
 	set = make(rowSet, len(ids))
 	err = c.query(append(c.selectRows(set, ids, how), c.clock(&now))...)
 	return set, now, err
-}
-
-// save queues the update of rows that the transaction has locked.
-func (s *Store) save(tx *session, rows ...*row) {
-	tx.queue(tx.spread(insertRows, rowValues(rows), ",", s.overwrite)...)
-}
-
-func rowValues(rows []*row) []string {
-	values := make([]string, len(rows))
-	for i, r := range rows {
-		values[i] = r.values()
-	}
-	return values
 }

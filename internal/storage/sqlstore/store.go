@@ -55,8 +55,8 @@ type Dialect struct {
 	Table func(name, index string) string
 	// Delete returns the start, up to WHERE, of a statement that deletes from a table through its primary key.
 	Delete func(table string) string
-	// Overwrite returns the clause that makes an INSERT set these columns of a row whose id is taken.
-	Overwrite func(columns []string) string
+	// Overwrite returns the clause that makes an INSERT do this assignment instead, if the row's id is taken.
+	Overwrite func(assignment string) string
 	// InsertNew is the verb that inserts a row, or affects none if its key is taken.
 	InsertNew string
 	// The clauses that make a SELECT lock its rows. They differ in what they do about a row that is locked.
@@ -86,15 +86,13 @@ type Store struct {
 	db       Backend
 	closed   atomic.Bool
 	patience atomic.Int64 // a time.Duration; it shrinks to stay below the shortest lease
-	// overwrite is the clause that updates an instance's row.
-	overwrite string
 }
 
 var _ storage.Store = (*Store)(nil)
 
 // New returns a store on a database whose schema is up to date.
 func New(db Backend) *Store {
-	s := &Store{db: db, overwrite: db.Overwrite(changingColumns)}
+	s := &Store{db: db}
 	s.patience.Store(int64(maxPatience))
 	return s
 }

@@ -58,7 +58,7 @@ func checkStatus(status storage.Status) error {
 // writeAround makes the writes, all but those that need a lock. SKIP LOCKED cannot tell a free id from one that an open
 // transaction has inserted, so creations fail on a lock instead, and halving finds the one that did.
 func (s *Store) writeAround(ctx context.Context, writes []pending) error {
-	err := s.retry(ctx, s.db.Batches, false, func(tx *session) error { return s.write(tx, writes) })
+	err := s.retry(ctx, s.db.Batches, false, func(tx *session) error { return write(tx, writes) })
 	if err == nil || s.db.Classify(err) != Locked {
 		return err
 	}
@@ -72,7 +72,7 @@ func (s *Store) writeAround(ctx context.Context, writes []pending) error {
 	return s.writeAround(ctx, writes[len(writes)/2:])
 }
 
-func (s *Store) write(tx *session, writes []pending) error {
+func write(tx *session, writes []pending) error {
 	var creating, changing []string
 	for _, w := range writes {
 		if w.Create {
@@ -110,7 +110,7 @@ func (s *Store) write(tx *session, writes []pending) error {
 	if err := explain(tx, refused, rows); err != nil {
 		return err
 	}
-	s.queueEffects(tx, &e)
+	e.queueOn(tx)
 	return nil
 }
 
@@ -180,15 +180,16 @@ func scanPart[K comparable](rows *sql.Rows, values map[K]*whole) error {
 
 // effects is what a batch does to the tables.
 type effects struct {
-	created, changed []*row
-	appends          []string // rows of saga_history
-	taken            []string // conditions on saga_inbox
+	created []string // rows of saga_instances
+	changed []*row
+	appends []string // rows of saga_history
+	taken   []string // conditions on saga_inbox
 }
 
 func (e *effects) create(tx *session, w *storage.Write, now int64) {
 	r := &row{Instance: storage.Instance{ID: w.ID, Workflow: w.Workflow, Parent: w.Parent, Token: w.Token, Created: instant(now)}}
 	e.apply(tx, r, w, now)
-	e.created = append(e.created, r)
+	e.created = append(e.created, r.values())
 }
 
 func (e *effects) apply(tx *session, r *row, w *storage.Write, now int64) {
@@ -225,10 +226,10 @@ func (e *effects) apply(tx *session, r *row, w *storage.Write, now int64) {
 	}
 }
 
-func (s *Store) queueEffects(tx *session, e *effects) {
+func (e *effects) queueOn(tx *session) {
 	// A plain INSERT, which fails if another creator has won since the ids were found free.
-	tx.queue(tx.spread(insertRows, rowValues(e.created), ",", "")...)
-	s.save(tx, e.changed...)
+	tx.queue(tx.spread(insertRows, e.created, ",", "")...)
+	tx.save(e.changed...)
 	tx.queue(tx.spread("INSERT INTO saga_history (id,seq,epoch,part,size,data) VALUES ", e.appends, ",", "")...)
 	tx.queue(tx.spread(tx.Delete("saga_inbox")+" WHERE ", e.taken, " OR ", "")...)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"time"
 
 	"github.com/sagagen/saga/internal/storage"
 )
@@ -192,6 +193,40 @@ var writes = []behaviour{
 		f.Batch(batch, storage.Repeated)
 		f.Reap(len(ids))
 		f.Claim(math.MaxInt, ids...)
+	}},
+
+	{"WritesInOneBatchKeepTheirOwnValues", func(f *Fixture) {
+		var (
+			batch []storage.Write
+			want  []storage.Instance
+		)
+		past := f.now().Add(-time.Hour)
+		for i := range 24 {
+			in := f.Start(fmt.Sprintf("%0255d", i), storage.Keep)
+			w := Change(in)
+			if i%2 == 0 {
+				w.Data = nil
+			} else {
+				in.Seq++
+			}
+			if i%3 == 0 {
+				w.Hold, w.Wake, w.Status = storage.ParkUntil, past.Add(-time.Duration(i)*time.Microsecond), storage.Waiting
+				in.Owner, in.Status = 0, w.Status
+			} else if i%5 != 0 {
+				w.NewRun, w.Workflow = true, fmt.Sprintf("%0255d", i)
+				in.RunStart, in.Workflow = w.Seq, w.Workflow
+			}
+			batch, want = append(batch, w), append(want, in)
+		}
+		f.Batch(batch, storage.Applied)
+		for _, in := range want {
+			got := f.Row(in.ID)
+			in.Updated = got.Updated
+			f.Equal("row", got, in)
+		}
+		for i := 21; i >= 0; i -= 3 {
+			f.Claim(1, want[i].ID)
+		}
 	}},
 
 	{"AppendsAreOfAnySize", func(f *Fixture) {
