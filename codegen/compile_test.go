@@ -79,7 +79,7 @@ func TestGoodCasesWork(t *testing.T) {
 
 	t.Run("run", func(t *testing.T) {
 		must(t, os.CopyFS(m.path("run"), os.DirFS("testdata/run")))
-		if out := m.run(t, "go", "test", "-vet=off", "-v", "./run"); !strings.Contains(out, "--- PASS") {
+		if out := m.run(t, "go", "test", "-vet=off", "-timeout=1m", "-v", "./run"); !strings.Contains(out, "--- PASS") {
 			t.Errorf("no test ran:\n%s", out)
 		}
 	})

@@ -6,6 +6,7 @@ import (
 	"go/token"
 	"go/types"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -26,33 +27,88 @@ func FuzzGenerate(f *testing.F) {
 		}
 	}
 
-	// The go command runs once, on a file that has every import. Each input then takes that file's place.
-	m := newModule(f)
-	m.write(f, "p/p.go", "package p\nimport (\n_ \""+strings.Join(fuzzImports, "\"\n_ \"")+"\"\n)\n")
-	roots, err := load.List(f.Context(), m.path("p"), nil, nil, []string{"."})
-	must(f, err)
+	bench := newWorkbench(f)
+	f.Fuzz(func(t *testing.T, source string) { bench.generate(t, source) })
+}
+
+// TestAnyNameInAnyRole gives each part of a package, in turn, each unexported name that its generated code has.
+func TestAnyNameInAnyRole(t *testing.T) {
+	t.Parallel()
+	const source = `package PACKAGE
+import (. "context"; saga "github.com/sagagen/saga/runtime")
+type PAYLOAD struct{ N int }
+//saga:event
+//saga:rollback=Bank.Revoke
+type EVENT struct{}
+type Bank interface {
+	//saga:rollback=Undo
+	STEP(_ Context, PARAMETER int, _ PAYLOAD) (PAYLOAD, error)
+	Undo(_ Context, _ int, _ PAYLOAD, PARAMETER *PAYLOAD, _ error) error
+	Revoke(Context, *EVENT) error
+}
+//saga:workflow events=EVENT
+func WORKFLOW(_ saga.Context, DEPENDENCY BankSteps, INPUT PAYLOAD) (_ PAYLOAD, _ error) { return }
+`
+	bench := newWorkbench(t)
+	names := map[string]bool{}
+	code := regexp.MustCompile(`//.*|".*"`).ReplaceAllString(bench.generate(t, source), "")
+	for _, name := range regexp.MustCompile(`\b[a-z]\w*`).FindAllString(code, -1) {
+		names[name] = token.IsIdentifier(name)
+	}
+	for _, role := range []string{"PACKAGE", "PAYLOAD", "EVENT", "STEP", "PARAMETER", "WORKFLOW", "DEPENDENCY", "INPUT"} {
+		for name, usable := range names {
+			if !usable {
+				continue
+			}
+			if bench.generate(t, strings.ReplaceAll(source, role, name)) == "" && types.Universe.Lookup(name) == nil {
+				t.Errorf("%s was refused as the name of the %s", name, role)
+			}
+		}
+	}
+	if len(names) < 30 {
+		t.Errorf("only these names were tried: %v", names)
+	}
+}
+
+// A workbench generates and type-checks one-file packages without running the go command for each. It lists a file that
+// has every import, and each source then takes that file's place.
+type workbench struct {
+	module  module
+	roots   []*packages.Package
+	imports typesByPath
+}
+
+func newWorkbench(tb testing.TB) workbench {
+	m := newModule(tb)
+	m.write(tb, "p/p.go", "package p\nimport (\n_ \""+strings.Join(fuzzImports, "\"\n_ \"")+"\"\n)\n")
+	roots, err := load.List(tb.Context(), m.path("p"), nil, nil, []string{"."})
+	must(tb, err)
 	compiled, err := packages.Load(&packages.Config{Mode: packages.NeedName | packages.NeedTypes, Dir: string(m)}, fuzzImports...)
-	must(f, err)
+	must(tb, err)
 	imports := typesByPath{}
 	for _, p := range compiled {
 		imports[p.PkgPath] = p.Types
 	}
+	return workbench{m, roots, imports}
+}
 
-	f.Fuzz(func(t *testing.T, source string) {
-		m.write(t, "p/p.go", source)
-		if file, err := parser.ParseFile(token.NewFileSet(), "", source, parser.PackageClauseOnly); err == nil {
-			roots[0].Name = file.Name.Name
-		}
-		result, err := generate(roots, m.path("p"))
-		must(t, err)
-		if result.Diagnostics != nil || result.Files[0].Content == nil {
-			return
-		}
-		output := string(result.Files[0].Content)
-		if errs := imports.check(t, source, output); len(errs["source.go"]) == 0 && len(errs["output.go"]) > 0 {
-			t.Fatalf("the output does not compile: %v\n%s", errs, output)
-		}
-	})
+// generate returns the output, or "" if there is none. It fails the test if the output alone keeps the package from
+// compiling.
+func (b workbench) generate(t *testing.T, source string) string {
+	b.module.write(t, "p/p.go", source)
+	if file, err := parser.ParseFile(token.NewFileSet(), "", source, parser.PackageClauseOnly); err == nil {
+		b.roots[0].Name = file.Name.Name
+	}
+	result, err := generate(b.roots, b.module.path("p"))
+	must(t, err)
+	if result.Diagnostics != nil || result.Files[0].Content == nil {
+		return ""
+	}
+	output := string(result.Files[0].Content)
+	if errs := b.imports.check(t, source, output); len(errs["source.go"]) == 0 && len(errs["output.go"]) > 0 {
+		t.Fatalf("the output does not compile: %v\n%s\n%s", errs, source, output)
+	}
+	return output
 }
 
 type typesByPath map[string]*types.Package

@@ -12,10 +12,16 @@ import (
 	"github.com/sagagen/saga/runtime/sagatest"
 	"go.uber.org/mock/gomock"
 
+	children "example.com/cases/children"
 	clashing "example.com/cases/clashing_parameters"
 	clashingmock "example.com/cases/clashing_parameters/uber"
 	generics "example.com/cases/generics"
 	genericsmock "example.com/cases/generics/uber"
+	order "example.com/cases/packages/a"
+	"example.com/cases/packages/money"
+	"example.com/cases/packages/review"
+	reviewmock "example.com/cases/packages/review/uber"
+	"example.com/cases/packages/shipping"
 	shapes "example.com/cases/rollback_shapes"
 	shapesmock "example.com/cases/rollback_shapes/uber"
 	shared "example.com/cases/shared_rollback"
@@ -157,5 +163,52 @@ func TestGenericPayloadsRoundTrip(t *testing.T) {
 			_, err := steps.List(ctx, after, seen)
 			return err
 		})
+	})
+}
+
+func TestEventsAndChildrenCrossPackages(t *testing.T) {
+	sagatest.Run(t, func(t *testing.T, env *sagatest.Env) {
+		order.RegisterPlace(env.Worker(), nil, nil)
+		shipping.RegisterShip(env.Worker())
+		instance, err := order.NewPlaceClient(env.Client()).Start(t.Context(), money.Amount{Cents: 5})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := instance.SendApproval(t.Context(), review.Approval{By: "ann"}); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := instance.Result(t.Context()); err != nil || got.Cents != 5 {
+			t.Errorf("got %v, %v", got, err)
+		}
+	})
+}
+
+func TestAnotherPackagesEventIsRolledBack(t *testing.T) {
+	sagatest.Run(t, func(t *testing.T, env *sagatest.Env) {
+		desk := reviewmock.NewMockDeskHandlers(gomock.NewController(t))
+		desk.EXPECT().Revoke(anyCtx, &review.Approval{By: "ann"})
+		order.RegisterPlace(env.Worker(), nil, desk)
+		gen.Register(env.Worker(), &gen.Workflow{Name: "Ship"}, func(runtime.Context, gen.None) (gen.None, error) {
+			return gen.None{}, errDeclined
+		})
+		instance, err := order.NewPlaceClient(env.Client()).Start(t.Context(), money.Amount{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := instance.SendApproval(t.Context(), review.Approval{By: "ann"}); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := instance.Result(t.Context()); !errors.Is(err, errDeclined) {
+			t.Errorf("the workflow ended with %v", err)
+		}
+	})
+}
+
+func TestAWorkflowContinuesAndIsItsOwnChild(t *testing.T) {
+	sagatest.Run(t, func(t *testing.T, env *sagatest.Env) {
+		children.RegisterCountdown(env.Worker())
+		if sum, err := children.NewCountdownClient(env.Client()).Execute(t.Context(), 9); err != nil || sum != 3+2+1 {
+			t.Errorf("got %d, %v", sum, err)
+		}
 	})
 }
