@@ -51,6 +51,7 @@ func (x *execution) supervise(ctx context.Context, info *attempt.Info) {
 	id := info.AttemptID
 	var first sync.Once
 	timedOut := func() {
+		<-ctx.Done() // its own timer may be a moment behind
 		<-x.slots
 		if !x.draining() {
 			x.post(func() { x.machine.TimedOut(id, x.tick()) })

@@ -98,9 +98,16 @@ func (s *session) look() (found bool, wait time.Duration, err error) {
 
 // spawn is called with the lock held.
 func (s *session) spawn(x *execution) {
+	before := s.executions[x.row.ID]
 	s.executions[x.row.ID] = x
 	x.leave = s.Store.Reside(x.row.ID)
-	s.instances.Go(x.run)
+	s.instances.Go(func() {
+		if before != nil { // it may still be telling observers of its last commit
+			before.post(before.dismiss)
+			<-before.done
+		}
+		x.run()
+	})
 }
 
 func (s *session) remove(x *execution) {

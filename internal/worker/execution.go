@@ -21,11 +21,12 @@ const (
 // execution is an instance in a worker's memory. One goroutine owns it; others reach it through post and nudge.
 type execution struct {
 	*session
-	workflow *Workflow
-	row      storage.Instance // as of the last write
-	machine  *engine.Machine
-	creation *creation
-	leave    func(*history.Ending)
+	workflow  *Workflow
+	row       storage.Instance // as of the last write
+	machine   *engine.Machine
+	creation  *creation
+	leave     func(*history.Ending)
+	dismissed bool
 
 	clock     time.Time // never runs backwards
 	arrived   time.Time
@@ -70,6 +71,9 @@ func (x *execution) nudge() bool {
 	return !x.nudged.Swap(true)
 }
 
+// dismiss ends an execution whose instance the worker has claimed anew, and which can therefore write nothing more.
+func (x *execution) dismiss() { x.dismissed = true }
+
 func (x *execution) tick() time.Time {
 	if now := x.now(); now.After(x.clock) {
 		x.clock = now
@@ -85,8 +89,7 @@ func (x *execution) run() {
 		return
 	}
 	for heard := false; x.alive(); {
-		x.readMail()
-		if !x.readInbox() {
+		if x.readMail(); x.dismissed || !x.readInbox() {
 			return
 		}
 		x.machine.Advance(x.tick())

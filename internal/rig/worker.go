@@ -1,0 +1,156 @@
+package rig
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sagagen/saga/internal/option"
+	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/worker"
+	"github.com/sagagen/saga/runtime"
+	"github.com/sagagen/saga/store"
+)
+
+// Worker is a running worker with a store handle of its own, like one in its own process.
+type Worker struct {
+	*runtime.Worker
+	r     *Rig
+	link  *link
+	store *store.Store
+	stop  func()
+}
+
+// Worker starts a worker with the rig's workflows, and returns once it has looked for work. Its lease is long, and it
+// cancels its attempts as soon as it is stopped, unless the options say otherwise.
+func (r *Rig) Worker(opts ...runtime.WorkerOption) *Worker {
+	r.T.Helper()
+	w := &Worker{r: r, link: &link{Store: r.db, r: r}}
+	w.store = (*store.Store)(storage.NewHandle(w.link))
+	observer := runtime.ObserverFunc(func(_ context.Context, e runtime.HistoryEvent) {
+		r.change(func() { r.observed = append(r.observed, e) })
+	})
+	w.Worker = runtime.NewWorker(w.store, append([]runtime.WorkerOption{
+		runtime.WithLogger(r.logger()), runtime.WithObserver(observer), runtime.WithDrain(0), runtime.WithLease(time.Minute),
+		option.Setting(func(c *worker.Config) { c.Forgetful = r.Forgetful }),
+	}, opts...)...)
+	r.Register(w.Worker)
+
+	ctx, cancel := context.WithCancel(context.Background())
+	stopped := make(chan error, 1)
+	go func() { stopped <- w.Run(ctx) }()
+	w.stop = sync.OnceFunc(func() {
+		r.change(func() {
+			if r.current == w {
+				r.current = nil
+			}
+		})
+		cancel()
+		if err := <-stopped; err != nil && !errors.Is(err, storage.ErrClosed) {
+			r.T.Errorf("Run: %v", err)
+		}
+	})
+	r.T.Cleanup(w.stop)
+	r.Until("the worker to start", w.link.claimed.Load)
+	r.change(func() { r.current = w })
+	return w
+}
+
+// Stop shuts the worker down, and waits until it has drained.
+func (w *Worker) Stop() { w.stop() }
+
+// Crash makes it as if the worker had been killed and its lease had run out: nothing more of it reaches the database.
+func (w *Worker) Crash() {
+	w.r.T.Helper()
+	w.link.inUse.Lock()
+	w.link.dead = true
+	w.link.inUse.Unlock()
+	w.Expire()
+	w.stop()
+}
+
+// Expire ends the worker's lease and frees its instances behind its back, as if it had been frozen for a while.
+func (w *Worker) Expire() {
+	w.r.T.Helper()
+	w.r.Must(w.r.db.Deregister(w.r.Ctx, w.link.owner.Load()))
+	for owned := []string{""}; len(owned) > 0; {
+		_, err := w.r.db.Reap(w.r.Ctx)
+		w.r.Must(err)
+		owned, err = w.r.db.Owned(w.r.Ctx, w.link.owner.Load())
+		w.r.Must(err)
+	}
+}
+
+// Interceptor stands between a worker and Store.Write, which it may call as write.
+type Interceptor func(batch []storage.Write, write func() ([]storage.Result, error)) ([]storage.Result, error)
+
+// Intercept passes the worker's writes through f from now on.
+func (w *Worker) Intercept(f Interceptor) { w.link.interceptor.Store(&f) }
+
+// link is a worker's connection to the database.
+type link struct {
+	storage.Store
+	r           *Rig
+	owner       atomic.Int64
+	claimed     atomic.Bool
+	interceptor atomic.Pointer[Interceptor]
+
+	inUse sync.RWMutex
+	dead  bool
+}
+
+// use makes a call that changes the database, unless the worker has crashed.
+func (l *link) use(call func() error) error {
+	defer l.r.change(func() {})
+	l.inUse.RLock()
+	defer l.inUse.RUnlock()
+	if l.dead {
+		return storage.ErrClosed
+	}
+	return call()
+}
+
+func (l *link) Write(ctx context.Context, batch []storage.Write) ([]storage.Result, error) {
+	write := func() (results []storage.Result, err error) {
+		err = l.use(func() (err error) {
+			results, err = l.Store.Write(ctx, batch)
+			return err
+		})
+		return results, err
+	}
+	if f := l.interceptor.Load(); f != nil {
+		return (*f)(batch, write)
+	}
+	return write()
+}
+
+func (l *link) Send(ctx context.Context, m storage.Message) error {
+	return l.use(func() error { return l.Store.Send(ctx, m) })
+}
+
+func (l *link) Release(ctx context.Context, owner int64, ids []string) error {
+	return l.use(func() error { return l.Store.Release(ctx, owner, ids) })
+}
+
+func (l *link) Register(ctx context.Context, owner int64, lease time.Duration) (now time.Time, err error) {
+	err = l.use(func() (err error) {
+		l.owner.Store(owner)
+		now, err = l.Store.Register(ctx, owner, lease)
+		return err
+	})
+	return now, err
+}
+
+func (l *link) Claim(ctx context.Context, owner int64, workflows []string, limit int) ([]storage.Instance, time.Duration, error) {
+	if !l.claimed.Load() {
+		defer l.r.change(func() { l.claimed.Store(true) })
+	}
+	l.inUse.RLock()
+	defer l.inUse.RUnlock()
+	if l.dead {
+		return nil, 0, storage.ErrClosed
+	}
+	return l.Store.Claim(ctx, owner, workflows, limit)
+}
