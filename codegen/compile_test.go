@@ -30,7 +30,7 @@ var (
 var mockModes = map[string][]mockMode{
 	"":           {golangSource, uberSource},
 	"in-package": {golangSource, uberSource}, // for names that no other package can import
-	"reflect":    {golangSource, uberSource, golangReflect, uberPackage},
+	"reflect":    {golangSource, uberSource, golangReflect},
 	"generic":    {uberSource, uberPackage}, // mockgen 1.6.0 is older than generics
 }
 

@@ -20,6 +20,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 
 	"golang.org/x/tools/go/packages"
 
@@ -114,7 +115,9 @@ func (prog *Program) parse(listed *packages.Package, root bool) *Package {
 			continue
 		}
 		p.files = append(p.files, file)
-		sites = append(sites, scan.Sites(file, p.errs)...)
+		if root || !isStandard(listed) {
+			sites = append(sites, scan.Sites(file, p.errs)...)
+		}
 	}
 	switch {
 	case p.broken: // whatever the broken file declares would be reported as missing
@@ -127,6 +130,12 @@ func (prog *Program) parse(listed *packages.Package, root bool) *Package {
 		p.Decls = scan.Declare(sites, scan.IndexTypes(p.files), p.errs)
 	}
 	return p
+}
+
+// isStandard reports whether a package is in the standard library, whose many comments need not be searched.
+func isStandard(p *packages.Package) bool {
+	first, _, _ := strings.Cut(p.PkgPath, "/")
+	return p.Module == nil && !strings.Contains(first, ".")
 }
 
 // parseFile returns nil, and reports why, for a file that does not parse: what is left of one could be missing a
