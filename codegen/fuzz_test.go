@@ -7,6 +7,7 @@ import (
 	"go/types"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -50,23 +51,25 @@ type Bank interface {
 func WORKFLOW(_ saga.Context, PARAMETER BankSteps, INPUT PAYLOAD) (_ PAYLOAD, _ error) { return }
 `
 	bench := newWorkbench(t)
-	names := map[string]bool{}
 	code := regexp.MustCompile(`//.*|".*"`).ReplaceAllString(bench.generate(t, source), "")
-	for _, name := range regexp.MustCompile(`\b([a-z]+|bank\w+)\b`).FindAllString(code, -1) {
-		names[name] = token.IsIdentifier(name)
+	names := regexp.MustCompile(`\b([a-z]+|bank\w+)\b`).FindAllString(code, -1)
+	slices.Sort(names)
+	names = slices.DeleteFunc(slices.Compact(names), func(name string) bool {
+		return token.IsKeyword(name) || types.Universe.Lookup(name) != nil
+	})
+	if len(names) < 20 {
+		t.Fatalf("only these names were found: %v", names)
 	}
-	for _, role := range []string{"PAYLOAD", "EVENT", "WORKFLOW", "PARAMETER", "INPUT"} {
-		for name, usable := range names {
-			if !usable {
-				continue
-			}
-			if bench.generate(t, strings.ReplaceAll(source, role, name)) == "" && types.Universe.Lookup(name) == nil {
-				t.Errorf("%s was refused as the name of the %s", name, role)
-			}
+
+	// The names move through the roles together, which takes one run for each name and not one for each pair.
+	for i := range names {
+		renamed := source
+		for j, role := range []string{"PAYLOAD", "EVENT", "WORKFLOW", "PARAMETER", "INPUT"} {
+			renamed = strings.ReplaceAll(renamed, role, names[(i+j)%len(names)])
 		}
-	}
-	if len(names) < 25 {
-		t.Errorf("only these names were tried: %v", names)
+		if bench.generate(t, renamed) == "" {
+			t.Errorf("this was refused:\n%s", renamed)
+		}
 	}
 }
 
