@@ -61,7 +61,7 @@ func (s *Shared) enqueue(c *commit) {
 		g.flushers++
 		go func() {
 			for batch := g.take(); batch != nil; batch = g.take() {
-				s.flush(batch)
+				(&flusher{Shared: s}).flush(batch)
 			}
 		}()
 	}
@@ -85,27 +85,35 @@ func (g *groupCommit) take() []*commit {
 	return batch
 }
 
-func (s *Shared) flush(batch []*commit) {
+// flusher writes one batch. One write may be why a batch fails. Every write is safe to repeat, so halving the batch finds
+// that one and lets the others through.
+type flusher struct {
+	*Shared
+	failures int // of lone writes, in a row; two mean that it is the store
+	err      error
+}
+
+func (f *flusher) flush(batch []*commit) {
 	// A write that nobody waits for any more is not worth another try.
 	if batch = slices.DeleteFunc(batch, func(c *commit) bool { return c.ctx.Err() != nil }); len(batch) == 0 {
 		return
 	}
-	writes := make([]Write, len(batch))
-	for i, c := range batch {
-		writes[i] = c.write
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
-	results, err := s.Write(ctx, writes)
-	cancel()
-	if err != nil && len(batch) > 1 {
-		// One write may be the cause. Every write is safe to repeat, so halving finds it and lets the others through.
-		s.flush(batch[:len(batch)/2])
-		s.flush(batch[len(batch)/2:])
-		return
+	var results []Result
+	if f.failures < 2 {
+		switch results, f.err = f.write(batch); {
+		case f.err == nil:
+			f.failures = 0
+		case len(batch) == 1:
+			f.failures++
+		default:
+			f.flush(batch[:len(batch)/2])
+			f.flush(batch[len(batch)/2:])
+			return
+		}
 	}
 	signal := false
 	for i, c := range batch {
-		if c.err = err; err == nil {
+		if c.err = f.err; c.err == nil {
 			c.result = results[i]
 		}
 		w := &c.write
@@ -113,8 +121,18 @@ func (s *Shared) flush(batch []*commit) {
 		close(c.done)
 	}
 	if signal {
-		s.Signal()
+		f.Signal()
 	}
+}
+
+func (f *flusher) write(batch []*commit) ([]Result, error) {
+	writes := make([]Write, len(batch))
+	for i, c := range batch {
+		writes[i] = c.write
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
+	defer cancel()
+	return f.Write(ctx, writes)
 }
 
 // Sleep waits for d, or returns ctx's error if it ends first.

@@ -189,3 +189,17 @@ func TestWorkersAreSignalledWhenAWriteLeavesThemWork(t *testing.T) {
 		c.Equal("signals after stop", len(signals), 0)
 	})
 }
+
+func TestBatchIsNotTriedWriteByWriteWhenTheStoreIsDown(t *testing.T) {
+	withSlowStore(t, func(c commitTest) {
+		c.occupyFlushers()
+		var commits []<-chan committed
+		for range 64 {
+			commits = append(commits, c.create("poison"))
+		}
+		for _, done := range commits {
+			c.Equal("error", (<-done).err, errPoison)
+		}
+		c.Equal("batches", c.slow.batches, []int{1, 1, 64, 32, 16, 8, 4, 2, 1, 1})
+	})
+}
