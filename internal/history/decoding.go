@@ -17,7 +17,7 @@ var errDamaged = errors.New("it is damaged")
 // are added with no payloads and a stand-in for each error; with any other error none is added.
 func Decode(events []Event, data []byte, codecs []Codec) ([]Event, error) {
 	if len(data) == 0 {
-		return events, errors.New("it is missing")
+		return events, errors.New("it is missing or incomplete")
 	}
 	end := len(data) - crc32.Size
 	if end < 1 || crc32.Checksum(data[:end], crcTable) != binary.LittleEndian.Uint32(data[end:]) {

@@ -69,7 +69,7 @@ func (c *capture) link(err error) (e *Error) {
 	e.Message = c.cut(err.Error())
 
 	var causes []error
-	switch err := err.(type) { //nolint:errorlint // looks at this link alone
+	switch err := err.(type) {
 	case interface{ Unwrap() error }:
 		causes = append(causes, err.Unwrap())
 	case interface{ Unwrap() []error }:

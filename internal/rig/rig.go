@@ -22,7 +22,7 @@ import (
 
 // Rig is one test's database, workflows and workers.
 type Rig struct {
-	T   *testing.T
+	T   testing.TB
 	Ctx context.Context
 	// Source is the database's DSN or path. It is empty for the memory store.
 	Source string
@@ -48,9 +48,7 @@ type Rig struct {
 // In memory, time is virtual and a goroutine that outlives the test fails it.
 func Each(t *testing.T, f func(t *testing.T, r *Rig)) {
 	t.Helper()
-	t.Parallel()
-	on(t, "sqlite", func(t *testing.T) string { return testdb.SQLitePath(t) }, f)
-	on(t, "mysql", func(t *testing.T) string { return testdb.MySQLDSN(t) }, f)
+	Stored(t, f)
 	on(t, "memory", nil, f)
 }
 
@@ -68,13 +66,26 @@ func Virtual(t *testing.T, f func(t *testing.T, r *Rig)) {
 	on(t, "memory", nil, f)
 }
 
+// Stored is Each without the memory store.
+func Stored(t *testing.T, f func(t *testing.T, r *Rig)) {
+	t.Helper()
+	t.Parallel()
+	on(t, "sqlite", func(t *testing.T) string { return testdb.SQLitePath(t) }, f)
+	on(t, "mysql", func(t *testing.T) string { return testdb.MySQLDSN(t) }, f)
+}
+
+// Bare returns a rig with no database, to declare code for a worker that comes from elsewhere.
+func Bare(tb testing.TB) *Rig {
+	return &Rig{T: tb, Ctx: tb.Context(), Patience: 2 * time.Minute, changed: make(chan struct{})}
+}
+
 func on(t *testing.T, name string, source func(*testing.T) string, f func(*testing.T, *Rig)) {
 	for _, variant := range []string{name, name + "-evicting"} {
 		t.Run(variant, func(t *testing.T) {
 			t.Parallel()
 			run := func(t *testing.T) {
-				r := &Rig{T: t, Forgetful: variant != name, Patience: 2 * time.Minute, changed: make(chan struct{})}
-				if source == nil {
+				r := Bare(t)
+				if r.Forgetful = variant != name; source == nil {
 					r.db, r.Patience = memory.New(), time.Hour
 				} else {
 					r.Source = source(t)
