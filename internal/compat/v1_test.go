@@ -1,0 +1,197 @@
+package compat
+
+import (
+	"bytes"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/sagagen/saga/internal/compat/testdata/v1/flow"
+	"github.com/sagagen/saga/internal/testdb"
+	"github.com/sagagen/saga/runtime"
+	"github.com/sagagen/saga/runtime/codec"
+	"github.com/sagagen/saga/runtime/sagatest"
+	"github.com/sagagen/saga/store"
+)
+
+const v1 = "testdata/v1"
+
+// instancesV1 are the stored instances: how each was started and left, and what finishing it must do.
+var instancesV1 = []struct {
+	id, plan string
+	left     runtime.Status
+	calls    string // what is still to run
+	result   string
+}{
+	{"complete", "", runtime.StatusComplete, "", ""},
+	{"errored", "decline", runtime.StatusErrored, "", "errored: declined with 51 (rolled back)"},
+	{"refund-failed", "decline", runtime.StatusErrored, "Refund", "errored: declined with 51 (rolled back)"},
+	{"cancelled", "event", runtime.StatusCancelled, "", "cancelled: saga: cancelled (rolled back)"},
+	{"terminated", "event", runtime.StatusTerminated, "", "terminated: saga: terminated"},
+	{"paused", "event", runtime.StatusPaused, "Credit", "now"},
+	{"stuck", "bug", runtime.StatusStuck, "Credit", "bug"},
+	{"event", "event", runtime.StatusWaiting, "Credit", "now"},
+	{"inbox", "event", runtime.StatusWaiting, "Credit", "then"},
+	{"to-cancel", "child", runtime.StatusWaiting, "Refund", "cancelled: saga: cancelled (rolled back)"},
+	{"parent", "child", runtime.StatusWaiting, "Credit", "now"},
+	{"continued", "continue", runtime.StatusWaiting, "Credit", "now"},
+	{"scope", "scope", runtime.StatusWaiting, "Credit", "scope"},
+	{"timer", "timer", runtime.StatusWaiting, "Credit", "timer"},
+	{"running", "", runtime.StatusRunning, "Debit from 1 Credit", ""},
+	{"rolling-back", "decline", runtime.StatusRollingBack, "Refund", "errored: declined with 51 (rolled back)"},
+	{"queued", "", runtime.StatusQueued, "Debit from 0 Credit", ""},
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func codecV1(t *testing.T) runtime.ClientOption {
+	aes, err := codec.AESGCM(codec.Key{ID: "fixture", Secret: bytes.Repeat([]byte{1}, 32)})
+	must(t, err)
+	return runtime.WithCodec(codec.Compress(), aes)
+}
+
+// bank logs each instance's calls. before, if it is set, gets the first word.
+type bank struct {
+	before func(context.Context) error
+
+	mu    sync.Mutex
+	calls map[string][]string
+}
+
+func (b *bank) note(ctx context.Context, call string) error {
+	b.mu.Lock()
+	id := runtime.Step(ctx).InstanceID
+	b.calls[id] = append(b.calls[id], call)
+	b.mu.Unlock()
+	if b.before != nil {
+		return b.before(ctx)
+	}
+	return nil
+}
+
+func (b *bank) Debit(ctx context.Context, _ int) (flow.Receipt, error) {
+	var progress int
+	_, err := runtime.LastCheckpoint(ctx, &progress)
+	err = errors.Join(err, runtime.Checkpoint(ctx, 1), b.note(ctx, fmt.Sprint("Debit from ", progress)))
+	return flow.Receipt{Key: runtime.Step(ctx).IdempotencyKey}, err
+}
+
+func (b *bank) Refund(ctx context.Context, cents int, r *flow.Receipt, cause error) error {
+	var declined *flow.Declined
+	info := runtime.Step(ctx)
+	if cents != 500 || r == nil || r.Key != info.Forward.IdempotencyKey || info.IdempotencyKey != r.Key+"-undo" ||
+		!errors.Is(cause, runtime.ErrCancelled) && (!errors.As(cause, &declined) || declined.Code != 51) {
+		return fmt.Errorf("the refund got %d, %+v and %w", cents, r, cause)
+	}
+	return b.note(ctx, "Refund")
+}
+
+func (b *bank) Credit(ctx context.Context, plan string) error {
+	if plan == "decline" {
+		return runtime.NonRetryable(&flow.Declined{Code: 51})
+	}
+	return b.note(ctx, "Credit")
+}
+
+func (b *bank) Reclaim(ctx context.Context, _ string) error        { return b.note(ctx, "Reclaim") }
+func (b *bank) Revoke(ctx context.Context, _ *flow.Approval) error { return b.note(ctx, "Revoke") }
+
+// work runs a worker until stop is called.
+func work(t *testing.T, st *store.Store, b *bank, opts ...runtime.WorkerOption) (w *runtime.Worker, stop func()) {
+	b.calls = map[string][]string{}
+	w = runtime.NewWorker(st, append(opts, runtime.WithLogger(slog.New(slog.NewTextHandler(t.Output(), nil))))...)
+	flow.RegisterTransfer(w, b)
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { _ = w.Run(ctx) })
+	stop = func() { cancel(); running.Wait() }
+	t.Cleanup(stop)
+	return w, stop
+}
+
+func restore(t *testing.T, source string) {
+	if filepath.IsAbs(source) {
+		data, err := os.ReadFile(filepath.Join(v1, "saga.sqlite"))
+		must(t, errors.Join(err, os.WriteFile(source, data, 0o600)))
+		return
+	}
+	dump, err := os.ReadFile(filepath.Join(v1, "mysql.sql"))
+	must(t, err)
+	db, err := sql.Open("mysql", source)
+	must(t, err)
+	for statement := range strings.SplitSeq(strings.TrimSuffix(string(dump), ";\n"), ";\n") {
+		_, err := db.ExecContext(t.Context(), statement)
+		must(t, err)
+	}
+	must(t, db.Close())
+}
+
+func TestVersion1DatabasesOpenAndTheirInstancesFinish(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, source string) {
+		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+		defer cancel()
+		restore(t, source)
+		st, b := testdb.Open(t, source), new(bank)
+		transfers, admin := flow.NewTransferClient(runtime.NewClient(st, codecV1(t))), runtime.NewAdmin(st)
+		for _, want := range instancesV1 {
+			got, err := transfers.Get(want.id).Describe(ctx)
+			if must(t, err); got.Status != want.left || got.Metadata["fixture"] != want.id {
+				t.Errorf("%s is %+v, want it %s", want.id, got, want.left)
+			}
+		}
+		_, err := transfers.Start(ctx, flow.Order{Cents: 500}, runtime.WithID("complete"))
+		must(t, errors.Join(err, admin.RetryRollback(ctx, "refund-failed"), admin.Resume(ctx, "paused"), transfers.Get("to-cancel").Cancel(ctx),
+			transfers.Get("inbox").SendApproval(ctx, flow.Approval{By: "a repeat"}, runtime.WithID("once"))))
+		for _, id := range []string{"paused", "event", "parent/child", "continued", "scope"} {
+			must(t, transfers.Get(id).SendApproval(ctx, flow.Approval{By: "now"}))
+		}
+
+		_, stop := work(t, st, b, codecV1(t))
+		for _, want := range instancesV1 {
+			got, err := transfers.Get(want.id).Result(ctx)
+			if err != nil {
+				got = strings.TrimPrefix(err.Error(), fmt.Sprintf("instance %q ", want.id))
+			}
+			if got != want.result {
+				t.Errorf("%s ended with %q, want %q", want.id, got, want.result)
+			}
+		}
+		stop()
+		for _, want := range instancesV1 {
+			if got := strings.Join(b.calls[want.id], " "); got != want.calls {
+				t.Errorf("%s ran %q, want %q", want.id, got, want.calls)
+			}
+		}
+		if got := strings.Join(b.calls["to-cancel/child"], " "); got != "Revoke Refund" {
+			t.Errorf("the cancelled child ran %q", got)
+		}
+		events, err := transfers.Get("inbox").History(ctx)
+		if must(t, err); slices.ContainsFunc(events, func(e runtime.HistoryEvent) bool { return e.Kind == runtime.EventUnread }) {
+			t.Error("an event's id was forgotten")
+		}
+	})
+}
+
+func TestVersion1HistoriesReplay(t *testing.T) {
+	for _, instance := range instancesV1 {
+		exported, err := os.ReadFile(filepath.Join(v1, "histories", instance.id+".json"))
+		must(t, err)
+		if err := sagatest.Replay(exported, func(w *runtime.Worker) { flow.RegisterTransfer(w, nil) }); err != nil {
+			t.Error(err)
+		}
+	}
+}
