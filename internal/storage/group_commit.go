@@ -35,6 +35,10 @@ type commit struct {
 // fill, and it waits for a locked row without holding up the others, so the outcome is never Blocked. After an error,
 // ctx's included, the write may still land.
 func (s *Shared) Commit(ctx context.Context, w Write) (Result, error) {
+	if s.Stagger != nil {
+		s.Stagger(w.ID)
+		defer s.Stagger(w.ID)
+	}
 	for pause := time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
 		c := &commit{ctx: ctx, write: w, done: make(chan struct{})}
 		s.enqueue(c)

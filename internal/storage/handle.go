@@ -15,6 +15,8 @@ type Shared struct {
 	Store
 	// Remote says that other processes may write to the store. If none can, signals tell all, and nothing polls.
 	Remote bool
+	// Stagger, if set, is called as each Commit begins and ends. The simulator delays callers in it, to fix their order.
+	Stagger func(id string)
 
 	commits groupCommit
 	endings endings
