@@ -4,6 +4,7 @@ package attempt
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/sagagen/saga/internal/engine"
@@ -19,6 +20,17 @@ type Info struct {
 
 	// Save makes a checkpoint durable.
 	Save func(context.Context, history.Payload) error
+
+	keySpent atomic.Bool
+}
+
+// SpendKey reports whether this is the first time that the running body uses its key to guard a transaction. A second
+// transaction under the same key would be taken for a repeat of the first.
+func (i *Info) SpendKey() bool { return !i.keySpent.Swap(true) }
+
+// Again returns the attempt as a second run of its body would find it.
+func (i *Info) Again() *Info {
+	return &Info{Attempt: i.Attempt, InstanceID: i.InstanceID, Workflow: i.Workflow, Metadata: i.Metadata, Save: i.Save}
 }
 
 type contextKey struct{}
