@@ -1,0 +1,2 @@
+// Package reflectmocks gets the output of mockgen's reflect mode. It must exist for go mod tidy, which runs first.
+package reflectmocks
