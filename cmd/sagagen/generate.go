@@ -10,6 +10,8 @@ import (
 )
 
 const generateUsage = `Usage: sagagen [-tags list] [-check] [packages]
+       sagagen vet [-tags list] [packages]
+       sagagen diagram [-tags list] [-workflow name] [packages]
 
 Sagagen writes saga_gen.go in each package that has //saga: directives, and removes it from those that no longer have
 any. The default is the package in the current directory. If there is a mistake in any package, it writes nothing.

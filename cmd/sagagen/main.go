@@ -5,6 +5,9 @@
 // Usage:
 //
 //	sagagen [-tags list] [-check] [packages]
+//	sagagen vet [-tags list] [packages]
+//	sagagen diagram [-tags list] [-workflow name] [packages]
+//	go vet -vettool=/path/to/sagagen [packages]
 //
 // The exit status is 0 on success, 1 for mistakes in the source, stale output or any other failure, and 2 for a wrong
 // command line.
@@ -40,9 +43,12 @@ type invocation struct {
 type command func(context.Context, invocation) int
 
 // subcommands are chosen by the first argument. Without one, sagagen generates.
-var subcommands = map[string]command{}
+var subcommands = map[string]command{"vet": vet, "diagram": draw}
 
 func main() {
+	if calledByGoVet(os.Args[1:]) {
+		serveGoVet()
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	inv := invocation{args: os.Args[1:], stdout: os.Stdout, stderr: os.Stderr}
 	dir, err := os.Getwd()

@@ -1,0 +1,35 @@
+package main
+
+import (
+	"context"
+	"flag"
+	"io"
+
+	"github.com/sagagen/saga/codegen"
+	"github.com/sagagen/saga/codegen/diagram"
+)
+
+const diagramUsage = `Usage: sagagen diagram [-tags list] [-workflow name] [packages]
+
+Diagram prints a Mermaid flowchart of the packages' workflows. The default is the package in the current directory.
+
+`
+
+func draw(ctx context.Context, inv invocation) int {
+	cfg := codegen.Config{Dir: inv.dir}
+	flags := flag.NewFlagSet("sagagen diagram", flag.ContinueOnError)
+	tagsFlag(flags, &cfg.Tags)
+	workflow := flags.String("workflow", "", "draw only the workflow of this Go or durable `name`")
+	if status, ok := inv.parse(flags, diagramUsage); !ok {
+		return status
+	}
+
+	chart, err := diagram.Mermaid(ctx, cfg, *workflow, flags.Args()...)
+	if err == nil {
+		_, err = io.WriteString(inv.stdout, chart)
+	}
+	if err != nil {
+		return inv.fail(err)
+	}
+	return exitOK
+}
