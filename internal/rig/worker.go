@@ -64,12 +64,13 @@ func (w *Worker) Stop() { w.stop() }
 // Crash makes it as if the worker had been killed and its lease had run out: nothing more of it reaches the database.
 func (w *Worker) Crash() {
 	w.r.T.Helper()
-	w.link.inUse.Lock()
-	w.link.dead = true
-	w.link.inUse.Unlock()
+	w.link.cut(storage.ErrClosed)
 	w.Expire()
 	w.stop()
 }
+
+// Partition makes every further call of the worker that would change the database fail, as if the network were down.
+func (w *Worker) Partition() { w.link.cut(errors.New("the network is down")) }
 
 // Expire ends the worker's lease and frees its instances behind its back, as if it had been frozen for a while.
 func (w *Worker) Expire() {
@@ -98,7 +99,14 @@ type link struct {
 	interceptor atomic.Pointer[Interceptor]
 
 	inUse sync.RWMutex
-	dead  bool
+	dead  error
+}
+
+// cut returns once no call is under way.
+func (l *link) cut(err error) {
+	l.inUse.Lock()
+	defer l.inUse.Unlock()
+	l.dead = err
 }
 
 // use makes a call that changes the database, unless the worker has crashed.
@@ -106,8 +114,8 @@ func (l *link) use(call func() error) error {
 	defer l.r.change(func() {})
 	l.inUse.RLock()
 	defer l.inUse.RUnlock()
-	if l.dead {
-		return storage.ErrClosed
+	if l.dead != nil {
+		return l.dead
 	}
 	return call()
 }
@@ -143,14 +151,22 @@ func (l *link) Register(ctx context.Context, owner int64, lease time.Duration) (
 	return now, err
 }
 
+func (l *link) Renew(ctx context.Context, owner int64, lease time.Duration) (now time.Time, err error) {
+	err = l.use(func() (err error) {
+		now, err = l.Store.Renew(ctx, owner, lease)
+		return err
+	})
+	return now, err
+}
+
 func (l *link) Claim(ctx context.Context, owner int64, workflows []string, limit int) ([]storage.Instance, time.Duration, error) {
 	if !l.claimed.Load() {
 		defer l.r.change(func() { l.claimed.Store(true) })
 	}
 	l.inUse.RLock()
 	defer l.inUse.RUnlock()
-	if l.dead {
-		return nil, 0, storage.ErrClosed
+	if l.dead != nil {
+		return nil, 0, l.dead
 	}
 	return l.Store.Claim(ctx, owner, workflows, limit)
 }

@@ -243,16 +243,22 @@ func TestAllReturnsTheFirstErrorWithoutWaitingForTheRest(t *testing.T) {
 	})
 }
 
+// plant stores an instance of W whose history has these events after its start.
+func plant(r *rig.Rig, id string, events ...history.Event) {
+	events = append([]history.Event{{Kind: history.WorkflowStarted, Name: "W", Key: "K", N: 1}}, events...)
+	for i := range events {
+		events[i].Time = time.Now()
+	}
+	data, err := history.Encode(events, nil)
+	r.Must(err)
+	_, err = r.DB().Write(r.Ctx, []storage.Write{{ID: id, Token: 1, Create: true, Workflow: "W", Data: data, Status: storage.Running, Hold: storage.Enqueue}})
+	r.Must(err)
+}
+
 func TestRunRecordsItsSemanticsAndANewerOneIsNotRun(t *testing.T) {
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		wf := r.Sequence(r.Step("A"))
-		data, err := history.Encode([]history.Event{
-			{Kind: history.WorkflowStarted, Time: time.Now(), Name: "W", Key: "K", N: 1},
-			{Kind: history.RunBegan, Time: time.Now(), N: 99},
-		}, nil)
-		r.Must(err)
-		_, err = r.DB().Write(r.Ctx, []storage.Write{{ID: "newer", Token: 1, Create: true, Workflow: "W", Data: data, Status: storage.Running, Hold: storage.Enqueue}})
-		r.Must(err)
+		plant(r, "newer", history.Event{Kind: history.RunBegan, N: 99})
 		r.Worker()
 		r.WantError(r.AwaitStatus("newer", runtime.StatusStuck).Err, nil, "version 99", "version 1")
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/rig"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/runtime/sagatest"
@@ -141,4 +142,26 @@ func TestDamagedHistoryRowMakesThatOneInstanceStuck(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestHistoryThatMakesNoSenseMakesThatOneInstanceStuck(t *testing.T) {
+	began, step := history.Event{Kind: history.RunBegan, N: 1}, history.Event{Kind: history.StepStarted, Op: 1, Name: "A", Undo: "UndoA"}
+	nonsense := map[string][]history.Event{
+		"result of nothing":   {began, {Kind: history.StepCompleted, Op: 7}},
+		"undo with no plan":   {began, step, {Kind: history.RollbackStepStarted, Op: 1}},
+		"event that was not":  {began, {Kind: history.WaitStarted, Op: 1, Name: "E"}, {Kind: history.WaitCompleted, Op: 1, N: 3}},
+		"rollback before run": {step, {Kind: history.WorkflowFailing}, {Kind: history.RollbackStarted, Op: 2, Ops: []int{1}}},
+	}
+	rig.Each(t, func(_ *testing.T, r *rig.Rig) {
+		wf := r.Sequence(r.Step("A"))
+		for id, events := range nonsense {
+			plant(r, id, events...)
+		}
+		r.Worker()
+		for id := range nonsense {
+			r.WantError(r.AwaitStatus(id, runtime.StatusStuck).Err, nil, "damaged")
+		}
+		r.Result(wf.Start())
+		r.WantCalls("A")
+	})
 }

@@ -175,3 +175,28 @@ func TestRunRefusesWrongOptionsASecondRunAndAClosedStore(t *testing.T) {
 		r.WantError(runtime.NewWorker(r.Store()).Run(r.Ctx), nil, "closed")
 	})
 }
+
+func TestCutOffWorkerCancelsItsAttemptBeforeItsLeaseEndsAndAnotherTakesOverSoonAfter(t *testing.T) {
+	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
+		const lease = 15 * time.Second
+		a, began := r.Step("A"), time.Now()
+		cancelledAfter := make(chan time.Duration, 1)
+		a.Do = func(ctx context.Context, _ string) (string, error) {
+			<-ctx.Done()
+			cancelledAfter <- time.Since(began)
+			return "", ctx.Err()
+		}
+		wf := r.Sequence(a)
+		w := r.Worker(runtime.WithLease(lease))
+		id := wf.Start()
+		r.AwaitCall("A", 1)
+		w.Partition()
+		a.Do = idempotencyKey
+		r.Worker()
+		r.Result(id)
+		cancelled, moved := <-cancelledAfter, timeOf(r, id, "step_completed A").Sub(began)
+		if cancelled < lease/2 || cancelled >= lease || moved < lease || moved > lease+3*time.Second {
+			t.Errorf("the attempt was cancelled after %s, and ran elsewhere after %s", cancelled, moved)
+		}
+	})
+}

@@ -83,6 +83,7 @@ func (x *execution) tick() time.Time {
 
 func (x *execution) run() {
 	defer x.exit()
+	defer x.contain()
 	x.arrived = x.tick()
 	x.active = x.arrived
 	if !x.load() {

@@ -3,6 +3,7 @@ package worker
 import (
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"time"
 
 	"github.com/sagagen/saga/internal/engine"
@@ -77,6 +78,23 @@ func (x *execution) load() bool {
 			"one of its steps may be crashing the process", x.row.Losses))
 	}
 	return true
+}
+
+// contain keeps a history that the engine cannot make sense of from ending the process, and every other instance with it.
+func (x *execution) contain() {
+	p := recover()
+	if p == nil {
+		return
+	}
+	x.Logger.Error("saga: the engine panicked", "instance", x.row.ID, "panic", p, "stack", string(debug.Stack()))
+	if x.creation != nil {
+		return
+	}
+	x.inboxRead, x.row.Dirty = x.row.InboxSeen, x.row.Dirty || len(x.cancels) > 0
+	if appends, ok := x.readHistory(); ok {
+		events, _ := history.DecodeRun(appends, x.row.RunStart, x.Codecs)
+		x.shelve(events, fmt.Errorf("the history is damaged, or saga has a bug: the engine panicked: %v", p))
+	}
 }
 
 // shelve marks an instance whose history cannot be used as stuck, and parks it until its next try.
