@@ -72,7 +72,7 @@ func Detached() ChildOption { return option.Detached{} }
 // Timeout limits each attempt at a step, or a wait for an event. If d is not positive, the time is up at once.
 func Timeout(d time.Duration) TimeoutOption { return option.Timeout(d) }
 
-// Unlimited, given to Retries, retries until the step succeeds or the workflow is cancelled.
+// Unlimited makes Retries go on until the step succeeds or the workflow is cancelled.
 const Unlimited = -1
 
 // Retries sets how many attempts may follow the first.

@@ -106,8 +106,7 @@ func (r *runner) runAll() bool {
 			return true
 		}
 		r.current.resume <- struct{}{}
-		// The watchdog gets to bark twice, since a process that was frozen finds its timers expired when it wakes.
-		if !r.awaitYield() && !r.awaitYield() {
+		if !r.awaitYield() {
 			r.runaway = true
 			r.dead.Store(true)
 			return false
@@ -116,14 +115,17 @@ func (r *runner) runAll() bool {
 	return true
 }
 
+// awaitYield lets the watchdog bark twice, since a process that was frozen finds its timers expired when it wakes.
 func (r *runner) awaitYield() bool {
 	defer r.cfg.Watchdog.Disarm()
-	select {
-	case <-r.yielded:
-		return true
-	case <-r.cfg.Watchdog.Arm():
-		return false
+	for range 2 {
+		select {
+		case <-r.yielded:
+			return true
+		case <-r.cfg.Watchdog.Arm():
+		}
 	}
+	return false
 }
 
 // yield hands control back until the coroutine is resumed. If it is resumed to be evicted, it does not return: unlike

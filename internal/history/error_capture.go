@@ -69,13 +69,13 @@ func (c *capture) link(err error) (e *Error) {
 	e.Message = c.cut(err.Error())
 
 	var causes []error
-	switch err := err.(type) {
+	switch err := err.(type) { //nolint:errorlint // looks at this link alone
 	case interface{ Unwrap() error }:
 		causes = append(causes, err.Unwrap())
 	case interface{ Unwrap() []error }:
 		causes = append(causes, err.Unwrap()...)
 	}
-	if is, ok := err.(interface{ Is(error) bool }); ok { //nolint:errorlint // looks at this link alone
+	if is, ok := err.(interface{ Is(error) bool }); ok {
 		for _, known := range wellKnown {
 			if is.Is(known) {
 				causes = append(causes, known)

@@ -88,6 +88,12 @@ func (r *Rig) Failure(id string) (failure *runtime.WorkflowError) {
 	return failure
 }
 
+// AwaitFailure is Failure for a test that does not look at the error.
+func (r *Rig) AwaitFailure(id string) {
+	r.T.Helper()
+	_ = r.Failure(id)
+}
+
 // Describe returns an instance as it is now.
 func (r *Rig) Describe(id string) runtime.Instance {
 	r.T.Helper()

@@ -104,7 +104,7 @@ func TestParentsOnAFullWorkerMakeRoomForTheirChildren(t *testing.T) {
 		})
 		r.Worker(runtime.WithMaxInstances(1), runtime.WithMaxRunningAttempts(1))
 		for _, id := range []string{parent.Start(), parent.Start()} {
-			r.Failure(id)
+			r.AwaitFailure(id)
 		}
 		r.WantUndone("A", "A")
 	})

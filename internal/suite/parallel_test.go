@@ -38,7 +38,7 @@ func TestOverlappingStepsAreUndoneSideBySideBetweenTheirNeighbours(t *testing.T)
 		}
 		r.Worker()
 		id := wf.Start()
-		r.Failure(id)
+		r.AwaitFailure(id)
 		want := map[string]time.Duration{"rollback_step_completed Last": 1, "rollback_step_started First": 2, "rollback_completed": 3}
 		for _, s := range middle {
 			want["rollback_step_started "+s.Name], want["rollback_step_completed "+s.Name] = 1, 2

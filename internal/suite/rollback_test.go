@@ -71,7 +71,7 @@ func TestHandledErrorStartsNothingButIsUndoneOnALaterFailure(t *testing.T) {
 		if instance := r.Describe("completes"); instance.Rollback != nil || !slices.Equal(instance.Unresolved, []string{"A"}) {
 			t.Errorf("the instance is %+v", instance)
 		}
-		r.Failure(wf.Start(runtime.WithID("fails")))
+		r.AwaitFailure(wf.Start(runtime.WithID("fails")))
 		r.WantUndone("B", "A")
 	})
 }
@@ -96,7 +96,7 @@ func TestSlowStepStartedFirstIsUndoneLast(t *testing.T) {
 		id := wf.Start()
 		r.AwaitEvent(id, "step_completed Fast")
 		gate.Open()
-		r.Failure(id)
+		r.AwaitFailure(id)
 		r.WantUndone("Fast", "Slow")
 		if lines := rig.Lines(r.History(id)); slices.Index(lines, "rollback_step_completed Fast") > slices.Index(lines, "rollback_step_started Slow") {
 			t.Errorf("the rollbacks overlap: %q", lines)
@@ -122,7 +122,7 @@ func TestHandlerGetsInputOutputCauseAndForwardInfo(t *testing.T) {
 		}
 		wf := r.Sequence(a, r.Plain("F").Fails(errBoom))
 		r.Worker()
-		r.Failure(wf.Start())
+		r.AwaitFailure(wf.Start())
 		if want := "in receipt boom A 1 2 true <nil> <nil>\n"; got != want {
 			t.Errorf("the handler got %q, want %q", got, want)
 		}
@@ -279,7 +279,7 @@ func TestUndoWaitsForItsRunningStepAndGetsItsLateOutput(t *testing.T) {
 					t.Errorf("the undo overtook its step: %q", lines)
 				}
 				gate.Open()
-				r.Failure(id)
+				r.AwaitFailure(id)
 				r.AwaitCall("got late", 1)
 			})
 		})
@@ -298,7 +298,7 @@ func TestAttemptStillOutAfterTheGracePeriodIsAbandoned(t *testing.T) {
 		id := wf.Start()
 		r.AwaitCall("A", 1)
 		fail()
-		r.Failure(id)
+		r.AwaitFailure(id)
 		r.AwaitCall("got nil", 1)
 		if waited := timeOf(r, id, "attempt_abandoned A").Sub(timeOf(r, id, "rollback_started")); waited < 100*time.Millisecond {
 			t.Errorf("the attempt was abandoned after %s", waited)
@@ -332,7 +332,7 @@ func TestAttemptOnALostWorkerGetsTheGracePeriodFromTheClaimAndNeverRunsAgain(t *
 		w.Crash()
 		claimedAfter := time.Now()
 		r.Worker(runtime.WithGrace(400 * time.Millisecond))
-		r.Failure(id)
+		r.AwaitFailure(id)
 		// The worker's reading of the database's clock may lag by a round trip.
 		if waited := timeOf(r, id, "attempt_abandoned A").Sub(claimedAfter); waited < 200*time.Millisecond {
 			t.Errorf("the attempt was abandoned %s after the claim", waited)
@@ -357,7 +357,7 @@ func TestStepWaitingToRetryIsUndoneWithoutAnotherAttempt(t *testing.T) {
 		id := wf.Start()
 		r.AwaitParked(id)
 		r.Must(r.Client().Cancel(r.Ctx, id))
-		r.Failure(id)
+		r.AwaitFailure(id)
 		r.WantCalls("A", "undo A")
 		r.WantError(own, errUndo)
 	})

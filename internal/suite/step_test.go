@@ -170,7 +170,7 @@ func TestBackoffFollowsThePolicy(t *testing.T) {
 				}
 				wf := r.Sequence(a)
 				r.Worker()
-				r.Failure(wf.Start())
+				r.AwaitFailure(wf.Start())
 				jittered := false
 				for i, seconds := range want {
 					got, least := times[i+1].Sub(times[i]), seconds*time.Second
@@ -320,8 +320,8 @@ func TestStepInfoTellsCallsApart(t *testing.T) {
 		}
 		wf := r.Sequence(a, a, r.Plain("F").Fails(errBoom))
 		r.Worker()
-		r.Failure(wf.Start(runtime.WithID("one")))
-		r.Failure(wf.Start(runtime.WithID("two")))
+		r.AwaitFailure(wf.Start(runtime.WithID("one")))
+		r.AwaitFailure(wf.Start(runtime.WithID("two")))
 		keys := map[string]bool{}
 		var got []string
 		for _, info := range infos {

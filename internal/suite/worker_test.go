@@ -21,7 +21,7 @@ func TestShutdownInMidStepRefundsNobody(t *testing.T) {
 		wf := r.Workflow("W", func(ctx runtime.Context, _ string) (out string, err error) {
 			finished := false
 			defer func() {
-				if recover(); !finished {
+				if _ = recover(); !finished {
 					_, _ = cleanUp.Run(ctx)
 					err = errBoom
 				}

@@ -22,7 +22,7 @@ const (
 	Exponential Backoff = "exponential"
 )
 
-// Unlimited, as a policy's Retries, sets no limit.
+// Unlimited is the Retries of a policy with no limit.
 const Unlimited = -1
 
 // Policy is a directive's policy options, with the defaults filled in.
