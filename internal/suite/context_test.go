@@ -52,10 +52,12 @@ func TestSideEffectsLogsAndPublishedValuesAreNotRepeatedInReplay(t *testing.T) {
 
 func TestMisusedMarkersMakeTheInstanceStuckWithTheReason(t *testing.T) {
 	for says, misuse := range map[string]func(runtime.Context){
-		"uses the workflow's Context": func(ctx runtime.Context) { runtime.SideEffect(ctx, func() bool { return runtime.Sleep(ctx, 0) == nil }) },
-		"cannot encode the value":     func(ctx runtime.Context) { runtime.SideEffect(ctx, func() chan int { return nil }) },
-		"limit for a payload":         func(ctx runtime.Context) { runtime.Publish(ctx, "big", strings.Repeat("x", 4<<20)) },
-		"name of a patch is empty":    func(ctx runtime.Context) { runtime.Patched(ctx, "") },
+		"uses the workflow's Context": func(ctx runtime.Context) {
+			runtime.SideEffect(ctx, func() bool { return runtime.Sleep(ctx, 0) == nil })
+		},
+		"cannot encode the value":  func(ctx runtime.Context) { runtime.SideEffect(ctx, func() chan int { return nil }) },
+		"limit for a payload":      func(ctx runtime.Context) { runtime.Publish(ctx, "big", strings.Repeat("x", 4<<20)) },
+		"name of a patch is empty": func(ctx runtime.Context) { runtime.Patched(ctx, "") },
 	} {
 		t.Run(says, func(t *testing.T) {
 			rig.Virtual(t, func(_ *testing.T, r *rig.Rig) {

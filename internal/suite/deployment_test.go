@@ -48,7 +48,8 @@ func TestCarelessEditIsStuckAndThePatchedVersionCompletes(t *testing.T) {
 		w.Stop()
 
 		w = deploy(func(ctx runtime.Context) bool {
-			return runtime.Patched(ctx, "insert") && runtime.Patched(ctx, "insert")
+			runtime.Patched(ctx, "insert")
+			return runtime.Patched(ctx, "insert") // the same answer, and no second marker
 		})
 		if got := r.Result(old); got != "A-out" {
 			t.Errorf("the old instance returned %q", got)

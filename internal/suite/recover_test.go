@@ -68,7 +68,7 @@ func TestRetryRollbackResumesAtTheFailedHandlerWithFreshRetriesAndTheSameKey(t *
 		wantOutcome(r, id, runtime.OutcomeComplete)
 		r.WantError(r.Failure(id), errBoom)
 		r.WantUndone("C", "B", "B", "B", "B", "A")
-		if key := <-keys; key != <-keys || key != <-keys || key != <-keys {
+		if len(slices.Compact([]string{<-keys, <-keys, <-keys, <-keys})) != 1 {
 			t.Error("the key changed")
 		}
 		r.WantError(r.Admin().RetryRollback(r.Ctx, id), nil, "no rollback that has failed")

@@ -150,7 +150,7 @@ func TestRollbackHasItsOwnPolicyAndOneKey(t *testing.T) {
 		if rollback := r.Failure(id).Rollback; rollback.Outcome != runtime.OutcomeComplete {
 			t.Fatalf("the rollback is %+v", rollback)
 		}
-		if key := <-keys; key != <-keys || key != <-keys {
+		if len(slices.Compact([]string{<-keys, <-keys, <-keys})) != 1 {
 			t.Error("the rollback's key changed between attempts")
 		}
 		r.WantError(r.History(id)[6].Err, runtime.ErrAttemptTimeout, "UndoA")
