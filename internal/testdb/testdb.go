@@ -1,7 +1,8 @@
 // Package testdb gives each test a database of its own, in a SQLite file or on a real MySQL server.
 //
 // The server is the one that SAGA_TEST_MYSQL_DSN names, in the driver's form; scripts/test starts one. Its user must be
-// able to create databases. The package must not know what the tests store.
+// able to create databases. A test that must kill a server or change its settings starts its own, from the program that
+// SAGA_TEST_MYSQLD names. The package must not know what the tests store.
 package testdb
 
 import (
@@ -35,7 +36,7 @@ func MySQLDSN(tb testing.TB) string {
 	if err != nil {
 		tb.Fatal(serverVariable + " is not of the form user:password@tcp(host:port)/")
 	}
-	name := "saga_test_" + strings.ToLower(rand.Text())
+	name := newDatabaseName()
 	if err := run(server, "CREATE DATABASE "+name); err != nil {
 		tb.Fatalf("create a database on the server of %s: %v", serverVariable, err)
 	}
@@ -47,6 +48,8 @@ func MySQLDSN(tb testing.TB) string {
 	cfg.DBName = name
 	return cfg.FormatDSN()
 }
+
+func newDatabaseName() string { return "saga_test_" + strings.ToLower(rand.Text()) }
 
 // run uses a connection of its own, so that no goroutine outlives the call.
 func run(server, statement string) error {

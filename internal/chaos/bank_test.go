@@ -1,0 +1,218 @@
+//go:build linux
+
+package chaos
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	accounts       = 20
+	closedAccount  = 0
+	openingBalance = 1 << 40 // enough that no debit lacks funds
+
+	// orderInterval is how long a teller waits for each order, and so sets the load.
+	orderInterval = 100 * time.Millisecond
+	// maxLatency keeps steps running for long enough that faults find some in flight.
+	maxLatency = 40 * time.Millisecond
+)
+
+var errReversed = errors.New("the payment has been reversed")
+
+// bank is the far side of the steps. Like a real one it answers a repeated key with the first answer, reverses only what
+// happened, and refuses a key that it has reversed. It does not look at anything else, so a second key pays twice.
+type bank struct {
+	review func(Order) // is called when a reviewed order has been credited
+
+	mu       sync.Mutex
+	balances [accounts]int64
+	files    []file
+	keys     map[string]keyState
+	taken    map[int]bool // for each process that has called, whether it has an order and has not come back
+	shut     bool
+	snare    *snare
+
+	postings, repeats int
+}
+
+type keyState int
+
+const (
+	unseen keyState = iota
+	posted
+	reversed
+)
+
+// file is what the bank knows of an order.
+type file struct {
+	Order
+	acknowledged bool     // a Start returned nil
+	moves        []string // the handlers that moved money, in order
+}
+
+func newBank(review func(Order)) *bank {
+	b := &bank{review: review, keys: map[string]keyState{}, taken: map[int]bool{}}
+	for i := range b.balances {
+		b.balances[i] = openingBalance
+	}
+	return b
+}
+
+func (o Order) id() string { return fmt.Sprintf("order-%08d", o.Number) }
+
+func (o Order) approved() bool { return o.Cents%2 == 0 }
+
+// refusal returns the business reason why the order must be refunded, or nil.
+func (o Order) refusal() error {
+	switch {
+	case o.To == closedAccount:
+		return errClosed
+	case o.Reviewed && !o.approved():
+		return errDeclined
+	}
+	return nil
+}
+
+func newOrder(number int) Order {
+	r := rand.New(rand.NewPCG(1, uint64(number)))
+	o := Order{
+		Number: number, From: 1 + r.IntN(accounts-1), To: 1 + r.IntN(accounts-1), Cents: 1 + r.Int64N(1e6),
+		Abroad: r.IntN(4) == 0, Delayed: r.IntN(4) == 0, Reviewed: r.IntN(3) == 0,
+	}
+	if r.IntN(6) == 0 {
+		o.To = closedAccount
+	}
+	return o
+}
+
+// Visit is a teller's request for an order, with the outcome of its last.
+type Visit struct {
+	Process      int
+	Last         int
+	Acknowledged bool
+}
+
+// Next gives a teller an order, or leaves it zero if the bank takes no more.
+func (b *bank) Next(v Visit, o *Order) error {
+	b.mu.Lock()
+	if v.Acknowledged {
+		b.files[v.Last].acknowledged = true
+	}
+	b.taken[v.Process] = false
+	b.mu.Unlock()
+
+	time.Sleep(orderInterval)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.shut {
+		*o = newOrder(len(b.files))
+		b.files, b.taken[v.Process] = append(b.files, file{Order: *o}), true
+	}
+	return nil
+}
+
+// Posting is one run of a step or a rollback.
+type Posting struct {
+	Process int
+	Handler string
+	Key     string // the forward step's
+	Order   Order
+}
+
+func (p Posting) undoes() bool { return p.Handler == "Refund" || p.Handler == "Reclaim" }
+
+// Post moves the money, and answers a little later.
+func (b *bank) Post(p Posting, _ *bool) error {
+	b.mu.Lock()
+	err := b.book(p)
+	s := b.snare
+	caught := s != nil && s.match(p)
+	if caught {
+		b.snare = nil
+	}
+	b.mu.Unlock()
+
+	if caught {
+		s.posting = p
+		close(s.sprung)
+		if failure := <-s.answer; failure != nil {
+			return failure
+		}
+	}
+	time.Sleep(rand.N(maxLatency))
+	return err
+}
+
+func (b *bank) book(p Posting) error {
+	b.postings++
+	o, state := p.Order, b.keys[p.Key]
+	account, cents := o.To, o.Cents
+	if p.Handler == "Debit" || p.Handler == "Refund" {
+		account, cents = o.From, -cents
+	}
+	switch {
+	case p.undoes() && state == unseen:
+		b.keys[p.Key] = reversed
+		return nil
+	case p.undoes() && state == posted:
+		b.keys[p.Key], cents = reversed, -cents
+	case p.undoes() || state == posted:
+		b.repeats++
+		return nil
+	case state == reversed:
+		return errReversed
+	case account == closedAccount:
+		return errClosed
+	default:
+		b.keys[p.Key] = posted
+	}
+	b.balances[account] += cents
+	b.files[o.Number].moves = append(b.files[o.Number].moves, p.Handler)
+	if p.Handler == "Credit" && o.Reviewed {
+		b.review(o)
+	}
+	return nil
+}
+
+// snare holds back the answer to a posting that has had its effect.
+type snare struct {
+	match   func(Posting) bool
+	sprung  chan struct{}
+	posting Posting
+	answer  chan error // nil lets the bank's own answer go
+}
+
+func (b *bank) catch(match func(Posting) bool) *snare {
+	s := &snare{match: match, sprung: make(chan struct{}), answer: make(chan error, 1)}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.snare = s
+	return s
+}
+
+// activity returns how many orders and postings there have been.
+func (b *bank) activity() (orders, postings int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.files), b.postings
+}
+
+func (b *bank) knows(process int) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	_, ok := b.taken[process]
+	return ok
+}
+
+// close takes no more orders, and reports whether these processes have all come back with their last.
+func (b *bank) close(processes []int) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.shut = true
+	return !slices.ContainsFunc(processes, func(pid int) bool { return b.taken[pid] })
+}

@@ -1,0 +1,113 @@
+//go:build linux
+
+package chaos
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"time"
+)
+
+var duration = flag.Duration("chaos", 0, "how long to go on with faults after each kind has struck once")
+
+// fault is one kind of trouble. strike returns false if it cannot show that the trouble came about as the name says.
+// It is then tried again, and not counted.
+type fault struct {
+	name   string
+	strike func(victim *worker) bool
+}
+
+// run strikes with every fault, in random order and for as many rounds as fit in the duration, and then audits.
+func (c *cluster) run(faults []fault) {
+	for _, w := range c.workers {
+		c.awaitTeller(w)
+	}
+	began, counts, total := time.Now(), make([]int, len(faults)), 0
+	for total == 0 || time.Since(began) < *duration {
+		for _, i := range rand.Perm(len(faults)) {
+			c.inflict(faults[i])
+			counts[i]++
+			total++
+		}
+	}
+	c.awaitProgress()
+	var summary strings.Builder
+	for i, f := range faults {
+		fmt.Fprintf(&summary, "\n%5d %s", counts[i], f.name)
+	}
+	c.Logf("%d faults in %v:%s", total, time.Since(began).Round(time.Second), &summary)
+
+	c.drain()
+	r := c.audit()
+	c.Logf("%d orders: %d paid, %d refunded, %d never started; %d starts had no acknowledgement; %d steps and rollbacks ran again",
+		r.paid+r.refunded+r.absent, r.paid, r.refunded, r.absent, r.unacknowledged, r.repeats)
+	for _, v := range r.violations[:min(len(r.violations), 20)] {
+		c.Error(v)
+	}
+	if r.paid == 0 || r.refunded == 0 || r.repeats == 0 {
+		c.Error("the run was too light to show anything")
+	}
+}
+
+func (c *cluster) inflict(f fault) {
+	for range 20 {
+		c.awaitProgress()
+		began := time.Now()
+		struck := f.strike(c.workers[rand.N(len(c.workers))])
+		if *duration == 0 {
+			c.Logf("%s: struck=%v, %v", f.name, struck, time.Since(began).Round(time.Millisecond))
+		}
+		if struck {
+			return
+		}
+	}
+	c.Fatalf("could not bring about this fault: %s", f.name)
+}
+
+// outage lasts a random time, sometimes longer than a lease.
+func outage() { time.Sleep(rand.N(lease * 3 / 2)) }
+
+// kills are the faults that work on any store.
+func (c *cluster) kills() []fault {
+	return []fault{
+		{"worker killed at any moment", func(w *worker) bool {
+			time.Sleep(rand.N(orderInterval))
+			c.replace(w)
+			return true
+		}},
+		{"worker killed in a step that has had its effect", func(w *worker) bool { return c.killInHandler(w, false) }},
+		{"worker killed in a rollback that has had its effect", func(w *worker) bool { return c.killInHandler(w, true) }},
+	}
+}
+
+func (c *cluster) catchHandler(w *worker, rollback bool) *snare {
+	pid := w.Pid
+	s := c.bank.catch(func(p Posting) bool { return p.Process == pid && p.undoes() == rollback })
+	c.awaitSignal("a worker to call the bank", s.sprung)
+	return s
+}
+
+func (c *cluster) killInHandler(w *worker, rollback bool) bool {
+	defer close(c.catchHandler(w, rollback).answer)
+	c.replace(w)
+	return true
+}
+
+func (c *cluster) freezeAtAnyMoment(w *worker) bool {
+	c.freeze(w)
+	outage()
+	c.thaw(w)
+	return true
+}
+
+// freezeInStep wakes a worker with a step's answer in hand, when others have long taken the transfer to its end.
+func (c *cluster) freezeInStep(w *worker) bool {
+	s := c.catchHandler(w, false)
+	c.freeze(w)
+	close(s.answer)
+	c.awaitEnd(s.posting.Order)
+	c.thaw(w)
+	return true
+}

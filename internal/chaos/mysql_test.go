@@ -1,0 +1,180 @@
+//go:build linux
+
+package chaos
+
+import (
+	"database/sql"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	driver "github.com/go-sql-driver/mysql"
+
+	"github.com/sagagen/saga/internal/testdb"
+)
+
+// The server's error numbers.
+const (
+	codeDeadlock = 1213
+	codeReadOnly = 1290
+)
+
+// mysqlCluster is a cluster with a server of its own, which each worker reaches through a proxy.
+type mysqlCluster struct {
+	*cluster
+	server *testdb.Server
+}
+
+func TestMoneyIsConservedUnderFaultsOnMySQL(t *testing.T) {
+	t.Parallel()
+	server := testdb.StartServer(t)
+	admin := server.Database(t)
+	dsn := server.User(t, admin, "ALL") // an administrator could write to a read-only server
+	c := mysqlCluster{newCluster(t, dsn, adminPool(t, admin)), server}
+	for _, borrow := range []string{"", "", "yes"} {
+		p := newProxy(t, dsn)
+		c.addWorker(p, sourceVariable+"="+p.dsn, borrowVariable+"="+borrow)
+	}
+	c.exec("CREATE TABLE ballast (n INT)")
+	c.run(append(c.kills(), []fault{
+		{"worker killed in an open transaction", c.killInTransaction},
+		{"worker frozen at any moment", c.freezeAtAnyMoment},
+		{"worker frozen in a step, until others had ended its transfer", c.freezeInStep},
+		{"worker frozen in an open transaction, until the server had ended it", c.freezeInTransaction},
+		{"server killed", c.killServer},
+		{"server turned read-only and back", c.turnReadOnly},
+		{"connection cut before COMMIT", c.cutBeforeCommit},
+		{"connection cut after COMMIT, before its answer", func(w *worker) bool { return c.cutAfterCommit(w, false) }},
+		{"connection cut, and its COMMIT delivered late", func(w *worker) bool { return c.cutAfterCommit(w, true) }},
+		{"deadlock, lost by a worker", c.deadlock},
+		{"four processes migrating at once, one killed halfway", c.migrateAtOnce},
+	}...))
+}
+
+// adminPool keeps no idle connection, since the server may have been killed under it.
+func adminPool(t *testing.T, dsn string) *sql.DB {
+	cfg, err := driver.ParseDSN(dsn)
+	if err != nil {
+		t.Fatal(err)
+	}
+	connector, err := driver.NewConnector(cfg)
+	if err != nil {
+		t.Fatal(err)
+	}
+	db := sql.OpenDB(connector)
+	db.SetMaxIdleConns(0)
+	t.Cleanup(func() { _ = db.Close() })
+	return db
+}
+
+// transactions counts the server's open transactions that meet a condition.
+func (c mysqlCluster) transactions(condition string) int {
+	time.Sleep(120 * time.Millisecond) // InnoDB refreshes this table only when it has not been read for 100ms
+	return c.number("SELECT COUNT(*) FROM information_schema.innodb_trx WHERE " + condition)
+}
+
+// stopInTransaction freezes a worker just as it asks for locks on instances. It returns a function that asks the
+// server whether that connection is idle in a transaction that holds row locks.
+func (c mysqlCluster) stopInTransaction(w *worker) (holdsLocks func() bool) {
+	t := w.proxy.hold(`FROM saga_instances [^;]* FOR UPDATE SKIP LOCKED`)
+	c.awaitSignal("a worker to lock an instance", t.sprung)
+	c.freeze(w)
+	t.verdict <- true
+	return func() bool {
+		return c.transactions(fmt.Sprint("trx_rows_locked>0 AND trx_query IS NULL AND trx_mysql_thread_id=", t.link.id.Load())) == 1
+	}
+}
+
+func (c mysqlCluster) killInTransaction(w *worker) bool {
+	if holdsLocks := c.stopInTransaction(w); !holdsLocks() {
+		c.thaw(w)
+		return false
+	}
+	c.replace(w)
+	return true
+}
+
+func (c mysqlCluster) freezeInTransaction(w *worker) bool {
+	holdsLocks := c.stopInTransaction(w)
+	defer c.thaw(w)
+	if !holdsLocks() {
+		return false
+	}
+	c.await("the server to free a frozen worker's locks", func() bool { return !holdsLocks() })
+	outage()
+	return true
+}
+
+// killServer strikes while a commit is on its way.
+func (c mysqlCluster) killServer(w *worker) bool {
+	c.holdCommit(w).verdict <- true
+	time.Sleep(rand.N(2 * time.Millisecond))
+	c.server.Kill()
+	c.server.Restart()
+	return true
+}
+
+func (c mysqlCluster) turnReadOnly(w *worker) bool {
+	before := w.proxy.seen(codeReadOnly)
+	c.exec("SET GLOBAL read_only=ON")
+	c.await("the server to refuse a worker's write", func() bool { return w.proxy.seen(codeReadOnly) > before })
+	outage()
+	c.exec("SET GLOBAL read_only=OFF")
+	return true
+}
+
+// holdCommit holds the COMMIT of a transaction that writes to histories, or less often of one that sends a message
+// between a parent and its child, or that claims instances.
+func (c mysqlCluster) holdCommit(w *worker) *trap {
+	work := [...]string{"INSERT INTO saga_history", "INSERT INTO saga_history", "INSERT INTO saga_inbox", "ORDER BY due_us.*UPDATE saga_instances"}
+	t := w.proxy.hold(work[rand.N(len(work))] + `.*COMMIT\b`)
+	c.awaitSignal("a worker to send "+t.pattern.String(), t.sprung)
+	return t
+}
+
+func (c mysqlCluster) cutBeforeCommit(w *worker) bool {
+	c.holdCommit(w).verdict <- false
+	return true
+}
+
+// cutAfterCommit lets a commit land and loses its answer. If it is late, the worker is cut off first, and tries again
+// while the transaction is still open.
+func (c mysqlCluster) cutAfterCommit(w *worker, late bool) bool {
+	t := c.holdCommit(w)
+	t.link.severed.Store(true)
+	if late {
+		_ = t.link.client.Close()
+		time.Sleep(50*time.Millisecond + rand.N(lease/4))
+	}
+	t.verdict <- true
+	c.awaitSignal("the server to answer a commit", t.link.ended)
+	return t.link.succeeded
+}
+
+// deadlock takes the locks of the newest instances in the opposite order to the store's: histories first.
+func (c mysqlCluster) deadlock(*worker) bool {
+	lost := func() (n int) {
+		for _, w := range c.workers {
+			n += w.proxy.seen(codeDeadlock)
+		}
+		return n
+	}
+	before := lost()
+	tx, err := c.db.BeginTx(c.Context(), &sql.TxOptions{Isolation: sql.LevelRepeatableRead})
+	c.must(err)
+	defer tx.Rollback() //nolint:errcheck // the server may have done so
+	orders, _ := c.bank.activity()
+	lock := func(table string) error {
+		_, err := tx.Exec("SELECT COUNT(*) FROM "+table+" FORCE INDEX (PRIMARY) WHERE id BETWEEN ? AND 'order-a' FOR UPDATE",
+			Order{Number: orders}.id())
+		return err
+	}
+	// InnoDB spares the transaction that has written more.
+	_, err = tx.Exec("INSERT INTO ballast VALUES (0)" + strings.Repeat(",(0)", 2000))
+	c.must(err)
+	c.must(lock("saga_history"))
+	c.await("a worker to wait for a lock", func() bool { return c.transactions("trx_state='LOCK WAIT'") > 0 })
+	return lock("saga_instances") == nil && c.within(lease/4, func() bool { return lost() > before })
+}
