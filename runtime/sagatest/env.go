@@ -1,5 +1,6 @@
 // Package sagatest runs workflows in tests: the real engine and worker over a store in memory, in virtual time, with no
-// server. It also checks exported histories against today's code.
+// server. It also tries a saga against every fault, and checks exported histories against today's code. It must not
+// know any database.
 package sagatest
 
 import (
@@ -8,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"reflect"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -16,16 +18,23 @@ import (
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/option"
-	"github.com/sagagen/saga/internal/storage"
-	"github.com/sagagen/saga/internal/storage/memory"
 	"github.com/sagagen/saga/internal/worker"
 	"github.com/sagagen/saga/runtime"
-	"github.com/sagagen/saga/store"
 )
+
+const (
+	// doPrefix begins the names of the workflows that Do makes.
+	doPrefix = "sagatest.Do."
+	// timeToReturn is how long a body that ignores its context is waited for.
+	timeToReturn = 24 * time.Hour
+)
+
+var errCrashed = errors.New("sagatest: the worker has crashed")
 
 // Env is a running worker with an empty store.
 type Env struct {
 	t      *testing.T
+	host   *host
 	worker *runtime.Worker
 	admin  *runtime.Admin
 	dos    atomic.Int64
@@ -34,35 +43,66 @@ type Env struct {
 // Run calls f in a testing/synctest bubble, where time moves only when everything waits: retries, timeouts and sleeps of
 // any length take no real time, time.Sleep in the test moves the clock, and synctest.Wait lets the worker catch up.
 // The options are the worker's; it logs to the test's output.
+//
+// A step or a rollback that ends its goroutine, as a mock does on a wrong call, fails the test and stops the worker:
+// nothing is retried or rolled back, and Result returns an error.
 func Run(t *testing.T, f func(t *testing.T, env *Env), opts ...runtime.WorkerOption) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
-		// A bubble may not end while a body that ignores its context is still asleep.
-		t.Cleanup(func() { time.Sleep(24 * time.Hour) })
-
-		st := newStore()
-		base := option.Setting(func(c *worker.Config) {
-			c.Immortal, c.Logger = true, slog.New(slog.NewTextHandler(t.Output(), nil))
-		})
-		env := &Env{t: t, worker: runtime.NewWorker(st, append([]runtime.WorkerOption{base}, opts...)...)}
-		env.admin = runtime.NewAdmin(st, option.Codecs(env.core().Codecs))
-
-		ctx, stop := context.WithCancel(context.Background())
-		stopped := make(chan error, 1)
-		go func() { stopped <- env.worker.Run(ctx) }()
-		defer func() {
-			stop()
-			if err := <-stopped; err != nil {
-				t.Error(err)
-			}
-		}()
-		if synctest.Wait(); len(stopped) == 0 {
-			f(t, env)
-		}
-	})
+	synctest.Test(t, func(t *testing.T) { runOn(t, newHost(), f, opts) })
 }
 
-func newStore() *store.Store { return (*store.Store)(storage.NewLocalHandle(memory.New())) }
+// runOn is called in a bubble.
+func runOn(t *testing.T, h *host, f func(t *testing.T, env *Env), opts []runtime.WorkerOption) {
+	t.Cleanup(func() { time.Sleep(timeToReturn) }) // a bubble may not end while a goroutine is asleep in it
+
+	env := &Env{t: t, host: h}
+	base := option.Setting(func(c *worker.Config) {
+		c.Immortal, c.Logger = true, slog.New(slog.NewTextHandler(t.Output(), nil))
+		c.Middleware, c.Observers = append(c.Middleware, env.guard), append(c.Observers, env.observe)
+	})
+	env.worker = runtime.NewWorker(h.store(), append([]runtime.WorkerOption{base}, opts...)...)
+	env.admin = runtime.NewAdmin(h.store(), option.Codecs(env.core().Codecs))
+
+	ctx, stop := context.WithCancel(context.Background())
+	stopped := make(chan error, 1)
+	go func() { stopped <- h.run(ctx, env.worker) }()
+	defer func() {
+		stop()
+		if err := <-stopped; err != nil {
+			t.Error(err)
+		}
+	}()
+	if synctest.Wait(); len(stopped) == 0 {
+		f(t, env)
+	}
+}
+
+// guard is the outermost middleware. A panic reaches it as an error, so next fails to return only if the goroutine ends.
+func (e *Env) guard(ctx context.Context, next func(context.Context) error) error {
+	if e.host.crashed(ctx) {
+		return errCrashed
+	}
+	returned := false
+	defer func() {
+		if !returned {
+			err := fmt.Errorf("sagatest: %s ended its goroutine, as a mock does on a wrong call", runtime.Step(ctx).Name)
+			e.t.Error(err)
+			e.host.halt(err)
+		}
+	}()
+	err := next(ctx)
+	returned = true
+	return err
+}
+
+func (e *Env) observe(_ context.Context, _ string, state *engine.State, event *history.Event) {
+	switch {
+	case event.Kind == history.ChildStarted && event.Flags.Has(history.Detached):
+		e.host.noteDetached(event.Instance)
+	case event.Kind == history.WorkflowStuck && strings.HasPrefix(state.Start.Name, doPrefix):
+		e.host.halt(fmt.Errorf("sagatest: Do: %w", event.Err)) // or else the function would be tried again
+	}
+}
 
 func (e *Env) core() *worker.Core { return worker.Open((*worker.Worker)(e.worker)) }
 
@@ -70,8 +110,8 @@ func (e *Env) core() *worker.Core { return worker.Open((*worker.Worker)(e.worker
 func (e *Env) Worker() *runtime.Worker { return e.worker }
 
 // Client returns the worker's client. So that a test fails where it would hang, its Result gives up on an instance
-// that stays stuck for an hour of virtual time, or has not ended after a century.
-func (e *Env) Client() runtime.Client { return impatientClient{e.worker.Client(), time.Hour} }
+// that has not ended after a century of virtual time, or when the instance or a child stays stuck for an hour.
+func (e *Env) Client() runtime.Client { return impatientClient{e.worker.Client(), e.host} }
 
 // Admin returns the operator.
 func (e *Env) Admin() *runtime.Admin { return e.admin }
@@ -81,19 +121,27 @@ func (e *Env) Admin() *runtime.Admin { return e.admin }
 func (e *Env) Do(f func(runtime.Context) error) error {
 	e.t.Helper()
 	var result error
-	wf := &worker.Workflow{Name: fmt.Sprintf("sagatest.Do.%d", e.dos.Add(1)), Input: reflect.TypeFor[struct{}](), Pinned: true}
+	wf := &worker.Workflow{Name: fmt.Sprint(doPrefix, e.dos.Add(1)), Input: reflect.TypeFor[struct{}](), Pinned: true}
 	wf.Run = func(ctx engine.Context, _ history.Payload) (history.Payload, error) {
 		result = f(runtime.Context(ctx))
-		return history.Payload("null"), history.Capture(result).AsError() // a stored error does not continue as new
+		failure := history.Capture(result).AsError()
+		if errors.Is(failure, engine.Continue(ctx, wf.Name, nil)) {
+			failure = nil // the run has gone well, and the next is not the test's concern
+		}
+		return history.Payload("null"), failure
 	}
 	e.core().Register(wf)
-	client, ctx := impatientClient{Client: e.worker.Client()}, e.t.Context()
+	client, ctx := e.Client(), context.Background()
 	id, err := client.Start(ctx, wf.Name, nil)
 	if err == nil {
 		err = client.Result(ctx, id, nil)
 	}
-	if err != nil && !errors.As(err, new(*runtime.WorkflowError)) {
+	ended, ok := errors.AsType[*runtime.WorkflowError](err)
+	switch {
+	case err != nil && !ok:
 		e.t.Fatal(err)
+	case ok && result == nil: // f did not get to return, or the instance failed all the same
+		return ended
 	}
 	return result
 }

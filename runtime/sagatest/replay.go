@@ -1,6 +1,7 @@
 package sagatest
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/sagagen/saga/internal/history"
@@ -13,11 +14,14 @@ import (
 //
 // register is given a worker that never runs. No handler is called, so they can be nil.
 func Replay(exported []byte, register func(*runtime.Worker)) error {
+	if register == nil {
+		return errors.New("sagatest: register is nil; it must register the history's workflow")
+	}
 	id, events, err := history.Import(exported)
 	if err != nil {
 		return fmt.Errorf("sagatest: %w", err)
 	}
-	w := runtime.NewWorker(newStore())
+	w := runtime.NewWorker(newHost().store())
 	register(w)
 	if err := worker.Open((*worker.Worker)(w)).Verify(id, events); err != nil {
 		return fmt.Errorf("replay of %q: %w", id, err)

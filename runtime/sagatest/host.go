@@ -1,0 +1,145 @@
+package sagatest
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/memory"
+	"github.com/sagagen/saga/runtime"
+	"github.com/sagagen/saga/store"
+)
+
+// host is the machine that a test's worker runs on. It stands between the worker and the store, so that it can kill the
+// one and keep the other.
+type host struct {
+	storage.Store
+	handle *storage.Handle
+
+	// halted ends, with a cause, when the test cannot go on. The worker is then dead for good.
+	halted    context.Context
+	setHalted context.CancelCauseFunc
+
+	mu        sync.Mutex
+	dead      map[int64]bool // by lease
+	current   *life
+	instances []created
+	detached  map[string]bool // by id, from before the child exists
+}
+
+// life is one call of Worker.Run. All that a worker knows of its instances belongs to that call, so the next one has to
+// replay them from the store. The contexts of attempts say which life they are of.
+type life struct{ lease int64 }
+
+type lifeKey struct{}
+
+// created is an instance in the store.
+type created struct {
+	id, workflow, parent string
+	detached             bool
+}
+
+func newHost() *host {
+	h := &host{Store: memory.New(), dead: map[int64]bool{}, detached: map[string]bool{}}
+	h.handle = storage.NewLocalHandle(h)
+	h.halted, h.setHalted = context.WithCancelCause(context.Background())
+	return h
+}
+
+func (h *host) store() *store.Store { return (*store.Store)(h.handle) }
+
+// run runs w until ctx ends, and starts it again after each crash.
+func (h *host) run(ctx context.Context, w *runtime.Worker) error {
+	for ctx.Err() == nil && h.halted.Err() == nil {
+		alive := context.WithValue(ctx, lifeKey{}, new(life))
+		if err := w.Run(alive); !h.crashed(alive) {
+			return err
+		}
+	}
+	return nil
+}
+
+// crash makes it as if the worker had been killed and its lease had run out: it adds nothing more to any history.
+func (h *host) crash() {
+	defer storage.Open(h.handle).Signal() // the worker finds the store closed, and lets go of everything
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.dead[h.current.lease] = true
+	// A store in memory fails only when it is closed or the context has ended.
+	_ = h.Deregister(context.Background(), h.current.lease)
+	_, _ = h.Reap(context.Background())
+}
+
+// halt is a crash with no restart.
+func (h *host) halt(cause error) {
+	h.setHalted(cause)
+	h.crash()
+}
+
+// crashed reports whether the life that ctx belongs to has ended in a crash.
+func (h *host) crashed(ctx context.Context) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.dead[ctx.Value(lifeKey{}).(*life).lease]
+}
+
+// all returns the instances, oldest first.
+func (h *host) all() []created {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Clone(h.instances)
+}
+
+func (h *host) noteDetached(id string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.detached[id] = true
+}
+
+func (h *host) Register(ctx context.Context, owner int64, lease time.Duration) (time.Time, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.current = ctx.Value(lifeKey{}).(*life)
+	h.current.lease, h.dead[owner] = owner, h.halted.Err() != nil
+	return h.Store.Register(ctx, owner, lease)
+}
+
+func (h *host) Claim(ctx context.Context, owner int64, workflows []string, limit int) ([]storage.Instance, time.Duration, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.dead[owner] {
+		return nil, 0, storage.ErrClosed
+	}
+	return h.Store.Claim(ctx, owner, workflows, limit)
+}
+
+// Signalled is all that a worker with no room asks.
+func (h *host) Signalled(ctx context.Context, owner int64) ([]string, error) {
+	if h.crashed(ctx) {
+		return nil, storage.ErrClosed
+	}
+	return h.Store.Signalled(ctx, owner)
+}
+
+// Write refuses a dead worker's writes one by one, since the test's own share their batches.
+func (h *host) Write(ctx context.Context, batch []storage.Write) ([]storage.Result, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	results := make([]storage.Result, len(batch))
+	for i, w := range batch {
+		if h.dead[w.Owner] {
+			results[i].Outcome = storage.Fenced
+			continue
+		}
+		one, err := h.Store.Write(ctx, batch[i:i+1])
+		if err != nil {
+			return nil, err
+		}
+		if results[i] = one[0]; w.Create && one[0].Outcome == storage.Applied {
+			h.instances = append(h.instances, created{w.ID, w.Workflow, w.Parent, h.detached[w.ID]})
+		}
+	}
+	return results, nil
+}

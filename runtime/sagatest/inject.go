@@ -1,0 +1,142 @@
+package sagatest
+
+import (
+	"context"
+	"fmt"
+	"hash/crc32"
+	"time"
+
+	"github.com/sagagen/saga/internal/attempt"
+	"github.com/sagagen/saga/internal/engine"
+	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/runtime"
+)
+
+// maxAttempts ends a case in which a call with unlimited retries never succeeds. A century of them would take minutes.
+const maxAttempts = 1000
+
+// call is what happened at a site in one trial.
+type call struct {
+	site
+	retries int       // the step's; negative if unlimited
+	fault   FaultKind // empty if it has none
+
+	struck    bool
+	attempts  int
+	succeeded bool // its body has returned nil
+	failedAt  int  // how many calls had started when the step failed for good; 0 if it has not
+}
+
+// opKey finds a call in the current run of an instance.
+type opKey struct {
+	id   string
+	op   int
+	undo bool
+}
+
+// track learns of each call from the history, and so before its first attempt.
+func (r *trial) track(_ context.Context, id string, state *engine.State, e *history.Event) {
+	start, count := state.Subject(e.Op)
+	if start == nil {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	instance := numbered(r.name(id), "@", state.Start.N)
+	switch e.Kind {
+	case history.ChildStarted:
+		if _, taken := r.names[start.Instance]; !taken {
+			r.names[start.Instance] = instance + "/" + numbered(start.Name, "#", count)
+		}
+	case history.StepErrored:
+		r.byOp[opKey{id, e.Op, false}].failedAt = len(r.calls)
+	case history.StepStarted, history.RollbackStepStarted:
+		at := site{instance, start.Name, count, e.Kind == history.RollbackStepStarted}
+		key := opKey{id, e.Op, at.rollback}
+		if old := r.byOp[key]; old != nil && old.site == at && at.rollback {
+			return // an operator has retried it
+		}
+		c := &call{site: at, retries: start.Policy.Retries}
+		for _, f := range r.faults {
+			if f.site() == at {
+				c.fault = f.Kind
+			}
+		}
+		r.calls, r.byOp[key] = append(r.calls, c), c
+	}
+}
+
+// inject is the middleware that makes faults happen.
+func (r *trial) inject(ctx context.Context, next func(context.Context) error) error {
+	info := attempt.From(ctx)
+	c, attempts := r.enter(info)
+	defer r.leave()
+	if attempts > maxAttempts {
+		r.host.halt(fmt.Errorf("%s has not succeeded in %d attempts", c.site, maxAttempts))
+		return errCrashed
+	}
+	if time.Sleep(c.latency()); r.host.crashed(ctx) {
+		return errCrashed
+	}
+	if !c.fault.early() || !r.strike(c) {
+		if err := next(ctx); err != nil || r.host.crashed(ctx) {
+			return err
+		}
+		if r.succeed(c); !r.strike(c) {
+			return nil
+		}
+	}
+	switch c.fault {
+	case CrashBefore, CrashAfter:
+		r.host.crash()
+		return errCrashed
+	case RunsTwice:
+		// A step is retried if it can be, as when a reply is lost. For a rollback, FailsAfter does that.
+		if c.rollback || c.retries >= 0 && info.Number > c.retries {
+			return next(attempt.With(ctx, info.Again()))
+		}
+	default:
+		if !c.rollback && c.retries >= 0 {
+			return runtime.NonRetryable(ErrInjected)
+		}
+	}
+	return ErrInjected
+}
+
+// latency is how long an attempt takes to reach its body: under a millisecond, and different for each site. Calls that
+// start together then run one after the other, in the same order every time, where the Go scheduler would choose.
+func (s site) latency() time.Duration {
+	return 1 + time.Duration(crc32.ChecksumIEEE([]byte(s.String())))%time.Millisecond
+}
+
+func (r *trial) enter(info *attempt.Info) (c *call, attempts int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c = r.byOp[opKey{info.InstanceID, info.Op, info.Undo}]
+	r.running++
+	c.attempts++
+	return c, c.attempts
+}
+
+func (r *trial) leave() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.running--
+}
+
+func (r *trial) succeed(c *call) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c.succeeded = true
+}
+
+// strike reports whether the call has a fault that is still to happen, and takes it as happening now.
+func (r *trial) strike(c *call) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if c.fault == "" || c.struck {
+		return false
+	}
+	c.struck, r.struck = true, append(r.struck, c.with(c.fault))
+	return true
+}

@@ -1,0 +1,150 @@
+package sagatest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/sagagen/saga/internal/option"
+	"github.com/sagagen/saga/internal/worker"
+	"github.com/sagagen/saga/runtime"
+)
+
+// trial is one run of a scenario, with some faults.
+type trial struct {
+	host   *host
+	faults []Fault
+	err    error // why the case breaks
+
+	mu      sync.Mutex
+	names   map[string]string // of the instances, by id
+	calls   []*call           // in the order of their starts
+	byOp    map[opKey]*call
+	struck  []Fault
+	history []runtime.HistoryEvent
+	running int // bodies
+}
+
+func runTrial(t *testing.T, scenario Scenario, faults []Fault, opts []runtime.WorkerOption) *trial {
+	t.Helper()
+	r := &trial{faults: faults, names: map[string]string{}, byOp: map[opKey]*call{}}
+	own := []runtime.WorkerOption{
+		runtime.WithLogger(slog.New(slog.DiscardHandler)),
+		runtime.WithMiddleware(r.inject),
+		runtime.WithObserver(runtime.ObserverFunc(r.record)),
+		option.Setting(func(c *worker.Config) { c.Observers = append(c.Observers, r.track) }),
+	}
+	synctest.Test(t, func(t *testing.T) {
+		r.host = newHost()
+		finished := false
+		t.Cleanup(func() {
+			if t.Failed() || !finished {
+				r.err = errors.New("the test failed in this case")
+				t.Logf("sagatest: %s", r.counterexample())
+			}
+		})
+		runOn(t, r.host, func(t *testing.T, env *Env) {
+			invariant := scenario(t, env)
+			if invariant == nil {
+				t.Fatal("sagatest: the scenario returned no invariant")
+			}
+			r.err = r.judge(t.Context(), env, invariant)
+			finished = true
+		}, append(own, opts...))
+	})
+	return r
+}
+
+// judge lets everything end, and returns why the case breaks.
+func (r *trial) judge(ctx context.Context, env *Env, invariant func() error) error {
+	for retries := 0; ; retries++ {
+		failed, err := r.settle(ctx, env.Client())
+		if err != nil {
+			return err
+		}
+		// A parent comes before its children, and retrying it retries them.
+		i := slices.IndexFunc(failed, func(instance runtime.Instance) bool {
+			return slices.ContainsFunc(instance.Rollback.Failures, func(f runtime.RollbackFailure) bool { return errors.Is(f.Err, ErrInjected) })
+		})
+		if i < 0 || retries == len(r.faults) {
+			return errors.Join(invariant(), r.explainFailed(failed))
+		}
+		if err := env.Admin().RetryRollback(ctx, failed[i].ID); err != nil {
+			return err
+		}
+	}
+}
+
+func (r *trial) explainFailed(failed []runtime.Instance) error {
+	if len(failed) == 0 {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	first := failed[0]
+	return fmt.Errorf("in %s, the rollback of %s failed: %w", r.name(first.ID), first.Rollback.Step, first.Rollback.Err)
+}
+
+// settle waits until every instance has ended and every body has returned. It returns those whose rollback failed.
+func (r *trial) settle(ctx context.Context, client runtime.Client) (failed []runtime.Instance, err error) {
+	for waited, patient := true, true; waited; {
+		synctest.Wait()
+		failed, waited = nil, false
+		for _, c := range r.host.all() {
+			instance, err := client.Describe(ctx, c.id)
+			if err == nil && !instance.Status.Ended() {
+				err, waited = client.Result(ctx, c.id, nil), true
+			}
+			if err != nil && !errors.Is(err, runtime.ErrNotFound) && !errors.As(err, new(*runtime.WorkflowError)) {
+				return nil, err
+			}
+			if instance.Rollback != nil && instance.Rollback.Outcome == runtime.OutcomeFailed {
+				failed = append(failed, instance)
+			}
+		}
+		if !waited && patient && r.busy() {
+			time.Sleep(timeToReturn)
+			waited, patient = true, false
+		}
+	}
+	return failed, nil
+}
+
+func (r *trial) busy() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.running > 0
+}
+
+func (r *trial) record(_ context.Context, e runtime.HistoryEvent) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.name(e.InstanceID)
+	r.history = append(r.history, e)
+}
+
+// name returns what an instance is called in every case. A child has been named by its parent. The lock must be held.
+func (r *trial) name(id string) string {
+	if _, named := r.names[id]; !named {
+		counts := map[string]int{}
+		for _, c := range r.host.all() {
+			if c.parent == "" {
+				counts[c.workflow]++
+				r.names[c.id] = numbered(c.workflow, "#", counts[c.workflow])
+			}
+		}
+	}
+	return r.names[id]
+}
+
+func (r *trial) counterexample() *Counterexample {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return &Counterexample{Faults: r.struck, Err: r.err, History: r.history, names: r.names}
+}
