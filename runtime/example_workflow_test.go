@@ -174,7 +174,7 @@ func ExampleWithoutCancel() {
 		if err := steps.Reserve(ctx, "lamp"); !errors.Is(err, runtime.ErrCancelled) {
 			return fmt.Errorf("the step was not refused: %w", err)
 		}
-		return steps.Charge(runtime.WithoutCancel(ctx), 5) // the cancellation fee
+		return steps.Reserve(runtime.WithoutCancel(ctx), "rug")
 	})
-	// Output: charge 5
+	// Output: reserve rug
 }

@@ -1,6 +1,6 @@
 // Hello is the saga on the README's first screen. A second run prints the stored result, and runs no step.
 //
-//nolint:errcheck,revive // kept as short as a whole program can be
+//nolint:errcheck // kept as short as a whole program can be
 package main
 
 import (
