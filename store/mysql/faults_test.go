@@ -2,6 +2,7 @@ package mysql_test
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"testing"
 	"time"
@@ -214,4 +215,42 @@ func TestOverlongIDIsRefusedAndNotCutShort(t *testing.T) {
 		t.Fatal("an id of 256 bytes was accepted")
 	}
 	f.History(id[:255])
+}
+
+// InnoDB shows a commit to others before it has flushed it, and flushes nothing for a transaction that only reads.
+func TestAnswerThatRestsOnAnEarlierCommitWaitsForTheLog(t *testing.T) {
+	t.Parallel()
+	db := pool(t, testdb.MySQLDSN(t))
+	db.SetMaxOpenConns(1)
+	f, creation, message := borrow(t, db), storagetest.Creation("a"), storage.Message{ID: "a", Key: "k"}
+	change := storagetest.Change(f.Apply(creation))
+	f.Apply(change)
+	f.Send(message, nil)
+	joined := func(call func(*sql.Tx)) func() {
+		return func() {
+			tx := begin(t, db)
+			call(tx)
+			must(t, tx.Commit())
+		}
+	}
+	updates := func() (n int) {
+		must(t, db.QueryRow("SHOW SESSION STATUS LIKE 'Handler_update'").Scan(new(string), &n))
+		return n
+	}
+	row := f.Row("a")
+	for name, repeat := range map[string]func(){
+		"creation":        func() { f.Write(creation, storage.Repeated) },
+		"append":          func() { f.Write(change, storage.Repeated) },
+		"start":           func() { f.Write(storagetest.Creation("a"), storage.Exists) },
+		"send":            func() { f.Send(message, nil) },
+		"joined creation": joined(func(tx *sql.Tx) { createTx(f, tx, creation, storage.Repeated) }),
+		"joined start":    joined(func(tx *sql.Tx) { createTx(f, tx, storagetest.Creation("a"), storage.Exists) }),
+		"joined send":     joined(func(tx *sql.Tx) { sendTx(f, tx, message, nil) }),
+	} {
+		before := updates()
+		if repeat(); updates() == before {
+			t.Errorf("a repeated %s was acknowledged by a transaction that wrote nothing", name)
+		}
+		f.Equal("the row after a repeated "+name, f.Row("a"), row)
+	}
 }

@@ -43,8 +43,12 @@ func deliver(tx *session, r *row, m *storage.Message, now int64) error {
 		sum := sha256.Sum256([]byte(m.Key))
 		id, digest := blob(r.ID), blob(string(sum[:]))
 		added, err := tx.count(tx.InsertNew + " INTO saga_message_keys (id,digest) VALUES (" + id + "," + digest + ")")
-		if err != nil || added == 0 {
+		if err != nil {
 			return err
+		}
+		if added == 0 {
+			tx.confirm(r.ID)
+			return nil
 		}
 		if refusal != nil {
 			if _, err := tx.count(tx.Delete("saga_message_keys") + " WHERE id=" + id + " AND digest=" + digest); err != nil {

@@ -62,8 +62,10 @@ func (s Joining) CreateTx(ctx context.Context, tx *sql.Tx, w storage.Write) (sto
 			e.queueOn(c)
 			result.Outcome = storage.Applied
 		case r.Token == w.Token:
+			c.confirm(w.ID)
 			result = storage.Result{Outcome: storage.Repeated, InboxSent: r.InboxSent}
 		default:
+			c.confirm(w.ID)
 			result.Outcome = storage.Exists
 			result.First, err = c.lockFirst(w.ID)
 		}

@@ -46,6 +46,13 @@ func (c *session) save(rows ...*row) {
 	u.queueOn(c)
 }
 
+// confirm queues a change to a locked row, and its reverse. A transaction calls it before it answers that an earlier one
+// has done the work: InnoDB shows a commit before it has flushed it, and waits for the log only in a commit that writes.
+func (c *session) confirm(id string) {
+	head, tail := "UPDATE "+c.Table("saga_instances", primaryKey)+" SET losses=losses", " WHERE id="+blob(id)
+	c.queue(head+"+1"+tail, head+"-1"+tail)
+}
+
 // update is one UPDATE of saga_instances in the making.
 type update struct {
 	ids     []string

@@ -22,6 +22,11 @@ type pending struct {
 	result *storage.Result
 }
 
+// doneBefore reports whether the result tells the writer to rely on an earlier commit.
+func (w pending) doneBefore() bool {
+	return w.result.Outcome == storage.Repeated || w.result.Outcome == storage.Exists
+}
+
 // Write implements storage.Instances.
 func (s *Store) Write(ctx context.Context, batch []storage.Write) ([]storage.Result, error) {
 	results := make([]storage.Result, len(batch))
@@ -109,6 +114,9 @@ func write(tx *session, writes []pending) error {
 	}
 	if err := explain(tx, refused, rows); err != nil {
 		return err
+	}
+	if i := slices.IndexFunc(refused, pending.doneBefore); i >= 0 {
+		tx.confirm(refused[i].ID)
 	}
 	e.queueOn(tx)
 	return nil
