@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
@@ -23,22 +24,25 @@ const (
 	leaseConnections   = 2
 
 	connectTimeout = 10 * time.Second
-	idleTimeout    = time.Minute
+	// maxAge bounds how long a process that only reads can go on reading an old primary.
+	maxAge = time.Minute
 )
 
 // ownPools returns pools for the store's use alone. It does not connect.
 func ownPools(cfg *mysql.Config, logger *slog.Logger) (sqlstore.Backend, error) {
 	cfg.MultiStatements = true
+	cfg.RejectReadOnly = false // it would hide the error that tells of a failover
 	cfg.Logger = driverLog{logger}
 	base, err := mysql.NewConnector(cfg)
 	if err != nil {
 		return sqlstore.Backend{}, err
 	}
+	failovers := new(atomic.Int64)
 	pool := func(size int) *sqlx.DB {
-		db := sql.OpenDB(connector{base, cmp.Or(cfg.Timeout, connectTimeout)})
+		db := sql.OpenDB(connector{base, cmp.Or(cfg.Timeout, connectTimeout), failovers})
 		db.SetMaxOpenConns(size)
 		db.SetMaxIdleConns(size)
-		db.SetConnMaxIdleTime(idleTimeout)
+		db.SetConnMaxLifetime(maxAge)
 		return sqlx.NewDb(db, "mysql")
 	}
 	general, batches, leases := pool(generalConnections), pool(batchConnections), pool(leaseConnections)
@@ -46,6 +50,7 @@ func ownPools(cfg *mysql.Config, logger *slog.Logger) (sqlstore.Backend, error) 
 		Reads: general, Changes: general, Batches: batches, Leases: leases,
 		MaxStatement: maxStatement,
 		Pipelined:    true,
+		Abandon:      func() { failovers.Add(1) },
 		Close:        func() error { return errors.Join(general.Close(), batches.Close(), leases.Close()) },
 	}
 	if cfg.MaxAllowedPacket > 0 {
@@ -57,17 +62,20 @@ func ownPools(cfg *mysql.Config, logger *slog.Logger) (sqlstore.Backend, error) 
 // connector gives each connection the session that the store needs, whatever the DSN and the server set.
 type connector struct {
 	driver.Connector
-	timeout time.Duration
+	timeout   time.Duration
+	failovers *atomic.Int64 // how often a server has been found read-only
 }
 
 func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	// The driver's own timeout ends with the dial, and something that is not MySQL may accept and then say nothing.
 	bounded, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
+	born := c.failovers.Load()
 	conn, err := c.Connector.Connect(bounded)
 	if err == nil {
-		if _, err = conn.(driver.ExecerContext).ExecContext(bounded, ownSession, nil); err == nil {
-			return conn, nil
+		own := ownConn{conn.(driverConn), c.failovers, born}
+		if _, err = own.ExecContext(bounded, ownSession, nil); err == nil {
+			return own, nil
 		}
 		_ = conn.Close()
 	}
@@ -75,6 +83,30 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 		return nil, fmt.Errorf("no answer from a MySQL server within %v", c.timeout)
 	}
 	return nil, err
+}
+
+// driverConn is what the store needs of the driver's connections.
+type driverConn interface {
+	driver.Conn
+	driver.ExecerContext
+	driver.QueryerContext
+	driver.SessionResetter
+	driver.Validator
+}
+
+// ownConn is a connection that is not used again once any other has met a read-only server. It may lead there too, and
+// its reads would give no sign of that.
+type ownConn struct {
+	driverConn
+	failovers *atomic.Int64
+	born      int64 // failovers, before the dial
+}
+
+func (c ownConn) ResetSession(ctx context.Context) error {
+	if c.failovers.Load() != c.born {
+		return driver.ErrBadConn
+	}
+	return c.driverConn.ResetSession(ctx)
 }
 
 // driverLog keeps the driver off standard error. What matters in its messages also comes back as an error.

@@ -35,6 +35,8 @@ type Backend struct {
 	// Frame returns the statements around a transaction on conn. If the client goes silent inside it for longer than
 	// patience, the database should end it.
 	Frame func(ctx context.Context, conn *sqlx.Conn, patience time.Duration) (Frame, error)
+	// Abandon, if it is not nil, is called when the server has been demoted. It stops the use of all open connections.
+	Abandon func()
 	// Close releases the pools that are the store's own.
 	Close func() error
 }

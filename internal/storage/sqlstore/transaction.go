@@ -100,7 +100,11 @@ func (s *Store) attempt(ctx context.Context, pool *sqlx.DB, f func(*session) err
 		tx.queue(frame.Commit...)
 		err = tx.flush()
 	}
-	clean = err == nil || s.db.Classify(err) != Demoted && tx.undo(frame.Rollback...) == nil
+	if err == nil || s.db.Classify(err) != Demoted {
+		clean = err == nil || tx.undo(frame.Rollback...) == nil
+	} else if s.db.Abandon != nil {
+		s.db.Abandon()
+	}
 	return err
 }
 
