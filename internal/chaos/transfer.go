@@ -12,6 +12,7 @@ import (
 type Order struct {
 	Number, From, To int
 	Cents            int64
+	Memo             string
 
 	Abroad   bool // the payee is paid by a child workflow
 	Delayed  bool // there is a timer between the debit and the credit

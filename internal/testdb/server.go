@@ -74,8 +74,11 @@ func (s *Server) createData() {
 		cmd = exec.Command(filepath.Join(filepath.Dir(s.program), "..", "bin", "mariadb-install-db"),
 			slices.Concat(s.options, []string{"--auth-root-authentication-method=normal", "--skip-test-db"})...)
 	} else {
-		cmd = exec.Command(s.program, slices.Concat(s.options, []string{"--initialize-insecure"})...)
-		s.options = append(s.options, "--mysqlx=OFF", "--performance-schema=OFF")
+		// These make the server quicker to create and to start. Only its creation goes unflushed.
+		s.options = append(s.options, "--performance-schema=OFF", "--loose-innodb-redo-log-capacity=16M")
+		cmd = exec.Command(s.program, slices.Concat(s.options,
+			[]string{"--initialize-insecure", "--innodb-flush-method=nosync", "--innodb-doublewrite=OFF", "--innodb-flush-log-at-trx-commit=0"})...)
+		s.options = append(s.options, "--mysqlx=OFF")
 	}
 	var log bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &log, &log

@@ -43,20 +43,23 @@ func TestConformance(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			// Emptying the tables is several times quicker than creating them.
 			dsn := testdb.MySQLDSN(t)
-			admin := pool(t, dsn)
-			storagetest.Run(t, func(t *testing.T) storage.Store {
-				st := connect(t, dsn).Store
-				for _, table := range tables(t, admin) {
-					if table != "saga_schema" {
-						exec(t, admin, "DELETE FROM "+table)
-					}
-				}
-				return st
-			})
+			conform(t, pool(t, dsn), func(t *testing.T) *storagetest.Fixture { return connect(t, dsn) })
 		})
 	}
+}
+
+// conform runs the conformance suite in one database. Emptying the tables is several times quicker than creating them.
+func conform(t *testing.T, admin *sql.DB, connect func(*testing.T) *storagetest.Fixture) {
+	storagetest.Run(t, func(t *testing.T) storage.Store {
+		st := connect(t).Store
+		for _, table := range tables(t, admin) {
+			if table != "saga_schema" {
+				exec(t, admin, "DELETE FROM "+table)
+			}
+		}
+		return st
+	})
 }
 
 // watchedPool returns a pool of two connections, and checks when the test ends that they are the same two, with their

@@ -13,6 +13,7 @@ import (
 const (
 	codeDuplicateKey        = 1062
 	codeSyntax              = 1064
+	codeCommandDenied       = 1142
 	codeNoSuchTable         = 1146
 	codeLockWaitTimeout     = 1205 // also MariaDB's answer to NOWAIT
 	codeDeadlock            = 1213

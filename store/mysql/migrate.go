@@ -48,6 +48,9 @@ func upgrade(ctx context.Context, conn *sqlx.Conn, allowed bool) error {
 	}
 	for _, statement := range statements {
 		if _, err := conn.ExecContext(ctx, statement); err != nil {
+			if code(err) == codeCommandDenied {
+				err = fmt.Errorf("%w; have an administrator apply mysql.MigrationScript(%d)", err, version)
+			}
 			return fmt.Errorf("migrate the schema from version %d to %d: %w", version, len(migrations), err)
 		}
 	}
