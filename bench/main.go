@@ -1,0 +1,55 @@
+// Command bench measures saga against its targets, the floor and other engines. Run it with scripts/bench, on Linux.
+//
+// It links no other engine. Those are in the peers command, which it builds when one is asked for.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/sagagen/saga/bench/internal/checkout"
+	"github.com/sagagen/saga/bench/internal/floor"
+	"github.com/sagagen/saga/bench/internal/trial"
+)
+
+func main() {
+	roles := map[string]trial.Role{
+		"saga":          trial.Measure(checkout.Open),
+		"saga-remote":   trial.Measure(checkout.OpenRemote),
+		"floor":         trial.Measure(floor.Open),
+		"floor-locking": trial.Measure(floor.OpenLocking),
+	}
+	maps.Copy(roles, checkout.Roles)
+	trial.Serve(roles)
+
+	o, err := parseOptions(os.Args[1:])
+	if errors.Is(err, flag.ErrHelp) {
+		return
+	}
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "bench: %v; -h lists the cases and flags\n", err)
+		os.Exit(2)
+	}
+	if err := run(o); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(o options) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	defer stop()
+	l := &lab{options: o}
+	defer l.close()
+	err := o.run(ctx, l)
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
