@@ -54,7 +54,7 @@ func (a *Admin) RetryRollback(ctx context.Context, id string) error {
 }
 
 // SkipRollback gives up on undoing one step, records why, and goes on with the next. The step is the first whose handler
-// has failed, or else the one whose handler is being retried or is missing.
+// has failed, or else the one whose handler is being retried or is missing, or else a child that is being undone.
 func (a *Admin) SkipRollback(ctx context.Context, id, reason string) error {
 	return about("skip a rollback of", id, a.reopen(ctx, id, func(s *engine.State) (history.Event, error) {
 		op := s.Obstacle()

@@ -219,7 +219,7 @@ func (r *runner) resolve(c *call, in input) {
 
 // abandon tells the machine that no code waits for a call any more.
 func (r *runner) abandon(c *call, byCode bool) {
-	c.waited = false
+	c.waited, c.ended = false, c.idle()
 	e := history.Event{Kind: history.OpCancelled, Op: c.start.Op}
 	switch {
 	case c.start.Kind == history.TimerStarted:

@@ -40,6 +40,7 @@ type deliveryStage int
 
 const (
 	startSent deliveryStage = iota + 1
+	stopSent
 	cancelSent
 	undoSent
 )
@@ -85,12 +86,16 @@ func (m *Machine) reviewChild(o *op) {
 				{Kind: history.WorkflowCancelled, Time: m.now, Err: cancelled},
 			}
 		}
-	case !o.open() || o.undo != nil:
-	case !o.created && (m.failure == nil || o.detached()):
+	case !o.open() || o.undo != nil && o.undo.phase != undoPending:
+	case !o.created && o.undo == nil && (m.failure == nil || o.detached()):
 		stage, d.Create = startSent, []history.Event{m.childStart(o)}
 	case o.created && o.cancel != nil && o.cancel.N == cancelledByCode:
 		stage = cancelSent
 		m.address(&d, history.Event{Kind: history.CancelRequested})
+	case o.cancel != nil || m.failure != nil:
+		// Its undo may be far down the plan, and it must not go forward meanwhile.
+		stage = stopSent
+		m.address(&d, history.Event{Kind: history.CancelRequested, Flags: history.Deferred})
 	}
 	if stage <= o.delivered {
 		return
@@ -113,7 +118,7 @@ func (m *Machine) address(d *Delivery, msg history.Event) {
 }
 
 func messageKey(msg *history.Event) string {
-	return fmt.Sprintf("%s/%s/%d/%d", msg.Kind, msg.Link, msg.Op, msg.N)
+	return fmt.Sprintf("%s/%s/%d/%d/%t", msg.Kind, msg.Link, msg.Op, msg.N, msg.Flags.Has(history.Deferred))
 }
 
 func (m *Machine) childStart(o *op) history.Event {
@@ -140,7 +145,7 @@ func (m *Machine) Delivered(d Delivery, receipt Receipt, now time.Time) {
 		m.childUndone(o, history.Errorf("the child %q has been deleted, so its steps cannot be undone", o.Instance))
 	case undoing:
 		m.childUndone(o, nil)
-	case !o.open():
+	case !o.open(), receipt == Gone && !o.created:
 	case receipt == Gone:
 		m.record(history.Event{Kind: history.ChildErrored, Op: o.Op, Err: history.Errorf("the child %q has been deleted", o.Instance)})
 	default:
@@ -173,6 +178,9 @@ func (m *Machine) receiveFromChild(o *op, msg *history.Event) {
 	}
 }
 
+// awaitsTurn reports whether the instance is a child that has been stopped, and whose parent has yet to reach it.
+func (s *State) awaitsTurn() bool { return s.stopped && !s.halted() && len(s.eligible()) > 0 }
+
 // receiveUndo is the child's side. The message is valid in every state, and reportEnd answers it.
 func (m *Machine) receiveUndo(msg *history.Event) {
 	if m.undoWish != nil && m.undoWish.N >= msg.N {
@@ -182,7 +190,7 @@ func (m *Machine) receiveUndo(msg *history.Event) {
 	m.reported = false
 	switch {
 	case m.end == nil && m.failure == nil:
-		m.cancel()
+		m.cancel(0)
 	case m.end != nil && m.end.Kind == history.WorkflowTerminated:
 	case m.failure != nil:
 		if msg.N > 0 {

@@ -26,6 +26,9 @@ func (m *Machine) Closing() *Closing {
 	last := history.Event{Time: m.now}
 	switch {
 	case m.failure != nil:
+		if m.awaitsTurn() {
+			return nil
+		}
 		for _, p := range m.plans {
 			if !p.errored {
 				return nil

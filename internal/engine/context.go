@@ -17,6 +17,7 @@ type Context struct{ node *cancelNode }
 type cancelNode struct {
 	r       *runner
 	parent  *cancelNode // nil for the root, and under WithoutCancel
+	scope   *scope      // set if it is a Scope's
 	err     error
 	blocked map[*coroutine]struct{} // all that wait under this context or one derived from it
 }
@@ -61,7 +62,7 @@ func (n *cancelNode) cancel(err error, byCode bool) {
 	for _, co := range slices.SortedFunc(maps.Keys(n.blocked), func(a, b *coroutine) int { return cmp.Compare(a.waitSeq, b.waitSeq) }) {
 		if c := co.call; c != nil {
 			c.err = err
-			n.r.abandon(c, byCode)
+			n.r.abandon(c, byCode || !c.scope.within(n.scope))
 		}
 		n.r.wake(co)
 	}

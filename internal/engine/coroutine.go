@@ -164,7 +164,7 @@ func (r *runner) wake(co *coroutine) {
 	for n := co.ctx; n != nil; n = n.parent {
 		delete(n.blocked, co)
 	}
-	if r.returned != nil && !co.undoable && co.call != nil && co.call.idle() {
+	if r.returned != nil && !co.undoable && co.call != nil && co.call.idle() && co.call.output == nil { // an event must be handled
 		r.dormant = append(r.dormant, co)
 	} else {
 		r.runnable = append(r.runnable, co)

@@ -59,7 +59,7 @@ func (m *Machine) receiveOrder(msg *history.Event) {
 		m.skipRollback(msg)
 	case m.end != nil:
 	case kind == history.CancelRequested:
-		m.cancel()
+		m.cancel(msg.Flags & history.Deferred)
 	case kind == history.WorkflowTerminated:
 		m.recordUnread()
 		m.record(history.Event{Kind: kind})
@@ -71,9 +71,10 @@ func (m *Machine) receiveOrder(msg *history.Event) {
 	}
 }
 
-// cancel does nothing to a workflow that has failed: a cancellation never reaches a rollback.
-func (m *Machine) cancel() {
-	if m.failure == nil && !m.cancelled {
-		m.record(history.Event{Kind: history.CancelRequested})
+// cancel does nothing to a workflow that has failed, since a cancellation never reaches a rollback. It does let one
+// begin that waits for the parent.
+func (m *Machine) cancel(flags history.Flags) {
+	if m.failure == nil && !m.cancelled || m.stopped && flags == 0 {
+		m.record(history.Event{Kind: history.CancelRequested, Flags: flags})
 	}
 }

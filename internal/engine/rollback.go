@@ -2,7 +2,6 @@ package engine
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/sagagen/saga/internal/history"
@@ -17,14 +16,13 @@ func (m *Machine) fail(err error) {
 	case m.cancelled:
 		reason = ErrCancelled
 	}
-	if err == nil {
-		err = reason
-	} else if reason != nil && !errors.Is(err, reason) {
-		err = fmt.Errorf("%w: %w", reason, err)
+	stored := history.Capture(err) // whose methods, unlike the user's, cannot panic
+	if stored == nil {
+		stored = history.Capture(reason)
+	} else if reason != nil && !errors.Is(stored, reason) {
+		stored = history.Errorf("%w: %w", reason, stored)
 	}
-	m.record(history.Event{
-		Kind: history.WorkflowFailing, Err: history.Capture(err), Flags: history.ByCancel.If(m.cancelled && !m.timedOut),
-	})
+	m.record(history.Event{Kind: history.WorkflowFailing, Err: stored, Flags: history.ByCancel.If(m.cancelled && !m.timedOut)})
 }
 
 // driveRollbacks records at most a few events, and reports whether it recorded any.
@@ -38,7 +36,7 @@ func (m *Machine) driveRollbacks() bool {
 			return m.drive(p)
 		}
 	}
-	if m.planned || m.halted() {
+	if m.planned || m.halted() || m.awaitsTurn() {
 		return false
 	}
 	m.planned = true

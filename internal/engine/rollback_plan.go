@@ -134,19 +134,23 @@ func (s *State) halted() bool {
 }
 
 // Obstacle returns the step whose rollback an operator can retry or skip: the first that failed, or else one that is
-// waiting to retry or cannot run. It returns 0 if there is none.
-func (s *State) Obstacle() int {
+// waiting to retry or cannot run, or else a child that has not answered. It returns 0 if there is none.
+func (s *State) Obstacle() (child int) {
 	if len(s.failed) > 0 {
 		return s.failed[0].Op
 	}
 	for _, p := range s.plans {
 		for _, o := range p.steps {
-			if u := o.undo; u.phase == undoRunning && (u.tries.failed > 0 || s.Stuck != nil && s.Stuck.Op == o.Op) {
+			switch u := o.undo; {
+			case u.phase != undoRunning:
+			case u.tries.failed > 0 || s.Stuck != nil && s.Stuck.Op == o.Op:
 				return o.Op
+			case o.Kind == history.ChildStarted && child == 0:
+				child = o.Op
 			}
 		}
 	}
-	return 0
+	return child
 }
 
 // latest returns the last started step that the plan has not finished with, or nil.

@@ -39,7 +39,8 @@ func (r *runner) leave(s *scope) {
 func Scope(ctx Context, f func(Context) error) error {
 	r := ctx.enter()
 	co := r.current
-	s, inner := &scope{parent: co.scope}, &cancelNode{r: r, parent: ctx.node}
+	s := &scope{parent: co.scope}
+	inner := &cancelNode{r: r, parent: ctx.node, scope: s}
 	err := func() error {
 		co.scope = s
 		defer func() { co.scope = s.parent }()

@@ -21,6 +21,7 @@ type State struct {
 	undoWish *history.Event // the latest UndoRequested
 
 	paused, cancelled, timedOut bool
+	stopped                     bool // the parent has cancelled it, and will say when to roll back
 	ownerLost                   bool // an owner was lost while the history could not be read, and its attempts are not recorded yet
 	deadline                    time.Time
 	stuckSince                  time.Time

@@ -85,11 +85,11 @@ func (s *State) applyToRun(e *history.Event) error {
 	case history.WorkflowTimedOut:
 		s.timedOut = true
 	case history.CancelRequested:
-		s.cancelled, s.paused = true, false
+		s.cancelled, s.paused, s.stopped = true, false, e.Flags.Has(history.Deferred)
 	case history.CodeAbandoned:
 		s.Stuck = nil
 	case history.UndoRequested:
-		s.undoWish = e
+		s.undoWish, s.stopped = e, false
 	}
 	return nil
 }

@@ -44,7 +44,7 @@ func (m *Machine) handleFault() bool {
 		m.fail(nil)
 	case !f.recorded:
 		f.recorded = true
-		if err := history.Capture(f.err); m.Stuck == nil || m.Stuck.Err == nil || m.Stuck.Err.Message != err.Message {
+		if err := history.Capture(f.err); m.Stuck == nil || m.Stuck.Op != f.op || m.Stuck.Err == nil || m.Stuck.Err.Message != err.Message {
 			m.record(history.Event{Kind: history.WorkflowStuck, Op: f.op, Err: err})
 		}
 	default:

@@ -60,6 +60,8 @@ const (
 	Settled
 	// ByCancel, on WorkflowFailing: the instance ends cancelled, not errored.
 	ByCancel
+	// Deferred, on CancelRequested: the rollback waits for the parent's UndoRequested.
+	Deferred
 )
 
 // Has reports whether flag is set.

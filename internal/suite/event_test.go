@@ -285,3 +285,26 @@ func TestSendsAndCancelsRacingParkingAndFinishingAreNeverLost(t *testing.T) {
 		}
 	})
 }
+
+func TestEventThatComesAfterTheFunctionHasReturnedIsNotLost(t *testing.T) {
+	rig.Each(t, func(_ *testing.T, r *rig.Rig) {
+		gate := r.Gate()
+		ev, slow, handle := r.Event("E"), r.Plain("Slow").WaitsAt(gate), r.Plain("Handle")
+		wf := r.Workflow("W", func(ctx runtime.Context, _ string) (string, error) {
+			runtime.Go(ctx, slow.Run)
+			runtime.Go(ctx, func(ctx runtime.Context) (string, error) {
+				_, _ = ev.Wait(ctx)
+				return handle.Run(ctx)
+			})
+			return "", nil
+		})
+		r.Worker()
+		id := wf.Start()
+		r.AwaitCall("Slow", 1)
+		r.Must(r.Client().Send(r.Ctx, id, "E", ""))
+		r.AwaitEvent(id, "wait_completed E")
+		gate.Open()
+		r.Result(id)
+		r.WantCalls("Slow", "Handle")
+	})
+}

@@ -2,14 +2,11 @@ package suite
 
 import (
 	"context"
-	"database/sql"
 	"errors"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
 
-	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/rig"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/runtime/sagatest"
@@ -106,62 +103,4 @@ func TestRunPastItsLimitIsRefusedFurtherStepsAndCanStillRollBack(t *testing.T) {
 			})
 		})
 	}
-}
-
-func TestDamagedHistoryRowMakesThatOneInstanceStuck(t *testing.T) {
-	for says, damage := range map[string]string{
-		"checksum does not match": "UPDATE saga_history SET data = SUBSTR(data, 2), size = size - 1",
-		"it is missing":           "DELETE FROM saga_history",
-	} {
-		t.Run(says, func(t *testing.T) {
-			rig.Stored(t, func(_ *testing.T, r *rig.Rig) {
-				a, ev := r.Step("A"), r.Event("E")
-				wf := r.Workflow("W", func(ctx runtime.Context, _ string) (string, error) {
-					_, _ = a.Run(ctx)
-					return ev.Wait(ctx)
-				})
-				w := r.Worker()
-				for _, id := range []string{"damaged", "sound"} {
-					r.AwaitEvent(wf.Start(runtime.WithID(id)), "wait_started E")
-				}
-				w.Stop()
-				db, err := sql.Open(map[bool]string{true: "sqlite", false: "mysql"}[filepath.IsAbs(r.Source)], r.Source)
-				r.Must(err)
-				_, err = db.ExecContext(r.Ctx, damage+" WHERE id = ? AND seq = 1", []byte("damaged"))
-				r.Must(errors.Join(err, db.Close()))
-
-				r.Worker()
-				r.Must(errors.Join(r.Client().Send(r.Ctx, "damaged", "E", ""), r.Client().Send(r.Ctx, "sound", "E", "")))
-				r.Result("sound")
-				r.WantError(r.AwaitStatus("damaged", runtime.StatusStuck).Err, nil, "history row 1", says)
-				_, err = r.Client().History(r.Ctx, "damaged")
-				r.WantError(err, nil, "history row 1")
-				r.Must(r.Admin().Terminate(r.Ctx, "damaged"))
-				r.WantError(r.Failure("damaged"), runtime.ErrTerminated)
-				r.WantCalls("A", "A")
-			})
-		})
-	}
-}
-
-func TestHistoryThatMakesNoSenseMakesThatOneInstanceStuck(t *testing.T) {
-	began, step := history.Event{Kind: history.RunBegan, N: 1}, history.Event{Kind: history.StepStarted, Op: 1, Name: "A", Undo: "UndoA"}
-	nonsense := map[string][]history.Event{
-		"result of nothing":   {began, {Kind: history.StepCompleted, Op: 7}},
-		"undo with no plan":   {began, step, {Kind: history.RollbackStepStarted, Op: 1}},
-		"event that was not":  {began, {Kind: history.WaitStarted, Op: 1, Name: "E"}, {Kind: history.WaitCompleted, Op: 1, N: 3}},
-		"rollback before run": {step, {Kind: history.WorkflowFailing}, {Kind: history.RollbackStarted, Op: 2, Ops: []int{1}}},
-	}
-	rig.Each(t, func(_ *testing.T, r *rig.Rig) {
-		wf := r.Sequence(r.Step("A"))
-		for id, events := range nonsense {
-			plant(r, id, events...)
-		}
-		r.Worker()
-		for id := range nonsense {
-			r.WantError(r.AwaitStatus(id, runtime.StatusStuck).Err, nil, "damaged")
-		}
-		r.Result(wf.Start())
-		r.WantCalls("A")
-	})
 }

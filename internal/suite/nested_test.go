@@ -181,3 +181,55 @@ func TestWhatAChildCommittedStaysDone(t *testing.T) {
 		r.Result("Child")
 	})
 }
+
+func TestFailingParentStopsARunningChildAtOnceAndUndoesItInItsTurn(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		gate, later := r.Gate(), r.Step("Later")
+		mend := breakUndo(later)
+		grandchild := sequence(r, "Grandchild", r.Step("G1").WaitsAt(r.Gate()), r.Step("G2"))
+		child, trigger := around(r, "Child", r.Step("C1"), grandchild, r.Step("C2")), r.Plain("Trigger").WaitsAt(gate)
+		parent := r.Workflow("Parent", func(ctx runtime.Context, in string) (string, error) {
+			runtime.Go(ctx, func(ctx runtime.Context) (string, error) { return child.Child(ctx, in, runtime.WithID("Child")) })
+			_, _ = rig.InOrder(ctx, later, trigger)
+			return "", errBoom
+		})
+		w := r.Worker()
+		id := parent.Start()
+		r.AwaitCall("G1", 1)
+		gate.Open()
+		wantOutcome(r, id, runtime.OutcomeFailed)
+		r.AwaitEvent("Grandchild", "step_errored G1")
+		r.AwaitParked("Child")
+		r.AwaitParked("Grandchild")
+		r.WantUndone("Later")
+
+		w.Crash()
+		mend()
+		r.Worker()
+		r.Must(r.Admin().RetryRollback(r.Ctx, id))
+		wantOutcome(r, id, runtime.OutcomeComplete)
+		r.WantUndone("Later", "Later", "G1", "C1")
+	})
+}
+
+func TestCancelLetsAStoppedChildRollBackWithoutItsParent(t *testing.T) {
+	rig.Each(t, func(_ *testing.T, r *rig.Rig) {
+		child, ev := sequence(r, "Child", r.Step("A").WaitsAt(r.Gate())), r.Event("E")
+		parent := r.Workflow("Parent", func(ctx runtime.Context, in string) (string, error) {
+			_, _ = child.Child(ctx, in, runtime.WithID("Child"))
+			return ev.Wait(runtime.WithoutCancel(ctx))
+		})
+		r.Worker()
+		id := parent.Start()
+		r.AwaitCall("A", 1)
+		r.Must(r.Client().Cancel(r.Ctx, id))
+		r.AwaitStatus("Child", runtime.StatusRollingBack)
+		r.AwaitParked("Child")
+		r.WantUndone()
+		r.Must(r.Client().Cancel(r.Ctx, "Child"))
+		wantOutcome(r, "Child", runtime.OutcomeComplete)
+		r.Must(r.Client().Send(r.Ctx, id, "E", ""))
+		wantOutcome(r, id, runtime.OutcomeComplete)
+		r.WantUndone("A")
+	})
+}

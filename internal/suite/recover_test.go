@@ -190,3 +190,30 @@ func TestWaitWithARollbackIsUndoneWithItsEventOrNil(t *testing.T) {
 		r.WantCalls("A", "undo Approved", "got nil after true", "undo A", "undo A", "undo Paid", "got €5 after true")
 	})
 }
+
+func TestEachCallOfAStepWithAMissingHandlerCanBeSkipped(t *testing.T) {
+	rig.Each(t, func(_ *testing.T, r *rig.Rig) {
+		a, last := r.Step("A"), r.Step("Last").Fails(errBoom)
+		restore := hangUndo(last)
+		wf := r.Workflow("W", func(ctx runtime.Context, _ string) (string, error) {
+			_ = runtime.All(ctx, runtime.Go(ctx, a.Run), runtime.Go(ctx, a.Run))
+			return last.Run(ctx)
+		})
+		wf.ParallelRollback = true
+		w := r.Worker()
+		id := wf.Start()
+		r.AwaitCall("undo Last", 1)
+		w.Stop()
+		restore()
+		a.Unregistered = true
+		r.Worker()
+		for range 2 {
+			r.AwaitStatus(id, runtime.StatusStuck)
+			r.AwaitParked(id)
+			r.Must(r.Admin().SkipRollback(r.Ctx, id, "by hand"))
+		}
+		if skipped := wantOutcome(r, id, runtime.OutcomeComplete).Skipped; len(skipped) != 2 {
+			r.T.Errorf("skipped %v", skipped)
+		}
+	})
+}

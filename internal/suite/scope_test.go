@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -176,5 +177,49 @@ func TestContinuingWithUncommittedRollbacksIsStuckUntilTheCodeCommits(t *testing
 		deploy(runtime.Commit)
 		r.WantError(r.Failure(id), errBoom)
 		r.WantCalls("A", "A", "undo A")
+	})
+}
+
+func TestCommitForgetsTheRollbackOfACancelledWait(t *testing.T) {
+	rig.Each(t, func(_ *testing.T, r *rig.Rig) {
+		ev := r.Event("E").UndoneBy(func(context.Context, *string, error) error { return nil })
+		wf := r.Workflow("W", func(ctx runtime.Context, _ string) (string, error) {
+			inner, cancel := runtime.WithCancel(ctx)
+			wait := runtime.Go(inner, func(ctx runtime.Context) (string, error) { return ev.Wait(ctx) })
+			cancel()
+			_, _ = wait.Get(ctx)
+			runtime.Commit(ctx)
+			return "", errBoom
+		})
+		r.Worker()
+		r.AwaitFailure(wf.Start())
+		r.WantUndone()
+	})
+}
+
+func TestChildThatAScopeCancelsButDoesNotOwnUndoesItself(t *testing.T) {
+	rig.Each(t, func(_ *testing.T, r *rig.Rig) {
+		gate := r.Gate()
+		first, trigger := r.Plain("First"), r.Plain("Trigger").WaitsAt(gate)
+		child := sequence(r, "Child", r.Step("A").WaitsAt(r.Gate()))
+		wf := r.Workflow("W", func(ctx runtime.Context, in string) (string, error) {
+			var escaped runtime.Context
+			runtime.Go(ctx, func(ctx runtime.Context) (string, error) {
+				_, _ = first.Run(ctx)
+				return child.Child(escaped, in)
+			})
+			_ = runtime.Scope(ctx, func(ctx runtime.Context) error {
+				escaped = ctx
+				_, _ = trigger.Run(ctx)
+				return errBoom
+			})
+			return "", nil
+		})
+		r.Worker()
+		id := wf.Start()
+		r.AwaitCall("A", 1)
+		gate.Open()
+		r.Result(id)
+		r.WantUndone("A")
 	})
 }

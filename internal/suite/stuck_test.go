@@ -98,3 +98,25 @@ func TestCancelRollsBackAStuckInstanceWithoutItsCode(t *testing.T) {
 		}
 	})
 }
+
+// touchy is an error that cannot be compared with others.
+type touchy struct{}
+
+func (touchy) Error() string { return "touchy" }
+func (touchy) Is(error) bool { panic("ouch") }
+
+func TestErrorWhoseMethodPanicsStillRollsBack(t *testing.T) {
+	rig.Each(t, func(_ *testing.T, r *rig.Rig) {
+		a := r.Step("A").WaitsAt(r.Gate())
+		wf := r.Workflow("W", func(ctx runtime.Context, _ string) (string, error) {
+			_, _ = a.Run(ctx)
+			return "", touchy{}
+		})
+		r.Worker()
+		id := wf.Start()
+		r.AwaitCall("A", 1)
+		r.Must(r.Client().Cancel(r.Ctx, id))
+		r.WantError(r.Failure(id), runtime.ErrCancelled, "touchy")
+		r.WantUndone("A")
+	})
+}

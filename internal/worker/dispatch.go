@@ -41,8 +41,10 @@ func (s *session) dispatch() {
 		if s.Store.Remote && (wait < 0 || wait > poll) {
 			wait = poll
 		}
-		if timer.Stop(); wait >= 0 {
+		if timer.Stop(); wait > 0 {
 			timer.Reset(wait)
+		} else if wait == 0 {
+			notify(s.wakeup)
 		}
 		select {
 		case <-timer.C:

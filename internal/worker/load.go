@@ -100,13 +100,11 @@ func (x *execution) contain() {
 // shelve marks an instance whose history cannot be used as stuck, and parks it until its next try.
 func (x *execution) shelve(readable []history.Event, cause error) {
 	x.Logger.Error("saga: an instance is stuck", "workflow", x.row.Workflow, "instance", x.row.ID, "error", cause)
-	w := x.write()
 	if x.row.Status == storage.Terminated && !errors.Is(cause, history.ErrSealed) {
-		w.Status, w.Hold, w.InboxSeen = storage.Terminated, storage.Retire, x.row.InboxSent
-		x.persist("write", func() error { _, err := x.Store.Commit(x.ctx, w); return err })
+		x.bury(readable)
 		return
 	}
-	now := x.tick()
+	w, now := x.write(), x.tick()
 	since := now
 	events := []history.Event{{Kind: history.WorkflowStuck, Time: now, Err: history.Capture(cause)}}
 	if n := len(readable); n > 0 && readable[n-1].Kind == history.WorkflowStuck && readable[n-1].Err.AsError() != nil &&
@@ -124,9 +122,28 @@ func (x *execution) shelve(readable []history.Event, cause error) {
 		w.Status = x.row.Status
 	}
 	w.Hold, w.Wake = storage.ParkUntil, engine.StuckRetry(since, now)
-	if x.hasMessages() && x.row.Status == storage.Stuck {
+	if x.hasMessages() && (events == nil || x.row.Status == storage.Stuck) {
 		_ = storage.Sleep(x.stop, min(w.Wake.Sub(now), unreadablePause))
 	}
+	x.persist("write", func() error { _, err := x.Store.Commit(x.ctx, w); return err })
+}
+
+// bury retires a terminated instance whose history cannot be used. Its start alone is enough to tell its parent.
+func (x *execution) bury(readable []history.Event) {
+	if m, err := engine.Load(x.config(), readable[:min(1, len(readable))], x.tick()); err == nil {
+		if x.machine != nil {
+			x.watchUnwinding(x.machine.Close())
+		}
+		x.machine = m
+		if m.Receive(history.Event{Kind: history.WorkflowTerminated}, x.clock); !x.readInbox() {
+			return
+		}
+		if m.Advance(x.tick()); !x.deliver() {
+			return
+		}
+	}
+	w := x.write()
+	w.Hold, w.InboxSeen = storage.Retire, x.row.InboxSent
 	x.persist("write", func() error { _, err := x.Store.Commit(x.ctx, w); return err })
 }
 
@@ -137,7 +154,7 @@ func (x *execution) readInbox() bool {
 	if x.creation != nil {
 		return true // a nudge is for the instance that turns out to have this id
 	}
-	for look := x.nudged.Swap(false) && !x.unreadable; look || x.hasMessages(); look = false {
+	for look := !x.unreadable && x.nudged.Swap(false); look || x.hasMessages(); look = false {
 		var messages []storage.Received
 		if !x.persist("read an inbox", func() (err error) {
 			messages, err = x.Store.Inbox(x.ctx, x.row.ID, x.inboxRead, inboxBatch)
