@@ -36,8 +36,8 @@ type commit struct {
 // ctx's included, the write may still land.
 func (s *Shared) Commit(ctx context.Context, w Write) (Result, error) {
 	if s.Stagger != nil {
-		s.Stagger(w.ID)
-		defer s.Stagger(w.ID)
+		s.Stagger(&w)
+		defer s.Stagger(&w)
 	}
 	for pause := time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
 		c := &commit{ctx: ctx, write: w, done: make(chan struct{})}

@@ -16,7 +16,7 @@ type Shared struct {
 	// Remote says that other processes may write to the store. If none can, signals tell all, and nothing polls.
 	Remote bool
 	// Stagger, if set, is called as each Commit begins and ends. The simulator delays callers in it, to fix their order.
-	Stagger func(id string)
+	Stagger func(*Write)
 
 	commits groupCommit
 	endings endings

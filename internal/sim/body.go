@@ -1,0 +1,181 @@
+package sim
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/runtime"
+	"github.com/sagagen/saga/runtime/gen"
+)
+
+// errCrashed is what a body returns in a process that has died. Nobody hears it.
+var errCrashed = errors.New("the process has crashed")
+
+// verdict is how a body ends if it is left alone.
+type verdict uint8
+
+const (
+	succeeds verdict = iota
+	declines
+	declinesForGood
+	declinesWithDelay
+	panics
+)
+
+// conduct is what one attempt will do.
+type conduct struct {
+	verdict     verdict
+	takes       time.Duration
+	deaf        bool // it ignores its context
+	acts        bool // it reaches the far side, even if it then fails
+	checkpoints bool
+}
+
+// call is one execution of a body.
+type call struct {
+	conduct
+	op      *op
+	by      *process
+	number  int // among the op's calls, from 1
+	attempt int
+	undo    bool
+	// stale says that its worker had lost the instance, and could not know yet.
+	stale bool
+
+	deadline, ended time.Time
+	orphaned        time.Time // when another claim took the instance from its worker
+	interrupted     bool      // it returned its context's error, or its checkpoint's
+}
+
+func (p *process) handlers() (handlers []gen.Handler) {
+	for _, name := range stepNames {
+		step := &gen.Step{Name: name, Rollback: &gen.Step{Name: "Undo" + name}}
+		handlers = append(handlers, gen.Forward(step, p.forward), gen.Undo(step, p.backward))
+	}
+	for _, name := range eventNames {
+		handlers = append(handlers, gen.UndoEvent(newEvent(name, &gen.Step{Name: "Undo" + name}), p.backward))
+	}
+	return handlers
+}
+
+func (p *process) forward(ctx context.Context, a *gen.Args) (any, error) {
+	var in parameter
+	if a.Params(&in); a.Err() != nil {
+		return nil, a.Err()
+	}
+	info, n := runtime.Step(ctx), p.nodes[in.Node]
+	d := p.roll(info.IdempotencyKey)
+	c := ordinary(&d)
+	switch {
+	case n.temper == doomed, n.temper == lastTry && info.Attempt <= n.retries:
+		c.verdict, c.acts = declines, d.percent(50)
+	case n.temper == erratic:
+		c = p.erratic(&d, n.duration)
+	}
+	number, err := p.perform(ctx, &d, &info, c, nil)
+	return output{in.Seen, number}, err
+}
+
+func (p *process) backward(ctx context.Context, a *gen.Args) (any, error) {
+	stored := gen.PointerOutput[json.RawMessage](a)
+	if a.Err() != nil {
+		return nil, a.Err()
+	}
+	info := runtime.Step(ctx)
+	d := p.roll(info.IdempotencyKey)
+	c := ordinary(&d)
+	if d.percent(p.undoTrouble) {
+		c = p.erratic(&d, 500*time.Millisecond)
+	}
+	_, err := p.perform(ctx, &d, &info, c, stored)
+	return nil, err
+}
+
+func ordinary(d *dice) conduct {
+	longest := oneOf(d, 2*time.Millisecond, 20*time.Millisecond, 20*time.Millisecond, 400*time.Millisecond)
+	return conduct{takes: d.between(1, longest), deaf: d.percent(30), acts: true, checkpoints: d.percent(10)}
+}
+
+func (p *process) erratic(d *dice, timeout time.Duration) conduct {
+	c := ordinary(d)
+	c.verdict = oneOf(d, succeeds, succeeds, succeeds, declines, declinesForGood, declinesWithDelay, panics)
+	if c.acts = c.verdict == succeeds || d.percent(50); d.percent(40) {
+		c.takes, c.deaf = timeout+d.between(1, 2*p.grace), d.percent(70)
+	}
+	return c
+}
+
+// perform is the body of every step and rollback. It returns the number of the call.
+func (p *process) perform(ctx context.Context, d *dice, info *runtime.StepInfo, plan conduct, stored json.RawMessage) (int, error) {
+	c := &call{conduct: plan, by: p, attempt: info.Attempt, undo: info.Rollback}
+	c.deadline, _ = ctx.Deadline()
+	var resumed int
+	if _, err := runtime.LastCheckpoint(ctx, &resumed); err != nil {
+		return 0, err
+	}
+	p.mu.Lock()
+	if !p.dead {
+		p.enter(c, info, resumed, stored)
+	}
+	p.mu.Unlock()
+	if c.op == nil {
+		return 0, errCrashed
+	}
+	defer p.release()
+
+	var err error
+	if p.pass(d); c.checkpoints {
+		if err = runtime.Checkpoint(ctx, c.number); err == nil {
+			p.mu.Lock()
+			p.checkSaved(c)
+			p.mu.Unlock()
+		}
+	}
+	if c.deaf {
+		ctx = context.Background()
+	}
+	if err == nil {
+		err = storage.Sleep(ctx, c.takes)
+	}
+	p.pass(d)
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.dead {
+		err = errCrashed // the request may be on its way all the same
+	}
+	if c.ended, c.interrupted = time.Now(), err != nil; c.acts && (err == nil || d.percent(50)) {
+		c.op.act(c.undo)
+	}
+	p.note(p.name, "returns from", info.IdempotencyKey, nil)
+	if err != nil {
+		return 0, err
+	}
+	return c.number, c.verdict.err(d)
+}
+
+func (v verdict) err(d *dice) error {
+	switch v {
+	case declines:
+		return errDeclined
+	case declinesForGood:
+		return runtime.NonRetryable(errDeclined)
+	case declinesWithDelay:
+		return runtime.RetryAfter(errDeclined, d.between(0, 3*time.Second))
+	case panics:
+		panic(errDeclined)
+	}
+	return nil
+}
+
+// act is the far side. It takes each key once, and refuses a step's key after its undo.
+func (o *op) act(undo bool) {
+	if undo {
+		o.standing, o.refunded = false, true
+	} else if !o.refunded {
+		o.standing = true
+	}
+}

@@ -1,0 +1,276 @@
+package sim
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/runtime"
+)
+
+// check judges an event as it becomes durable, against the history before it and against what has really happened.
+func (g *ledger) check(by *process, r *run, e *history.Event) {
+	id := r.life.id
+	if r.end != nil && !slices.Contains(afterEnd, e.Kind) {
+		g.violate("history", "%s records %s after its end", id, e.Kind)
+	}
+	switch e.Kind {
+	case history.StepStarted, history.TimerStarted, history.WaitStarted, history.ChildStarted, history.SideEffect:
+		if e.Op != len(r.ops)+1 || r.failure != nil || r.paused {
+			g.violate("history", "%s records %s out of place", id, e.Kind)
+		}
+	case history.RunBegan:
+		g.checkDue(r, e, r.start.Due)
+	case history.WorkflowTimedOut:
+		g.checkDue(r, e, r.began.Due)
+	case history.WorkflowFailing:
+		g.checkFailure(r, e)
+	case history.CancelRequested, history.UndoRequested, history.WorkflowTerminated, history.WorkflowPaused, history.RollbackRetried:
+		g.checkAsked(r, e)
+	case history.WorkflowStuck, history.CodeAbandoned:
+		g.checkStuck(by, r, e)
+	case history.RollbackStarted:
+		g.checkPlan(r, e)
+	case history.Committed:
+		for _, n := range e.Ops {
+			// The cancellation of a wait is recorded at the end of the turn.
+			if o := r.op(n); o == nil || o.open() && o.Kind != history.WaitStarted || o.plan != nil {
+				g.violate("kept or undone", "%s commits op %d, which has not ended or is in a rollback", id, n)
+			}
+		}
+	case history.EventUnread:
+		g.checkRead(r, e.Name, e.N)
+	case history.WorkflowCompleted, history.WorkflowContinued, history.WorkflowErrored, history.WorkflowCancelled:
+		g.checkEnd(r, e)
+	case history.EventRejected:
+		g.violate("accepted", "%s rejects an event: %v", id, e.Err)
+	default:
+		if o := r.op(e.Op); o != nil {
+			g.checkOp(by, o, e)
+		} else if e.Op != 0 {
+			g.violate("history", "%s records %s for op %d, which has not started", id, e.Kind, e.Op)
+		}
+	}
+}
+
+var afterEnd = []history.Kind{
+	history.UndoRequested, history.WorkflowFailing, history.RollbackRetried, history.RollbackStepSkipped,
+	history.EventReceived, history.EventUnread, history.WorkflowStuck, history.WorkflowRecovered,
+}
+
+func (g *ledger) checkOp(by *process, o *op, e *history.Event) {
+	switch e.Kind {
+	case history.StepCompleted, history.StepErrored, history.AttemptErrored, history.TimerFired, history.WaitCompleted,
+		history.WaitTimedOut, history.ChildCompleted, history.ChildErrored:
+		if !o.open() {
+			g.violate("once", "%s has ended, and now records %s", o, e.Kind)
+		}
+	case history.RollbackStepCompleted, history.RollbackStepErrored, history.RollbackAttemptErrored:
+		if o.undo != undoRunning {
+			g.violate("once", "%s records %s, though its rollback is not under way", o, e.Kind)
+		}
+	}
+	switch e.Kind {
+	case history.StepCompleted, history.AttemptReturned:
+		g.checkOutput(o, e)
+	case history.AttemptErrored, history.StepErrored:
+		g.checkAttemptFailure(by, o, e, false)
+	case history.RollbackAttemptErrored, history.RollbackStepErrored:
+		if o.Kind != history.ChildStarted {
+			g.checkAttemptFailure(by, o, e, true)
+		} else if o.child == nil || !o.child.troubled() {
+			g.violate("infrastructure", "%s: its rollback fails, and the child's has not: %v", o, e.Err)
+		}
+	case history.RollbackStepStarted:
+		g.checkOrder(o)
+	case history.RollbackStepCompleted:
+		g.checkUndone(o)
+	case history.RollbackStepSkipped:
+		g.checkAsked(o.run, e)
+	case history.TimerFired, history.WaitTimedOut:
+		g.checkDue(o.run, e, o.Due)
+	case history.WaitCompleted:
+		g.checkRead(o.run, o.Name, e.N)
+	case history.ChildCompleted, history.ChildErrored:
+		g.checkChildResult(o, e)
+	}
+}
+
+func (g *ledger) checkDue(r *run, e *history.Event, due time.Time) {
+	if time.Until(due) > time.Microsecond {
+		g.violate("time", "%s records %s %s early", r.life.id, e.Kind, time.Until(due))
+	}
+}
+
+// checkAsked requires that somebody has asked for what an event does to the instance.
+func (g *ledger) checkAsked(r *run, e *history.Event) {
+	passedOn := e.Kind == history.CancelRequested || e.Kind == history.RollbackRetried
+	for _, m := range r.life.inbox {
+		if m.Kind != e.Kind && (!passedOn || m.Kind != history.UndoRequested) || e.Op != 0 && m.Op != e.Op {
+			continue
+		}
+		if m.Link == "" {
+			return
+		}
+		o := g.runs[m.Link].op(m.Op)
+		if o != nil && o.child == r.life && (m.Kind == history.UndoRequested && o.undo >= undoRunning ||
+			m.Kind == history.CancelRequested && !o.givenUp.IsZero() ||
+			m.Kind == history.WorkflowTerminated && o.run.endedWith(m.Kind)) {
+			return
+		}
+	}
+	g.violate("infrastructure", "%s records %s, for which nobody has asked", r.life.id, e.Kind)
+}
+
+var businessErrors = []error{
+	errDeclined, runtime.ErrAttemptTimeout, runtime.ErrWaitTimeout, runtime.ErrWorkflowTimeout, runtime.ErrCancelled,
+	runtime.ErrTerminated, runtime.ErrAlreadyExists,
+}
+
+// checkFailure goes by the error. Each of those that it allows has had its own cause checked where it arose.
+func (g *ledger) checkFailure(r *run, e *history.Event) {
+	forestalled := r.began == nil && g.runs[r.start.Link] != nil && g.runs[r.start.Link].op(r.start.Op).undo >= undoRunning
+	switch {
+	case r.life.program.safe:
+		g.violate("infrastructure", "%s cannot fail, and does: %v", r.life.id, e.Err)
+	case r.failure != nil || r.end != nil && !r.undoAsked:
+		g.violate("infrastructure", "%s fails again, or after its end", r.life.id)
+	case e.Flags.Has(history.ByCancel) && !r.cancelled && !r.undoAsked && !forestalled:
+		g.violate("infrastructure", "%s is cancelled by nobody", r.life.id)
+	case !slices.ContainsFunc(businessErrors, func(cause error) bool { return errors.Is(e.Err, cause) }) && !r.undoAsked:
+		g.violate("infrastructure", "%s fails with %q", r.life.id, e.Err)
+	}
+}
+
+func (g *ledger) checkStuck(by *process, r *run, e *history.Event) {
+	says := func(text string) bool { return strings.Contains(e.Err.Message, text) }
+	switch {
+	case by.outdated && says("no longer matches"), by.codecHasEverFailed && says(errCodec.Error()), says("workers in a row"):
+	case says("call runtime.Commit first") && slices.ContainsFunc(r.ops, (*op).owed):
+	default:
+		g.violate("stuck", "%s records %s for no good reason: %v", r.life.id, e.Kind, e.Err)
+	}
+}
+
+func (g *ledger) checkOutput(o *op, e *history.Event) {
+	if e.Payload == nil {
+		return
+	}
+	var out output
+	g.must(json.Unmarshal(e.Payload, &out))
+	if out.Call < 1 || out.Call > len(o.calls) || !o.calls[out.Call-1].succeeded() || o.calls[out.Call-1].attempt != e.Attempt {
+		g.violate("kept or undone", "%s records an output that attempt %d has not returned", o, e.Attempt)
+	}
+}
+
+func (c *call) succeeded() bool { return !c.ended.IsZero() && !c.interrupted && c.verdict == succeeds }
+
+// checkAttemptFailure requires that a failure is the body's own, and costs one retry.
+func (g *ledger) checkAttemptFailure(by *process, o *op, e *history.Event, undo bool) {
+	a, policy := o.attempts(undo), o.Policy
+	if undo {
+		policy = o.UndoPolicy
+	}
+	last := e.Kind == history.StepErrored || e.Kind == history.RollbackStepErrored
+	if last && !undo && !o.givenUp.IsZero() {
+		return // the workflow has cancelled it, and does not hear the error
+	}
+	i := slices.IndexFunc(o.calls, func(c *call) bool {
+		if c.by != by || c.undo != undo || c.attempt != e.Attempt {
+			return false
+		}
+		if errors.Is(e.Err, runtime.ErrAttemptTimeout) {
+			return !time.Now().Before(c.deadline) && (c.ended.IsZero() || !c.ended.Before(c.deadline))
+		}
+		return errors.Is(e.Err, errDeclined) && !c.ended.IsZero() && !c.interrupted && c.verdict != succeeds
+	})
+	final := slices.ContainsFunc(o.calls, func(c *call) bool {
+		return c.undo == undo && c.attempt == e.Attempt && c.verdict == declinesForGood
+	})
+	spent := e.Attempt-a.forgiven > policy.Retries
+	switch {
+	case i < 0:
+		g.violate("infrastructure", "%s records that attempt %d failed with %q, which its body did not cause", o, e.Attempt, e.Err)
+	case e.Attempt != a.failed+1:
+		g.violate("infrastructure", "%s records failure %d after %d", o, e.Attempt, a.failed)
+	case last && !spent && !final, !last && spent:
+		g.violate("retries", "%s records %s at attempt %d, with %d retries", o, e.Kind, e.Attempt, policy.Retries)
+	}
+}
+
+// checkRead requires that events are read once each, and in the order in which they were sent.
+func (g *ledger) checkRead(r *run, name string, n int) {
+	if queue := r.unread[name]; len(queue) == 0 || queue[0] != n {
+		g.violate("accepted", "%s reads event %d, which is not the oldest unread %s", r.life.id, n, name)
+		return
+	}
+	for _, m := range r.life.inbox {
+		if m.Kind == history.EventReceived && m.Name == name && m.read == 0 {
+			if m.read++; bytes.Equal(m.Payload, r.events[n-1].Payload) {
+				return
+			}
+			break
+		}
+	}
+	g.violate("accepted", "%s reads the event %s, which is not the next %s that was sent to it", r.life.id, r.events[n-1].Payload, name)
+}
+
+func (g *ledger) checkChildResult(o *op, e *history.Event) {
+	var ended, completed bool
+	if o.child != nil {
+		r := o.child.run()
+		ended, completed = r.end != nil || r.failure != nil, r.endedWith(history.WorkflowCompleted) || r.undoAsked
+	}
+	switch {
+	case e.Kind == history.ChildCompleted && !completed:
+		g.violate("kept or undone", "%s has not completed, and its parent records that it has", o)
+	case e.Kind == history.ChildCompleted:
+	case o.child == nil && o.Instance == "contested" && errors.Is(e.Err, runtime.ErrAlreadyExists):
+	case !ended || o.child.run().endedWith(history.WorkflowCompleted):
+		g.violate("infrastructure", "%s has not failed, and its parent records %q", o, e.Err)
+	}
+}
+
+// troubled reports whether the instance was terminated, or one of its rollbacks has ever failed.
+func (l *life) troubled() bool {
+	return l.run().endedWith(history.WorkflowTerminated) || slices.ContainsFunc(l.run().ops, func(o *op) bool { return o.reverse.failed > 0 })
+}
+
+// checkTaken requires that orders which leave the inbox have had their effect.
+func (g *ledger) checkTaken(l *life, messages []*message) {
+	r := l.run()
+	wantPaused := false
+	for _, m := range messages {
+		mine := m.Link == "" || m.Link == r.start.Link && m.Op == r.start.Op
+		var lost bool
+		switch {
+		case !mine:
+		case m.Kind == history.CancelRequested:
+			wantPaused, lost = false, !m.ended && !r.cancelled && r.failure == nil && !r.endedWith(history.WorkflowTerminated)
+		case m.Kind == history.WorkflowTerminated:
+			lost = !m.ended && !r.endedWith(m.Kind)
+		case m.Kind == history.RollbackRetried:
+			lost = m.failed && r.resumedAt <= m.position && !r.endedWith(history.WorkflowTerminated)
+		case m.Kind == history.WorkflowPaused:
+			wantPaused = !m.ended
+		case m.Kind == history.WorkflowResumed, m.Kind == history.UndoRequested:
+			wantPaused = false
+		}
+		if lost {
+			g.violate("accepted", "%s has taken %s from its inbox, to no effect", l.id, m.Kind)
+		}
+	}
+	if wantPaused && !r.paused && r.end == nil {
+		g.violate("accepted", "%s has taken a pause from its inbox, and is not paused", l.id)
+	}
+}
+
+func (g *ledger) checkStarted(id string, prog *program) {
+	if !slices.ContainsFunc(g.lives, func(l *life) bool { return l.id == id && l.program == prog }) {
+		g.violate("accepted", "the start of %s has returned, and there is no such instance", id)
+	}
+}

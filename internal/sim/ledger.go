@@ -1,0 +1,212 @@
+package sim
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/memory"
+)
+
+// ledger is the checker's own account of what is durable and what has been done. The world's lock guards it.
+type ledger struct {
+	record
+	store   *memory.Store
+	sources *library
+	waits   time.Duration // the grace period
+
+	lives    []*life
+	current  map[string]*life // by id
+	runs     map[string]*run  // by key
+	messages []*message
+}
+
+// life is one instance, from its creation to its deletion.
+type life struct {
+	id      string
+	token   int64
+	program *program
+	parent  *life
+	runs    []*run
+	deleted bool
+	tended  bool
+
+	owner  int64
+	lostBy map[int64]bool // sessions from which it was taken, and which have not written to it since
+
+	inbox []*message
+	taken int
+}
+
+func (l *life) run() *run { return l.runs[len(l.runs)-1] }
+
+// message is one that has reached an inbox.
+type message struct {
+	history.Event
+	to *life
+	// What the instance was like when it came.
+	run           *run
+	position      int
+	ended, failed bool
+
+	read int // for an event: how often a wait got it, or it was recorded as unread
+}
+
+var plainCodec = []history.Codec{codec{}}
+
+func newLedger(db *memory.Store, sources *library, grace time.Duration) ledger {
+	return ledger{
+		record: record{began: time.Now(), reached: map[string]int{}}, store: db, sources: sources, waits: grace,
+		current: map[string]*life{}, runs: map[string]*run{},
+	}
+}
+
+// row returns the zero value if there is no such instance.
+func (g *ledger) row(id string) storage.Instance {
+	rows, err := g.store.Get(context.Background(), []string{id})
+	if g.must(err); len(rows) == 0 {
+		return storage.Instance{}
+	}
+	return rows[0]
+}
+
+func (g *ledger) delete(id string) error {
+	if l := g.current[id]; l != nil {
+		l.deleted = true
+		delete(g.current, id)
+		g.note("an operator", "deletes", id, nil)
+	}
+	return g.store.Delete(context.Background(), id)
+}
+
+func (g *ledger) claimed(by *process, row *storage.Instance) {
+	g.note(by.name, "claims", row.ID, nil)
+	l := g.current[row.ID]
+	if g.halted() {
+		return
+	}
+	if row.Dirty {
+		l.lostBy[l.owner] = true
+		for _, o := range l.run().ops {
+			for _, c := range o.calls {
+				if c.orphaned.IsZero() {
+					c.orphaned = time.Now()
+				}
+			}
+		}
+	}
+	l.owner = row.Owner
+}
+
+func (g *ledger) received(from *process, sent *storage.Message) {
+	events, err := history.Decode(nil, sent.Data, plainCodec)
+	if g.must(err); g.halted() {
+		return
+	}
+	g.note(from.name, "sends to", sent.ID, events)
+	l := g.current[sent.ID]
+	r := l.run()
+	m := &message{Event: events[0], to: l, run: r, position: r.position, ended: r.end != nil, failed: r.count(undoFailed) > 0}
+	l.inbox, g.messages = append(l.inbox, m), append(g.messages, m)
+}
+
+// wrote accounts for a write that has reached the store, where it found the row as before.
+func (g *ledger) wrote(by *process, w *storage.Write, before storage.Instance, outcome storage.Outcome) {
+	if outcome != storage.Applied || g.halted() {
+		g.turnedAway(by, w, before, outcome)
+		return
+	}
+	var events []history.Event
+	if w.Data != nil {
+		var err error
+		events, err = history.Decode(nil, w.Data, plainCodec)
+		g.must(err)
+	}
+	g.note(by.name, holds[w.Hold], w.ID, events)
+	switch {
+	case g.halted():
+	case w.Create:
+		g.create(w, &events[0])
+	case before.Token != w.Token || before.Epoch != w.Epoch || before.Owner != w.Owner || before.Seq != w.Seq:
+		g.violate("fence", "%s has written to %s, which it had lost", by.name, w.ID)
+	}
+	l := g.current[w.ID]
+	for i := 0; i < len(events) && !g.halted(); i++ {
+		g.reached[events[i].Kind.String()]++
+		if events[i].Kind == history.WorkflowStarted {
+			g.begin(l, &events[i])
+		} else if g.check(by, l.run(), &events[i]); !g.halted() {
+			l.run().apply(&events[i])
+		}
+	}
+	if g.halted() {
+		return
+	}
+	delete(l.lostBy, w.Owner)
+	if seen := int(w.InboxSeen); seen > l.taken {
+		g.checkTaken(l, l.inbox[l.taken:min(seen, len(l.inbox))])
+		l.taken = min(seen, len(l.inbox))
+	}
+}
+
+var holds = map[storage.Hold]string{
+	storage.Keep: "writes", storage.Enqueue: "writes and enqueues", storage.ParkUntil: "writes and parks for a time",
+	storage.Park: "writes and parks", storage.Retire: "writes and retires",
+}
+
+// The ways in which a write meets the fence.
+const (
+	fencedTaken   = "a write to an instance that was taken"
+	fencedDeleted = "a write to an instance that was deleted"
+	fencedReused  = "a write to an id that was reused"
+	repeated      = "a write that had landed before"
+	yielded       = "an ending that yielded to a message"
+)
+
+func (g *ledger) turnedAway(by *process, w *storage.Write, before storage.Instance, outcome storage.Outcome) {
+	var what string
+	switch {
+	case outcome == storage.Repeated:
+		what = repeated
+	case outcome == storage.Yielded:
+		what = yielded
+	case outcome != storage.Fenced:
+		return
+	case before.Token == 0:
+		what = fencedDeleted
+	case before.Token != w.Token:
+		what = fencedReused
+	default:
+		what = fencedTaken
+	}
+	g.reached[what]++
+	g.note(by.name, "makes "+what+":", w.ID, nil)
+}
+
+func (g *ledger) create(w *storage.Write, start *history.Event) {
+	if g.runs[start.Key] != nil {
+		g.violate("fence", "%s was deleted, and a repeat of its creation has brought it back with the same keys", w.ID)
+		return
+	}
+	var in input
+	g.must(json.Unmarshal(start.Payload, &in))
+	l := &life{id: w.ID, token: w.Token, program: g.sources.programs[in.Program], owner: w.Owner, lostBy: map[int64]bool{}}
+	g.lives, g.current[w.ID] = append(g.lives, l), l
+}
+
+func (g *ledger) begin(l *life, start *history.Event) {
+	if g.runs[start.Key] != nil || len(l.runs) > 0 && !l.run().endedWith(history.WorkflowContinued) {
+		g.violate("history", "%s starts a run out of place", l.id)
+	}
+	r := &run{life: l, start: start, unread: map[string][]int{}}
+	l.runs, g.runs[start.Key] = append(l.runs, r), r
+	if parent := g.runs[start.Link]; parent != nil && len(l.runs) == 1 {
+		if o := parent.op(start.Op); o == nil || o.Kind != history.ChildStarted || o.child != nil {
+			g.violate("durable start", "%s exists, and its parent has not started it", l.id)
+		} else {
+			o.child, l.parent = l, parent.life
+		}
+	}
+}

@@ -1,0 +1,166 @@
+package sim
+
+import (
+	"context"
+	"time"
+
+	"github.com/sagagen/saga/internal/storage"
+)
+
+// link is a process's connection to the store. Every call takes time and may meet a fault, and the ledger sees each one
+// that lands.
+type link struct{ p *process }
+
+var _ storage.Store = (*link)(nil)
+
+func (l *link) Close() error { return nil }
+
+func (l *link) Write(ctx context.Context, batch []storage.Write) ([]storage.Result, error) {
+	p := l.p
+	return ask(ctx, p, request{what: "write", id: batch[0].ID, commits: true, writes: batch}, func(ctx context.Context) ([]storage.Result, error) {
+		results, tried := make([]storage.Result, len(batch)), map[string]bool{}
+		for i := range batch {
+			w := &batch[i]
+			if d := p.roll(w.ID); tried[w.ID] || p.stormy() && d.percent(p.faultRate/2) {
+				results[i].Outcome = storage.Blocked
+				continue
+			}
+			tried[w.ID] = true
+			before := p.row(w.ID)
+			result, err := p.db.Write(ctx, batch[i:i+1])
+			if err != nil {
+				return nil, err
+			}
+			results[i] = result[0]
+			if p.wrote(p, w, before, result[0].Outcome); result[0].Outcome != storage.Applied {
+				continue
+			}
+			if p.pounce(w.ID); w.Hold != storage.Keep {
+				p.signalOthers(p)
+			}
+		}
+		return results, nil
+	})
+}
+
+func (l *link) Send(ctx context.Context, m storage.Message) error {
+	p := l.p
+	return p.send(ctx, request{what: "send", id: m.ID, commits: true, land: func() error {
+		before := p.row(m.ID)
+		err := p.db.Send(context.Background(), m)
+		if p.row(m.ID).InboxSent > before.InboxSent {
+			p.received(p, &m)
+			p.signalOthers(p)
+		}
+		return err
+	}})
+}
+
+func (l *link) Claim(ctx context.Context, owner int64, workflows []string, limit int) ([]storage.Instance, time.Duration, error) {
+	p := l.p
+	var wait time.Duration
+	rows, err := ask(ctx, p, request{what: "claim"}, func(ctx context.Context) (rows []storage.Instance, err error) {
+		rows, wait, err = p.db.Claim(ctx, owner, workflows, limit)
+		for i := range rows {
+			p.claimed(p, &rows[i])
+		}
+		return rows, err
+	})
+	if err != nil {
+		return nil, 0, err
+	}
+	return rows, wait, nil
+}
+
+func (l *link) Release(ctx context.Context, owner int64, ids []string) error {
+	return l.p.send(ctx, request{what: "release", commits: true, land: func() error {
+		l.p.note(l.p.name, "releases", ids[0], nil)
+		l.p.signalOthers(l.p)
+		return l.p.db.Release(context.Background(), owner, ids)
+	}})
+}
+
+func (l *link) Reap(ctx context.Context) (int, error) {
+	return ask(ctx, l.p, request{what: "reap"}, func(ctx context.Context) (int, error) {
+		n, err := l.p.db.Reap(ctx)
+		if n > 0 {
+			l.p.note(l.p.name, "reaps", "", nil)
+			l.p.signalOthers(l.p)
+		}
+		return n, err
+	})
+}
+
+func (l *link) Register(ctx context.Context, owner int64, term time.Duration) (time.Time, error) {
+	l.p.mu.Lock()
+	l.p.session = owner
+	l.p.mu.Unlock()
+	return l.lease(ctx, owner, term, l.p.db.Register)
+}
+
+func (l *link) Renew(ctx context.Context, owner int64, term time.Duration) (time.Time, error) {
+	return l.lease(ctx, owner, term, l.p.db.Renew)
+}
+
+func (l *link) lease(ctx context.Context, owner int64, term time.Duration, grant func(context.Context, int64, time.Duration) (time.Time, error)) (time.Time, error) {
+	return ask(ctx, l.p, request{what: "lease", prompt: true}, func(ctx context.Context) (time.Time, error) {
+		now, err := grant(ctx, owner, term)
+		if err == nil && owner == l.p.session {
+			l.p.leaseEnds = now.Add(term)
+		}
+		return now, err
+	})
+}
+
+func (l *link) Deregister(ctx context.Context, owner int64) error {
+	return l.p.send(ctx, request{what: "deregister", land: func() error { return l.p.db.Deregister(context.Background(), owner) }})
+}
+
+// Delete refuses while a creation of the id may still arrive. The store has no fence against that one write, which
+// would bring the instance back.
+func (l *link) Delete(ctx context.Context, id string) error {
+	return l.p.send(ctx, request{what: "delete", id: id, land: func() error {
+		if l.p.creations(id).Load() > 0 {
+			return errStore
+		}
+		return l.p.delete(id)
+	}})
+}
+
+func (l *link) PutDefinition(ctx context.Context, workflow string, data []byte) error {
+	return l.p.send(ctx, request{what: "publish", land: func() error { return l.p.db.PutDefinition(context.Background(), workflow, data) }})
+}
+
+func (l *link) Definition(ctx context.Context, workflow string) ([]byte, error) {
+	return ask(ctx, l.p, request{what: "definition"}, func(ctx context.Context) ([]byte, error) { return l.p.db.Definition(ctx, workflow) })
+}
+
+func (l *link) Get(ctx context.Context, ids []string) ([]storage.Instance, error) {
+	return ask(ctx, l.p, request{what: "get"}, func(ctx context.Context) ([]storage.Instance, error) { return l.p.db.Get(ctx, ids) })
+}
+
+func (l *link) History(ctx context.Context, id string, from, to int64) ([][]byte, error) {
+	return ask(ctx, l.p, request{what: "history", id: id}, func(ctx context.Context) ([][]byte, error) {
+		return l.p.db.History(ctx, id, from, to)
+	})
+}
+
+func (l *link) Inbox(ctx context.Context, id string, after int64, limit int) ([]storage.Received, error) {
+	return ask(ctx, l.p, request{what: "inbox", id: id}, func(ctx context.Context) ([]storage.Received, error) {
+		return l.p.db.Inbox(ctx, id, after, limit)
+	})
+}
+
+func (l *link) Unfinished(ctx context.Context, workflow string, limit int) ([]storage.Instance, error) {
+	return ask(ctx, l.p, request{what: "unfinished", id: workflow}, func(ctx context.Context) ([]storage.Instance, error) {
+		return l.p.db.Unfinished(ctx, workflow, limit)
+	})
+}
+
+func (l *link) Signalled(ctx context.Context, owner int64) ([]string, error) {
+	return ask(ctx, l.p, request{what: "signalled"}, func(ctx context.Context) ([]string, error) { return l.p.db.Signalled(ctx, owner) })
+}
+
+func (l *link) Owned(ctx context.Context, owner int64) ([]string, error) {
+	return ask(ctx, l.p, request{what: "owned"}, func(ctx context.Context) ([]string, error) { return l.p.db.Owned(ctx, owner) })
+}

@@ -1,0 +1,231 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/runtime"
+)
+
+// action is something that a client or an operator does to an instance.
+type action string
+
+const (
+	send      action = "send"
+	pause     action = "pause"
+	resume    action = "resume"
+	cancel    action = "cancel"
+	terminate action = "terminate"
+	retry     action = "retry the rollback"
+	skip      action = "skip a rollback"
+	replace   action = "delete and reuse the id"
+)
+
+// plot schedules what the outside world does, and the faults that strike whole processes.
+func (w *world) plot(d *dice) {
+	storm := time.Until(w.calm)
+	moment := func() time.Duration { return d.between(1, oneOf(d, storm/16, storm/4, storm)) }
+	spare := w.write(d, 3, false)
+	var roots []*program
+	for range oneOf(d, 1, 1, 1, 2, 2) {
+		roots = append(roots, w.write(d, 2+d.below(9), d.percent(20)))
+	}
+	for i, p := range roots {
+		w.later(d.between(1, oneOf(d, 20*time.Millisecond, storm/4)), func() { w.start("i"+strconv.Itoa(i), p) })
+	}
+	for range d.below(8) {
+		a := oneOf(d, send, send, send, pause, pause, resume, cancel, cancel, terminate, replace)
+		w.later(moment(), func() { w.meddle(a, spare) })
+	}
+	for range d.below(5) {
+		a := oneOf(d, retry, skip)
+		w.later(d.between(1, storm+time.Second), func() { w.meddle(a, spare) })
+	}
+	for range d.below(5) {
+		f, place := oneOf(d, processFaults...), d.below(len(w.workers))
+		w.later(moment(), func() {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			if d, p := w.roll("strike"), w.workers[place]; p != nil && !p.dead {
+				p.strike(f, &d)
+			}
+		})
+	}
+}
+
+// pounce now and then aims an action at an instance that has just been written, since the narrow windows are there. It
+// is called with the lock held.
+func (w *world) pounce(id string) {
+	d, l := w.roll("pounce").fork(id, 0), w.current[id]
+	if l == nil || w.halted() || !w.stormy() {
+		return
+	}
+	a, chance := oneOf(&d, send, pause, resume, cancel, cancel, terminate, retry, skip), w.meddling
+	if r := l.run(); r.count(undoFailed) > 0 && d.percent(70) {
+		a, chance = oneOf(&d, retry, retry, skip), 40
+	} else if r.stuck && d.percent(30) {
+		a, chance = cancel, 100
+	} else if r.stuck || r.paused {
+		chance *= 4
+	}
+	if d.percent(chance) && a.suits(l) {
+		p, event := w.anyProcess(&d), oneOf(&d, eventNames...)
+		w.later(d.between(1, oneOf(&d, time.Millisecond, 30*time.Millisecond)), func() { w.act(p, a, id, event) })
+	}
+}
+
+// anyProcess is called with the lock held.
+func (w *world) anyProcess(d *dice) *process {
+	if p := oneOf(d, w.workers...); p != nil && !p.dead && d.percent(60) {
+		return p
+	}
+	return w.outside
+}
+
+// start repeats a start until one is accepted, as a careful client does.
+func (w *world) start(id string, prog *program) {
+	w.creations(id).Add(1)
+	defer w.creations(id).Add(-1)
+	for {
+		d := w.roll(id)
+		w.mu.Lock()
+		p, halted := w.anyProcess(&d), w.halted()
+		w.mu.Unlock()
+		if halted {
+			return
+		}
+		opts := []runtime.StartOption{runtime.WithID(id)}
+		if d.percent(10) {
+			opts = append(opts, runtime.StartAt(time.Now().Add(d.between(1, time.Second))))
+		}
+		_, err := p.client.Start(context.Background(), prog.workflow.Name, input{Program: prog.number}, opts...)
+		if errors.Is(err, runtime.ErrAlreadyExists) {
+			return
+		}
+		if err == nil {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			w.checkStarted(id, prog)
+			return
+		}
+		time.Sleep(d.between(1, 200*time.Millisecond))
+	}
+}
+
+// suits reports whether the action is worth trying on the instance. Nothing may give a safe program a reason to fail.
+func (a action) suits(l *life) bool {
+	r := l.run()
+	switch {
+	case l.deleted:
+		return false
+	case a == send || a == pause || a == resume:
+		return r.end == nil
+	case l.program.safe:
+		return false
+	case a == retry || a == skip:
+		return slices.ContainsFunc(r.ops, func(o *op) bool { return o.undo == undoFailed || o.undo == undoRunning })
+	case a == replace:
+		return r.start.Link == ""
+	}
+	return r.end == nil
+}
+
+func (w *world) meddle(a action, spare *program) {
+	d := w.roll(string(a))
+	w.mu.Lock()
+	p := w.anyProcess(&d)
+	targets := slices.DeleteFunc(slices.Clone(w.lives), func(l *life) bool { return !a.suits(l) })
+	w.mu.Unlock()
+	if len(targets) == 0 {
+		return
+	}
+	id := oneOf(&d, targets...).id
+	if a != replace {
+		w.act(p, a, id, oneOf(&d, eventNames...))
+	} else if p.shared.Delete(context.Background(), id) == nil && d.percent(80) {
+		w.start(id, spare)
+	}
+}
+
+// act makes one try, and if that is accepted checks that it has reached the instance.
+func (w *world) act(p *process, a action, id, event string) {
+	w.mu.Lock()
+	w.eventsSent++
+	ctx, number, since := context.Background(), w.eventsSent, len(w.messages)
+	w.mu.Unlock()
+	var (
+		kind history.Kind
+		err  error
+	)
+	switch a {
+	case send:
+		kind, err = history.EventReceived, p.client.Send(ctx, id, event, number)
+	case pause:
+		kind, err = history.WorkflowPaused, p.admin.Pause(ctx, id)
+	case resume:
+		kind, err = history.WorkflowResumed, p.admin.Resume(ctx, id)
+	case cancel:
+		kind, err = history.CancelRequested, p.client.Cancel(ctx, id)
+	case terminate:
+		kind, err = history.WorkflowTerminated, p.admin.Terminate(ctx, id)
+	case retry:
+		kind, err = history.RollbackRetried, p.admin.RetryRollback(ctx, id)
+	case skip:
+		kind, err = history.RollbackStepSkipped, p.admin.SkipRollback(ctx, id, "settled by hand")
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	arrived := slices.ContainsFunc(w.messages[since:], func(m *message) bool {
+		return m.to.id == id && m.Kind == kind && (a != send || string(m.Payload) == fmt.Sprint(number))
+	})
+	if err == nil && !arrived {
+		w.violate("accepted", "%s: %q returned nil, and nothing has reached the inbox", id, a)
+	}
+}
+
+// tend finishes the deployment, and does what an instance cannot end without. It sends nothing to one that has what it
+// needs, since that would hide a lost wake-up. It is called with the lock held.
+func (w *world) tend() {
+	for _, p := range w.workers {
+		if p != nil && p.outdated {
+			p.stop()
+		}
+	}
+	for _, l := range w.lives {
+		a, event := l.needs()
+		if a == "" || l.tended {
+			continue
+		}
+		l.tended = true
+		d := w.roll(l.id)
+		w.later(d.between(1, time.Millisecond), func() {
+			w.act(w.outside, a, l.id, event)
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			l.tended = false
+		})
+	}
+}
+
+func (l *life) needs() (a action, event string) {
+	r := l.run()
+	switch {
+	case l.deleted || r.end != nil || l.taken < len(l.inbox):
+		return "", ""
+	case r.paused:
+		return resume, ""
+	case r.uncommitted && !r.cancelled, r.stopped && r.failure != nil && (l.parent.deleted || l.parent.run().end != nil):
+		return cancel, ""
+	}
+	for _, o := range r.ops {
+		if o.Kind == history.WaitStarted && o.open() && o.Due.IsZero() && len(r.unread[o.Name]) == 0 {
+			return send, o.Name
+		}
+	}
+	return "", ""
+}

@@ -1,0 +1,167 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/sagagen/saga/internal/option"
+	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/worker"
+	"github.com/sagagen/saga/runtime"
+	"github.com/sagagen/saga/runtime/gen"
+	"github.com/sagagen/saga/store"
+)
+
+// process is one program with a connection to the store, from its start to its end. It may run a worker.
+type process struct {
+	*world
+	name     string
+	outdated bool // its code is from before the patches
+	shared   *storage.Shared
+	client   runtime.Client
+	admin    *runtime.Admin
+	stop     context.CancelFunc
+
+	// The world's lock guards the rest.
+	dead               bool
+	session            int64
+	leaseEnds          time.Time
+	thaws, reconnects  time.Time
+	codecHeals         time.Time
+	codecHasEverFailed bool
+}
+
+func (w *world) newProcess(name string) (*process, *store.Store) {
+	p := &process{world: w, name: name, stop: func() {}}
+	handle := storage.NewLocalHandle(&link{p})
+	p.shared = storage.Open(handle)
+	p.shared.Remote = w.polling
+	p.shared.Stagger = func(w *storage.Write) {
+		d := p.roll(w.ID).fork("", w.Token)
+		time.Sleep(d.between(1, 100*time.Microsecond))
+	}
+	st := (*store.Store)(handle)
+	p.client, p.admin = runtime.NewClient(st, p.codecOption()), runtime.NewAdmin(st, p.codecOption())
+	return p, st
+}
+
+func (p *process) codecOption() runtime.ClientOption {
+	if !p.sealed {
+		return runtime.WithCodec()
+	}
+	return runtime.WithCodec(codec{p})
+}
+
+// staff keeps a worker in one place: whenever its process has stopped or crashed, another starts a little later.
+func (w *world) staff(ctx context.Context, place int) {
+	for n := 1; ; n++ {
+		name := fmt.Sprintf("worker%d.%d", place, n)
+		d := w.roll(name)
+		pause := d.between(1, oneOf(&d, 10*time.Millisecond, 2*time.Second))
+		if n == 1 {
+			pause /= 1000
+		}
+		if storage.Sleep(ctx, pause) != nil {
+			return
+		}
+		<-w.boot(ctx, place, name, &d).Done()
+	}
+}
+
+// boot starts a worker, and returns a context that ends when it is told to stop.
+func (w *world) boot(ctx context.Context, place int, name string, d *dice) context.Context {
+	p, st := w.newProcess(name)
+	p.outdated = w.deploying && w.stormy() && d.percent(50)
+	run := runtime.NewWorker(st, p.codecOption(), runtime.WithLogger(slog.New(slog.DiscardHandler)),
+		runtime.WithLease(lease), runtime.WithGrace(w.grace), runtime.WithDrain(w.drain),
+		runtime.WithMaxInstances(w.maxInstances), runtime.WithMaxRunningAttempts(w.maxAttempts),
+		option.Setting(func(c *worker.Config) { c.Forgetful = w.forgetful }))
+	handlers := p.handlers()
+	for _, wf := range w.workflows {
+		gen.Register(run, wf, p.interpret, handlers)
+	}
+	p.client = run.Client()
+	ctx, p.stop = context.WithCancel(ctx)
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.workers[place] = p
+	w.note(name, "starts", "", nil)
+	w.goroutines.Go(func() {
+		err := run.Run(ctx)
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if err != nil && !p.dead && !w.halted() {
+			w.violate("liveness", "%s gave up: %v", name, err)
+		}
+	})
+	return ctx
+}
+
+// roll returns dice for something that this process does now.
+func (p *process) roll(what string) dice { return p.world.roll(what).fork(p.name, 0) }
+
+// pass takes a short time of its own, and then as long as the process is frozen.
+func (p *process) pass(d *dice) {
+	time.Sleep(d.between(1, 200*time.Microsecond))
+	p.thaw(d)
+}
+
+func (p *process) thaw(d *dice) {
+	for {
+		p.mu.Lock()
+		frozen := time.Until(p.thaws)
+		p.mu.Unlock()
+		if frozen <= 0 {
+			return
+		}
+		time.Sleep(frozen + d.between(1, time.Millisecond))
+	}
+}
+
+// crash, freeze and evict are called with the lock held.
+
+func (p *process) crash() {
+	p.dead = true
+	p.stop()
+}
+
+// freeze holds up the process's bodies and its calls to the store, on their way out and back. One that is on its way
+// out arrives afterwards, whatever has become of its context: that is how a frozen writer meets the fence.
+func (p *process) freeze(d *dice) {
+	if p.thaws.Before(time.Now()) {
+		p.thaws = time.Now().Add(d.between(lease/10, 3*lease))
+	}
+}
+
+// evict ends the worker's lease behind its back, as a jump of the store's clock would. It works on, unaware.
+func (p *process) evict() {
+	p.must(p.db.Deregister(context.Background(), p.session))
+	_, err := p.db.Reap(context.Background())
+	p.must(err)
+	p.signalOthers(p)
+}
+
+var errCodec = errors.New("the codec's key service is away")
+
+// codec changes nothing, and fails while its process's key service is away. With no process it never does.
+type codec struct{ p *process }
+
+func (codec) Name() string                         { return "plain" }
+func (c codec) Encode(data []byte) ([]byte, error) { return c.Decode(data) }
+
+func (c codec) Decode(data []byte) ([]byte, error) {
+	if c.p == nil {
+		return data, nil
+	}
+	c.p.mu.Lock()
+	defer c.p.mu.Unlock()
+	if time.Now().Before(c.p.codecHeals) {
+		c.p.codecHasEverFailed = true
+		return nil, errCodec
+	}
+	return data, nil
+}

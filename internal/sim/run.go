@@ -1,0 +1,220 @@
+package sim
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/sagagen/saga/internal/history"
+)
+
+// run is the checker's reading of one run's history.
+type run struct {
+	life                       *life
+	start, began, failure, end *history.Event
+	position                   int
+	ops                        []*op
+
+	paused, stuck, cancelled, timedOut, undoAsked bool
+	uncommitted                                   bool // it is stuck, since it would continue as new with rollbacks left
+	stopped                                       bool // its parent has cancelled it, and has not asked for the undo yet
+	resumedAt                                     int  // the position of the latest retry or skip of a rollback
+
+	events []*history.Event
+	unread map[string][]int
+}
+
+type undoState uint8
+
+const (
+	undoNone undoState = iota
+	undoPlanned
+	undoRunning
+	undoDone
+	undoFailed
+	undoSkipped
+)
+
+// op is something that a run has started, with what really became of it.
+type op struct {
+	*history.Event
+	run              *run
+	started, ended   int // positions
+	result           history.Kind
+	output           history.Payload
+	givenUp          time.Time // when the workflow stopped waiting for it
+	abandoned        bool
+	committed        bool
+	plan             *op
+	undo             undoState
+	forward, reverse attempts
+
+	child              *life
+	calls              []*call
+	standing, refunded bool // at the far side
+}
+
+// attempts is what the history says of the attempts at a step, or at its rollback.
+type attempts struct {
+	failed, forgiven int
+	notBefore        time.Time
+	checkpoints      []history.Payload
+}
+
+func (o *op) String() string {
+	return fmt.Sprintf("%s: op %d (%s %s)", o.run.life.id, o.Op, o.Kind, o.Name)
+}
+
+func (o *op) open() bool     { return o.ended == 0 }
+func (o *op) detached() bool { return o.Flags.Has(history.Detached) }
+func (o *op) undoable() bool { return o.Undo != "" || o.Kind == history.ChildStarted && !o.detached() }
+
+// owed reports whether a failure of the workflow would still have to undo it.
+func (o *op) owed() bool {
+	return o.undoable() && !o.committed && o.undo != undoDone && o.undo != undoSkipped
+}
+
+func (o *op) attempts(undo bool) *attempts {
+	if undo {
+		return &o.reverse
+	}
+	return &o.forward
+}
+
+func (o *op) close(kind history.Kind) {
+	if o.open() {
+		o.ended, o.result = o.run.position, kind
+	}
+}
+
+func (r *run) op(n int) *op {
+	if n < 1 || n > len(r.ops) {
+		return nil
+	}
+	return r.ops[n-1]
+}
+
+func (r *run) endedWith(kind history.Kind) bool { return r.end != nil && r.end.Kind == kind }
+
+func (r *run) count(state undoState) (n int) {
+	for _, o := range r.ops {
+		if o.undo == state {
+			n++
+		}
+	}
+	return n
+}
+
+func (r *run) has(flag history.Flags) bool { return r.began != nil && r.began.Flags.Has(flag) }
+
+// apply takes in an event that has passed the checks.
+func (r *run) apply(e *history.Event) {
+	r.position++
+	switch e.Kind {
+	case history.StepStarted, history.TimerStarted, history.WaitStarted, history.ChildStarted, history.SideEffect:
+		r.ops = append(r.ops, &op{Event: e, run: r, started: r.position})
+	case history.RollbackStarted:
+		plan := &op{Event: e, run: r, started: r.position}
+		r.ops = append(r.ops, plan)
+		for _, n := range e.Ops {
+			r.op(n).plan, r.op(n).undo = plan, undoPlanned
+		}
+	case history.Committed:
+		for _, n := range e.Ops {
+			r.op(n).committed = true
+		}
+	case history.RollbackRetried:
+		r.end, r.resumedAt = nil, r.position
+		for _, o := range r.ops {
+			if o.reverse.notBefore = (time.Time{}); o.undo == undoFailed {
+				o.undo, o.reverse.forgiven = undoPlanned, o.reverse.failed
+			}
+		}
+	case history.EventReceived:
+		r.unread[e.Name] = append(r.unread[e.Name], len(r.events)+1)
+		r.events = append(r.events, e)
+	case history.EventUnread:
+		r.unread[e.Name] = r.unread[e.Name][1:]
+	case history.WorkflowStuck:
+		r.stuck, r.uncommitted = true, strings.Contains(e.Err.Message, "call runtime.Commit first")
+	case history.WorkflowRecovered, history.CodeAbandoned:
+		r.stuck = false
+	default:
+		if o := r.op(e.Op); o != nil {
+			o.apply(e)
+		} else {
+			r.applyToRun(e)
+		}
+	}
+}
+
+func (r *run) applyToRun(e *history.Event) {
+	switch e.Kind {
+	case history.RunBegan:
+		r.began = e
+	case history.WorkflowFailing:
+		r.failure, r.end, r.uncommitted = e, nil, false
+		for _, o := range r.ops {
+			if o.Kind == history.WaitStarted || o.Kind == history.TimerStarted {
+				o.close(e.Kind)
+			} else if o.open() && o.givenUp.IsZero() {
+				o.givenUp = e.Time
+			}
+		}
+	case history.WorkflowCompleted, history.WorkflowErrored, history.WorkflowCancelled, history.WorkflowTerminated,
+		history.WorkflowContinued:
+		r.end, r.paused = e, false
+	case history.WorkflowPaused, history.WorkflowResumed:
+		r.paused = e.Kind == history.WorkflowPaused
+	case history.CancelRequested:
+		r.cancelled, r.paused, r.stopped = true, false, e.Flags.Has(history.Deferred)
+	case history.WorkflowTimedOut:
+		r.timedOut = true
+	case history.UndoRequested:
+		r.undoAsked, r.stopped = true, false
+	}
+}
+
+func (o *op) apply(e *history.Event) {
+	r := o.run
+	switch e.Kind {
+	case history.AttemptErrored:
+		o.forward.failed, o.forward.notBefore = e.Attempt, e.Due
+	case history.StepCompleted, history.ChildCompleted:
+		o.output = e.Payload
+		o.close(e.Kind)
+	case history.WaitCompleted:
+		o.output, r.unread[o.Name] = r.events[e.N-1].Payload, r.unread[o.Name][1:]
+		o.close(e.Kind)
+	case history.StepErrored, history.ChildErrored, history.TimerFired, history.TimerCancelled, history.WaitTimedOut,
+		history.WaitCancelled:
+		o.close(e.Kind)
+	case history.ChildCreated:
+		if o.detached() {
+			o.close(e.Kind)
+		}
+	case history.OpCancelled:
+		o.givenUp = e.Time
+	case history.AttemptReturned:
+		if o.output == nil {
+			o.output = e.Payload
+		}
+	case history.AttemptAbandoned:
+		o.abandoned = true
+	case history.Checkpointed:
+		a := o.attempts(e.Flags.Has(history.OnUndo))
+		a.checkpoints = append(a.checkpoints, e.Payload)
+	case history.RollbackStepStarted:
+		o.undo = undoRunning
+	case history.RollbackAttemptErrored:
+		o.reverse.failed, o.reverse.notBefore = e.Attempt, e.Due
+	case history.RollbackStepErrored:
+		o.undo, o.reverse.failed = undoFailed, e.Attempt
+	case history.RollbackStepCompleted:
+		o.undo = undoDone
+		o.close(e.Kind)
+	case history.RollbackStepSkipped:
+		o.undo, r.end, r.resumedAt = undoSkipped, nil, r.position
+		o.close(e.Kind)
+	}
+}

@@ -1,0 +1,86 @@
+package sim
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sagagen/saga/internal/history"
+)
+
+var (
+	first   = flag.Uint64("sim.first", 1, "the first seed")
+	seeds   = flag.Uint64("sim.seeds", 100, "how many seeds to run")
+	tracing = flag.Bool("sim.trace", false, "print all that happens")
+)
+
+// enough seeds reach every situation.
+const enough = 2500
+
+// try runs a seed as a subtest, so that a panic in the engine shows which one it was.
+func try(t *testing.T, seed uint64) (r *record) {
+	r = &record{}
+	t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+		if r = simulate(t, seed); *tracing {
+			t.Log("\n" + r.trace())
+		}
+		if r.halted() {
+			t.Errorf("%s\nfor the trace: scripts/simulate --seed %d", r.violation, seed)
+		}
+	})
+	return r
+}
+
+func TestEveryEffectEndsKeptOrUndone(t *testing.T) {
+	reached, failures := map[string]int{}, 0
+	for seed := *first; seed < *first+*seeds && failures < 20; seed++ {
+		r := try(t, seed)
+		for what, n := range r.reached {
+			reached[what] += n
+		}
+		if r.halted() {
+			failures++
+		}
+	}
+	if *seeds < enough || t.Failed() {
+		return
+	}
+	for _, what := range slices.Sorted(maps.Keys(reached)) {
+		t.Logf("%9d × %s", reached[what], what)
+	}
+	for _, what := range situations() {
+		if reached[what] == 0 {
+			t.Errorf("no seed has reached %s", what)
+		}
+	}
+}
+
+// situations lists what a simulation that is worth anything comes across.
+func situations() []string {
+	all := []string{fencedTaken, fencedDeleted, fencedReused, repeated, yielded, staleBody, overtaking, lateOutput, resumedBody, repeatedBody}
+	for _, f := range slices.Concat(callFaults, processFaults) {
+		all = append(all, string(f))
+	}
+	for kind := range history.Kind(255) {
+		// Nobody sends an event of the wrong type, and child_undone is only ever a message.
+		if !strings.HasPrefix(kind.String(), "kind_") && kind != history.EventRejected && kind != history.ChildUndone {
+			all = append(all, kind.String())
+		}
+	}
+	return all
+}
+
+func TestSeedGivesTheSameTraceTwice(t *testing.T) {
+	for seed := *first; seed < *first+*seeds/10; seed++ {
+		a, b := strings.Split(try(t, seed).trace(), "\n"), strings.Split(try(t, seed).trace(), "\n")
+		for i := range min(len(a), len(b)) {
+			if a[i] != b[i] {
+				t.Errorf("seed %d: the traces part at line %d:\n%s\n%s", seed, i+1, a[i], b[i])
+				break
+			}
+		}
+	}
+}
