@@ -10,7 +10,11 @@ import (
 	"time"
 )
 
-var duration = flag.Duration("chaos", 0, "how long to go on with faults after each kind has struck once")
+// A run goes on until it has reached both, and each kind of fault has struck once.
+var (
+	duration  = flag.Duration("chaos.time", 0, "the least time to go on with faults")
+	minFaults = flag.Int("chaos.faults", 1, "the least number of faults on each store")
+)
 
 // fault is one kind of trouble. strike returns false if it cannot show that the trouble came about as the name says.
 // It is then tried again, and not counted.
@@ -19,13 +23,13 @@ type fault struct {
 	strike func(victim *worker) bool
 }
 
-// run strikes with every fault, in random order and for as many rounds as fit in the duration, and then audits.
+// run strikes with every fault, in random order and for as many rounds as the flags ask, and then audits.
 func (c *cluster) run(faults []fault) {
 	for _, w := range c.workers {
 		c.awaitTeller(w)
 	}
 	began, counts, total := time.Now(), make([]int, len(faults)), 0
-	for total == 0 || time.Since(began) < *duration {
+	for total < max(*minFaults, 1) || time.Since(began) < *duration {
 		for _, i := range rand.Perm(len(faults)) {
 			c.inflict(faults[i])
 			counts[i]++
@@ -52,7 +56,7 @@ func (c *cluster) run(faults []fault) {
 }
 
 func (c *cluster) inflict(f fault) {
-	for range 20 {
+	for range 100 {
 		c.awaitProgress()
 		began := time.Now()
 		struck := f.strike(c.workers[rand.N(len(c.workers))])

@@ -48,7 +48,9 @@ func TestMoneyIsConservedUnderFaultsOnMySQL(t *testing.T) {
 		{"connection cut before COMMIT", c.cutBeforeCommit},
 		{"connection cut after COMMIT, before its answer", func(w *worker) bool { return c.cutAfterCommit(w, false) }},
 		{"connection cut, and its COMMIT delivered late", func(w *worker) bool { return c.cutAfterCommit(w, true) }},
-		{"deadlock, lost by a worker", c.deadlock},
+		{"deadlock, lost by a worker", func(*worker) bool {
+			return c.deadlock("saga_history", "saga_instances") || c.deadlock("saga_instances", "saga_history")
+		}},
 		{"four processes migrating at once, one killed halfway", c.migrateAtOnce},
 	}...))
 }
@@ -75,36 +77,37 @@ func (c mysqlCluster) transactions(condition string) int {
 	return c.number("SELECT COUNT(*) FROM information_schema.innodb_trx WHERE " + condition)
 }
 
-// stopInTransaction freezes a worker just as it asks for locks on instances. It returns a function that asks the
-// server whether that connection is idle in a transaction that holds row locks.
-func (c mysqlCluster) stopInTransaction(w *worker) (holdsLocks func() bool) {
-	t := w.proxy.hold(`FROM saga_instances [^;]* FOR UPDATE SKIP LOCKED`)
-	c.awaitSignal("a worker to lock an instance", t.sprung)
+// stopInTransaction freezes a worker that has yet to commit its work on an order. It returns the COMMIT, and a function
+// that asks the server whether that connection is idle in a transaction that holds row locks.
+func (c mysqlCluster) stopInTransaction(w *worker) (commit *trap, holdsLocks func() bool) {
+	commit = c.hold(w, anOrder+".*"+nextPacket+".*"+aCommit)
 	c.freeze(w)
-	t.verdict <- true
-	return func() bool {
-		return c.transactions(fmt.Sprint("trx_rows_locked>0 AND trx_query IS NULL AND trx_mysql_thread_id=", t.link.id.Load())) == 1
+	return commit, func() bool {
+		return c.transactions(fmt.Sprint("trx_rows_locked>0 AND trx_query IS NULL AND trx_mysql_thread_id=", commit.link.id.Load())) == 1
 	}
 }
 
 func (c mysqlCluster) killInTransaction(w *worker) bool {
-	if holdsLocks := c.stopInTransaction(w); !holdsLocks() {
+	commit, holdsLocks := c.stopInTransaction(w)
+	held := holdsLocks()
+	if commit.verdict <- !held; held {
+		c.replace(w)
+	} else {
 		c.thaw(w)
-		return false
 	}
-	c.replace(w)
-	return true
+	return held
 }
 
 func (c mysqlCluster) freezeInTransaction(w *worker) bool {
-	holdsLocks := c.stopInTransaction(w)
-	defer c.thaw(w)
-	if !holdsLocks() {
-		return false
+	commit, holdsLocks := c.stopInTransaction(w)
+	held := holdsLocks()
+	if held {
+		c.await("the server to free a frozen worker's locks", func() bool { return !holdsLocks() })
+		outage()
 	}
-	c.await("the server to free a frozen worker's locks", func() bool { return !holdsLocks() })
-	outage()
-	return true
+	commit.verdict <- true
+	c.thaw(w)
+	return held
 }
 
 // killServer strikes while a commit is on its way.
@@ -125,12 +128,18 @@ func (c mysqlCluster) turnReadOnly(w *worker) bool {
 	return true
 }
 
-// holdCommit holds the COMMIT of a transaction that writes to histories, or less often of one that sends a message
-// between a parent and its child, or that claims instances.
-func (c mysqlCluster) holdCommit(w *worker) *trap {
-	work := [...]string{"INSERT INTO saga_history", "INSERT INTO saga_history", "INSERT INTO saga_inbox", "ORDER BY due_us.*UPDATE saga_instances"}
-	t := w.proxy.hold(work[rand.N(len(work))] + `.*COMMIT\b`)
-	c.awaitSignal("a worker to send "+t.pattern.String(), t.sprung)
+// The traps know a transaction by the ids in it, as text or in hexadecimal, so they hold whatever SQL the store writes.
+const (
+	anOrder = `(order-|(?i:6f726465722d))`
+	aCommit = `COMMIT\b`
+)
+
+// holdCommit holds the COMMIT of any work on an order: an append, a claim or a message, but not a lease's renewal.
+func (c mysqlCluster) holdCommit(w *worker) *trap { return c.hold(w, anOrder+".*"+aCommit) }
+
+func (c mysqlCluster) hold(w *worker, pattern string) *trap {
+	t := w.proxy.hold(pattern)
+	c.awaitSignal("a worker to send "+pattern, t.sprung)
 	return t
 }
 
@@ -153,8 +162,8 @@ func (c mysqlCluster) cutAfterCommit(w *worker, late bool) bool {
 	return t.link.succeeded
 }
 
-// deadlock takes the locks of the newest instances in the opposite order to the store's: histories first.
-func (c mysqlCluster) deadlock(*worker) bool {
+// deadlock locks the newest orders in two tables, and succeeds if the store takes them the other way round.
+func (c mysqlCluster) deadlock(first, second string) bool {
 	lost := func() (n int) {
 		for _, w := range c.workers {
 			n += w.proxy.seen(codeDeadlock)
@@ -174,7 +183,7 @@ func (c mysqlCluster) deadlock(*worker) bool {
 	// InnoDB spares the transaction that has written more.
 	_, err = tx.Exec("INSERT INTO ballast VALUES (0)" + strings.Repeat(",(0)", 2000))
 	c.must(err)
-	c.must(lock("saga_history"))
+	c.must(lock(first))
 	c.await("a worker to wait for a lock", func() bool { return c.transactions("trx_state='LOCK WAIT'") > 0 })
-	return lock("saga_instances") == nil && c.within(lease/4, func() bool { return lost() > before })
+	return lock(second) == nil && c.within(lease/4, func() bool { return lost() > before })
 }

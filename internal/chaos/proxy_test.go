@@ -26,7 +26,10 @@ type proxy struct {
 	errors map[uint16]int
 }
 
-// trap holds back the statement with which the text of a transaction comes to match a pattern.
+// nextPacket stands before each packet in the text that a trap sees.
+const nextPacket = "<packet>"
+
+// trap holds back the packet with which a connection's text, since its last transaction ended, comes to match a pattern.
 type trap struct {
 	pattern *regexp.Regexp
 	sprung  chan struct{}
@@ -100,10 +103,7 @@ func (p *proxy) carryStatements(l *link, testEnded <-chan struct{}) {
 		if err != nil {
 			return
 		}
-		if bytes.Contains(packet, []byte("START TRANSACTION")) {
-			transaction = nil
-		}
-		transaction = append(transaction, packet[headerSize:]...)
+		transaction = append(append(transaction, nextPacket...), packet[headerSize:]...)
 		if t := p.trap.Load(); t != nil && t.pattern.Match(transaction) && p.trap.CompareAndSwap(t, nil) {
 			t.link = l
 			close(t.sprung)
@@ -130,7 +130,7 @@ func (p *proxy) carryStatements(l *link, testEnded <-chan struct{}) {
 }
 
 func (p *proxy) carryReplies(l *link) {
-	const okPacket, errorPacket, moreResults = 0x00, 0xff, 0x08
+	const okPacket, endOfRows, errorPacket, moreResults = 0x00, 0xfe, 0xff, 0x08
 	defer close(l.ended)
 	defer l.client.Close() //nolint:errcheck // a fault may have closed it
 	for r, w := bufio.NewReader(l.server), bufio.NewWriter(l.client); ; {
@@ -154,8 +154,9 @@ func (p *proxy) carryReplies(l *link) {
 			}
 			continue
 		}
-		// The status follows two counts, each of one byte for the statements that end a transaction.
-		if l.succeeded = len(body) > 3 && body[0] == okPacket && body[3]&moreResults == 0; l.succeeded || failed {
+		// The status follows two counts, each of one byte at this load.
+		last := len(body) > 3 && (body[0] == okPacket || body[0] == endOfRows) && body[3]&moreResults == 0
+		if l.succeeded = last; last || failed {
 			return
 		}
 	}

@@ -158,7 +158,7 @@ func TestCreatorThatLosesARaceFindsTheWinner(t *testing.T) {
 		p := newProxy(t, dsn)
 		f, winner := connect(p.dsn), storagetest.Creation("a")
 		winner.Data = []byte("the winner's")
-		stop := p.stopAt("INSERT INTO saga_instances")
+		stop := p.stopAt(carrying(storagetest.Workflow))
 		done := writeUntil(f.Context(), f, stop, storagetest.Creation("a"), storagetest.Creation("b"))
 		connect(dsn).Apply(winner)
 		stop.pass()
@@ -170,8 +170,10 @@ func TestDeadlockIsRetried(t *testing.T) {
 	eachWay(t, func(t *testing.T, dsn string, connect func(string) *storagetest.Fixture) {
 		p := newProxy(t, dsn)
 		f := connect(p.dsn)
-		stop := p.stopAt(`INSERT INTO saga_instances.*x'62'`)
-		done := writeUntil(f.Context(), f, stop, storagetest.Change(f.Start("a", storage.Keep)), storagetest.Creation("b"), storagetest.Creation("c"))
+		a, b := storagetest.Change(f.Start("a", storage.Keep)), storagetest.Creation("b")
+		b.Workflow = "Contested"
+		stop := p.stopAt(carrying(b.Workflow))
+		done := writeUntil(f.Context(), f, stop, a, b, storagetest.Creation("c"))
 
 		// The batch holds a and will want b. The application takes b and wants a, and has done more, so InnoDB spares it.
 		tx := begin(t, pool(t, dsn))

@@ -2,6 +2,7 @@ package mysql_test
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"net"
 	"regexp"
@@ -33,6 +34,9 @@ type trap struct {
 }
 
 const commitStatement = `\bCOMMIT\b`
+
+// carrying returns the pattern for a packet with a value in it, as text or in hexadecimal.
+func carrying(value string) string { return fmt.Sprintf("%s|(?i:%x)", regexp.QuoteMeta(value), value) }
 
 // stopAt stops the next packet that matches. Until pass is called, the server sees a client that is frozen.
 func (p *proxy) stopAt(pattern string) *trap {
