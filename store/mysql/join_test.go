@@ -137,6 +137,23 @@ func TestOpenTransactionHoldsUpOnlyTheInstancesItTouched(t *testing.T) {
 	})
 }
 
+// With one message each for nearly all the instances in a small inbox, a scan looks cheaper than finding each.
+func TestBatchThatEmptiesTheInboxPassesAnOpenTransaction(t *testing.T) {
+	t.Parallel()
+	dsn := testdb.MySQLDSN(t)
+	f, db := open(t, newProxy(t, dsn).dsn), pool(t, dsn)
+	f.Start("held", storage.Keep)
+	batch := make([]storage.Write, 100)
+	for i := range batch {
+		batch[i] = storagetest.Change(f.Start(fmt.Sprint(i), storage.Keep))
+		batch[i].InboxSeen = 1
+		f.Send(storage.Message{ID: batch[i].ID}, nil)
+	}
+	exec(t, db, "ANALYZE TABLE saga_inbox")
+	sendTx(f, begin(t, db), storage.Message{ID: "held"}, nil)
+	f.Batch(batch, storage.Applied)
+}
+
 func TestClaimLooksPastLockedRows(t *testing.T) {
 	eachWay(t, func(t *testing.T, dsn string, connect func(string) *storagetest.Fixture) {
 		f := connect(newProxy(t, dsn).dsn)
