@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 
 	"github.com/sagagen/saga/bench/internal/server"
 	"github.com/sagagen/saga/bench/internal/trial"
@@ -47,11 +48,16 @@ func (l *lab) open(ctx context.Context) error {
 		}
 		fmt.Println("-", text)
 	}
+	syscall.Sync() // or what was built and installed would be written out during a measurement
 	return nil
 }
 
 func (l *lab) start(ctx context.Context, kind serverKind) (server.Server, error) {
 	switch {
+	case kind == onPostgres:
+		return server.StartPostgres(ctx)
+	case kind == onTemporal:
+		return server.InstallTemporal(ctx)
 	case l.dsn != "":
 		return server.UseMySQL(ctx, l.dsn)
 	}

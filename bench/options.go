@@ -62,7 +62,18 @@ func parseOptions(args []string) (options, error) {
 		o.run = compare
 		alternation("1,256")
 		flags.StringVar(&systemList, "systems", "saga,saga-remote,floor,go-workflows,dbos,temporal", "`names` from "+systemNames())
-
+	case "full-tables":
+		o.run = fullTables
+		alternation("256")
+		flags.IntVar(&o.instances, "instances", 1_000_000, "how many have ended, and how many more are sleeping")
+	case "memory":
+		o.run = memory
+		flags.IntVar(&o.instances, "instances", 5000, "how many are held inside a step; a worker takes 10,000 at most")
+		flags.DurationVar(&o.duration, "duration", 5*time.Minute, "of the long run, which has 256 clients")
+	case "takeover":
+		o.run = takeover
+		flags.IntVar(&o.instances, "instances", 10_000, "how many the killed worker has; a worker takes 10,000 at most")
+		flags.IntVar(&o.rounds, "rounds", 3, "how many workers are killed")
 	default:
 		return o, fmt.Errorf("there is no case %q", name)
 	}

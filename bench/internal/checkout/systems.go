@@ -11,8 +11,15 @@ import (
 	"github.com/sagagen/saga/store/mysql"
 )
 
-// Roles are the processes that this package starts for itself.
-var Roles = map[string]trial.Role{"worker": serveWorker}
+// Roles are the processes that this package can be, other than a plain measurement.
+var Roles = map[string]trial.Role{
+	"worker":    serveWorker,
+	"templates": makeTemplates,
+	"weigh":     weigh,
+	"soak":      soak,
+	"hold":      hold,
+	"take-over": takeOver,
+}
 
 // startWorker runs a worker until ctx ends, and returns its own client.
 func startWorker(ctx context.Context, dsn string, shop ShopHandlers) (CheckoutClient, error) {

@@ -4,9 +4,8 @@
 // A saga waits for one commit before each step or undo and one after the last: 4 appends if it completes, 6 if it is
 // undone. It writes exactly this:
 //
-//   - for each append, one row (id, seq, data) in floor_history. data is 240 bytes for the first four appends of a saga
-//     that completes, which stands for two payloads and the events around them. In one that is undone, the last three
-//     have no payload, and are 80 bytes each;
+//   - for each append, one row (id, seq, data) in floor_history. data is 260 bytes in the first four, for two payloads
+//     or an error and the events around them, and 60 bytes in the fifth and sixth, which record the undos;
 //   - with the first append, one row (id, workflow, status, created_us, updated_us) in floor_instances;
 //   - with the last append, a new status and updated_us in that row.
 //
@@ -45,7 +44,7 @@ CREATE TABLE floor_history (
   PRIMARY KEY (id, seq)
 ) ENGINE=InnoDB`
 
-var withPayloads, withoutPayloads = strings.Repeat("x", 240), strings.Repeat("x", 80)
+var withPayloads, withoutPayloads = strings.Repeat("x", 260), strings.Repeat("x", 60)
 
 // Open returns the floor.
 func Open(ctx context.Context, spec trial.Spec) (trial.System, error) { return open(ctx, spec, false) }
@@ -97,7 +96,7 @@ func run(w *writer, ledger *workload.Ledger, o workload.Order) (workload.Order, 
 		write(withPayloads, "completed")
 		return shipped, err
 	}
-	write(withoutPayloads, "")
+	write(withPayloads, "")
 	_, _ = ledger.Do(workload.Refund, reserved)
 	write(withoutPayloads, "")
 	_, _ = ledger.Do(workload.Release, o)

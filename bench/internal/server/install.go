@@ -21,7 +21,10 @@ func install(ctx context.Context, name, pkg, program string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	prefix := filepath.Join(cache, name)
+	return installAt(ctx, filepath.Join(cache, name), pkg, program)
+}
+
+func installAt(ctx context.Context, prefix, pkg, program string) (string, error) {
 	if _, err := os.Stat(filepath.Join(prefix, "bin", program)); err == nil {
 		return prefix, nil
 	}
