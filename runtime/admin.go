@@ -17,6 +17,9 @@ type Admin struct{ c *client }
 // NewAdmin returns an Admin.
 func NewAdmin(st *store.Store, opts ...ClientOption) *Admin { return &Admin{newClient(st, opts)} }
 
+// Client returns a client with the same store and codecs.
+func (a *Admin) Client() Client { return a.c }
+
 // Pause lets an instance's running attempts end, and starts no new one until Resume. Events are kept meanwhile.
 func (a *Admin) Pause(ctx context.Context, id string) error {
 	return about("pause", id, a.c.post(ctx, storage.Message{ID: id, Status: storage.Paused}, history.Event{Kind: history.WorkflowPaused}))
@@ -46,8 +49,11 @@ func (a *Admin) Terminate(ctx context.Context, id string) error {
 // A handler that is waiting to retry is tried now.
 func (a *Admin) RetryRollback(ctx context.Context, id string) error {
 	return about("retry the rollback of", id, a.reopen(ctx, id, func(s *engine.State) (history.Event, error) {
+		if report := s.Report(); !s.RollbackOpen() && report != nil && len(report.Failures) > 0 {
+			return history.Event{}, refused("its compensation was the workflow's own code, which has ended")
+		}
 		if !s.RollbackOpen() {
-			return history.Event{}, errors.New("it has no rollback that has failed or is under way")
+			return history.Event{}, refused("it has no rollback that has failed or is under way")
 		}
 		return history.Event{Kind: history.RollbackRetried}, nil
 	}))
@@ -59,7 +65,7 @@ func (a *Admin) SkipRollback(ctx context.Context, id, reason string) error {
 	return about("skip a rollback of", id, a.reopen(ctx, id, func(s *engine.State) (history.Event, error) {
 		op := s.Obstacle()
 		if op == 0 {
-			return history.Event{}, errors.New("it has no handler that has failed, is being retried or is missing")
+			return history.Event{}, refused("it has no handler that has failed, is being retried or is missing")
 		}
 		return history.Event{Kind: history.RollbackStepSkipped, Op: op, Err: history.Capture(errors.New(reason))}, nil
 	}))

@@ -47,7 +47,7 @@ type client struct {
 }
 
 func (c *client) row(ctx context.Context, id string) (*storage.Instance, error) {
-	if err := history.CheckName("the id", id); err != nil {
+	if err := checkID(id); err != nil {
 		return nil, err
 	}
 	var rows []storage.Instance
@@ -110,7 +110,7 @@ func (c *client) Result(ctx context.Context, id string, output any) error {
 }
 
 func (c *client) await(ctx context.Context, id string) (ending *history.Ending, err error) {
-	if err := history.CheckName("the id", id); err != nil {
+	if err := checkID(id); err != nil {
 		return nil, err
 	}
 	for ending == nil {

@@ -30,11 +30,11 @@ func (c *client) send(ctx context.Context, id, event string, payload any, call *
 		m.Key = *call.ID
 	}
 	if err := errors.Join(history.CheckName("the event's name", event), history.CheckName("the event's id", m.Key)); err != nil {
-		return err
+		return invalid(err)
 	}
 	e := history.Event{Kind: history.EventReceived, Name: event}
 	if e.Payload, err = history.Marshal("the event "+event, payload); err != nil {
-		return err
+		return invalid(err)
 	}
 	// An instance that the caller's own transaction has created cannot be seen from outside it.
 	if err := c.checkEvent(ctx, id, &e, reflect.TypeOf(payload)); err != nil && (!call.InTx || !errors.Is(err, ErrNotFound)) {
@@ -65,7 +65,7 @@ func (c *client) checkEvent(ctx context.Context, id string, e *history.Event, va
 	}
 	typed, err := def.Check(e.Name, value, e.Payload)
 	e.Flags = history.Typed.If(typed)
-	return err
+	return invalid(err)
 }
 
 // definition returns nil for a workflow that no worker has published.
@@ -97,7 +97,7 @@ func (c *client) encodeMessage(e history.Event) ([]byte, error) {
 
 // post sends e in m. Every message has a key, so that one whose reply was lost can be sent again.
 func (c *client) post(ctx context.Context, m storage.Message, e history.Event) (err error) {
-	if err := history.CheckName("the id", m.ID); err != nil {
+	if err := checkID(m.ID); err != nil {
 		return err
 	}
 	if m.Key == "" {

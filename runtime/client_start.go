@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -31,12 +32,11 @@ func (c *client) Start(ctx context.Context, workflow string, input any, opts ...
 	if !call.At.IsZero() {
 		start.Due = engine.ClampTime(call.At)
 	}
-	err := errors.Join(ctx.Err(), history.CheckName("the id", id), history.CheckName("the workflow's name", workflow),
-		history.CheckMetadata(call.Metadata))
+	err := errors.Join(history.CheckName("the id", id), history.CheckName("the workflow's name", workflow), history.CheckMetadata(call.Metadata))
 	if err == nil {
 		start.Payload, err = c.encodeInput(workflow, input)
 	}
-	if err != nil {
+	if err = cmp.Or(invalid(err), ctx.Err()); err != nil {
 		return "", about("start", id, err)
 	}
 	result, err := c.create(ctx, id, start, &call)

@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/sagagen/saga/internal/engine"
@@ -22,6 +23,11 @@ var (
 	ErrTerminated = engine.ErrTerminated
 	// ErrTooLarge says that something is past a limit. The message names it.
 	ErrTooLarge = history.ErrTooLarge
+
+	// ErrInvalid says that an argument is wrong, such as an empty id or a payload of the wrong shape.
+	ErrInvalid = errors.New("saga: invalid argument")
+	// ErrRefused says that an operator's action does not suit the instance as it is now.
+	ErrRefused = errors.New("saga: refused")
 
 	// ErrAttemptTimeout fails an attempt that takes longer than its policy allows.
 	ErrAttemptTimeout = engine.ErrAttemptTimeout
@@ -63,3 +69,22 @@ func about(call, id string, err error) error {
 	}
 	return fmt.Errorf("%s %.300q: %w", call, id, err)
 }
+
+// classed is an error that also matches a sentinel, whose text would add nothing to its own.
+type classed struct{ err, class error }
+
+func (c classed) Error() string   { return c.err.Error() }
+func (c classed) Unwrap() []error { return []error{c.err, c.class} }
+
+func invalid(err error) error {
+	if err == nil {
+		return nil
+	}
+	return classed{err, ErrInvalid}
+}
+
+func refused(format string, args ...any) error {
+	return classed{fmt.Errorf(format, args...), ErrRefused}
+}
+
+func checkID(id string) error { return invalid(history.CheckName("the id", id)) }

@@ -72,6 +72,8 @@ const (
 	SideEffectRecorded EventKind = "side_effect"
 	PatchRecorded      EventKind = "patched"
 	ValuePublished     EventKind = "published"
+	StateEntered       EventKind = "state_entered" // of a Serverless Workflow definition
+	StateExited        EventKind = "state_exited"
 )
 
 // HistoryEvent is one fact in an instance's history.
@@ -79,15 +81,22 @@ type HistoryEvent struct {
 	Kind                 EventKind
 	Time                 time.Time
 	InstanceID, Workflow string
+	Run                  int
+	Metadata             map[string]string // the instance's; do not change it
 
-	// Step is the durable name of the step, the awaited event or the child workflow. In the events of a rollback it is
+	// Call numbers a run's steps, timers, waits, children and rollbacks together, from 1. All events about one of them
+	// have its number, those of a step's rollback too. Began is when that call was made, or with no Call when the run started.
+	Call  int
+	Began time.Time
+	// Step is the durable name of the step, the awaited event, the child workflow or the state. In the events of a rollback it is
 	// the forward step's. Count says which call of that name it is, from 1.
 	Step    string
 	Count   int
 	Attempt int
 	// Steps are those that a rollback will undo, in that order, or that a commit keeps.
 	Steps []string
-	// Name is that of an event from outside, a patch or a published value, or of the handler in a rollback's events.
+	// Name is that of an event from outside, a patch or a published value, or of the rollback's handler in the events of
+	// a rollback and in the start of a step or a wait.
 	Name  string
 	Child string // the child's id
 
@@ -102,7 +111,15 @@ type HistoryEvent struct {
 func newHistoryEvent(id string, state *engine.State, e *history.Event) (HistoryEvent, bool) {
 	out := HistoryEvent{
 		Kind: EventKind(e.Kind.String()), Time: e.Time, InstanceID: id, Workflow: state.Start.Name,
+		Run: state.Start.N, Metadata: state.Start.Metadata, Began: state.Start.Time,
 		Attempt: e.Attempt, Due: e.Due, Payload: e.Payload, Err: e.Err.AsError(),
+	}
+	if e.Flags.Has(history.Marked) {
+		if out.Step = e.Name; e.Kind == history.RollbackStarted {
+			_ = history.Unmarshal(e.Payload, &out.Steps) // without the codec there are none
+			out.Payload = nil
+		}
+		return out, true
 	}
 	switch e.Kind {
 	case history.RunBegan, history.WorkflowFailing, history.OpCancelled, history.AttemptLost, history.ChildCreated:
@@ -113,8 +130,8 @@ func newHistoryEvent(id string, state *engine.State, e *history.Event) (HistoryE
 		out.Name, out.Due = e.Name, time.Time{}
 	}
 	if start, count := state.Subject(e.Op); start != nil {
-		out.Step, out.Count, out.Child = start.Name, count, start.Instance
-		if e.Kind >= history.RollbackStepStarted && e.Kind <= history.RollbackStepSkipped {
+		out.Call, out.Began, out.Step, out.Count, out.Child = e.Op, start.Time, start.Name, count, start.Instance
+		if e.Kind == start.Kind || e.Kind >= history.RollbackStepStarted && e.Kind <= history.RollbackStepSkipped {
 			out.Name = start.Undo
 		}
 	}

@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"encoding/json"
+	"errors"
 	"time"
 
 	"github.com/sagagen/saga/internal/history"
@@ -25,6 +26,14 @@ const (
 	StatusTerminated  Status = "terminated"
 )
 
+// Statuses returns all statuses, in the order of an instance's life.
+func Statuses() []Status {
+	return []Status{
+		StatusQueued, StatusRunning, StatusWaiting, StatusPaused, StatusStuck, StatusRollingBack,
+		StatusComplete, StatusErrored, StatusCancelled, StatusTerminated,
+	}
+}
+
 // Ended reports whether the status is complete, errored, cancelled or terminated.
 func (s Status) Ended() bool { return storage.Status(s).Ended() }
 
@@ -41,15 +50,51 @@ type Instance struct {
 	// had their effect. A workflow that handles a step's error and completes leaves that step here.
 	Unresolved []string
 
-	Run      int    // from 1; it rises when the workflow continues as new
+	Run      int    // from 1; it rises when the workflow continues as new or is restarted
 	Parent   string // the id of the instance that started this one as a child
 	Metadata map[string]string
 
 	Input, Output json.RawMessage
 	// Published holds the latest value that the run has published under each key.
 	Published map[string]json.RawMessage
+	// States lists the states that a Serverless Workflow definition has been in, in order.
+	States []StateVisit
 
 	Created, Updated time.Time
+}
+
+// StateVisit is one stay in a state of a Serverless Workflow definition.
+type StateVisit struct {
+	Name string
+	// Status is running, complete, errored or cancelled, or the instance's own if that ended first.
+	Status         Status
+	Input, Output  json.RawMessage
+	Err            error
+	Started, Ended time.Time // Ended is zero while it is running
+}
+
+func (r *run) visits() (visits []StateVisit) {
+	open := map[string][]int{}
+	for _, e := range r.events {
+		switch stack := open[e.Name]; {
+		case e.Kind == history.StateEntered:
+			open[e.Name] = append(stack, len(visits))
+			visit := StateVisit{Name: e.Name, Status: StatusRunning, Input: e.Payload, Started: e.Time}
+			if r.Status.Ended() {
+				visit.Status, visit.Ended = Status(r.Status), r.Updated
+			}
+			visits = append(visits, visit)
+		case e.Kind == history.StateExited && len(stack) > 0:
+			v := &visits[stack[len(stack)-1]]
+			open[e.Name] = stack[:len(stack)-1]
+			if v.Status, v.Output, v.Err, v.Ended = StatusComplete, e.Payload, e.Err.AsError(), e.Time; errors.Is(v.Err, ErrCancelled) {
+				v.Status = StatusCancelled
+			} else if v.Err != nil {
+				v.Status = StatusErrored
+			}
+		}
+	}
+	return visits
 }
 
 // Outcome is how a rollback ended.
@@ -111,7 +156,7 @@ func (r *run) describe() Instance {
 		inst.Err = r.flaw
 		return inst
 	}
-	inst.Run, inst.Metadata, inst.Input = s.Start.N, s.Start.Metadata, s.Start.Payload
+	inst.Run, inst.Metadata, inst.Input, inst.States = s.Start.N, s.Start.Metadata, s.Start.Payload, r.visits()
 	inst.Unresolved, inst.Published, inst.Err = s.Unresolved(), s.Published, s.Failure().AsError()
 	if ending := r.ending(); ending != nil {
 		inst.Output, inst.Err, inst.Rollback = ending.Output, causeOf(ending), newRollbackResult(ending.Rollback)

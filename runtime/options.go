@@ -53,7 +53,7 @@ type TimeoutOption interface {
 func WithID(id string) IDOption { return option.ID(id) }
 
 // WithMetadata attaches values to an instance, for its steps to read and its children to inherit. A codec does not
-// cover them.
+// cover them. Admin.List finds instances by them, except by keys that begin with "saga.".
 func WithMetadata(metadata map[string]string) MetadataOption {
 	return option.Metadata(maps.Clone(metadata))
 }

@@ -69,6 +69,13 @@ func WithMaxRunningAttempts(n int) WorkerOption {
 	return option.Setting(func(c *worker.Config) { c.MaxAttempts = n })
 }
 
+// WithRetention has the worker delete instances of its workflows some time after they have ended: success after they
+// completed, and failure after they ended in any other way. Zero keeps them for ever, which is the default. It keeps
+// what Admin.Delete would refuse. A deleted instance's id is free again, so a late repeat of its start would run it anew.
+func WithRetention(success, failure time.Duration) WorkerOption {
+	return option.Setting(func(c *worker.Config) { c.Retention.Success, c.Retention.Failure = success, failure })
+}
+
 // WithLogger sets the logger of the worker and of workflow code. The default is slog.Default.
 func WithLogger(l *slog.Logger) WorkerOption {
 	return option.Setting(func(c *worker.Config) { c.Logger = l })

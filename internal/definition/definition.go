@@ -1,5 +1,5 @@
-// Package definition is what workers publish about their workflows, so that a process without the code can check an
-// event before it sends it. Definitions are stored as JSON: add fields, and never rename one.
+// Package definition is what workers publish about their workflows and themselves, so that a process without the code
+// can show them, and check an input or an event before it sends it. Definitions are stored as JSON: add fields, and never rename one.
 package definition
 
 import (
@@ -7,20 +7,41 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
+	"time"
 
 	"github.com/sagagen/saga/internal/history"
 )
 
 // Workflow describes a workflow.
 type Workflow struct {
-	Name    string   `json:"name"`
-	Aliases []string `json:"aliases,omitempty"`
-	Events  []Event  `json:"events,omitempty"`
+	Name      string        `json:"name"`
+	Aliases   []string      `json:"aliases,omitempty"`
+	Events    []Event       `json:"events,omitempty"`
+	Input     *Shape        `json:"input,omitempty"`
+	Timeout   time.Duration `json:"timeout,omitempty"`
+	Parallel  bool          `json:"parallel,omitempty"`
+	KeepGoing bool          `json:"keep_going,omitempty"`
+	Handlers  []Handler     `json:"handlers,omitempty"`
 	// Steps and Rollbacks are all the names that have a handler, aliases included.
 	Steps     []string `json:"steps,omitempty"`
 	Rollbacks []string `json:"rollbacks,omitempty"`
 	// Dropped is set while unfinished instances may need a handler that an earlier definition had and this one has not.
 	Dropped bool `json:"dropped,omitempty"`
+}
+
+// Handler describes a step, or a rollback.
+type Handler struct {
+	Name   string         `json:"name"`
+	Undoes string         `json:"undoes,omitempty"` // a step or an event
+	Policy history.Policy `json:"policy"`
+}
+
+// Worker is what a worker says about itself.
+type Worker struct {
+	Host      string    `json:"host"`
+	PID       int       `json:"pid"`
+	Started   time.Time `json:"started"`
+	Workflows []string  `json:"workflows"`
 }
 
 // Event describes an event that a workflow takes.
@@ -32,7 +53,15 @@ type Event struct {
 
 // NewEvent describes the event whose payloads have type t.
 func NewEvent(name string, t reflect.Type) Event {
-	return Event{Name: name, GoType: goType(t), Shape: shapeOf(t, map[reflect.Type]bool{})}
+	return Event{Name: name, GoType: goType(t), Shape: ShapeOf(t)}
+}
+
+// ShapeOf describes the JSON that decodes into t. It returns nil for no type.
+func ShapeOf(t reflect.Type) *Shape {
+	if t == nil {
+		return nil
+	}
+	return shapeOf(t, map[reflect.Type]bool{})
 }
 
 func goType(t reflect.Type) string {

@@ -57,7 +57,7 @@ func (m *Machine) attempt(o *op, undo bool) Attempt {
 	t := o.triesOf(undo)
 	a := Attempt{
 		AttemptID: AttemptID{o.Op, undo, t.failed + 1},
-		Handler:   o.Name, Key: m.Start.Key + "-" + strconv.Itoa(o.Op), Count: o.count,
+		Handler:   o.Name, Key: m.keyOf(o) + "-" + strconv.Itoa(o.Op), Count: o.count,
 		Timeout: o.Policy.Timeout, Params: o.Payload, Checkpoint: t.checkpoint,
 	}
 	if undo {

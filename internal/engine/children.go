@@ -113,7 +113,7 @@ func (m *Machine) reviewChild(o *op) {
 
 // address makes d carry a message from this instance to its child.
 func (m *Machine) address(d *Delivery, msg history.Event) {
-	msg.Time, msg.Link, msg.Op = m.now, m.Start.Key, d.Op
+	msg.Time, msg.Link, msg.Op = m.now, m.keyOf(m.op(d.Op)), d.Op
 	d.Message, d.Key = &msg, messageKey(&msg)
 }
 
@@ -123,8 +123,8 @@ func messageKey(msg *history.Event) string {
 
 func (m *Machine) childStart(o *op) history.Event {
 	return history.Event{
-		Kind: history.WorkflowStarted, Time: m.now, Name: o.Name, N: 1, Key: deriveKey(m.Start.Key, strconv.Itoa(o.Op)),
-		Payload: o.Payload, Metadata: o.Metadata, Instance: m.cfg.ID, Link: m.Start.Key, Op: o.Op, Flags: o.Flags,
+		Kind: history.WorkflowStarted, Time: m.now, Name: o.Name, N: 1, Key: deriveKey(m.keyOf(o), strconv.Itoa(o.Op)),
+		Payload: o.Payload, Metadata: o.Metadata, Instance: m.cfg.ID, Link: m.keyOf(o), Op: o.Op, Flags: o.Flags,
 	}
 }
 

@@ -69,7 +69,7 @@ func (m *Machine) unreadNotes() (notes []history.Event) {
 
 func (m *Machine) nextRun(next *continuation) []history.Event {
 	start := *m.Start
-	start.Time, start.Due = m.now, time.Time{}
+	start.Time, start.Due, start.Flags = m.now, time.Time{}, start.Flags&^history.Restarted
 	start.Name, start.Payload = next.workflow, next.input
 	start.N, start.Key = start.N+1, deriveKey(start.Key, "next")
 	events := []history.Event{start}

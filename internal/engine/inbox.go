@@ -16,7 +16,7 @@ func (m *Machine) Receive(msg history.Event, now time.Time) {
 	case history.EventReceived:
 		m.receiveEvent(&msg)
 	case history.ChildCompleted, history.ChildErrored, history.ChildUndone:
-		if o := m.op(msg.Op); o != nil && o.Kind == history.ChildStarted && msg.Link == m.Start.Key && m.end == nil {
+		if o := m.op(msg.Op); o != nil && o.Kind == history.ChildStarted && msg.Link == m.keyOf(o) && m.end == nil {
 			m.settle(msg.Time) // a timer that was due first wins its race with the child
 			m.receiveFromChild(o, &msg)
 		}

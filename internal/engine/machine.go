@@ -214,13 +214,13 @@ func (m *Machine) record(event history.Event) {
 // feed passes an event on to the runner: an old one in any case, a new one unless it came from there.
 func (m *Machine) feed(e *history.Event, pos int, replay bool) {
 	switch {
-	case isInput(e.Kind):
+	case isInput(e.Kind) && !e.Flags.Has(history.Marked):
 		in := input{Event: e, pos: pos, payload: e.Payload, replay: replay}
 		if e.Kind == history.WaitCompleted {
 			in.payload = m.events[e.N-1].Payload
 		}
 		m.code.inputs = append(m.code.inputs, in)
-	case isCommand(e.Kind) && !m.code.begun:
+	case (isCommand(e.Kind) || e.Flags.Has(history.Marked)) && !m.code.begun:
 		m.code.recorded = append(m.code.recorded, recorded{e, pos})
 	}
 }

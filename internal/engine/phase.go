@@ -22,7 +22,7 @@ func (m *Machine) Phase() Phase {
 		return Paused
 	case m.fault != nil:
 		return Stuck
-	case m.failure != nil || len(m.plans) > 0:
+	case m.failure != nil || len(m.plans) > 0 || m.compensation.open:
 		return RollingBack
 	case m.began == nil:
 		return Queued

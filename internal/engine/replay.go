@@ -19,7 +19,7 @@ func (r *runner) command(e history.Event, aliases []string) *history.Event {
 		r.replay.Store(false)
 		r.out.commands = append(r.out.commands, e)
 		old = &r.out.commands[len(r.out.commands)-1]
-	case old.Kind != e.Kind || old.Name != e.Name && !slices.Contains(aliases, old.Name) || (old.Flags ^ e.Flags).Has(history.Detached):
+	case old.Kind != e.Kind || old.Name != e.Name && !slices.Contains(aliases, old.Name) || (old.Flags ^ e.Flags).Has(history.Detached|history.Marked):
 		r.halt(mismatch(old, "has "+describe(&e)+" there, at "+caller()))
 	default:
 		r.recorded = r.recorded[1:]
@@ -52,6 +52,9 @@ func mismatch(old *history.Event, found string) *fault {
 }
 
 func describe(e *history.Event) string {
+	if e.Flags.Has(history.Marked) {
+		return strings.TrimSpace("the mark " + e.Kind.String() + " " + e.Name)
+	}
 	switch e.Kind {
 	case history.StepStarted:
 		return "the step " + e.Name

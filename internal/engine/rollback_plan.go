@@ -106,7 +106,7 @@ func (s *State) applyToUndo(e *history.Event) error {
 	u, next := o.undo, undoRunning
 	switch e.Kind {
 	case history.RollbackAttemptErrored:
-		u.tries.failed, u.tries.due, u.tries.err = e.Attempt, e.Due, e.Err
+		u.tries.failed, u.tries.due, u.tries.err, s.undoTroubled = e.Attempt, e.Due, e.Err, o
 	case history.RollbackStepCompleted:
 		next = undoDone
 	case history.RollbackStepErrored:

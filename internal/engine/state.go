@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -38,6 +39,10 @@ type State struct {
 	// undone is set once a rollback has served the instance as a whole, not just a scope.
 	undone bool
 	round  int // how often the rollback was retried
+
+	compensation compensation
+	// The steps of which an attempt, and an attempt at the rollback, have failed last.
+	troubled, undoTroubled *op
 
 	events []*history.Event // every EventReceived
 	unread map[string][]int // by name, as numbers into events, from 1
@@ -111,6 +116,12 @@ func Fold(events []history.Event) (*State, error) {
 	return s, nil
 }
 
+// Apply adds the next event of the run. It keeps the pointer.
+func (s *State) Apply(e *history.Event) error { return s.apply(e) }
+
+// keyOf returns the key of the run that started an op. A restart carries ops over from earlier runs.
+func (s *State) keyOf(o *op) string { return cmp.Or(o.Key, s.Start.Key) }
+
 // op returns nil for a number that names none.
 func (s *State) op(n int) *op {
 	if n < 1 || n > len(s.ops) {
@@ -143,14 +154,18 @@ func (s *State) Ending() *history.Ending {
 	ending := &history.Ending{Kind: s.end.Kind, Output: s.end.Payload, Err: s.end.Err}
 	if s.end.Kind == history.WorkflowTerminated {
 		ending.Err = s.Failure()
-	} else if s.undone {
-		ending.Rollback = s.report()
+	} else {
+		ending.Rollback = s.Report()
 	}
 	return ending
 }
 
-func (s *State) report() *history.RollbackReport {
-	report := &history.RollbackReport{}
+// Report returns how the instance's rollback has fared, or nil if it has had none.
+func (s *State) Report() *history.RollbackReport {
+	if !s.undone && !s.compensation.ended {
+		return nil
+	}
+	report := &history.RollbackReport{Failures: slices.Clone(s.compensation.failures)}
 	for _, o := range s.failed {
 		report.Failures = append(report.Failures, history.UndoReport{Step: o.Name, Err: o.undo.tries.err})
 	}

@@ -13,6 +13,10 @@ var errOutOfPlace = errors.New("it does not fit the events before it")
 func (s *State) apply(e *history.Event) error {
 	s.pos++
 	s.size += weight(e)
+	if e.Flags.Has(history.Marked) {
+		s.compensation.apply(e)
+		return nil
+	}
 	switch e.Kind {
 	case history.StepStarted, history.TimerStarted, history.WaitStarted, history.ChildStarted, history.SideEffect,
 		history.RollbackStarted:
@@ -160,6 +164,9 @@ func (s *State) applyToOp(o *op, e *history.Event) error {
 		} else if o.strayAt.Before(o.cancel.Time) {
 			o.strayAt = o.cancel.Time
 		}
+	}
+	if e.Err != nil && o.cancel == nil {
+		s.troubled = o
 	}
 	switch e.Kind {
 	case history.AttemptErrored:

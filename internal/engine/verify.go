@@ -47,7 +47,8 @@ func Verify(cfg Config, events []history.Event) error {
 		if o.wanted(false) {
 			err = errors.Join(err, cfg.Workflow.Probe(m.attempt(o, false)))
 		}
-		if o.Undo != "" && !o.committed && !completed && (o.undo == nil || !o.undo.resolved()) {
+		// A parent can still undo a child that has completed.
+		if o.Undo != "" && !o.committed && (!completed || state.parented()) && (o.undo == nil || !o.undo.resolved()) {
 			pending := *o
 			pending.undo = &undo{plan: &plan{Event: &history.Event{}}}
 			err = errors.Join(err, cfg.Workflow.Probe(m.attempt(&pending, true)))

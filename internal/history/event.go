@@ -62,6 +62,10 @@ const (
 	ByCancel
 	// Deferred, on CancelRequested: the rollback waits for the parent's UndoRequested.
 	Deferred
+	// Marked, on the events of states and of rollbacks: workflow code says so, and the engine does nothing about it.
+	Marked
+	// Restarted, on WorkflowStarted: an operator began this run.
+	Restarted
 )
 
 // Has reports whether flag is set.

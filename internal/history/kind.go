@@ -26,7 +26,7 @@ const (
 
 // Steps. All have Op.
 const (
-	StepStarted      Kind = 20 // Name, Payload, Policy, Undo, UndoPolicy
+	StepStarted      Kind = 20 // Name, Payload, Policy, Undo, UndoPolicy; Key if an earlier run started it
 	AttemptErrored   Kind = 21 // Attempt, Err, Due (the next attempt), Flags
 	StepCompleted    Kind = 22 // Attempt, Payload
 	StepErrored      Kind = 23 // Attempt, Err, Flags
@@ -68,6 +68,12 @@ const (
 	Published      Kind = 72 // Name, Payload
 )
 
+// States, which only an interpreter's workflow code records.
+const (
+	StateEntered Kind = 75 // Name, Payload, Flags
+	StateExited  Kind = 76 // Name, Payload or Err, Flags
+)
+
 // Children. Op is the child's number in its parent. As messages, they name the parent's run in Link.
 const (
 	ChildStarted   Kind = 80 // Name, Instance, Payload, Metadata, Flags
@@ -98,6 +104,7 @@ var kindNames = map[Kind]string{
 	EventReceived: "event_received", EventRejected: "event_rejected", EventUnread: "event_unread",
 	WaitStarted: "wait_started", WaitCompleted: "wait_completed", WaitTimedOut: "wait_timed_out",
 	WaitCancelled: "wait_cancelled", SideEffect: "side_effect", Patched: "patched", Published: "published",
+	StateEntered: "state_entered", StateExited: "state_exited",
 
 	ChildStarted: "child_started", ChildCreated: "child_created", ChildCompleted: "child_completed",
 	ChildErrored: "child_errored", UndoRequested: "undo_requested", ChildUndone: "child_undone",

@@ -19,6 +19,8 @@ type Call struct {
 	Tx       *sql.Tx
 	InTx     bool
 	Detached bool
+	Force    bool
+	From     From
 	Policy   history.Policy // holds the directive's before the options apply
 }
 
@@ -50,6 +52,16 @@ type (
 	Child interface {
 		call
 		child()
+	}
+	// Delete is an option for deleting an instance.
+	Delete interface {
+		call
+		delete()
+	}
+	// Restart is an option for restarting an instance.
+	Restart interface {
+		call
+		restart()
 	}
 )
 
@@ -105,6 +117,22 @@ type Detached struct{}
 
 func (Detached) apply(c *Call) { c.Detached = true }
 func (Detached) child()        {}
+
+// Force overrides the guard on a rollback.
+type Force struct{}
+
+func (Force) apply(c *Call) { c.Force = true }
+func (Force) delete()       {}
+func (Force) restart()      {}
+
+// From is the call at which a restart begins.
+type From struct {
+	Step  string
+	Count int
+}
+
+func (o From) apply(c *Call) { c.From = o }
+func (From) restart()        {}
 
 // Timeout is that of an attempt or of a wait.
 type Timeout time.Duration

@@ -72,13 +72,14 @@ func (g *ledger) row(id string) storage.Instance {
 	return rows[0]
 }
 
-func (g *ledger) delete(id string) error {
-	if l := g.current[id]; l != nil {
+func (g *ledger) delete(row storage.Instance) ([]string, error) {
+	deleted, err := g.store.Delete(context.Background(), []storage.Instance{row})
+	if l := g.current[row.ID]; l != nil && len(deleted) > 0 {
 		l.deleted = true
-		delete(g.current, id)
-		g.note("an operator", "deletes", id, nil)
+		delete(g.current, row.ID)
+		g.note("an operator", "deletes", row.ID, nil)
 	}
-	return g.store.Delete(context.Background(), id)
+	return deleted, err
 }
 
 func (g *ledger) claimed(by *process, row *storage.Instance) {

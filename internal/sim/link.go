@@ -9,7 +9,10 @@ import (
 
 // link is a process's connection to the store. Every call takes time and may meet a fault, and the ledger sees each one
 // that lands.
-type link struct{ p *process }
+type link struct {
+	storage.Catalog // nothing that runs here reads it
+	p               *process
+}
 
 var _ storage.Store = (*link)(nil)
 
@@ -116,15 +119,19 @@ func (l *link) Deregister(ctx context.Context, owner int64) error {
 	return l.p.send(ctx, request{what: "deregister", land: func() error { return l.p.db.Deregister(context.Background(), owner) }})
 }
 
-// Delete refuses while a creation of the id may still arrive. The store has no fence against that one write, which
-// would bring the instance back.
-func (l *link) Delete(ctx context.Context, id string) error {
-	return l.p.send(ctx, request{what: "delete", id: id, land: func() error {
+// Delete refuses while a client's start of the id may still arrive. That would be a new start, as any repeat of it is.
+func (l *link) Delete(ctx context.Context, instances []storage.Instance) ([]string, error) {
+	id := instances[0].ID
+	return ask(ctx, l.p, request{what: "delete", id: id}, func(context.Context) ([]string, error) {
 		if l.p.creations(id).Load() > 0 {
-			return errStore
+			return nil, errStore
 		}
-		return l.p.delete(id)
-	}})
+		return l.p.delete(instances[0])
+	})
+}
+
+func (l *link) PutWorker(ctx context.Context, owner int64, info []byte) error {
+	return l.p.send(ctx, request{what: "introduce", land: func() error { return l.p.db.PutWorker(context.Background(), owner, info) }})
 }
 
 func (l *link) PutDefinition(ctx context.Context, workflow string, data []byte) error {

@@ -147,7 +147,7 @@ func (w *world) meddle(a action, spare *program) {
 	id := oneOf(&d, targets...).id
 	if a != replace {
 		w.act(p, a, id, oneOf(&d, eventNames...))
-	} else if p.shared.Delete(context.Background(), id) == nil && d.percent(80) {
+	} else if p.admin.Delete(context.Background(), id, runtime.Force()) == nil && d.percent(80) {
 		w.start(id, spare)
 	}
 }

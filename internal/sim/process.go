@@ -36,7 +36,7 @@ type process struct {
 
 func (w *world) newProcess(name string) (*process, *store.Store) {
 	p := &process{world: w, name: name, stop: func() {}}
-	handle := storage.NewLocalHandle(&link{p})
+	handle := storage.NewLocalHandle(&link{p: p})
 	p.shared = storage.Open(handle)
 	p.shared.Remote = w.polling
 	p.shared.Stagger = func(w *storage.Write) {

@@ -65,8 +65,9 @@ func situations() []string {
 		all = append(all, string(f))
 	}
 	for kind := range history.Kind(255) {
-		// Nobody sends an event of the wrong type, and child_undone is only ever a message.
-		if !strings.HasPrefix(kind.String(), "kind_") && kind != history.EventRejected && kind != history.ChildUndone {
+		// Nobody sends an event of the wrong type, child_undone is only ever a message, and Go code has no states.
+		absent := []history.Kind{history.EventRejected, history.ChildUndone, history.StateEntered, history.StateExited}
+		if !strings.HasPrefix(kind.String(), "kind_") && !slices.Contains(absent, kind) {
 			all = append(all, kind.String())
 		}
 	}

@@ -87,7 +87,7 @@ func TestOneSlowingQueryServesAllWhoWaitForOtherProcesses(t *testing.T) {
 		e.Equal("woken", woken(waiters...), 0)
 		before := e.watched.gets.Load()
 		e.end("0")
-		e.Must(e.Store.Delete(e.Context(), "1"))
+		e.Delete("1")
 		e.Equal("woken", []int{woken(waiters[:2]...), woken(waiters[2:]...)}, []int{2, 0})
 		e.Equal("queries in two seconds", e.watched.gets.Load()-before, int64(10))
 		e.Must(e.Store.Close())

@@ -30,6 +30,7 @@ type Instance struct {
 	Workflow string
 	Parent   string // the id of the instance that started it, if one did
 	Status   Status
+	Summary
 
 	Token int64 // chosen by the creator; tells this instance from another that had or will have its id
 	Epoch int64 // 0 at creation; rises whenever the instance is claimed or taken from its owner
@@ -45,6 +46,25 @@ type Instance struct {
 	Losses int  // how many owners were lost since a write last reported Progress
 
 	Created, Updated time.Time // Updated is the time of the last write
+}
+
+// MaxNote is the most bytes that Summary.Note may have.
+const MaxNote = 1024
+
+// Verdict is how an instance's rollback ended. The values are stored.
+type Verdict string
+
+// The verdicts. The empty one is that of an instance that has not ended, or had nothing to undo.
+const (
+	Undone     Verdict = "complete"
+	UndoFailed Verdict = "failed"
+)
+
+// Summary is what a list shows of an instance besides its status, so that it need not read the history.
+type Summary struct {
+	Rollback Verdict
+	Step     string // the one that is failing
+	Note     string // opaque
 }
 
 // Hold says who has an instance after a write.
@@ -74,9 +94,13 @@ type Write struct {
 	Owner int64 // for a creation, it matters only with Keep
 	Seq   int64
 
-	Create   bool   // with Epoch and Seq 0, and Data
-	Workflow string // for Create and NewRun
-	Parent   string // for Create
+	Create   bool    // with Epoch and Seq 0, and Data
+	Workflow string  // for Create and NewRun
+	Parent   string  // for Create
+	Labels   []Label // for Create
+	// Sponsor, for Create, is the parent's row as its owner knows it. If it has changed, the write is Fenced: a child
+	// that has been deleted must not come back because a worker was paused.
+	Sponsor *Instance
 
 	// Data is append number Seq, of any size. A write without it changes only the row, and leaves Seq as it is.
 	Data []byte
@@ -85,10 +109,11 @@ type Write struct {
 	// Final makes the write yield to any message past InboxSeen: nothing is written.
 	Final bool
 
-	// Status becomes the row's, unless a message past InboxSeen has set one.
+	// Status and Summary become the row's, unless a message past InboxSeen has set a status.
 	Status Status
-	Hold   Hold
-	Wake   time.Time
+	Summary
+	Hold Hold
+	Wake time.Time
 
 	// InboxSeen takes the messages up to this position from the inbox.
 	InboxSeen int64
@@ -137,8 +162,8 @@ type Message struct {
 	MaxUnread int
 	// Reopen lets the message reach an instance that has ended.
 	Reopen bool
-	// Status, if not empty, becomes the row's at once, and stays until a write has seen the message. A Terminated row
-	// keeps its status.
+	// Status, if not empty, becomes the row's at once, and stays until a write has seen the message. It clears the
+	// row's Rollback. A Terminated row keeps its status.
 	Status Status
 }
 

@@ -28,6 +28,7 @@ type Store interface {
 	Queue
 	Leases
 	Definitions
+	Catalog
 
 	// Close releases what the store opened. Later calls fail with ErrClosed.
 	Close() error
@@ -58,8 +59,9 @@ type Instances interface {
 	// Unfinished returns up to limit instances of a workflow that have an owner or are parked, in any order.
 	Unfinished(ctx context.Context, workflow string, limit int) ([]Instance, error)
 
-	// Delete removes an instance with all its rows. It returns ErrNotFound if there is none.
-	Delete(ctx context.Context, id string) error
+	// Delete removes, with all their rows, those of the instances whose Token, Seq and InboxSent are still as given,
+	// and returns their ids. It may skip a row that is locked.
+	Delete(ctx context.Context, instances []Instance) ([]string, error)
 }
 
 // Queue hands instances to workers. No call reads more rows as ended or sleeping instances pile up.

@@ -154,7 +154,7 @@ func TestTerminatedOrDeletedChildFailsItsParentsRollback(t *testing.T) {
 				id := parent.Start()
 				if r.AwaitCall("A", 1); how == "has been deleted" {
 					r.AwaitCall("P2", 1)
-					r.Must(errors.Join(r.DB().Delete(r.Ctx, "Child"), r.Client().Cancel(r.Ctx, id)))
+					r.Must(errors.Join(r.Admin().Delete(r.Ctx, "Child", runtime.Force()), r.Client().Cancel(r.Ctx, id)))
 				} else {
 					r.Must(r.Admin().Terminate(r.Ctx, "Child"))
 				}

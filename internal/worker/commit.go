@@ -37,10 +37,14 @@ func EndStatus(kind history.Kind) storage.Status {
 
 // write returns a write that passes the fence and changes nothing.
 func (x *execution) write() storage.Write {
-	return storage.Write{
+	w := storage.Write{
 		ID: x.row.ID, Token: x.row.Token, Epoch: x.row.Epoch, Owner: x.id, Seq: x.row.Seq,
-		Create: x.creation != nil, Workflow: x.row.Workflow, Status: x.row.Status, InboxSeen: x.inboxRead,
+		Workflow: x.row.Workflow, Status: x.row.Status, Summary: x.row.Summary, InboxSeen: x.inboxRead,
 	}
+	if x.creation != nil {
+		w.Create, w.Labels = true, storage.LabelsOf(x.creation.start.Metadata)
+	}
+	return w
 }
 
 // prepare returns the next write with its events, and the closing among them, if there is one.
@@ -52,8 +56,9 @@ func (x *execution) prepare() (w storage.Write, events []history.Event, closing 
 		x.active = x.clock
 	}
 	w, events = x.write(), b.Events
-	w.Consumed, w.Progress = b.Consumed, b.Progress
-	switch closing = m.Closing(); {
+	closing = m.Closing()
+	w.Consumed, w.Progress, w.Summary = b.Consumed, b.Progress, x.summary(closing)
+	switch {
 	case closing == nil:
 		w.Hold, w.Wake = x.hold(len(events) > 0)
 		if w.Status = phaseStatus[m.Phase()]; m.Ending() != nil {
@@ -93,7 +98,7 @@ func (x *execution) commit() verdict {
 	if result.Outcome == storage.Yielded {
 		return overtaken
 	}
-	if x.row.Status, x.row.InboxSeen, x.unwritten = w.Status, w.InboxSeen, (engine.Batch{}); w.Data != nil {
+	if x.row.Status, x.row.Summary, x.row.InboxSeen, x.unwritten = w.Status, w.Summary, w.InboxSeen, (engine.Batch{}); w.Data != nil {
 		x.row.Seq++
 	}
 	if closing != nil {

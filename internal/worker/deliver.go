@@ -15,12 +15,13 @@ import (
 // maxCouriers is how many children are reached at once, so that their creations share commits.
 const maxCouriers = 64
 
-// deliver gets what the history owes to other instances. It reports false if the session ended first.
+// deliver gets what the history owes to other instances. It reports false if the instance was lost first.
 func (x *execution) deliver() bool {
 	deliveries := x.machine.Deliveries()
 	receipts := make([]engine.Receipt, len(deliveries))
 	var (
 		next     atomic.Int64
+		fenced   atomic.Bool
 		couriers sync.WaitGroup
 	)
 	width := min(len(deliveries), maxCouriers)
@@ -31,13 +32,16 @@ func (x *execution) deliver() bool {
 		couriers.Go(func() {
 			for i := next.Add(1) - 1; i < int64(len(deliveries)) && x.alive(); i = next.Add(1) - 1 {
 				x.persist("reach another instance", func() (err error) {
-					receipts[i], err = x.deliverOne(&deliveries[i])
+					if receipts[i], err = x.deliverOne(&deliveries[i]); errors.Is(err, errEvicted) {
+						fenced.Store(true)
+						return nil
+					}
 					return err
 				})
 			}
 		})
 	}
-	if couriers.Wait(); !x.alive() {
+	if couriers.Wait(); !x.alive() || fenced.Load() {
 		return false
 	}
 	for i, d := range deliveries {
@@ -54,9 +58,12 @@ func (x *execution) deliverOne(d *engine.Delivery) (engine.Receipt, error) {
 		if err != nil {
 			return 0, err
 		}
+		w.Sponsor = new(x.row)
 		switch result, err := x.Store.Commit(x.ctx, w); {
 		case err != nil:
 			return 0, err
+		case result.Outcome == storage.Fenced:
+			return 0, errEvicted
 		case result.Outcome == storage.Exists:
 			return engine.Taken, nil
 		case d.Message == nil:

@@ -37,6 +37,8 @@ type execution struct {
 	unreadable bool
 	// unannounced is the start, if it was written by a client, which has no observers.
 	unannounced *history.Event
+	noted       engine.Trouble
+	note        string // for noted
 
 	cancels map[engine.AttemptID]context.CancelCauseFunc
 	saves   []chan<- error // checkpoints that wait for the next commit

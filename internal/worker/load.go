@@ -118,8 +118,8 @@ func (x *execution) shelve(readable []history.Event, cause error) {
 	if events != nil {
 		w.Data, _ = history.Encode(events, nil) // no payload is in it, and the codec may be what is broken
 	}
-	if w.Status = storage.Stuck; x.row.Status.Ended() {
-		w.Status = x.row.Status
+	if !x.row.Status.Ended() {
+		w.Status, w.Summary = storage.Stuck, storage.Summary{Note: newNote(engine.Trouble{Err: history.Capture(cause)}, nil)}
 	}
 	w.Hold, w.Wake = storage.ParkUntil, engine.StuckRetry(since, now)
 	if x.hasMessages() && (events == nil || x.row.Status == storage.Stuck) {

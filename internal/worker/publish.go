@@ -1,14 +1,12 @@
 package worker
 
 import (
-	"context"
 	"encoding/json"
-	"errors"
+	"os"
 	"slices"
 
 	"github.com/sagagen/saga/internal/definition"
-	"github.com/sagagen/saga/internal/engine"
-	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/retention"
 	"github.com/sagagen/saga/internal/storage"
 )
 
@@ -23,7 +21,7 @@ func (s *session) publish() error {
 		pending := r.unpublished
 		r.mu.RUnlock()
 		if len(pending) == 0 {
-			return nil
+			return s.introduce()
 		}
 		wf := pending[0]
 		def := wf.definition
@@ -45,6 +43,28 @@ func (s *session) publish() error {
 		r.unpublished = r.unpublished[1:]
 		r.mu.Unlock()
 	}
+}
+
+// introduce tells operators who the worker is, whenever that has changed.
+func (s *session) introduce() error {
+	workflows := s.registry.workflows()
+	if s.introduced == len(workflows) {
+		return nil
+	}
+	host, _ := os.Hostname() // it can do without
+	info := definition.Worker{Host: host, PID: os.Getpid(), Started: s.started, Workflows: workflows}
+	data, err := json.Marshal(info)
+	for err == nil && len(data) > storage.MaxWorkerInfo {
+		info.Workflows = info.Workflows[:len(info.Workflows)*3/4]
+		data, err = json.Marshal(info)
+	}
+	if err == nil {
+		err = s.Store.PutWorker(s.ctx, s.id, data)
+	}
+	if err == nil {
+		s.introduced = len(workflows)
+	}
+	return err
 }
 
 func (s *session) putDefinition(def *definition.Workflow) error {
@@ -78,7 +98,7 @@ func (s *session) audit(wf *Workflow) {
 		rows, err := s.Store.Unfinished(s.ctx, name, maxAudited)
 		complete = complete && err == nil && len(rows) < maxAudited
 		for _, row := range rows {
-			state, err := Inspect(s.ctx, s.Store, &row)
+			state, err := retention.Inspect(s.ctx, s.Store, &row)
 			if err != nil {
 				complete = false
 				continue
@@ -95,17 +115,4 @@ func (s *session) audit(wf *Workflow) {
 	if complete && len(needing) == 0 {
 		_ = s.putDefinition(&wf.definition) // if this fails, the next worker to start looks again
 	}
-}
-
-// Inspect returns the state of an instance's run, without the payloads that a codec covers.
-func Inspect(ctx context.Context, st *storage.Shared, row *storage.Instance) (*engine.State, error) {
-	appends, err := st.History(ctx, row.ID, row.RunStart, row.Seq)
-	if err != nil {
-		return nil, err
-	}
-	events, err := history.DecodeRun(appends, row.RunStart, nil)
-	if err != nil && !errors.Is(err, history.ErrSealed) {
-		return nil, err
-	}
-	return engine.Fold(events)
 }

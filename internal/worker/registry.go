@@ -32,6 +32,7 @@ type Workflow struct {
 type Handler struct {
 	Names  []string // the durable name, then its aliases
 	Undoes []string // for a rollback: the names of its step
+	Policy history.Policy
 	Body   attempt.Body
 }
 
@@ -91,8 +92,16 @@ func (wf *Workflow) Definition() *definition.Workflow { return &wf.definition }
 
 func (wf *Workflow) index() {
 	wf.byName = map[handlerName][]Handler{}
-	def := definition.Workflow{Name: wf.Name, Aliases: wf.Aliases}
+	def := definition.Workflow{
+		Name: wf.Name, Aliases: wf.Aliases, Input: definition.ShapeOf(wf.Input), Timeout: wf.Timeout,
+		Parallel: wf.Flags.Has(history.Parallel), KeepGoing: wf.Flags.Has(history.KeepGoing),
+	}
 	for _, h := range wf.Handlers {
+		published := definition.Handler{Name: h.Names[0], Policy: h.Policy}
+		if h.Undoes != nil {
+			published.Undoes = h.Undoes[0]
+		}
+		def.Handlers = append(def.Handlers, published)
 		for _, name := range h.Names {
 			key := handlerName{name, h.Undoes != nil}
 			if wf.byName[key] = append(wf.byName[key], h); len(wf.byName[key]) > 1 {

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sagagen/saga/internal/retention"
 	"github.com/sagagen/saga/internal/storage"
 )
 
@@ -23,6 +24,9 @@ type session struct {
 	*Core
 	id    int64
 	lease atomic.Pointer[lease]
+
+	started    time.Time
+	introduced int // how many workflows the store has been told of
 
 	stop     context.Context // ends when the worker should drain
 	ctx      context.Context // ends when the session may write nothing more
@@ -60,6 +64,7 @@ func (w *Core) openSession(ctx context.Context) (*session, error) {
 	if err := s.renew(ctx, w.Store.Register); err != nil {
 		return nil, err
 	}
+	s.started = s.now()
 	s.ctx, s.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	s.attempts, s.cutOff = context.WithCancelCause(s.ctx)
 	return s, nil
@@ -102,6 +107,9 @@ func (s *session) run() error {
 	if !s.Immortal {
 		s.background.Go(s.heartbeat)
 		s.background.Go(s.reap)
+	}
+	if s.Retention != (retention.Periods{}) {
+		s.background.Go(s.retain)
 	}
 	dispatched := make(chan struct{})
 	go func() {
@@ -173,6 +181,17 @@ func (s *session) reap() {
 		} else if n > 0 {
 			s.Logger.Info("saga: freed the instances of a lost worker", "instances", n)
 			s.Store.Signal()
+		}
+	}
+}
+
+// retain deletes the instances of the worker's workflows whose time is up.
+func (s *session) retain() {
+	for pause := time.Duration(0); storage.Sleep(s.ctx, pause) == nil; pause = s.Retention.Interval() {
+		if n, err := retention.Sweep(s.ctx, s.Store, s.registry.workflows(), s.Retention, s.now()); err != nil {
+			s.trouble("delete old instances", err)
+		} else if n > 0 {
+			s.Logger.Debug("saga: deleted old instances", "instances", n)
 		}
 	}
 }

@@ -59,7 +59,7 @@ func (x *execution) answerStart(result storage.Result, err error) {
 func Creation(id string, token int64, events []history.Event, codecs []history.Codec) (storage.Write, error) {
 	start := &events[0]
 	w := storage.Write{
-		ID: id, Token: token, Create: true, Workflow: start.Name, Parent: start.Instance,
+		ID: id, Token: token, Create: true, Workflow: start.Name, Parent: start.Instance, Labels: storage.LabelsOf(start.Metadata),
 		Status: storage.Queued, Hold: storage.Enqueue,
 	}
 	if events[len(events)-1].Kind == history.WorkflowCancelled {

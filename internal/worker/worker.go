@@ -13,6 +13,7 @@ import (
 
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/retention"
 	"github.com/sagagen/saga/internal/storage"
 )
 
@@ -30,6 +31,7 @@ type Config struct {
 	Codecs                    []history.Codec
 	Middleware                []Middleware
 	Observers                 []Observer
+	Retention                 retention.Periods
 
 	// Patience is how long workflow code may keep its turn.
 	Patience time.Duration
@@ -87,6 +89,8 @@ func (c *Config) check() error {
 		return fmt.Errorf("WithLease(%s): a lease must be at least 100ms", c.Lease)
 	case c.Grace < 0:
 		return fmt.Errorf("WithGrace(%s): the grace period cannot be negative", c.Grace)
+	case c.Retention.Success < 0 || c.Retention.Failure < 0:
+		return fmt.Errorf("WithRetention(%s, %s): a period cannot be negative", c.Retention.Success, c.Retention.Failure)
 	case c.MaxInstances < 1:
 		return fmt.Errorf("WithMaxInstances(%d): the limit must be at least 1", c.MaxInstances)
 	case c.MaxAttempts < 1:

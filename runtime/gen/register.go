@@ -20,7 +20,7 @@ type Handler struct{ h worker.Handler }
 
 func newHandler(s *Step, undoes []string, b Body) Handler {
 	body := func(ctx context.Context, a *attempt.Args) (any, error) { return b(ctx, (*Args)(a)) }
-	return Handler{worker.Handler{Names: s.names(), Undoes: undoes, Body: body}}
+	return Handler{worker.Handler{Names: s.names(), Undoes: undoes, Policy: s.Policy.stored(), Body: body}}
 }
 
 // Forward returns the handler of a step.

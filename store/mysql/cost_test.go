@@ -79,7 +79,7 @@ func TestNoCallReadsMoreAsInstancesPileUp(t *testing.T) {
 		{"Unfinished", func() { ok(f.Store.Unfinished(ctx, storagetest.Workflow, 2)) }},
 		{"Renew", func() { ok(f.Store.Renew(ctx, busy, time.Hour)) }},
 		{"Release", func() { f.Must(f.Store.Release(ctx, storagetest.Rival, []string{"a"})) }},
-		{"Delete", func() { f.Must(f.Store.Delete(ctx, "a")) }},
+		{"Delete", func() { f.Delete("a") }},
 	}
 	measure := func() (reads []int) {
 		for _, c := range calls {

@@ -68,7 +68,7 @@ func TestJoinedWritesSeePastTheApplicationsSnapshot(t *testing.T) {
 	w.Data = storagetest.Noise(600 << 10)
 	f.Apply(w)
 	f.Send(storage.Message{ID: "a", Key: "seen", MaxUnread: 1}, nil)
-	f.Must(f.Store.Delete(f.Context(), "deleted"))
+	f.Delete("deleted")
 
 	f.Equal("First", createTx(f, tx, storagetest.Creation("a"), storage.Exists).First, w.Data)
 	sendTx(f, tx, storage.Message{ID: "a", Key: "seen"}, nil)
@@ -125,7 +125,7 @@ func TestOpenTransactionHoldsUpOnlyTheInstancesItTouched(t *testing.T) {
 			storage.Applied, storage.Blocked, storage.Applied, storage.Applied)
 		for _, id := range []string{"a", "c", "e"} {
 			f.Send(storage.Message{ID: id, Key: "k"}, nil)
-			f.Must(f.Store.Delete(f.Context(), id))
+			f.Delete(id)
 		}
 		f.Must(f.Store.Release(f.Context(), storagetest.Owner, []string{"b", "g"}))
 		f.Reap(1)

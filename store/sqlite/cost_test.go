@@ -57,7 +57,7 @@ func TestWorkerReadsNoMoreAsInstancesPileUp(t *testing.T) {
 		f.Apply(w)
 		f.Reap(1)
 		f.Claim(500, "a")
-		f.Must(f.Store.Delete(f.Context(), "a"))
+		f.Delete("a")
 		pages = append(pages, pagesRead(f, db.Reads))
 	}
 	if pages[1] > pages[0]*3/2 {

@@ -15,6 +15,7 @@ type instance struct {
 	history []entry
 	inbox   []storage.Received // the messages past InboxSeen
 	keys    map[string]bool
+	labels  []storage.Label
 	unread  int
 	pinned  int64 // the position of the last message that set Status
 }
@@ -50,7 +51,13 @@ func (s *Store) Write(ctx context.Context, batch []storage.Write) ([]storage.Res
 func (s *Store) create(w *storage.Write, at time.Time) storage.Result {
 	in := s.instances[w.ID]
 	if in == nil {
+		if want := w.Sponsor; want != nil {
+			if p := s.instances[want.ID]; p == nil || p.Token != want.Token || p.Epoch != want.Epoch || p.Seq != want.Seq {
+				return storage.Result{Outcome: storage.Fenced}
+			}
+		}
 		in = &instance{Instance: storage.Instance{ID: w.ID, Workflow: w.Workflow, Parent: w.Parent, Token: w.Token, Created: at}}
+		in.labels = slices.Clone(w.Labels)
 		s.instances[w.ID] = in
 		return s.apply(in, w, at)
 	}
@@ -95,7 +102,7 @@ func (s *Store) apply(in *instance, w *storage.Write, at time.Time) storage.Resu
 		in.InboxSeen += taken
 	}
 	if in.pinned <= in.InboxSeen && w.Status != "" {
-		in.Status = w.Status
+		in.Status, in.Summary = w.Status, w.Summary
 	}
 	if w.Progress {
 		in.Losses = 0
@@ -146,7 +153,7 @@ func (s *Store) Send(ctx context.Context, m storage.Message) error {
 		in.unread++
 	}
 	if m.Status != "" && in.Status != storage.Terminated {
-		in.Status, in.pinned = m.Status, in.InboxSent
+		in.Status, in.Rollback, in.pinned = m.Status, "", in.InboxSent
 	}
 	if in.Owner == 0 && (in.queue == nil || in.due.After(at)) {
 		s.withdraw(in)
@@ -204,16 +211,17 @@ func (s *Store) Inbox(ctx context.Context, id string, after int64, limit int) ([
 }
 
 // Delete implements storage.Instances.
-func (s *Store) Delete(ctx context.Context, id string) error {
+func (s *Store) Delete(ctx context.Context, instances []storage.Instance) (deleted []string, err error) {
 	if err := s.enter(ctx); err != nil {
-		return err
+		return nil, err
 	}
 	defer s.mu.Unlock()
-	in := s.instances[id]
-	if in == nil {
-		return storage.ErrNotFound
+	for _, want := range instances {
+		if in := s.instances[want.ID]; in != nil && in.Token == want.Token && in.Seq == want.Seq && in.InboxSent == want.InboxSent {
+			s.withdraw(in)
+			delete(s.instances, in.ID)
+			deleted = append(deleted, in.ID)
+		}
 	}
-	s.withdraw(in)
-	delete(s.instances, id)
-	return nil
+	return deleted, nil
 }

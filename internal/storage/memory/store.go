@@ -22,6 +22,7 @@ type Store struct {
 	queues      map[string]*queue              // by workflow
 	owned       map[int64]map[string]*instance // by owner, then id
 	leases      map[int64]time.Time
+	workerInfo  map[int64][]byte
 	definitions map[string][]byte
 	arrivals    int64 // how many times an instance has joined a queue
 }
@@ -35,6 +36,7 @@ func New() *Store {
 		queues:      map[string]*queue{},
 		owned:       map[int64]map[string]*instance{},
 		leases:      map[int64]time.Time{},
+		workerInfo:  map[int64][]byte{},
 		definitions: map[string][]byte{},
 	}
 }

@@ -36,3 +36,15 @@ func (s *Store) Definition(ctx context.Context, workflow string) ([]byte, error)
 	}
 	return found[workflow].bytes(), nil
 }
+
+// Workflows implements storage.Catalog.
+func (s *Store) Workflows(ctx context.Context) (names []string, err error) {
+	err = s.read(ctx, func(c *session) error {
+		names = nil
+		return c.query(column("SELECT workflow FROM saga_definitions WHERE part=0 ORDER BY workflow"+unlimited, &names))
+	})
+	if err != nil {
+		return nil, err
+	}
+	return names, nil
+}

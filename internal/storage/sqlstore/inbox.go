@@ -65,7 +65,7 @@ func deliver(tx *session, r *row, m *storage.Message, now int64) error {
 		r.unread++
 	}
 	if m.Status != "" && r.Status != storage.Terminated {
-		r.Status, r.statusPosition = m.Status, r.InboxSent
+		r.Status, r.Rollback, r.statusPosition = m.Status, "", r.InboxSent
 	}
 	if r.Owner == 0 {
 		r.due = min(r.due, now)

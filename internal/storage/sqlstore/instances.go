@@ -9,27 +9,39 @@ import (
 
 // Get implements storage.Instances.
 func (s *Store) Get(ctx context.Context, ids []string) ([]storage.Instance, error) {
-	return s.instances(ctx, func(c *session, set rowSet) []query { return c.selectRows(set, ids, "") })
+	set := rowSet{}
+	if err := s.read(ctx, func(c *session) error { return c.query(c.selectRows(set, ids, "")...) }); err != nil {
+		return nil, err
+	}
+	return set.instances(), nil
 }
 
 // Unfinished implements storage.Instances.
 func (s *Store) Unfinished(ctx context.Context, workflow string, limit int) ([]storage.Instance, error) {
-	return s.instances(ctx, func(c *session, set rowSet) []query {
-		return []query{{"SELECT " + rowColumns + " FROM " + c.Table("saga_instances", byDue) +
-			" WHERE workflow=" + blob(workflow) + " AND due_us<=" + number(int64(never)) + " LIMIT " + number(max(limit, 0)), set.scan}}
-	})
-}
-
-func (s *Store) instances(ctx context.Context, queries func(*session, rowSet) []query) ([]storage.Instance, error) {
 	set := rowSet{}
-	if err := s.read(ctx, func(c *session) error { return c.query(queries(c, set)...) }); err != nil {
+	err := s.read(ctx, func(c *session) (err error) {
+		for _, from := range [...]string{
+			c.queueOf(workflow) + " AND due_us<=" + number(int64(never)),
+			c.Table("saga_instances", byOwner) + " WHERE owner>0 AND workflow=" + blob(workflow),
+		} {
+			if room := limit - len(set); room > 0 && err == nil {
+				err = c.query(query{"SELECT " + rowColumns + " FROM " + from + " LIMIT " + number(room), set.scan})
+			}
+		}
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
+	return set.instances(), nil
+}
+
+func (set rowSet) instances() []storage.Instance {
 	found := make([]storage.Instance, 0, len(set))
 	for _, r := range set {
 		found = append(found, r.Instance)
 	}
-	return found, nil
+	return found
 }
 
 // History implements storage.Instances.
@@ -54,18 +66,26 @@ func (s *Store) History(ctx context.Context, id string, from, to int64) ([][]byt
 }
 
 // Delete implements storage.Instances.
-func (s *Store) Delete(ctx context.Context, id string) error {
-	return s.transact(ctx, s.db.Changes, func(tx *session) error {
-		rows, _, err := tx.lock([]string{id}, tx.LockOrFail)
-		if err != nil {
-			return err
+func (s *Store) Delete(ctx context.Context, instances []storage.Instance) (deleted []string, err error) {
+	ids := make([]string, len(instances))
+	for i := range instances {
+		ids[i] = instances[i].ID
+	}
+	err = s.transact(ctx, s.db.Changes, func(tx *session) error {
+		deleted = nil
+		rows, _, err := tx.lock(ids, tx.LockOrSkip)
+		for _, want := range instances {
+			if r := rows[want.ID]; r != nil && r.Token == want.Token && r.Seq == want.Seq && r.InboxSent == want.InboxSent {
+				deleted = append(deleted, r.ID)
+			}
 		}
-		if rows[id] == nil {
-			return storage.ErrNotFound
+		for _, table := range [...]string{"saga_history", "saga_inbox", "saga_message_keys", "saga_labels", "saga_instances"} {
+			tx.queue(tx.spread(tx.Delete(table)+" WHERE id IN (", blobs(deleted), ",", ")")...)
 		}
-		for _, table := range [...]string{"saga_history", "saga_inbox", "saga_message_keys", "saga_instances"} {
-			tx.queue(tx.Delete(table) + " WHERE id=" + blob(id))
-		}
-		return nil
+		return err
 	})
+	if err != nil {
+		return nil, err
+	}
+	return deleted, nil
 }

@@ -35,7 +35,8 @@ func (s *Store) extend(ctx context.Context, owner int64, lease time.Duration, mu
 			return storage.ErrLeaseEnded
 		}
 		end = now + lease.Microseconds()
-		tx.queue("INSERT INTO saga_workers (id,expires_us) VALUES " + tuple{}.numbers(owner, end).String() + tx.Overwrite("expires_us="+number(end)))
+		tx.queue("INSERT INTO saga_workers (id,expires_us,info) VALUES " + tuple{}.numbers(owner, end).text("").String() +
+			tx.Overwrite("expires_us="+number(end)))
 		return nil
 	})
 	if err != nil {

@@ -25,13 +25,17 @@ func (o *outlook) wait() time.Duration {
 	return time.Duration(min(max(o.next-o.now, 0), math.MaxInt64/1000)) * time.Microsecond
 }
 
+// queueOf returns the table and the condition for a workflow's instances that have no owner, in the order of due_us.
+func (c *session) queueOf(workflow string) string {
+	return c.Table("saga_instances", byOwner) + " WHERE owner=0 AND signalled=0 AND workflow=" + blob(workflow)
+}
+
 // look reads one index entry for each workflow.
 func (c *session) look(workflows []string) (outlook, error) {
 	o := outlook{next: never}
 	branches := make([]string, len(workflows))
 	for i, workflow := range workflows {
-		branches[i] = "SELECT " + number(i) + " AS n,(SELECT MIN(due_us) FROM " + c.Table("saga_instances", byDue) +
-			" WHERE workflow=" + blob(workflow) + ") AS due_us"
+		branches[i] = "SELECT " + number(i) + " AS n,(SELECT MIN(due_us) FROM " + c.queueOf(workflow) + ") AS due_us"
 	}
 	var queries []query
 	for _, text := range c.spread("SELECT n,due_us,"+c.Now()+" FROM (", branches, " UNION ALL ", ") AS heads WHERE due_us IS NOT NULL"+unlimited) {
@@ -104,8 +108,8 @@ type candidate struct {
 func (c *session) candidates(workflows []string, last candidate, now int64, limit int) ([]candidate, error) {
 	branches := make([]string, len(workflows))
 	for i, workflow := range workflows {
-		branches[i] = "SELECT due_us,id FROM (SELECT due_us,id FROM " + c.Table("saga_instances", byDue) +
-			" WHERE workflow=" + blob(workflow) + " AND due_us BETWEEN " + number(last.due) + " AND " + number(now) +
+		branches[i] = "SELECT due_us,id FROM (SELECT due_us,id FROM " + c.queueOf(workflow) +
+			" AND due_us BETWEEN " + number(last.due) + " AND " + number(now) +
 			" AND (due_us>" + number(last.due) + " OR id>" + blob(last.id) + ")" +
 			" ORDER BY due_us,id LIMIT " + number(limit) + ") AS w" + number(i)
 	}

@@ -19,14 +19,14 @@ const (
 // The indexes of saga_instances.
 const (
 	primaryKey = ""
-	byDue      = "saga_instances_by_due"
-	byOwner    = "saga_instances_by_owner"
+	byOwner    = "saga_instances_by_owner" // for workers; under owner 0 it is the queue
+	byGroup    = "saga_instances_by_group" // for operators
 )
 
 var (
 	changingColumns = [...]string{
 		"workflow", "status", "epoch", "owner", "seq", "run_start", "inbox_sent", "inbox_seen", "status_position",
-		"unread", "signalled", "dirty", "losses", "due_us", "updated_us",
+		"unread", "signalled", "dirty", "losses", "due_us", "updated_us", "outcome", "step", "note",
 	}
 	rowColumns = "id,parent,token,created_us," + strings.Join(changingColumns[:], ",")
 	insertRows = "INSERT INTO saga_instances (" + rowColumns + ") VALUES "
@@ -48,7 +48,8 @@ func scanRow(rows *sql.Rows) (*row, error) {
 		created, updated, signalled, dirty int64
 	)
 	err := rows.Scan(&r.ID, &r.Parent, &r.Token, &created, &r.Workflow, (*string)(&r.Status), &r.Epoch, &r.Owner, &r.Seq,
-		&r.RunStart, &r.InboxSent, &r.InboxSeen, &r.statusPosition, &r.unread, &signalled, &dirty, &r.Losses, &r.due, &updated)
+		&r.RunStart, &r.InboxSent, &r.InboxSeen, &r.statusPosition, &r.unread, &signalled, &dirty, &r.Losses, &r.due, &updated,
+		(*string)(&r.Rollback), &r.Step, &r.Note)
 	r.Created, r.Updated, r.Dirty = instant(created), instant(updated), dirty != 0
 	r.stored = r.cells()
 	return &r, err
@@ -59,8 +60,9 @@ func (r *row) cells() [len(changingColumns)]cell {
 	return [...]cell{
 		{isText: true, text: r.Workflow}, {isText: true, text: string(r.Status)},
 		{number: r.Epoch}, {number: r.Owner}, {number: r.Seq}, {number: r.RunStart}, {number: r.InboxSent}, {number: r.InboxSeen},
-		{number: r.statusPosition}, {number: r.unread}, {number: bit(r.signalled())}, {number: bit(r.Dirty)},
+		{number: r.statusPosition}, {number: r.unread}, {number: bit(r.Owner != 0 && r.signalled())}, {number: bit(r.Dirty)},
 		{number: int64(r.Losses)}, {number: r.due}, {number: r.Updated.UnixMicro()},
+		{isText: true, text: string(r.Rollback)}, {isText: true, text: r.Step}, {isText: true, text: r.Note},
 	}
 }
 

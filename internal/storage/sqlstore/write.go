@@ -47,8 +47,11 @@ func (s *Store) Write(ctx context.Context, batch []storage.Write) ([]storage.Res
 }
 
 func checkWrite(w *storage.Write) error {
-	if n := max(len(w.ID), len(w.Workflow), len(w.Parent)); n > maxName {
-		return fmt.Errorf("an id or a workflow's name has %d bytes; the limit is %d", n, maxName)
+	if n := max(len(w.ID), len(w.Workflow), len(w.Parent), len(w.Step)); n > maxName {
+		return fmt.Errorf("an id or a name has %d bytes; the limit is %d", n, maxName)
+	}
+	if len(w.Note) > storage.MaxNote {
+		return fmt.Errorf("a note has %d bytes; the limit is %d", len(w.Note), storage.MaxNote)
 	}
 	return checkStatus(w.Status)
 }
@@ -78,8 +81,11 @@ func (s *Store) writeAround(ctx context.Context, writes []pending) error {
 }
 
 func write(tx *session, writes []pending) error {
-	var creating, changing []string
+	var creating, changing, sponsoring []string
 	for _, w := range writes {
+		if w.Sponsor != nil {
+			sponsoring = append(sponsoring, w.Sponsor.ID)
+		}
 		if w.Create {
 			creating = append(creating, w.ID)
 		} else {
@@ -87,8 +93,9 @@ func write(tx *session, writes []pending) error {
 		}
 	}
 	var now int64
-	rows := make(rowSet, len(changing))
-	locks := append(tx.selectRows(rows, creating, tx.LockOrFail), tx.selectRows(rows, changing, tx.LockOrSkip)...)
+	rows, sponsors := make(rowSet, len(changing)), rowSet{}
+	locks := slices.Concat(tx.selectRows(rows, creating, tx.LockOrFail), tx.selectRows(rows, changing, tx.LockOrSkip),
+		tx.selectRows(sponsors, sponsoring, ""))
 	if err := tx.query(append(locks, tx.clock(&now))...); err != nil {
 		return err
 	}
@@ -99,6 +106,8 @@ func write(tx *session, writes []pending) error {
 	)
 	for _, w := range writes {
 		switch r := rows[w.ID]; {
+		case w.Create && r == nil && w.Sponsor != nil && !sponsors[w.Sponsor.ID].is(w.Sponsor):
+			*w.result = storage.Result{Outcome: storage.Fenced}
 		case w.Create && r == nil:
 			e.create(tx, w.Write, now)
 			*w.result = storage.Result{Outcome: storage.Applied}
@@ -120,6 +129,10 @@ func write(tx *session, writes []pending) error {
 	}
 	e.queueOn(tx)
 	return nil
+}
+
+func (r *row) is(in *storage.Instance) bool {
+	return r != nil && r.Token == in.Token && r.Epoch == in.Epoch && r.Seq == in.Seq
 }
 
 // explain gives a result to each write that cannot be applied. rows holds those that the transaction has locked.
@@ -189,6 +202,7 @@ func scanPart[K comparable](rows *sql.Rows, values map[K]*whole) error {
 // effects is what a batch does to the tables.
 type effects struct {
 	created []string // rows of saga_instances
+	labels  []string // rows of saga_labels
 	changed []*row
 	appends []string // rows of saga_history
 	taken   []string // conditions on saga_inbox
@@ -198,6 +212,9 @@ func (e *effects) create(tx *session, w *storage.Write, now int64) {
 	r := &row{Instance: storage.Instance{ID: w.ID, Workflow: w.Workflow, Parent: w.Parent, Token: w.Token, Created: instant(now)}}
 	e.apply(tx, r, w, now)
 	e.created = append(e.created, r.values())
+	for _, label := range w.Labels {
+		e.labels = append(e.labels, tuple{}.text(w.ID).bytes(label[:]).numbers(now).String())
+	}
 }
 
 func (e *effects) apply(tx *session, r *row, w *storage.Write, now int64) {
@@ -216,7 +233,7 @@ func (e *effects) apply(tx *session, r *row, w *storage.Write, now int64) {
 		e.taken = append(e.taken, "(id="+blob(r.ID)+" AND position="+number(r.InboxSeen)+")")
 	}
 	if w.Status != "" && r.statusPosition <= r.InboxSeen {
-		r.Status = w.Status
+		r.Status, r.Summary = w.Status, w.Summary
 	}
 	if w.Progress {
 		r.Losses = 0
@@ -237,6 +254,7 @@ func (e *effects) apply(tx *session, r *row, w *storage.Write, now int64) {
 func (e *effects) queueOn(tx *session) {
 	// A plain INSERT, which fails if another creator has won since the ids were found free.
 	tx.queue(tx.spread(insertRows, e.created, ",", "")...)
+	tx.queue(tx.spread("INSERT INTO saga_labels (id,digest,created_us) VALUES ", e.labels, ",", "")...)
 	tx.save(e.changed...)
 	tx.queue(tx.spread("INSERT INTO saga_history (id,seq,epoch,part,size,data) VALUES ", e.appends, ",", "")...)
 	tx.queue(tx.spread(tx.Delete("saga_inbox")+" WHERE ", e.taken, " OR ", "")...)

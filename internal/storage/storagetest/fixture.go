@@ -113,6 +113,19 @@ func (f *Fixture) Row(id string) storage.Instance {
 	return found[0]
 }
 
+// Delete deletes an instance that must exist.
+func (f *Fixture) Delete(id string) {
+	f.Helper()
+	f.deleteAll([]storage.Instance{f.Row(id)}, id)
+}
+
+func (f *Fixture) deleteAll(instances []storage.Instance, want ...string) {
+	f.Helper()
+	deleted, err := f.Store.Delete(f.Context(), instances)
+	f.Must(err)
+	f.sameIDs("deleted", deleted, want...)
+}
+
 // Send sends a message and checks the error.
 func (f *Fixture) Send(m storage.Message, want error) {
 	f.Helper()

@@ -57,16 +57,16 @@ var reads = []behaviour{
 	}},
 
 	{"DeleteLeavesNothingBehind", func(f *Fixture) {
-		f.is(f.Store.Delete(f.Context(), "a"), storage.ErrNotFound)
+		f.deleteAll([]storage.Instance{{ID: "a"}})
 		m := storage.Message{Data: []byte("m"), Key: "k", MaxUnread: 1}
 		for _, m.ID = range []string{"a", "ab"} {
 			f.Apply(Change(f.Start(m.ID, storage.Keep)))
 			f.Send(m, nil)
 		}
 		f.Start("queued", storage.Enqueue)
-		f.Must(f.Store.Delete(f.Context(), "a"))
-		f.Must(f.Store.Delete(f.Context(), "queued"))
-		f.is(f.Store.Delete(f.Context(), "a"), storage.ErrNotFound)
+		f.Delete("a")
+		f.Delete("queued")
+		f.deleteAll([]storage.Instance{{ID: "a"}})
 		f.History("a")
 		f.Inbox("a")
 		f.Claim(1)
@@ -78,6 +78,32 @@ var reads = []behaviour{
 		f.Start("a", storage.Keep)
 		f.Send(m, nil)
 		f.Equal("position", f.Inbox("a", m.Data)[0].Position, int64(1))
+	}},
+
+	{"DeleteSparesAnInstanceThatHasChanged", func(f *Fixture) {
+		var seen []storage.Instance
+		for _, id := range []string{"same", "written", "sent", "replaced"} {
+			seen = append(seen, f.Start(id, storage.Keep))
+		}
+		f.Apply(Change(seen[1]))
+		f.Send(message("sent", "m"), nil)
+		f.Delete("replaced")
+		f.Start("replaced", storage.Keep)
+		f.deleteAll(seen, "same")
+	}},
+
+	{"ChildIsCreatedOnlyWhileItsSponsorIsUnchanged", func(f *Fixture) {
+		parent := f.Start("parent", storage.Keep)
+		child := Creation("child")
+		child.Sponsor = &parent
+		f.Apply(child)
+		f.Apply(Change(parent))
+		f.Write(child, storage.Repeated)
+		f.Delete("child")
+		f.Write(child, storage.Fenced)
+		f.Delete("parent")
+		f.Write(child, storage.Fenced)
+		f.History("child")
 	}},
 
 	{"DefinitionsAreReplacedWhole", func(f *Fixture) {
@@ -116,7 +142,12 @@ func (f *Fixture) everyCallFails(ctx context.Context, want error) {
 		"History":       second(s.History(ctx, "a", 0, 1)),
 		"Inbox":         second(s.Inbox(ctx, "a", 0, 1)),
 		"Unfinished":    second(s.Unfinished(ctx, Workflow, 1)),
-		"Delete":        s.Delete(ctx, "a"),
+		"Delete":        second(s.Delete(ctx, []storage.Instance{{ID: "a"}})),
+		"List":          second(s.List(ctx, storage.Filter{}, 1)),
+		"Count":         second(s.Count(ctx, storage.Selection{}, 1)),
+		"Workflows":     second(s.Workflows(ctx)),
+		"PutWorker":     s.PutWorker(ctx, Owner, nil),
+		"Workers":       second(s.Workers(ctx)),
 		"Claim":         claimErr,
 		"Signalled":     second(s.Signalled(ctx, Owner)),
 		"Owned":         second(s.Owned(ctx, Owner)),

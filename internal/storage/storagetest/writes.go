@@ -109,7 +109,7 @@ var writes = []behaviour{
 
 	{"DeletedOrReusedIDTakesNothingFromItsOldOwner", func(f *Fixture) {
 		stale := Change(f.Start("a", storage.Keep))
-		f.Must(f.Store.Delete(f.Context(), "a"))
+		f.Delete("a")
 		f.Write(stale, storage.Fenced)
 		f.History("a")
 		again := Creation("a")

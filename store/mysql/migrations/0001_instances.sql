@@ -25,9 +25,20 @@ CREATE TABLE IF NOT EXISTS saga_instances (
   losses          INT            NOT NULL,
   due_us          BIGINT         NOT NULL,
   updated_us      BIGINT         NOT NULL,
+  outcome         VARBINARY(32)  NOT NULL,
+  step            VARBINARY(255) NOT NULL,
+  note            VARBINARY(1024) NOT NULL,
   PRIMARY KEY (id),
-  KEY saga_instances_by_due (workflow, due_us),
-  KEY saga_instances_by_owner (owner, signalled)
+  KEY saga_instances_by_owner (owner, signalled, workflow, due_us),
+  KEY saga_instances_by_group (workflow, status, outcome, step, created_us)
+) ENGINE=InnoDB ROW_FORMAT=DYNAMIC;
+
+CREATE TABLE IF NOT EXISTS saga_labels (
+  id         VARBINARY(255) NOT NULL,
+  digest     BINARY(16)     NOT NULL,
+  created_us BIGINT         NOT NULL,
+  PRIMARY KEY (id, digest),
+  KEY saga_labels_by_digest (digest, created_us)
 ) ENGINE=InnoDB ROW_FORMAT=DYNAMIC;
 
 CREATE TABLE IF NOT EXISTS saga_history (
@@ -59,6 +70,7 @@ CREATE TABLE IF NOT EXISTS saga_message_keys (
 CREATE TABLE IF NOT EXISTS saga_workers (
   id         BIGINT NOT NULL,
   expires_us BIGINT NOT NULL,
+  info       BLOB   NOT NULL,
   PRIMARY KEY (id)
 ) ENGINE=InnoDB;
 

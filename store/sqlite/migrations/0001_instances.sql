@@ -26,12 +26,24 @@ CREATE TABLE saga_instances (
   dirty           INTEGER NOT NULL,
   losses          INTEGER NOT NULL,
   due_us          INTEGER NOT NULL,
-  updated_us      INTEGER NOT NULL
+  updated_us      INTEGER NOT NULL,
+  outcome         BLOB    NOT NULL,
+  step            BLOB    NOT NULL,
+  note            BLOB    NOT NULL
 ) STRICT, WITHOUT ROWID;
 
-CREATE INDEX saga_instances_by_due ON saga_instances (workflow, due_us);
+CREATE INDEX saga_instances_by_owner ON saga_instances (owner, signalled, workflow, due_us);
 
-CREATE INDEX saga_instances_by_owner ON saga_instances (owner, signalled);
+CREATE INDEX saga_instances_by_group ON saga_instances (workflow, status, outcome, step, created_us);
+
+CREATE TABLE saga_labels (
+  id         BLOB    NOT NULL,
+  digest     BLOB    NOT NULL,
+  created_us INTEGER NOT NULL,
+  PRIMARY KEY (id, digest)
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX saga_labels_by_digest ON saga_labels (digest, created_us);
 
 CREATE TABLE saga_history (
   id    BLOB    NOT NULL,
@@ -61,7 +73,8 @@ CREATE TABLE saga_message_keys (
 
 CREATE TABLE saga_workers (
   id         INTEGER NOT NULL PRIMARY KEY,
-  expires_us INTEGER NOT NULL
+  expires_us INTEGER NOT NULL,
+  info       BLOB    NOT NULL
 ) STRICT;
 
 CREATE TABLE saga_definitions (

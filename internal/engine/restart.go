@@ -1,0 +1,67 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sagagen/saga/internal/history"
+)
+
+// Restart returns the first events of a run that follows the ended one in events. If step is not empty, the new run
+// keeps all that happened before the nth call of that step. What it keeps also keeps its keys, so it can still be undone.
+func Restart(events []history.Event, step string, n int, now time.Time) ([]history.Event, error) {
+	old, err := Fold(events)
+	if err != nil {
+		return nil, err
+	}
+	start := *old.Start
+	start.Time, start.Due, start.Flags = now, time.Time{}, start.Flags|history.Restarted
+	start.N, start.Key = start.N+1, deriveKey(start.Key, "restart")
+	next := []history.Event{start}
+	if step == "" {
+		return next, nil
+	}
+	i := slices.IndexFunc(old.ops, func(o *op) bool { return o.Name == step && o.count == n })
+	if i < 0 {
+		return nil, fmt.Errorf("its run has made %d calls of %s", old.counts[step], step)
+	}
+	from := old.ops[i]
+	for _, e := range events[1 : from.startPos-1] {
+		switch e.Kind {
+		case history.WorkflowPaused, history.WorkflowResumed, history.WorkflowStuck, history.WorkflowRecovered:
+			continue
+		case history.CancelRequested, history.WorkflowTimedOut, history.UndoRequested:
+			return nil, fmt.Errorf("%s was called after the run was cancelled or had timed out", step)
+		case history.RunBegan:
+			if !e.Due.IsZero() {
+				e.Due = now.Add(e.Due.Sub(e.Time)) // the timeout starts afresh
+			}
+		case history.StepStarted, history.WaitStarted, history.ChildStarted:
+			e.Key = old.keyOf(old.op(e.Op))
+		}
+		next = append(next, e)
+	}
+	kept, err := Fold(next)
+	if err != nil {
+		return nil, err
+	}
+	return next, kept.reusable(old)
+}
+
+// reusable says why s, the beginning of the run old, cannot be built on.
+func (s *State) reusable(old *State) error {
+	if len(s.plans) > 0 {
+		return errors.New("a scope was rolling back at that point; restart from an earlier step")
+	}
+	for _, o := range s.ops {
+		switch later := old.op(o.Op); {
+		case o.undo == nil && later.undo != nil && later.undo.phase != undoPending:
+			return fmt.Errorf("%s was rolled back, so its result cannot be used again; restart from there (call %d), or from the beginning", o.Name, o.count)
+		case o.open() && o.Kind == history.ChildStarted:
+			return fmt.Errorf("the child %s was running at that point; restart from there (call %d)", o.Name, o.count)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,8 @@
+package sqlstore
+
+// SetFew lets a small test reach what a list does among many instances.
+func SetFew(n int) (restore func()) {
+	old := few
+	few = n
+	return func() { few = old }
+}

@@ -1,0 +1,118 @@
+package runtime
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/sagagen/saga/internal/engine"
+	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/option"
+	"github.com/sagagen/saga/internal/retention"
+	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/worker"
+)
+
+// DeleteOption is an option for Admin.Delete.
+type DeleteOption interface{ option.Delete }
+
+// RestartOption is an option for Admin.Restart.
+type RestartOption interface{ option.Restart }
+
+// ForceOption is the option that Force returns.
+type ForceOption interface {
+	DeleteOption
+	RestartOption
+}
+
+// Force goes ahead though a rollback is lost by it.
+func Force() ForceOption { return option.Force{} }
+
+// FromStep restarts at the nth call, from 1, of a step, a wait or a child, given by its durable name.
+func FromStep(name string, n int) RestartOption { return option.From{Step: name, Count: n} }
+
+// Delete removes an instance and its history, but not its children. Without Force, it refuses with ErrRefused one that
+// has not ended, whose rollback has failed, or that an ancestor may still roll back.
+func (a *Admin) Delete(ctx context.Context, id string, opts ...DeleteOption) error {
+	call := option.Apply(option.Call{}, opts)
+	return about("delete", id, a.discard(ctx, id, call.Force, func(row *storage.Instance) (bool, error) {
+		deleted, err := a.c.store.Delete(ctx, []storage.Instance{*row})
+		if len(deleted) > 0 {
+			a.c.store.Announce(id, nil)
+		}
+		return len(deleted) > 0, err
+	}))
+}
+
+// Restart runs an ended instance again, as a new run with the same input and new idempotency keys. With FromStep it
+// keeps the results of what came before, and their rollbacks. It refuses what Delete refuses, and even with Force it
+// neither restarts an instance that has not ended nor keeps the result of a step that was undone.
+func (a *Admin) Restart(ctx context.Context, id string, opts ...RestartOption) error {
+	call := option.Apply(option.Call{}, opts)
+	return about("restart", id, a.discard(ctx, id, call.Force, func(row *storage.Instance) (bool, error) {
+		if !row.Status.Ended() {
+			return false, refused("it is %s; cancel or terminate it first", row.Status)
+		}
+		if !retention.Settled(row) {
+			return false, nil
+		}
+		return a.restart(ctx, row, &call)
+	}))
+}
+
+// discard calls act once the guard lets it, and again for a while if it reports that the instance was busy or had changed.
+func (a *Admin) discard(ctx context.Context, id string, force bool, act func(*storage.Instance) (done bool, err error)) error {
+	for pause := time.Millisecond; pause < 2*time.Second; pause *= 2 {
+		row, err := a.c.row(ctx, id)
+		var objection retention.Objection
+		if err == nil && !force {
+			objection, err = (&retention.Guard{Store: a.c.store}).Check(ctx, row)
+		}
+		switch {
+		case err != nil:
+			return err
+		case objection == "":
+			if done, err := act(row); done || err != nil {
+				return err
+			}
+		case objection != retention.Unsettled:
+			return refused("%s", objection)
+		}
+		if err := storage.Sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+	return refused("%s; is one running that has its workflow?", retention.Unsettled)
+}
+
+func (a *Admin) restart(ctx context.Context, row *storage.Instance, call *option.Call) (bool, error) {
+	// A run that is damaged further on can still be begun anew.
+	to := row.Seq
+	if call.From.Step == "" {
+		to = row.RunStart + 1
+	}
+	appends, err := a.c.store.History(ctx, row.ID, row.RunStart, to)
+	if err != nil {
+		return false, err
+	}
+	events, err := history.DecodeRun(appends, row.RunStart, a.c.codecs)
+	if err == nil {
+		events, err = engine.Restart(events, call.From.Step, call.From.Count, time.Now())
+	}
+	if err != nil {
+		return false, refused("%w", err)
+	}
+	w := storage.Write{
+		ID: row.ID, Token: row.Token, Epoch: row.Epoch, Seq: row.Seq, InboxSeen: row.InboxSeen, Workflow: row.Workflow,
+		NewRun: true, Final: true, Progress: true, Status: storage.Queued, Hold: storage.Enqueue,
+	}
+	if w.Data, err = history.Encode(events, a.c.codecs); err != nil {
+		return false, fmt.Errorf("encode the new run: %w", err)
+	}
+	var result storage.Result
+	err = worker.Insist(ctx, func() (err error) {
+		result, err = a.c.store.Commit(ctx, w)
+		return err
+	})
+	return result.Outcome == storage.Applied || result.Outcome == storage.Repeated, err
+}

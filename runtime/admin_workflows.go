@@ -1,0 +1,113 @@
+package runtime
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/sagagen/saga/internal/definition"
+	"github.com/sagagen/saga/internal/history"
+)
+
+// WorkflowInfo is a workflow as the last worker to start with it has published it.
+type WorkflowInfo struct {
+	Name    string
+	Aliases []string
+	Timeout time.Duration // zero for none
+
+	ParallelRollback, ContinueOnRollbackFailure bool
+
+	// Steps are all that the workflow can call, whether or not it does.
+	Steps  []HandlerInfo
+	Events []EventInfo
+}
+
+// HandlerInfo describes a step or a rollback.
+type HandlerInfo struct {
+	Name     string
+	Policy   Policy
+	Rollback *HandlerInfo // nil if there is none
+}
+
+// EventInfo describes an event that a workflow takes.
+type EventInfo struct {
+	Name     string
+	Rollback *HandlerInfo // nil if there is none
+}
+
+// Policy is a directive's policy options.
+type Policy struct {
+	Retries         int // or Unlimited
+	Delay, MaxDelay time.Duration
+	Backoff         string // constant, linear or exponential
+	Jitter          float64
+	Timeout         time.Duration
+}
+
+var backoffNames = map[history.Backoff]string{history.Constant: "constant", history.Linear: "linear", history.Exponential: "exponential"}
+
+// Workflows returns every workflow that a worker has ever had, by name.
+func (a *Admin) Workflows(ctx context.Context) ([]WorkflowInfo, error) {
+	names, err := a.c.store.Workflows(ctx)
+	var infos []WorkflowInfo
+	for i := 0; i < len(names) && err == nil; i++ {
+		var def *definition.Workflow
+		if def, err = a.c.definition(ctx, names[i]); def != nil && def.Name == names[i] {
+			infos = append(infos, newWorkflowInfo(def))
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("list workflows: %w", err)
+	}
+	return infos, nil
+}
+
+func newWorkflowInfo(def *definition.Workflow) WorkflowInfo {
+	info := WorkflowInfo{
+		Name: def.Name, Aliases: def.Aliases, Timeout: def.Timeout, ParallelRollback: def.Parallel, ContinueOnRollbackFailure: def.KeepGoing,
+	}
+	rollbacks := map[string]*HandlerInfo{}
+	for _, h := range def.Handlers {
+		p := h.Policy
+		handler := HandlerInfo{Name: h.Name, Policy: Policy{p.Retries, p.Delay, p.MaxDelay, backoffNames[p.Backoff], p.Jitter, p.Timeout}}
+		if h.Undoes == "" {
+			info.Steps = append(info.Steps, handler)
+		} else {
+			rollbacks[h.Undoes] = &handler
+		}
+	}
+	for i := range info.Steps {
+		info.Steps[i].Rollback = rollbacks[info.Steps[i].Name]
+	}
+	for _, e := range def.Events {
+		info.Events = append(info.Events, EventInfo{e.Name, rollbacks[e.Name]})
+	}
+	return info
+}
+
+// WorkerInfo describes a live worker.
+type WorkerInfo struct {
+	ID        string // of its lease
+	Host      string
+	PID       int
+	Started   time.Time // when it took the lease
+	Workflows []string  // with their aliases; a long list is cut short
+	Instances int       // how many it has now
+}
+
+// Workers returns the workers whose leases have not ended.
+func (a *Admin) Workers(ctx context.Context) ([]WorkerInfo, error) {
+	workers, err := a.c.store.Workers(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("list workers: %w", err)
+	}
+	infos := make([]WorkerInfo, len(workers))
+	for i, w := range workers {
+		var said definition.Worker
+		_ = json.Unmarshal(w.Info, &said) // one that has only just started has said nothing yet
+		infos[i] = WorkerInfo{strconv.FormatInt(w.ID, 36), said.Host, said.PID, said.Started, said.Workflows, w.Instances}
+	}
+	return infos, nil
+}
