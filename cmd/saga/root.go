@@ -1,0 +1,102 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sagagen/saga/internal/wire"
+	"github.com/sagagen/saga/runtime"
+	"github.com/sagagen/saga/store"
+)
+
+// The groups of commands in the help.
+const (
+	groupLook        = "look"
+	groupAct         = "act"
+	groupDefinitions = "definitions"
+	groupSetUp       = "setup"
+)
+
+var commands []func(*app) *cobra.Command
+
+// register adds commands to the root. Each file calls it from its init function.
+func register(constructors ...func(*app) *cobra.Command) { commands = append(commands, constructors...) }
+
+// app is one run of the program: its surroundings, the flags that all commands share, and the store once it is open.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	getenv         func(string) string
+	isTerminal     func(stream any) bool
+
+	db, keysFile string
+	json         bool
+
+	store *store.Store
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "saga",
+		Short:         "Find, explain and repair workflow instances",
+		Long:          "Find, explain and repair workflow instances. If something is wrong, begin with: saga overview",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	flags := root.PersistentFlags()
+	// The environment is not the flag's default, since the help would print its password.
+	flags.StringVar(&a.db, "db", "", "a MySQL DSN or URL, or a SQLite file (default $SAGA_DB, or saga.db)")
+	flags.StringVar(&a.keysFile, "keys-file", "", "a file of keys for encrypted payloads (default $SAGA_KEYS_FILE, or the keys in $SAGA_KEYS)")
+	flags.BoolVar(&a.json, "json", false, "write results and errors as JSON")
+	root.AddGroup(
+		&cobra.Group{ID: groupLook, Title: "Look:"},
+		&cobra.Group{ID: groupAct, Title: "Act:"},
+		&cobra.Group{ID: groupDefinitions, Title: "Serverless Workflow definitions:"},
+		&cobra.Group{ID: groupSetUp, Title: "Set up:"},
+	)
+	root.SetHelpCommandGroupID(groupSetUp)
+	root.SetCompletionCommandGroupID(groupSetUp)
+	for _, command := range commands {
+		root.AddCommand(command(a))
+	}
+	root.SetIn(a.stdin)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	return root
+}
+
+// execute runs a command, closes the store, and returns the exit status.
+func (a *app) execute(ctx context.Context, args []string) int {
+	root := a.root()
+	root.SetArgs(append([]string{}, args...)) // cobra takes nil for the process's own
+	err := root.ExecuteContext(ctx)
+	if a.store != nil {
+		err = errors.Join(err, a.store.Close())
+	}
+	if err == nil {
+		return 0
+	}
+	if a.json {
+		_ = wire.Write(a.stderr, wire.Failure{Error: wire.NewError(err)}) // there is nowhere left to report to
+	} else {
+		fmt.Fprintln(a.stderr, "saga:", plainLines(err.Error()))
+	}
+	return 1
+}
+
+// admin opens the store, which must exist and be up to date.
+func (a *app) admin(ctx context.Context) (*runtime.Admin, error) {
+	codecs, err := a.codecs()
+	if err != nil {
+		return nil, err
+	}
+	st, err := a.open(ctx, false)
+	if err != nil {
+		return nil, err
+	}
+	return runtime.NewAdmin(st, codecs), nil
+}

@@ -1,0 +1,35 @@
+package wire
+
+import "github.com/sagagen/saga/internal/bulk"
+
+// BulkResult is the answer to an action on many instances.
+type BulkResult struct {
+	Action   string        `json:"action"`
+	DryRun   bool          `json:"dry_run,omitempty"`
+	Selected int           `json:"selected"`
+	Done     int           `json:"done"`
+	Skipped  int           `json:"skipped"`
+	Failed   int           `json:"failed"`
+	Failures []BulkFailure `json:"failures,omitempty"`
+	// Instances are those that a dry run has selected.
+	Instances []Ref `json:"instances,omitempty"`
+}
+
+// BulkFailure is an instance on which the action failed.
+type BulkFailure struct {
+	Ref
+	Error *Error `json:"error"`
+}
+
+// NewBulkResult converts the result of a run.
+func NewBulkResult(s *bulk.Selection, r bulk.Result) BulkResult {
+	return BulkResult{
+		Action: s.Action.Name, Selected: r.Selected, Done: r.Done, Skipped: r.Skipped, Failed: r.Failed,
+		Failures: All(r.Failures, func(f bulk.Failure) BulkFailure { return BulkFailure{NewRef(f.ID), NewError(f.Err)} }),
+	}
+}
+
+// NewDryRun converts a selection that is not run.
+func NewDryRun(s *bulk.Selection) BulkResult {
+	return BulkResult{Action: s.Action.Name, DryRun: true, Selected: len(s.IDs), Instances: All(s.IDs, NewRef)}
+}

@@ -1,0 +1,99 @@
+package wire
+
+import (
+	"time"
+
+	"github.com/sagagen/saga/runtime"
+)
+
+// WorkflowInfo is a runtime.WorkflowInfo, in the words of the directives.
+type WorkflowInfo struct {
+	Name              string        `json:"name"`
+	Aliases           []string      `json:"aliases,omitempty"`
+	TimeoutSeconds    float64       `json:"timeout_seconds,omitempty"`
+	RollbackOrder     string        `json:"rollback_order"`      // sequential or parallel
+	OnRollbackFailure string        `json:"on_rollback_failure"` // stop or continue
+	Steps             []HandlerInfo `json:"steps,omitempty"`
+	Events            []EventInfo   `json:"events,omitempty"`
+}
+
+// NewWorkflowInfo converts a workflow.
+func NewWorkflowInfo(w runtime.WorkflowInfo) WorkflowInfo {
+	out := WorkflowInfo{
+		Name: w.Name, Aliases: w.Aliases, TimeoutSeconds: w.Timeout.Seconds(), RollbackOrder: "sequential", OnRollbackFailure: "stop",
+		Steps:  All(w.Steps, func(h runtime.HandlerInfo) HandlerInfo { return *newHandlerInfo(&h) }),
+		Events: All(w.Events, func(e runtime.EventInfo) EventInfo { return EventInfo{e.Name, newHandlerInfo(e.Rollback)} }),
+	}
+	if w.ParallelRollback {
+		out.RollbackOrder = "parallel"
+	}
+	if w.ContinueOnRollbackFailure {
+		out.OnRollbackFailure = "continue"
+	}
+	return out
+}
+
+// HandlerInfo is a runtime.HandlerInfo.
+type HandlerInfo struct {
+	Name     string       `json:"name"`
+	Policy   Policy       `json:"policy"`
+	Rollback *HandlerInfo `json:"rollback,omitempty"`
+}
+
+func newHandlerInfo(h *runtime.HandlerInfo) *HandlerInfo {
+	if h == nil {
+		return nil
+	}
+	p := h.Policy
+	policy := Policy{p.Retries, p.Delay.Seconds(), p.MaxDelay.Seconds(), p.Backoff, p.Jitter, p.Timeout.Seconds()}
+	return &HandlerInfo{h.Name, policy, newHandlerInfo(h.Rollback)}
+}
+
+// Policy is a runtime.Policy.
+type Policy struct {
+	Retries         int     `json:"retries"` // -1 for unlimited
+	DelaySeconds    float64 `json:"delay_seconds"`
+	MaxDelaySeconds float64 `json:"max_delay_seconds"`
+	Backoff         string  `json:"backoff"`
+	Jitter          float64 `json:"jitter"`
+	TimeoutSeconds  float64 `json:"timeout_seconds"`
+}
+
+// EventInfo is a runtime.EventInfo.
+type EventInfo struct {
+	Name     string       `json:"name"`
+	Rollback *HandlerInfo `json:"rollback,omitempty"`
+}
+
+// Workflows is the answer to a request for the workflows.
+type Workflows struct {
+	Workflows []WorkflowInfo `json:"workflows"`
+}
+
+// NewWorkflows converts workflows.
+func NewWorkflows(workflows []runtime.WorkflowInfo) Workflows {
+	return Workflows{All(workflows, NewWorkflowInfo)}
+}
+
+// WorkerInfo is a runtime.WorkerInfo.
+type WorkerInfo struct {
+	ID        string    `json:"id"`
+	Host      string    `json:"host,omitempty"`
+	PID       int       `json:"pid,omitempty"`
+	Started   time.Time `json:"started,omitzero"`
+	Workflows []string  `json:"workflows,omitempty"`
+	Instances int       `json:"instances"`
+}
+
+// NewWorkerInfo converts a worker.
+func NewWorkerInfo(w runtime.WorkerInfo) WorkerInfo {
+	return WorkerInfo{w.ID, w.Host, w.PID, w.Started.UTC(), w.Workflows, w.Instances}
+}
+
+// Workers is the answer to a request for the live workers.
+type Workers struct {
+	Workers []WorkerInfo `json:"workers"`
+}
+
+// NewWorkers converts workers.
+func NewWorkers(workers []runtime.WorkerInfo) Workers { return Workers{All(workers, NewWorkerInfo)} }
