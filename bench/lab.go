@@ -76,7 +76,7 @@ func (l *lab) preparePeer(ctx context.Context, module string) error {
 		}
 		l.peers = filepath.Join(cache, "bench", "peers")
 		progress("building the other engines")
-		build := exec.CommandContext(ctx, "go", "build", "-C", source, "-o", l.peers, "./peers")
+		build := exec.CommandContext(ctx, "go", "build", "-C", source, "-mod=mod", "-o", l.peers, "./peers")
 		build.Stderr = os.Stderr
 		if err := build.Run(); err != nil {
 			return fmt.Errorf("building the other engines: %w", err)
