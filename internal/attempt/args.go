@@ -58,6 +58,12 @@ func (a *Args) Err() error {
 	return a.err
 }
 
+// Unfit says that this worker cannot run the attempt, which makes the instance stuck and costs no retry. It returns err.
+func (a *Args) Unfit(err error) error {
+	a.err = err
+	return err
+}
+
 func (a *Args) decode(what string, p history.Payload, ptr any) {
 	if err := history.Unmarshal(p, ptr); err != nil && a.err == nil {
 		a.err = fmt.Errorf("%s stored for %s no longer decodes: %w", what, a.attempt.Handler, err)

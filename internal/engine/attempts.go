@@ -53,11 +53,13 @@ func (o *op) wanted(undo bool) bool {
 	return o.Kind == history.StepStarted && o.open() && o.cancel == nil
 }
 
+func stepKey(run string, op int) string { return run + "-" + strconv.Itoa(op) }
+
 func (m *Machine) attempt(o *op, undo bool) Attempt {
 	t := o.triesOf(undo)
 	a := Attempt{
 		AttemptID: AttemptID{o.Op, undo, t.failed + 1},
-		Handler:   o.Name, Key: m.keyOf(o) + "-" + strconv.Itoa(o.Op), Count: o.count,
+		Handler:   o.Name, Key: stepKey(m.keyOf(o), o.Op), Count: o.count,
 		Timeout: o.Policy.Timeout, Params: o.Payload, Checkpoint: t.checkpoint,
 	}
 	if undo {

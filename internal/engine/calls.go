@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"time"
@@ -26,6 +27,7 @@ type call struct {
 	scope *scope
 
 	waited bool // its coroutine still waits for it
+	joined bool // and goes on waiting if it is cancelled
 	ended  bool
 	output history.Payload
 	err    error
@@ -44,6 +46,11 @@ type StepCall struct {
 	Undo       string
 	UndoPolicy history.Policy
 	Params     []any
+
+	// For code that compensates by itself. With Join, a cancelled call returns only when its step has ended, and with
+	// the output if there is one. Started is given the idempotency key once the step has begun, in replay too.
+	Join    bool
+	Started func(key string)
 }
 
 // Step runs a step and decodes its output into out.
@@ -52,10 +59,17 @@ func Step(ctx Context, s StepCall, out any) error {
 		s.Params = []any{}
 	}
 	e := history.Event{Kind: history.StepStarted, Name: s.Name, Policy: s.Policy, Undo: s.Undo, UndoPolicy: s.UndoPolicy}
-	return perform(ctx, e, s.Aliases, out, func(e *history.Event) (err error) {
+	c, err := launch(ctx, e, s.Aliases, func(e *history.Event) (err error) {
 		e.Payload, err = history.Marshal("the input of "+s.Name, s.Params)
 		return err
 	})
+	if err != nil {
+		return err
+	}
+	if c.joined = s.Join; s.Started != nil {
+		s.Started(stepKey(cmp.Or(c.start.Key, ctx.node.r.start.Key), c.start.Op))
+	}
+	return c.await(ctx, out)
 }
 
 // Sleep waits for d.
@@ -128,9 +142,17 @@ func Child(ctx Context, c ChildCall, out any) error {
 	})
 }
 
-// perform starts an op and waits for its end. prepare fills in what can be refused. A refused call leaves no trace, and
-// replay refuses it again.
+// perform starts an op and waits for its end.
 func perform(ctx Context, e history.Event, aliases []string, out any, prepare func(*history.Event) error) error {
+	c, err := launch(ctx, e, aliases, prepare)
+	if err != nil {
+		return err
+	}
+	return c.await(ctx, out)
+}
+
+// launch starts an op. prepare fills in what can be refused. A refused call leaves no trace, and replay refuses it again.
+func launch(ctx Context, e history.Event, aliases []string, prepare func(*history.Event) error) (*call, error) {
 	r := ctx.enter()
 	counted := e.Kind == history.StepStarted || e.Kind == history.ChildStarted
 	err := ctx.node.cause()
@@ -141,13 +163,16 @@ func perform(ctx Context, e history.Event, aliases []string, out any, prepare fu
 		err = prepare(&e)
 	}
 	if err != nil {
-		return r.refuse(err)
+		return nil, r.refuse(err)
 	}
 	if counted {
 		r.steps++
 	}
-	c := r.begin(e, aliases)
-	r.block(ctx.node, c)
+	return r.begin(e, aliases), nil
+}
+
+func (c *call) await(ctx Context, out any) error {
+	ctx.node.r.block(ctx.node, c)
 	if c.err == nil && c.output != nil {
 		Decode(ctx, "the result of "+describe(c.start), c.output, out)
 	}
@@ -199,10 +224,12 @@ func (r *runner) resolve(c *call, in input) {
 	if c.ended = in.Kind != history.OpCancelled; c.ended {
 		delete(r.calls, in.Op)
 	}
-	if !c.waited {
+	if !c.waited || c.joined && !c.ended {
 		return
 	}
-	c.waited, c.output, c.err = false, in.payload, in.Err.AsError()
+	if c.waited, c.output = false, in.payload; c.err == nil || in.Err == nil { // else it is why a joined call was cancelled
+		c.err = in.Err.AsError()
+	}
 	switch in.Kind {
 	case history.WaitCompleted:
 		if undoable(c.start) {
@@ -219,7 +246,7 @@ func (r *runner) resolve(c *call, in input) {
 
 // abandon tells the machine that no code waits for a call any more.
 func (r *runner) abandon(c *call, byCode bool) {
-	c.waited, c.ended = false, c.idle()
+	c.waited, c.ended = c.joined, c.idle()
 	e := history.Event{Kind: history.OpCancelled, Op: c.start.Op}
 	switch {
 	case c.start.Kind == history.TimerStarted:

@@ -62,7 +62,9 @@ func (n *cancelNode) cancel(err error, byCode bool) {
 	for _, co := range slices.SortedFunc(maps.Keys(n.blocked), func(a, b *coroutine) int { return cmp.Compare(a.waitSeq, b.waitSeq) }) {
 		if c := co.call; c != nil {
 			c.err = err
-			n.r.abandon(c, byCode || !c.scope.within(n.scope))
+			if n.r.abandon(c, byCode || !c.scope.within(n.scope)); c.joined {
+				continue
+			}
 		}
 		n.r.wake(co)
 	}

@@ -130,12 +130,21 @@ func Patched(ctx Context, change string, retired bool) bool {
 
 // SideEffect records what f returns, or in replay does not call it, and decodes the recorded value into out.
 func SideEffect(ctx Context, f func() any, out any) {
+	Pin(ctx, func() (any, error) { return f(), nil }, out)
+}
+
+// Pin is SideEffect for an f that can fail, which records nothing and makes the run stuck.
+func Pin(ctx Context, f func() (any, error), out any) {
 	r := ctx.enter()
 	e := history.Event{Kind: history.SideEffect}
 	if r.nextRecorded() == nil {
 		err := r.room(false)
 		if err == nil {
-			e.Payload, err = history.Marshal("the value of a side effect", r.unobserved(f))
+			value, failure := r.unobserved(f)
+			if failure != nil {
+				ctx.enter().halt(&fault{err: failure})
+			}
+			e.Payload, err = history.Marshal("the value of a side effect", value)
 		}
 		if ctx.enter(); err != nil {
 			r.halt(&fault{err: fmt.Errorf("at %s: %w", caller(), err)})
@@ -146,7 +155,7 @@ func SideEffect(ctx Context, f func() any, out any) {
 	Decode(ctx, "the value of a side effect", r.command(e, nil).Payload, out)
 }
 
-func (r *runner) unobserved(f func() any) any {
+func (r *runner) unobserved(f func() (any, error)) (any, error) {
 	r.inSideEffect = true
 	defer func() { r.inSideEffect = false }()
 	return f()

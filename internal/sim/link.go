@@ -10,8 +10,10 @@ import (
 // link is a process's connection to the store. Every call takes time and may meet a fault, and the ledger sees each one
 // that lands.
 type link struct {
-	storage.Catalog // nothing that runs here reads it
-	p               *process
+	// Nothing that runs here uses these two.
+	storage.Catalog
+	storage.Subscriptions
+	p *process
 }
 
 var _ storage.Store = (*link)(nil)

@@ -29,6 +29,7 @@ type Store interface {
 	Leases
 	Definitions
 	Catalog
+	Subscriptions
 
 	// Close releases what the store opened. Later calls fail with ErrClosed.
 	Close() error

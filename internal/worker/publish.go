@@ -81,7 +81,7 @@ func (s *session) putDefinition(def *definition.Workflow) error {
 func (wf *Workflow) missing(steps, rollbacks []string) (names []string) {
 	for undo, list := range map[bool][]string{false: steps, true: rollbacks} {
 		for _, name := range list {
-			if wf.byName[handlerName{name, undo}] == nil {
+			if wf.byName[handlerName{name, undo}] == nil && (undo || wf.Fallback == nil) {
 				names = append(names, name)
 			}
 		}

@@ -21,6 +21,8 @@ type Workflow struct {
 	Input    reflect.Type
 	Events   map[string]reflect.Type
 	Handlers []Handler
+	// Fallback, if set, runs the steps that have no handler.
+	Fallback attempt.Body
 	// Pinned keeps instances in memory however long they wait, so that their code runs only once.
 	Pinned bool
 
@@ -143,6 +145,9 @@ func (wf *Workflow) body(a *engine.Attempt) (attempt.Body, error) {
 	}
 	if len(handlers) > 0 {
 		return handlers[0].Body, nil
+	}
+	if wf.Fallback != nil && !a.Undo {
+		return wf.Fallback, nil
 	}
 	what := "the step " + a.Handler
 	if a.Undo {

@@ -3,6 +3,7 @@ package mysql_test
 import (
 	"database/sql"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -135,7 +136,7 @@ func TestEveryTableThatGrowsIsKeyedByTheInstance(t *testing.T) {
 	dsn := testdb.MySQLDSN(t)
 	f, db := open(t, dsn), pool(t, dsn)
 	for _, table := range tables(t, db) {
-		if table == "saga_schema" || table == "saga_workers" || table == "saga_definitions" {
+		if slices.Contains([]string{"saga_schema", "saga_workers", "saga_definitions", "saga_subscriptions"}, table) { // by keys of their own
 			continue
 		}
 		// A unique key that did not start with the id could not be kept across shards.

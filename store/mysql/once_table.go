@@ -73,7 +73,7 @@ func PruneOnce(ctx context.Context, db *sql.DB, age time.Duration) (deleted int,
 		err = transactUntilSettled(ctx, db, func(tx *sql.Tx) error {
 			keys, err := lockOldKeys(ctx, tx, now-age.Microseconds())
 			if n = len(keys); err == nil && n > 0 {
-				_, err = tx.ExecContext(ctx, deleteFrom("saga_once")+" WHERE step_key IN ("+strings.Join(keys, ",")+")")
+				_, err = tx.ExecContext(ctx, deleteFrom("saga_once")+" WHERE state>=0 AND step_key IN ("+strings.Join(keys, ",")+")")
 			}
 			return err
 		})

@@ -24,7 +24,8 @@ type Store struct {
 	leases      map[int64]time.Time
 	workerInfo  map[int64][]byte
 	definitions map[string][]byte
-	arrivals    int64 // how many times an instance has joined a queue
+	topics      map[string]map[string]storage.Subscription // by topic, then key
+	arrivals    int64                                      // how many times an instance has joined a queue
 }
 
 var _ storage.Store = (*Store)(nil)
@@ -37,6 +38,7 @@ func New() *Store {
 		owned:       map[int64]map[string]*instance{},
 		leases:      map[int64]time.Time{},
 		workerInfo:  map[int64][]byte{},
+		topics:      map[string]map[string]storage.Subscription{},
 		definitions: map[string][]byte{},
 	}
 }

@@ -79,10 +79,16 @@ func (s *Store) Delete(ctx context.Context, instances []storage.Instance) (delet
 				deleted = append(deleted, r.ID)
 			}
 		}
-		for _, table := range [...]string{"saga_history", "saga_inbox", "saga_message_keys", "saga_labels", "saga_instances"} {
-			tx.queue(tx.spread(tx.Delete(table)+" WHERE id IN (", blobs(deleted), ",", ")")...)
+		if err != nil {
+			return err
 		}
-		return err
+		for _, t := range [...]struct{ table, condition string }{
+			{"saga_history", "size>=0 AND "}, {"saga_inbox", "size>=0 AND "}, {"saga_message_keys", ""},
+			{"saga_labels", "created_us>=0 AND "}, {"saga_instances", "seq>=0 AND "},
+		} {
+			tx.queue(tx.spread(tx.Delete(t.table)+" WHERE "+t.condition+"id IN (", blobs(deleted), ",", ")")...)
+		}
+		return tx.unsubscribeAll(deleted)
 	})
 	if err != nil {
 		return nil, err

@@ -131,7 +131,7 @@ func (c *session) removeExpired(workers []string) error {
 	if err := c.query(queries...); err != nil {
 		return err
 	}
-	c.queue(c.spread(c.Delete("saga_workers")+" WHERE id IN (", ended, ",", ")")...)
+	c.queue(c.spread(c.Delete("saga_workers")+" WHERE expires_us>=0 AND id IN (", ended, ",", ")")...)
 	return nil
 }
 

@@ -56,6 +56,7 @@ type Dialect struct {
 	// Table names a table so that it is read through the given index, or through its primary key if index is empty.
 	Table func(name, index string) string
 	// Delete returns the start, up to WHERE, of a statement that deletes from a table through its primary key.
+	// A condition with several keys must also name a column outside the key, or MariaDB may scan the whole index.
 	Delete func(table string) string
 	// Overwrite returns the clause that makes an INSERT do this assignment instead, if the row's id is taken.
 	Overwrite func(assignment string) string

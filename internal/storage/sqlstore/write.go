@@ -257,5 +257,5 @@ func (e *effects) queueOn(tx *session) {
 	tx.queue(tx.spread("INSERT INTO saga_labels (id,digest,created_us) VALUES ", e.labels, ",", "")...)
 	tx.save(e.changed...)
 	tx.queue(tx.spread("INSERT INTO saga_history (id,seq,epoch,part,size,data) VALUES ", e.appends, ",", "")...)
-	tx.queue(tx.spread(tx.Delete("saga_inbox")+" WHERE ", e.taken, " OR ", "")...)
+	tx.queue(tx.spread(tx.Delete("saga_inbox")+" WHERE size>=0 AND (", e.taken, " OR ", ")")...)
 }

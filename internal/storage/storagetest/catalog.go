@@ -116,6 +116,27 @@ var catalog = []behaviour{
 		f.Apply(w)
 	}},
 
+	{"FirstSubscriptionToAKeyStaysUntilItOrItsInstanceGoes", func(f *Fixture) {
+		a, b := storage.Subscription{Topic: "t", Key: "a", Value: "1"}, storage.Subscription{Topic: "t", Key: "b", Value: "2", Instance: "i"}
+		rival := storage.Subscription{Topic: "t", Key: "a", Value: "3"}
+		for _, s := range []storage.Subscription{b, a, rival, {Topic: "T", Key: "a"}} {
+			f.Must(f.Store.Subscribe(f.Context(), s))
+		}
+		want := func(after string, limit int, want ...storage.Subscription) {
+			got, err := f.Store.Subscribers(f.Context(), "t", after, limit)
+			f.Must(err)
+			f.Equal("subscribers", got, want)
+		}
+		f.Must(f.Store.Unsubscribe(f.Context(), rival))
+		want("", 1, a)
+		want("a", 9, b)
+		f.Start("i", storage.Keep)
+		f.Delete("i")
+		want("", 9, a)
+		f.Must(f.Store.Unsubscribe(f.Context(), a))
+		want("", 9)
+	}},
+
 	{"WorkersAreThoseWithALease", func(f *Fixture) {
 		f.Register(Owner, time.Hour)
 		f.Register(Rival, 0)

@@ -82,4 +82,13 @@ CREATE TABLE IF NOT EXISTS saga_definitions (
   PRIMARY KEY (workflow, part)
 ) ENGINE=InnoDB ROW_FORMAT=DYNAMIC;
 
+CREATE TABLE IF NOT EXISTS saga_subscriptions (
+  topic VARBINARY(255) NOT NULL,
+  name  VARBINARY(255) NOT NULL,
+  data  BLOB           NOT NULL,
+  id    VARBINARY(255) NOT NULL,
+  PRIMARY KEY (topic, name),
+  KEY saga_subscriptions_by_id (id)
+) ENGINE=InnoDB ROW_FORMAT=DYNAMIC;
+
 INSERT IGNORE INTO saga_schema (version) VALUES (1);

@@ -85,4 +85,14 @@ CREATE TABLE saga_definitions (
   PRIMARY KEY (workflow, part)
 ) STRICT;
 
+CREATE TABLE saga_subscriptions (
+  topic BLOB NOT NULL,
+  name  BLOB NOT NULL,
+  data  BLOB NOT NULL,
+  id    BLOB NOT NULL,
+  PRIMARY KEY (topic, name)
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX saga_subscriptions_by_id ON saga_subscriptions (id);
+
 INSERT INTO saga_schema (version) VALUES (1);
