@@ -81,20 +81,25 @@ func (c *cluster) kills() []fault {
 			c.replace(w)
 			return true
 		}},
-		{"worker killed in a step that has had its effect", func(w *worker) bool { return c.killInHandler(w, false) }},
-		{"worker killed in a rollback that has had its effect", func(w *worker) bool { return c.killInHandler(w, true) }},
+		{"worker killed in a step that has had its effect", func(*worker) bool { return c.killInHandler(false) }},
+		{"worker killed in a rollback that has had its effect", func(*worker) bool { return c.killInHandler(true) }},
 	}
 }
 
-func (c *cluster) catchHandler(w *worker, rollback bool) *snare {
-	pid := w.Pid
-	s := c.bank.catch(func(p Posting) bool { return p.Process == pid && p.undoes() == rollback })
+// catchHandler takes whichever worker comes first, since one may go for seconds without a rollback.
+func (c *cluster) catchHandler(match func(Posting) bool) (*worker, *snare) {
+	byPid := map[int]*worker{}
+	for _, w := range c.workers {
+		byPid[w.Pid] = w
+	}
+	s := c.bank.catch(func(p Posting) bool { return byPid[p.Process] != nil && match(p) })
 	c.awaitSignal("a worker to call the bank", s.sprung)
-	return s
+	return byPid[s.posting.Process], s
 }
 
-func (c *cluster) killInHandler(w *worker, rollback bool) bool {
-	defer close(c.catchHandler(w, rollback).answer)
+func (c *cluster) killInHandler(rollback bool) bool {
+	w, s := c.catchHandler(func(p Posting) bool { return p.undoes() == rollback })
+	defer close(s.answer)
 	c.replace(w)
 	return true
 }
@@ -107,8 +112,8 @@ func (c *cluster) freezeAtAnyMoment(w *worker) bool {
 }
 
 // freezeInStep wakes a worker with a step's answer in hand, when others have long taken the transfer to its end.
-func (c *cluster) freezeInStep(w *worker) bool {
-	s := c.catchHandler(w, false)
+func (c *cluster) freezeInStep(*worker) bool {
+	w, s := c.catchHandler(func(p Posting) bool { return !p.undoes() })
 	c.freeze(w)
 	close(s.answer)
 	c.awaitEnd(s.posting.Order)

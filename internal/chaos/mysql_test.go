@@ -42,6 +42,7 @@ func TestMoneyIsConservedUnderFaultsOnMySQL(t *testing.T) {
 		{"worker killed in an open transaction", c.killInTransaction},
 		{"worker frozen at any moment", c.freezeAtAnyMoment},
 		{"worker frozen in a step, until others had ended its transfer", c.freezeInStep},
+		{"worker frozen with a statement on its way, until others had ended its transfer", c.freezeInWrite},
 		{"worker frozen in an open transaction, until the server had ended it", c.freezeInTransaction},
 		{"server killed", c.killServer},
 		{"server turned read-only and back", c.turnReadOnly},
@@ -108,6 +109,25 @@ func (c mysqlCluster) freezeInTransaction(w *worker) bool {
 	commit.verdict <- true
 	c.thaw(w)
 	return held
+}
+
+// freezeInWrite stops a worker when it is past its own check of its lease, and is about to store a step's result. Only the
+// store's fence can then keep that out of a history which others have finished.
+func (c mysqlCluster) freezeInWrite(*worker) bool {
+	w, s := c.catchHandler(func(p Posting) bool { return p.Handler == "Debit" })
+	t := w.proxy.hold(fmt.Sprintf("%[1]s|(?i:%[1]x)", s.posting.Order.id()))
+	close(s.answer)
+	select {
+	case <-t.sprung:
+	case <-time.After(lease): // it had lost the instance already
+		t.verdict <- true
+		return false
+	}
+	c.freeze(w)
+	c.awaitEnd(s.posting.Order)
+	t.verdict <- true
+	c.thaw(w)
+	return true
 }
 
 // killServer strikes while a commit is on its way.
