@@ -1,0 +1,147 @@
+// Package jq evaluates jq for workflow code, which is replayed: an expression sees nothing but its input and its
+// variables, and is limited by the work that it does, never by a clock. It also owns the rules for JSON values. It must
+// not know what a state or an action is.
+package jq
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/itchyny/gojq"
+)
+
+// Variables are what an expression sees besides its input.
+type Variables struct {
+	Const    any       `json:"const,omitempty"`
+	Workflow any       `json:"workflow,omitempty"`
+	Now      time.Time `json:"now"`
+	Secrets  any       `json:"-"`
+}
+
+// Program is a compiled expression. It is safe for concurrent use.
+type Program struct {
+	code *gojq.Code
+	// Uses holds the variables that the expression names, each with the fields that it reads from it by name.
+	Uses map[string][]string
+	// Key is the last key of an expression that is a plain path, such as .order.id.
+	Key string
+}
+
+// prelude replaces the builtins that read the machine's clock or zone, and checks a value before it is turned into text.
+var prelude = mustParse(`def now: $__now; def localtime: gmtime; def strflocaltime(f): strftime(f);
+	def __tojson: tojson; def tojson: __whole | __tojson; def __tostring: tostring; def tostring: __whole | __tostring; .`)
+
+func mustParse(text string) *gojq.Query {
+	q, err := gojq.Parse(text)
+	if err != nil {
+		panic(err)
+	}
+	return q
+}
+
+// Compile compiles an expression.
+func Compile(text string) (*Program, error) {
+	q, err := gojq.Parse(text)
+	switch {
+	case err != nil:
+		return nil, err
+	case q.Meta != nil || len(q.Imports) > 0:
+		return nil, errors.New("modules are not supported")
+	case q.Term == nil && q.Left == nil:
+		return nil, errors.New("the expression is empty")
+	}
+	p := &Program{Uses: map[string][]string{}, Key: lastKey(q)}
+	visit(q, p.note)
+	if _, ok := p.Uses["$ENV"]; ok {
+		return nil, errors.New("the environment cannot be read, since it may differ in replay: use $CONST or $SECRETS")
+	}
+	visit(q, meterQuery)
+	p.code, err = gojq.Compile(&gojq.Query{FuncDefs: prelude.FuncDefs, Term: group(q)},
+		gojq.WithVariables([]string{"$CONST", "$WORKFLOW", "$SECRETS", "$__now", meterVariable}),
+		gojq.WithFunction(meterFunction, 1, 1, func(v any, args []any) any { return args[0].(*meter).weigh(v) }),
+		gojq.WithFunction("__whole", 0, 0, func(v any, _ []any) any {
+			if err := checkSize(v, false); err != nil {
+				return err
+			}
+			return v
+		}))
+	return p, err
+}
+
+func (p *Program) note(q *gojq.Query) {
+	if q.Term == nil {
+		return
+	}
+	if q.Term.Object != nil { // {$NAME} is short for {NAME: $NAME}
+		for _, pair := range q.Term.Object.KeyVals {
+			p.use(pair.Key, nil)
+		}
+	}
+	if f := q.Term.Func; f != nil && f.Name == "env" && len(f.Args) == 0 {
+		p.use("$ENV", nil)
+	} else if f != nil {
+		p.use(f.Name, q.Term.SuffixList)
+	}
+}
+
+func (p *Program) use(name string, suffixes []*gojq.Suffix) {
+	if name == "" || name[0] != '$' {
+		return
+	}
+	fields := p.Uses[name]
+	if len(suffixes) > 0 && keyOf(suffixes[0].Index) != "" {
+		fields = append(fields, keyOf(suffixes[0].Index))
+	}
+	p.Uses[name] = fields
+}
+
+func keyOf(index *gojq.Index) string {
+	switch {
+	case index == nil:
+		return ""
+	case index.Str != nil:
+		return index.Str.Str
+	}
+	return index.Name
+}
+
+func lastKey(q *gojq.Query) string {
+	if q.Term == nil || q.Term.Type != gojq.TermTypeIndex {
+		return ""
+	}
+	if n := len(q.Term.SuffixList); n > 0 {
+		return keyOf(q.Term.SuffixList[n-1].Index)
+	}
+	return keyOf(q.Term.Index)
+}
+
+// Run returns the expression's result: nil if it has none, and an array if it has several.
+func (p *Program) Run(input any, vars Variables) (result any, err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			result, err = nil, fmt.Errorf("jq failed: %v", r)
+		}
+	}()
+	m := newMeter()
+	var results []any
+	for iter := p.code.RunWithContext(m, input, vars.Const, vars.Workflow, vars.Secrets, float64(vars.Now.UnixMicro())/1e6, m); ; {
+		v, ok := iter.Next()
+		if m.err != nil {
+			return nil, m.err
+		}
+		if !ok {
+			break
+		}
+		if err, ok := v.(error); ok {
+			return nil, err
+		}
+		results = append(results, v)
+	}
+	if len(results) == 1 {
+		result = results[0]
+	} else if len(results) > 1 {
+		result = results
+	}
+	return result, Check(result)
+}

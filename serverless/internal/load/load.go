@@ -1,0 +1,138 @@
+// Package load turns files into checked definitions. It finds every problem in one pass, each with its file and line,
+// and never uses the network. It must not know how a definition is run.
+package load
+
+import (
+	"cmp"
+	"encoding/json"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/serverless/internal/model"
+	"github.com/sagagen/saga/serverless/internal/source"
+)
+
+// maxStored leaves room in a payload for the definition that each run stores.
+const maxStored = 3 << 20
+
+// Options are what the loader needs to know of the program.
+type Options struct {
+	// Registered reports whether the program runs the functions of a URI scheme itself. It may be nil.
+	Registered func(scheme string) bool
+}
+
+// loader reads one definition.
+type loader struct {
+	Options
+	wf       *model.Workflow
+	dir      string
+	problems []*source.Problem
+
+	// declared has the names of each section, such as "function". A section that could not be read is in unread, and any
+	// name in it is let pass, so that one mistake is one problem.
+	declared map[string]map[string]source.Position
+	unread   map[string]bool
+
+	errors      map[string]model.Error
+	retries     map[string]model.Retry
+	auths       map[string]*model.Auth
+	macros      map[string]*macro
+	expanded    int // bytes of expressions so far
+	autoRetries bool
+	runBeforeAt source.Position
+}
+
+// Definition reads a parsed file. The workflow is nil if the file is none; with problems, it is only fit to be
+// checked further.
+func Definition(root *source.Node, opts Options) (*model.Workflow, []*source.Problem) {
+	l := &loader{
+		Options: opts, dir: filepath.Dir(root.File), wf: &model.Workflow{At: root.Position},
+		declared: map[string]map[string]source.Position{}, unread: map[string]bool{},
+	}
+	if !l.supported(root) {
+		return nil, l.problems
+	}
+	l.wf.Dir, _ = filepath.Abs(l.dir) // without a working folder, documents are reported as missing
+	l.workflow(l.object(root, "a definition"))
+	if len(l.problems) == 0 {
+		if stored, err := json.Marshal(l.wf); err != nil || len(stored) > maxStored {
+			l.problem(root.Position, "the definition, with its includes, is larger than the limit of 3 MiB")
+		}
+	}
+	return l.wf, l.problems
+}
+
+func (l *loader) report(p *source.Problem) { l.problems = append(l.problems, p) }
+
+func (l *loader) problem(at source.Position, format string, args ...any) {
+	l.report(at.Problemf(format, args...))
+}
+
+var knownVersion = regexp.MustCompile(`^v?0\.[789](\.\d+)?$`)
+
+func (l *loader) supported(root *source.Node) bool {
+	version := root.Get("specVersion")
+	switch dsl := root.Get("document").Get("dsl"); {
+	case root.Kind != source.Object:
+		l.problem(root.Position, "a definition must be an object with an id and states, not %s", root.Kind)
+	case dsl != nil || root.Get("do") != nil && root.Get("states") == nil:
+		l.problem(root.Position, "this is a Serverless Workflow 1.0 document, which is another language: only 0.7 to 0.9 are supported")
+	case version != nil && !knownVersion.MatchString(version.Text):
+		l.problem(version.Position, "specVersion %q is not supported: only Serverless Workflow 0.7 to 0.9 are", version.Text)
+	default:
+		return true
+	}
+	return false
+}
+
+func (l *loader) workflow(o *object) {
+	wf := l.wf
+	wf.Name, wf.Version = o.text("name"), o.text("version")
+	l.text(o.get("id", "key"), "the id")
+	if wf.ID = idOf(o.Node); wf.ID == "" {
+		l.problem(o.Position, "the definition needs an id")
+	}
+	l.checkName(o.at("id"), "the id", wf.ID)
+	if lang := o.text("expressionLang"); lang != "" && !strings.EqualFold(lang, "jq") {
+		l.problem(o.at("expressionLang"), "the expression language %q is not supported: only jq is", lang)
+	}
+	wf.KeepActive, l.autoRetries = o.flag("keepActive", false), o.flag("autoRetries", false)
+
+	l.constants(o)
+	l.secrets(o)
+	functions := l.declare(o, "functions", "function")
+	l.collectMacros(functions)
+	l.auth(l.declare(o, "auth", "auth"))
+	l.functions(functions)
+	l.events(l.declare(o, "events", "event"))
+	l.namedErrors(l.declare(o, "errors", "error"))
+	l.retryDefinitions(l.declare(o, "retries", "retry"))
+	l.inputSchema(o)
+
+	o.require("states")
+	states := l.named(o.list("states"), "state")
+	if n := o.get("states"); n != nil && n.Kind == source.List && len(n.Items) == 0 {
+		l.problem(n.Position, "states is empty")
+	}
+	l.unread["state"] = len(states) == 0
+	defaults := l.workflowTimeouts(o)
+	for _, s := range states {
+		wf.States = append(wf.States, l.state(s, defaults))
+	}
+	l.start(o)
+	l.checkFlow(o.at("start"))
+	o.closeLeniently()
+}
+
+// idOf goes by the name last, which is all that a definition of version 0.9 has.
+func idOf(root *source.Node) string {
+	return cmp.Or(root.Get("id").Scalar(), root.Get("key").Scalar(), root.Get("name").Scalar())
+}
+
+func (l *loader) checkName(at source.Position, what, name string) {
+	if len(name) > history.MaxName {
+		l.problem(at, "%s is longer than the limit of %d bytes", what, history.MaxName)
+	}
+}

@@ -1,0 +1,136 @@
+// Package model is a definition once it has been checked, with its includes read and its defaults filled in. Each run
+// stores it as JSON, and so keeps the definition that it started with: add fields, and never rename one. It must not
+// know how a file is read or a state is run.
+package model
+
+import (
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/sagagen/saga/serverless/internal/jq"
+	"github.com/sagagen/saga/serverless/internal/source"
+)
+
+// Workflow is a definition.
+type Workflow struct {
+	ID      string          `json:"id"`
+	Name    string          `json:"name,omitempty"`
+	Version string          `json:"version,omitempty"`
+	At      source.Position `json:"at"`
+	// Dir is the absolute path of the file's folder, where its OpenAPI documents are.
+	Dir string `json:"dir,omitempty"`
+
+	Start       string       `json:"start"`
+	Schedule    *Schedule    `json:"-"` // it starts instances, and is no part of one
+	Timeout     *Timeout     `json:"timeout,omitempty"`
+	KeepActive  bool         `json:"keep_active,omitempty"`
+	InputSchema *InputSchema `json:"input_schema,omitempty"`
+
+	Constants jq.Value             `json:"constants"`
+	Secrets   []Secret             `json:"secrets,omitempty"`
+	Functions map[string]*Function `json:"functions,omitempty"`
+	Events    map[string]*Event    `json:"events,omitempty"`
+	States    []*State             `json:"states"`
+}
+
+// State returns the state of that name, or nil.
+func (w *Workflow) State(name string) *State {
+	for _, s := range w.States {
+		if s.Name == name {
+			return s
+		}
+	}
+	return nil
+}
+
+// Schedule is when instances start by themselves. It has either Cron or Every.
+type Schedule struct {
+	At source.Position
+	// Cron has five fields, or six with the seconds first.
+	Cron     string
+	Every    time.Duration
+	Location *time.Location
+	// From and Until are zero if they are not given.
+	From, Until time.Time
+}
+
+// Timeout is a workflowExecTimeout.
+type Timeout struct {
+	Duration  time.Duration `json:"duration"`
+	Interrupt bool          `json:"interrupt,omitempty"`
+	RunBefore string        `json:"run_before,omitempty"`
+}
+
+// Secret is a secret that the definition declares.
+type Secret struct {
+	Name string          `json:"name"`
+	At   source.Position `json:"-"`
+}
+
+// Reserved begins the names of the interpreter's own steps, and so that of no function.
+const Reserved = "serverless."
+
+// Function is a service, a script or an expression.
+type Function struct {
+	Name      string          `json:"name"`
+	Type      string          `json:"type"`
+	Operation string          `json:"operation"`
+	At        source.Position `json:"at"`
+	Metadata  jq.Value        `json:"metadata,omitzero"`
+	// Expr is set for the type expression.
+	Expr *Expr `json:"expr,omitempty"`
+	// DocumentAuth is for fetching an OpenAPI document, and CallAuth for the operation.
+	DocumentAuth *Auth `json:"document_auth,omitempty"`
+	CallAuth     *Auth `json:"call_auth,omitempty"`
+}
+
+// A single letter is a drive, not a scheme.
+var scheme = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]+):`)
+
+// Scheme returns the URI scheme of the operation in lower case, if it has one.
+func (f *Function) Scheme() string {
+	if match := scheme.FindStringSubmatch(f.Operation); match != nil {
+		return strings.ToLower(match[1])
+	}
+	return ""
+}
+
+// NamesDocument reports whether the operation begins with a file or a web address, not with a scheme of a program's own.
+func (f *Function) NamesDocument() bool {
+	s := f.Scheme()
+	return s == "" || s == "file" || s == "http" || s == "https"
+}
+
+// Sysout reports whether the function prints.
+func (f *Function) Sysout() bool {
+	return f.Type == "sysout" || f.Operation == "sysout" || f.Scheme() == "sysout"
+}
+
+// Auth is how a request authenticates. Properties has a token, or a username and a password.
+type Auth struct {
+	Bearer     bool      `json:"bearer,omitempty"`
+	Properties *Template `json:"properties"`
+}
+
+// Event is a kind of CloudEvent. With no Source, a consumed one may come from any.
+type Event struct {
+	Name        string          `json:"name"`
+	Type        string          `json:"type"`
+	Source      string          `json:"source,omitempty"`
+	At          source.Position `json:"-"`
+	Produced    bool            `json:"produced,omitempty"`
+	Whole       bool            `json:"whole,omitempty"` // states get its attributes too, not only its data
+	Correlation []Correlation   `json:"correlation,omitempty"`
+}
+
+// Correlation is an attribute that an event must have. Its value is fixed, or computed, or else the same in all the
+// events of an instance.
+type Correlation struct {
+	Attribute string `json:"attribute"` // in lower case
+	Value     string `json:"value,omitempty"`
+	Expr      *Expr  `json:"expr,omitempty"`
+}
+
+// Shared reports whether the value is the one that an instance's events have in common.
+func (c Correlation) Shared() bool { return c.Value == "" && c.Expr == nil }
