@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -36,6 +37,19 @@ func FromStep(name string, n int) RestartOption { return option.From{Step: name,
 func (a *Admin) Delete(ctx context.Context, id string, opts ...DeleteOption) error {
 	call := option.Apply(option.Call{}, opts)
 	return about("delete", id, a.discard(ctx, id, call.Force, func(row *storage.Instance) (bool, error) {
+		if row.Gate != "" {
+			// Its slot goes first, and only an instance that has ended gives one up. If this process dies in between, a
+			// worker sees the termination and does the same.
+			if !row.Status.Ended() {
+				if err := a.Terminate(ctx, id); !errors.Is(err, ErrFinished) {
+					return false, err
+				}
+			}
+			standing, err := a.c.store.PassAndWake(ctx, storage.Ticket{Gate: row.Gate, ID: id, Since: row.Created}, 0, worker.WakeUp)
+			if standing != storage.NoTicket || err != nil {
+				return false, err
+			}
+		}
 		deleted, err := a.c.store.Delete(ctx, []storage.Instance{*row})
 		if len(deleted) > 0 {
 			a.c.store.Announce(id, nil)

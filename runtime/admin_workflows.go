@@ -17,6 +17,10 @@ type WorkflowInfo struct {
 	Aliases []string
 	Timeout time.Duration // zero for none
 
+	// Concurrency is the directive's limit, and StartInterval what its rate leaves between two starts. Zero is no limit.
+	Concurrency   int
+	StartInterval time.Duration
+
 	ParallelRollback, ContinueOnRollbackFailure bool
 
 	// Steps are all that the workflow can call, whether or not it does.
@@ -67,6 +71,7 @@ func (a *Admin) Workflows(ctx context.Context) ([]WorkflowInfo, error) {
 func newWorkflowInfo(def *definition.Workflow) WorkflowInfo {
 	info := WorkflowInfo{
 		Name: def.Name, Aliases: def.Aliases, Timeout: def.Timeout, ParallelRollback: def.Parallel, ContinueOnRollbackFailure: def.KeepGoing,
+		Concurrency: def.Concurrency, StartInterval: def.Pace,
 	}
 	rollbacks := map[string]*HandlerInfo{}
 	for _, h := range def.Handlers {

@@ -23,7 +23,8 @@ import (
 
 func (c *client) Start(ctx context.Context, workflow string, input any, opts ...StartOption) (string, error) {
 	call := option.Apply(option.Call{}, opts)
-	start := history.Event{Kind: history.WorkflowStarted, Time: time.Now(), Name: workflow, N: 1, Key: rand.Text(), Metadata: call.Metadata}
+	start := call.Start(workflow)
+	start.Time, start.Key = time.Now(), rand.Text()
 	// An id that begins with the time keeps the rows of recent instances together in the database.
 	id := strconv.FormatInt(start.Time.UnixMilli(), 36) + "-" + strings.ToLower(start.Key[:16])
 	if call.ID != nil {
@@ -32,7 +33,7 @@ func (c *client) Start(ctx context.Context, workflow string, input any, opts ...
 	if !call.At.IsZero() {
 		start.Due = engine.ClampTime(call.At)
 	}
-	err := errors.Join(history.CheckName("the id", id), history.CheckName("the workflow's name", workflow), history.CheckMetadata(call.Metadata))
+	err := errors.Join(history.CheckName("the id", id), history.CheckName("the workflow's name", workflow), call.CheckStart())
 	if err == nil {
 		start.Payload, err = c.encodeInput(workflow, input)
 	}

@@ -53,6 +53,9 @@ type Instance struct {
 	Run      int    // from 1; it rises when the workflow continues as new or is restarted
 	Parent   string // the id of the instance that started this one as a child
 	Metadata map[string]string
+	// ConcurrencyKey and Priority come from the options of its start.
+	ConcurrencyKey string
+	Priority       int
 
 	Input, Output json.RawMessage
 	// Published holds the latest value that the run has published under each key.
@@ -157,6 +160,7 @@ func (r *run) describe() Instance {
 		return inst
 	}
 	inst.Run, inst.Metadata, inst.Input, inst.States = s.Start.N, s.Start.Metadata, s.Start.Payload, r.visits()
+	inst.ConcurrencyKey, inst.Priority = s.Start.Lane, s.Start.Priority
 	inst.Unresolved, inst.Published, inst.Err = s.Unresolved(), s.Published, s.Failure().AsError()
 	if ending := r.ending(); ending != nil {
 		inst.Output, inst.Err, inst.Rollback = ending.Output, causeOf(ending), newRollbackResult(ending.Rollback)

@@ -61,6 +61,15 @@ func WithMetadata(metadata map[string]string) MetadataOption {
 // StartAt keeps an instance queued until t.
 func StartAt(t time.Time) StartOption { return option.At{Time: t} }
 
+// WithConcurrencyKey makes the workflow's concurrency limit count only the instances that have this key, such as an
+// account. With concurrency=1 they run strictly in the order of their starts. A key has 1 to 255 bytes, and a codec does
+// not cover it.
+func WithConcurrencyKey(key string) StartOption { return option.Lane(key) }
+
+// WithPriority puts an instance ahead of those with a lower priority that wait under the same concurrency limit. The
+// default is 0.
+func WithPriority(priority int) StartOption { return option.Priority(priority) }
+
 // InTx makes a start or a send part of the application's own MySQL transaction, on the store's database: it exists if
 // and only if tx commits. After an error other than this package's sentinels, roll tx back.
 func InTx(tx *sql.Tx) TxOption { return option.Tx{Tx: tx} }

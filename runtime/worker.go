@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"time"
 
@@ -67,6 +68,39 @@ func WithMaxInstances(n int) WorkerOption {
 // nor a retry. The default is 10,000.
 func WithMaxRunningAttempts(n int) WorkerOption {
 	return option.Setting(func(c *worker.Config) { c.MaxAttempts = n })
+}
+
+// WithStepConcurrency caps the attempts at one step or rollback, given by its durable name, that this worker runs at
+// once. An attempt counts until its body returns. Waiting for a turn uses up neither a timeout nor a retry.
+func WithStepConcurrency(name string, n int) WorkerOption {
+	return stepLimit(name, func(l *worker.StepLimit) {
+		if l.Concurrency = n; n < 1 {
+			l.Err = fmt.Errorf("WithStepConcurrency(%q, %d): the limit must be at least 1", name, n)
+		}
+	})
+}
+
+// WithStepRate has this worker begin at most n attempts at one step or rollback in each period, evenly spaced. Waiting
+// for a turn uses up neither a timeout nor a retry.
+func WithStepRate(name string, n int, period time.Duration) WorkerOption {
+	return stepLimit(name, func(l *worker.StepLimit) {
+		if n < 1 || period <= 0 {
+			l.Err = fmt.Errorf("WithStepRate(%q, %d, %s): the number and the period must be positive", name, n, period)
+		} else {
+			l.Pace = worker.PaceOf(n, period)
+		}
+	})
+}
+
+func stepLimit(name string, set func(*worker.StepLimit)) WorkerOption {
+	return option.Setting(func(c *worker.Config) {
+		if c.StepLimits == nil {
+			c.StepLimits = map[string]worker.StepLimit{}
+		}
+		l := c.StepLimits[name]
+		set(&l)
+		c.StepLimits[name] = l
+	})
 }
 
 // WithRetention has the worker delete instances of its workflows some time after they have ended: success after they

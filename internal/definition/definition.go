@@ -14,14 +14,16 @@ import (
 
 // Workflow describes a workflow.
 type Workflow struct {
-	Name      string        `json:"name"`
-	Aliases   []string      `json:"aliases,omitempty"`
-	Events    []Event       `json:"events,omitempty"`
-	Input     *Shape        `json:"input,omitempty"`
-	Timeout   time.Duration `json:"timeout,omitempty"`
-	Parallel  bool          `json:"parallel,omitempty"`
-	KeepGoing bool          `json:"keep_going,omitempty"`
-	Handlers  []Handler     `json:"handlers,omitempty"`
+	Name        string        `json:"name"`
+	Aliases     []string      `json:"aliases,omitempty"`
+	Events      []Event       `json:"events,omitempty"`
+	Input       *Shape        `json:"input,omitempty"`
+	Timeout     time.Duration `json:"timeout,omitempty"`
+	Parallel    bool          `json:"parallel,omitempty"`
+	KeepGoing   bool          `json:"keep_going,omitempty"`
+	Concurrency int           `json:"concurrency,omitempty"`
+	Pace        time.Duration `json:"pace,omitempty"`
+	Handlers    []Handler     `json:"handlers,omitempty"`
 	// Steps and Rollbacks are all the names that have a handler, aliases included.
 	Steps     []string `json:"steps,omitempty"`
 	Rollbacks []string `json:"rollbacks,omitempty"`

@@ -47,6 +47,7 @@ type Machine struct {
 	verified bool    // a run that was stuck has been checked against this worker's code
 	planned  bool    // the instance's own rollback has been looked for
 	retryNow bool
+	barred   bool
 
 	reviews    []*op
 	agenda     agenda
@@ -127,7 +128,7 @@ func (m *Machine) settle(until time.Time) {
 }
 
 // held reports whether the run may only record the results of what is already under way.
-func (m *Machine) held() bool { return m.paused || m.fault != nil }
+func (m *Machine) held() bool { return m.paused || m.fault != nil || m.awaitsAdmission() }
 
 // runCode gives workflow code one turn, and reports whether there was one to give.
 func (m *Machine) runCode() bool {

@@ -22,6 +22,8 @@ func (m *Machine) Phase() Phase {
 		return Paused
 	case m.fault != nil:
 		return Stuck
+	case m.awaitsAdmission():
+		return Queued
 	case m.failure != nil || len(m.plans) > 0 || m.compensation.open:
 		return RollingBack
 	case m.began == nil:
@@ -65,6 +67,11 @@ func (m *Machine) Wake() time.Time {
 		return m.now
 	case m.fault != nil:
 		return StuckRetry(m.stuckSince, m.now)
+	case m.awaitsAdmission():
+		if _, from := m.Barred(); from.After(m.now) {
+			return from
+		}
+		return time.Time{}
 	case m.began == nil && m.failure == nil:
 		return m.Start.Due
 	}

@@ -30,7 +30,7 @@ func Restart(events []history.Event, step string, n int, now time.Time) ([]histo
 	from := old.ops[i]
 	for _, e := range events[1 : from.startPos-1] {
 		switch e.Kind {
-		case history.WorkflowPaused, history.WorkflowResumed, history.WorkflowStuck, history.WorkflowRecovered:
+		case history.WorkflowPaused, history.WorkflowResumed, history.WorkflowStuck, history.WorkflowRecovered, history.WorkflowQueued:
 			continue
 		case history.CancelRequested, history.WorkflowTimedOut, history.UndoRequested:
 			return nil, fmt.Errorf("%s was called after the run was cancelled or had timed out", step)
@@ -43,6 +43,7 @@ func Restart(events []history.Event, step string, n int, now time.Time) ([]histo
 		}
 		next = append(next, e)
 	}
+	next = append(next, history.Event{Kind: history.WorkflowQueued, Time: now})
 	kept, err := Fold(next)
 	if err != nil {
 		return nil, err

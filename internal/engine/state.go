@@ -26,6 +26,8 @@ type State struct {
 	ownerLost                   bool // an owner was lost while the history could not be read, and its attempts are not recorded yet
 	deadline                    time.Time
 	stuckSince                  time.Time
+	queued                      bool // nothing has happened that needs admission
+	turn                        time.Time
 	pausedAt                    int
 
 	pos, size int

@@ -60,12 +60,14 @@ func (s *State) applyToRun(e *history.Event) error {
 		if s.Start != nil {
 			return errOutOfPlace
 		}
-		s.Start = e
+		s.Start, s.queued = e, e.N <= 1 || e.Flags.Has(history.Restarted)
+	case history.WorkflowQueued:
+		s.queued, s.turn = true, e.Due
 	case history.RunBegan:
 		if s.began != nil {
 			return errOutOfPlace
 		}
-		s.began, s.deadline = e, e.Due
+		s.began, s.deadline, s.queued = e, e.Due, false
 	case history.WorkflowFailing:
 		s.fail(e)
 	case history.WorkflowCompleted, history.WorkflowErrored, history.WorkflowCancelled, history.WorkflowTerminated,
@@ -117,7 +119,7 @@ func (s *State) startOp(e *history.Event) error {
 		return errOutOfPlace
 	}
 	o := &op{Event: e, startPos: s.pos}
-	s.ops = append(s.ops, o)
+	s.ops, s.queued = append(s.ops, o), false
 	if e.Name != "" {
 		s.counts[e.Name]++
 		o.count = s.counts[e.Name]

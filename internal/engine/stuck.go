@@ -55,7 +55,7 @@ func (m *Machine) handleFault() bool {
 
 // verify checks, once its code has replayed, that a stuck run's handlers can run too. It reports whether it had to.
 func (m *Machine) verify() bool {
-	if m.verified || m.paused {
+	if m.verified || m.paused || m.awaitsAdmission() {
 		return false
 	}
 	m.verified = true

@@ -167,6 +167,8 @@ func (r *reader) event(e *Event, last int64) int64 {
 			e.Instance = r.string()
 		case hasLink:
 			e.Link = r.string()
+		case hasLane:
+			e.Lane, e.Priority = r.string(), int(r.int())
 		case hasMetadata:
 			for n := r.count(); n > 0; n-- {
 				put(&e.Metadata, r.string(), r.string())

@@ -38,6 +38,7 @@ const (
 	hasInstance
 	hasLink
 	hasMetadata
+	hasLane
 	knownFields = 1<<iota - 1
 )
 
@@ -118,7 +119,7 @@ func fieldsOf(e *Event) (mask int) {
 	for i, has := range [...]bool{
 		e.Op != 0, e.Payload != nil, e.Attempt != 0, e.Name != "", e.Policy != Policy{}, e.Undo != "", e.Err != nil,
 		e.N != 0, e.Flags != 0, !e.Due.IsZero(), e.Key != "", e.Ops != nil, e.Instance != "", e.Link != "",
-		len(e.Metadata) > 0,
+		len(e.Metadata) > 0, e.Lane != "" || e.Priority != 0,
 	} {
 		if has {
 			mask |= 1 << i
@@ -167,6 +168,9 @@ func (w *writer) event(e *Event, last int64, secrets *writer) int64 {
 			w.string(e.Instance)
 		case hasLink:
 			w.string(e.Link)
+		case hasLane:
+			w.string(e.Lane)
+			w.int(int64(e.Priority))
 		case hasMetadata:
 			w.uint(len(e.Metadata))
 			for _, key := range slices.Sorted(maps.Keys(e.Metadata)) {

@@ -30,6 +30,10 @@ type Event struct {
 	Link     string            `json:"link,omitempty"`     // the key of the parent's run
 	Metadata map[string]string `json:"metadata,omitempty"`
 
+	// On WorkflowStarted: the key of the workflow's concurrency limit, and the place in its line.
+	Lane     string `json:"lane,omitempty"`
+	Priority int    `json:"priority,omitempty"`
+
 	// These two are what a codec covers.
 	Payload Payload `json:"payload,omitzero"`
 	Err     *Error  `json:"error,omitempty"`

@@ -22,6 +22,7 @@ const (
 	WorkflowTimedOut   Kind = 13 //
 	CancelRequested    Kind = 14 //
 	CodeAbandoned      Kind = 15 // Err: why a cancelled function could not run to its end
+	WorkflowQueued     Kind = 16 // Due (its turn, if it has one); the workflow's limits apply before it goes on
 )
 
 // Steps. All have Op.
@@ -90,6 +91,7 @@ var kindNames = map[Kind]string{
 	WorkflowTerminated: "workflow_terminated", WorkflowContinued: "workflow_continued", WorkflowStuck: "workflow_stuck",
 	WorkflowRecovered: "workflow_recovered", WorkflowPaused: "workflow_paused", WorkflowResumed: "workflow_resumed",
 	WorkflowTimedOut: "workflow_timed_out", CancelRequested: "cancel_requested", CodeAbandoned: "code_abandoned",
+	WorkflowQueued: "workflow_queued",
 
 	StepStarted: "step_started", AttemptErrored: "attempt_errored", StepCompleted: "step_completed",
 	StepErrored: "step_errored", OpCancelled: "op_cancelled", AttemptLost: "attempt_lost",

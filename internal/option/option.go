@@ -4,7 +4,9 @@ package option
 
 import (
 	"database/sql"
+	"fmt"
 	"maps"
+	"math"
 	"time"
 
 	"github.com/sagagen/saga/internal/history"
@@ -19,9 +21,33 @@ type Call struct {
 	Tx       *sql.Tx
 	InTx     bool
 	Detached bool
+	Lane     *string
+	Priority int
 	Force    bool
 	From     From
 	Policy   history.Policy // holds the directive's before the options apply
+}
+
+// Start returns the event that starts an instance with these options, less its time, key and input.
+func (c *Call) Start(workflow string) history.Event {
+	start := history.Event{Kind: history.WorkflowStarted, Name: workflow, N: 1, Metadata: c.Metadata, Priority: c.Priority}
+	if c.Lane != nil {
+		start.Lane = *c.Lane
+	}
+	return start
+}
+
+// CheckStart says what is wrong with the options of a start, the id aside.
+func (c *Call) CheckStart() error {
+	if c.Lane != nil {
+		if err := history.CheckName("the concurrency key", *c.Lane); err != nil {
+			return err
+		}
+	}
+	if c.Priority < -math.MaxInt32 || c.Priority > math.MaxInt32 {
+		return fmt.Errorf("the priority %d does not fit in 32 bits", c.Priority)
+	}
+	return history.CheckMetadata(c.Metadata)
 }
 
 type call interface{ apply(*Call) }
@@ -104,6 +130,18 @@ type At struct{ Time time.Time }
 
 func (o At) apply(c *Call) { c.At = o.Time }
 func (At) start()          {}
+
+// Lane is the key of a concurrency limit.
+type Lane string
+
+func (o Lane) apply(c *Call) { c.Lane = (*string)(&o) }
+func (Lane) start()          {}
+
+// Priority is a place in line.
+type Priority int
+
+func (o Priority) apply(c *Call) { c.Priority = int(o) }
+func (Priority) start()          {}
 
 // Tx is the application's transaction.
 type Tx struct{ Tx *sql.Tx }

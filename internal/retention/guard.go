@@ -31,7 +31,7 @@ type ancestor struct {
 
 // Settled reports whether an ended instance owes nothing to others, and has nothing left to record.
 func Settled(row *storage.Instance) bool {
-	return row.Owner == 0 && !row.Dirty && row.InboxSeen == row.InboxSent
+	return row.Owner == 0 && !row.Dirty && row.Gate == "" && row.InboxSeen == row.InboxSent
 }
 
 // Check returns no objection if discarding the instance's history cannot discard a rollback.

@@ -104,6 +104,8 @@ func (e *Event) Wait(ctx runtime.Context, opts ...runtime.WaitOption) (string, e
 type Workflow struct {
 	gen.Workflow
 	Func func(ctx runtime.Context, in string) (string, error)
+	// Schedules are declared, with the input "in", on the workers that start from now on.
+	Schedules []runtime.Schedule
 	// Unregistered leaves the workflow off the workers that start from now on.
 	Unregistered bool
 
@@ -160,6 +162,9 @@ func (r *Rig) Register(w *runtime.Worker) {
 		if def := wf.Workflow; !wf.Unregistered {
 			def.Events = events
 			gen.Register(w, &def, wf.Func, handlers)
+			for _, s := range wf.Schedules {
+				r.Must(gen.Schedule(w, &def, s, "in", nil))
+			}
 		}
 	}
 }

@@ -138,6 +138,30 @@ func (l *link) Send(ctx context.Context, m storage.Message) error {
 	return l.use(func() error { return l.Store.Send(ctx, m) })
 }
 
+func (l *link) Delete(ctx context.Context, instances []storage.Instance) (deleted []string, err error) {
+	err = l.use(func() (err error) {
+		deleted, err = l.Store.Delete(ctx, instances)
+		return err
+	})
+	return deleted, err
+}
+
+func (l *link) Pass(ctx context.Context, t storage.Ticket, limit int) (p storage.Passage, err error) {
+	err = l.use(func() (err error) {
+		p, err = l.Store.Pass(ctx, t, limit)
+		return err
+	})
+	return p, err
+}
+
+func (l *link) SwapSchedule(ctx context.Context, old int64, s storage.Schedule) (done bool, err error) {
+	err = l.use(func() (err error) {
+		done, err = l.Store.SwapSchedule(ctx, old, s)
+		return err
+	})
+	return done, err
+}
+
 func (l *link) Release(ctx context.Context, owner int64, ids []string) error {
 	return l.use(func() error { return l.Store.Release(ctx, owner, ids) })
 }

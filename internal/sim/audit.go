@@ -18,6 +18,7 @@ var endStatus = map[history.Kind]runtime.Status{
 // audit compares, once all is quiet, the effects at the far side with what a user is told of each instance.
 func (g *ledger) audit() {
 	client := runtime.NewClient((*store.Store)(storage.NewLocalHandle(g.store)), runtime.WithCodec(codec{}))
+	g.auditLimits()
 	for _, l := range g.lives {
 		if l.deleted {
 			continue

@@ -25,6 +25,7 @@ func (g *ledger) check(by *process, r *run, e *history.Event) {
 		}
 	case history.RunBegan:
 		g.checkDue(r, e, r.start.Due)
+		g.checkAdmission(r)
 	case history.WorkflowTimedOut:
 		g.checkDue(r, e, r.began.Due)
 	case history.WorkflowFailing:

@@ -21,6 +21,7 @@ type ledger struct {
 	current  map[string]*life // by id
 	runs     map[string]*run  // by key
 	messages []*message
+	declared time.Time // when the schedule was first stored
 }
 
 // life is one instance, from its creation to its deletion.
@@ -32,6 +33,8 @@ type life struct {
 	runs    []*run
 	deleted bool
 	tended  bool
+	// began is set when its first run does, and over when it first ends or is told to terminate.
+	began, over bool
 
 	owner  int64
 	lostBy map[int64]bool // sessions from which it was taken, and which have not written to it since
@@ -108,8 +111,12 @@ func (g *ledger) received(from *process, sent *storage.Message) {
 	}
 	g.note(from.name, "sends to", sent.ID, events)
 	l := g.current[sent.ID]
+	if len(events) == 0 { // it only wakes an instance that is in line
+		events = make([]history.Event, 1)
+	}
 	r := l.run()
 	m := &message{Event: events[0], to: l, run: r, position: r.position, ended: r.end != nil, failed: r.count(undoFailed) > 0}
+	l.over = l.over || m.Kind == history.WorkflowTerminated
 	l.inbox, g.messages = append(l.inbox, m), append(g.messages, m)
 }
 
@@ -140,6 +147,7 @@ func (g *ledger) wrote(by *process, w *storage.Write, before storage.Instance, o
 			g.begin(l, &events[i])
 		} else if g.check(by, l.run(), &events[i]); !g.halted() {
 			l.run().apply(&events[i])
+			l.over = l.over || l.run().end != nil && !l.run().endedWith(history.WorkflowContinued)
 		}
 	}
 	if g.halted() {

@@ -132,6 +132,33 @@ func (l *link) Delete(ctx context.Context, instances []storage.Instance) ([]stri
 	})
 }
 
+func (l *link) Pass(ctx context.Context, t storage.Ticket, limit int) (storage.Passage, error) {
+	return ask(ctx, l.p, request{what: "pass", id: t.ID, commits: true}, func(ctx context.Context) (storage.Passage, error) {
+		return l.p.db.Pass(ctx, t, limit)
+	})
+}
+
+func (l *link) Reserve(ctx context.Context, gate string, interval time.Duration) (time.Time, error) {
+	return ask(ctx, l.p, request{what: "reserve", commits: true}, func(ctx context.Context) (time.Time, error) {
+		return l.p.db.Reserve(ctx, gate, interval)
+	})
+}
+
+func (l *link) Schedules(ctx context.Context, names []string) ([]storage.Schedule, error) {
+	return ask(ctx, l.p, request{what: "schedules"}, func(ctx context.Context) ([]storage.Schedule, error) { return l.p.db.Schedules(ctx, names) })
+}
+
+func (l *link) SwapSchedule(ctx context.Context, old int64, s storage.Schedule) (bool, error) {
+	return ask(ctx, l.p, request{what: "swap", id: s.Name, commits: true}, func(ctx context.Context) (bool, error) {
+		done, err := l.p.db.SwapSchedule(ctx, old, s)
+		if done && old == 0 {
+			l.p.declared = time.Now()
+		}
+		l.p.signalOthers(l.p)
+		return done, err
+	})
+}
+
 func (l *link) PutWorker(ctx context.Context, owner int64, info []byte) error {
 	return l.p.send(ctx, request{what: "introduce", land: func() error { return l.p.db.PutWorker(context.Background(), owner, info) }})
 }

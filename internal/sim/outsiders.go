@@ -35,6 +35,16 @@ func (w *world) plot(d *dice) {
 	for range oneOf(d, 1, 1, 1, 2, 2) {
 		roots = append(roots, w.write(d, 2+d.below(9), d.percent(20)))
 	}
+	if d.percent(20) {
+		for range 3 + d.below(3) {
+			p := w.write(d, 1+d.below(2), d.percent(30))
+			p.workflow, roots = w.limited(), append(roots, p)
+		}
+	}
+	if d.percent(10) {
+		w.scheduled = w.write(d, 1, true)
+		w.later(storm, w.pauseSchedule)
+	}
 	for i, p := range roots {
 		w.later(d.between(1, oneOf(d, 20*time.Millisecond, storm/4)), func() { w.start("i"+strconv.Itoa(i), p) })
 	}
@@ -102,6 +112,9 @@ func (w *world) start(id string, prog *program) {
 		opts := []runtime.StartOption{runtime.WithID(id)}
 		if d.percent(10) {
 			opts = append(opts, runtime.StartAt(time.Now().Add(d.between(1, time.Second))))
+		}
+		if key := []string{"", "a", "a", "b"}[prog.number%4]; key != "" && prog.workflow == w.limited() {
+			opts = append(opts, runtime.WithConcurrencyKey(key))
 		}
 		_, err := p.client.Start(context.Background(), prog.workflow.Name, input{Program: prog.number}, opts...)
 		if errors.Is(err, runtime.ErrAlreadyExists) {

@@ -83,6 +83,12 @@ func (w *world) boot(ctx context.Context, place int, name string, d *dice) conte
 	for _, wf := range w.workflows {
 		gen.Register(run, wf, p.interpret, handlers)
 	}
+	if prog := w.scheduled; prog != nil {
+		s := runtime.Schedule{Name: "s", When: runtime.Every(time.Second), AllowOverlap: true, Missed: runtime.MissedAll, MaxMissed: 100}
+		if err := gen.Schedule(run, prog.workflow, s, input{Program: prog.number}, nil); err != nil {
+			panic(err)
+		}
+	}
 	p.client = run.Client()
 	ctx, p.stop = context.WithCancel(ctx)
 

@@ -76,14 +76,15 @@ var (
 
 // library holds a seed's programs. It does not change once the simulation has begun.
 type library struct {
-	workflows []*gen.Workflow // the first has no timeout
+	workflows []*gen.Workflow // the first has no timeout, and the last has limits and is never a child
 	programs  []*program
 	nodes     []*node
+	scheduled *program // nil if there is no schedule
 }
 
 func newLibrary(d *dice) *library {
 	l := &library{}
-	for _, name := range []string{"V", "W"} {
+	for _, name := range []string{"V", "W", "L"} {
 		wf := &gen.Workflow{Name: name, ParallelRollback: d.percent(50), ContinueOnRollbackFailure: d.percent(40)}
 		for _, event := range eventNames {
 			wf.Events = append(wf.Events, newEvent(event, nil))
@@ -93,15 +94,20 @@ func newLibrary(d *dice) *library {
 	if d.percent(40) {
 		l.workflows[1].Timeout = d.between(20*time.Millisecond, 2*time.Second)
 	}
+	if l.limited().Concurrency = oneOf(d, 1, 1, 2); d.percent(25) {
+		l.limited().Rate, l.limited().RatePeriod = 3, time.Second
+	}
 	return l
 }
+
+func (l *library) limited() *gen.Workflow { return l.workflows[2] }
 
 // write makes up a program with about size statements, those of its children included.
 func (l *library) write(d *dice, size int, safe bool) *program {
 	p := &program{number: len(l.programs), workflow: l.workflows[0], runs: oneOf(d, 1, 1, 1, 1, 1, 1, 2), safe: safe}
 	l.programs = append(l.programs, p)
 	if !safe {
-		p.workflow = oneOf(d, l.workflows...)
+		p.workflow = oneOf(d, l.workflows[:2]...)
 	}
 	p.body = l.node(sequenceNode)
 	l.fill(d, p.body, size, safe)

@@ -59,10 +59,10 @@ func simulate(t *testing.T, seed uint64) (result *record) {
 		w := newWorld(&d)
 		result = &w.record
 		ctx, stop := context.WithCancel(context.Background())
+		w.plot(&d)
 		for place := range w.workers {
 			w.goroutines.Go(func() { w.staff(ctx, place) })
 		}
-		w.plot(&d)
 		for time.Sleep(100 * time.Millisecond); !w.settled(); {
 			time.Sleep(max(200*time.Millisecond, time.Since(w.calm)/20))
 		}
@@ -145,7 +145,7 @@ func (w *world) settled() bool {
 		unfinished = append(unfinished, rows...)
 	}
 	switch {
-	case len(unfinished) == 0 && w.errands.Load() == 0:
+	case len(unfinished) == 0 && w.errands.Load() == 0 && len(w.timetable().Owed) == 0:
 		w.audit()
 		return true
 	case time.Since(w.calm) > patience:

@@ -42,6 +42,8 @@ type Instance struct {
 	InboxSent int64 // the position of the last message sent; the first has position 1
 	InboxSeen int64 // the position of the last message that a write has taken from the inbox
 
+	Gate string // where it has a ticket, or may have one
+
 	Dirty  bool // it was taken from an owner that may have had attempts running, and not written since
 	Losses int  // how many owners were lost since a write last reported Progress
 
@@ -114,6 +116,10 @@ type Write struct {
 	Summary
 	Hold Hold
 	Wake time.Time
+
+	// Gate becomes the row's. A creation that has one also takes a ticket there, with Priority.
+	Gate     string
+	Priority int
 
 	// InboxSeen takes the messages up to this position from the inbox.
 	InboxSeen int64

@@ -28,6 +28,8 @@ type Store interface {
 	Queue
 	Leases
 	Definitions
+	Gates
+	Timetable
 	Catalog
 	Subscriptions
 

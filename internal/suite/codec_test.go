@@ -36,7 +36,16 @@ func dump(r *rig.Rig) (all []byte) {
 		}
 		return all
 	}
-	db, err := sql.Open("mysql", r.Source)
+	return dumpTables(r)
+}
+
+// dumpTables returns every cell of every table.
+func dumpTables(r *rig.Rig) (all []byte) {
+	driver, tables := "mysql", "SHOW TABLES"
+	if filepath.IsAbs(r.Source) {
+		driver, tables = "sqlite", "SELECT name FROM sqlite_schema WHERE type = 'table'"
+	}
+	db, err := sql.Open(driver, r.Source)
 	r.Must(err)
 	defer func() { r.Must(db.Close()) }()
 	cells := func(query string) (cells []string) {
@@ -56,7 +65,7 @@ func dump(r *rig.Rig) (all []byte) {
 		r.Must(rows.Err())
 		return cells
 	}
-	for _, table := range cells("SHOW TABLES") {
+	for _, table := range cells(tables) {
 		all = append(all, strings.Join(cells("SELECT * FROM "+table), " ")...)
 	}
 	return all

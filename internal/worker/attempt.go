@@ -33,7 +33,11 @@ func (x *execution) launch() {
 	x.cancels[id] = cancel
 	go func() {
 		defer cancel(nil)
-		x.supervise(ctx, info)
+		if l := x.limiterFor(info); l != nil {
+			x.superviseLimited(ctx, info, l)
+		} else {
+			x.supervise(ctx, info)
+		}
 	}()
 }
 
@@ -80,13 +84,17 @@ func (x *execution) supervise(ctx context.Context, info *attempt.Info) {
 		if x.draining() {
 			outcome.Err = nil
 		}
-		x.post(func() {
-			delete(x.cancels, id)
-			x.machine.Returned(id, outcome, x.tick())
-		})
+		x.returned(id, outcome)
 	}()
 	outcome = x.call(ctx, info)
 	returned = true
+}
+
+func (x *execution) returned(id engine.AttemptID, outcome engine.Outcome) {
+	x.post(func() {
+		delete(x.cancels, id)
+		x.machine.Returned(id, outcome, x.tick())
+	})
 }
 
 func (x *execution) call(ctx context.Context, info *attempt.Info) engine.Outcome {

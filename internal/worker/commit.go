@@ -39,10 +39,10 @@ func EndStatus(kind history.Kind) storage.Status {
 func (x *execution) write() storage.Write {
 	w := storage.Write{
 		ID: x.row.ID, Token: x.row.Token, Epoch: x.row.Epoch, Owner: x.id, Seq: x.row.Seq,
-		Workflow: x.row.Workflow, Status: x.row.Status, Summary: x.row.Summary, InboxSeen: x.inboxRead,
+		Workflow: x.row.Workflow, Status: x.row.Status, Summary: x.row.Summary, Gate: x.gate, InboxSeen: x.inboxRead,
 	}
 	if x.creation != nil {
-		w.Create, w.Labels = true, storage.LabelsOf(x.creation.start.Metadata)
+		w.Create, w.Labels, w.Priority = true, storage.LabelsOf(x.creation.start.Metadata), x.creation.start.Priority
 	}
 	return w
 }
@@ -69,7 +69,7 @@ func (x *execution) prepare() (w storage.Write, events []history.Event, closing 
 		w.NewRun, w.Workflow, w.Status, w.Hold = true, closing.Next[0].Name, storage.Running, storage.Enqueue
 	default:
 		w.Final, w.Status, w.Consumed = true, EndStatus(closing.Events[len(closing.Events)-1].Kind), w.Consumed+closing.Unread
-		if !closing.Reports {
+		if !closing.Reports && x.gate == "" {
 			w.Hold = storage.Retire
 		}
 	}
@@ -80,7 +80,7 @@ func (x *execution) prepare() (w storage.Write, events []history.Event, closing 
 // commit makes what the machine has decided durable. Nothing acts on a decision before that.
 func (x *execution) commit() verdict {
 	w, events, closing := x.prepare()
-	if len(events) == 0 && w.Hold == storage.Keep && w.Status == x.row.Status && w.InboxSeen == x.row.InboxSeen {
+	if len(events) == 0 && w.Hold == storage.Keep && w.Status == x.row.Status && w.InboxSeen == x.row.InboxSeen && w.Gate == x.row.Gate {
 		return kept
 	}
 	result, ok := x.send(&w, events)
@@ -98,7 +98,8 @@ func (x *execution) commit() verdict {
 	if result.Outcome == storage.Yielded {
 		return overtaken
 	}
-	if x.row.Status, x.row.Summary, x.row.InboxSeen, x.unwritten = w.Status, w.Summary, w.InboxSeen, (engine.Batch{}); w.Data != nil {
+	x.row.Status, x.row.Summary, x.row.Gate, x.row.InboxSeen = w.Status, w.Summary, w.Gate, w.InboxSeen
+	if x.unwritten = (engine.Batch{}); w.Data != nil {
 		x.row.Seq++
 	}
 	if closing != nil {

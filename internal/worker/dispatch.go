@@ -103,6 +103,7 @@ func (s *session) spawn(x *execution) {
 	before := s.executions[x.row.ID]
 	s.executions[x.row.ID] = x
 	x.leave = s.Store.Reside(x.row.ID)
+	x.queueUp()
 	s.instances.Go(func() {
 		if before != nil { // it may still be telling observers of its last commit
 			before.post(before.dismiss)

@@ -27,6 +27,7 @@ type execution struct {
 	creation  *creation
 	leave     func(*history.Ending)
 	dismissed bool
+	admission
 
 	clock     time.Time // never runs backwards
 	arrived   time.Time
@@ -54,7 +55,7 @@ type execution struct {
 
 func (s *session) newExecution(row storage.Instance) *execution {
 	return &execution{
-		session: s, workflow: s.Lookup(row.Workflow), row: row, inboxRead: row.InboxSeen,
+		session: s, workflow: s.Lookup(row.Workflow), row: row, inboxRead: row.InboxSeen, admission: admission{gate: row.Gate},
 		watch: watchdog{period: s.Patience / 2}, done: make(chan struct{}), signal: make(chan struct{}, 1),
 	}
 }
@@ -113,6 +114,13 @@ func (x *execution) run() {
 			}
 			continue
 		}
+		if x.needsGate() {
+			if !x.visitGate() {
+				return
+			}
+			continue
+		}
+		x.letNextJoin()
 		x.launchAndWait()
 	}
 }
@@ -132,13 +140,16 @@ func (x *execution) hold(progress bool) (storage.Hold, time.Time) {
 	m := x.machine
 	busy, until := m.Busy()
 	draining := x.draining()
-	if m.Owes() || busy && (until.IsZero() || !draining) || x.unreadable && !draining && x.clock.Sub(x.active) < unreadablePause {
+	if m.Owes() || x.needsGate() || busy && (until.IsZero() || !draining) || x.unreadable && !draining && x.clock.Sub(x.active) < unreadablePause {
 		return storage.Keep, time.Time{}
 	}
 	if m.Ending() != nil {
 		return storage.Retire, time.Time{}
 	}
 	wake := m.Wake()
+	if barred, _ := m.Barred(); barred && wake.IsZero() && !x.refused {
+		return storage.Enqueue, wake // it has not asked yet, and the worker is stopping
+	}
 	evict := draining || x.Forgetful && progress && !x.workflow.Pinned
 	switch {
 	case m.Ready():
@@ -230,6 +241,7 @@ func (x *execution) alarm(queueing bool) <-chan time.Time {
 
 func (x *execution) exit() {
 	close(x.done)
+	x.letNextJoin()
 	for _, cancel := range x.cancels {
 		cancel(errEvicted)
 	}

@@ -71,6 +71,7 @@ func (x *execution) load() bool {
 		x.unannounced = &events[0]
 	}
 	x.machine.Inherit(x.row.Dirty)
+	x.bar()
 	if r, ok := x.runaways.Load(x.row.Token); ok && x.machine.Failure() == nil {
 		x.machine.Stick(r.(*runaway).why)
 	} else if x.row.Dirty && x.row.Losses >= maxLosses {
@@ -100,6 +101,7 @@ func (x *execution) contain() {
 // shelve marks an instance whose history cannot be used as stuck, and parks it until its next try.
 func (x *execution) shelve(readable []history.Event, cause error) {
 	x.Logger.Error("saga: an instance is stuck", "workflow", x.row.Workflow, "instance", x.row.ID, "error", cause)
+	x.letNextJoin()
 	if x.row.Status == storage.Terminated && !errors.Is(cause, history.ErrSealed) {
 		x.bury(readable)
 		return
@@ -142,8 +144,11 @@ func (x *execution) bury(readable []history.Event) {
 			return
 		}
 	}
+	if _, ok := x.pass(&history.Event{}); !ok {
+		return
+	}
 	w := x.write()
-	w.Hold, w.InboxSeen = storage.Retire, x.row.InboxSent
+	w.Hold, w.InboxSeen, w.Gate = storage.Retire, x.row.InboxSent, ""
 	x.persist("write", func() error { _, err := x.Store.Commit(x.ctx, w); return err })
 }
 
@@ -177,7 +182,7 @@ func (x *execution) readInbox() bool {
 				msg.Time = received.Sent.UTC()
 				x.machine.Receive(msg, now)
 			}
-			x.inboxRead = received.Position
+			x.inboxRead, x.refused = received.Position, false
 		}
 		x.row.InboxSent = max(x.row.InboxSent, x.inboxRead)
 	}

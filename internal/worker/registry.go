@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/sagagen/saga/internal/attempt"
 	"github.com/sagagen/saga/internal/definition"
@@ -21,6 +22,10 @@ type Workflow struct {
 	Input    reflect.Type
 	Events   map[string]reflect.Type
 	Handlers []Handler
+	// Concurrency is the most instances under one key that have started and not ended, and Pace the least time between
+	// two starts. Zero is no limit.
+	Concurrency int
+	Pace        time.Duration
 	// Fallback, if set, runs the steps that have no handler.
 	Fallback attempt.Body
 	// Pinned keeps instances in memory however long they wait, so that their code runs only once.
@@ -96,7 +101,7 @@ func (wf *Workflow) index() {
 	wf.byName = map[handlerName][]Handler{}
 	def := definition.Workflow{
 		Name: wf.Name, Aliases: wf.Aliases, Input: definition.ShapeOf(wf.Input), Timeout: wf.Timeout,
-		Parallel: wf.Flags.Has(history.Parallel), KeepGoing: wf.Flags.Has(history.KeepGoing),
+		Parallel: wf.Flags.Has(history.Parallel), KeepGoing: wf.Flags.Has(history.KeepGoing), Concurrency: wf.Concurrency, Pace: wf.Pace,
 	}
 	for _, h := range wf.Handlers {
 		published := definition.Handler{Name: h.Names[0], Policy: h.Policy}

@@ -40,6 +40,7 @@ type session struct {
 
 	mu         sync.Mutex
 	executions map[string]*execution
+	lastInLine map[*Workflow]chan struct{}
 	reserved   int  // room that a claim under way may fill
 	backlog    bool // instances may be due that there was no room for
 	closed     bool
@@ -60,7 +61,10 @@ func Token() int64 {
 }
 
 func (w *Core) openSession(ctx context.Context) (*session, error) {
-	s := &session{Core: w, id: Token(), stop: ctx, wakeup: make(chan struct{}, 1), executions: map[string]*execution{}}
+	s := &session{
+		Core: w, id: Token(), stop: ctx, wakeup: make(chan struct{}, 1),
+		executions: map[string]*execution{}, lastInLine: map[*Workflow]chan struct{}{},
+	}
 	if err := s.renew(ctx, w.Store.Register); err != nil {
 		return nil, err
 	}
@@ -111,6 +115,7 @@ func (s *session) run() error {
 	if s.Retention != (retention.Periods{}) {
 		s.background.Go(s.retain)
 	}
+	s.background.Go(s.keepSchedules)
 	dispatched := make(chan struct{})
 	go func() {
 		defer close(dispatched)

@@ -31,7 +31,7 @@ func (w *Core) Start(ctx context.Context, id string, token int64, start history.
 	}
 	start.Time = s.now()
 	c := &creation{start: start, answer: make(chan creationAnswer, 1)}
-	x := s.newExecution(storage.Instance{ID: id, Workflow: start.Name, Token: token})
+	x := s.newExecution(storage.Instance{ID: id, Workflow: start.Name, Token: token, Created: start.Time})
 	x.creation = c
 	s.mu.Lock()
 	if s.closed || s.backlog || len(s.executions)+s.reserved >= s.MaxInstances || s.executions[id] != nil {
@@ -66,6 +66,9 @@ func Creation(id string, token int64, events []history.Event, codecs []history.C
 		w.Status, w.Hold = storage.Cancelled, storage.Retire
 	} else if !start.Due.IsZero() {
 		w.Hold, w.Wake = storage.ParkUntil, start.Due
+	} else if start.Lane != "" || start.Priority != 0 {
+		// Its place must be fixed now: workers would race for it.
+		w.Gate, w.Priority = storage.GateOf(start.Name, start.Lane), start.Priority
 	}
 	var err error
 	w.Data, err = history.Encode(events, codecs)

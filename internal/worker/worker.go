@@ -3,6 +3,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,6 +32,7 @@ type Config struct {
 	Codecs                    []history.Codec
 	Middleware                []Middleware
 	Observers                 []Observer
+	StepLimits                map[string]StepLimit
 	Retention                 retention.Periods
 
 	// Patience is how long workflow code may keep its turn.
@@ -57,11 +59,13 @@ type Core struct {
 	Config
 	Store *storage.Shared
 
-	registry registry
-	slots    chan struct{} // holds one value for each running attempt
-	running  atomic.Bool
-	session  atomic.Pointer[session]
-	runaways sync.Map // an instance's token → *runaway
+	registry  registry
+	limiters  map[string]*limiter
+	timetable timetable
+	slots     chan struct{} // holds one value for each running attempt
+	running   atomic.Bool
+	session   atomic.Pointer[session]
+	runaways  sync.Map // an instance's token → *runaway
 }
 
 // New returns a worker that is not running.
@@ -72,7 +76,10 @@ func New(st *storage.Shared, cfg Config) *Worker {
 	if cfg.Drain < 0 {
 		cfg.Drain = min(cfg.Grace, 5*time.Second)
 	}
-	return &Worker{&Core{Config: cfg, Store: st, slots: make(chan struct{}, max(0, cfg.MaxAttempts))}}
+	return &Worker{&Core{
+		Config: cfg, Store: st, slots: make(chan struct{}, max(0, cfg.MaxAttempts)), limiters: newLimiters(cfg.StepLimits),
+		timetable: timetable{changed: make(chan struct{}, 1)},
+	}}
 }
 
 // Open returns what w holds.
@@ -101,7 +108,7 @@ func (c *Config) check() error {
 
 // Run works until ctx ends, and then drains. It takes a new lease whenever it loses one.
 func (w *Core) Run(ctx context.Context) error {
-	if err := w.check(); err != nil {
+	if err := cmp.Or(w.check(), w.checkStepLimits()); err != nil {
 		return fmt.Errorf("saga: %w", err)
 	}
 	if !w.running.CompareAndSwap(false, true) {

@@ -80,6 +80,9 @@ type Workflow struct {
 	Events                    []*Event
 	ParallelRollback          bool
 	ContinueOnRollbackFailure bool
+	// Concurrency caps the instances that have started and not ended, and Rate their starts in each RatePeriod.
+	Concurrency, Rate int
+	RatePeriod        time.Duration
 }
 
 // None is the input or the output of something that has none.

@@ -35,7 +35,7 @@ func UndoEvent(e *Event, b Body) Handler { return newHandler(e.Rollback, []strin
 // Register adds a workflow to a worker. It panics if the worker has one of that name.
 func Register[In, Out any](w *runtime.Worker, wf *Workflow, f func(runtime.Context, In) (Out, error), handlers ...[]Handler) {
 	registered := &worker.Workflow{Name: wf.Name, Aliases: wf.Aliases, Input: reflect.TypeFor[In](), Events: map[string]reflect.Type{}}
-	registered.Timeout = wf.Timeout
+	registered.Timeout, registered.Concurrency, registered.Pace = wf.Timeout, wf.Concurrency, worker.PaceOf(wf.Rate, wf.RatePeriod)
 	registered.Flags = history.Parallel.If(wf.ParallelRollback) | history.KeepGoing.If(wf.ContinueOnRollbackFailure)
 	input, output := "the input of "+wf.Name, "the output of "+wf.Name
 	registered.Run = func(ctx engine.Context, p history.Payload) (history.Payload, error) {

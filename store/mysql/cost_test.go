@@ -136,7 +136,8 @@ func TestEveryTableThatGrowsIsKeyedByTheInstance(t *testing.T) {
 	dsn := testdb.MySQLDSN(t)
 	f, db := open(t, dsn), pool(t, dsn)
 	for _, table := range tables(t, db) {
-		if slices.Contains([]string{"saga_schema", "saga_workers", "saga_definitions", "saga_subscriptions"}, table) { // by keys of their own
+		// These have keys of their own.
+		if slices.Contains([]string{"saga_schema", "saga_workers", "saga_definitions", "saga_subscriptions", "saga_tickets", "saga_schedules"}, table) {
 			continue
 		}
 		// A unique key that did not start with the id could not be kept across shards.

@@ -57,7 +57,9 @@ func (s *Store) create(w *storage.Write, at time.Time) storage.Result {
 			}
 		}
 		in = &instance{Instance: storage.Instance{ID: w.ID, Workflow: w.Workflow, Parent: w.Parent, Token: w.Token, Created: at}}
-		in.labels = slices.Clone(w.Labels)
+		if in.labels = slices.Clone(w.Labels); w.Gate != "" {
+			s.gate(w.Gate).join(storage.Ticket{ID: w.ID, Priority: w.Priority, Since: at})
+		}
 		s.instances[w.ID] = in
 		return s.apply(in, w, at)
 	}
@@ -107,7 +109,7 @@ func (s *Store) apply(in *instance, w *storage.Write, at time.Time) storage.Resu
 	if w.Progress {
 		in.Losses = 0
 	}
-	in.Dirty, in.Updated = false, at
+	in.Dirty, in.Updated, in.Gate = false, at, w.Gate
 
 	switch {
 	case w.Hold == storage.Keep && w.Owner != 0:

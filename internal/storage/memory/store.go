@@ -24,6 +24,8 @@ type Store struct {
 	leases      map[int64]time.Time
 	workerInfo  map[int64][]byte
 	definitions map[string][]byte
+	gates       map[string]*gate
+	schedules   map[string]storage.Schedule
 	topics      map[string]map[string]storage.Subscription // by topic, then key
 	arrivals    int64                                      // how many times an instance has joined a queue
 }
@@ -39,6 +41,8 @@ func New() *Store {
 		leases:      map[int64]time.Time{},
 		workerInfo:  map[int64][]byte{},
 		topics:      map[string]map[string]storage.Subscription{},
+		gates:       map[string]*gate{},
+		schedules:   map[string]storage.Schedule{},
 		definitions: map[string][]byte{},
 	}
 }

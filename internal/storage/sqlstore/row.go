@@ -26,7 +26,7 @@ const (
 var (
 	changingColumns = [...]string{
 		"workflow", "status", "epoch", "owner", "seq", "run_start", "inbox_sent", "inbox_seen", "status_position",
-		"unread", "signalled", "dirty", "losses", "due_us", "updated_us", "outcome", "step", "note",
+		"unread", "signalled", "dirty", "losses", "due_us", "updated_us", "outcome", "step", "note", "gate",
 	}
 	rowColumns = "id,parent,token,created_us," + strings.Join(changingColumns[:], ",")
 	insertRows = "INSERT INTO saga_instances (" + rowColumns + ") VALUES "
@@ -49,7 +49,7 @@ func scanRow(rows *sql.Rows) (*row, error) {
 	)
 	err := rows.Scan(&r.ID, &r.Parent, &r.Token, &created, &r.Workflow, (*string)(&r.Status), &r.Epoch, &r.Owner, &r.Seq,
 		&r.RunStart, &r.InboxSent, &r.InboxSeen, &r.statusPosition, &r.unread, &signalled, &dirty, &r.Losses, &r.due, &updated,
-		(*string)(&r.Rollback), &r.Step, &r.Note)
+		(*string)(&r.Rollback), &r.Step, &r.Note, &r.Gate)
 	r.Created, r.Updated, r.Dirty = instant(created), instant(updated), dirty != 0
 	r.stored = r.cells()
 	return &r, err
@@ -63,6 +63,7 @@ func (r *row) cells() [len(changingColumns)]cell {
 		{number: r.statusPosition}, {number: r.unread}, {number: bit(r.Owner != 0 && r.signalled())}, {number: bit(r.Dirty)},
 		{number: int64(r.Losses)}, {number: r.due}, {number: r.Updated.UnixMicro()},
 		{isText: true, text: string(r.Rollback)}, {isText: true, text: r.Step}, {isText: true, text: r.Note},
+		{isText: true, text: r.Gate},
 	}
 }
 

@@ -86,9 +86,10 @@ const (
 
 // Store is a storage.Store in a SQL database.
 type Store struct {
-	db       Backend
-	closed   atomic.Bool
-	patience atomic.Int64 // a time.Duration; it shrinks to stay below the shortest lease
+	db         Backend
+	closed     atomic.Bool
+	turnstiles [64]chan struct{} // keep those who wait for one gate from taking up all connections
+	patience   atomic.Int64      // a time.Duration; it shrinks to stay below the shortest lease
 }
 
 var _ storage.Store = (*Store)(nil)
@@ -96,6 +97,9 @@ var _ storage.Store = (*Store)(nil)
 // New returns a store on a database whose schema is up to date.
 func New(db Backend) *Store {
 	s := &Store{db: db}
+	for i := range s.turnstiles {
+		s.turnstiles[i] = make(chan struct{}, 1)
+	}
 	s.patience.Store(int64(maxPatience))
 	return s
 }

@@ -203,6 +203,7 @@ func scanPart[K comparable](rows *sql.Rows, values map[K]*whole) error {
 type effects struct {
 	created []string // rows of saga_instances
 	labels  []string // rows of saga_labels
+	tickets []string // rows of saga_tickets
 	changed []*row
 	appends []string // rows of saga_history
 	taken   []string // conditions on saga_inbox
@@ -212,6 +213,9 @@ func (e *effects) create(tx *session, w *storage.Write, now int64) {
 	r := &row{Instance: storage.Instance{ID: w.ID, Workflow: w.Workflow, Parent: w.Parent, Token: w.Token, Created: instant(now)}}
 	e.apply(tx, r, w, now)
 	e.created = append(e.created, r.values())
+	if w.Gate != "" {
+		e.tickets = append(e.tickets, ticketValues(storage.Ticket{Gate: w.Gate, ID: w.ID, Priority: w.Priority, Since: instant(now)}))
+	}
 	for _, label := range w.Labels {
 		e.labels = append(e.labels, tuple{}.text(w.ID).bytes(label[:]).numbers(now).String())
 	}
@@ -238,7 +242,7 @@ func (e *effects) apply(tx *session, r *row, w *storage.Write, now int64) {
 	if w.Progress {
 		r.Losses = 0
 	}
-	r.Dirty, r.Updated, r.Owner, r.due = false, instant(now), 0, never
+	r.Dirty, r.Updated, r.Gate, r.Owner, r.due = false, instant(now), w.Gate, 0, never
 	switch {
 	case w.Hold == storage.Keep && w.Owner != 0:
 		r.Owner = w.Owner
@@ -255,6 +259,7 @@ func (e *effects) queueOn(tx *session) {
 	// A plain INSERT, which fails if another creator has won since the ids were found free.
 	tx.queue(tx.spread(insertRows, e.created, ",", "")...)
 	tx.queue(tx.spread("INSERT INTO saga_labels (id,digest,created_us) VALUES ", e.labels, ",", "")...)
+	tx.queue(tx.spread(tx.InsertNew+intoTickets, e.tickets, ",", "")...)
 	tx.save(e.changed...)
 	tx.queue(tx.spread("INSERT INTO saga_history (id,seq,epoch,part,size,data) VALUES ", e.appends, ",", "")...)
 	tx.queue(tx.spread(tx.Delete("saga_inbox")+" WHERE size>=0 AND (", e.taken, " OR ", ")")...)

@@ -28,6 +28,7 @@ CREATE TABLE IF NOT EXISTS saga_instances (
   outcome         VARBINARY(32)  NOT NULL,
   step            VARBINARY(255) NOT NULL,
   note            VARBINARY(1024) NOT NULL,
+  gate            VARBINARY(16)  NOT NULL,
   PRIMARY KEY (id),
   KEY saga_instances_by_owner (owner, signalled, workflow, due_us),
   KEY saga_instances_by_group (workflow, status, outcome, step, created_us)
@@ -89,6 +90,31 @@ CREATE TABLE IF NOT EXISTS saga_subscriptions (
   id    VARBINARY(255) NOT NULL,
   PRIMARY KEY (topic, name),
   KEY saga_subscriptions_by_id (id)
+) ENGINE=InnoDB ROW_FORMAT=DYNAMIC;
+
+CREATE TABLE IF NOT EXISTS saga_gates (
+  id      VARBINARY(16) NOT NULL,
+  slots   BIGINT        NOT NULL,
+  held    BIGINT        NOT NULL,
+  next_us BIGINT        NOT NULL,
+  PRIMARY KEY (id)
+) ENGINE=InnoDB;
+
+CREATE TABLE IF NOT EXISTS saga_tickets (
+  gate     VARBINARY(16)  NOT NULL,
+  id       VARBINARY(255) NOT NULL,
+  caller   VARBINARY(255) NOT NULL,
+  place    BIGINT         NOT NULL,
+  since_us BIGINT         NOT NULL,
+  PRIMARY KEY (gate, id),
+  KEY saga_tickets_in_line (gate, caller, place, since_us)
+) ENGINE=InnoDB ROW_FORMAT=DYNAMIC;
+
+CREATE TABLE IF NOT EXISTS saga_schedules (
+  name    VARBINARY(255) NOT NULL,
+  version BIGINT         NOT NULL,
+  data    BLOB           NOT NULL,
+  PRIMARY KEY (name)
 ) ENGINE=InnoDB ROW_FORMAT=DYNAMIC;
 
 INSERT IGNORE INTO saga_schema (version) VALUES (1);

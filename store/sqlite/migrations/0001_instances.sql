@@ -29,7 +29,8 @@ CREATE TABLE saga_instances (
   updated_us      INTEGER NOT NULL,
   outcome         BLOB    NOT NULL,
   step            BLOB    NOT NULL,
-  note            BLOB    NOT NULL
+  note            BLOB    NOT NULL,
+  gate            BLOB    NOT NULL
 ) STRICT, WITHOUT ROWID;
 
 CREATE INDEX saga_instances_by_owner ON saga_instances (owner, signalled, workflow, due_us);
@@ -94,5 +95,29 @@ CREATE TABLE saga_subscriptions (
 ) STRICT, WITHOUT ROWID;
 
 CREATE INDEX saga_subscriptions_by_id ON saga_subscriptions (id);
+
+CREATE TABLE saga_gates (
+  id      BLOB    NOT NULL PRIMARY KEY,
+  slots   INTEGER NOT NULL,
+  held    INTEGER NOT NULL,
+  next_us INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE saga_tickets (
+  gate     BLOB    NOT NULL,
+  id       BLOB    NOT NULL,
+  caller   BLOB    NOT NULL,
+  place    INTEGER NOT NULL,
+  since_us INTEGER NOT NULL,
+  PRIMARY KEY (gate, id)
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX saga_tickets_in_line ON saga_tickets (gate, caller, place, since_us);
+
+CREATE TABLE saga_schedules (
+  name    BLOB    NOT NULL PRIMARY KEY,
+  version INTEGER NOT NULL,
+  data    BLOB    NOT NULL
+) STRICT;
 
 INSERT INTO saga_schema (version) VALUES (1);

@@ -1,0 +1,23 @@
+package storage
+
+import "context"
+
+// Timetable holds the state of each schedule, which is opaque to the store.
+type Timetable interface {
+	// Schedules returns those of the named schedules that exist, or with nil all of them, in order.
+	Schedules(ctx context.Context, names []string) ([]Schedule, error)
+
+	// SwapSchedule replaces a schedule with s if its Version is old, and reports whether it did. The version 0 stands for
+	// a schedule that does not exist, on either side.
+	SwapSchedule(ctx context.Context, old int64, s Schedule) (bool, error)
+}
+
+// MaxSchedule is the most bytes that a schedule's state may have.
+const MaxSchedule = 3500
+
+// Schedule is a schedule's row.
+type Schedule struct {
+	Name    string
+	Version int64 // random, so that no other state ever has it
+	Data    []byte
+}
