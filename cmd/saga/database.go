@@ -3,16 +3,27 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"io/fs"
 	"log/slog"
 	"regexp"
+	"strconv"
+	"strings"
 
+	"github.com/spf13/cobra"
+
+	"github.com/sagagen/saga/internal/wire"
 	"github.com/sagagen/saga/store"
 	"github.com/sagagen/saga/store/mysql"
 	"github.com/sagagen/saga/store/sqlite"
 )
 
-// mysqlSource matches a URL, a DSN with a network, or one with a user. A file whose name looks like one is given as ./name.
-var mysqlSource = regexp.MustCompile(`(?is)^(mysql://|(tcp[46]?|unix)\(|[^./\\].*@.*/)`)
+func init() { register(migrateCommand) }
+
+// mysqlSource matches whatever is meant for a server, even if it is mistyped: as a file's name, its password would be
+// shown, or end up on the disk. A file whose name looks like that is given as ./name.
+var mysqlSource = regexp.MustCompile(`(?is)^(\w+://|(tcp[46]?|unix)\(|@.*/|[^./\\].*@.*/|[^./\\]{2}.*:.*@|.*(password|pwd)=)`)
 
 func (a *app) source() string { return cmp.Or(a.db, a.getenv("SAGA_DB"), "saga.db") }
 
@@ -31,6 +42,12 @@ func (a *app) open(ctx context.Context, migrate bool) (st *store.Store, err erro
 	default:
 		a.store, err = sqlite.Open(ctx, source, sqlite.WithoutMigration())
 	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		err = fmt.Errorf("%w; name the database with --db or SAGA_DB", err)
+	case err != nil && strings.HasSuffix(err.Error(), "apply the migrations"):
+		err = fmt.Errorf("%w with saga migrate, if this is the right database", err)
+	}
 	return a.store, err
 }
 
@@ -40,4 +57,50 @@ func (a *app) logger() *slog.Logger {
 		return slog.New(slog.NewJSONHandler(a.stderr, nil))
 	}
 	return slog.New(slog.NewTextHandler(a.stderr, nil))
+}
+
+var password = regexp.MustCompile(`(?s)^(?:.*?://)?[^:]*(:.+@).*/`)
+
+// withoutPasswords is for a DSN that was typed in the wrong place, which the error about that then quotes.
+func withoutPasswords(message string, args []string) string {
+	for _, arg := range args {
+		if found := password.FindStringSubmatch(arg); found != nil {
+			quoted := strconv.Quote(found[1])
+			message = strings.NewReplacer(found[1], ":***@", quoted[1:len(quoted)-1], ":***@").Replace(message)
+		}
+	}
+	return message
+}
+
+func migrateCommand(a *app) *cobra.Command {
+	var (
+		script bool
+		from   uint16
+	)
+	cmd := &cobra.Command{
+		Use: "migrate", GroupID: groupSetUp, Args: arguments(),
+		Short: "Create the schema or bring it up to date",
+		Long: "Create the schema or bring it up to date. With --print, write the SQL for an administrator instead;\n" +
+			"that connects to nothing, and --db only chooses between MySQL and SQLite.",
+		Example: "  saga migrate --db mysql://app@db.example.com/bank --print",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			dialect, sql := "sqlite", sqlite.MigrationScript
+			if mysqlSource.MatchString(a.source()) {
+				dialect, sql = "mysql", mysql.MigrationScript
+			}
+			switch {
+			case script:
+				return a.show(wire.Migration{Dialect: dialect, SQL: sql(int(from))}, func(p *printer) { p.WriteString(sql(int(from))) })
+			case cmd.Flags().Changed("from"):
+				return invalid("--from goes with --print; a migration finds the version by itself")
+			}
+			if _, err := a.open(cmd.Context(), true); err != nil {
+				return err
+			}
+			return a.show(wire.Migration{Dialect: dialect, Applied: true}, func(p *printer) { p.line("The schema is up to date.") })
+		},
+	}
+	cmd.Flags().BoolVar(&script, "print", false, "write the SQL, and apply nothing")
+	cmd.Flags().Uint16Var(&from, "from", 0, "with --print, the `version` that the schema has now: SELECT MAX(version) FROM saga_schema")
+	return cmd
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -24,7 +26,9 @@ const (
 var commands []func(*app) *cobra.Command
 
 // register adds commands to the root. Each file calls it from its init function.
-func register(constructors ...func(*app) *cobra.Command) { commands = append(commands, constructors...) }
+func register(constructors ...func(*app) *cobra.Command) {
+	commands = append(commands, constructors...)
+}
 
 // app is one run of the program: its surroundings, the flags that all commands share, and the store once it is open.
 type app struct {
@@ -36,6 +40,9 @@ type app struct {
 	db, keysFile string
 	json         bool
 
+	// readOnly says that the command stores nothing.
+	readOnly bool
+
 	store *store.Store
 }
 
@@ -46,7 +53,16 @@ func (a *app) root() *cobra.Command {
 		Long:          "Find, explain and repair workflow instances. If something is wrong, begin with: saga overview",
 		SilenceErrors: true,
 		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			// A script's unset variable must not choose another database.
+			if cmd.Flags().Changed("db") && a.db == "" {
+				return invalid("--db is empty")
+			}
+			a.readOnly = cmd.GroupID == groupLook
+			return nil
+		},
 	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return invalid("%w; see %s --help", err, cmd.CommandPath()) })
 	flags := root.PersistentFlags()
 	// The environment is not the flag's default, since the help would print its password.
 	flags.StringVar(&a.db, "db", "", "a MySQL DSN or URL, or a SQLite file (default $SAGA_DB, or saga.db)")
@@ -80,10 +96,15 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	if err == nil {
 		return 0
 	}
-	if a.json {
-		_ = wire.Write(a.stderr, wire.Failure{Error: wire.NewError(err)}) // there is nowhere left to report to
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		err = errors.New("interrupted")
+	}
+	failure := wire.NewError(err)
+	failure.Message = withoutPasswords(failure.Message, args)
+	if a.json || slices.Contains(args, "--json") { // a wrong flag ends the parsing of those after it
+		_ = wire.Write(a.stderr, wire.Failure{Error: failure}) // there is nowhere left to report to
 	} else {
-		fmt.Fprintln(a.stderr, "saga:", plainLines(err.Error()))
+		fmt.Fprintln(a.stderr, "saga:", plainLines(strings.TrimPrefix(failure.Message, "saga: ")))
 	}
 	return 1
 }
@@ -99,4 +120,15 @@ func (a *app) admin(ctx context.Context) (*runtime.Admin, error) {
 		return nil, err
 	}
 	return runtime.NewAdmin(st, codecs), nil
+}
+
+// withAdmin makes a command's RunE of a function that needs the store.
+func (a *app) withAdmin(f func(ctx context.Context, admin *runtime.Admin, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		admin, err := a.admin(cmd.Context())
+		if err != nil {
+			return err
+		}
+		return f(cmd.Context(), admin, args)
+	}
 }

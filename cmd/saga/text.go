@@ -1,13 +1,17 @@
 package main
 
 import (
+	"fmt"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/term"
+	"golang.org/x/text/width"
 )
 
 func isTerminal(stream any) bool {
@@ -40,3 +44,101 @@ func plainLines(s string) string {
 	}
 	return strings.Join(lines, "\n")
 }
+
+var bareWord = regexp.MustCompile(`^[\pL\pN_+:,./@%-][\pL\pN_+:,./@%=-]*$`)
+
+// word is plain for what a person may copy into a shell: Bash and Zsh read it as one argument with the same bytes.
+func word(s string) string {
+	switch {
+	case bareWord.MatchString(s):
+		return s
+	case plain(s) == s && !strings.ContainsAny(s, `'\`):
+		return "'" + s + "'"
+	}
+	var b strings.Builder
+	for _, c := range []byte(s) {
+		if c < ' ' || c > '~' || strings.IndexByte(`'\!`, c) >= 0 {
+			fmt.Fprintf(&b, `\x%02x`, c)
+		} else {
+			b.WriteByte(c)
+		}
+	}
+	return "$'" + b.String() + "'"
+}
+
+// clip is plain for the first n characters of s.
+func clip(s string, n int) string {
+	for i := range s {
+		if n--; n < 0 {
+			return plain(s[:i]) + "…"
+		}
+	}
+	return plain(s)
+}
+
+// columns returns how much room a terminal gives to text that is plain already.
+func columns(s string) (n int) {
+	for _, r := range s {
+		switch kind := width.LookupRune(r).Kind(); {
+		case unicode.In(r, unicode.Mn, unicode.Me):
+		case kind == width.EastAsianWide || kind == width.EastAsianFullwidth:
+			n += 2
+		default:
+			n++
+		}
+	}
+	return n
+}
+
+func message(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}
+
+// number writes n with commas.
+func number(n int) string {
+	if n < 1000 {
+		return strconv.Itoa(n)
+	}
+	return fmt.Sprintf("%s,%03d", number(n/1000), n%1000)
+}
+
+// atLeast writes a count that may have stopped at a limit.
+func atLeast(n int, more bool) string {
+	if more {
+		return number(n) + "+"
+	}
+	return number(n)
+}
+
+func instances(n int) string {
+	if n == 1 {
+		return "1 instance"
+	}
+	return number(n) + " instances"
+}
+
+// moment writes a time as --since takes it. It is in UTC, as the logs of servers tend to be.
+func moment(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// span writes a duration to the second, or more finely if it is short.
+func span(d time.Duration) string {
+	const day = 24 * time.Hour
+	switch {
+	case d >= 2*day:
+		return strconv.Itoa(int(d/day)) + "d"
+	case d < 10*time.Second:
+		return d.Round(time.Millisecond).String()
+	}
+	text := d.Round(time.Second).String()
+	for _, unit := range [][2]string{{"m0s", "m"}, {"h0m", "h"}} {
+		if rest, ok := strings.CutSuffix(text, unit[0]); ok {
+			text = rest + unit[1]
+		}
+	}
+	return text
+}
+
+func ago(t time.Time) string { return span(max(time.Since(t), 0).Round(time.Second)) + " ago" }

@@ -10,21 +10,23 @@ import (
 // Instance is a runtime.Instance.
 type Instance struct {
 	Ref
-	Workflow     string                     `json:"workflow"`
-	Status       runtime.Status             `json:"status"`
-	Error        *Error                     `json:"error,omitempty"`
-	Rollback     *Rollback                  `json:"rollback,omitempty"`
-	Unresolved   []string                   `json:"unresolved,omitempty"`
-	Run          int                        `json:"run,omitempty"`
-	Parent       string                     `json:"parent,omitempty"`
-	ParentBase64 string                     `json:"parent_base64,omitempty"`
-	Metadata     map[string]string          `json:"metadata,omitempty"`
-	Input        json.RawMessage            `json:"input,omitempty"`
-	Output       json.RawMessage            `json:"output,omitempty"`
-	Published    map[string]json.RawMessage `json:"published,omitempty"`
-	States       []StateVisit               `json:"states,omitempty"`
-	Created      time.Time                  `json:"created"`
-	Updated      time.Time                  `json:"updated"`
+	Workflow       string                     `json:"workflow"`
+	Status         runtime.Status             `json:"status"`
+	Error          *Error                     `json:"error,omitempty"`
+	Rollback       *Rollback                  `json:"rollback,omitempty"`
+	Unresolved     []string                   `json:"unresolved,omitempty"`
+	Run            int                        `json:"run,omitempty"`
+	Parent         string                     `json:"parent,omitempty"`
+	ParentBase64   string                     `json:"parent_base64,omitempty"`
+	Metadata       map[string]string          `json:"metadata,omitempty"`
+	ConcurrencyKey string                     `json:"concurrency_key,omitempty"`
+	Priority       int                        `json:"priority,omitempty"`
+	Input          json.RawMessage            `json:"input,omitempty"`
+	Output         json.RawMessage            `json:"output,omitempty"`
+	Published      map[string]json.RawMessage `json:"published,omitempty"`
+	States         []StateVisit               `json:"states,omitempty"`
+	Created        time.Time                  `json:"created"`
+	Updated        time.Time                  `json:"updated"`
 }
 
 // NewInstance converts an instance.
@@ -32,6 +34,7 @@ func NewInstance(i runtime.Instance) Instance {
 	return Instance{
 		Ref: NewRef(i.ID), Workflow: i.Workflow, Status: i.Status, Error: NewError(i.Err), Rollback: newRollback(i.Rollback),
 		Unresolved: i.Unresolved, Run: i.Run, Parent: i.Parent, ParentBase64: exact(i.Parent), Metadata: i.Metadata,
+		ConcurrencyKey: i.ConcurrencyKey, Priority: i.Priority,
 		Input: i.Input, Output: i.Output, Published: i.Published, States: All(i.States, NewStateVisit),
 		Created: i.Created.UTC(), Updated: i.Updated.UTC(),
 	}

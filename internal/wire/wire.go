@@ -21,9 +21,15 @@ import (
 )
 
 // Write writes v as one line of JSON. The line is UTF-8 and safe to show: whatever is not visible is escaped.
-func Write(w io.Writer, v any) error {
+func Write(w io.Writer, v any) error { return write(w, v, "") }
+
+// WriteIndented is Write on as many lines as it takes, for a file that people will compare.
+func WriteIndented(w io.Writer, v any) error { return write(w, v, "  ") }
+
+func write(w io.Writer, v any, indent string) error {
 	var plain bytes.Buffer
 	enc := json.NewEncoder(&plain)
+	enc.SetIndent("", indent)
 	enc.SetEscapeHTML(false)
 	if err := enc.Encode(v); err != nil {
 		return err
@@ -52,6 +58,9 @@ type Ref struct {
 // NewRef returns the Ref of an id.
 func NewRef(id string) Ref { return Ref{id, exact(id)} }
 
+// EncodeID returns an id as a _base64 key has it.
+func EncodeID(id string) string { return base64.URLEncoding.EncodeToString([]byte(id)) }
+
 // DecodeID returns the id that the value of a _base64 key stands for.
 func DecodeID(encoded string) (string, error) {
 	id, err := base64.URLEncoding.DecodeString(encoded)
@@ -66,7 +75,7 @@ func exact(id string) string {
 	if utf8.ValidString(id) {
 		return ""
 	}
-	return base64.URLEncoding.EncodeToString([]byte(id))
+	return EncodeID(id)
 }
 
 // All converts a list, as in All(events, NewHistoryEvent). It never returns nil, which would be written as null.

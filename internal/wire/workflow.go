@@ -8,19 +8,22 @@ import (
 
 // WorkflowInfo is a runtime.WorkflowInfo, in the words of the directives.
 type WorkflowInfo struct {
-	Name              string        `json:"name"`
-	Aliases           []string      `json:"aliases,omitempty"`
-	TimeoutSeconds    float64       `json:"timeout_seconds,omitempty"`
-	RollbackOrder     string        `json:"rollback_order"`      // sequential or parallel
-	OnRollbackFailure string        `json:"on_rollback_failure"` // stop or continue
-	Steps             []HandlerInfo `json:"steps,omitempty"`
-	Events            []EventInfo   `json:"events,omitempty"`
+	Name                 string        `json:"name"`
+	Aliases              []string      `json:"aliases,omitempty"`
+	TimeoutSeconds       float64       `json:"timeout_seconds,omitempty"`
+	Concurrency          int           `json:"concurrency,omitempty"`
+	StartIntervalSeconds float64       `json:"start_interval_seconds,omitempty"`
+	RollbackOrder        string        `json:"rollback_order"`      // sequential or parallel
+	OnRollbackFailure    string        `json:"on_rollback_failure"` // stop or continue
+	Steps                []HandlerInfo `json:"steps,omitempty"`
+	Events               []EventInfo   `json:"events,omitempty"`
 }
 
 // NewWorkflowInfo converts a workflow.
 func NewWorkflowInfo(w runtime.WorkflowInfo) WorkflowInfo {
 	out := WorkflowInfo{
 		Name: w.Name, Aliases: w.Aliases, TimeoutSeconds: w.Timeout.Seconds(), RollbackOrder: "sequential", OnRollbackFailure: "stop",
+		Concurrency: w.Concurrency, StartIntervalSeconds: w.StartInterval.Seconds(),
 		Steps:  All(w.Steps, func(h runtime.HandlerInfo) HandlerInfo { return *newHandlerInfo(&h) }),
 		Events: All(w.Events, func(e runtime.EventInfo) EventInfo { return EventInfo{e.Name, newHandlerInfo(e.Rollback)} }),
 	}

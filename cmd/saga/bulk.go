@@ -1,0 +1,142 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sagagen/saga/internal/bulk"
+	"github.com/sagagen/saga/internal/wire"
+	"github.com/sagagen/saga/runtime"
+)
+
+// shownFailures is how many failures the text lists. The JSON has all.
+const shownFailures = 10
+
+// wording is an action as a question and as a report, each up to the instances that it is done to.
+type wording struct{ ask, done string }
+
+// bulkRun is one call of a command on all instances that match its filters.
+type bulkRun struct {
+	*app
+	wording
+	action      bulk.Action
+	filter      runtime.Filter
+	dryRun, yes bool
+	rate        float64
+}
+
+// onMany makes a command act on one instance if it is given an id, and otherwise on all that match its filters.
+func (a *app) onMany(action bulk.Action, words wording, cmd *cobra.Command) *cobra.Command {
+	b := &bulkRun{app: a, wording: words, action: action}
+	a.addFilter(cmd, &b.filter)
+	cmd.Flags().BoolVar(&b.dryRun, "dry-run", false, "write the ids that the filters select, and change nothing")
+	cmd.Flags().BoolVarP(&b.yes, "yes", "y", false, "do not ask before acting on all that the filters select")
+	cmd.Flags().Func("rate", "act on at most this `number` of instances a second (default no limit)", func(value string) (err error) {
+		if b.rate, err = strconv.ParseFloat(strings.TrimSuffix(value, "/s"), 64); err != nil || !(b.rate > 0) || math.IsInf(b.rate, 0) {
+			return errors.New("want a positive number")
+		}
+		return nil
+	})
+	cmd.GroupID = groupAct
+	cmd.RunE = a.withAdmin(func(ctx context.Context, admin *runtime.Admin, args []string) error {
+		switch filtered := filterWords(b.filter) != nil; {
+		case len(args) == 0 && filtered:
+			return b.run(ctx, admin)
+		case len(args) == 0:
+			return invalid("give an id, or filters such as --workflow and --status; see %s --help", cmd.CommandPath())
+		case filtered || b.dryRun || b.rate > 0:
+			return invalid("an id does not go with filters, --dry-run or --rate; nothing was done")
+		}
+		return a.act(ctx, admin, action, args[0], words.done)
+	})
+	return cmd
+}
+
+func (b *bulkRun) run(ctx context.Context, admin *runtime.Admin) error {
+	selection, err := bulk.Select(ctx, admin, b.filter, b.action)
+	if err != nil {
+		return err
+	}
+	n := len(selection.IDs)
+	switch {
+	case n == 0:
+		b.note("No instance that matches is in a state to %s.", strings.ReplaceAll(b.action.Name, "-", " a "))
+		err = b.checkWorkflow(ctx, admin, b.filter.Workflow)
+	case b.dryRun:
+		defer b.note("Would %s %s. Nothing was changed.", strings.ToLower(b.ask), instances(n))
+	case !b.yes:
+		err = b.confirm(ctx, fmt.Sprintf("%s %s", b.ask, instances(n)))
+	}
+	if err != nil {
+		return err
+	}
+	if b.dryRun {
+		return b.show(wire.NewDryRun(selection), func(p *printer) {
+			for _, id := range selection.IDs {
+				p.line("%s", word(id))
+			}
+		})
+	}
+
+	bar := b.newProgressBar()
+	result, err := selection.Run(ctx, bulk.Options{Rate: b.rate, Progress: bar.update})
+	bar.finish(result.Progress)
+	err = errors.Join(err, b.show(wire.NewBulkResult(selection, result), func(p *printer) { b.report(p, result) }))
+	if result.Done > 0 {
+		b.warnIfIdle(ctx, admin)
+		b.hint("To see how they fare", "overview")
+	}
+	if err == nil && result.Failed > 0 {
+		return fmt.Errorf("%s failed on %s", b.action.Name, instances(result.Failed))
+	}
+	return err
+}
+
+func (b *bulkRun) confirm(ctx context.Context, proposal string) error {
+	if !b.isTerminal(b.stdin) || !b.isTerminal(b.stderr) {
+		return classed{fmt.Errorf("this would %s, and there is no terminal to ask on; add --yes, or --dry-run to see which", strings.ToLower(proposal)), runtime.ErrRefused}
+	}
+	if b.rate > 0 {
+		proposal += fmt.Sprintf(", %g a second", b.rate)
+	}
+	fmt.Fprintf(b.stderr, "%s? [y/N] ", proposal)
+	answers := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(b.stdin).ReadString('\n') // no answer is a no
+		answers <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case answer := <-answers:
+		if answer != "y" && answer != "yes" {
+			return classed{errors.New("not confirmed, so nothing was done"), runtime.ErrRefused}
+		}
+		return nil
+	}
+}
+
+func (b *bulkRun) report(p *printer, r bulk.Result) {
+	if r.Done > 0 {
+		p.line("%s %s.", b.done, instances(r.Done))
+	}
+	if r.Skipped > 0 {
+		p.line("Skipped %s that no longer matched.", instances(r.Skipped))
+	}
+	if left := r.Selected - r.Done - r.Skipped - r.Failed; left > 0 {
+		p.line("Stopped with %s to go.", instances(left))
+	}
+	for _, f := range r.Failures[:min(r.Failed, shownFailures)] {
+		p.row(nil, cell{f.Err.Error(), bad})
+	}
+	if r.Failed > shownFailures {
+		p.line("And %s more failures, which --json lists.", number(r.Failed-shownFailures))
+	}
+}

@@ -1,0 +1,169 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sagagen/saga/internal/wire"
+	"github.com/sagagen/saga/runtime"
+)
+
+func init() { register(describeCommand) }
+
+// payloadWidth is how much of a payload describe shows.
+const payloadWidth = 2000
+
+func describeCommand(a *app) *cobra.Command {
+	return a.takesID(&cobra.Command{
+		Use: "describe ID", GroupID: groupLook,
+		Short: "Show an instance: its status, errors, rollback and payloads",
+		RunE: a.withAdmin(func(ctx context.Context, admin *runtime.Admin, args []string) error {
+			i, err := admin.Client().Describe(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			var pending []runtime.HistoryEvent
+			if !a.json && !i.Status.Ended() {
+				events, _ := admin.Client().History(ctx, i.ID) // if it is damaged, the instance's error says so
+				pending = underWay(events)
+			}
+			if err := a.show(wire.NewInstance(i), func(p *printer) { p.instance(i, pending) }); err != nil {
+				return err
+			}
+			a.advise(i, pending)
+			return nil
+		}),
+	})
+}
+
+// underWay returns the latest event of each step, rollback, timer, wait and child that has not ended.
+func underWay(events []runtime.HistoryEvent) (pending []runtime.HistoryEvent) {
+	latest := map[int]runtime.HistoryEvent{}
+	for _, e := range events {
+		switch e.Kind {
+		case runtime.StepStarted, runtime.AttemptErrored, runtime.RollbackStepStarted, runtime.RollbackAttemptErrored,
+			runtime.TimerStarted, runtime.WaitStarted, runtime.ChildStarted:
+			latest[e.Call] = e
+		case runtime.Checkpointed, runtime.AttemptReturned, runtime.AttemptAbandoned:
+		default:
+			delete(latest, e.Call)
+		}
+	}
+	for _, call := range slices.Sorted(maps.Keys(latest)) {
+		pending = append(pending, latest[call])
+	}
+	return pending
+}
+
+// fields is a table of labels and values.
+type fields [][]cell
+
+// add leaves out an empty value, and gives each further line of one a row with no label.
+func (f *fields) add(label string, value cell) {
+	for line := range strings.Lines(value.text) {
+		*f = append(*f, []cell{{label, faint}, {plainLines(line), value.tone}})
+		label = ""
+	}
+}
+
+func (p *printer) instance(i runtime.Instance, pending []runtime.HistoryEvent) {
+	var f fields
+	f.add("ID", cell{word(i.ID), strong})
+	f.add("Workflow", txt(plain(i.Workflow)))
+	f.add("Status", statusCell(i.Status))
+	if i.Run > 1 {
+		f.add("Run", txt(strconv.Itoa(i.Run)))
+	}
+	if i.Parent != "" {
+		f.add("Parent", txt(word(i.Parent)))
+	}
+	f.add("Created", txt(moment(i.Created)+" ("+ago(i.Created)+")"))
+	f.add("Updated", txt(moment(i.Updated)+" ("+ago(i.Updated)+")"))
+	f.add("Workflow error", cell{message(i.Err), bad})
+	if r := i.Rollback; r != nil {
+		f.add("Rollback", cell{string(r.Outcome), outcomeTones[r.Outcome]})
+		for _, failure := range r.Failures {
+			f.add("Rollback error", cell{"undoing " + failure.Step + ": " + message(failure.Err), bad})
+		}
+		for _, skip := range r.Skipped {
+			f.add("Rollback skipped", cell{skip.Step + ": " + skip.Reason, wary})
+		}
+	}
+	if len(i.Unresolved) > 0 {
+		f.add("Unresolved", cell{strings.Join(i.Unresolved, ", ") + " (failed and never undone, so the effect may remain)", wary})
+	}
+	for _, e := range pending {
+		f.add("Under way", cell{string(e.Kind) + " " + subject(e) + " " + detail(e), eventTone(e)})
+	}
+	for _, key := range slices.Sorted(maps.Keys(i.Metadata)) {
+		f.add("Metadata", txt(plain(key+"="+i.Metadata[key])))
+	}
+	if sealed(i) {
+		f.add("Input", cell{"(hidden)", faint})
+	}
+	f.add("Input", txt(payload(i.Input, payloadWidth)))
+	f.add("Output", txt(payload(i.Output, payloadWidth)))
+	for _, key := range slices.Sorted(maps.Keys(i.Published)) {
+		f.add("Published", txt(plain(key)+"="+payload(i.Published[key], payloadWidth)))
+	}
+	p.table(nil, f)
+	if len(i.States) > 0 {
+		p.heading("States")
+		p.table([]string{"STATE", "STATUS", "STARTED", "TOOK", "OUTPUT OR ERROR"}, wire.All(i.States, visitRow))
+	}
+}
+
+func visitRow(v runtime.StateVisit) []cell {
+	took, result := "", txt(payload(v.Output, errorWidth))
+	if !v.Ended.IsZero() {
+		took = span(v.Ended.Sub(v.Started))
+	}
+	if v.Err != nil {
+		result = cell{clip(v.Err.Error(), errorWidth), bad}
+	}
+	return []cell{txt(v.Name), statusCell(v.Status), txt(moment(v.Started)), txt(took), result}
+}
+
+func payload(data json.RawMessage, width int) string {
+	if string(data) == "null" {
+		return ""
+	}
+	text := clip(string(data), width)
+	if len(data) > width && strings.HasSuffix(text, "…") {
+		text += fmt.Sprintf(" (%s bytes)", number(len(data)))
+	}
+	return text
+}
+
+// sealed reports whether an instance was read without its codec. Every run has an input, if only null.
+func sealed(i runtime.Instance) bool { return i.Run > 0 && i.Input == nil }
+
+// advise suggests what to do next with an instance.
+func (a *app) advise(i runtime.Instance, pending []runtime.HistoryEvent) {
+	id := idWords(i.ID)
+	a.note("")
+	if sealed(i) {
+		a.note("Payloads and errors are hidden: give the workers' keys with --keys-file or SAGA_KEYS.")
+	}
+	a.hint("What happened", "history", id...)
+	retrying := slices.ContainsFunc(pending, func(e runtime.HistoryEvent) bool { return e.Kind == runtime.RollbackAttemptErrored })
+	switch {
+	case i.Status == runtime.StatusPaused:
+		a.hint("To let it go on", "resume", id...)
+	case i.Status == runtime.StatusStuck:
+		a.hint("To try it now, once the code is fixed", "resume", id...)
+		a.hint("To give up and roll back", "cancel", id...)
+	case retrying || i.Rollback != nil && i.Rollback.Outcome == runtime.OutcomeFailed:
+		a.hint("To retry the rollback now", "retry-rollback", id...)
+		a.hint("If you have undone the step by hand", "skip-rollback", append([]string{"--reason", "WHY"}, id...)...)
+	case i.Status == runtime.StatusQueued:
+		a.hint("To see whether a worker has its workflow", "workers")
+	}
+}

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/sagagen/saga/internal/wire"
+	"github.com/sagagen/saga/runtime"
+)
+
+// errEmpty keeps a script's unset variable from widening a filter to every instance.
+var errEmpty = errors.New("it is empty")
+
+// addFilter gives a command the flags that pick instances.
+func (a *app) addFilter(cmd *cobra.Command, f *runtime.Filter) {
+	text := func(name, usage string, set func(string) error) {
+		cmd.Flags().Func(name, usage, func(value string) error {
+			if value == "" {
+				return errEmpty
+			}
+			return set(value)
+		})
+	}
+	once := func(name, usage string, to *string) {
+		text(name, usage, func(value string) error {
+			if *to != "" {
+				return errors.New("it can be given only once")
+			}
+			*to = value
+			return nil
+		})
+	}
+	once("workflow", "only instances of this `workflow`", &f.Workflow)
+	once("rollback", "only those whose rollback has this `outcome`: complete or failed", (*string)(&f.Rollback))
+	once("step", "only those that fail at this `step`, or in its rollback", &f.Step)
+	once("id-prefix", "only those whose id begins with this `text`", &f.IDPrefix)
+	text("status", "only those with one of these `statuses`: "+strings.Join(statusNames(), ", "), func(list string) error {
+		for status := range strings.SplitSeq(list, ",") {
+			f.Statuses = append(f.Statuses, runtime.Status(status))
+		}
+		return nil
+	})
+	before := func(d time.Duration) time.Time { return time.Now().Add(-d) }
+	timeFlag(cmd.Flags(), &f.Since, "since", "only those created at or after this `time`, or this long ago, as in 90m or 7d", before)
+	timeFlag(cmd.Flags(), &f.Until, "until", "only those created before this `time`, or more than this long ago", before)
+	cmd.Flags().Var(metadataFlag{&f.Metadata}, "metadata", "only those with this metadata; can be repeated")
+
+	a.completeFlag(cmd, "workflow", workflowNames)
+	a.completeFlag(cmd, "step", stepNames)
+	completeChoice(cmd, "status", statusNames()...)
+	completeChoice(cmd, "rollback", string(runtime.OutcomeComplete), string(runtime.OutcomeFailed))
+}
+
+func timeFlag(flags *pflag.FlagSet, to *time.Time, name, usage string, relative func(time.Duration) time.Time) {
+	flags.Func(name, usage, func(value string) (err error) {
+		*to, err = wire.ParseTime(value, relative)
+		return err
+	})
+}
+
+func statusNames() []string { return statusStrings(runtime.Statuses()) }
+
+func statusStrings(statuses []runtime.Status) []string {
+	return wire.All(statuses, func(s runtime.Status) string { return string(s) })
+}
+
+// filterWords returns the flags that give a filter, and none for the one that matches everything.
+func filterWords(f runtime.Filter) (words []string) {
+	add := func(name, value string) {
+		if value != "" {
+			words = append(words, "--"+name, value)
+		}
+	}
+	exactly := func(t time.Time) string {
+		if t.IsZero() {
+			return ""
+		}
+		return t.UTC().Format(time.RFC3339Nano)
+	}
+	add("workflow", f.Workflow)
+	add("status", strings.Join(statusStrings(f.Statuses), ","))
+	add("rollback", string(f.Rollback))
+	add("step", f.Step)
+	add("id-prefix", f.IDPrefix)
+	add("since", exactly(f.Since))
+	add("until", exactly(f.Until))
+	for _, key := range slices.Sorted(maps.Keys(f.Metadata)) {
+		add("metadata", key+"="+f.Metadata[key])
+	}
+	return words
+}

@@ -1,0 +1,118 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sagagen/saga/internal/wire"
+	"github.com/sagagen/saga/runtime"
+)
+
+func init() { register(historyCommand) }
+
+const eventTime = "2006-01-02T15:04:05.000Z"
+
+// followWidths stand in for a table's, which need all the rows first.
+var followWidths = []int{len(eventTime), len(runtime.RollbackAttemptErrored), 28}
+
+func historyCommand(a *app) *cobra.Command {
+	var follow, export bool
+	cmd := a.takesID(&cobra.Command{
+		Use: "history ID", GroupID: groupLook,
+		Short:   "Show what has happened in an instance's current run",
+		Example: "  saga history transfer-42 --follow\n  saga history transfer-42 --export > testdata/transfer.json",
+		RunE: a.withAdmin(func(ctx context.Context, admin *runtime.Admin, args []string) error {
+			switch {
+			case follow && export:
+				return invalid("--follow and --export do not go together")
+			case follow:
+				return a.follow(ctx, admin, args[0])
+			case export:
+				data, err := admin.Export(ctx, args[0])
+				if err != nil {
+					return err
+				}
+				return wire.WriteIndented(a.stdout, json.RawMessage(data))
+			}
+			events, err := admin.Client().History(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return a.show(wire.NewHistory(events), func(p *printer) {
+				p.table([]string{"TIME", "EVENT", "OF", "DETAIL"}, wire.All(events, eventRow))
+			})
+		}),
+	})
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "then show each new event, until the instance ends; with --json, one on each line")
+	cmd.Flags().BoolVar(&export, "export", false, "write the history for sagatest.Replay, with its payloads in plain text")
+	return cmd
+}
+
+func (a *app) follow(ctx context.Context, admin *runtime.Admin, id string) error {
+	for e, err := range admin.Watch(ctx, id) {
+		if err == nil {
+			err = a.show(wire.NewHistoryEvent(e), func(p *printer) { p.row(followWidths, eventRow(e)...) })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func eventRow(e runtime.HistoryEvent) []cell {
+	return []cell{{e.Time.UTC().Format(eventTime), faint}, {string(e.Kind), eventTone(e)}, txt(subject(e)), txt(detail(e))}
+}
+
+func eventTone(e runtime.HistoryEvent) tone {
+	switch {
+	case e.Kind == runtime.AttemptErrored || e.Kind == runtime.RollbackAttemptErrored || e.Kind == runtime.RollbackStarted:
+		return wary
+	case e.Err != nil:
+		return bad
+	case strings.HasSuffix(string(e.Kind), "_completed"):
+		return good
+	}
+	return normal
+}
+
+// subject names what an event is about.
+func subject(e runtime.HistoryEvent) string {
+	text := e.Step
+	if e.Count > 1 && text != "" {
+		text += fmt.Sprintf(" #%d", e.Count)
+	}
+	switch {
+	case e.Kind == runtime.WorkflowStarted && e.Run > 1:
+		text = fmt.Sprintf("%s, run %d", e.Workflow, e.Run)
+	case e.Kind == runtime.WorkflowStarted:
+		text = e.Workflow
+	case len(e.Steps) > 0:
+		text = clip(strings.Join(e.Steps, ", "), errorWidth)
+	case text == "":
+		text = e.Name
+	case e.Name != "" && strings.HasPrefix(string(e.Kind), "rollback_"):
+		text += " by " + e.Name
+	}
+	return plain(text)
+}
+
+func detail(e runtime.HistoryEvent) string {
+	var parts []string
+	if e.Child != "" {
+		parts = append(parts, word(e.Child))
+	}
+	if e.Attempt > 1 || e.Attempt == 1 && e.Err != nil {
+		parts = append(parts, fmt.Sprintf("attempt %d", e.Attempt))
+	}
+	if !e.Due.IsZero() {
+		parts = append(parts, "due "+moment(e.Due))
+	}
+	parts = append(parts, payload(e.Payload, errorWidth), clip(message(e.Err), 2*errorWidth))
+	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), "; ")
+}

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"math"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sagagen/saga/internal/wire"
+	"github.com/sagagen/saga/runtime"
+)
+
+func init() { register(listCommand) }
+
+const (
+	// countLimit bounds the cost of a count in each of its groups.
+	countLimit = 10_000
+	// errorWidth is how much of an error a table shows.
+	errorWidth = 120
+)
+
+func listCommand(a *app) *cobra.Command {
+	var (
+		f      runtime.Filter
+		limit  uint32
+		cursor string
+	)
+	cmd := &cobra.Command{
+		Use: "list", GroupID: groupLook, Args: arguments(), ValidArgsFunction: cobra.NoFileCompletions,
+		Short:   "List instances, newest first",
+		Example: "  saga list --rollback failed\n  saga list --workflow Transfer --status stuck,paused --since 2h",
+		RunE: a.withAdmin(func(ctx context.Context, admin *runtime.Admin, _ []string) error {
+			page, err := listUpTo(ctx, admin, f, cursor, int(min(cmp.Or(limit, math.MaxInt32), math.MaxInt32)))
+			if err != nil {
+				return err
+			}
+			if err := a.show(wire.NewPage(page), func(p *printer) { p.summaries(page.Instances) }); err != nil || a.json {
+				return err
+			}
+			return a.afterList(ctx, admin, f, page)
+		}),
+	}
+	a.addFilter(cmd, &f)
+	cmd.Flags().Uint32Var(&limit, "limit", 20, "list at most this `number` of instances, or all with 0")
+	cmd.Flags().StringVar(&cursor, "cursor", "", "go on from where an earlier list ended")
+	return cmd
+}
+
+// listUpTo joins pages until it has limit instances.
+func listUpTo(ctx context.Context, admin *runtime.Admin, f runtime.Filter, cursor string, limit int) (runtime.Page, error) {
+	all := runtime.Page{Next: cursor}
+	for {
+		page, err := admin.List(ctx, f, all.Next, limit-len(all.Instances))
+		all = runtime.Page{Instances: append(all.Instances, page.Instances...), Next: page.Next}
+		if err != nil || all.Next == "" || len(all.Instances) == limit {
+			return all, err
+		}
+	}
+}
+
+func (p *printer) summaries(list []runtime.Summary) {
+	var rows [][]cell
+	for _, s := range list {
+		rows = append(rows, []cell{
+			txt(word(s.ID)), txt(s.Workflow), statusCell(s.Status), {string(s.Rollback), outcomeTones[s.Rollback]},
+			txt(moment(s.Created)), txt(s.Step), txt(clip(reason(s), errorWidth)),
+		})
+	}
+	p.table([]string{"ID", "WORKFLOW", "STATUS", "ROLLBACK", "CREATED", "STEP", "ERROR"}, rows)
+}
+
+// reason returns the error that matters most now, and says so if it is a rollback's.
+func reason(s runtime.Summary) string {
+	if s.StepErr != nil && (s.Rollback == runtime.OutcomeFailed || s.Status == runtime.StatusRollingBack) {
+		return "rollback: " + s.StepErr.Error()
+	}
+	return message(cmp.Or(s.Err, s.StepErr))
+}
+
+func (a *app) afterList(ctx context.Context, admin *runtime.Admin, f runtime.Filter, page runtime.Page) error {
+	if len(page.Instances) == 0 {
+		a.note("No instance matches.")
+		return a.checkWorkflow(ctx, admin, f.Workflow)
+	}
+	if page.Next != "" {
+		counts, err := admin.Counts(ctx, f, countLimit)
+		if err != nil {
+			return err
+		}
+		var sum amount
+		for _, c := range counts {
+			sum.add(c)
+		}
+		a.note("That is %s of %s.", number(len(page.Instances)), sum)
+		a.hint("The next page", "list", append(filterWords(f), "--cursor", page.Next)...)
+	}
+	a.hint("To look at one", "describe", idWords(page.Instances[0].ID)...)
+	if f.Rollback == runtime.OutcomeFailed {
+		a.hint("To retry them all", "retry-rollback", filterWords(f)...)
+	}
+	return nil
+}
+
+// amount is a sum of counts.
+type amount struct {
+	n    int
+	more bool
+}
+
+func (a *amount) add(c runtime.Count) { a.n, a.more = a.n+c.N, a.more || c.More }
+func (a amount) String() string       { return atLeast(a.n, a.more) }

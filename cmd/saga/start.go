@@ -1,0 +1,137 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sagagen/saga/internal/wire"
+	"github.com/sagagen/saga/runtime"
+)
+
+func init() { register(startCommand, sendCommand) }
+
+// maxPayloadFile leaves room for white space around the largest payload.
+const maxPayloadFile = 32 << 20
+
+func startCommand(a *app) *cobra.Command {
+	var (
+		input, id string
+		metadata  map[string]string
+		at        time.Time
+		wait      bool
+	)
+	cmd := &cobra.Command{
+		Use: "start WORKFLOW", GroupID: groupAct, Args: arguments("WORKFLOW"), ValidArgsFunction: a.completeArguments(workflowNames),
+		Short:   "Start an instance, and write its id",
+		Example: `  saga start Transfer --id transfer-42 --input '{"From": "alice", "To": "bob", "Cents": 2500}'`,
+	}
+	cmd.RunE = a.withAdmin(func(ctx context.Context, admin *runtime.Admin, args []string) error {
+		value, err := a.readPayload("--input", input)
+		if err != nil {
+			return err
+		}
+		opts := []runtime.StartOption{runtime.WithMetadata(metadata), runtime.StartAt(at)}
+		if cmd.Flags().Changed("id") {
+			opts = append(opts, runtime.WithID(id))
+		}
+		// Unlike a client's start, a batch checks the name and the input against what the workers have published.
+		results, err := admin.StartBatch(ctx, args[0], []runtime.StartRequest{{Input: value, Options: opts}})
+		switch {
+		case errors.Is(err, runtime.ErrNotFound):
+			return unknownWorkflow(args[0])
+		case err != nil:
+			return err
+		case results[0].Err != nil:
+			return results[0].Err
+		}
+		started := results[0].ID
+		if a.warnIfIdle(ctx, admin); wait {
+			a.note("Started %s.", word(started))
+			return a.awaitEnd(ctx, admin, started)
+		}
+		defer a.hint("To watch it", "history", append([]string{"--follow"}, idWords(started)...)...)
+		return a.show(wire.NewRef(started), func(p *printer) { p.line("%s", started) })
+	})
+	cmd.Flags().StringVar(&input, "input", "null", "the input, as `JSON`, @FILE, or - for standard input")
+	cmd.Flags().StringVar(&id, "id", "", "the instance's id, which makes the command safe to repeat")
+	cmd.Flags().Var(metadataFlag{&metadata}, "metadata", "metadata to attach; can be repeated")
+	timeFlag(cmd.Flags(), &at, "at", "keep it queued until this `time`, or for this long", func(d time.Duration) time.Time { return time.Now().Add(d) })
+	cmd.Flags().BoolVar(&wait, "wait", false, "wait for its end, describe it, and fail unless it has completed")
+	return cmd
+}
+
+func (a *app) awaitEnd(ctx context.Context, admin *runtime.Admin, id string) error {
+	failure := admin.Client().Result(ctx, id, nil)
+	i, err := admin.Client().Describe(ctx, id)
+	if err == nil {
+		err = a.show(wire.NewInstance(i), func(p *printer) { p.instance(i, nil) })
+	}
+	if err != nil || i.Status == runtime.StatusComplete { // also if its output is hidden
+		return err
+	}
+	return failure
+}
+
+func sendCommand(a *app) *cobra.Command {
+	var data, id string
+	cmd := a.takesID(&cobra.Command{
+		Use: "send ID EVENT", GroupID: groupAct,
+		Short:   "Send an instance an event",
+		Example: `  saga send order-7 Approval --payload '{"Approved": true}'`,
+	})
+	cmd.ValidArgsFunction = a.completeArguments(ids(unfinishedStatuses), eventNames)
+	cmd.RunE = a.withAdmin(func(ctx context.Context, admin *runtime.Admin, args []string) error {
+		value, err := a.readPayload("--payload", data)
+		if err != nil {
+			return err
+		}
+		var opts []runtime.SendOption
+		if cmd.Flags().Changed("id") {
+			opts = append(opts, runtime.WithID(id))
+		}
+		if err := admin.Client().Send(ctx, args[0], args[1], value, opts...); err != nil {
+			return err
+		}
+		return a.acknowledge(ctx, admin, "send", args[0], "Sent "+args[1]+" to")
+	})
+	cmd.Flags().StringVar(&data, "payload", "null", "the event, as `JSON`, @FILE, or - for standard input")
+	cmd.Flags().StringVar(&id, "id", "", "the event's id, which makes the command safe to repeat")
+	return cmd
+}
+
+// readPayload returns the JSON that a flag gives or points to, unchanged, so that no number loses a digit.
+func (a *app) readPayload(flag, value string) (json.RawMessage, error) {
+	var from io.Reader = strings.NewReader(value)
+	if path, ok := strings.CutPrefix(value, "@"); ok {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, invalid("%s: %w", flag, err)
+		}
+		defer file.Close() //nolint:errcheck // it was only read
+		from = file
+	} else if value == "-" {
+		from = a.stdin
+	}
+	data, err := io.ReadAll(io.LimitReader(from, maxPayloadFile+1))
+	switch {
+	case err != nil:
+		return nil, invalid("%s: %w", flag, err)
+	case len(data) > maxPayloadFile:
+		return nil, classed{errors.New(flag + " is too large: the limit for a payload is 4 MiB"), runtime.ErrTooLarge}
+	case !utf8.Valid(data):
+		return nil, invalid("%s is not UTF-8", flag)
+	}
+	var raw json.RawMessage
+	if err := json.Unmarshal(data, &raw); err != nil {
+		return nil, invalid("%s is not JSON: %w", flag, err)
+	}
+	return raw, nil
+}

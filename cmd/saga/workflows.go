@@ -1,0 +1,160 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sagagen/saga/internal/wire"
+	"github.com/sagagen/saga/runtime"
+)
+
+func init() { register(workflowsCommand, workersCommand) }
+
+func workflowsCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use: "workflows [WORKFLOW]", GroupID: groupLook, Args: arguments("[WORKFLOW]"), ValidArgsFunction: a.completeArguments(workflowNames),
+		Short: "List the workflows, or show one's steps, rollbacks and policies",
+		RunE: a.withAdmin(func(ctx context.Context, admin *runtime.Admin, args []string) error {
+			workflows, err := admin.Workflows(ctx)
+			if err != nil {
+				return err
+			}
+			if len(args) == 1 {
+				w, ok := named(workflows, args[0])
+				if !ok {
+					return unknownWorkflow(args[0])
+				}
+				return a.show(wire.NewWorkflowInfo(w), func(p *printer) { p.workflow(w) })
+			}
+			workers, err := admin.Workers(ctx)
+			if err != nil {
+				return err
+			}
+			if len(workflows) == 0 {
+				a.note("No worker has published a workflow in this database.")
+			}
+			return a.show(wire.NewWorkflows(workflows), func(p *printer) {
+				p.table([]string{"WORKFLOW", "WORKERS", "STEPS", "EVENTS", "ALIASES"}, wire.All(workflows, func(w runtime.WorkflowInfo) []cell {
+					events := wire.All(w.Events, func(e runtime.EventInfo) string { return e.Name })
+					return []cell{
+						txt(w.Name), workerCount(workers, w.Name), txt(number(len(w.Steps))), txt(strings.Join(events, ", ")), txt(strings.Join(w.Aliases, ", ")),
+					}
+				}))
+			})
+		}),
+	}
+}
+
+func named(workflows []runtime.WorkflowInfo, name string) (runtime.WorkflowInfo, bool) {
+	for _, w := range workflows {
+		if w.Name == name || slices.Contains(w.Aliases, name) {
+			return w, true
+		}
+	}
+	return runtime.WorkflowInfo{}, false
+}
+
+func unknownWorkflow(name string) error {
+	return classed{fmt.Errorf("no worker has ever had a workflow named %q; see saga workflows", name), runtime.ErrNotFound}
+}
+
+// checkWorkflow is for a filter that matched nothing: a misspelt name must not pass for an all-clear.
+func (a *app) checkWorkflow(ctx context.Context, admin *runtime.Admin, name string) error {
+	if name == "" {
+		return nil
+	}
+	workflows, err := admin.Workflows(ctx)
+	if _, ok := named(workflows, name); err == nil && !ok {
+		a.note("Note that %v.", unknownWorkflow(name))
+	}
+	return err
+}
+
+func (p *printer) workflow(w runtime.WorkflowInfo) {
+	options := wire.NewWorkflowInfo(w)
+	var f fields
+	f.add("Workflow", cell{plain(w.Name), strong})
+	f.add("Aliases", txt(plain(strings.Join(w.Aliases, ", "))))
+	if w.Timeout > 0 {
+		f.add("Timeout", txt(span(w.Timeout)))
+	}
+	f.add("Rollback order", txt(options.RollbackOrder))
+	f.add("On rollback failure", txt(options.OnRollbackFailure))
+	p.table(nil, f)
+	p.line("")
+
+	var rows [][]cell
+	add := func(kind string, h *runtime.HandlerInfo) {
+		if h == nil {
+			return
+		}
+		retries := strconv.Itoa(h.Policy.Retries)
+		if h.Policy.Retries == runtime.Unlimited {
+			retries = "unlimited"
+		}
+		rows = append(rows, []cell{
+			{kind, faint}, txt(h.Name), txt(retries), txt(span(h.Policy.Delay)), txt(h.Policy.Backoff), txt(span(h.Policy.MaxDelay)), txt(span(h.Policy.Timeout)),
+		})
+	}
+	for _, step := range w.Steps {
+		add("step", &step)
+		add("  rollback", step.Rollback)
+	}
+	for _, event := range w.Events {
+		rows = append(rows, []cell{{"event", faint}, txt(event.Name), {}, {}, {}, {}, {}})
+		add("  rollback", event.Rollback)
+	}
+	p.table([]string{"KIND", "NAME", "RETRIES", "DELAY", "BACKOFF", "MAX-DELAY", "TIMEOUT"}, rows)
+}
+
+func workersCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use: "workers", GroupID: groupLook, Args: arguments(), ValidArgsFunction: cobra.NoFileCompletions,
+		Short: "List the live workers",
+		RunE: a.withAdmin(func(ctx context.Context, admin *runtime.Admin, _ []string) error {
+			workers, err := admin.Workers(ctx)
+			if err != nil {
+				return err
+			}
+			if len(workers) == 0 {
+				a.note("No worker is running.")
+			}
+			return a.show(wire.NewWorkers(workers), func(p *printer) {
+				p.table([]string{"ID", "HOST", "PID", "STARTED", "INSTANCES", "WORKFLOWS"}, wire.All(workers, workerRow))
+			})
+		}),
+	}
+}
+
+func workerRow(w runtime.WorkerInfo) []cell {
+	row := []cell{txt(w.ID), txt(w.Host), {}, {}, txt(number(w.Instances)), txt(strings.Join(w.Workflows, ", "))}
+	if !w.Started.IsZero() {
+		row[2], row[3] = txt(strconv.Itoa(w.PID)), txt(ago(w.Started))
+	}
+	return row
+}
+
+func workerCount(workers []runtime.WorkerInfo, workflow string) cell {
+	n := 0
+	for _, w := range workers {
+		if slices.Contains(w.Workflows, workflow) {
+			n++
+		}
+	}
+	if n == 0 {
+		return cell{"none", bad}
+	}
+	return txt(number(n))
+}
+
+// warnIfIdle says so if what was just asked for has nobody to carry it out.
+func (a *app) warnIfIdle(ctx context.Context, admin *runtime.Admin) {
+	if workers, err := admin.Workers(ctx); err == nil && len(workers) == 0 {
+		a.note("No worker is running, so nothing more happens until one starts.")
+	}
+}

@@ -1,0 +1,46 @@
+package wire
+
+// Action is the answer to an action on one instance.
+type Action struct {
+	Ref
+	Action string `json:"action"`
+}
+
+// NewAction returns the answer to the action of a name.
+func NewAction(name, id string) Action { return Action{NewRef(id), name} }
+
+// Overview is the state of a store at a glance.
+type Overview struct {
+	Counts   []Count      `json:"counts"`
+	Workers  []WorkerInfo `json:"workers"`
+	Troubles []Trouble    `json:"troubles"`
+}
+
+// Trouble is the instances of a workflow that need a person in the same way, at the same step.
+type Trouble struct {
+	Kind     string  `json:"kind"` // rollback_failed, rollback_retrying or stuck
+	Workflow string  `json:"workflow"`
+	Step     string  `json:"step,omitempty"`
+	Count    int     `json:"count"`
+	More     bool    `json:"more,omitempty"`
+	Causes   []Cause `json:"causes,omitempty"`
+}
+
+// Cause is an error that some of them share, in the words of one.
+type Cause struct {
+	Message string `json:"message"`
+	Count   int    `json:"count"`
+	Example Ref    `json:"example"`
+}
+
+// Migration is the answer to a migration, or to a request for its SQL.
+type Migration struct {
+	Dialect string `json:"dialect"` // mysql or sqlite
+	Applied bool   `json:"applied"`
+	SQL     string `json:"sql,omitempty"`
+}
+
+// Listening says where a server is.
+type Listening struct {
+	URL string `json:"url"`
+}
