@@ -1,0 +1,162 @@
+package dashboard
+
+import (
+	"context"
+	"errors"
+	"math"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/sagagen/saga/internal/bulk"
+	"github.com/sagagen/saga/runtime"
+)
+
+// namedTargets is how many of the instances a confirmation names.
+const namedTargets = 8
+
+// order is an operation and the instances that it is for: one, those that were ticked, or all that match a filter.
+// It lives in the form alone, so any process can carry out what another has asked to confirm.
+type order struct {
+	*operation
+	Form    url.Values
+	Single  bool
+	IDs     []string
+	Ticked  []string   // IDs as a form holds them: escaped, since a browser changes line breaks and what is not UTF-8
+	Filter  url.Values // without the bound that Address adds
+	Address string     // of the confirmation
+	Back    string
+	Problem error
+
+	selection *bulk.Selection
+}
+
+func (o *order) Everything() bool { return o.selection != nil }
+func (o *order) Named() []string  { return o.IDs[:min(len(o.IDs), namedTargets)] }
+func (o *order) Unnamed() int     { return len(o.IDs) - len(o.Named()) }
+
+// act asks for confirmation where that is needed and missing, and otherwise carries out the order.
+func (s *server) act(w http.ResponseWriter, r *http.Request) error {
+	if s.readOnly {
+		return errReadOnly
+	}
+	op, err := findOperation(r.FormValue("do"))
+	if err != nil {
+		return err
+	}
+	action, badOption := op.action(r.Form)
+	o := &order{operation: op, Form: r.Form}
+	if err := s.findTargets(r, o, action); err != nil {
+		return err
+	}
+	confirmed, badCount := parseNumber(r.PostForm, "confirmed", 0, 0, math.MaxInt32)
+	rate, badRate := parseNumber(r.PostForm, "rate", 0, 1, 1_000_000)
+	switch o.Problem = errors.Join(badOption, badCount, badRate); {
+	case r.Method != http.MethodPost, confirmed == 0 && (op.Destructive || !o.Single), len(o.IDs) == 0:
+		o.Problem = nil
+	case o.Problem != nil:
+	case op.Destructive && len(o.IDs) > confirmed:
+		o.Problem = refusal(http.StatusConflict, "Nothing was done: you confirmed %s, and now %s match.", plural(confirmed, "instance"), showNumber(len(o.IDs)))
+	case o.Single:
+		if o.Problem = action.Do(s.admin, r.Context(), o.IDs[0]); o.Problem == nil {
+			if op.Name == "delete" {
+				return redirect(w, "instances")
+			}
+			return redirect(w, o.Back)
+		}
+	default:
+		var j *job
+		if j, o.Problem = s.jobs.start(r.Context(), o, s.runner(o, action, rate)); o.Problem == nil {
+			return redirect(w, link("job", "id", j.ID))
+		}
+	}
+	status := http.StatusOK
+	if o.Problem != nil {
+		status = statusOf(o.Problem)
+	}
+	return s.render(w, status, page{Template: "confirm", Title: op.Label, Section: "instances", View: o})
+}
+
+func (s *server) findTargets(r *http.Request, o *order, action bulk.Action) error {
+	if o.Single = r.URL.Query().Has("id"); o.Single {
+		o.IDs, o.Address, o.Back = []string{idOf(r)}, link("action", "id", idOf(r), "do", o.Name), link("instance", "id", idOf(r))
+		return nil
+	}
+	f, err := parseFilter(r.URL.Query())
+	if err != nil {
+		return err
+	}
+	filter := filterQuery(f)
+	o.Back, o.Address = address("instances", filter), address("action", filter, parameters("do", o.Name))
+	if r.FormValue("all") == "" {
+		return o.takeTicked(r.PostForm["ticked"])
+	}
+	// What is started while a person reads the confirmation is not part of what they confirm.
+	bound, err := parseTime(r.URL.Query(), "bound")
+	if err == nil && bound.IsZero() {
+		bound, err = s.afterNewest(r.Context(), f)
+	}
+	if err != nil {
+		return err
+	}
+	if f.Until.IsZero() || bound.Before(f.Until) {
+		f.Until = bound
+	}
+	if o.selection, err = bulk.Select(r.Context(), s.admin, f, action); err != nil {
+		return err
+	}
+	o.IDs, o.Filter = o.selection.IDs, filter
+	o.Address = address("action", filter, parameters("do", o.Name, "all", 1, "bound", bound.UTC().Format(time.RFC3339Nano)))
+	return nil
+}
+
+func (o *order) takeTicked(ticked []string) error {
+	if len(ticked) > listLength {
+		return invalid("%s are ticked, and a page has only %d", plural(len(ticked), "instance"), listLength)
+	}
+	for _, escaped := range ticked {
+		id, err := url.QueryUnescape(escaped)
+		if err != nil {
+			return invalid("%.80q is not an escaped id", escaped)
+		}
+		if !slices.Contains(o.IDs, id) {
+			o.IDs, o.Ticked = append(o.IDs, id), append(o.Ticked, escaped)
+		}
+	}
+	return nil
+}
+
+// afterNewest returns a time just after the creation of the newest instance that matches, whatever this process's clock says.
+func (s *server) afterNewest(ctx context.Context, f runtime.Filter) (time.Time, error) {
+	newest, err := s.admin.List(ctx, f, "", 1)
+	if err != nil || len(newest.Instances) == 0 {
+		return time.Now(), err
+	}
+	return newest.Instances[0].Created.Add(time.Microsecond), nil
+}
+
+// runner returns the work of a job.
+func (s *server) runner(o *order, action bulk.Action, rate int) work {
+	if o.selection != nil {
+		return func(ctx context.Context, report func(bulk.Progress)) (bulk.Result, error) {
+			return o.selection.Run(ctx, bulk.Options{Rate: float64(rate), Progress: report})
+		}
+	}
+	// Each ticked instance was picked by hand, so whatever keeps the action from one is reported.
+	return func(ctx context.Context, report func(bulk.Progress)) (result bulk.Result, _ error) {
+		result.Selected = len(o.IDs)
+		for _, id := range o.IDs {
+			switch err := action.Do(s.admin, ctx, id); {
+			case err == nil:
+				result.Done++
+			case ctx.Err() != nil:
+				return result, ctx.Err()
+			default:
+				result.Failed, result.Failures = result.Failed+1, append(result.Failures, bulk.Failure{ID: id, Err: err})
+			}
+			report(result.Progress)
+		}
+		return result, nil
+	}
+}

@@ -1,0 +1,135 @@
+package dashboard
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"errors"
+	"math"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/sagagen/saga/internal/bulk"
+	"github.com/sagagen/saga/internal/wire"
+)
+
+//go:embed openapi.json
+var openAPI []byte
+
+const maxWaitSeconds = 60
+
+// apiRoutes are promised to other programs: add to them, and never change or remove one.
+func apiRoutes() []route {
+	api := func(method, path string, serve func(*server, http.ResponseWriter, *http.Request) error, parameters ...string) route {
+		return route{method: method, path: apiRoot + path, serve: serve, parameters: parameters}
+	}
+	all := []route{
+		api(http.MethodGet, "/openapi.json", (*server).getOpenAPI),
+		api(http.MethodGet, "/workflows", (*server).getWorkflows),
+		api(http.MethodGet, "/workers", (*server).getWorkers),
+		api(http.MethodGet, "/counts", (*server).getCounts, slices.Concat(filterParameters, []string{"limit"})...),
+		api(http.MethodGet, "/instances", (*server).getInstances, slices.Concat(filterParameters, []string{"cursor", "limit"})...),
+		api(http.MethodPost, "/instances", (*server).postInstance),
+		api(http.MethodGet, "/instance", (*server).getInstance, "id", "wait_seconds"),
+		api(http.MethodGet, "/instance/history", (*server).getHistory, "id"),
+		api(http.MethodGet, "/instance/export", (*server).getExport, "id"),
+		api(http.MethodPost, "/instance/send", (*server).postEvent, "id"),
+		api(http.MethodPost, "/instance/skip-rollback", (*server).postSkip, "id"),
+		api(http.MethodPost, "/instance/restart", (*server).postRestart, "id"),
+		api(http.MethodPost, "/instance/delete", (*server).postDelete, "id"),
+	}
+	for _, action := range []bulk.Action{bulk.Cancel, bulk.Terminate, bulk.Pause, bulk.Resume, bulk.RetryRollback} {
+		all = append(all, api(http.MethodPost, "/instance/"+action.Name, postPlain(action), "id"))
+	}
+	return all
+}
+
+func (s *server) getOpenAPI(w http.ResponseWriter, _ *http.Request) error {
+	return writeBody(w, http.StatusOK, jsonType, openAPI)
+}
+
+func (s *server) getWorkflows(w http.ResponseWriter, r *http.Request) error {
+	workflows, err := s.admin.Workflows(r.Context())
+	return answer(w, wire.NewWorkflows(workflows), err)
+}
+
+func (s *server) getWorkers(w http.ResponseWriter, r *http.Request) error {
+	workers, err := s.admin.Workers(r.Context())
+	return answer(w, wire.NewWorkers(workers), err)
+}
+
+func (s *server) getCounts(w http.ResponseWriter, r *http.Request) error {
+	f, badFilter := parseFilter(r.URL.Query())
+	limit, badLimit := parseNumber(r.URL.Query(), "limit", countLimit, 0, math.MaxInt32)
+	if err := errors.Join(badFilter, badLimit); err != nil {
+		return err
+	}
+	counts, err := s.admin.Counts(r.Context(), f, limit)
+	return answer(w, wire.NewCounts(counts), err)
+}
+
+func (s *server) getInstances(w http.ResponseWriter, r *http.Request) error {
+	f, badFilter := parseFilter(r.URL.Query())
+	limit, badLimit := parseNumber(r.URL.Query(), "limit", 100, 1, 1000)
+	if err := errors.Join(badFilter, badLimit); err != nil {
+		return err
+	}
+	page, err := s.admin.List(r.Context(), f, r.URL.Query().Get("cursor"), limit)
+	return answer(w, wire.NewPage(page), err)
+}
+
+func (s *server) getInstance(w http.ResponseWriter, r *http.Request) error {
+	seconds, err := parseNumber(r.URL.Query(), "wait_seconds", 0, 0, maxWaitSeconds)
+	if err != nil {
+		return err
+	}
+	if seconds > 0 {
+		ctx, cancel := context.WithTimeout(r.Context(), time.Duration(seconds)*time.Second)
+		defer cancel()
+		_ = s.admin.Client().Result(ctx, idOf(r), nil) // however the wait ends, the description tells
+	}
+	instance, err := s.admin.Client().Describe(r.Context(), idOf(r))
+	return answer(w, wire.NewInstance(instance), err)
+}
+
+func (s *server) getHistory(w http.ResponseWriter, r *http.Request) error {
+	events, err := s.admin.Client().History(r.Context(), idOf(r))
+	return answer(w, wire.NewHistory(events), err)
+}
+
+func (s *server) getExport(w http.ResponseWriter, r *http.Request) error {
+	exported, err := s.admin.Export(r.Context(), idOf(r))
+	if err != nil {
+		return err
+	}
+	return writeBody(w, http.StatusOK, jsonType, exported)
+}
+
+func idOf(r *http.Request) string { return r.URL.Query().Get("id") }
+
+const jsonType = "application/json"
+
+// answer writes v unless there is an error.
+func answer(w http.ResponseWriter, v any, err error) error {
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, v)
+}
+
+func writeJSON(w http.ResponseWriter, status int, v any) error {
+	var body bytes.Buffer
+	if err := wire.Write(&body, v); err != nil {
+		return err
+	}
+	return writeBody(w, status, jsonType, body.Bytes())
+}
+
+// writeBody returns nil: once the header is out, there is nobody to tell of an error.
+func writeBody(w http.ResponseWriter, status int, contentType string, body []byte) error {
+	w.Header().Set("Content-Type", contentType)
+	w.WriteHeader(status)
+	_, _ = w.Write(body)
+	return nil
+}

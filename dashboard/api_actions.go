@@ -1,0 +1,173 @@
+package dashboard
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/sagagen/saga/internal/bulk"
+	"github.com/sagagen/saga/internal/wire"
+	"github.com/sagagen/saga/runtime"
+)
+
+// readJSON decodes the body into v. No body is the same as an empty object.
+func readJSON(r *http.Request, v any) error {
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return unreadable(err)
+	}
+	if !utf8.Valid(body) { // the decoder would replace bytes, and so make two ids one
+		return invalid("the request's body is not UTF-8")
+	}
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(v); err != nil && !errors.Is(err, io.EOF) {
+		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+			return invalid("%.80s cannot be a JSON %.80s", cmp.Or(wrong.Field, "the request's body"), wrong.Value)
+		}
+		return unreadable(err)
+	}
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return invalid("the request's body goes on after its JSON object")
+	}
+	return nil
+}
+
+type startRequest struct {
+	Workflow string            `json:"workflow"`
+	Input    json.RawMessage   `json:"input"`
+	ID       *string           `json:"id"`
+	IDBase64 string            `json:"id_base64"`
+	Metadata map[string]string `json:"metadata"`
+	StartAt  time.Time         `json:"start_at"`
+}
+
+func (s *server) postInstance(w http.ResponseWriter, r *http.Request) error {
+	var request startRequest
+	if err := readJSON(r, &request); err != nil {
+		return err
+	}
+	if request.IDBase64 != "" {
+		id, err := wire.DecodeID(request.IDBase64)
+		if err != nil {
+			return invalid("id_base64: %v", err)
+		}
+		request.ID = &id
+	}
+	id, err := s.start(r.Context(), request)
+	return answer(w, wire.NewRef(id), err)
+}
+
+// start goes through StartBatch, which checks the workflow's name and its input.
+func (s *server) start(ctx context.Context, request startRequest) (id string, err error) {
+	var opts []runtime.StartOption
+	if request.ID != nil {
+		opts = append(opts, runtime.WithID(*request.ID))
+	}
+	if len(request.Metadata) > 0 {
+		opts = append(opts, runtime.WithMetadata(request.Metadata))
+	}
+	if !request.StartAt.IsZero() {
+		opts = append(opts, runtime.StartAt(request.StartAt))
+	}
+	results, err := s.admin.StartBatch(ctx, request.Workflow, []runtime.StartRequest{{Input: request.Input, Options: opts}})
+	if err != nil {
+		return "", err
+	}
+	return results[0].ID, results[0].Err
+}
+
+func (s *server) postEvent(w http.ResponseWriter, r *http.Request) error {
+	var request struct {
+		Event   string          `json:"event"`
+		Payload json.RawMessage `json:"payload"`
+		EventID *string         `json:"event_id"`
+	}
+	if err := readJSON(r, &request); err != nil {
+		return err
+	}
+	var opts []runtime.SendOption
+	if request.EventID != nil {
+		opts = append(opts, runtime.WithID(*request.EventID))
+	}
+	return answer(w, wire.NewRef(idOf(r)), s.admin.Client().Send(r.Context(), idOf(r), request.Event, request.Payload, opts...))
+}
+
+func postPlain(action bulk.Action) func(*server, http.ResponseWriter, *http.Request) error {
+	return func(s *server, w http.ResponseWriter, r *http.Request) error {
+		return s.postAction(w, r, &struct{}{}, func() (bulk.Action, error) { return action, nil })
+	}
+}
+
+func (s *server) postSkip(w http.ResponseWriter, r *http.Request) error {
+	var request struct {
+		Reason string `json:"reason"`
+	}
+	return s.postAction(w, r, &request, func() (bulk.Action, error) { return skipAction(request.Reason) })
+}
+
+func (s *server) postRestart(w http.ResponseWriter, r *http.Request) error {
+	var request struct {
+		FromStep  string `json:"from_step"`
+		FromCount *int   `json:"from_count"`
+		Force     bool   `json:"force"`
+	}
+	return s.postAction(w, r, &request, func() (bulk.Action, error) {
+		count := *cmp.Or(request.FromCount, new(1))
+		if request.FromCount != nil && request.FromStep == "" || count < 1 {
+			return bulk.Action{}, invalid("from_count goes with from_step, and counts from 1")
+		}
+		return restartAction(request.FromStep, count, request.Force), nil
+	})
+}
+
+func (s *server) postDelete(w http.ResponseWriter, r *http.Request) error {
+	var request struct {
+		Force bool `json:"force"`
+	}
+	return s.postAction(w, r, &request, func() (bulk.Action, error) { return deleteAction(request.Force), nil })
+}
+
+// postAction reads the body into request, and does the action that is then made of it.
+func (s *server) postAction(w http.ResponseWriter, r *http.Request, request any, prepare func() (bulk.Action, error)) error {
+	if err := readJSON(r, request); err != nil {
+		return err
+	}
+	action, err := prepare()
+	if err != nil {
+		return err
+	}
+	return answer(w, wire.NewRef(idOf(r)), action.Do(s.admin, r.Context(), idOf(r)))
+}
+
+func skipAction(reason string) (bulk.Action, error) {
+	if strings.TrimSpace(reason) == "" {
+		return bulk.Action{}, invalid("skipping a rollback needs a reason, for whoever reads the history later")
+	}
+	return bulk.SkipRollback(reason), nil
+}
+
+func restartAction(step string, count int, force bool) bulk.Action {
+	var opts []runtime.RestartOption
+	if step != "" {
+		opts = append(opts, runtime.FromStep(step, count))
+	}
+	if force {
+		opts = append(opts, runtime.Force())
+	}
+	return bulk.Restart(opts...)
+}
+
+func deleteAction(force bool) bulk.Action {
+	if force {
+		return bulk.Delete(runtime.Force())
+	}
+	return bulk.Delete()
+}

@@ -1,0 +1,162 @@
+package dashboard
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"html/template"
+	"net/url"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/sagagen/saga/dashboard/internal/timeline"
+	"github.com/sagagen/saga/runtime"
+)
+
+func functions() template.FuncMap {
+	return template.FuncMap{
+		"link": link, "escape": url.QueryEscape, "name": showName, "prose": showProse, "brief": showBrief, "words": showWords,
+		"number": showNumber, "plural": plural, "span": timeline.Span, "age": showAge, "clock": showClock,
+		"few": few, "searchable": func(key string) bool { return !strings.HasPrefix(key, "saga.") },
+		"whole":  func(p json.RawMessage) excerpt { return showPayload(p, maxBody) },
+		"policy": showPolicy, "statuses": runtime.Statuses,
+	}
+}
+
+// few returns the beginning of a slice that can have an item for every step.
+func few(items reflect.Value) reflect.Value { return items.Slice(0, min(items.Len(), 8)) }
+
+// showName spells out what cannot be seen, so that two ids never look alike and none can reorder the text around it.
+func showName(name string) string { return spellOut(name, "") }
+
+// showProse is showName for text that has lines.
+func showProse(v any) string { return spellOut(fmt.Sprint(v), "\n\t") }
+
+// showBrief is showProse for the beginning of a text.
+func showBrief(v any) string {
+	text, cut := beginning(fmt.Sprint(v), 600)
+	if cut {
+		text += "…"
+	}
+	return showProse(text)
+}
+
+func spellOut(text, keep string) string {
+	var b strings.Builder
+	for len(text) > 0 {
+		r, size := utf8.DecodeRuneInString(text)
+		if char := text[:size]; strings.Contains(keep, char) || unicode.IsPrint(r) && utf8.ValidString(char) {
+			b.WriteString(char)
+		} else {
+			b.WriteString(strings.Trim(strconv.Quote(char), `"`))
+		}
+		text = text[size:]
+	}
+	return b.String()
+}
+
+// beginning cuts text to at most limit bytes, between two characters.
+func beginning(text string, limit int) (string, bool) {
+	if len(text) <= limit {
+		return text, false
+	}
+	end := limit
+	for end > limit-utf8.UTFMax && !utf8.RuneStart(text[end]) {
+		end--
+	}
+	return text[:end], true
+}
+
+func showWords(v any) string { return strings.ReplaceAll(fmt.Sprint(v), "_", " ") }
+
+func showNumber(n int) string {
+	digits := strconv.Itoa(n)
+	for i := len(digits) - 3; i > 0; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
+
+func plural(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return showNumber(n) + " " + noun
+}
+
+// amount is a count that may have stopped at a limit.
+type amount struct {
+	N    int
+	More bool
+}
+
+func (a *amount) add(c runtime.Count) { a.N, a.More = a.N+c.N, a.More || c.More }
+
+func (a amount) String() string {
+	if a.More {
+		return showNumber(a.N) + "+"
+	}
+	return showNumber(a.N)
+}
+
+func showAge(t time.Time) string {
+	d, form := time.Since(t), "%d %s ago"
+	if d < 0 {
+		d, form = -d, "in %d %s"
+	}
+	switch {
+	case d < time.Second:
+		return "now"
+	case d < time.Minute:
+		return fmt.Sprintf(form, d/time.Second, "s")
+	case d < time.Hour:
+		return fmt.Sprintf(form, d/time.Minute, "min")
+	case d < 48*time.Hour:
+		return fmt.Sprintf(form, d/time.Hour, "h")
+	}
+	return fmt.Sprintf(form, d/(24*time.Hour), "d")
+}
+
+func showClock(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05.000") }
+
+// payloadExcerpt bounds a page that has hundreds of payloads, each of which can have megabytes.
+const payloadExcerpt = 2000
+
+type excerpt struct {
+	Text string
+	Cut  bool
+}
+
+// showPayload indents what is too long for a line. It does not decode, which would round large numbers.
+func showPayload(p json.RawMessage, limit int) excerpt {
+	// Indenting takes the square of the depth, so what may be very deep stays as it is.
+	const oneLine, mostBrackets = 60, 2000
+	var indented bytes.Buffer
+	if len(p) > oneLine && len(p) <= limit && bytes.Count(p, []byte("["))+bytes.Count(p, []byte("{")) < mostBrackets &&
+		json.Indent(&indented, p, "", "  ") == nil {
+		p = indented.Bytes()
+	}
+	text, cut := beginning(string(p[:min(len(p), limit+1)]), limit)
+	return excerpt{showProse(text), cut}
+}
+
+// showPolicy says how a handler is retried.
+func showPolicy(p runtime.Policy) string {
+	retries := showNumber(p.Retries) + " retries"
+	switch p.Retries {
+	case 0:
+		return "no retries"
+	case 1:
+		return "1 retry after " + timeline.Span(p.Delay)
+	case runtime.Unlimited:
+		retries = "unlimited retries"
+	}
+	if p.Backoff == "constant" {
+		return retries + ", every " + timeline.Span(p.Delay)
+	}
+	return fmt.Sprintf("%s, %s from %s to %s", retries, p.Backoff, timeline.Span(p.Delay), timeline.Span(p.MaxDelay))
+}

@@ -1,0 +1,66 @@
+package dashboard
+
+import (
+	"errors"
+	"math"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/sagagen/saga/runtime"
+)
+
+const historyLength = 200
+
+type historyView struct {
+	*instanceView
+	Events   []eventView
+	Narrowed bool // to one call or one event
+	Whole    bool // payloads and errors are not cut
+}
+
+type eventView struct {
+	runtime.HistoryEvent
+	Place  int
+	Offset time.Duration
+}
+
+func (e eventView) Undoes() bool { return strings.HasPrefix(string(e.Kind), "rollback_") }
+
+func (e eventView) Tone() string {
+	switch {
+	case strings.HasSuffix(string(e.Kind), "_errored"):
+		return "errored"
+	case e.Kind == runtime.WorkflowStuck:
+		return "stuck"
+	case e.Undoes():
+		return "undone"
+	}
+	return ""
+}
+
+func (s *server) historyPage(w http.ResponseWriter, r *http.Request) error {
+	call, badCall := parseNumber(r.Form, "call", 0, 1, math.MaxInt32)
+	place, badPlace := parseNumber(r.Form, "event", 0, 1, math.MaxInt32)
+	if err := errors.Join(badCall, badPlace); err != nil {
+		return err
+	}
+	base, err := s.readInstance(r, "history")
+	if err != nil {
+		return err
+	}
+	v := historyView{instanceView: base, Narrowed: call+place > 0, Whole: place > 0}
+	var places []int
+	for i := range v.events {
+		if (call == 0 || v.events[i].Call == call) && (place == 0 || i+1 == place) {
+			places = append(places, i)
+		}
+	}
+	if v.Pager, err = newPager("history", v.Query, len(places), historyLength); err != nil {
+		return err
+	}
+	for _, i := range places[v.Pager.start:v.Pager.end] {
+		v.Events = append(v.Events, eventView{v.events[i], i + 1, v.events[i].Time.Sub(v.timeline.Start)})
+	}
+	return s.render(w, http.StatusOK, page{Template: "history", Title: v.ID, Section: "instances", Live: v.live() && !v.Whole, View: v})
+}

@@ -1,0 +1,163 @@
+package dashboard
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sagagen/saga/dashboard/internal/timeline"
+	"github.com/sagagen/saga/runtime"
+)
+
+// timelineLength is the number of rows on a page. Each page has an axis of its own.
+const timelineLength = 100
+
+// instanceView is what the timeline's page and the history's share.
+type instanceView struct {
+	runtime.Instance
+	Tab        string
+	Query      url.Values
+	Offers     []*operation
+	CanSend    bool
+	Took       time.Duration
+	Unreadable error         // why there is no history
+	Undoing    *timeline.Row // the step whose rollback is being retried
+	Pager      pager
+
+	events   []runtime.HistoryEvent
+	timeline timeline.Timeline
+}
+
+func (v *instanceView) EventCount() int { return len(v.events) }
+func (v *instanceView) RowCount() int   { return len(v.timeline.Rows) }
+
+// UnresolvedNames has each name once.
+func (v *instanceView) UnresolvedNames() []string {
+	return slices.Compact(slices.Sorted(slices.Values(v.Unresolved)))
+}
+
+func (s *server) readInstance(r *http.Request, tab string) (*instanceView, error) {
+	instance, err := s.admin.Client().Describe(r.Context(), idOf(r))
+	if err != nil {
+		return nil, err
+	}
+	v := &instanceView{Instance: instance, Tab: tab, Query: r.URL.Query()}
+	// An instance whose history is damaged still has a page, with the buttons that get rid of it.
+	v.events, v.Unreadable = s.admin.Client().History(r.Context(), v.ID)
+	now := time.Now()
+	if v.Status.Ended() {
+		now = v.Updated
+	}
+	v.timeline = timeline.Build(v.events, now, v.Status.Ended())
+	v.Took = v.timeline.End.Sub(v.timeline.Start)
+	for _, row := range v.timeline.Rows {
+		if v.Status == runtime.StatusRollingBack && row.Undo != nil && row.Undo.Phase != timeline.Skipped && row.Undo.Err() != nil {
+			v.Undoing = row
+		}
+	}
+	var outcome runtime.Outcome
+	if v.Rollback != nil {
+		outcome = v.Rollback.Outcome
+	}
+	for _, op := range operations {
+		// A rollback can also be stuck, or paused.
+		open := op.offered(runtime.StatusRollingBack, "") && !op.offered(runtime.StatusRunning, "") && !v.Status.Ended() && v.timeline.RollingBack
+		if !s.readOnly && (open || op.offered(v.Status, outcome)) {
+			v.Offers = append(v.Offers, op)
+		}
+	}
+	if !s.readOnly && !v.Status.Ended() {
+		events, err := s.eventsOf(r.Context(), v.Workflow)
+		v.CanSend = len(events) > 0
+		return v, err
+	}
+	return v, nil
+}
+
+// live also covers the moment between an operator's action and a worker's record of it.
+func (v *instanceView) live() bool {
+	return !v.Status.Ended() || v.Status == runtime.StatusTerminated && len(v.events) > 0 && v.events[len(v.events)-1].Kind != runtime.WorkflowTerminated
+}
+
+type timelineView struct {
+	*instanceView
+	Chart    timeline.Chart
+	Troubled int
+}
+
+func (s *server) instancePage(w http.ResponseWriter, r *http.Request) error {
+	// The search form carries the id escaped, since a browser would change some of its bytes.
+	if id, err := url.QueryUnescape(r.FormValue("ref")); id != "" && err == nil {
+		return redirect(w, link("instance", "id", id, "name", r.FormValue("name"), "show", r.FormValue("show")))
+	}
+	base, err := s.readInstance(r, "instance")
+	if err != nil {
+		return err
+	}
+	v := timelineView{instanceView: base}
+	name, onlyTrouble := strings.ToLower(v.Query.Get("name")), v.Query.Get("show") == "trouble"
+	var rows []*timeline.Row
+	for _, row := range v.timeline.Rows {
+		troubled := row.Trouble() >= timeline.Retried
+		if troubled {
+			v.Troubled++
+		}
+		if (troubled || !onlyTrouble) && strings.Contains(strings.ToLower(row.Name), name) {
+			rows = append(rows, row)
+		}
+	}
+	if v.Pager, err = newPager("instance", v.Query, len(rows), timelineLength); err != nil {
+		return err
+	}
+	v.Pager.mapOut(func(i int) timeline.Trouble { return rows[i].Trouble() })
+	v.Chart = v.timeline.Draw(rows[v.Pager.start:v.Pager.end])
+	return s.render(w, http.StatusOK, page{Template: "instance", Title: v.ID, Section: "instances", Live: v.live(), View: v})
+}
+
+// rowView is a row, with what its links need.
+type rowView struct {
+	timeline.Drawing
+	ID      string
+	Ended   bool
+	Offset  time.Duration
+	Restart bool
+}
+
+func (v timelineView) Rows() []rowView {
+	restart := slices.ContainsFunc(v.Offers, func(op *operation) bool { return op.Name == "restart" })
+	rows := make([]rowView, len(v.Chart.Rows))
+	for i, d := range v.Chart.Rows {
+		rows[i] = rowView{d, v.ID, v.Status.Ended(), d.Do.Start.Sub(v.timeline.Start), restart && d.Call > 0 && d.Kind != timeline.Timer}
+	}
+	return rows
+}
+
+func (r rowView) Title() string { return cmp.Or(r.Name, "sleep") }
+
+// UndoName says what undoes the row.
+func (r rowView) UndoName() string {
+	return cmp.Or(r.Handler, map[timeline.Kind]string{timeline.Child: "its rollback", timeline.State: "compensation"}[r.Kind])
+}
+
+// valueView is a payload, with the way to all of it.
+type valueView struct {
+	Label string
+	excerpt
+	Whole string
+}
+
+// Payload shows one of the instance's own.
+func (v timelineView) Payload(p json.RawMessage) valueView {
+	return valueView{excerpt: showPayload(p, payloadExcerpt), Whole: link("api/v1/instance", "id", v.ID)}
+}
+
+func (r rowView) Value(label string, v timeline.Value) *valueView {
+	if len(v.JSON) == 0 || string(v.JSON) == "null" || string(v.JSON) == "[]" && label == "Input" {
+		return nil
+	}
+	return &valueView{label, showPayload(v.JSON, payloadExcerpt), link("history", "id", r.ID, "event", v.Event)}
+}

@@ -1,0 +1,175 @@
+package timeline
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sagagen/saga/runtime"
+)
+
+// Timeline is a run, as rows in the order in which they began.
+type Timeline struct {
+	Rows      []*Row
+	Rollbacks []Period
+	// RollingBack says that the last rollback has not ended.
+	RollingBack bool
+	Start       time.Time
+	End         time.Time // the present, while the run goes on
+}
+
+// Period is a stretch of time.
+type Period struct{ Start, End time.Time }
+
+type builder struct {
+	Timeline
+	calls    map[int]*Row
+	states   map[string][]*Row // the stays in each state
+	inStates int
+	undoable map[string][]*Row // by name, those that no rollback has in its plan
+	plans    map[int][]*Row    // by the rollback's own number
+	undoing  []*Row            // those whose rollbacks have been retried since an operator last stepped in
+	rolling  int               // rollbacks under way
+}
+
+// Build reads a run's history. If the run has ended, now is when; the history may not say so yet.
+func Build(events []runtime.HistoryEvent, now time.Time, ended bool) Timeline {
+	b := builder{calls: map[int]*Row{}, states: map[string][]*Row{}, undoable: map[string][]*Row{}, plans: map[int][]*Row{}}
+	for i := range events {
+		e := &events[i]
+		if b.End = later(b.End, e.Time); i == 0 {
+			b.Start = e.Time
+		}
+		b.read(e, i+1)
+	}
+	if !ended || slices.ContainsFunc(b.Rows, func(r *Row) bool { return r.Do.open() || r.Undo != nil && r.Undo.open() }) {
+		b.End = later(b.End, now)
+	}
+	for _, r := range b.Rows {
+		for _, l := range r.lanes() {
+			if ended {
+				l.cut(b.End, Interrupted)
+			} else {
+				l.extend(b.End)
+			}
+		}
+	}
+	if b.RollingBack = b.rolling > 0; b.RollingBack {
+		b.Rollbacks[len(b.Rollbacks)-1].End = b.End
+	}
+	return b.Timeline
+}
+
+var openers = map[runtime.EventKind]Kind{
+	runtime.StepStarted: Step, runtime.TimerStarted: Timer, runtime.WaitStarted: Wait, runtime.ChildStarted: Child, runtime.StateEntered: State,
+}
+
+var closers = map[runtime.EventKind]Phase{
+	runtime.StepCompleted: Complete, runtime.TimerFired: Complete, runtime.WaitCompleted: Complete, runtime.ChildCompleted: Complete,
+	runtime.StepErrored: Errored, runtime.ChildErrored: Errored, runtime.WaitTimedOut: Errored,
+	runtime.TimerCancelled: Interrupted, runtime.WaitCancelled: Interrupted,
+}
+
+func (b *builder) read(e *runtime.HistoryEvent, place int) {
+	value, r := Value{e.Payload, place}, b.calls[e.Call]
+	switch kind := e.Kind; {
+	case openers[kind] != "":
+		b.open(e, value)
+	case kind == runtime.StateExited:
+		b.leaveState(e, value)
+	case strings.HasPrefix(string(kind), "rollback_"):
+		b.readRollback(e, value)
+	case r != nil && closers[kind] != "":
+		err := e.Err
+		if kind == runtime.WaitTimedOut {
+			err = runtime.ErrWaitTimeout
+		}
+		r.Do.finish(e.Time, closers[kind], err)
+		r.Do.Output = value
+	case r != nil && kind == runtime.AttemptErrored:
+		r.Do.retry(e.Time, e.Due, e.Err)
+	case r != nil && kind == runtime.AttemptReturned:
+		r.Do.cut(e.Time, Interrupted)
+		r.Do.Output, r.Do.Note = value, "An attempt returned its output after it had been given up."
+	case r != nil && kind == runtime.AttemptAbandoned:
+		r.Do.cut(e.Time, Interrupted)
+		r.Do.Note = "An attempt was still out after the grace period, and was abandoned."
+	case kind == runtime.WorkflowCompleted, kind == runtime.WorkflowErrored, kind == runtime.WorkflowCancelled, kind == runtime.WorkflowTerminated:
+		for _, r := range b.Rows {
+			r.Do.cut(e.Time, Interrupted)
+		}
+	case kind != runtime.WorkflowStarted && kind != runtime.Checkpointed:
+		b.mark(e, value)
+	}
+}
+
+func (b *builder) add(r *Row) *Row {
+	r.Event, r.Nested = r.Input.Event, b.inStates > 0 && r.Kind != State
+	b.Rows = append(b.Rows, r)
+	return r
+}
+
+func (b *builder) open(e *runtime.HistoryEvent, input Value) {
+	r := b.add(&Row{Kind: openers[e.Kind], Name: e.Step, Count: e.Count, Call: e.Call, Child: e.Child, Handler: e.Name, Input: input})
+	phase := Running
+	if r.Kind == Timer || r.Kind == Wait {
+		phase = Waiting
+	}
+	r.Do.begin(e.Time, phase)
+	if r.Do.Due = e.Due; r.Kind == State {
+		b.states[r.Name] = append(b.states[r.Name], r)
+		r.Count = len(b.states[r.Name])
+		b.inStates++
+	} else {
+		b.calls[r.Call] = r
+	}
+	if r.Handler != "" || r.Kind == Child {
+		b.undoable[r.Name] = append(b.undoable[r.Name], r)
+	}
+}
+
+func (b *builder) leaveState(e *runtime.HistoryEvent, output Value) {
+	r := lastOf(b.states[e.Step], func(r *Row) bool { return r.Do.open() })
+	if r == nil {
+		return
+	}
+	phase := Complete
+	if errors.Is(e.Err, runtime.ErrCancelled) {
+		phase = Interrupted
+	} else if e.Err != nil {
+		phase = Errored
+	}
+	r.Do.finish(e.Time, phase, e.Err)
+	r.Do.Output = output
+	b.inStates--
+}
+
+func (b *builder) mark(e *runtime.HistoryEvent, value Value) {
+	name := strings.ReplaceAll(strings.TrimPrefix(string(e.Kind), "workflow_"), "_", " ")
+	if e.Name != "" {
+		name += ": " + e.Name
+	}
+	phase := Complete
+	if e.Kind == runtime.WorkflowStuck || e.Kind == runtime.EventRejected || e.Kind == runtime.WorkflowTimedOut || e.Kind == runtime.CodeAbandoned {
+		phase = Errored
+	}
+	r := b.add(&Row{Kind: Mark, Name: name, Input: value})
+	r.Do.finish(e.Time, phase, e.Err)
+	if e.Err != nil && phase == Complete {
+		r.Do.Note = e.Err.Error()
+	}
+	if e.Kind == runtime.Committed {
+		r.Do.Note = "Nothing will undo " + cmp.Or(strings.Join(slices.Compact(slices.Sorted(slices.Values(e.Steps))), ", "), "what came before") + "."
+	}
+}
+
+func lastOf(rows []*Row, wanted func(*Row) bool) *Row {
+	for _, r := range slices.Backward(rows) {
+		if wanted(r) {
+			return r
+		}
+	}
+	return nil
+}

@@ -1,0 +1,124 @@
+package timeline
+
+import (
+	"time"
+
+	"github.com/sagagen/saga/runtime"
+)
+
+func (b *builder) readRollback(e *runtime.HistoryEvent, value Value) {
+	switch e.Kind {
+	case runtime.RollbackStarted:
+		b.enterRollback(e.Time)
+		b.plan(e)
+	case runtime.RollbackCompleted, runtime.RollbackErrored:
+		b.leaveRollback(e)
+	case runtime.RollbackRetried:
+		b.reopen(e.Time)
+		b.mark(e, value)
+		for _, r := range b.undoing {
+			if l := r.Undo; l.open() && l.last().Start.After(e.Time) {
+				l.last().Start = e.Time
+			}
+		}
+		b.undoing = nil
+	default:
+		if r := b.subject(e); r != nil {
+			b.undo(r, e, value)
+		}
+	}
+}
+
+func (b *builder) enterRollback(at time.Time) {
+	if b.rolling++; b.rolling == 1 {
+		b.Rollbacks = append(b.Rollbacks, Period{at, at})
+	}
+}
+
+// reopen is for an operator's action, which takes up a failed rollback with no rollback_started.
+func (b *builder) reopen(at time.Time) {
+	if b.rolling == 0 {
+		b.enterRollback(at)
+	}
+}
+
+func (b *builder) leaveRollback(e *runtime.HistoryEvent) {
+	if b.rolling > 0 {
+		b.rolling--
+		b.Rollbacks[len(b.Rollbacks)-1].End = e.Time
+	}
+	if e.Kind == runtime.RollbackErrored {
+		return
+	}
+	for _, r := range b.plans[e.Call] {
+		if r.Undo != nil && r.Undo.Phase == Pending { // the plan meant another call of that name
+			r.Undo = nil
+			b.undoable[r.Name] = append(b.undoable[r.Name], r)
+		}
+	}
+	delete(b.plans, e.Call)
+}
+
+// plan notes what a rollback is going to undo. The history has only names, and the latest calls are undone first.
+func (b *builder) plan(e *runtime.HistoryEvent) {
+	for _, name := range e.Steps {
+		var r *Row
+		if e.Call == 0 {
+			r = lastOf(b.states[name], func(r *Row) bool { return r.Undo == nil })
+		} else {
+			for rows := b.undoable[name]; len(rows) > 0 && r == nil; b.undoable[name] = rows {
+				if r, rows = rows[len(rows)-1], rows[:len(rows)-1]; r.Undo != nil {
+					r = nil
+				}
+			}
+		}
+		if r != nil {
+			r.Undo = &Lane{Phase: Pending}
+			b.plans[e.Call] = append(b.plans[e.Call], r)
+		}
+	}
+}
+
+// subject returns the row that an event of a step's rollback is about. Compensation names a state, and has no call.
+func (b *builder) subject(e *runtime.HistoryEvent) *Row {
+	if e.Call != 0 {
+		return b.calls[e.Call]
+	}
+	return lastOf(b.states[e.Step], func(r *Row) bool {
+		if e.Kind == runtime.RollbackStepStarted {
+			return r.Undo == nil || r.Undo.Phase == Pending
+		}
+		return r.Undo != nil && r.Undo.open()
+	})
+}
+
+func (b *builder) undo(r *Row, e *runtime.HistoryEvent, value Value) {
+	if r.Undo == nil {
+		r.Undo = &Lane{Phase: Pending}
+	}
+	switch l := r.Undo; e.Kind {
+	case runtime.RollbackStepStarted:
+		if r.Kind != Child { // a running child is cancelled by its rollback, and then reports its end
+			r.Do.cut(e.Time, Interrupted)
+		}
+		if !l.open() {
+			l.begin(e.Time, Running)
+		}
+	case runtime.RollbackAttemptErrored:
+		if l.retry(e.Time, e.Due, e.Err); len(b.undoing) == 0 || b.undoing[len(b.undoing)-1] != r {
+			b.undoing = append(b.undoing, r)
+		}
+	case runtime.RollbackStepCompleted:
+		r.Do.cut(e.Time, Interrupted)
+		l.finish(e.Time, Complete, nil)
+		l.Output = value
+	case runtime.RollbackStepErrored:
+		l.finish(e.Time, Errored, e.Err)
+	case runtime.RollbackStepSkipped:
+		b.reopen(e.Time)
+		l.cut(e.Time, Skipped)
+		if l.Phase, l.Note = Skipped, "Skipped by an operator."; e.Err != nil {
+			l.Note = "Skipped by an operator: " + e.Err.Error()
+		}
+	}
+}

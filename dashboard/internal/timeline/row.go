@@ -1,0 +1,183 @@
+// Package timeline turns a history into rows of bars on one axis of time. It knows nothing of HTTP or of markup.
+package timeline
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Kind is what a row stands for.
+type Kind string
+
+// The kinds. A mark is a fact that takes no time, such as an event's arrival.
+const (
+	Step  Kind = "step"
+	Timer Kind = "timer"
+	Wait  Kind = "wait"
+	Child Kind = "child"
+	State Kind = "state"
+	Mark  Kind = "mark"
+)
+
+// Phase is how far a lane or an attempt has come.
+type Phase string
+
+// The phases.
+const (
+	Running     Phase = "running"
+	Waiting     Phase = "waiting"  // for a timer or an event
+	Retrying    Phase = "retrying" // between attempts
+	Complete    Phase = "complete"
+	Errored     Phase = "errored"
+	Interrupted Phase = "interrupted"
+	Skipped     Phase = "skipped"
+	Pending     Phase = "pending" // a rollback whose turn has not come
+)
+
+// Row is one call of a workflow, a stay in a state, or a mark.
+type Row struct {
+	Event   int // the place in the history of the event that began it, from 1
+	Kind    Kind
+	Name    string
+	Count   int
+	Call    int
+	Nested  bool   // it began inside a state
+	Child   string // the child's id
+	Handler string // the name of its rollback, if it has one
+	Input   Value
+	Do      Lane
+	Undo    *Lane // nil unless a rollback has it in its plan
+}
+
+// Value is a payload, and the place in the history of the event that has it.
+type Value struct {
+	JSON  json.RawMessage
+	Event int
+}
+
+// Lane is the attempts at a call, or at its rollback.
+type Lane struct {
+	Phase      Phase
+	Start, End time.Time // while it is open, End is the present
+	Due        time.Time // when the timer, the wait or the next attempt is due
+	Attempts   []Attempt
+	Output     Value
+	Note       string
+}
+
+// Attempt is one attempt. The history has no event for a retry's start, so that is taken to be when it was due.
+type Attempt struct {
+	N          int
+	Phase      Phase
+	Start, End time.Time
+	Err        error
+}
+
+// Took returns the length of the lane.
+func (l *Lane) Took() time.Duration { return l.End.Sub(l.Start) }
+
+// Took returns the length of the attempt.
+func (a Attempt) Took() time.Duration { return a.End.Sub(a.Start) }
+
+// Err returns the latest error, unless the lane has succeeded since.
+func (l *Lane) Err() error {
+	for i := len(l.Attempts) - 1; i >= 0 && l.Phase != Complete; i-- {
+		if err := l.Attempts[i].Err; err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *Lane) open() bool { return l.Phase == Running || l.Phase == Waiting }
+
+func (l *Lane) last() *Attempt { return &l.Attempts[len(l.Attempts)-1] }
+
+func (l *Lane) begin(at time.Time, phase Phase) {
+	if len(l.Attempts) == 0 {
+		l.Start = at
+	}
+	l.Phase, l.End = phase, at
+	l.Attempts = append(l.Attempts, Attempt{N: len(l.Attempts) + 1, Phase: phase, Start: at, End: at})
+}
+
+// finish ends the attempt that is open. Times come from several clocks, so it keeps them from going backwards.
+func (l *Lane) finish(at time.Time, phase Phase, err error) {
+	if !l.open() {
+		l.begin(later(at, l.End), Running)
+	}
+	a := l.last()
+	if a.Start.After(at) && len(l.Attempts) > 1 {
+		a.Start = l.Attempts[len(l.Attempts)-2].End
+	}
+	a.Phase, a.End, a.Err = phase, later(at, a.Start), err
+	l.Phase, l.End = phase, a.End
+}
+
+// retry ends an attempt with an error, and opens the next.
+func (l *Lane) retry(at, due time.Time, err error) {
+	l.finish(at, Errored, err)
+	l.begin(later(due, l.End), Running)
+}
+
+// cut ends an open lane from outside. An attempt that was not yet due never happened.
+func (l *Lane) cut(at time.Time, phase Phase) {
+	switch {
+	case !l.open():
+	case len(l.Attempts) > 1 && l.last().Start.After(at):
+		l.Due, l.Attempts = l.last().Start, l.Attempts[:len(l.Attempts)-1]
+		l.Phase, l.End = phase, later(at, l.last().End)
+	default:
+		l.finish(at, phase, nil)
+	}
+}
+
+// extend brings an open lane up to the present.
+func (l *Lane) extend(now time.Time) {
+	if l.open() && len(l.Attempts) > 1 && l.last().Start.After(now) {
+		l.cut(now, Retrying)
+	} else {
+		l.cut(now, l.Phase)
+	}
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+// Trouble says how much a row deserves a look.
+type Trouble int
+
+// The degrees of trouble.
+const (
+	Fine Trouble = iota
+	Undone
+	Retried
+	Failed
+)
+
+// Trouble returns the worse of the troubles of the call and of its rollback.
+func (r *Row) Trouble() (worst Trouble) {
+	for _, l := range r.lanes() {
+		switch {
+		case l.Phase == Errored, l.Phase == Skipped:
+			worst = Failed
+		case len(l.Attempts) > 1, l.Phase == Retrying, l.Phase == Interrupted && r.Kind != Timer && r.Kind != Wait:
+			worst = max(worst, Retried)
+		case l == r.Undo:
+			worst = max(worst, Undone)
+		}
+	}
+	return worst
+}
+
+// lanes returns those that have begun.
+func (r *Row) lanes() []*Lane {
+	if r.Undo == nil || len(r.Undo.Attempts) == 0 {
+		return []*Lane{&r.Do}
+	}
+	return []*Lane{&r.Do, r.Undo}
+}

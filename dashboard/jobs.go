@@ -1,0 +1,124 @@
+package dashboard
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sagagen/saga/internal/bulk"
+)
+
+const (
+	maxRunningJobs = 4
+	maxJobs        = 50 // with those that have ended
+	maxFailures    = 100
+)
+
+type work func(ctx context.Context, report func(bulk.Progress)) (bulk.Result, error)
+
+// job is a bulk action that runs, or has run, in this process.
+type job struct {
+	*operation
+	bulk.Result
+	ID             string
+	Filter         url.Values // nil if the instances were ticked
+	Back           string
+	Started, Ended time.Time
+	Err            error // what kept it from its end
+
+	stop context.CancelFunc
+}
+
+func (j job) Ticked() bool  { return j.Filter == nil }
+func (j job) Running() bool { return j.Ended.IsZero() }
+func (j job) Stopped() bool { return errors.Is(j.Err, context.Canceled) }
+func (j job) Handled() int  { return j.Done + j.Skipped + j.Failed }
+
+// jobs are the latest bulk actions, newest first.
+type jobs struct {
+	mu  sync.Mutex // guards the jobs' fields too
+	all []*job
+}
+
+// start does the work in the background, where it outlives the request.
+func (js *jobs) start(ctx context.Context, o *order, do work) (*job, error) {
+	js.mu.Lock()
+	defer js.mu.Unlock()
+	running := 0
+	for _, j := range js.all {
+		if j.Running() {
+			running++
+		}
+	}
+	if running >= maxRunningJobs {
+		return nil, refusal(http.StatusTooManyRequests, "%d bulk actions are running already. Wait for one to end, or stop it.", running)
+	}
+	j := &job{operation: o.operation, ID: strings.ToLower(rand.Text()), Filter: o.Filter, Back: o.Back, Started: time.Now()}
+	j.Selected = len(o.IDs)
+	ctx, j.stop = context.WithCancel(context.WithoutCancel(ctx))
+	kept := 0
+	js.all = slices.DeleteFunc(slices.Insert(js.all, 0, j), func(j *job) bool {
+		kept++
+		return kept > maxJobs && !j.Running()
+	})
+	go func() {
+		defer j.stop()
+		result, err := do(ctx, func(p bulk.Progress) {
+			js.mu.Lock()
+			defer js.mu.Unlock()
+			j.Progress = p
+		})
+		result.Failures = slices.Clone(result.Failures[:min(len(result.Failures), maxFailures)])
+		js.mu.Lock()
+		defer js.mu.Unlock()
+		j.Result, j.Err, j.Ended = result, err, time.Now()
+	}()
+	return j, nil
+}
+
+func (js *jobs) snapshot() []job {
+	js.mu.Lock()
+	defer js.mu.Unlock()
+	copies := make([]job, len(js.all))
+	for i, j := range js.all {
+		copies[i] = *j
+	}
+	return copies
+}
+
+func (js *jobs) find(id string) (job, error) {
+	for _, j := range js.snapshot() {
+		if j.ID == id {
+			return j, nil
+		}
+	}
+	return job{}, notFound("this process knows no such bulk action: it may be running in another one, or this one has restarted")
+}
+
+func (s *server) jobsPage(w http.ResponseWriter, _ *http.Request) error {
+	all := s.jobs.snapshot()
+	return s.render(w, http.StatusOK, page{Template: "jobs", Title: "Bulk actions", Section: "jobs", Live: slices.ContainsFunc(all, job.Running), View: all})
+}
+
+func (s *server) jobPage(w http.ResponseWriter, r *http.Request) error {
+	j, err := s.jobs.find(idOf(r))
+	if err != nil {
+		return err
+	}
+	return s.render(w, http.StatusOK, page{Template: "job", Title: j.Label, Section: "jobs", Live: j.Running(), View: j})
+}
+
+func (s *server) stopJob(w http.ResponseWriter, r *http.Request) error {
+	j, err := s.jobs.find(idOf(r))
+	if err != nil {
+		return err
+	}
+	j.stop()
+	return redirect(w, link("job", "id", j.ID))
+}

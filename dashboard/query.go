@@ -1,0 +1,125 @@
+package dashboard
+
+import (
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sagagen/saga/runtime"
+)
+
+var (
+	filterParameters = []string{"workflow", "status", "rollback", "step", "since", "until", "id_prefix", "metadata"}
+	repeatable       = []string{"status", "metadata"}
+)
+
+// parseFilter takes an empty value for an absent one, as a form sends it.
+func parseFilter(q url.Values) (f runtime.Filter, err error) {
+	f = runtime.Filter{Workflow: q.Get("workflow"), Rollback: runtime.Outcome(q.Get("rollback")), Step: q.Get("step"), IDPrefix: q.Get("id_prefix")}
+	for _, status := range q["status"] {
+		if status != "" {
+			f.Statuses = append(f.Statuses, runtime.Status(status))
+		}
+	}
+	if f.Metadata, err = parseMetadata(q["metadata"]); err != nil {
+		return f, err
+	}
+	if f.Since, err = parseTime(q, "since"); err != nil {
+		return f, err
+	}
+	f.Until, err = parseTime(q, "until")
+	return f, err
+}
+
+func parseMetadata(pairs []string) (map[string]string, error) {
+	metadata := map[string]string{}
+	for _, pair := range pairs {
+		key, value, ok := strings.Cut(pair, "=")
+		switch earlier, twice := metadata[key]; {
+		case pair == "":
+		case !ok || key == "":
+			return nil, invalid("the metadata %.80q is not of the form key=value", pair)
+		case twice && earlier != value:
+			return nil, invalid("the metadata has two values for %.80q", key)
+		default:
+			metadata[key] = value
+		}
+	}
+	return metadata, nil
+}
+
+// parseTime reads a time, in UTC unless it says otherwise, or how long ago it was.
+func parseTime(q url.Values, name string) (time.Time, error) {
+	text := strings.TrimSpace(q.Get(name))
+	if text == "" {
+		return time.Time{}, nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02 15:04", time.DateOnly} {
+		if t, err := time.Parse(layout, text); err == nil {
+			return t, nil
+		}
+	}
+	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
+		return time.Now().UTC().AddDate(0, 0, -int(days)), nil
+	}
+	if ago, err := time.ParseDuration(text); err == nil && ago >= 0 {
+		return time.Now().Add(-ago), nil
+	}
+	return time.Time{}, invalid("%s is %.80q, and must be a time such as 2026-01-31T03:00:00Z, or an age such as 90m or 7d", name, text)
+}
+
+// filterQuery is the inverse of parseFilter.
+func filterQuery(f runtime.Filter) url.Values {
+	q := parameters("workflow", f.Workflow, "rollback", f.Rollback, "step", f.Step, "id_prefix", f.IDPrefix)
+	for _, status := range f.Statuses {
+		q.Add("status", string(status))
+	}
+	for _, key := range slices.Sorted(maps.Keys(f.Metadata)) {
+		q.Add("metadata", key+"="+f.Metadata[key])
+	}
+	for name, t := range map[string]time.Time{"since": f.Since, "until": f.Until} {
+		if !t.IsZero() {
+			q.Set(name, t.UTC().Format(time.RFC3339Nano))
+		}
+	}
+	return q
+}
+
+// parseNumber returns fallback if the parameter is absent.
+func parseNumber(q url.Values, name string, fallback, least, most int) (int, error) {
+	if q.Get(name) == "" {
+		return fallback, nil
+	}
+	n, err := strconv.Atoi(q.Get(name))
+	if err != nil || n < least || n > most {
+		return 0, invalid("%s is %.80q, and must be a whole number from %d to %d", name, q.Get(name), least, most)
+	}
+	return n, nil
+}
+
+// parameters makes a query of names and values in turn, and leaves out the empty values.
+func parameters(pairs ...any) url.Values {
+	q := url.Values{}
+	for pair := range slices.Chunk(pairs, 2) {
+		if value := fmt.Sprint(pair[1]); value != "" {
+			q.Add(fmt.Sprint(pair[0]), value)
+		}
+	}
+	return q
+}
+
+// address returns the relative address of a page. Later queries override earlier ones.
+func address(name string, queries ...url.Values) string {
+	all := url.Values{}
+	for _, q := range queries {
+		maps.Copy(all, q)
+	}
+	return strings.TrimSuffix(name+"?"+all.Encode(), "?")
+}
+
+// link is address for one query, given as to parameters.
+func link(name string, pairs ...any) string { return address(name, parameters(pairs...)) }
