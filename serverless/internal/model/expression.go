@@ -30,14 +30,9 @@ func (e *Expr) Program() (*jq.Program, error) {
 	return e.program, e.err
 }
 
-// ExprError is an expression's failure, with its place.
-type ExprError struct{ Message string }
-
-func (e *ExprError) Error() string { return e.Message }
-
 // Errorf returns a failure of the expression.
 func (e *Expr) Errorf(format string, args ...any) error {
-	return &ExprError{fmt.Sprintf("%s: %.200s: %.500s", e.At, e.Text, fmt.Sprintf(format, args...))}
+	return &Failure{Code: CodeExpression, Message: fmt.Sprintf("%s: %.200s: %.500s", e.At, e.Text, fmt.Sprintf(format, args...))}
 }
 
 // Eval returns the expression's result.

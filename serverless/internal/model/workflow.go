@@ -44,6 +44,11 @@ func (w *Workflow) State(name string) *State {
 	return nil
 }
 
+// Identity returns the part of $WORKFLOW that all instances share.
+func (w *Workflow) Identity() map[string]any {
+	return map[string]any{"id": w.ID, "name": w.Name, "version": w.Version}
+}
+
 // Schedule is when instances start by themselves. It has either Cron or Every.
 type Schedule struct {
 	At source.Position

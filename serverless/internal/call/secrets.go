@@ -1,0 +1,195 @@
+package call
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/serverless/internal/jq"
+	"github.com/sagagen/saga/serverless/internal/model"
+)
+
+const (
+	redacted = "[secret]"
+	// minDerived is the length below which a part of a secret, or a value made from one, is too common to redact.
+	minDerived = 6
+)
+
+// vault holds the secrets of one attempt, and keeps them out of what the attempt returns.
+type vault struct {
+	values   map[string]any
+	hidden   []string
+	replacer *strings.Replacer // nil if there is nothing to hide
+}
+
+// open reads all the secrets of the definition, since one function may return what another was given.
+func (v *vault) open(ctx context.Context, names []string, lookup func(context.Context, string) (string, error)) error {
+	v.values = map[string]any{}
+	for _, name := range names {
+		value, err := lookup(ctx, name)
+		if err != nil {
+			return fmt.Errorf("the secret %s cannot be read: %w", name, err)
+		}
+		v.values[name] = value
+		v.hide(value)
+		for line := range strings.Lines(value) { // what a script prints is logged line by line
+			v.hideDerived(strings.TrimSpace(line))
+		}
+	}
+	return nil
+}
+
+// hide adds a text, in the forms in which a service may send it back.
+func (v *vault) hide(text string) {
+	if text == "" || slices.Contains(v.hidden, text) {
+		return
+	}
+	quoted := jq.Text([]any{text})
+	v.hidden = append(v.hidden, text, url.QueryEscape(text), url.PathEscape(text), quoted[2:len(quoted)-2],
+		base64.StdEncoding.EncodeToString([]byte(text)))
+}
+
+func (v *vault) hideDerived(text string) {
+	if len(text) >= minDerived {
+		v.hide(text)
+	}
+}
+
+// eval evaluates a template that may read secrets. A string that comes out differently with other secrets was made
+// from them, and is hidden too.
+func (v *vault) eval(t *model.Template, input any, vars jq.Variables) (any, error) {
+	vars.Secrets = v.values
+	result, err := t.Eval(input, vars)
+	if err != nil || !t.Secret() {
+		return result, err
+	}
+	decoys, public := map[string]any{}, map[string]bool{}
+	for name := range v.values {
+		decoys[name] = redacted
+	}
+	vars.Secrets = decoys
+	other, _ := t.Eval(input, vars) // if it fails, only what the input has is public
+	mapStrings([]any{input, other}, func(s string) string {
+		public[s] = true
+		return s
+	}, false)
+	mapStrings(result, func(s string) string {
+		if !public[s] {
+			v.hideDerived(s)
+		}
+		return s
+	}, false)
+	return result, nil
+}
+
+func (v *vault) prepare(job *Job, data any) (r *Request, err error) {
+	r = &Request{Job: job, Redact: v.redact}
+	if r.Data, err = v.eval(job.Deferred, data, job.Variables); err != nil {
+		return nil, err
+	}
+	if r.DocumentAuth, err = v.authorization(job.Function.DocumentAuth, data, job.Variables); err != nil {
+		return nil, err
+	}
+	if r.CallAuth, err = v.authorization(job.Function.CallAuth, data, job.Variables); err != nil {
+		return nil, err
+	}
+	slices.SortFunc(v.hidden, func(a, b string) int { return cmp.Compare(len(b), len(a)) }) // one may begin with another
+	var pairs []string
+	for _, text := range v.hidden {
+		pairs = append(pairs, text, redacted)
+	}
+	if pairs != nil {
+		v.replacer = strings.NewReplacer(pairs...)
+	}
+	return r, nil
+}
+
+func (v *vault) authorization(a *model.Auth, data any, vars jq.Variables) (string, error) {
+	if a == nil {
+		return "", nil
+	}
+	value, err := v.eval(a.Properties, data, vars)
+	if err != nil {
+		return "", err
+	}
+	if text, ok := value.(string); ok { // one secret has all the properties
+		if value, err = jq.Decode([]byte(text)); err != nil {
+			value = map[string]any{"token": text}
+		}
+	}
+	properties, _ := value.(map[string]any)
+	token, user, password := properties["token"], properties["username"], properties["password"]
+	switch {
+	case a.Bearer && token != nil:
+		v.hideDerived(jq.Text(token))
+		return "Bearer " + jq.Text(token), nil
+	case !a.Bearer && user != nil && password != nil:
+		pair := jq.Text(user) + ":" + jq.Text(password)
+		v.hide(pair)
+		v.hideDerived(jq.Text(password))
+		return "Basic " + base64.StdEncoding.EncodeToString([]byte(pair)), nil
+	}
+	return "", errors.New("the properties of its auth need a token for bearer, or a username and a password for basic")
+}
+
+func (v *vault) redact(text string) string {
+	if v.replacer == nil {
+		return text
+	}
+	return v.replacer.Replace(text)
+}
+
+func (v *vault) redactValue(value any) any {
+	if v.replacer == nil {
+		return value
+	}
+	return mapStrings(value, v.redact, true)
+}
+
+// redactFailure drops the cause if there is a secret anywhere in what would be stored of it.
+func (v *vault) redactFailure(f *model.Failure) *model.Failure {
+	if v.replacer == nil {
+		return f
+	}
+	clean := &model.Failure{Code: v.redact(f.Code), Message: v.redact(f.Message)}
+	encoded, _ := json.Marshal(history.Capture(f.Cause)) // a captured error always encodes
+	if cause, err := jq.Decode(encoded); err == nil && jq.Text(cause) == jq.Text(v.redactValue(cause)) {
+		clean.Cause = f.Cause
+	}
+	return clean
+}
+
+// mapStrings returns a JSON value with f applied to its strings, and with all also to its keys and whole numbers.
+func mapStrings(value any, f func(string) string, all bool) any {
+	switch value := value.(type) {
+	case string:
+		return f(value)
+	case json.Number:
+		if all && f(value.String()) == redacted {
+			return redacted
+		}
+	case []any:
+		items := make([]any, len(value))
+		for i, item := range value {
+			items[i] = mapStrings(item, f, all)
+		}
+		return items
+	case map[string]any:
+		fields := make(map[string]any, len(value))
+		for key, field := range value {
+			if all {
+				key = f(key)
+			}
+			fields[key] = mapStrings(field, f, all)
+		}
+		return fields
+	}
+	return value
+}

@@ -1,0 +1,133 @@
+package interp
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/sagagen/saga/internal/engine"
+	"github.com/sagagen/saga/runtime"
+	"github.com/sagagen/saga/serverless/internal/call"
+	"github.com/sagagen/saga/serverless/internal/jq"
+	"github.com/sagagen/saga/serverless/internal/model"
+)
+
+func (r *run) actions(ctx runtime.Context, actions model.Actions, f *frame) (err error) {
+	r.deadline.busy++
+	if n := len(actions.List); actions.Parallel {
+		err = fork(ctx, f, n, n, func(ctx runtime.Context, i int, f *frame) error { return r.action(ctx, actions.List[i], f) })
+	} else {
+		for i := 0; i < n && err == nil; i++ {
+			err = r.action(ctx, actions.List[i], f)
+		}
+	}
+	r.deadline.busy--
+	r.deadline.enforce()
+	return err
+}
+
+// input is an action's data: what it hands on, and what its expressions see.
+type input struct{ own, visible any }
+
+func (r *run) action(ctx runtime.Context, a *model.Action, f *frame) (err error) {
+	in := input{f.data, f.visible()}
+	if a.If != nil {
+		if holds, err := r.test(ctx, a.If, in.visible); !holds {
+			return err
+		}
+	}
+	if a.From != nil {
+		if in.own, err = a.From.Eval(in.visible, r.variables(ctx)); err != nil {
+			return err
+		}
+		in.visible = in.own
+	}
+	if err := pause(ctx, a.Before); err != nil {
+		return err
+	}
+	var result any
+	switch {
+	case a.Subflow != nil:
+		result, err = r.subflow(ctx, a, in.own)
+	case a.Produce != nil:
+		result, err = r.request(ctx, a, in)
+	default:
+		result, err = r.function(ctx, a, in)
+	}
+	if err == nil && !a.Async {
+		err = r.absorb(ctx, f, a.Filter, result)
+	}
+	if err != nil {
+		return err
+	}
+	return pause(ctx, a.After)
+}
+
+func pause(ctx runtime.Context, d time.Duration) error {
+	if d == 0 {
+		return nil
+	}
+	return runtime.Sleep(ctx, d)
+}
+
+// function evaluates the arguments here unless they read secrets, so that the history shows what was sent.
+func (r *run) function(ctx runtime.Context, a *model.Action, in input) (result any, err error) {
+	fn, vars, data := r.Functions[a.Function], r.variables(ctx), in.own
+	job := &call.Job{
+		Function: fn, State: r.current.Name, Explicit: a.Arguments != nil, Retry: a.Retry, Timeout: a.Timeout, Compensates: r.undoing,
+	}
+	switch {
+	case a.Arguments.Secret():
+		job.Deferred, data = a.Arguments, in.visible
+	case a.Arguments != nil:
+		if data, err = a.Arguments.Eval(in.visible, vars); err != nil {
+			return nil, err
+		}
+	case fn.Expr != nil:
+		data = in.visible
+	}
+	if fn.Expr != nil {
+		return fn.Expr.Eval(data, vars)
+	}
+	if err := jq.Check(data); err != nil {
+		return nil, fmt.Errorf("the arguments of %q: %w", fn.Name, err)
+	}
+	if job.Deferred != nil || fn.CallAuth != nil || fn.DocumentAuth != nil {
+		job.Variables = vars
+	}
+	if fn.NamesDocument() {
+		job.Dir = r.Dir
+	}
+	for _, s := range r.Secrets {
+		job.Secrets = append(job.Secrets, s.Name)
+	}
+	if !a.Async {
+		return r.step(ctx, job, data)
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	r.background.start(r.background.base, func(ctx runtime.Context) error {
+		_, err := r.step(ctx, job, data)
+		return err
+	})
+	return nil, nil
+}
+
+// step joins a cancelled call, so that no compensation overtakes it.
+func (r *run) step(ctx runtime.Context, job *call.Job, data any) (any, error) {
+	var result jq.Value
+	v := r.current
+	err := engine.Step(engine.Context(ctx), engine.StepCall{
+		Name: job.Function.Name, Policy: job.Policy(), Params: []any{data, job}, Join: true,
+		Started: func(key string) {
+			// A foreach may have thousands, and each call of its compensation would store them all.
+			if v.acted = true; v.Type != model.ForEach {
+				v.keys = append(v.keys, key)
+			}
+		},
+	}, &result)
+	if err != nil {
+		return nil, fmt.Errorf("function %q: %w", job.Function.Name, err)
+	}
+	return result.V, nil
+}

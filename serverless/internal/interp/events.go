@@ -1,0 +1,129 @@
+package interp
+
+import (
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sagagen/saga/internal/engine"
+	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/runtime"
+	"github.com/sagagen/saga/serverless/internal/cloudevent"
+	"github.com/sagagen/saga/serverless/internal/correlate"
+	"github.com/sagagen/saga/serverless/internal/model"
+)
+
+// ProduceStep is the step that hands an event, which has no id yet, to the sink.
+const ProduceStep = model.Reserved + "produce"
+
+// producePolicy tries for about a day.
+var producePolicy = history.Policy{Retries: 35, Delay: time.Second, MaxDelay: time.Hour, Jitter: 0.1, Timeout: time.Minute}
+
+// abandoned is the way out of a start state whose other events did not come in time. The instance should never have been.
+var abandoned = &model.Exit{Terminate: true}
+
+// awaitEvents runs an event state, a callback, or a switch on events.
+func (r *run) awaitEvents(ctx runtime.Context, s *model.State, f *frame) (*model.Exit, error) {
+	starting := s.Name == r.Start && s.Type == model.OnEvents
+	triggered := starting && r.mail.triggered
+	w := &wait{names: s.TriggerEvents(), all: s.AllEvents, timeout: s.EventTimeout, data: f.data, routed: triggered || starting && r.mail.claim != nil}
+	if r.mail.triggered = false; triggered && !s.AllEvents {
+		w.timeout = 0
+	}
+	// A callback listens before it acts, or the answer could come first.
+	got, expired, err := r.listen(ctx, w, func() error { return r.actions(ctx, s.Actions, f) })
+	if triggered && err == nil {
+		err = r.settleClaim(ctx)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case expired && triggered:
+		return abandoned, nil
+	case expired:
+		return s.Exit, nil
+	}
+	var due []model.Trigger
+	for _, t := range s.Triggers {
+		mine := slices.DeleteFunc(slices.Clone(got), func(l letter) bool { return !slices.Contains(t.Events, l.name) })
+		for _, l := range mine {
+			if err := r.absorb(ctx, f, t.Filter, r.contents(l)); err != nil {
+				return nil, err
+			}
+		}
+		if len(mine) > 0 && t.Exit != nil {
+			return t.Exit, nil
+		} else if len(mine) > 0 {
+			due = append(due, t)
+		}
+	}
+	for _, t := range due {
+		if err := r.actions(ctx, t.Actions, f); err != nil {
+			return nil, err
+		}
+	}
+	return s.Exit, nil
+}
+
+func (r *run) contents(l letter) any {
+	if r.Events[l.name].Whole {
+		return map[string]any(l.event)
+	}
+	return l.event.Data()
+}
+
+// request runs an action that produces an event, and waits for the one that answers it.
+func (r *run) request(ctx runtime.Context, a *model.Action, in input) (any, error) {
+	send := func() error { return r.produce(ctx, a.Produce, in.own, in.visible) }
+	if a.Result == "" {
+		return nil, send()
+	}
+	got, expired, err := r.listen(ctx, &wait{names: []string{a.Result}, timeout: a.Timeout, data: in.visible}, send)
+	switch {
+	case err != nil:
+		return nil, err
+	case expired:
+		return nil, &model.Failure{Code: model.CodeTimeout, Message: fmt.Sprintf("no event %q came in %s", a.Result, a.Timeout)}
+	}
+	return r.contents(got[0]), nil
+}
+
+// produce sends all of own if the definition selects no data.
+func (r *run) produce(ctx runtime.Context, p *model.Production, own, visible any) (err error) {
+	def, vars := r.Events[p.Event], r.variables(ctx)
+	e := cloudevent.Event{
+		"specversion": "1.0", "type": def.Type, "source": def.Source, "time": vars.Now.Truncate(time.Millisecond).Format(time.RFC3339Nano),
+		"datacontenttype": "application/json", "data": own, correlate.Origin: ctx.InstanceID(),
+	}
+	if def.Source == "" {
+		e["source"] = "/saga/" + url.PathEscape(r.ID)
+	}
+	if p.Data != nil {
+		if e["data"], err = p.Data.Eval(visible, vars); err != nil {
+			return err
+		}
+	}
+	if p.Attributes != nil {
+		value, err := p.Attributes.Eval(visible, vars)
+		if err != nil {
+			return err
+		}
+		attributes, _ := value.(map[string]any)
+		for _, name := range slices.Sorted(maps.Keys(attributes)) {
+			if text := cloudevent.Scalar(attributes[name]); text != "" {
+				e[strings.ToLower(name)] = text
+			} else if attributes[name] != nil && attributes[name] != "" {
+				return fmt.Errorf("the attribute %q of the event %q cannot be %s", name, def.Name, describe(attributes[name]))
+			}
+		}
+	}
+	v := r.current
+	step := engine.StepCall{Name: ProduceStep, Policy: producePolicy, Params: []any{e}, Join: true, Started: func(string) { v.acted = true }}
+	if err := engine.Step(engine.Context(ctx), step, nil); err != nil {
+		return fmt.Errorf("event %q: %w", def.Name, err)
+	}
+	return nil
+}

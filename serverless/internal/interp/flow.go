@@ -1,0 +1,144 @@
+package interp
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/sagagen/saga/internal/engine"
+	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/runtime"
+	"github.com/sagagen/saga/serverless/internal/jq"
+	"github.com/sagagen/saga/serverless/internal/model"
+)
+
+const (
+	// maxStates ends a loop that never does, while the run still has room for its compensation.
+	maxStates = 25_000
+	// turnStates is how many states may follow each other before the engine gets its turn, to commit and to hear of a
+	// cancellation.
+	turnStates = 100
+)
+
+var errTooManyStates = fmt.Errorf("%w: the limit for one run is 25,000 states; end the loop, or use continueAs", runtime.ErrTooLarge)
+
+// visit is one execution of a state.
+type visit struct {
+	*model.State
+	acted bool     // it has begun something that may have had an effect
+	keys  []string // the idempotency keys of its calls
+}
+
+// flow runs states from the named one, and returns the end that it comes to.
+func (r *run) flow(ctx runtime.Context, name string) (*model.Exit, error) {
+	for {
+		if err := r.admit(ctx); err != nil {
+			return nil, err
+		}
+		s := r.State(name)
+		if s == nil {
+			return nil, fmt.Errorf("the workflow %s has no state %q", r.ID, name)
+		}
+		exit, err := r.visit(ctx, s)
+		if err == nil && (exit == nil || exit.Next == "" && s.Compensates) {
+			return &model.Exit{}, nil
+		}
+		if err == nil {
+			err = r.leave(ctx, s, exit)
+		}
+		if err != nil || exit.Next == "" {
+			return exit, err
+		}
+		name = exit.Next
+	}
+}
+
+func (r *run) admit(ctx runtime.Context) error {
+	switch r.entered++; {
+	case r.entered > maxStates:
+		return errTooManyStates
+	case r.entered%turnStates == 0:
+		return runtime.Sleep(ctx, 0)
+	}
+	return ctx.Err()
+}
+
+// visit runs a state, records it, and returns its way out, which may be a handler's.
+func (r *run) visit(ctx runtime.Context, s *model.State) (exit *model.Exit, err error) {
+	if err := mark(ctx, history.StateEntered, s.Name, jq.Value{V: r.data}, nil); err != nil {
+		return nil, &StateError{s.Name, err}
+	}
+	v := &visit{State: s}
+	r.current = v
+	if r.data, err = r.filter(ctx, s.Input); err == nil {
+		err = r.subscribe(ctx)
+	}
+	if err == nil {
+		err = within(ctx, s.Timeout, "the state", func(ctx runtime.Context) (err error) {
+			exit, err = r.execute(ctx, s)
+			return err
+		})
+	}
+	// From here on its work is done, whatever becomes of its output. One that is cut off may have done a part.
+	if s.CompensatedBy != "" && (err == nil && exit != abandoned || v.acted && ctx.Err() != nil) {
+		r.completed = append(r.completed, v)
+	}
+	if err == nil {
+		r.data, err = r.filter(ctx, s.Output)
+	}
+	if err == nil {
+		err = mark(ctx, history.StateExited, s.Name, jq.Value{V: r.data}, nil)
+	}
+	if err == nil {
+		return exit, nil
+	}
+	_ = mark(ctx, history.StateExited, s.Name, nil, err) // a mark with no value always fits
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	r.failure = &StateError{s.Name, err}
+	f := model.FailureOf(err)
+	if f.Code == "" && errors.Is(err, runtime.ErrAttemptTimeout) {
+		f = &model.Failure{Code: model.CodeTimeout}
+	}
+	for _, h := range s.OnErrors {
+		if h.Errors.Match(f.Code, f.Message) {
+			return h.Exit, nil
+		}
+	}
+	return nil, r.failure
+}
+
+func mark(ctx runtime.Context, kind history.Kind, name string, value any, cause error) error {
+	return engine.Mark(engine.Context(ctx), kind, name, value, cause)
+}
+
+// filter leaves the data as it is if the expression selects nothing, or fails.
+func (r *run) filter(ctx runtime.Context, e *model.Expr) (any, error) {
+	if e == nil {
+		return r.data, nil
+	}
+	selected, err := e.Eval(r.data, r.variables(ctx))
+	if selected == nil {
+		return r.data, err
+	}
+	return selected, err
+}
+
+// leave does what a transition or an end asks for.
+func (r *run) leave(ctx runtime.Context, s *model.State, exit *model.Exit) error {
+	if exit.Compensate {
+		var cause error
+		if r.failure != nil && r.failure.State == s.Name {
+			cause = r.failure
+		}
+		if err := r.compensate(ctx, cause); err != nil {
+			return fmt.Errorf("the compensation failed: %w", err)
+		}
+	}
+	for _, p := range exit.Produce {
+		if err := r.produce(ctx, p, r.data, r.data); err != nil {
+			return &StateError{s.Name, err}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,107 @@
+package interp
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/sagagen/saga/runtime"
+	"github.com/sagagen/saga/serverless/internal/jq"
+	"github.com/sagagen/saga/serverless/internal/model"
+)
+
+// frame is the data of a state, a branch or an iteration.
+type frame struct {
+	data any
+	// behind is the state's data in an iteration. Expressions can read it, but it is not handed on.
+	behind map[string]any
+	added  []addition
+}
+
+// addition is a result or an event's data, and where it goes.
+type addition struct {
+	value any
+	path  []any  // empty for the top
+	key   string // for a value that is no object, and so cannot be merged into one
+}
+
+// visible returns the data as expressions see it.
+func (f *frame) visible() any {
+	own, ok := f.data.(map[string]any)
+	if !ok || f.behind == nil {
+		return f.data
+	}
+	all := maps.Clone(f.behind)
+	maps.Copy(all, own)
+	return all
+}
+
+func (f *frame) merge(additions ...addition) error {
+	for _, a := range additions {
+		data, err := jq.Update(f.data, append([]any{}, a.path...), func(old any) (any, error) { return a.onto(old), nil })
+		if err != nil {
+			return &model.Failure{Code: model.CodeExpression, Message: "a result cannot be merged at " + jq.Text(append([]any{}, a.path...)) + ": " + err.Error()}
+		}
+		f.data, f.added = data, append(f.added, a)
+	}
+	return nil
+}
+
+// onto loses nothing of an array, or of the state's data as a whole, to a value of another type.
+func (a addition) onto(old any) any {
+	_, isObject := a.value.(map[string]any)
+	_, isArray := a.value.([]any)
+	switch old := old.(type) {
+	case map[string]any:
+		if !isObject && len(a.path) == 0 {
+			fields := maps.Clone(old)
+			fields[cmp.Or(a.key, "response")] = a.value
+			return fields
+		}
+	case []any:
+		if !isArray {
+			return append(slices.Clip(old), a.value)
+		}
+	}
+	return jq.Merge(old, a.value)
+}
+
+// absorb filters a result or an event's data, and merges it. Null is nothing.
+func (r *run) absorb(ctx runtime.Context, f *frame, filter model.Filter, value any) (err error) {
+	if filter.Discard {
+		return nil
+	}
+	a := addition{value: value}
+	if filter.Select != nil {
+		if a.value, err = filter.Select.Eval(value, r.variables(ctx)); err != nil {
+			return err
+		}
+		program, _ := filter.Select.Program() // it has just run
+		a.key = program.Key
+	}
+	if a.value == nil {
+		return nil
+	}
+	if filter.Into != nil {
+		if a.path, err = r.path(ctx, filter.Into, f.visible()); err != nil {
+			return err
+		}
+	}
+	return f.merge(a)
+}
+
+func (r *run) path(ctx runtime.Context, e *model.Expr, data any) ([]any, error) {
+	v, err := e.Eval(data, r.variables(ctx))
+	if err != nil {
+		return nil, err
+	}
+	path, ok := v.([]any)
+	if ok && len(path) > 0 {
+		_, several := path[0].([]any)
+		ok = !several
+	}
+	if !ok {
+		return nil, e.Errorf("it must select exactly one place in the data")
+	}
+	return path, nil
+}

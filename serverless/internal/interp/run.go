@@ -1,0 +1,123 @@
+// Package interp is the workflow function that runs a definition. It is replayed, so it does no I/O and reads no clock,
+// and a change to the order of its steps, waits and marks needs runtime.Patched. It must not know what runs a function
+// or how an event arrives.
+package interp
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/sagagen/saga/internal/engine"
+	"github.com/sagagen/saga/runtime"
+	"github.com/sagagen/saga/serverless/internal/call"
+	"github.com/sagagen/saga/serverless/internal/correlate"
+	"github.com/sagagen/saga/serverless/internal/jq"
+	"github.com/sagagen/saga/serverless/internal/model"
+)
+
+// run is one run of an instance.
+type run struct {
+	*Pinned
+	data any
+
+	// What $WORKFLOW tells.
+	failure *StateError   // the latest
+	undoing *call.Forward // nil outside a compensation
+
+	current   *visit
+	completed []*visit // those with a compensation that has not run
+	entered   int      // states, to end a loop that never does
+
+	deadline   deadline
+	background background
+	mail       mailbox
+}
+
+// StateError is a state's failure.
+type StateError struct {
+	State string
+	Err   error
+}
+
+func (e *StateError) Error() string { return fmt.Sprintf("state %q: %v", e.State, e.Err) }
+func (e *StateError) Unwrap() error { return e.Err }
+
+// Run runs a definition to its end, and returns its output or the engine's error for continuing as new.
+func Run(ctx runtime.Context, def *Pinned, in Input) (any, error) {
+	r := &run{Pinned: def, data: in.Data}
+	r.background.base = ctx
+	r.mail = mailbox{known: correlate.Known{}, held: in.Held, claim: in.Claim, triggered: in.Triggered, consumed: map[string]bool{}}
+	maps.Copy(r.mail.known, in.Known)
+
+	var end *model.Exit
+	err := r.checkInput(ctx, in)
+	if err == nil {
+		end, err = r.untilDeadline(ctx, cmp.Or(in.Timeout, r.Timeout))
+	}
+	var next error
+	if err == nil && end.ContinueAs != nil {
+		next, err = r.continuation(ctx, end.ContinueAs)
+	}
+	// Nothing may wait between the last look at the context and the return, or a cancellation would undo nothing.
+	r.background.finish(ctx)
+	if err == nil && next == nil {
+		err = r.unsubscribe(ctx)
+	}
+	if err = cmp.Or(ctx.Err(), err); err == nil {
+		return r.data, next
+	}
+	if r.CompensateOnError || ctx.Err() != nil {
+		_ = r.compensate(ctx, err) // it is reported as the rollback's outcome, never in place of the cause
+	}
+	_ = r.unsubscribe(ctx) // an event that finds a subscription of an ended instance removes it
+	if ctx.Err() != nil {
+		_ = r.compensate(ctx, ctx.Err())
+	}
+	return nil, err
+}
+
+func (r *run) checkInput(ctx runtime.Context, in Input) error {
+	if r.InputSchema == nil || in.Triggered {
+		return nil
+	}
+	err := r.InputSchema.Check(r.data)
+	if err != nil && r.InputSchema.Advisory {
+		runtime.Logger(ctx).Warn(err.Error())
+		return nil
+	}
+	return err
+}
+
+// continuation returns the error that starts the next run. That run inherits the subscriptions, so no event falls between.
+func (r *run) continuation(ctx runtime.Context, c *model.Continuation) (next, err error) {
+	in := Input{Carried: Carried{Known: r.mail.known, Held: r.mail.held, Timeout: c.Timeout}}
+	if in.Data, err = c.Data.Eval(r.data, r.variables(ctx)); err != nil {
+		return nil, err
+	}
+	if c.Workflow == r.ID {
+		in.Claim = r.mail.claim
+	}
+	if next = engine.Continue(engine.Context(ctx), c.Workflow, in); errors.Is(next, runtime.ErrTooLarge) {
+		return nil, next
+	}
+	return next, nil
+}
+
+func (r *run) variables(ctx runtime.Context) jq.Variables {
+	workflow := r.Identity()
+	workflow["instanceId"] = ctx.InstanceID()
+	if r.failure != nil {
+		f := model.FailureOf(r.failure.Err)
+		workflow["error"] = map[string]any{"state": r.failure.State, "code": f.Code, "message": f.Message}
+	}
+	if r.undoing != nil {
+		keys := make([]any, len(r.undoing.Keys))
+		for i, key := range r.undoing.Keys {
+			keys[i] = key
+		}
+		workflow["compensates"] = map[string]any{"state": r.undoing.State, "idempotencyKeys": keys}
+	}
+	return jq.Variables{Const: r.Constants.V, Workflow: workflow, Now: runtime.Now(ctx)}
+}

@@ -1,0 +1,7 @@
+//go:build !unix
+
+package script
+
+import "os/exec"
+
+func runGroup(cmd *exec.Cmd) error { return cmd.Run() }
