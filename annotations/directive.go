@@ -44,6 +44,15 @@ type Workflow struct {
 
 	ParallelRollback          bool // rollback-order=parallel
 	ContinueOnRollbackFailure bool // on-rollback-failure=continue
+
+	Concurrency int  // the most instances that have started and not ended; zero for no limit
+	Rate        Rate // of starts; zero for no limit
+}
+
+// Rate is the value of rate=N/s, rate=N/m or rate=N/h.
+type Rate struct {
+	Starts int
+	Period time.Duration // a second, a minute or an hour
 }
 
 // Event is //saga:event, which makes a type an event that workflows can wait for.

@@ -88,6 +88,8 @@ func (p *parser) directive(head field) Directive {
 			eventsOption(&d.Events),
 			switchOption("rollback-order", "sequential", "parallel", &d.ParallelRollback),
 			switchOption("on-rollback-failure", "stop", "continue", &d.ContinueOnRollbackFailure),
+			newOption("concurrency", "10", &d.Concurrency, parseLimit),
+			newOption("rate", "10/s", &d.Rate, parseRate),
 		)
 		return d
 	default:

@@ -29,6 +29,9 @@ var validDirectives = map[string]Directive{
 		Name: "n", Aliases: []string{"o"}, Prefix: "P", Timeout: 7 * day, Events: []string{"A", "pkg.B"},
 		ParallelRollback: true, ContinueOnRollbackFailure: true,
 	},
+	"//saga:workflow concurrency=1 rate=10/s":    &Workflow{Concurrency: 1, Rate: Rate{10, time.Second}},
+	"//saga:workflow rate=1/m":                   &Workflow{Rate: Rate{1, time.Minute}},
+	"//saga:workflow rate=2147483647/h":          &Workflow{Rate: Rate{2147483647, time.Hour}},
 	"//saga:event name=n prefix=P timeout=500ms": &Event{Name: "n", Prefix: "P", Timeout: 500 * time.Millisecond},
 }
 
@@ -67,7 +70,17 @@ var mistakes = map[string][2]string{
 	"//saga:step aliases=a,":                   {"aliases", "empty item"},
 	"//saga:event aliases=a":                   {"aliases", "unknown option"},
 	"//saga:workflow prefix=func":              {"prefix", "Go identifier"},
-	"//saga:workflow concurrency=3":            {"concurrency", "unknown option"},
+	"//saga:step concurrency=3":                {"concurrency", "unknown option"},
+	"//saga:workflow concurrency=0":            {"concurrency", "from 1; leave the option out"},
+	"//saga:workflow concurrency=-1":           {"concurrency", "from 1"},
+	"//saga:workflow concurrency=2147483648":   {"concurrency", "the most is 2147483647"},
+	"//saga:workflow rate":                     {"rate", "as in rate=10/s"},
+	"//saga:workflow rate=10":                  {"rate", "such as 10/s"},
+	"//saga:workflow rate=10/2s":               {"rate", "such as 10/s"},
+	"//saga:workflow rate=10/s/s":              {"rate", "such as 10/s"},
+	"//saga:workflow rate=/s":                  {"rate", "from 1"},
+	"//saga:workflow rate=0/h":                 {"rate", "from 1"},
+	"//saga:workflow rate=0.5/s":               {"rate", "a longer period"},
 	"//saga:workflow rollback-order=parallels": {"rollback-order", "did you mean parallel?"},
 
 	"// saga:rollback=Refund":          {"//", "write //saga:rollback=Refund,"},

@@ -212,3 +212,9 @@ func (payWorkflowImpl) Execute(ctx runtime.Context, cents int, opts ...runtime.C
 func ContinuePay(ctx runtime.Context, cents int) error {
 	return gen.Continue(ctx, payDef, cents)
 }
+
+// SchedulePay has w start an instance of [Pay] at each firing of s, or says what is wrong with the
+// schedule.
+func SchedulePay(w *runtime.Worker, s runtime.Schedule, cents int, opts ...runtime.StartOption) error {
+	return gen.Schedule(w, payDef, s, cents, opts)
+}

@@ -371,6 +371,12 @@ func ContinueCheckout(ctx runtime.Context, o Order) error {
 	return gen.Continue(ctx, checkoutDef, o)
 }
 
+// ScheduleCheckout has w start an instance of [Checkout] at each firing of s, or says what is wrong
+// with the schedule.
+func ScheduleCheckout(w *runtime.Worker, s runtime.Schedule, o Order, opts ...runtime.StartOption) error {
+	return gen.Schedule(w, checkoutDef, s, o, opts)
+}
+
 // RegisterShip lets w run the workflow [Ship], recorded as "Ship". It panics if w already has that
 // workflow.
 func RegisterShip(w *runtime.Worker, carrier CarrierHandlers) {
@@ -468,4 +474,10 @@ func (shipWorkflowImpl) Execute(ctx runtime.Context, address string, opts ...run
 // with an empty history.
 func ContinueShip(ctx runtime.Context, address string) error {
 	return gen.Continue(ctx, shipDef, address)
+}
+
+// ScheduleShip has w start an instance of [Ship] at each firing of s, or says what is wrong with
+// the schedule.
+func ScheduleShip(w *runtime.Worker, s runtime.Schedule, address string, opts ...runtime.StartOption) error {
+	return gen.Schedule(w, shipDef, s, address, opts)
 }

@@ -268,6 +268,12 @@ func ContinueBuy(ctx runtime.Context, o Order) error {
 	return gen.Continue(ctx, buyDef, o)
 }
 
+// ScheduleBuy has w start an instance of [Buy] at each firing of s, or says what is wrong with the
+// schedule.
+func ScheduleBuy(w *runtime.Worker, s runtime.Schedule, o Order, opts ...runtime.StartOption) error {
+	return gen.Schedule(w, buyDef, s, o, opts)
+}
+
 // RegisterRent lets w run the workflow [Rent], recorded as "Rent". It panics if w already has that
 // workflow.
 //
@@ -376,6 +382,12 @@ func ContinueRent(ctx runtime.Context, o Order) error {
 	return gen.Continue(ctx, rentDef, o)
 }
 
+// ScheduleRent has w start an instance of [Rent] at each firing of s, or says what is wrong with
+// the schedule.
+func ScheduleRent(w *runtime.Worker, s runtime.Schedule, o Order, opts ...runtime.StartOption) error {
+	return gen.Schedule(w, rentDef, s, o, opts)
+}
+
 // registerTry lets w run the workflow [try], recorded as "try". It panics if w already has that
 // workflow.
 func registerTry(w *runtime.Worker, shop ShopHandlers) {
@@ -480,4 +492,10 @@ func (tryWorkflowImpl) Execute(ctx runtime.Context, opts ...runtime.ChildOption)
 // with an empty history.
 func continueTry(ctx runtime.Context) error {
 	return gen.Continue(ctx, tryDef, gen.None{})
+}
+
+// scheduleTry has w start an instance of [try] at each firing of s, or says what is wrong with the
+// schedule.
+func scheduleTry(w *runtime.Worker, s runtime.Schedule, opts ...runtime.StartOption) error {
+	return gen.Schedule(w, tryDef, s, gen.None{}, opts)
 }

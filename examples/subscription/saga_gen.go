@@ -244,3 +244,9 @@ func (subscribeWorkflowImpl) Execute(ctx runtime.Context, s Subscription, opts .
 func ContinueSubscribe(ctx runtime.Context, s Subscription) error {
 	return gen.Continue(ctx, subscribeDef, s)
 }
+
+// ScheduleSubscribe has w start an instance of [Subscribe] at each firing of s2, or says what is
+// wrong with the schedule.
+func ScheduleSubscribe(w *runtime.Worker, s2 runtime.Schedule, s Subscription, opts ...runtime.StartOption) error {
+	return gen.Schedule(w, subscribeDef, s2, s, opts)
+}

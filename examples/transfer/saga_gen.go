@@ -219,3 +219,9 @@ func (transferWorkflowImpl) Execute(ctx runtime.Context, req Request, opts ...ru
 func ContinueTransfer(ctx runtime.Context, req Request) error {
 	return gen.Continue(ctx, transferDef, req)
 }
+
+// ScheduleTransfer has w start an instance of [Transfer] at each firing of s, or says what is wrong
+// with the schedule.
+func ScheduleTransfer(w *runtime.Worker, s runtime.Schedule, req Request, opts ...runtime.StartOption) error {
+	return gen.Schedule(w, transferDef, s, req, opts)
+}

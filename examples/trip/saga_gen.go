@@ -388,3 +388,9 @@ func (bookWorkflowImpl) Execute(ctx runtime.Context, trip Trip, opts ...runtime.
 func ContinueBook(ctx runtime.Context, trip Trip) error {
 	return gen.Continue(ctx, bookDef, trip)
 }
+
+// ScheduleBook has w start an instance of [Book] at each firing of s, or says what is wrong with
+// the schedule.
+func ScheduleBook(w *runtime.Worker, s runtime.Schedule, trip Trip, opts ...runtime.StartOption) error {
+	return gen.Schedule(w, bookDef, s, trip, opts)
+}

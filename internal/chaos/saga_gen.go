@@ -247,6 +247,12 @@ func ContinuePayout(ctx runtime.Context, o Order) error {
 	return gen.Continue(ctx, payoutDef, o)
 }
 
+// SchedulePayout has w start an instance of [Payout] at each firing of s, or says what is wrong
+// with the schedule.
+func SchedulePayout(w *runtime.Worker, s runtime.Schedule, o Order, opts ...runtime.StartOption) error {
+	return gen.Schedule(w, payoutDef, s, o, opts)
+}
+
 // RegisterTransfer lets w run the workflow [Transfer], recorded as "Transfer". It panics if w
 // already has that workflow.
 //
@@ -363,4 +369,10 @@ func (transferWorkflowImpl) Execute(ctx runtime.Context, o Order, opts ...runtim
 // new run with an empty history.
 func ContinueTransfer(ctx runtime.Context, o Order) error {
 	return gen.Continue(ctx, transferDef, o)
+}
+
+// ScheduleTransfer has w start an instance of [Transfer] at each firing of s, or says what is wrong
+// with the schedule.
+func ScheduleTransfer(w *runtime.Worker, s runtime.Schedule, o Order, opts ...runtime.StartOption) error {
+	return gen.Schedule(w, transferDef, s, o, opts)
 }

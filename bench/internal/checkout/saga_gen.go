@@ -245,3 +245,9 @@ func (checkoutWorkflowImpl) Execute(ctx runtime.Context, o workload.Order, opts 
 func ContinueCheckout(ctx runtime.Context, o workload.Order) error {
 	return gen.Continue(ctx, checkoutDef, o)
 }
+
+// ScheduleCheckout has w start an instance of [Checkout] at each firing of s, or says what is wrong
+// with the schedule.
+func ScheduleCheckout(w *runtime.Worker, s runtime.Schedule, o workload.Order, opts ...runtime.StartOption) error {
+	return gen.Schedule(w, checkoutDef, s, o, opts)
+}

@@ -43,6 +43,7 @@ func (e *emitter) workflow(w *model.Workflow) {
 	we.instance()
 	we.child()
 	we.continuation()
+	we.schedule()
 }
 
 // signature spells a context, the input if there is one, and then the rest.
@@ -146,6 +147,12 @@ func (e *workflowEmitter) describeOptions() string {
 	if d.ContinueOnRollbackFailure {
 		options = append(options, "on-rollback-failure=continue")
 	}
+	if d.Concurrency > 0 {
+		options = append(options, fmt.Sprint("concurrency=", d.Concurrency))
+	}
+	if r := d.Rate; r.Starts > 0 {
+		options = append(options, fmt.Sprintf("rate=%d/%s", r.Starts, strings.TrimPrefix(describeDuration(r.Period), "1")))
+	}
 	if options == nil {
 		return ""
 	}
@@ -184,6 +191,13 @@ func (e *workflowEmitter) definitionVar() {
 	}
 	if d.ContinueOnRollbackFailure {
 		f.add("ContinueOnRollbackFailure", jen.True())
+	}
+	if d.Concurrency > 0 {
+		f.add("Concurrency", jen.Lit(d.Concurrency))
+	}
+	if d.Rate.Starts > 0 {
+		f.add("Rate", jen.Lit(d.Rate.Starts))
+		f.add("RatePeriod", e.duration(d.Rate.Period))
 	}
 	e.declare(jen.Var().Id(e.def).Op("=").Add(e.definition("Workflow", f)))
 }
@@ -237,5 +251,18 @@ func (e *workflowEmitter) continuation() {
 		fmt.Sprintf("%s returns an error that, when [%s] returns it, makes the instance go on as a new run with an empty history.", name, e.function),
 	).Func().Id(name).Add(e.signature(e.runtime("Context"))).Error().Block(
 		jen.Return(e.gen("Continue").Call(e.local("ctx"), jen.Id(e.def), e.inputValue())),
+	))
+}
+
+func (e *workflowEmitter) schedule() {
+	name, schedule := e.prefix.Schedule(), e.names.newFunc("opts", "w", e.input).derive("s", "")
+	params := []jen.Code{e.local("w").Op("*").Add(e.runtime("Worker")), jen.Id(schedule).Add(e.runtime("Schedule"))}
+	if e.w.Input != nil {
+		params = append(params, jen.Id(e.input).Add(e.typ(e.w.Input.Type())))
+	}
+	e.declare(comment(
+		fmt.Sprintf("%s has w start an instance of [%s] at each firing of %s, or says what is wrong with the schedule.", name, e.function, schedule),
+	).Func().Id(name).Params(append(params, e.options("StartOption"))...).Error().Block(
+		jen.Return(e.gen("Schedule").Call(e.local("w"), jen.Id(e.def), jen.Id(schedule), e.inputValue(), e.local("opts"))),
 	))
 }

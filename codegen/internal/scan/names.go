@@ -40,6 +40,9 @@ func (p Prefix) BindWorkflow() string { return p.after("Bind") + "Workflow" }
 // Continue names the function that continues a workflow as a new run.
 func (p Prefix) Continue() string { return p.after("Continue") }
 
+// Schedule names the function that declares a schedule for a workflow.
+func (p Prefix) Schedule() string { return p.after("Schedule") }
+
 // WaitFor names the function that waits for an event.
 func (p Prefix) WaitFor() string { return p.after("WaitFor") }
 
@@ -99,7 +102,7 @@ func (p *Package) Generated() []Generated {
 	}
 	for _, w := range p.Workflows {
 		add(w.Decl.Name, "workflow", true, w.Prefix.Client(), w.Prefix.Instance(), w.Prefix.Workflow())
-		add(w.Decl.Name, "workflow", false, w.Prefix.Register(), w.Prefix.NewClient(), w.Prefix.BindWorkflow(), w.Prefix.Continue())
+		add(w.Decl.Name, "workflow", false, w.Prefix.Register(), w.Prefix.NewClient(), w.Prefix.BindWorkflow(), w.Prefix.Continue(), w.Prefix.Schedule())
 	}
 	for _, e := range p.Events {
 		add(e.Spec.Name, "event", false, e.Prefix.WaitFor(), e.Prefix.BindEvent())

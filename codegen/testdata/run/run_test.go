@@ -28,6 +28,7 @@ import (
 	sharedmock "example.com/cases/shared_rollback/uber"
 	"example.com/cases/transfer"
 	transfermock "example.com/cases/transfer/uber"
+	audit "example.com/cases/workflow_options"
 )
 
 var (
@@ -209,6 +210,32 @@ func TestAWorkflowContinuesAndIsItsOwnChild(t *testing.T) {
 		children.RegisterCountdown(env.Worker())
 		if sum, err := children.NewCountdownClient(env.Client()).Execute(t.Context(), 9); err != nil || sum != 3+2+1 {
 			t.Errorf("got %d, %v", sum, err)
+		}
+	})
+}
+
+func TestDirectivesRateAndTheScheduleApply(t *testing.T) {
+	sagatest.Run(t, func(t *testing.T, env *sagatest.Env) {
+		audit.RegisterAudit(env.Worker())
+		client, began := audit.NewAuditClient(env.Client()), time.Now()
+		for range 3 {
+			if _, err := client.Execute(t.Context(), nil); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if took := time.Since(began); took != 4*time.Second {
+			t.Errorf("three starts at 30/m took %s", took)
+		}
+
+		if err := audit.ScheduleAudit(env.Worker(), runtime.Schedule{Name: "untimed"}, nil); !errors.Is(err, runtime.ErrInvalid) {
+			t.Errorf("a schedule with no timing: %v", err)
+		}
+		if err := audit.ScheduleAudit(env.Worker(), runtime.Schedule{Name: "hourly", When: runtime.Every(time.Hour)}, []int{1999}); err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(time.Hour)
+		if _, err := client.Get("hourly/2000-01-01T01:00:00Z").Result(t.Context()); err != nil {
+			t.Error(err)
 		}
 	})
 }

@@ -246,6 +246,12 @@ func ContinueDonate(ctx runtime.Context, req Request) error {
 	return gen.Continue(ctx, donateDef, req)
 }
 
+// ScheduleDonate has w start an instance of [Donate] at each firing of s, or says what is wrong
+// with the schedule.
+func ScheduleDonate(w *runtime.Worker, s runtime.Schedule, req Request, opts ...runtime.StartOption) error {
+	return gen.Schedule(w, donateDef, s, req, opts)
+}
+
 // RegisterTransfer lets w run the workflow [Transfer], recorded as "Transfer". It panics if w
 // already has that workflow.
 func RegisterTransfer(w *runtime.Worker, bank BankHandlers) {
@@ -344,4 +350,10 @@ func (transferWorkflowImpl) Execute(ctx runtime.Context, req Request, opts ...ru
 // new run with an empty history.
 func ContinueTransfer(ctx runtime.Context, req Request) error {
 	return gen.Continue(ctx, transferDef, req)
+}
+
+// ScheduleTransfer has w start an instance of [Transfer] at each firing of s, or says what is wrong
+// with the schedule.
+func ScheduleTransfer(w *runtime.Worker, s runtime.Schedule, req Request, opts ...runtime.StartOption) error {
+	return gen.Schedule(w, transferDef, s, req, opts)
 }
