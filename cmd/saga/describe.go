@@ -84,6 +84,10 @@ func (p *printer) instance(i runtime.Instance, pending []runtime.HistoryEvent) {
 	if i.Parent != "" {
 		f.add("Parent", txt(word(i.Parent)))
 	}
+	f.add("Concurrency key", txt(plain(i.ConcurrencyKey)))
+	if i.Priority != 0 {
+		f.add("Priority", txt(strconv.Itoa(i.Priority)))
+	}
 	f.add("Created", txt(moment(i.Created)+" ("+ago(i.Created)+")"))
 	f.add("Updated", txt(moment(i.Updated)+" ("+ago(i.Updated)+")"))
 	f.add("Workflow error", cell{message(i.Err), bad})

@@ -23,10 +23,11 @@ const maxPayloadFile = 32 << 20
 
 func startCommand(a *app) *cobra.Command {
 	var (
-		input, id string
-		metadata  map[string]string
-		at        time.Time
-		wait      bool
+		input, id, key string
+		priority       int
+		metadata       map[string]string
+		at             time.Time
+		wait           bool
 	)
 	cmd := &cobra.Command{
 		Use: "start WORKFLOW", GroupID: groupAct, Args: arguments("WORKFLOW"), ValidArgsFunction: a.completeArguments(workflowNames),
@@ -38,7 +39,10 @@ func startCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		opts := []runtime.StartOption{runtime.WithMetadata(metadata), runtime.StartAt(at)}
+		opts := []runtime.StartOption{runtime.WithMetadata(metadata), runtime.StartAt(at), runtime.WithPriority(priority)}
+		if cmd.Flags().Changed("concurrency-key") {
+			opts = append(opts, runtime.WithConcurrencyKey(key))
+		}
 		if cmd.Flags().Changed("id") {
 			opts = append(opts, runtime.WithID(id))
 		}
@@ -64,6 +68,8 @@ func startCommand(a *app) *cobra.Command {
 	cmd.Flags().StringVar(&id, "id", "", "the instance's id, which makes the command safe to repeat")
 	cmd.Flags().Var(metadataFlag{&metadata}, "metadata", "metadata to attach; can be repeated")
 	timeFlag(cmd.Flags(), &at, "at", "keep it queued until this `time`, or for this long", func(d time.Duration) time.Time { return time.Now().Add(d) })
+	cmd.Flags().StringVar(&key, "concurrency-key", "", "the `key` that the workflow's concurrency limit counts it under")
+	cmd.Flags().IntVar(&priority, "priority", 0, "put it ahead of those with a lower `number` that wait under the same limit")
 	cmd.Flags().BoolVar(&wait, "wait", false, "wait for its end, describe it, and fail unless it has completed")
 	return cmd
 }

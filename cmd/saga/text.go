@@ -123,12 +123,15 @@ func instances(n int) string {
 // moment writes a time as --since takes it. It is in UTC, as the logs of servers tend to be.
 func moment(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
+const day = 24 * time.Hour
+
 // span writes a duration to the second, or more finely if it is short.
 func span(d time.Duration) string {
-	const day = 24 * time.Hour
 	switch {
-	case d >= 2*day:
+	case d >= 2*day && d%day == 0:
 		return strconv.Itoa(int(d/day)) + "d"
+	case d >= 2*day:
+		return span(d-d%day) + span(d%day)
 	case d < 10*time.Second:
 		return d.Round(time.Millisecond).String()
 	}
@@ -141,4 +144,10 @@ func span(d time.Duration) string {
 	return text
 }
 
-func ago(t time.Time) string { return span(max(time.Since(t), 0).Round(time.Second)) + " ago" }
+func ago(t time.Time) string {
+	d := max(time.Since(t), 0).Round(time.Second)
+	if d >= 2*day {
+		d = d.Truncate(day)
+	}
+	return span(d) + " ago"
+}

@@ -83,6 +83,12 @@ func (p *printer) workflow(w runtime.WorkflowInfo) {
 	if w.Timeout > 0 {
 		f.add("Timeout", txt(span(w.Timeout)))
 	}
+	if w.Concurrency > 0 {
+		f.add("Concurrency", txt(number(w.Concurrency)))
+	}
+	if w.StartInterval > 0 {
+		f.add("Rate", txt("one start every "+w.StartInterval.String()))
+	}
 	f.add("Rollback order", txt(options.RollbackOrder))
 	f.add("On rollback failure", txt(options.OnRollbackFailure))
 	p.table(nil, f)
