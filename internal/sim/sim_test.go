@@ -76,11 +76,27 @@ func situations() []string {
 
 func TestSeedGivesTheSameTraceTwice(t *testing.T) {
 	for seed := *first; seed < *first+*seeds/10; seed++ {
-		a, b := strings.Split(try(t, seed).trace(), "\n"), strings.Split(try(t, seed).trace(), "\n")
-		for i := range min(len(a), len(b)) {
-			if a[i] != b[i] {
-				t.Errorf("seed %d: the traces part at line %d:\n%s\n%s", seed, i+1, a[i], b[i])
-				break
+		repeat(t, seed, 2)
+	}
+}
+
+// In these, a worker loses its lease with a wake-up for its schedules pending, which must not reach its next session by
+// chance. Chance would show in every other run.
+func TestSeedsThatOnceVariedGiveOneTrace(t *testing.T) {
+	for _, seed := range []uint64{295, 299, 334} {
+		repeat(t, seed, 8)
+	}
+}
+
+func repeat(t *testing.T, seed uint64, times int) {
+	t.Helper()
+	lines := func() []string { return strings.Split(try(t, seed).trace()+"the end", "\n") }
+	a := lines()
+	for range times - 1 {
+		for i, line := range lines() {
+			if a[i] != line {
+				t.Errorf("seed %d: the traces part at line %d:\n%s\n%s", seed, i+1, a[i], line)
+				return
 			}
 		}
 	}

@@ -53,6 +53,11 @@ func (s *session) keepSchedules() {
 	t := &s.timetable
 	watching := s.Store.Remote // which polls instead
 	for s.alive() && !s.draining() {
+		// This round covers every change so far, also one that an earlier session had not got to.
+		select {
+		case <-t.changed:
+		default:
+		}
 		t.mu.Lock()
 		declared := maps.Clone(t.byName)
 		t.mu.Unlock()
