@@ -1,0 +1,15 @@
+package dashboard
+
+// Route is what tests know of a route.
+type Route struct {
+	Method, Path string
+	Parameters   []string
+}
+
+// Routes returns all routes, so that a new one is tested without being named.
+func Routes() (all []Route) {
+	for _, r := range routes {
+		all = append(all, Route{r.method, r.path, r.parameters})
+	}
+	return all
+}

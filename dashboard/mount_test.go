@@ -1,0 +1,71 @@
+package dashboard_test
+
+import (
+	"net/http"
+	"path"
+	"testing"
+
+	"github.com/sagagen/saga/dashboard"
+	"github.com/sagagen/saga/runtime"
+)
+
+func on(pattern string, h http.Handler) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle(pattern, h)
+	return mux
+}
+
+func TestEveryLinkWorksUnderAPath(t *testing.T) {
+	withSite(t, func(s *site) {
+		s.populate()
+		seen := map[string]bool{}
+		visit(s.t, on("/ops/saga/", dashboard.New(s.admin)), home+"ops/saga/").crawl(func(p *page) { seen[path.Base(p.url.Path)] = true })
+		for _, name := range []string{"instances", "instance", "history", "export", "workflows", "workflow", "start", "send", "action", "jobs", "live.js"} {
+			if !seen[name] {
+				s.t.Errorf("no link leads to %s", name)
+			}
+		}
+	})
+}
+
+func TestEveryWayOfMountingServesPagesFormsAndTheAPI(t *testing.T) {
+	for name, c := range map[string]struct {
+		base  string
+		mount func(http.Handler) http.Handler
+	}{
+		"the root of a mux":       {"", func(h http.Handler) http.Handler { return on("/", h) }},
+		"a mux":                   {"a/b/", func(h http.Handler) http.Handler { return on("/a/b/", h) }},
+		"a mux with a host":       {"a/", func(h http.Handler) http.Handler { return on("localhost/a/", h) }},
+		"a wildcard":              {"t/x%2Fy/", func(h http.Handler) http.Handler { return on("/t/{tenant}/{rest...}", h) }},
+		"a prefix":                {"a/", func(h http.Handler) http.Handler { return http.StripPrefix("/a", h) }},
+		"a prefix with its slash": {"a/", func(h http.Handler) http.Handler { return http.StripPrefix("/a/", h) }},
+		"a mux and a prefix":      {"a/", func(h http.Handler) http.Handler { return on("/a/", http.StripPrefix("/a", h)) }},
+		"a mux behind a prefix":   {"a/b/", func(h http.Handler) http.Handler { return http.StripPrefix("/a", on("/b/", h)) }},
+		"a path of its own":       {"api/", func(h http.Handler) http.Handler { return on("/api/", h) }},
+		"the same, stripped":      {"api/", func(h http.Handler) http.Handler { return on("/api/", http.StripPrefix("/api", h)) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withSite(t, func(s *site) {
+				s.order("reviewed", reviewed)
+				v := visit(s.t, c.mount(dashboard.New(s.admin)), home+c.base)
+				v.open("api/v1/workflows")
+				v.open("assets/base.css")
+				v.get("nowhere").is(http.StatusNotFound)
+				p := v.open("").clickIn("header", "Instances").click("reviewed").click("Pause").is(http.StatusOK)
+				if want := home + c.base + "instance?id=reviewed"; p.url.String() != want {
+					s.t.Errorf("the button led to %s, want %s", p.url, want)
+				}
+				s.reaches("reviewed", runtime.StatusPaused)
+			})
+		})
+	}
+}
+
+func TestAMissingFinalSlashIsAdded(t *testing.T) {
+	withSite(t, func(s *site) {
+		p := visit(s.t, http.StripPrefix("/ops", dashboard.New(s.admin)), home).open("ops")
+		if p.url.Path != "/ops/" {
+			s.t.Errorf("got to %s, want /ops/", p.url.Path)
+		}
+	})
+}
