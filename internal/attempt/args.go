@@ -41,6 +41,9 @@ func (a *Args) Params(ptrs ...any) {
 	}
 }
 
+// Handler returns the durable name that the attempt is for.
+func (a *Args) Handler() string { return a.attempt.Handler }
+
 // HasOutput reports whether the step being undone stored an output.
 func (a *Args) HasOutput() bool { return a.attempt.Forward.Output != nil }
 

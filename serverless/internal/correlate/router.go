@@ -19,10 +19,19 @@ import (
 
 // Errors with which an event is refused.
 var (
-	ErrInvalid   = errors.New("invalid CloudEvent")
-	ErrUnwanted  = errors.New("no instance waits for the event, and it starts none")
-	ErrAmbiguous = errors.New("the event could be for several instances")
+	ErrInvalid   error = &refusal{"invalid CloudEvent", runtime.ErrInvalid}
+	ErrUnwanted  error = &refusal{"no instance waits for the event, and it starts none", runtime.ErrNotFound}
+	ErrAmbiguous error = &refusal{"the event could be for several instances", runtime.ErrRefused}
 )
+
+// refusal is one of the runtime's errors in other words.
+type refusal struct {
+	message string
+	class   error
+}
+
+func (r *refusal) Error() string { return r.message }
+func (r *refusal) Unwrap() error { return r.class }
 
 // Router gives events to instances.
 type Router struct {

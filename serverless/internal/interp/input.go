@@ -23,7 +23,7 @@ type Input struct {
 	Carried
 }
 
-// Carried is what a run is told by the event, the parent or the earlier run that starts it.
+// Carried is what a run is told by the event, the schedule, the parent or the earlier run that starts it.
 type Carried struct {
 	// Triggered says that the event for the start state is on its way.
 	Triggered bool              `json:"triggered,omitempty"`
@@ -31,6 +31,7 @@ type Carried struct {
 	Held      []correlate.Entry `json:"held,omitempty"`
 	Claim     *correlate.Entry  `json:"claim,omitempty"`
 	Timeout   *model.Timeout    `json:"timeout,omitempty"`
+	Window    *Window           `json:"window,omitempty"`
 }
 
 const envelopeKey = "$serverless"
@@ -67,7 +68,7 @@ func (in *Input) UnmarshalJSON(text []byte) (err error) {
 		err = json.Unmarshal(text, &e)
 		in.Carried, in.Data = e.Carried, e.Data.V
 	}
-	if in.Data == nil {
+	if in.Data == nil || in.Triggered {
 		in.Data = map[string]any{}
 	}
 	return err

@@ -46,6 +46,11 @@ func (e *StateError) Unwrap() error { return e.Err }
 
 // Run runs a definition to its end, and returns its output or the engine's error for continuing as new.
 func Run(ctx runtime.Context, def *Pinned, in Input) (any, error) {
+	if in.Window != nil {
+		if open, err := in.Window.await(ctx); !open || err != nil {
+			return nil, err
+		}
+	}
 	r := &run{Pinned: def, data: in.Data}
 	r.background.base = ctx
 	r.mail = mailbox{known: correlate.Known{}, held: in.Held, claim: in.Claim, triggered: in.Triggered, consumed: map[string]bool{}}
@@ -79,7 +84,7 @@ func Run(ctx runtime.Context, def *Pinned, in Input) (any, error) {
 }
 
 func (r *run) checkInput(ctx runtime.Context, in Input) error {
-	if r.InputSchema == nil || in.Triggered {
+	if r.InputSchema == nil || in.Triggered && r.StartEvents() != nil {
 		return nil
 	}
 	err := r.InputSchema.Check(r.data)

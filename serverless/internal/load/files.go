@@ -64,6 +64,17 @@ func (s *Set) AddTargets() {
 	}
 }
 
+// CheckTargets refuses to run one version of a workflow where a definition asks for another.
+func (s *Set) CheckTargets() {
+	for _, wf := range s.Workflows {
+		for _, t := range wf.Targets() {
+			if other := s.Find(t.Workflow); other != nil && t.Version != "" && t.Version != other.Version {
+				s.Problems = append(s.Problems, t.At.Problemf("this asks for version %q of %q, and %s has %q", t.Version, t.Workflow, other.At.File, other.Version))
+			}
+		}
+	}
+}
+
 // file has a root or a problem.
 type file struct {
 	path, text string

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sagagen/saga/runtime"
+	"github.com/sagagen/saga/serverless"
+)
+
+// logSink is the value of --sink that only logs events.
+const logSink = "log"
+
+// definitionFlags say what runs the functions of definitions, and what takes their events.
+type definitionFlags struct {
+	scripts    []string
+	sink       string
+	compensate bool
+}
+
+func (f *definitionFlags) addScripts(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&f.scripts, "scripts", nil, "with `SCHEME=DIR`, the operation SCHEME://A#B runs DIR/A/scripts/B.js or B.py; can be repeated")
+}
+
+func (f *definitionFlags) addAll(cmd *cobra.Command, sink string) {
+	f.addScripts(cmd)
+	cmd.Flags().StringVar(&f.sink, "sink", sink, "post produced events to this `URL`, or with \""+logSink+"\" only log them")
+	cmd.Flags().BoolVar(&f.compensate, "compensate-on-error", false, "compensate also after an error that no state handles")
+}
+
+// loadDefinitions sends what sysout prints to standard error, since it is no result.
+func (a *app) loadDefinitions(path string, f *definitionFlags, opts ...serverless.Option) (*serverless.Definitions, error) {
+	opts = append(opts, serverless.WithStdout(a.stderr))
+	for _, pair := range f.scripts {
+		scheme, dir, ok := strings.Cut(pair, "=")
+		if !ok {
+			return nil, invalid("--scripts %q is not SCHEME=DIR", pair)
+		}
+		opts = append(opts, serverless.WithScripts(scheme, dir))
+	}
+	if f.sink == logSink {
+		log := a.logger()
+		opts = append(opts, serverless.WithSink(func(_ context.Context, e serverless.Event) error {
+			log.Info("produced an event", "type", e.Type, "id", e.ID, "data", string(e.Data))
+			return nil
+		}))
+	} else if f.sink != "" {
+		opts = append(opts, serverless.WithSinkURL(f.sink))
+	}
+	if f.compensate {
+		opts = append(opts, serverless.CompensateOnError())
+	}
+	return serverless.Load(path, opts...)
+}
+
+// listed puts each of several problems on a line of its own, where an editor finds it.
+func listed(err error) error {
+	if problems, ok := errors.AsType[serverless.Problems](err); ok && len(problems) > 1 {
+		return fmt.Errorf("%d problems:\n%w", len(problems), err)
+	}
+	return err
+}
+
+// definitionWorker returns a worker that has the definitions, and an admin of its store, which is created if need be.
+func (a *app) definitionWorker(ctx context.Context, defs *serverless.Definitions, opts ...runtime.WorkerOption) (*runtime.Worker, *runtime.Admin, error) {
+	codecs, err := a.codecs()
+	if err != nil {
+		return nil, nil, err
+	}
+	st, err := a.open(ctx, true)
+	if err != nil {
+		return nil, nil, err
+	}
+	w := runtime.NewWorker(st, append(opts, codecs, runtime.WithLogger(a.logger()))...)
+	return w, runtime.NewAdmin(st, codecs), listed(defs.Register(w))
+}
+
+// whileWorking calls f while the worker runs, and then waits for the worker to hand its instances back.
+func whileWorking(ctx context.Context, w *runtime.Worker, f func(context.Context) error) error {
+	ctx, stop := context.WithCancel(ctx)
+	stopped := make(chan error, 1)
+	go func() {
+		stopped <- w.Run(ctx)
+		stop()
+	}()
+	err := f(ctx)
+	stop()
+	if failure := <-stopped; failure != nil {
+		return failure
+	}
+	return err
+}

@@ -1,0 +1,3 @@
+def handler(ctx):
+    print("reserving a", ctx.data["sku"])
+    return {"data": {"stock": "reserved"}}

@@ -1,0 +1,9 @@
+// Package serverless runs CNCF Serverless Workflow definitions, versions 0.7 to 0.9, on the workers that run workflows
+// written in Go.
+//
+// Load reads and checks the files, and Definitions.Register adds them to a worker, each as the workflow that its id
+// names. From there on they are started, followed and cancelled with a runtime.Client like any other, and
+// runtime.Instance.States tells what each state was given and gave. An instance keeps the definition that it started with.
+//
+// The package is an interpreter: it stores nothing but through the runtime, and must not know any database.
+package serverless

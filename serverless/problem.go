@@ -1,0 +1,52 @@
+package serverless
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/sagagen/saga/runtime"
+	"github.com/sagagen/saga/serverless/internal/source"
+)
+
+// Problem is something wrong in a file.
+type Problem struct {
+	File    string
+	Line    int // from 1; zero if the file cannot be read
+	Message string
+}
+
+// String returns the problem as FILE:LINE: MESSAGE.
+func (p Problem) String() string {
+	return source.Position{File: p.File, Line: p.Line}.String() + ": " + p.Message
+}
+
+// Problems is the error for files that are wrong. It has all that is, in the order of files and lines.
+type Problems []Problem
+
+// Error has a line for each problem.
+func (list Problems) Error() string {
+	lines := make([]string, len(list))
+	for i, p := range list {
+		lines[i] = p.String()
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Unwrap returns runtime.ErrInvalid.
+func (Problems) Unwrap() error { return runtime.ErrInvalid }
+
+// asError returns nil for none. A file that two definitions include has its problems reported once.
+func asError(found []*source.Problem) error {
+	if len(found) == 0 {
+		return nil
+	}
+	list := make(Problems, len(found))
+	for i, p := range found {
+		list[i] = Problem{p.File, p.Line, p.Message}
+	}
+	slices.SortFunc(list, func(a, b Problem) int {
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Message, b.Message))
+	})
+	return slices.Compact(list)
+}
