@@ -77,9 +77,6 @@ func (c *client) create(ctx context.Context, id string, start history.Event, cal
 	if err != nil {
 		return result, err
 	}
-	if w.Hold == storage.ParkUntil && w.Wake.Before(start.Time) {
-		w.Hold = storage.Enqueue // a time in the past does not jump the queue
-	}
 	if call.InTx {
 		joiner, err := c.joiner(call)
 		if err != nil {

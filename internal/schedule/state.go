@@ -3,6 +3,7 @@ package schedule
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -50,6 +51,8 @@ type State struct {
 	Owed     []int64 `json:"owed,omitempty"`     // in seconds since 1970
 	Triggers []int64 `json:"triggers,omitempty"` // in microseconds
 	Last     Firing  `json:"last,omitzero"`
+	// Earlier are those before Last whose instances had not ended when it was triggered. Overlap has no need of them.
+	Earlier []Firing `json:"earlier,omitempty"`
 }
 
 // Firing is one start.
@@ -91,24 +94,34 @@ func (s *State) Declare(spec Spec, c Calendar, now time.Time) {
 // Due reports whether Fire has anything to decide.
 func (s *State) Due(now time.Time) bool { return !s.Paused && !s.Next.After(now) }
 
-// Fire decides what the firings up to now owe. started is when the calling worker did, and busy says that the last
-// instance has not ended.
+// Watched returns the firings whose instances must have ended before the next may start.
+func (s *State) Watched() []Firing {
+	if s.Overlap || s.Last.At.IsZero() {
+		return nil
+	}
+	return append(slices.Clone(s.Earlier), s.Last)
+}
+
+// Abandoned reports whether no worker has kept the schedule for a while.
+func (s *State) Abandoned(now time.Time) bool { return s.Due(now.Add(-lateTolerance)) }
+
+// Fire decides what the firings up to now owe. started is when the calling worker did, and busy says that a watched
+// instance has not ended. That skips only the firings that are on time: the outage in which the others were missed may
+// be all that has kept the instance from ending.
 func (s *State) Fire(c Calendar, started, now time.Time, busy bool) {
 	first := s.Next
-	if s.Next = c.After(now); !s.Overlap && (busy || len(s.Owed) > 0) {
-		return
-	}
+	s.Next = c.After(now)
 	missedUntil := now.Add(-lateTolerance)
 	if limit := started.Add(-startTolerance); limit.After(missedUntil) {
 		missedUntil = limit
 	}
-	var onTime []time.Time
+	var onTime []int64
 	t := first
 	if !t.After(missedUntil) {
 		t = c.After(missedUntil)
 	}
-	for ; !t.After(now); t = c.After(t) {
-		onTime = append(onTime, t)
+	for skip := !s.Overlap && (busy || len(s.Owed) > 0); !skip && !t.After(now); t = c.After(t) {
+		onTime = append(onTime, t.Unix())
 	}
 	n := 0
 	if s.Missed == All {
@@ -116,22 +129,24 @@ func (s *State) Fire(c Calendar, started, now time.Time, busy bool) {
 	} else if s.Missed == Latest && len(onTime) == 0 {
 		n = 1
 	}
-	for _, t := range append(c.Last(n, first, missedUntil), onTime...) {
+	for _, t := range c.Last(n, first, missedUntil) {
 		s.Owed = append(s.Owed, t.Unix())
+		s.Owed = s.Owed[max(0, len(s.Owed)-n):]
 	}
+	s.Owed = append(s.Owed, onTime...)
 }
 
-// Take returns the firing to start now, if there is one, and leaves the state as it must be once that is done. Without
-// Overlap, firings that are made up for run one after the other.
-func (s *State) Take(busy bool) (f Firing, ok bool) {
+// Take returns the firing to start now, if there is one, and leaves the state as it must be once that is done. running
+// are the watched firings whose instances have not ended, so without Overlap those that are made up for run one by one.
+func (s *State) Take(running []Firing) (f Firing, ok bool) {
 	switch {
 	case len(s.Triggers) > 0:
 		f, s.Triggers = Firing{time.UnixMicro(s.Triggers[0]).UTC(), true}, s.Triggers[1:]
-	case len(s.Owed) > 0 && (s.Overlap || !busy && !s.Paused):
+	case len(s.Owed) > 0 && (s.Overlap || len(running) == 0 && !s.Paused):
 		f, s.Owed = Firing{At: time.Unix(s.Owed[0], 0).UTC()}, s.Owed[1:]
 	default:
 		return f, false
 	}
-	s.Last = f
+	s.Last, s.Earlier = f, running[:min(len(running), MaxTriggers)]
 	return f, true
 }

@@ -54,8 +54,18 @@ type Passage struct {
 // GateOf returns the gate that limits a workflow's instances with one key, which may be empty.
 func GateOf(workflow, key string) string {
 	sum := sha256.Sum256([]byte(strconv.Itoa(len(workflow)) + ":" + workflow + key))
-	return string(sum[:16])
+	return string(sum[:gateSize])
 }
+
+// gateSize leaves room in a row for the mark of Leaving.
+const gateSize = 15
+
+// Leaving returns the Gate for the row of an instance that gives up its ticket before it ends. It is no gate's key, so
+// Pass takes the ticket away, and it says where whoever has the instance next must still call that.
+func Leaving(gate string) string { return gate + "-" }
+
+// IsLeaving reports whether a row's Gate is one from Leaving.
+func IsLeaving(gate string) bool { return len(gate) > gateSize }
 
 // RateGateOf returns the gate that paces a workflow's starts.
 func RateGateOf(workflow string) string { return GateOf("", workflow) }
@@ -65,8 +75,10 @@ func (in *Instance) WantsTicket(gate string) bool {
 	return in != nil && in.Gate == gate && !in.Status.Ended()
 }
 
-// PassAndWake is Pass, and then wakes those who were called with the message wake. It is safe to repeat.
+// PassAndWake is Pass, and then wakes those who were called with the message wake. It is safe to repeat. The ticket's
+// Gate may be one from Leaving.
 func (s *Shared) PassAndWake(ctx context.Context, t Ticket, limit int, wake []byte) (Standing, error) {
+	t.Gate = t.Gate[:gateSize]
 	p, err := s.Pass(ctx, t, limit)
 	for i := 0; i < len(p.Called) && err == nil; i++ {
 		// One that has ended gives its slot back by itself.

@@ -62,8 +62,8 @@ type Instances interface {
 	// Unfinished returns up to limit instances of a workflow that have an owner or are parked, in any order.
 	Unfinished(ctx context.Context, workflow string, limit int) ([]Instance, error)
 
-	// Delete removes, with all their rows, those of the instances whose Token, Seq and InboxSent are still as given,
-	// and returns their ids. It may skip a row that is locked.
+	// Delete removes, with all their rows, those of the instances whose Token, Seq, InboxSent and Gate are still as
+	// given, and returns their ids. It may skip a row that is locked.
 	Delete(ctx context.Context, instances []Instance) ([]string, error)
 }
 

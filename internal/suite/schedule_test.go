@@ -89,6 +89,63 @@ func TestFiringsMissedWithNoWorkerFollowThePolicy(t *testing.T) {
 	}
 }
 
+func TestMissedFiringsWaitForAnInstanceThatTheOutageInterrupted(t *testing.T) {
+	for name, c := range map[string]struct {
+		schedule runtime.Schedule
+		firings  []string
+	}{
+		"skip":   {runtime.Schedule{Missed: runtime.MissedSkip}, []string{"01"}},
+		"latest": {runtime.Schedule{}, []string{"01", "04"}},
+		"all":    {runtime.Schedule{Missed: runtime.MissedAll, MaxMissed: 5}, []string{"01", "02", "03", "04"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			rig.Virtual(t, func(_ *testing.T, r *rig.Rig) {
+				s := c.schedule
+				s.When = runtime.Every(time.Minute)
+				scheduled(r, 5*time.Second, s)
+				w := r.Worker()
+				time.Sleep(62 * time.Second)
+				w.Crash()
+				time.Sleep(190 * time.Second)
+				r.Worker()
+				time.Sleep(40 * time.Second)
+				wantFirings(r, slices.Clone(c.firings)...)
+			})
+		})
+	}
+}
+
+func TestTriggerDoesNotHideAnInstanceThatIsStillRunning(t *testing.T) {
+	rig.Virtual(t, func(_ *testing.T, r *rig.Rig) {
+		wf, _ := single(r)
+		wf.Concurrency, wf.Schedules = 0, []runtime.Schedule{{Name: "s", When: runtime.Every(time.Minute)}}
+		r.Worker()
+		time.Sleep(70 * time.Second)
+		triggered, err := r.Admin().TriggerSchedule(r.Ctx, "s")
+		r.Must(err)
+		r.AwaitCall(triggered, 1)
+		r.Must(r.Client().Send(r.Ctx, triggered, "E", ""))
+		time.Sleep(2 * time.Minute)
+		r.Must(r.Client().Send(r.Ctx, "s/2000-01-01T00:01:00Z", "E", ""))
+		time.Sleep(time.Minute)
+		wantBegun(r, "s/2000-01-01T00:01:00Z", triggered, "s/2000-01-01T00:04:00Z")
+	})
+}
+
+func TestScheduleThatALateOldWorkerGaveToAnotherWorkflowIsTakenBack(t *testing.T) {
+	rig.Virtual(t, func(_ *testing.T, r *rig.Rig) {
+		wf, _ := scheduled(r, 0, runtime.Schedule{When: runtime.Every(10 * time.Minute)})
+		r.Worker()
+		time.Sleep(time.Second)
+		r.Workflow("Old", wf.Func).Schedules, wf.Schedules = wf.Schedules, nil
+		old := r.Worker()
+		time.Sleep(time.Second)
+		old.Stop()
+		time.Sleep(25 * time.Minute)
+		wantFirings(r, "10", "20")
+	})
+}
+
 func TestPauseOutlastsADeploymentThatChangesTheTiming(t *testing.T) {
 	rig.Virtual(t, func(_ *testing.T, r *rig.Rig) {
 		wf, _ := scheduled(r, 0, runtime.Schedule{When: runtime.Every(time.Minute)})
@@ -148,6 +205,7 @@ func TestBadScheduleIsRefusedWhereItIsDeclared(t *testing.T) {
 			"whole number":        {Name: "s", When: runtime.Every(1500 * time.Millisecond)},
 			"above maximum (59)":  {Name: "s", When: cron.At("60 * * * *", "UTC")},
 			"5 to 6 fields":       {Name: "s", When: cron.At("* * *", "UTC")},
+			"a field is empty":    {Name: "s", When: cron.At("0 0 , * MON", "UTC")},
 			"never comes":         {Name: "s", When: cron.At("0 0 30 2 *", "Europe/Berlin")},
 			"zone Europe/Berlinn": {Name: "s", When: cron.At("@daily", "Europe/Berlinn")},
 			"same on every":       {Name: "s", When: cron.At("@daily", "Local")},

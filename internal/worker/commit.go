@@ -66,6 +66,7 @@ func (x *execution) prepare() (w storage.Write, events []history.Event, closing 
 		}
 		return w, events, nil
 	case closing.Next != nil:
+		x.queueNextRun(closing)
 		w.NewRun, w.Workflow, w.Status, w.Hold = true, closing.Next[0].Name, storage.Running, storage.Enqueue
 	default:
 		w.Final, w.Status, w.Consumed = true, EndStatus(closing.Events[len(closing.Events)-1].Kind), w.Consumed+closing.Unread

@@ -97,6 +97,7 @@ func (x *execution) run() {
 			return
 		}
 		x.machine.Advance(x.tick())
+		x.chooseGate()
 		switch x.commit() {
 		case left:
 			return

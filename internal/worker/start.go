@@ -64,7 +64,7 @@ func Creation(id string, token int64, events []history.Event, codecs []history.C
 	}
 	if events[len(events)-1].Kind == history.WorkflowCancelled {
 		w.Status, w.Hold = storage.Cancelled, storage.Retire
-	} else if !start.Due.IsZero() {
+	} else if start.Due.After(start.Time) { // a time in the past neither jumps the queue nor loses its place
 		w.Hold, w.Wake = storage.ParkUntil, start.Due
 	} else if start.Lane != "" || start.Priority != 0 {
 		// Its place must be fixed now: workers would race for it.

@@ -134,8 +134,11 @@ func (s *session) tend(d *Declaration, row storage.Schedule) (wait time.Duration
 	if wait = state.Next.Sub(s.now()); state.Paused {
 		wait = math.MaxInt64
 	}
-	// A worker with an older declaration, for another workflow, leaves the schedule to the newer ones.
+	// A worker whose declaration is for another workflow leaves the schedule to the one that replaced it, while that lasts.
 	if state.Workflow != d.Workflow {
+		if d.stored = !state.Abandoned(s.now()); !d.stored {
+			return 0, nil
+		}
 		return max(wait, schedulePoll), nil
 	}
 	if len(state.Owed)+len(state.Triggers) == 0 && wait > 0 {
@@ -151,15 +154,17 @@ func (s *session) tend(d *Declaration, row storage.Schedule) (wait time.Duration
 
 // advance starts an instance that is owed, or else decides on the firings that are due.
 func (s *session) advance(d *Declaration, name string, state *schedule.State) (changed bool, err error) {
-	busy := false
-	if !state.Overlap && !state.Last.At.IsZero() {
-		last, err := s.Store.Get(s.ctx, []string{state.Last.ID(name)})
+	var running []schedule.Firing
+	for _, firing := range state.Watched() {
+		rows, err := s.Store.Get(s.ctx, []string{firing.ID(name)})
 		if err != nil {
 			return false, err
 		}
-		busy = len(last) > 0 && !last[0].Status.Ended()
+		if len(rows) > 0 && !rows[0].Status.Ended() {
+			running = append(running, firing)
+		}
 	}
-	if firing, ok := state.Take(busy); ok {
+	if firing, ok := state.Take(running); ok {
 		start := d.Start
 		start.Time, start.Key, start.Metadata = s.now(), rand.Text(), maps.Clone(start.Metadata)
 		start.Metadata[ScheduledAtKey] = firing.At.Format(time.RFC3339Nano)
@@ -177,7 +182,7 @@ func (s *session) advance(d *Declaration, name string, state *schedule.State) (c
 	if err != nil {
 		return false, fmt.Errorf("its time zone: %w", err)
 	}
-	state.Fire(calendar, s.started, now, busy)
+	state.Fire(calendar, s.started, now, len(running) > 0)
 	return true, nil
 }
 

@@ -51,6 +51,9 @@ func compile(expression, zone string) (rule schedule.Rule, err error) {
 	if !ok {
 		return rule, errors.New("use runtime.Every for an interval")
 	}
+	if min(s.Second, s.Minute, s.Hour, s.Dom, s.Month, s.Dow) == 0 { // the parser takes a lone comma
+		return rule, errors.New("a field is empty")
+	}
 	return schedule.Rule{
 		Cron: expression, Zone: zone, Seconds: s.Second &^ star, Minutes: s.Minute &^ star, Hours: s.Hour &^ star,
 		Days: s.Dom &^ star, Months: s.Month &^ star, Weekdays: s.Dow &^ star, EitherDay: (s.Dom|s.Dow)&star == 0,

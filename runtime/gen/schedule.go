@@ -46,8 +46,9 @@ func declaration(wf *Workflow, s *runtime.Schedule, in any, call option.Call) (*
 		Spec:  schedule.Spec{Workflow: wf.Name, Rule: rule, Overlap: s.AllowOverlap, Missed: schedule.Missed(missed), Bound: s.MaxMissed},
 		Start: call.Start(wf.Name),
 	}
-	d.Start.Metadata = map[string]string{worker.ScheduleKey: s.Name}
+	d.Start.Metadata = map[string]string{}
 	maps.Copy(d.Start.Metadata, call.Metadata)
+	d.Start.Metadata[worker.ScheduleKey] = s.Name
 	d.Start.Payload, err = history.Marshal("its input", in)
 	return d, cmp.Or(err, call.CheckStart())
 }

@@ -219,7 +219,7 @@ func (s *Store) Delete(ctx context.Context, instances []storage.Instance) (delet
 	}
 	defer s.mu.Unlock()
 	for _, want := range instances {
-		if in := s.instances[want.ID]; in != nil && in.Token == want.Token && in.Seq == want.Seq && in.InboxSent == want.InboxSent {
+		if in := s.instances[want.ID]; in != nil && in.Token == want.Token && in.Seq == want.Seq && in.InboxSent == want.InboxSent && in.Gate == want.Gate {
 			s.withdraw(in)
 			s.unsubscribeAll(in.ID)
 			delete(s.instances, in.ID)

@@ -75,7 +75,7 @@ func (s *Store) Delete(ctx context.Context, instances []storage.Instance) (delet
 		deleted = nil
 		rows, _, err := tx.lock(ids, tx.LockOrSkip)
 		for _, want := range instances {
-			if r := rows[want.ID]; r != nil && r.Token == want.Token && r.Seq == want.Seq && r.InboxSent == want.InboxSent {
+			if r := rows[want.ID]; r != nil && r.Token == want.Token && r.Seq == want.Seq && r.InboxSent == want.InboxSent && r.Gate == want.Gate {
 				deleted = append(deleted, r.ID)
 			}
 		}

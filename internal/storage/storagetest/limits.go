@@ -73,6 +73,25 @@ var limits = []behaviour{
 		f.pass("e", 1, storage.HasSlot)
 	}},
 
+	{"InstanceThatHasComeToAGateSinceItWasReadIsNotDeleted", func(f *Fixture) {
+		read := f.Start("a", storage.Keep)
+		w := Change(read)
+		w.Data, w.Gate = nil, gate
+		f.Apply(w)
+		f.deleteAll([]storage.Instance{read})
+	}},
+
+	{"InstanceThatLeavesAGateGivesUpItsSlot", func(f *Fixture) {
+		f.line("a", 0)
+		f.line("b", 0)
+		f.pass("a", 1, storage.HasSlot)
+		w := Change(f.Row("a"))
+		w.Gate = storage.Leaving(gate)
+		f.Apply(w)
+		f.Equal("the row's gate", f.Row("a").Gate, w.Gate)
+		f.pass("a", 1, storage.NoTicket, "b")
+	}},
+
 	{"RacingPassesFillTheSlotsAndNoMore", func(f *Fixture) {
 		var (
 			all       sync.WaitGroup
