@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"slices"
 
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/serverless/internal/call"
@@ -20,6 +21,7 @@ import (
 type Definitions struct {
 	config
 	set    load.Set
+	broken []*source.Problem // those of subflows that were found beside the file
 	rest   *rest.Client
 	sysout call.Handler
 }
@@ -40,8 +42,6 @@ func Load(path string, opts ...Option) (*Definitions, error) {
 		return ok
 	}
 	d.set.Add(path)
-	d.set.AddTargets()
-	d.set.CheckTargets()
 	problems := d.set.Problems
 	for _, wf := range d.set.Workflows {
 		for _, f := range wf.Called() {
@@ -52,7 +52,10 @@ func Load(path string, opts ...Option) (*Definitions, error) {
 			}
 		}
 	}
-	if err := asError(problems); err != nil {
+	if len(problems) == 0 {
+		d.broken = d.set.AddTargets()
+	}
+	if err := asError(append(problems, d.set.CheckTargets()...)); err != nil {
 		return nil, err
 	}
 	return d, nil
@@ -68,17 +71,18 @@ func (d *Definitions) IDs() []string {
 }
 
 // Check returns, as Problems, what the definitions need in order to run and have not been given: a URI scheme, an
-// OpenAPI file or its operation, a secret in the environment, a sink, or a subflow. It never uses the network.
+// OpenAPI file or its operation, a secret in the environment, a sink, or a valid subflow. It never uses the network.
 func (d *Definitions) Check() error {
 	problems := d.unmet()
 	for _, t := range d.foreignTargets() {
-		problems = append(problems, t.At.Problemf("no definition here has the id %q", t.Workflow))
+		problems = append(problems, t.At.Problemf("no valid definition here has the id %q", t.Workflow))
 	}
 	return asError(problems)
 }
 
 // unmet returns what no other worker could make up for.
-func (d *Definitions) unmet() (problems []*source.Problem) {
+func (d *Definitions) unmet() []*source.Problem {
+	problems := slices.Clone(d.broken)
 	for _, wf := range d.set.Workflows {
 		for _, f := range wf.Called() {
 			if f.Expr != nil {

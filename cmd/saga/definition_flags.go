@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -30,6 +31,17 @@ func (f *definitionFlags) addAll(cmd *cobra.Command, sink string) {
 	f.addScripts(cmd)
 	cmd.Flags().StringVar(&f.sink, "sink", sink, "post produced events to this `URL`, or with \""+logSink+"\" only log them")
 	cmd.Flags().BoolVar(&f.compensate, "compensate-on-error", false, "compensate also after an error that no state handles")
+}
+
+// definitionFile checks the arguments of a command that takes one definition.
+func definitionFile(cmd *cobra.Command, args []string) error {
+	if err := arguments("FILE")(cmd, args); err != nil {
+		return err
+	}
+	if info, err := os.Stat(args[0]); err == nil && info.IsDir() {
+		return invalid("%s is a folder: name one definition's file", args[0])
+	}
+	return nil
 }
 
 // loadDefinitions sends what sysout prints to standard error, since it is no result.

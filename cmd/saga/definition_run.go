@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -26,16 +25,13 @@ func runCommand(a *app) *cobra.Command {
 		input, id string
 	)
 	cmd := &cobra.Command{
-		Use: "run FILE", GroupID: groupDefinitions, Args: arguments("FILE"),
+		Use: "run FILE", GroupID: groupDefinitions, Args: definitionFile,
 		Short: "Run a definition to its end, and write its output",
 		Long: "Run a definition to its end, and write its output as JSON. The instance is kept in the database, which is created if\n" +
 			"need be. If the command is interrupted or killed, the same command with --id goes on where it was.",
 		Example: `  saga run order.sw.yaml --input '{"order": 7}' --scripts mocobaas=.`,
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if info, err := os.Stat(args[0]); err == nil && info.IsDir() {
-			return invalid("%s is a folder: name one file, or use saga serve", args[0])
-		}
 		value, err := a.readPayload("--input", input)
 		if err != nil {
 			return err

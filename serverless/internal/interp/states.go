@@ -1,6 +1,7 @@
 package interp
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -32,7 +33,9 @@ func (r *run) execute(ctx runtime.Context, s *model.State) (exit *model.Exit, er
 	case s.Type == model.Sleep:
 		err = runtime.Sleep(ctx, s.Duration)
 	}
-	r.data = f.data
+	if r.data = f.data; s.Type == model.Switch && exit == nil && err == nil {
+		err = errors.New("no condition was met, and there is no defaultCondition")
+	}
 	return exit, err
 }
 

@@ -44,8 +44,10 @@ func (s *Set) Add(path string) {
 	}
 }
 
-// AddTargets loads the workflows that those in the set name, and that are in files beside theirs.
-func (s *Set) AddTargets() {
+// AddTargets loads the workflows that those in the set name, and that are in files beside theirs. If one is
+// wrong it adds none, and returns the problems, which are not the set's own.
+func (s *Set) AddTargets() (problems []*source.Problem) {
+	known, own := len(s.Workflows), len(s.Problems)
 	for i := 0; i < len(s.Workflows); i++ {
 		var beside []file
 		for _, t := range s.Workflows[i].Targets() {
@@ -62,17 +64,22 @@ func (s *Set) AddTargets() {
 			}
 		}
 	}
+	if s.Problems, problems = s.Problems[:own:own], s.Problems[own:]; len(problems) > 0 {
+		s.Workflows = s.Workflows[:known]
+	}
+	return problems
 }
 
 // CheckTargets refuses to run one version of a workflow where a definition asks for another.
-func (s *Set) CheckTargets() {
+func (s *Set) CheckTargets() (problems []*source.Problem) {
 	for _, wf := range s.Workflows {
 		for _, t := range wf.Targets() {
 			if other := s.Find(t.Workflow); other != nil && t.Version != "" && t.Version != other.Version {
-				s.Problems = append(s.Problems, t.At.Problemf("this asks for version %q of %q, and %s has %q", t.Version, t.Workflow, other.At.File, other.Version))
+				problems = append(problems, t.At.Problemf("this asks for version %q of %q, and %s has %q", t.Version, t.Workflow, other.At.File, other.Version))
 			}
 		}
 	}
+	return problems
 }
 
 // file has a root or a problem.

@@ -41,6 +41,7 @@ type loader struct {
 	macros      map[string]*macro
 	expanded    int // bytes of expressions so far
 	autoRetries bool
+	version07   bool
 	runBeforeAt source.Position
 }
 
@@ -82,6 +83,7 @@ func (l *loader) supported(root *source.Node) bool {
 	case version != nil && !knownVersion.MatchString(version.Text):
 		l.problem(version.Position, "specVersion %q is not supported: only Serverless Workflow 0.7 to 0.9 are", version.Text)
 	default:
+		l.version07 = strings.HasPrefix(strings.TrimPrefix(version.Scalar(), "v"), "0.7")
 		return true
 	}
 	return false

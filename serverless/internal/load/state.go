@@ -70,7 +70,9 @@ func (l *loader) switchState(o *object, s *model.State, _ timeouts) {
 	l.each(o.list("eventConditions"), "an event condition", func(o *object) {
 		s.Triggers = append(s.Triggers, model.Trigger{Events: []string{l.event(o.require("eventRef"), false)}, Filter: o.eventFilter(), Exit: l.exit(o, true)})
 	})
-	o.require("defaultCondition")
+	if !l.version07 { // in which it is optional
+		o.require("defaultCondition")
+	}
 	otherwise := o.object("defaultCondition")
 	s.Exit = l.exit(otherwise, true)
 	otherwise.close()

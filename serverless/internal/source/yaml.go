@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -33,6 +34,7 @@ func (p *parser) yaml(text []byte) (*Node, *Problem) {
 
 var (
 	yamlMessage   = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+	blockMistake  = regexp.MustCompile(`^did not find expected (key|'-' indicator)`)
 	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
 	// An unquoted expression with ": " in it reads as a key and a value.
 	unquotedJQ = regexp.MustCompile(`^[^"']*: +\$\{.*: `)
@@ -47,6 +49,12 @@ func (p *parser) yamlProblem(text []byte, err error) *Problem {
 	}
 	lines := bytes.Split(text, []byte("\n"))
 	line = min(max(line, 1), len(lines))
+	if blockMistake.MatchString(message) { // the library gives the line where the block began
+		line += sort.Search(len(lines)-line, func(i int) bool {
+			failure := yaml.Unmarshal(bytes.Join(lines[:line+i], []byte("\n")), new(yaml.Node))
+			return failure != nil && failure.Error() == err.Error()
+		})
+	}
 	switch at := lines[line-1]; {
 	case strings.Contains(message, "max depth"):
 		return p.admit(&Node{Position: p.at(line)}, maxDepth+1)

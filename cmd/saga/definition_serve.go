@@ -1,0 +1,116 @@
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sagagen/saga/dashboard"
+	"github.com/sagagen/saga/internal/wire"
+	"github.com/sagagen/saga/runtime"
+)
+
+func init() { register(serveCommand) }
+
+const eventsPath = "/api/v1/cloudevents"
+
+func serveCommand(a *app) *cobra.Command {
+	var (
+		flags             definitionFlags
+		listen, tokenFile string
+	)
+	cmd := &cobra.Command{
+		Use: "serve DIR", GroupID: groupDefinitions, Args: arguments("DIR"),
+		Short: "Be a worker for a folder of definitions",
+		Long: "Be a worker for a folder of definitions, until a signal. It also serves the dashboard and its JSON API, and takes\n" +
+			"CloudEvents at " + eventsPath + ". The database is created if need be. Any address but loopback needs a token.",
+		Example: "  saga serve workflows --scripts mocobaas=workflows --sink https://broker.example.com/events",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("token-file") && tokenFile == "" {
+				return invalid("--token-file is empty")
+			}
+			token, err := a.dashboardToken(tokenFile)
+			if err == nil {
+				listen, err = listenAddress(listen, token != "")
+			}
+			if err != nil {
+				return err
+			}
+			defs, err := a.loadDefinitions(args[0], &flags)
+			if err != nil {
+				return listed(err)
+			}
+			w, admin, err := a.definitionWorker(cmd.Context(), defs)
+			if err != nil {
+				return err
+			}
+			pages, events := dashboard.New(admin, dashboard.WithToken(token)), guarded(token, defs.Router(w))
+			a.note("Serving %s.", strings.Join(defs.IDs(), ", "))
+			return whileWorking(cmd.Context(), w, func(ctx context.Context) error {
+				if err := awaitPublished(ctx, admin, defs.IDs()); err != nil {
+					return err
+				}
+				return a.serveHTTP(ctx, listen, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+					if r.URL.Path == eventsPath {
+						events.ServeHTTP(w, r)
+					} else {
+						pages.ServeHTTP(w, r)
+					}
+				}))
+			})
+		},
+	}
+	cmd.Flags().StringVar(&listen, "listen", defaultListen, "the `address`, as HOST:PORT; port 0 picks a free one")
+	cmd.Flags().StringVar(&tokenFile, "token-file", "", "a `file` with the token that callers need (default the token in $SAGA_DASHBOARD_TOKEN)")
+	flags.addAll(cmd, "")
+	return cmd
+}
+
+// awaitPublished waits for the worker to store what the API checks a start against, so that the first is not refused.
+func awaitPublished(ctx context.Context, admin *runtime.Admin, ids []string) error {
+	for {
+		known, _ := admin.Workflows(ctx) // the worker logs trouble with the database, and outlasts it
+		names := wire.All(known, func(w runtime.WorkflowInfo) string { return w.Name })
+		if !slices.ContainsFunc(ids, func(id string) bool { return !slices.Contains(names, id) }) {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+}
+
+// guarded admits whom the dashboard's API does. With no token, a name other than loopback's is a web page's, whose site
+// has been pointed at this machine.
+func guarded(token string, next http.Handler) http.Handler {
+	want := sha256.Sum256([]byte(token))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		refuse := func(status int, why string) {
+			w.Header().Set("Content-Type", "application/json")
+			w.WriteHeader(status)
+			_ = wire.Write(w, wire.Failure{Error: &wire.Error{Code: wire.CodeRefused, Message: why}}) // the caller may have gone
+		}
+		scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		got, host := sha256.Sum256([]byte(given)), (&url.URL{Host: r.Host}).Hostname()
+		ip, _ := netip.ParseAddr(host) // a name gives the zero address
+		switch {
+		case token == "" && !ip.IsLoopback() && !strings.EqualFold(host, "localhost"):
+			refuse(http.StatusMisdirectedRequest, "with no token, events are taken only under a loopback name")
+		case token != "" && (!strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(got[:], want[:]) != 1):
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			refuse(http.StatusUnauthorized, "send the token as Authorization: Bearer TOKEN")
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+}

@@ -1,0 +1,86 @@
+package main
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sagagen/saga/internal/wire"
+	"github.com/sagagen/saga/serverless"
+)
+
+func init() { register(validateCommand) }
+
+// validation is the result of validate. Needs are what valid definitions would lack if they were run as they are.
+type validation struct {
+	Valid    []string  `json:"valid"`
+	Problems []finding `json:"problems"`
+	Needs    []finding `json:"needs"`
+}
+
+type finding struct {
+	File    string `json:"file"`
+	Line    int    `json:"line,omitempty"`
+	Message string `json:"message"`
+}
+
+// gather adds the problems that err lists, each once. It returns any other error.
+func gather(list *[]finding, err error) error {
+	problems, ok := errors.AsType[serverless.Problems](err)
+	if !ok {
+		return err
+	}
+	earlier := *list
+	for _, f := range wire.All(problems, func(p serverless.Problem) finding { return finding(p) }) {
+		if !slices.Contains(earlier, f) {
+			*list = append(*list, f)
+		}
+	}
+	return nil
+}
+
+func validateCommand(a *app) *cobra.Command {
+	flags := definitionFlags{sink: logSink}
+	cmd := &cobra.Command{
+		Use: "validate FILE...", GroupID: groupDefinitions,
+		Short: "Check definitions, in files or folders",
+		Long: "Check definitions, in files or folders, and write every problem as FILE:LINE: MESSAGE. It uses no database and no network.\n" +
+			"What a valid definition needs in order to run, such as scripts or secrets, is noted on standard error.",
+		Example: "  saga validate workflows --scripts mocobaas=workflows",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return invalid("FILE is missing; usage: %s", cmd.UseLine())
+			}
+			v := validation{[]string{}, []finding{}, []finding{}}
+			for _, path := range args {
+				defs, err := a.loadDefinitions(path, &flags)
+				if err != nil {
+					err = gather(&v.Problems, err)
+				} else {
+					v.Valid, err = append(v.Valid, path), gather(&v.Needs, defs.Check())
+				}
+				if err != nil {
+					return err
+				}
+			}
+			for _, f := range v.Needs {
+				a.note("note: %s", serverless.Problem(f))
+			}
+			err := a.show(v, func(p *printer) {
+				for _, path := range v.Valid {
+					p.line("%s: valid", plain(path))
+				}
+				for _, f := range v.Problems {
+					p.line("%s", plain(serverless.Problem(f).String()))
+				}
+			})
+			if err == nil && len(v.Problems) > 0 {
+				err = invalid("not valid: %d of %d", len(args)-len(v.Valid), len(args))
+			}
+			return err
+		},
+	}
+	flags.addScripts(cmd)
+	return cmd
+}
