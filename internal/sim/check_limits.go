@@ -5,22 +5,26 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 )
 
 const (
-	capReached = "a start that takes the last of several slots"
-	madeUp     = "a firing that is made up for"
+	capReached  = "a start that takes the last of several slots"
+	rateReached = "a start that could not have come a turn earlier"
+	madeUp      = "a firing that is made up for"
+	overlapped  = "a firing that is skipped for an overlap"
 )
 
 // checkAdmission requires that an instance begins within its workflow's cap and, if it has a key and one slot, in its turn.
 func (g *ledger) checkAdmission(r *run) {
 	l, limit := r.life, r.life.program.workflow.Concurrency
-	if l.began || l.over || limit == 0 {
+	if l.began || l.over || r.cancelled {
 		return
 	}
 	l.began = true
+	if g.checkRate(l); limit == 0 {
+		return
+	}
 	running, older := 0, true
 	for _, other := range g.lives {
 		start := other.runs[0].start
@@ -36,6 +40,46 @@ func (g *ledger) checkAdmission(r *run) {
 		g.violate("limit", "%s begins as one of %d, and the limit is %d", l.id, running, limit)
 	} else if running == limit && limit > 1 {
 		g.reached[capReached]++
+	}
+}
+
+// checkRate requires, of the instances created since any moment, that no more have begun than there were turns. How far
+// apart two starts are proves nothing, since a worker may freeze between its turn and its commit.
+func (g *ledger) checkRate(l *life) {
+	wf, begun := l.program.workflow, 0
+	if wf.Rate == 0 {
+		return
+	}
+	pace := wf.RatePeriod / time.Duration(wf.Rate)
+	for _, other := range slices.Backward(g.lives) {
+		if other.program.workflow != wf || !other.began {
+			continue
+		}
+		// The store's clock has whole microseconds.
+		spare := time.Since(other.created) + time.Microsecond - time.Duration(begun)*pace
+		if begun++; spare < 0 {
+			g.violate("rate", "%s is start %d since %s was created, and they must be %s apart", l.id, begun, other.id, pace)
+		} else if begun > 1 && spare < pace {
+			g.reached[rateReached]++
+		}
+	}
+}
+
+// firing returns the time of the schedule that the instance is for, if it is for one.
+func (l *life) firing() (time.Time, bool) {
+	at, err := time.Parse("s/"+time.RFC3339, l.id)
+	return at, err == nil
+}
+
+// checkOverlap requires that the schedule, unless it allows that, creates no instance while another has not ended.
+func (g *ledger) checkOverlap(l *life) {
+	if _, ok := l.firing(); !ok || g.sources.overlapping {
+		return
+	}
+	for _, other := range g.lives {
+		if _, ok := other.firing(); ok && !other.over {
+			g.violate("schedule", "%s is created, and %s has not ended", l.id, other.id)
+		}
 	}
 }
 
@@ -70,34 +114,41 @@ func (w *world) pauseSchedule() {
 	}
 }
 
-// auditLimits requires that no slot has leaked, and that each second of the schedule has had one instance.
+// auditLimits requires that no slot has leaked, and that each second of the schedule has had one instance, is still owed
+// one, or came before an earlier instance had ended.
 func (g *ledger) auditLimits() {
 	if n := g.store.Tickets(); n > 0 {
 		g.violate("limit", "%d tickets are left", n)
 	}
-	var fired []time.Time
-	for _, l := range g.lives {
-		if at, ok := strings.CutPrefix(l.id, "s/"); ok && l.runs[0].start.Link == "" {
-			t, err := time.Parse(time.RFC3339, at)
-			g.must(err)
-			if fired = append(fired, t); l.runs[0].start.Time.Sub(t) > time.Second {
-				g.reached[madeUp]++
-			}
-		}
-	}
-	slices.SortFunc(fired, time.Time.Compare)
+	state, fired := g.timetable(), map[int64]*life{}
 	// The first firing follows the moment at which a worker decided to store the schedule, which is not after it did.
-	want := g.declared.Truncate(time.Second).Add(time.Second)
-	if len(fired) > 0 && fired[0].Before(want) {
-		want = fired[0]
-	}
-	for ; want.Before(g.timetable().Next); want, fired = want.Add(time.Second), fired[1:] {
-		if len(fired) == 0 || !fired[0].Equal(want) {
-			g.violate("schedule", "the firing at %s is lost, or the one before is doubled", want)
-			return
+	from := g.declared.Unix() + 1
+	for _, l := range g.lives {
+		at, ok := l.firing()
+		if !ok {
+			continue
+		}
+		if fired[at.Unix()] != nil || !at.Before(state.Next) || l.created.Before(at) {
+			g.violate("schedule", "%s is doubled, or early", l.id)
+		}
+		if fired[at.Unix()], from = l, min(from, at.Unix()); l.created.Sub(at) > time.Second {
+			g.reached[madeUp]++
 		}
 	}
-	if len(fired) > 0 {
-		g.violate("schedule", "%s has fired, and the schedule has not reached it", fired[0])
+	var (
+		busyUntil time.Time
+		owing     bool
+	)
+	for second := from; second < state.Next.Unix(); second++ {
+		switch at := time.Unix(second, 0); {
+		case fired[second] != nil:
+			busyUntil = fired[second].ended
+		case slices.Contains(state.Owed, second):
+			owing = true
+		case !g.sources.overlapping && (owing || !busyUntil.Before(at)):
+			g.reached[overlapped]++
+		default:
+			g.violate("schedule", "the firing at %s is lost", at.UTC())
+		}
 	}
 }

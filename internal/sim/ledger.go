@@ -34,7 +34,8 @@ type life struct {
 	deleted bool
 	tended  bool
 	// began is set when its first run does, and over when it first ends or is told to terminate.
-	began, over bool
+	began, over    bool
+	created, ended time.Time
 
 	owner  int64
 	lostBy map[int64]bool // sessions from which it was taken, and which have not written to it since
@@ -147,7 +148,9 @@ func (g *ledger) wrote(by *process, w *storage.Write, before storage.Instance, o
 			g.begin(l, &events[i])
 		} else if g.check(by, l.run(), &events[i]); !g.halted() {
 			l.run().apply(&events[i])
-			l.over = l.over || l.run().end != nil && !l.run().endedWith(history.WorkflowContinued)
+			if !l.over && l.run().end != nil && !l.run().endedWith(history.WorkflowContinued) {
+				l.over, l.ended = true, time.Now()
+			}
 		}
 	}
 	if g.halted() {
@@ -202,6 +205,8 @@ func (g *ledger) create(w *storage.Write, start *history.Event) {
 	var in input
 	g.must(json.Unmarshal(start.Payload, &in))
 	l := &life{id: w.ID, token: w.Token, program: g.sources.programs[in.Program], owner: w.Owner, lostBy: map[int64]bool{}}
+	l.created = time.Now()
+	g.checkOverlap(l)
 	g.lives, g.current[w.ID] = append(g.lives, l), l
 }
 

@@ -84,7 +84,7 @@ func (w *world) boot(ctx context.Context, place int, name string, d *dice) conte
 		gen.Register(run, wf, p.interpret, handlers)
 	}
 	if prog := w.scheduled; prog != nil {
-		s := runtime.Schedule{Name: "s", When: runtime.Every(time.Second), AllowOverlap: true, Missed: runtime.MissedAll, MaxMissed: 100}
+		s := runtime.Schedule{Name: "s", When: runtime.Every(time.Second), AllowOverlap: w.overlapping, Missed: runtime.MissedAll, MaxMissed: 100}
 		if err := gen.Schedule(run, prog.workflow, s, input{Program: prog.number}, nil); err != nil {
 			panic(err)
 		}

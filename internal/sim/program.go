@@ -80,6 +80,8 @@ type library struct {
 	programs  []*program
 	nodes     []*node
 	scheduled *program // nil if there is no schedule
+	// overlapping says that the schedule allows overlap.
+	overlapping bool
 }
 
 func newLibrary(d *dice) *library {
@@ -97,6 +99,12 @@ func newLibrary(d *dice) *library {
 	if l.limited().Concurrency = oneOf(d, 1, 1, 2); d.percent(25) {
 		l.limited().Rate, l.limited().RatePeriod = 3, time.Second
 	}
+	if own := d.fork("limits", 0); own.percent(30) {
+		l.limited().Concurrency = 0
+		l.limited().Rate, l.limited().RatePeriod = oneOf(&own, 1, 1, 2, 60), oneOf(&own, time.Second, 1100*time.Millisecond)
+	}
+	own := d.fork("schedule", 0)
+	l.overlapping = own.percent(50)
 	return l
 }
 

@@ -145,7 +145,7 @@ func (w *world) settled() bool {
 		unfinished = append(unfinished, rows...)
 	}
 	switch {
-	case len(unfinished) == 0 && w.errands.Load() == 0 && len(w.timetable().Owed) == 0:
+	case len(unfinished) == 0 && w.errands.Load() == 0 && (len(w.timetable().Owed) == 0 || !w.overlapping):
 		w.audit()
 		return true
 	case time.Since(w.calm) > patience:

@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -8,9 +9,11 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/rig"
+	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/runtime/cron"
 	"github.com/sagagen/saga/runtime/gen"
+	"github.com/sagagen/saga/store"
 )
 
 // scheduled declares a workflow that takes a time, with the schedule "s". Virtual time begins at midnight.
@@ -129,6 +132,25 @@ func TestTriggerDoesNotHideAnInstanceThatIsStillRunning(t *testing.T) {
 		r.Must(r.Client().Send(r.Ctx, "s/2000-01-01T00:01:00Z", "E", ""))
 		time.Sleep(time.Minute)
 		wantBegun(r, "s/2000-01-01T00:01:00Z", triggered, "s/2000-01-01T00:04:00Z")
+	})
+}
+
+// slowReader's answers about instances are old when they arrive.
+type slowReader struct{ storage.Store }
+
+func (s slowReader) Get(ctx context.Context, ids []string) ([]storage.Instance, error) {
+	defer time.Sleep(15 * time.Second)
+	return s.Store.Get(ctx, ids)
+}
+
+func TestFiringIsNotSkippedOnNewsFromBeforeItsTime(t *testing.T) {
+	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
+		scheduled(r, 12*time.Second, runtime.Schedule{When: runtime.Every(10 * time.Second)})
+		w := runtime.NewWorker((*store.Store)(storage.NewHandle(slowReader{r.DB()})))
+		r.Register(w)
+		go func() { _ = w.Run(t.Context()) }()
+		// The first instance runs from 10s to 22s, and the worker asks about it at 20s.
+		r.AwaitStatus("s/2000-01-01T00:00:30Z", runtime.StatusComplete)
 	})
 }
 

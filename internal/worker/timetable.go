@@ -154,6 +154,7 @@ func (s *session) tend(d *Declaration, row storage.Schedule) (wait time.Duration
 
 // advance starts an instance that is owed, or else decides on the firings that are due.
 func (s *session) advance(d *Declaration, name string, state *schedule.State) (changed bool, err error) {
+	now := s.now() // first, so that an instance which is found running was so at every firing that is due
 	var running []schedule.Firing
 	for _, firing := range state.Watched() {
 		rows, err := s.Store.Get(s.ctx, []string{firing.ID(name)})
@@ -174,7 +175,6 @@ func (s *session) advance(d *Declaration, name string, state *schedule.State) (c
 		}
 		return true, err
 	}
-	now := s.now()
 	if !state.Due(now) {
 		return false, nil
 	}
