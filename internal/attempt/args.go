@@ -34,6 +34,10 @@ func Probe(body Body, a *engine.Attempt) error {
 
 // Params decodes the step's parameters by position. One that was not stored stays zero.
 func (a *Args) Params(ptrs ...any) {
+	// Most steps have one parameter. What stands between the brackets is then a value, and need not be parsed twice.
+	if p := a.attempt.Params; len(ptrs) == 1 && len(p) > 2 && p[0] == '[' && history.Unmarshal(p[1:len(p)-1], ptrs[0]) == nil {
+		return
+	}
 	var stored []json.RawMessage
 	a.decode("the input", a.attempt.Params, &stored)
 	for i := range min(len(ptrs), len(stored)) {

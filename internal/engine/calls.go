@@ -59,7 +59,7 @@ func Step(ctx Context, s StepCall, out any) error {
 		s.Params = []any{}
 	}
 	e := history.Event{Kind: history.StepStarted, Name: s.Name, Policy: s.Policy, Undo: s.Undo, UndoPolicy: s.UndoPolicy}
-	c, err := launch(ctx, e, s.Aliases, func(e *history.Event) (err error) {
+	c, err := launch(ctx, &e, s.Aliases, func(e *history.Event) (err error) {
 		e.Payload, err = history.Marshal("the input of "+s.Name, s.Params)
 		return err
 	})
@@ -144,7 +144,7 @@ func Child(ctx Context, c ChildCall, out any) error {
 
 // perform starts an op and waits for its end.
 func perform(ctx Context, e history.Event, aliases []string, out any, prepare func(*history.Event) error) error {
-	c, err := launch(ctx, e, aliases, prepare)
+	c, err := launch(ctx, &e, aliases, prepare)
 	if err != nil {
 		return err
 	}
@@ -152,7 +152,7 @@ func perform(ctx Context, e history.Event, aliases []string, out any, prepare fu
 }
 
 // launch starts an op. prepare fills in what can be refused. A refused call leaves no trace, and replay refuses it again.
-func launch(ctx Context, e history.Event, aliases []string, prepare func(*history.Event) error) (*call, error) {
+func launch(ctx Context, e *history.Event, aliases []string, prepare func(*history.Event) error) (*call, error) {
 	r := ctx.enter()
 	counted := e.Kind == history.StepStarted || e.Kind == history.ChildStarted
 	err := ctx.node.cause()
@@ -160,7 +160,7 @@ func launch(ctx Context, e history.Event, aliases []string, prepare func(*histor
 		err = r.room(counted)
 	}
 	if err == nil && prepare != nil {
-		err = prepare(&e)
+		err = prepare(e)
 	}
 	if err != nil {
 		return nil, r.refuse(err)
@@ -174,7 +174,9 @@ func launch(ctx Context, e history.Event, aliases []string, prepare func(*histor
 func (c *call) await(ctx Context, out any) error {
 	ctx.node.r.block(ctx.node, c)
 	if c.err == nil && c.output != nil {
-		Decode(ctx, "the result of "+describe(c.start), c.output, out)
+		if err := history.Unmarshal(c.output, out); err != nil {
+			ctx.node.r.undecodable("the result of "+describe(c.start), err)
+		}
 	}
 	return c.err
 }
@@ -197,7 +199,7 @@ func (r *runner) refuse(err error) error {
 }
 
 // begin numbers an op and starts it. Whether it has a rollback is for the history to say, not today's code.
-func (r *runner) begin(e history.Event, aliases []string) *call {
+func (r *runner) begin(e *history.Event, aliases []string) *call {
 	r.ops++
 	e.Op = r.ops
 	c := &call{start: r.command(e, aliases), co: r.current, scope: r.current.scope, waited: true}

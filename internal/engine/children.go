@@ -163,6 +163,9 @@ func (m *Machine) childUndone(o *op, err *history.Error) {
 	e := history.Event{Kind: history.RollbackStepCompleted, Op: o.Op, Attempt: o.undo.tries.failed + 1}
 	if err != nil {
 		e.Kind, e.Err = history.RollbackStepErrored, err
+		if m.compensation.byCode { // a failed rollback lets go of the code, and what that has yet to compensate would be lost
+			e.Kind = history.RollbackStepSkipped
+		}
 	}
 	m.record(e)
 }
@@ -230,6 +233,8 @@ func (m *Machine) reportEnd() {
 	} else if len(m.failed) > 0 {
 		first := m.failed[0]
 		left = history.Errorf("in the child %q, the rollback of %s failed: %w", m.cfg.ID, first.Name, first.undo.tries.err)
+	} else if failures := m.compensation.failures; len(failures) > 0 {
+		left = history.Errorf("in the child %q, the compensation of %s failed: %w", m.cfg.ID, failures[0].Step, failures[0].Err)
 	}
 	if ending.Kind == history.WorkflowCompleted {
 		m.tellParent(history.Event{Kind: history.ChildCompleted, Payload: ending.Output})

@@ -52,8 +52,8 @@ func (m *Machine) Closing() *Closing {
 
 // Closed reports that a Closing is durable.
 func (m *Machine) Closed(c *Closing) {
-	for _, e := range c.Events {
-		m.record(e)
+	for i := range c.Events {
+		m.adopt(&c.Events[i])
 	}
 	m.Take()
 	m.Close()

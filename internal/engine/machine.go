@@ -64,7 +64,7 @@ type Machine struct {
 
 // Batch is what has happened since the last Take.
 type Batch struct {
-	Events   []history.Event
+	Events   []*history.Event
 	Consumed int  // how many events sent from outside are no longer unread
 	Progress bool // the run has moved on, and not only changed hands
 }
@@ -146,8 +146,8 @@ func (m *Machine) runCode() bool {
 		m.fault = turn.fault
 		return true
 	}
-	for i := range turn.commands {
-		m.record(turn.commands[i])
+	for _, e := range turn.commands {
+		m.adopt(e)
 	}
 	for _, c := range turn.cancels {
 		if o := m.op(c.Op); o.open() && o.cancel == nil {
@@ -196,8 +196,10 @@ func (m *Machine) afterCode() bool {
 }
 
 // record adds an event to the history.
-func (m *Machine) record(event history.Event) {
-	e := &event
+func (m *Machine) record(e history.Event) { m.adopt(&e) }
+
+// adopt is record for an event that is on the heap already.
+func (m *Machine) adopt(e *history.Event) {
 	e.Time = m.now
 	if !e.Due.IsZero() {
 		e.Due = e.Due.Truncate(time.Microsecond).UTC()
@@ -205,7 +207,7 @@ func (m *Machine) record(event history.Event) {
 	if err := m.apply(e); err != nil {
 		panic("saga: the engine recorded " + e.Kind.String() + ", but " + err.Error())
 	}
-	m.batch.Events = append(m.batch.Events, event)
+	m.batch.Events = append(m.batch.Events, e)
 	if m.code != nil {
 		m.feed(e, m.pos, false)
 	}

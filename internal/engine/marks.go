@@ -19,18 +19,19 @@ func Mark(ctx Context, kind history.Kind, name string, value any, cause error) (
 	if err != nil {
 		return r.refuse(err)
 	}
-	r.command(e, nil)
+	r.command(&e, nil)
 	return nil
 }
 
 // compensation is what marks say of rollbacks.
 type compensation struct {
+	byCode      bool // the run has marks, so undoing is its own code's business
 	open, ended bool
 	failures    []history.UndoReport
 }
 
 func (c *compensation) apply(e *history.Event) {
-	switch e.Kind {
+	switch c.byCode = true; e.Kind {
 	case history.RollbackStarted:
 		c.open = true
 	case history.RollbackStepErrored:

@@ -12,15 +12,15 @@ import (
 
 // command matches a call that code makes against the next recorded one, by kind and name, and returns the recorded
 // event. Past the end of the history it has e recorded, and returns that.
-func (r *runner) command(e history.Event, aliases []string) *history.Event {
+func (r *runner) command(e *history.Event, aliases []string) *history.Event {
 	old := r.nextRecorded()
 	switch {
 	case old == nil:
 		r.replay.Store(false)
 		r.out.commands = append(r.out.commands, e)
-		old = &r.out.commands[len(r.out.commands)-1]
+		old = e
 	case old.Kind != e.Kind || old.Name != e.Name && !slices.Contains(aliases, old.Name) || (old.Flags ^ e.Flags).Has(history.Detached|history.Marked):
-		r.halt(mismatch(old, "has "+describe(&e)+" there, at "+caller()))
+		r.halt(mismatch(old, "has "+describe(e)+" there, at "+caller()))
 	default:
 		r.recorded = r.recorded[1:]
 	}
@@ -98,8 +98,12 @@ func caller() string {
 func Decode(ctx Context, what string, p history.Payload, v any) {
 	r := ctx.enter()
 	if err := history.Unmarshal(p, v); err != nil {
-		r.halt(&fault{err: fmt.Errorf("%s no longer decodes: %w", what, err)})
+		r.undecodable(what, err)
 	}
+}
+
+func (r *runner) undecodable(what string, err error) {
+	r.halt(&fault{err: fmt.Errorf("%s no longer decodes: %w", what, err)})
 }
 
 // Patched reports whether the run takes the new side of a change: it does unless it has already been past this point
@@ -116,7 +120,7 @@ func Patched(ctx Context, change string, retired bool) bool {
 	i := slices.IndexFunc(r.recorded, func(e recorded) bool { return !isRetiredPatch(e.Event) || e.Name == change })
 	on := i < 0 || r.recorded[i].Kind == history.Patched && r.recorded[i].Name == change
 	if i < 0 {
-		r.command(history.Event{Kind: history.Patched, Name: change, Flags: history.Retired.If(retired)}, nil)
+		r.command(&history.Event{Kind: history.Patched, Name: change, Flags: history.Retired.If(retired)}, nil)
 	} else if on {
 		r.size += weight(r.recorded[i].Event)
 		r.recorded = r.recorded[i+1:]
@@ -152,7 +156,7 @@ func Pin(ctx Context, f func() (any, error), out any) {
 	}
 	r.ops++
 	e.Op = r.ops
-	Decode(ctx, "the value of a side effect", r.command(e, nil).Payload, out)
+	Decode(ctx, "the value of a side effect", r.command(&e, nil).Payload, out)
 }
 
 func (r *runner) unobserved(f func() (any, error)) (any, error) {

@@ -61,7 +61,7 @@ type result struct {
 
 // turn is what code did with one input. If it ran into a fault, nothing else of the turn counts.
 type turn struct {
-	commands []history.Event
+	commands []*history.Event
 	cancels  []history.Event // to record for those ops that are still open
 	fault    *fault
 }

@@ -57,7 +57,7 @@ func Scope(ctx Context, f func(Context) error) error {
 	steps := r.selectUndoable(func(c *call) bool { return c.scope.within(s) })
 	if len(steps) > 0 {
 		slices.Reverse(steps)
-		c := r.begin(history.Event{Kind: history.RollbackStarted, Ops: steps, Err: history.Capture(err), Flags: history.Scoped}, nil)
+		c := r.begin(&history.Event{Kind: history.RollbackStarted, Ops: steps, Err: history.Capture(err), Flags: history.Scoped}, nil)
 		r.forget(c.start.Ops)
 		r.block(nil, c)
 	}
@@ -73,7 +73,7 @@ func Commit(ctx Context) {
 	co := r.current
 	steps := r.selectUndoable(func(c *call) bool { return c.ended && c.scope.within(co.scope) && c.co.passedTo(co) })
 	if len(steps) > 0 {
-		r.forget(r.command(history.Event{Kind: history.Committed, Ops: steps}, nil).Ops)
+		r.forget(r.command(&history.Event{Kind: history.Committed, Ops: steps}, nil).Ops)
 	}
 }
 

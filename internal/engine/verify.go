@@ -36,8 +36,8 @@ func Verify(cfg Config, events []history.Event) error {
 		if t.fault != nil {
 			return t.fault.err
 		}
-		if i := slices.IndexFunc(t.commands, func(e history.Event) bool { return e.Kind != history.Patched }); closed && i >= 0 {
-			return errors.New("the code no longer matches the history, which ends where the code has " + describe(&t.commands[i]))
+		if i := slices.IndexFunc(t.commands, func(e *history.Event) bool { return e.Kind != history.Patched }); closed && i >= 0 {
+			return errors.New("the code no longer matches the history, which ends where the code has " + describe(t.commands[i]))
 		}
 	}
 	if result := m.code.result; completed && (result == nil || result.err != nil) {

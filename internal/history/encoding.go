@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sync"
 )
 
 // An append is, in order:
@@ -56,29 +57,49 @@ var ErrSealed = errors.New("its payloads cannot be read")
 
 // Encode returns events as one append. Only a codec can make it fail.
 func Encode(events []Event, codecs []Codec) ([]byte, error) {
-	size := 0
+	return EncodeEach(Each(nil, events), codecs)
+}
+
+// Each adds a pointer to each of the events to list.
+func Each(list []*Event, events []Event) []*Event {
 	for i := range events {
-		size += len(events[i].Payload) + 4
+		list = append(list, &events[i])
 	}
-	body, secrets := make(writer, 0, 96*len(events)), make(writer, 0, size)
+	return list
+}
+
+// draft is the two halves of an append while they are written.
+type draft struct{ body, secrets writer }
+
+var drafts = sync.Pool{New: func() any { return new(draft) }}
+
+// EncodeEach is Encode for events that are not side by side.
+func EncodeEach(events []*Event, codecs []Codec) ([]byte, error) {
+	d := drafts.Get().(*draft)
+	defer drafts.Put(d)
+	d.body, d.secrets = d.body[:0], d.secrets[:0]
+	d.body.uint(len(events))
 	var last int64
-	for i := range events {
-		last = body.event(&events[i], last, &secrets)
+	for _, e := range events {
+		last = d.body.event(e, last, &d.secrets)
 	}
+	secrets := d.secrets
 	if len(secrets) == 0 {
 		codecs = nil
+	} else if len(codecs) > 0 {
+		d.secrets = nil // a codec may keep what it is given
 	}
-	out := append(make(writer, 0, len(body)+len(secrets)+16), formatVersion)
-	out.uint(len(codecs))
+	head := append(make(writer, 0, 32), formatVersion)
+	head.uint(len(codecs))
 	for _, c := range codecs {
 		var err error
 		if secrets, err = guard(c.Encode, secrets); err != nil {
 			return nil, fmt.Errorf("codec %s: %w", c.Name(), err)
 		}
-		out.string(c.Name())
+		head.string(c.Name())
 	}
-	out.uint(len(events))
-	out = append(append(out, body...), secrets...)
+	out := make([]byte, 0, len(head)+len(d.body)+len(secrets)+crc32.Size)
+	out = append(append(append(out, head...), d.body...), secrets...)
 	return binary.LittleEndian.AppendUint32(out, crc32.Checksum(out, crcTable)), nil
 }
 

@@ -28,7 +28,7 @@ type commit struct {
 	write  Write
 	result Result
 	err    error
-	done   chan struct{}
+	done   chan struct{} // nil if the caller does the writing
 }
 
 // Commit makes one write, in a transaction shared with all others that are waiting. It never waits for a batch to
@@ -36,15 +36,19 @@ type commit struct {
 // ctx's included, the write may still land.
 func (s *Shared) Commit(ctx context.Context, w Write) (Result, error) {
 	if s.Stagger != nil {
-		s.Stagger(&w)
-		defer s.Stagger(&w)
+		seen := w
+		s.Stagger(&seen)
+		defer s.Stagger(&seen)
 	}
 	for pause := time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
-		c := &commit{ctx: ctx, write: w, done: make(chan struct{})}
-		s.enqueue(c)
-		select {
-		case <-c.done:
-		case <-ctx.Done():
+		c := &commit{ctx: ctx, write: w}
+		if s.enqueue(c) {
+			select {
+			case <-c.done:
+			case <-ctx.Done():
+				return Result{}, ctx.Err()
+			}
+		} else if s.flushAlone(c); c.err != nil && ctx.Err() != nil {
 			return Result{}, ctx.Err()
 		}
 		if c.err != nil || c.result.Outcome != Blocked {
@@ -56,18 +60,40 @@ func (s *Shared) Commit(ctx context.Context, w Write) (Result, error) {
 	}
 }
 
-func (s *Shared) enqueue(c *commit) {
+// enqueue reports false if nothing else is being written. The caller is then a flusher, and must call flushAlone.
+func (s *Shared) enqueue(c *commit) bool {
 	g := &s.commits
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.waiting = append(g.waiting, c)
-	if g.flushers < maxFlushers {
+	if g.flushers == 0 {
 		g.flushers++
-		go func() {
-			for batch := g.take(); batch != nil; batch = g.take() {
-				(&flusher{Shared: s}).flush(batch)
-			}
-		}()
+		return false
+	}
+	c.done = make(chan struct{})
+	if g.waiting = append(g.waiting, c); g.flushers < maxFlushers {
+		g.flushers++
+		go s.flushAll(nil)
+	}
+	return true
+}
+
+// flushAlone writes from the caller's goroutine, which spares a lone saga two hand-offs for each commit.
+func (s *Shared) flushAlone(c *commit) {
+	defer func() {
+		if batch := s.commits.take(); batch != nil {
+			go s.flushAll(batch)
+		}
+	}()
+	c.err = context.Canceled // stands if flush finds that nobody waits for the write
+	(&flusher{Shared: s, ctx: c.ctx}).flush([]*commit{c})
+}
+
+func (s *Shared) flushAll(batch []*commit) {
+	f := flusher{Shared: s, ctx: context.Background()}
+	for f.flush(batch); ; f.flush(batch) {
+		if batch, f.failures = s.commits.take(), 0; batch == nil {
+			return
+		}
 	}
 }
 
@@ -93,6 +119,7 @@ func (g *groupCommit) take() []*commit {
 // that one and lets the others through.
 type flusher struct {
 	*Shared
+	ctx      context.Context
 	failures int // of lone writes, in a row; two mean that it is the store
 	err      error
 }
@@ -122,7 +149,9 @@ func (f *flusher) flush(batch []*commit) {
 		}
 		w := &c.write
 		signal = signal || w.Hold == Enqueue || w.Hold == ParkUntil || w.Hold != Keep && c.result.InboxSent > w.InboxSeen
-		close(c.done)
+		if c.done != nil {
+			close(c.done)
+		}
 	}
 	if signal {
 		f.Signal()
@@ -134,7 +163,7 @@ func (f *flusher) write(batch []*commit) ([]Result, error) {
 	for i, c := range batch {
 		writes[i] = c.write
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
+	ctx, cancel := context.WithTimeout(f.ctx, flushTimeout)
 	defer cancel()
 	return f.Write(ctx, writes)
 }

@@ -32,6 +32,7 @@ func (x *execution) launch() {
 	}
 	x.cancels[id] = cancel
 	go func() {
+		growStack()
 		defer cancel(nil)
 		if l := x.limiterFor(info); l != nil {
 			x.superviseLimited(ctx, info, l)

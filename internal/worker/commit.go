@@ -47,15 +47,15 @@ func (x *execution) write() storage.Write {
 	return w
 }
 
-// prepare returns the next write with its events, and the closing among them, if there is one.
-func (x *execution) prepare() (w storage.Write, events []history.Event, closing *engine.Closing) {
+// prepare completes the next write, and returns its events, and the closing among them if there is one.
+func (x *execution) prepare(w *storage.Write) (events []*history.Event, closing *engine.Closing) {
 	m, b := x.machine, &x.unwritten
 	taken := m.Take()
 	b.Events, b.Consumed, b.Progress = append(b.Events, taken.Events...), b.Consumed+taken.Consumed, b.Progress || taken.Progress
 	if len(b.Events) > 0 && !x.unreadable {
 		x.active = x.clock
 	}
-	w, events = x.write(), b.Events
+	events = b.Events
 	closing = m.Closing()
 	w.Consumed, w.Progress, w.Summary = b.Consumed, b.Progress, x.summary(closing)
 	switch {
@@ -64,7 +64,7 @@ func (x *execution) prepare() (w storage.Write, events []history.Event, closing 
 		if w.Status = phaseStatus[m.Phase()]; m.Ending() != nil {
 			w.Status = EndStatus(m.Ending().Kind)
 		}
-		return w, events, nil
+		return events, nil
 	case closing.Next != nil:
 		x.queueNextRun(closing)
 		w.NewRun, w.Workflow, w.Status, w.Hold = true, closing.Next[0].Name, storage.Running, storage.Enqueue
@@ -75,12 +75,13 @@ func (x *execution) prepare() (w storage.Write, events []history.Event, closing 
 		}
 	}
 	w.Progress = true
-	return w, slices.Concat(events, closing.Events, closing.Next), closing
+	return history.Each(history.Each(slices.Clip(events), closing.Events), closing.Next), closing
 }
 
 // commit makes what the machine has decided durable. Nothing acts on a decision before that.
 func (x *execution) commit() verdict {
-	w, events, closing := x.prepare()
+	w := x.write()
+	events, closing := x.prepare(&w)
 	if len(events) == 0 && w.Hold == storage.Keep && w.Status == x.row.Status && w.InboxSeen == x.row.InboxSeen && w.Gate == x.row.Gate {
 		return kept
 	}
@@ -119,10 +120,10 @@ func (x *execution) commit() verdict {
 }
 
 // send repeats a write until the store answers. A creation has a caller that waits, and gets only a few tries.
-func (x *execution) send(w *storage.Write, events []history.Event) (result storage.Result, ok bool) {
+func (x *execution) send(w *storage.Write, events []*history.Event) (result storage.Result, ok bool) {
 	try := func() (err error) {
 		if w.Data == nil && len(events) > 0 {
-			if w.Data, err = history.Encode(events, x.Codecs); err != nil {
+			if w.Data, err = history.EncodeEach(events, x.Codecs); err != nil {
 				return err
 			}
 		}
@@ -141,7 +142,7 @@ func (x *execution) send(w *storage.Write, events []history.Event) (result stora
 }
 
 // acknowledge tells everyone who waits for a commit: checkpoints, observers, and then those who want the result.
-func (x *execution) acknowledge(events []history.Event) {
+func (x *execution) acknowledge(events []*history.Event) {
 	for _, saved := range x.saves {
 		saved <- nil
 	}
@@ -150,8 +151,8 @@ func (x *execution) acknowledge(events []history.Event) {
 		x.observe(x.unannounced)
 		x.unannounced = nil
 	}
-	for i := range events {
-		x.observe(&events[i])
+	for _, e := range events {
+		x.observe(e)
 	}
 	ending := x.machine.Ending()
 	if ending == nil {

@@ -109,6 +109,7 @@ func (s *session) spawn(x *execution) {
 			before.post(before.dismiss)
 			<-before.done
 		}
+		growStack()
 		x.run()
 	})
 }

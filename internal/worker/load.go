@@ -52,7 +52,7 @@ func (x *execution) load() bool {
 	)
 	if x.creation != nil {
 		events = []history.Event{x.creation.start}
-		x.unwritten.Events = []history.Event{x.creation.start}
+		x.unwritten.Events = history.Each(nil, events)
 	} else {
 		var ok bool
 		if appends, ok = x.readHistory(); !ok {

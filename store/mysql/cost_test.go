@@ -106,23 +106,27 @@ func TestNoCallReadsMoreAsInstancesPileUp(t *testing.T) {
 
 func TestRoundTripsAndStatementsDoNotGrowWithTheBatch(t *testing.T) {
 	t.Parallel()
-	p := newProxy(t, testdb.MySQLDSN(t))
-	f := open(t, p.dsn)
+	dsn := testdb.MySQLDSN(t)
+	p := newProxy(t, dsn)
+	f, other := open(t, p.dsn), open(t, dsn)
+	f.Start("the first write opens a connection", storage.Keep)
 	cost := func(call func()) [2]int64 {
 		packets, statements := p.packets.Load(), p.statements.Load()
 		call()
 		return [2]int64{p.packets.Load() - packets, p.statements.Load() - statements}
 	}
 	for _, n := range []int{1, 200} {
-		var creations, mixed []storage.Write
-		for i := range n {
-			w := storagetest.Creation(fmt.Sprint(n, "-", i))
-			creations = append(creations, w)
-			change := storagetest.Change(storage.Instance{ID: w.ID, Token: w.Token, Owner: w.Owner, Seq: 1, Status: w.Status})
-			mixed = append(mixed, change, storagetest.Creation(w.ID+"+"))
+		for creator, want := range map[*storagetest.Fixture][2]int64{f: {1, 8}, other: {2, 10}} {
+			var creations, mixed []storage.Write
+			for i := range n {
+				w := storagetest.Creation(fmt.Sprint(n, want, i))
+				creations = append(creations, w)
+				change := storagetest.Change(storage.Instance{ID: w.ID, Token: w.Token, Owner: w.Owner, Seq: 1, Status: w.Status})
+				mixed = append(mixed, change, storagetest.Creation(w.ID+"+"))
+			}
+			creator.Batch(creations, storage.Applied)
+			f.Equal("round trips and statements of a batch", cost(func() { f.Batch(mixed, storage.Applied) }), want)
 		}
-		f.Batch(creations, storage.Applied)
-		f.Equal("round trips and statements of a batch", cost(func() { f.Batch(mixed, storage.Applied) }), [2]int64{2, 10})
 	}
 	f.Equal("round trips and statements of an idle claim", cost(func() {
 		_, _, err := f.Store.Claim(f.Context(), storagetest.Rival, []string{"A", "B", storagetest.Workflow}, 100)

@@ -18,6 +18,7 @@ const (
 	codeLockWaitTimeout     = 1205 // also MariaDB's answer to NOWAIT
 	codeDeadlock            = 1213
 	codeReadOnlyServer      = 1290
+	codeOutOfRange          = 1690
 	codeReadOnlyTransaction = 1792
 	codeReadOnlyMode        = 1836
 	codeLockNoWait          = 3572
@@ -34,7 +35,9 @@ var dialect = sqlstore.Dialect{
 	LockOrWait: " FOR UPDATE",
 	LockOrSkip: " FOR UPDATE SKIP LOCKED",
 	LockOrFail: " FOR UPDATE NOWAIT",
-	Classify:   classify,
+	// An overflow is an error under every SQL mode.
+	FailIf:   func(condition string) string { return "18446744073709551615+(" + condition + ")" },
+	Classify: classify,
 }
 
 // forceIndex keeps the planner from scanning a table that looks small, which would meet other instances' locks.
@@ -52,6 +55,8 @@ func classify(err error) sqlstore.Fault {
 	switch code(err) {
 	case codeLockWaitTimeout, codeLockNoWait:
 		return sqlstore.Locked
+	case codeOutOfRange:
+		return sqlstore.Refuted
 	case codeDeadlock:
 		return sqlstore.Contended
 	case codeDuplicateKey:

@@ -84,7 +84,7 @@ func TestCommitThatLandsLateIsWaitedFor(t *testing.T) {
 	eachWay(t, func(t *testing.T, dsn string, connect func(string) *storagetest.Fixture) {
 		p := newProxy(t, dsn)
 		f := connect(p.dsn)
-		w := storagetest.Change(f.Start("a", storage.Keep))
+		w := storagetest.Change(connect(dsn).Start("a", storage.Keep)) // f has to lock and read the row before it writes
 		stop := p.stopAt(commitStatement)
 		done := writeUntil(f.Context(), f, stop, w)
 		stop.cutClient()
@@ -117,7 +117,7 @@ func TestFrozenWorkerLosesItsLocksAndAddsNothing(t *testing.T) {
 		p := newProxy(t, dsn)
 		frozen, other := connect(p.dsn), connect(dsn)
 		frozen.Register(storagetest.Owner, time.Second)
-		w := storagetest.Change(frozen.Start("a", storage.Keep))
+		w := storagetest.Change(other.Start("a", storage.Keep)) // frozen has to lock and read the row before it writes
 		stop := p.stopAt(commitStatement)
 		done := writeUntil(frozen.Context(), frozen, stop, w)
 
@@ -170,7 +170,7 @@ func TestDeadlockIsRetried(t *testing.T) {
 	eachWay(t, func(t *testing.T, dsn string, connect func(string) *storagetest.Fixture) {
 		p := newProxy(t, dsn)
 		f := connect(p.dsn)
-		a, b := storagetest.Change(f.Start("a", storage.Keep)), storagetest.Creation("b")
+		a, b := storagetest.Change(connect(dsn).Start("a", storage.Keep)), storagetest.Creation("b")
 		b.Workflow = "Contested"
 		stop := p.stopAt(carrying(b.Workflow))
 		done := writeUntil(f.Context(), f, stop, a, b, storagetest.Creation("c"))

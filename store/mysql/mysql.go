@@ -120,6 +120,7 @@ func start(ctx context.Context, db *sqlstore.Backend, o options, own bool) error
 	if err := migrate(ctx, db.Changes, o.migrate, srv.autocommit); err != nil {
 		return err
 	}
+	db.Presume = db.CanPresume(ctx)
 	srv.warn(ctx, o.logger)
 	return nil
 }

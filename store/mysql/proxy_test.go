@@ -29,6 +29,7 @@ type proxy struct {
 type trap struct {
 	pattern        *regexp.Regexp
 	sprung, passed chan struct{}
+	answered       chan struct{} // closed when a reply has been dropped
 	client         net.Conn
 	dropReply      atomic.Bool
 }
@@ -40,7 +41,7 @@ func carrying(value string) string { return fmt.Sprintf("%s|(?i:%x)", regexp.Quo
 
 // stopAt stops the next packet that matches. Until pass is called, the server sees a client that is frozen.
 func (p *proxy) stopAt(pattern string) *trap {
-	t := &trap{pattern: regexp.MustCompile(pattern), sprung: make(chan struct{}), passed: make(chan struct{})}
+	t := &trap{pattern: regexp.MustCompile(pattern), sprung: make(chan struct{}), passed: make(chan struct{}), answered: make(chan struct{})}
 	p.trap.Store(t)
 	return t
 }
@@ -101,7 +102,14 @@ func relayReplies(client, server net.Conn, caught *atomic.Pointer[trap]) {
 	buf := make([]byte, 32<<10)
 	for {
 		n, err := server.Read(buf)
-		if t := caught.Load(); err != nil || t != nil && t.dropReply.Load() {
+		if t := caught.Load(); t != nil && t.dropReply.Load() {
+			// The server answers each statement by itself. It closes the connection when it has run them all.
+			_ = server.(interface{ CloseWrite() error }).CloseWrite()
+			_, _ = io.Copy(io.Discard, server)
+			close(t.answered)
+			return
+		}
+		if err != nil {
 			return
 		}
 		_, _ = client.Write(buf[:n]) // the server goes on when the client is gone

@@ -14,9 +14,10 @@ func (s *Store) PutDefinition(ctx context.Context, workflow string, data []byte)
 	}
 	return s.transact(ctx, s.db.Changes, func(tx *session) error {
 		// Replacing part 0 comes first, and makes two writers take turns.
-		parts := tx.split(nil, tuple{}.text(workflow), data)
-		tx.queue(tx.spread("REPLACE INTO saga_definitions (workflow,part,size,data) VALUES ", parts, ",", "")...)
-		tx.queue(tx.Delete("saga_definitions") + " WHERE workflow=" + blob(workflow) + " AND part>=" + number(len(parts)))
+		parts := tx.insertion("REPLACE INTO saga_definitions (workflow,part,size,data) VALUES ")
+		count := parts.addParts(data, workflow)
+		parts.queue()
+		tx.queue(tx.Delete("saga_definitions") + " WHERE workflow=" + blob(workflow) + " AND part>=" + number(count))
 		return nil
 	})
 }

@@ -12,8 +12,8 @@ import (
 // A ticket's caller is empty while it is in line, and then the instance whose Pass gave it a slot.
 const intoTickets = " INTO saga_tickets (gate,id,caller,place,since_us) VALUES "
 
-func ticketValues(t storage.Ticket) string {
-	return tuple{}.text(t.Gate).text(t.ID).text("").numbers(-int64(t.Priority), t.Since.UnixMicro()).String()
+func (t tuple) ticket(k storage.Ticket) tuple {
+	return t.text(k.Gate).text(k.ID).text("").numbers(-int64(k.Priority), k.Since.UnixMicro())
 }
 
 // gate is a row of saga_gates that a transaction has locked. Only that transaction changes or removes the gate's tickets.
@@ -97,7 +97,7 @@ func (g *gate) settle(t storage.Ticket) (p storage.Passage, err error) {
 		p.Standing = storage.HasSlot
 	default:
 		if p.Standing = storage.InLine; len(callers) == 0 {
-			g.queue(g.InsertNew + intoTickets + ticketValues(t))
+			g.queue(g.InsertNew + intoTickets + tuple{}.ticket(t).String())
 		}
 	}
 	return p, err

@@ -13,6 +13,7 @@ const maxInboxRead = 8 << 20
 
 // Send implements storage.Instances.
 func (s *Store) Send(ctx context.Context, m storage.Message) error {
+	defer s.known.forget(m.ID)
 	return s.transact(ctx, s.db.Changes, func(tx *session) error {
 		rows, now, err := tx.lock([]string{m.ID}, tx.LockOrFail)
 		if err != nil {
@@ -70,8 +71,9 @@ func deliver(tx *session, r *row, m *storage.Message, now int64) error {
 	if r.Owner == 0 {
 		r.due = min(r.due, now)
 	}
-	parts := tx.split(nil, tuple{}.text(r.ID).numbers(r.InboxSent, now), m.Data)
-	tx.queue(tx.spread("INSERT INTO saga_inbox (id,position,sent_us,part,size,data) VALUES ", parts, ",", "")...)
+	parts := tx.insertion("INSERT INTO saga_inbox (id,position,sent_us,part,size,data) VALUES ")
+	parts.addParts(m.Data, r.ID, r.InboxSent, now)
+	parts.queue()
 	tx.save(r)
 	return nil
 }

@@ -2,18 +2,37 @@ package sqlstore
 
 import (
 	"context"
-	"database/sql"
 
 	"github.com/sagagen/saga/internal/storage"
 )
 
 // Get implements storage.Instances.
 func (s *Store) Get(ctx context.Context, ids []string) ([]storage.Instance, error) {
-	set := rowSet{}
-	if err := s.read(ctx, func(c *session) error { return c.query(c.selectRows(set, ids, "")...) }); err != nil {
+	if len(ids) == 1 {
+		return s.instances.ask(ctx, ids[0])
+	}
+	set, err := s.get(ctx, ids)
+	if err != nil {
 		return nil, err
 	}
 	return set.instances(), nil
+}
+
+func (s *Store) get(ctx context.Context, ids []string) (rowSet, error) {
+	set := rowSet{}
+	return set, s.read(ctx, func(c *session) error { return c.query(c.selectRows(set, ids, "")...) })
+}
+
+// getEach answers as many calls of Get, each for one id.
+func (s *Store) getEach(ctx context.Context, ids []string) ([][]storage.Instance, error) {
+	set, err := s.get(ctx, ids)
+	answers := make([][]storage.Instance, len(ids))
+	for i, id := range ids {
+		if r := set[id]; r != nil {
+			answers[i] = []storage.Instance{r.Instance}
+		}
+	}
+	return answers, err
 }
 
 // Unfinished implements storage.Instances.
@@ -42,27 +61,6 @@ func (set rowSet) instances() []storage.Instance {
 		found = append(found, r.Instance)
 	}
 	return found
-}
-
-// History implements storage.Instances.
-func (s *Store) History(ctx context.Context, id string, from, to int64) ([][]byte, error) {
-	found := map[int64]*whole{}
-	err := s.read(ctx, func(c *session) error {
-		clear(found)
-		return c.query(query{
-			"SELECT seq,size,data FROM " + c.Table("saga_history", primaryKey) + " WHERE id=" + blob(id) +
-				" AND seq>=" + number(from) + " AND seq<" + number(to) + " ORDER BY seq,part" + unlimited,
-			func(rows *sql.Rows) error { return scanPart(rows, found) },
-		})
-	})
-	if err != nil {
-		return nil, err
-	}
-	appends := make([][]byte, max(to-from, 0))
-	for seq, data := range found {
-		appends[seq-from] = data.bytes()
-	}
-	return appends, nil
 }
 
 // Delete implements storage.Instances.

@@ -56,10 +56,10 @@ func (s Joining) CreateTx(ctx context.Context, tx *sql.Tx, w storage.Write) (sto
 		switch {
 		case err != nil:
 		case r == nil:
-			var e effects
-			e.create(c, &w, now)
+			e := newEffects(c, now)
+			e.create(&w)
 			c.vacate(w.ID)
-			e.queueOn(c)
+			e.queue()
 			result.Outcome = storage.Applied
 		case r.Token == w.Token:
 			c.confirm(w.ID)
@@ -98,8 +98,8 @@ func (s Joining) SendTx(ctx context.Context, tx *sql.Tx, m storage.Message) erro
 // occupy locks an id and nothing around it, and returns its row. If there is none it leaves a stand-in, which the
 // caller must vacate.
 func (c *session) occupy(id string) (r *row, now int64, err error) {
-	standIn := row{Instance: storage.Instance{ID: id, Seq: -1}, due: retired}
-	c.queue(insertRows + standIn.values() + c.Overwrite("id=id"))
+	standIn := state{Instance: storage.Instance{ID: id, Seq: -1}, due: retired}
+	c.queue(insertRows + standIn.values(nil).String() + c.Overwrite("id=id"))
 	rows, now, err := c.lock([]string{id}, c.LockOrWait)
 	if r = rows[id]; err != nil || r == nil || r.Seq == standIn.Seq {
 		return nil, now, err

@@ -1,23 +1,21 @@
 package sqlstore
 
-import "slices"
-
 const (
 	maxPart = 256 << 10
 	// partOverhead is more than a statement needs besides one part's data.
 	partOverhead = 2 << 10
 )
 
-// split adds to values the rows that hold data: key, then the part's number, the size of the whole, and the part.
+// addParts adds the rows that hold data: the key, then the part's number, the size of the whole, and the part.
 // Empty data has one part.
-func (b *Backend) split(values []string, key tuple, data []byte) []string {
-	room := min((b.MaxStatement-partOverhead)/2, maxPart)
-	for part, rest := int64(0), data; part == 0 || len(rest) > 0; part++ {
-		n := min(room, len(rest))
-		t := slices.Grow(slices.Clip(key), 2*n+48)
-		values, rest = append(values, t.numbers(part, int64(len(data))).bytes(rest[:n]).String()), rest[n:]
+func (n *insertion) addParts(data []byte, name string, key ...int64) (parts int64) {
+	room := min((n.tx.MaxStatement-partOverhead)/2, maxPart)
+	for rest := data; parts == 0 || len(rest) > 0; parts++ {
+		size := min(room, len(rest))
+		n.add(n.next().text(name).numbers(key...).numbers(parts, int64(len(data))).bytes(rest[:size]))
+		rest = rest[size:]
 	}
-	return values
+	return parts
 }
 
 // whole is a value that is being put together from its parts, which must come in order.

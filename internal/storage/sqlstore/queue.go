@@ -69,7 +69,7 @@ func (s *Store) Claim(ctx context.Context, owner int64, workflows []string, limi
 		return nil, before.wait(), nil
 	}
 
-	var claimed []storage.Instance
+	var claimed []*row
 	err = s.transact(ctx, s.db.Changes, func(tx *session) error {
 		claimed = nil
 		// Candidates are read without locks and then locked by id, so that no lock is ever taken through an index. Those
@@ -96,7 +96,12 @@ func (s *Store) Claim(ctx context.Context, owner int64, workflows []string, limi
 	if err != nil {
 		return nil, 0, err
 	}
-	return claimed, after.wait(), nil
+	var instances []storage.Instance
+	for _, r := range claimed {
+		instances = append(instances, r.Instance)
+	}
+	s.remember(claimed)
+	return instances, after.wait(), nil
 }
 
 type candidate struct {
@@ -131,7 +136,7 @@ func (c *session) candidates(workflows []string, last candidate, now int64, limi
 }
 
 // take gives owner those of the candidates that it can lock and that are still due.
-func take(tx *session, page []candidate, owner int64, workflows []string) (taken []storage.Instance, err error) {
+func take(tx *session, page []candidate, owner int64, workflows []string) (taken []*row, err error) {
 	ids := make([]string, len(page))
 	for i, c := range page {
 		ids[i] = c.id
@@ -140,21 +145,22 @@ func take(tx *session, page []candidate, owner int64, workflows []string) (taken
 	if err != nil {
 		return nil, err
 	}
-	var changed []*row
 	for _, id := range ids {
 		if r := rows[id]; r != nil && r.Owner == 0 && r.due <= now && slices.Contains(workflows, r.Workflow) {
 			r.Owner, r.due = owner, never
 			r.Epoch++
-			changed, taken = append(changed, r), append(taken, r.Instance)
+			taken = append(taken, r)
 		}
 	}
-	tx.save(changed...)
+	tx.save(taken...)
 	return taken, nil
 }
 
 // Signalled implements storage.Queue.
 func (s *Store) Signalled(ctx context.Context, owner int64) ([]string, error) {
-	return s.owned(ctx, owner, " AND signalled=1")
+	ids, err := s.owned(ctx, owner, " AND signalled=1")
+	s.known.forget(ids...)
+	return ids, err
 }
 
 // Owned implements storage.Queue.
@@ -177,6 +183,7 @@ func (s *Store) owned(ctx context.Context, owner int64, condition string) (ids [
 
 // Release implements storage.Queue.
 func (s *Store) Release(ctx context.Context, owner int64, ids []string) error {
+	defer s.known.forget(ids...)
 	return s.transact(ctx, s.db.Changes, func(tx *session) error {
 		rows, now, err := tx.lock(ids, tx.LockOrSkip)
 		if err != nil {

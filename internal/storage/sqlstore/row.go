@@ -34,12 +34,15 @@ var (
 
 // row is a row of saga_instances.
 type row struct {
+	state
+	stored state // as it was read
+}
+
+type state struct {
 	storage.Instance
 	statusPosition int64 // the position of the last message that set Status
 	unread         int64
 	due            int64
-
-	stored [len(changingColumns)]cell // as it was read
 }
 
 func scanRow(rows *sql.Rows) (*row, error) {
@@ -51,12 +54,12 @@ func scanRow(rows *sql.Rows) (*row, error) {
 		&r.RunStart, &r.InboxSent, &r.InboxSeen, &r.statusPosition, &r.unread, &signalled, &dirty, &r.Losses, &r.due, &updated,
 		(*string)(&r.Rollback), &r.Step, &r.Note, &r.Gate)
 	r.Created, r.Updated, r.Dirty = instant(created), instant(updated), dirty != 0
-	r.stored = r.cells()
+	r.stored = r.state
 	return &r, err
 }
 
 // cells returns the values of changingColumns.
-func (r *row) cells() [len(changingColumns)]cell {
+func (r *state) cells() [len(changingColumns)]cell {
 	return [...]cell{
 		{isText: true, text: r.Workflow}, {isText: true, text: string(r.Status)},
 		{number: r.Epoch}, {number: r.Owner}, {number: r.Seq}, {number: r.RunStart}, {number: r.InboxSent}, {number: r.InboxSeen},
@@ -67,9 +70,9 @@ func (r *row) cells() [len(changingColumns)]cell {
 	}
 }
 
-// values returns the row for an INSERT.
-func (r *row) values() string {
-	t := make(tuple, 0, 320).text(r.ID).text(r.Parent).numbers(r.Token, r.Created.UnixMicro())
+// values adds the row to t, for an INSERT.
+func (r *state) values(t tuple) tuple {
+	t = t.text(r.ID).text(r.Parent).numbers(r.Token, r.Created.UnixMicro())
 	for _, c := range r.cells() {
 		if c.isText {
 			t = t.text(c.text)
@@ -77,10 +80,10 @@ func (r *row) values() string {
 			t = t.numbers(c.number)
 		}
 	}
-	return t.String()
+	return t
 }
 
-func (r *row) signalled() bool { return r.InboxSent > r.InboxSeen }
+func (r *state) signalled() bool { return r.InboxSent > r.InboxSeen }
 
 func bit(b bool) int64 {
 	if b {

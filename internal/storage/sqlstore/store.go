@@ -1,8 +1,11 @@
 // Package sqlstore is the storage contract in SQL, for MySQL and SQLite alike.
 //
 // Every change has one shape: lock the instances' rows by primary key without waiting, decide in Go, and write the
-// rows back with multi-row statements. Values go into statements as decimal and hexadecimal literals only, so a
-// statement needs no preparing and means the same under every character set and SQL mode.
+// rows back with multi-row statements. A batch whose rows the store remembers is decided first, and sent together with
+// a statement that locks and checks them.
+//
+// Values go into statements as decimal and hexadecimal literals only, so a statement needs no preparing and means the
+// same under every character set and SQL mode.
 //
 // It must not know a driver, a DSN or a file, nor what a history or a message holds. A Backend supplies what differs
 // between databases.
@@ -29,6 +32,8 @@ type Backend struct {
 	MaxStatement int
 	// Pipelined says that several statements may be sent at once, and that the first to fail stops the rest.
 	Pipelined bool
+	// Presume says that a batch may be sent with the check of its rows, instead of after reading them. See CanPresume.
+	Presume bool
 	// FrameReads says that a lone SELECT might see stale or uncommitted rows, or leave a transaction open.
 	FrameReads bool
 
@@ -64,6 +69,8 @@ type Dialect struct {
 	InsertNew string
 	// The clauses that make a SELECT lock its rows. They differ in what they do about a row that is locked.
 	LockOrWait, LockOrSkip, LockOrFail string
+	// FailIf returns an expression that is an error, of the kind Refuted, if the condition holds. Only Presume needs it.
+	FailIf func(condition string) string
 	// Classify tells what an error from the driver means.
 	Classify func(error) Fault
 }
@@ -82,6 +89,8 @@ const (
 	Duplicate
 	// Demoted means that the connection leads to a server that no longer takes writes.
 	Demoted
+	// Refuted means that the condition of a FailIf held.
+	Refuted
 )
 
 // Store is a storage.Store in a SQL database.
@@ -90,6 +99,10 @@ type Store struct {
 	closed     atomic.Bool
 	turnstiles [64]chan struct{} // keep those who wait for one gate from taking up all connections
 	patience   atomic.Int64      // a time.Duration; it shrinks to stay below the shortest lease
+	known      ownedRows
+	clock      clockEstimate
+	instances  sharedReads[string, []storage.Instance]
+	histories  sharedReads[span, [][]byte]
 }
 
 var _ storage.Store = (*Store)(nil)
@@ -97,6 +110,7 @@ var _ storage.Store = (*Store)(nil)
 // New returns a store on a database whose schema is up to date.
 func New(db Backend) *Store {
 	s := &Store{db: db}
+	s.instances.read, s.histories.read = s.getEach, s.readSpans
 	for i := range s.turnstiles {
 		s.turnstiles[i] = make(chan struct{}, 1)
 	}

@@ -2,9 +2,7 @@ package sqlstore
 
 import (
 	"context"
-	"database/sql"
 	"database/sql/driver"
-	"errors"
 	"math/rand/v2"
 	"time"
 
@@ -84,7 +82,7 @@ func (s *Store) attempt(ctx context.Context, pool *sqlx.DB, f func(*session) err
 	if err != nil {
 		return err
 	}
-	tx := &session{Backend: &s.db, ctx: ctx, conn: conn}
+	tx := &session{Backend: &s.db, ctx: ctx, conn: conn, estimate: &s.clock}
 	tx.queue(frame.Begin...)
 	if !tx.Pipelined {
 		// Beginning may wait for a lock, and f must not read the clock before that.
@@ -106,116 +104,4 @@ func (s *Store) attempt(ctx context.Context, pool *sqlx.DB, f func(*session) err
 		s.db.Abandon()
 	}
 	return err
-}
-
-// session sends statements on one connection, in as few round trips as the backend allows.
-type session struct {
-	*Backend
-	ctx  context.Context
-	conn interface {
-		sqlx.ExecerContext
-		QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
-	}
-	queued []string
-}
-
-// query is a SELECT, and what to do with each of its rows.
-type query struct {
-	text string
-	scan func(*sql.Rows) error
-}
-
-// into returns a query whose one row, if it has one, goes to dest.
-func into(text string, dest ...any) query {
-	return query{text, func(rows *sql.Rows) error { return rows.Scan(dest...) }}
-}
-
-// column returns a query that adds its one column to list.
-func column[T any](text string, list *[]T) query {
-	return query{text, func(rows *sql.Rows) error {
-		var v T
-		err := rows.Scan(&v)
-		*list = append(*list, v)
-		return err
-	}}
-}
-
-// clock returns a query for the database's time.
-func (c *session) clock(now *int64) query { return into("SELECT "+c.Now()+" LIMIT 1", now) }
-
-// queue holds statements back until the next query or flush.
-func (c *session) queue(statements ...string) { c.queued = append(c.queued, statements...) }
-
-func (c *session) flush() error { return c.query() }
-
-// query sends the queued statements and then the queries.
-func (c *session) query(queries ...query) error {
-	statements := c.queued
-	c.queued = nil
-	for _, q := range queries {
-		statements = append(statements, q.text)
-	}
-	for len(statements) > 0 {
-		text, n := statements[0], 1
-		if c.Pipelined {
-			text, n = joinUpTo(statements, ";", c.MaxStatement)
-		}
-		statements = statements[n:]
-		sent := max(len(queries)-len(statements), 0)
-		if err := c.roundTrip(text, queries[:sent]); err != nil {
-			return err
-		}
-		queries = queries[sent:]
-	}
-	return nil
-}
-
-func (c *session) roundTrip(text string, queries []query) error {
-	if len(queries) == 0 {
-		_, err := c.conn.ExecContext(c.ctx, text)
-		return err
-	}
-	rows, err := c.conn.QueryContext(c.ctx, text)
-	if err != nil {
-		return err
-	}
-	defer rows.Close() //nolint:errcheck // Err reports what went wrong with the rows
-	for i, q := range queries {
-		if i > 0 && !rows.NextResultSet() {
-			if err := rows.Err(); err != nil {
-				return err
-			}
-			return errors.New("the database answered fewer queries than it was sent")
-		}
-		for rows.Next() {
-			if err := q.scan(rows); err != nil {
-				return err
-			}
-		}
-		if err := rows.Err(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// count runs a statement at once and returns how many rows it affected.
-func (c *session) count(statement string) (int64, error) {
-	if err := c.flush(); err != nil {
-		return 0, err
-	}
-	result, err := c.conn.ExecContext(c.ctx, statement)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected()
-}
-
-// undo drops what is queued and runs the statements, even if the session's context has ended.
-func (c *session) undo(statements ...string) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), rollbackTimeout)
-	defer cancel()
-	tidy := &session{Backend: c.Backend, ctx: ctx, conn: c.conn}
-	tidy.queue(statements...)
-	return tidy.flush()
 }

@@ -1,6 +1,9 @@
 package sqlstore
 
-import "strings"
+import (
+	"strings"
+	"time"
+)
 
 // cell is the value of a column: a number, or bytes.
 type cell struct {
@@ -22,14 +25,14 @@ func (c *session) save(rows ...*row) {
 	// More than the words around one value, and around all the columns and the table.
 	const perValue, perStatement = 48, 1 << 10
 	var u update
-	for _, r := range rows {
-		id, cells := blob(r.ID), r.cells()
-		if cells == r.stored {
+	for _, r := range c.saveAppends(rows) {
+		id, cells, stored := blob(r.ID), r.cells(), r.stored.cells()
+		if cells == stored {
 			continue
 		}
 		size := len(id) + 1
 		for i, cell := range cells {
-			if cell != r.stored[i] {
+			if cell != stored[i] {
 				size += len(id) + 2*len(cell.text) + perValue
 			}
 		}
@@ -38,12 +41,36 @@ func (c *session) save(rows ...*row) {
 		}
 		u.ids, u.size = append(u.ids, id), u.size+size
 		for i, cell := range cells {
-			if cell != r.stored[i] {
+			if cell != stored[i] {
 				u.columns[i].add(cell, id)
 			}
 		}
 	}
 	u.queueOn(c)
+}
+
+// saveAppends queues the update of rows that have only had an append, which most have, and returns the others.
+func (c *session) saveAppends(rows []*row) (others []*row) {
+	var (
+		ids []string
+		now time.Time
+	)
+	for _, r := range rows {
+		if ids == nil {
+			now = r.Updated
+		}
+		appended := r.stored
+		if appended.Seq, appended.Updated = appended.Seq+1, now; r.state == appended {
+			ids = append(ids, blob(r.ID))
+		} else {
+			others = append(others, r)
+		}
+	}
+	if ids != nil {
+		c.queue(c.spread("UPDATE "+c.Table("saga_instances", primaryKey)+" SET seq=seq+1,updated_us="+number(now.UnixMicro())+
+			" WHERE id IN (", ids, ",", ")")...)
+	}
+	return others
 }
 
 // confirm queues a change to a locked row, and its reverse. A transaction calls it before it answers that an earlier one

@@ -20,7 +20,16 @@ const (
 type pending struct {
 	*storage.Write
 	result *storage.Result
+	row    *row // nil if there is none, or none is known
 }
+
+// fits is the fence.
+func (w pending) fits() bool {
+	r := w.row
+	return r != nil && r.Token == w.Token && r.Epoch == w.Epoch && r.Owner == w.Owner && r.Seq == w.Seq
+}
+
+func (w pending) yields() bool { return w.Final && w.row.InboxSent > max(w.InboxSeen, w.row.InboxSeen) }
 
 // doneBefore reports whether the result tells the writer to rely on an earlier commit.
 func (w pending) doneBefore() bool {
@@ -36,11 +45,16 @@ func (s *Store) Write(ctx context.Context, batch []storage.Write) ([]storage.Res
 			return nil, err
 		}
 		results[i].Outcome = storage.Blocked
-		writes[i] = pending{&batch[i], &results[i]}
+		writes[i] = pending{Write: &batch[i], result: &results[i]}
 	}
 	slices.SortStableFunc(writes, func(a, b pending) int { return cmp.Compare(a.ID, b.ID) })
 	writes = slices.CompactFunc(writes, func(a, b pending) bool { return a.ID == b.ID })
-	if err := s.writeAround(ctx, writes); err != nil {
+	s.known.take(writes)
+	done, err := s.writePresuming(ctx, writes)
+	if err == nil && !done {
+		err = s.writeAround(ctx, writes)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return results, nil
@@ -66,7 +80,14 @@ func checkStatus(status storage.Status) error {
 // writeAround makes the writes, all but those that need a lock. SKIP LOCKED cannot tell a free id from one that an open
 // transaction has inserted, so creations fail on a lock instead, and halving finds the one that did.
 func (s *Store) writeAround(ctx context.Context, writes []pending) error {
-	err := s.retry(ctx, s.db.Batches, false, func(tx *session) error { return write(tx, writes) })
+	var written []*row
+	err := s.retry(ctx, s.db.Batches, false, func(tx *session) (err error) {
+		written, err = write(tx, writes)
+		return err
+	})
+	if err == nil {
+		s.remember(written)
+	}
 	if err == nil || s.db.Classify(err) != Locked {
 		return err
 	}
@@ -80,7 +101,8 @@ func (s *Store) writeAround(ctx context.Context, writes []pending) error {
 	return s.writeAround(ctx, writes[len(writes)/2:])
 }
 
-func write(tx *session, writes []pending) error {
+// write locks and reads the writes' rows, and returns those that it has changed.
+func write(tx *session, writes []pending) ([]*row, error) {
 	var creating, changing, sponsoring []string
 	for _, w := range writes {
 		if w.Sponsor != nil {
@@ -97,38 +119,33 @@ func write(tx *session, writes []pending) error {
 	locks := slices.Concat(tx.selectRows(rows, creating, tx.LockOrFail), tx.selectRows(rows, changing, tx.LockOrSkip),
 		tx.selectRows(sponsors, sponsoring, ""))
 	if err := tx.query(append(locks, tx.clock(&now))...); err != nil {
-		return err
+		return nil, err
 	}
 
-	var (
-		e       effects
-		refused []pending
-	)
+	var refused []pending
+	e := newEffects(tx, now)
 	for _, w := range writes {
-		switch r := rows[w.ID]; {
-		case w.Create && r == nil && w.Sponsor != nil && !sponsors[w.Sponsor.ID].is(w.Sponsor):
+		switch w.row = rows[w.ID]; {
+		case w.Create && w.row == nil && w.Sponsor != nil && !sponsors[w.Sponsor.ID].is(w.Sponsor):
 			*w.result = storage.Result{Outcome: storage.Fenced}
-		case w.Create && r == nil:
-			e.create(tx, w.Write, now)
-			*w.result = storage.Result{Outcome: storage.Applied}
-		case w.Create || r == nil || r.Token != w.Token || r.Epoch != w.Epoch || r.Owner != w.Owner || r.Seq != w.Seq:
+		case w.Create && w.row == nil:
+			e.add(w)
+		case w.Create || !w.fits():
 			refused = append(refused, w)
-		case w.Final && r.InboxSent > max(w.InboxSeen, r.InboxSeen):
-			*w.result = storage.Result{Outcome: storage.Yielded, InboxSent: r.InboxSent}
+		case w.yields():
+			*w.result = storage.Result{Outcome: storage.Yielded, InboxSent: w.row.InboxSent}
 		default:
-			e.apply(tx, r, w.Write, now)
-			e.changed = append(e.changed, r)
-			*w.result = storage.Result{Outcome: storage.Applied, InboxSent: r.InboxSent}
+			e.add(w)
 		}
 	}
 	if err := explain(tx, refused, rows); err != nil {
-		return err
+		return nil, err
 	}
 	if i := slices.IndexFunc(refused, pending.doneBefore); i >= 0 {
 		tx.confirm(refused[i].ID)
 	}
-	e.queueOn(tx)
-	return nil
+	e.queue()
+	return e.rows, nil
 }
 
 func (r *row) is(in *storage.Instance) bool {
@@ -197,70 +214,4 @@ func scanPart[K comparable](rows *sql.Rows, values map[K]*whole) error {
 	}
 	values[key].add(size, part)
 	return nil
-}
-
-// effects is what a batch does to the tables.
-type effects struct {
-	created []string // rows of saga_instances
-	labels  []string // rows of saga_labels
-	tickets []string // rows of saga_tickets
-	changed []*row
-	appends []string // rows of saga_history
-	taken   []string // conditions on saga_inbox
-}
-
-func (e *effects) create(tx *session, w *storage.Write, now int64) {
-	r := &row{Instance: storage.Instance{ID: w.ID, Workflow: w.Workflow, Parent: w.Parent, Token: w.Token, Created: instant(now)}}
-	e.apply(tx, r, w, now)
-	e.created = append(e.created, r.values())
-	if w.Gate != "" {
-		e.tickets = append(e.tickets, ticketValues(storage.Ticket{Gate: w.Gate, ID: w.ID, Priority: w.Priority, Since: instant(now)}))
-	}
-	for _, label := range w.Labels {
-		e.labels = append(e.labels, tuple{}.text(w.ID).bytes(label[:]).numbers(now).String())
-	}
-}
-
-func (e *effects) apply(tx *session, r *row, w *storage.Write, now int64) {
-	if w.NewRun {
-		r.Workflow, r.RunStart = w.Workflow, r.Seq
-	}
-	if len(w.Data) > 0 {
-		e.appends = tx.split(e.appends, tuple{}.text(r.ID).numbers(r.Seq, r.Epoch), w.Data)
-		r.Seq++
-		r.unread = max(r.unread-int64(w.Consumed), 0)
-	}
-	// Each message is named. To find the end of a range InnoDB locks the row after it, which may be another instance's,
-	// inserted by an application's open transaction.
-	for r.InboxSeen < min(w.InboxSeen, r.InboxSent) {
-		r.InboxSeen++
-		e.taken = append(e.taken, "(id="+blob(r.ID)+" AND position="+number(r.InboxSeen)+")")
-	}
-	if w.Status != "" && r.statusPosition <= r.InboxSeen {
-		r.Status, r.Summary = w.Status, w.Summary
-	}
-	if w.Progress {
-		r.Losses = 0
-	}
-	r.Dirty, r.Updated, r.Gate, r.Owner, r.due = false, instant(now), w.Gate, 0, never
-	switch {
-	case w.Hold == storage.Keep && w.Owner != 0:
-		r.Owner = w.Owner
-	case w.Hold == storage.Enqueue || r.signalled():
-		r.due = now
-	case w.Hold == storage.ParkUntil:
-		r.due = dueAt(w.Wake)
-	case w.Hold == storage.Retire:
-		r.due = retired
-	}
-}
-
-func (e *effects) queueOn(tx *session) {
-	// A plain INSERT, which fails if another creator has won since the ids were found free.
-	tx.queue(tx.spread(insertRows, e.created, ",", "")...)
-	tx.queue(tx.spread("INSERT INTO saga_labels (id,digest,created_us) VALUES ", e.labels, ",", "")...)
-	tx.queue(tx.spread(tx.InsertNew+intoTickets, e.tickets, ",", "")...)
-	tx.save(e.changed...)
-	tx.queue(tx.spread("INSERT INTO saga_history (id,seq,epoch,part,size,data) VALUES ", e.appends, ",", "")...)
-	tx.queue(tx.spread(tx.Delete("saga_inbox")+" WHERE size>=0 AND (", e.taken, " OR ", ")")...)
 }

@@ -1,0 +1,97 @@
+package sqlstore
+
+import "github.com/sagagen/saga/internal/storage"
+
+// effects is what a batch does to the tables.
+type effects struct {
+	tx  *session
+	now int64
+
+	rows, changed                     []*row // all, and those that existed
+	created, labels, tickets, appends insertion
+	taken                             []string // conditions on saga_inbox
+}
+
+func newEffects(tx *session, now int64) *effects {
+	return &effects{
+		tx: tx, now: now,
+		// A plain INSERT, which fails if another creator has won since the ids were found free.
+		created: tx.insertion(insertRows),
+		labels:  tx.insertion("INSERT INTO saga_labels (id,digest,created_us) VALUES "),
+		tickets: tx.insertion(tx.InsertNew + intoTickets),
+		appends: tx.insertion("INSERT INTO saga_history (id,seq,epoch,part,size,data) VALUES "),
+	}
+}
+
+// add applies a write that has passed the fence.
+func (e *effects) add(w pending) {
+	r := w.row
+	if w.Create {
+		r = e.create(w.Write)
+	} else {
+		e.apply(r, w.Write)
+		e.changed = append(e.changed, r)
+	}
+	e.rows = append(e.rows, r)
+	*w.result = storage.Result{Outcome: storage.Applied, InboxSent: r.InboxSent}
+}
+
+func (e *effects) create(w *storage.Write) *row {
+	r := new(row)
+	r.Instance = storage.Instance{ID: w.ID, Workflow: w.Workflow, Parent: w.Parent, Token: w.Token, Created: instant(e.now)}
+	e.apply(r, w)
+	e.created.add(r.values(e.created.next()))
+	if w.Gate != "" {
+		e.tickets.add(e.tickets.next().ticket(storage.Ticket{Gate: w.Gate, ID: w.ID, Priority: w.Priority, Since: r.Created}))
+	}
+	for _, label := range w.Labels {
+		e.labels.add(e.labels.next().text(w.ID).bytes(label[:]).numbers(e.now))
+	}
+	return r
+}
+
+func (e *effects) apply(r *row, w *storage.Write) {
+	if w.NewRun {
+		r.Workflow, r.RunStart = w.Workflow, r.Seq
+	}
+	if len(w.Data) > 0 {
+		e.appends.addParts(w.Data, r.ID, r.Seq, r.Epoch)
+		r.Seq++
+		r.unread = max(r.unread-int64(w.Consumed), 0)
+	}
+	// Each message is named. To find the end of a range InnoDB locks the row after it, which may be another instance's,
+	// inserted by an application's open transaction.
+	for r.InboxSeen < min(w.InboxSeen, r.InboxSent) {
+		r.InboxSeen++
+		e.taken = append(e.taken, "(id="+blob(r.ID)+" AND position="+number(r.InboxSeen)+")")
+	}
+	if w.Status != "" && r.statusPosition <= r.InboxSeen {
+		r.Status, r.Summary = w.Status, w.Summary
+	}
+	if w.Progress {
+		r.Losses = 0
+	}
+	r.Dirty, r.Updated, r.Gate, r.Owner, r.due = false, instant(e.now), w.Gate, 0, never
+	switch {
+	case w.Hold == storage.Keep && w.Owner != 0:
+		r.Owner = w.Owner
+	case w.Hold == storage.Enqueue || r.signalled():
+		r.due = e.now
+	case w.Hold == storage.ParkUntil:
+		r.due = dueAt(w.Wake)
+	case w.Hold == storage.Retire:
+		r.due = retired
+	}
+}
+
+func (e *effects) queue() {
+	tx := e.tx
+	e.created.queue()
+	e.labels.queue()
+	e.tickets.queue()
+	tx.save(e.changed...)
+	e.appends.queue()
+	if e.taken != nil {
+		tx.queue(tx.spread(tx.Delete("saga_inbox")+" WHERE size>=0 AND (", e.taken, " OR ", ")")...)
+	}
+}

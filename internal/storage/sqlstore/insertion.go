@@ -1,0 +1,54 @@
+package sqlstore
+
+import "sync"
+
+// insertion gathers rows for as few INSERT statements as hold them.
+type insertion struct {
+	tx   *session
+	head string
+	rows *rowBuffer // nil until there is a row
+}
+
+// rowBuffer is reused, because building statements would otherwise be most of what a batch allocates.
+type rowBuffer struct {
+	text   []byte
+	starts []int // of the statements in text
+	row    tuple
+}
+
+var spareRowBuffers = sync.Pool{New: func() any { return new(rowBuffer) }}
+
+// insertion returns one whose statements start with head, which ends in VALUES.
+func (c *session) insertion(head string) insertion { return insertion{tx: c, head: head} }
+
+// next returns an empty tuple for add.
+func (n *insertion) next() tuple {
+	if n.rows == nil {
+		n.rows = spareRowBuffers.Get().(*rowBuffer)
+	}
+	return n.rows.row[:0]
+}
+
+func (n *insertion) add(row tuple) {
+	b := n.rows
+	if last := len(b.starts) - 1; last < 0 || len(b.text)-b.starts[last]+len(row)+2 > n.tx.MaxStatement {
+		b.starts, b.text = append(b.starts, len(b.text)), append(b.text, n.head...)
+	} else {
+		b.text = append(b.text, ',')
+	}
+	b.text, b.row = append(append(append(b.text, '('), row[1:]...), ')'), row
+}
+
+// queue ends the insertion.
+func (n *insertion) queue() {
+	b := n.rows
+	if n.rows = nil; b == nil {
+		return
+	}
+	b.starts = append(b.starts, len(b.text))
+	for i := range len(b.starts) - 1 {
+		enqueue(n.tx, b.text[b.starts[i]:b.starts[i+1]])
+	}
+	b.text, b.starts = b.text[:0], b.starts[:0]
+	spareRowBuffers.Put(b)
+}

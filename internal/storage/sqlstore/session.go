@@ -1,0 +1,161 @@
+package sqlstore
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+)
+
+// session sends statements on one connection, in as few round trips as the backend allows.
+type session struct {
+	*Backend
+	ctx  context.Context
+	conn interface {
+		sqlx.ExecerContext
+		QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	}
+	queued   *script
+	estimate *clockEstimate // may be nil
+}
+
+// query is a SELECT, and what to do with each of its rows.
+type query struct {
+	text string
+	scan func(*sql.Rows) error
+}
+
+// into returns a query whose one row, if it has one, goes to dest.
+func into(text string, dest ...any) query {
+	return query{text, func(rows *sql.Rows) error { return rows.Scan(dest...) }}
+}
+
+// column returns a query that adds its one column to list.
+func column[T any](text string, list *[]T) query {
+	return query{text, func(rows *sql.Rows) error {
+		var v T
+		err := rows.Scan(&v)
+		*list = append(*list, v)
+		return err
+	}}
+}
+
+// clock returns a query for the database's time.
+func (c *session) clock(now *int64) query {
+	sent := time.Now()
+	return query{"SELECT " + c.Now() + " LIMIT 1", func(rows *sql.Rows) error {
+		err := rows.Scan(now)
+		if err == nil && c.estimate != nil {
+			c.estimate.observe(*now, sent)
+		}
+		return err
+	}}
+}
+
+// queue holds statements back until the next query or flush.
+func (c *session) queue(statements ...string) {
+	for _, statement := range statements {
+		enqueue(c, statement)
+	}
+}
+
+func enqueue[T string | []byte](c *session, statement T) {
+	if c.queued == nil {
+		c.queued = spareScripts.Get().(*script)
+	}
+	s := c.queued
+	s.text = append(append(s.text, statement...), ';')
+	s.ends = append(s.ends, len(s.text))
+}
+
+// script is statements, each with a semicolon after it.
+type script struct {
+	text []byte
+	ends []int
+}
+
+var spareScripts = sync.Pool{New: func() any { return new(script) }}
+
+func (c *session) flush() error { return c.query() }
+
+// query sends the queued statements and then the queries.
+func (c *session) query(queries ...query) error {
+	for _, q := range queries {
+		c.queue(q.text)
+	}
+	s := c.queued
+	if c.queued = nil; s == nil {
+		return nil
+	}
+	defer func() {
+		s.text, s.ends = s.text[:0], s.ends[:0]
+		spareScripts.Put(s)
+	}()
+	for start, ends := 0, s.ends; len(ends) > 0; {
+		n := 1
+		for c.Pipelined && n < len(ends) && ends[n]-start <= c.MaxStatement {
+			n++
+		}
+		text := string(s.text[start : ends[n-1]-1])
+		start, ends = ends[n-1], ends[n:]
+		sent := max(len(queries)-len(ends), 0)
+		if err := c.roundTrip(text, queries[:sent]); err != nil {
+			return err
+		}
+		queries = queries[sent:]
+	}
+	return nil
+}
+
+func (c *session) roundTrip(text string, queries []query) error {
+	if len(queries) == 0 {
+		_, err := c.conn.ExecContext(c.ctx, text)
+		return err
+	}
+	rows, err := c.conn.QueryContext(c.ctx, text)
+	if err != nil {
+		return err
+	}
+	defer rows.Close() //nolint:errcheck // Err reports what went wrong with the rows
+	for i, q := range queries {
+		if i > 0 && !rows.NextResultSet() {
+			if err := rows.Err(); err != nil {
+				return err
+			}
+			return errors.New("the database answered fewer queries than it was sent")
+		}
+		for rows.Next() {
+			if err := q.scan(rows); err != nil {
+				return err
+			}
+		}
+		if err := rows.Err(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// count runs a statement at once and returns how many rows it affected.
+func (c *session) count(statement string) (int64, error) {
+	if err := c.flush(); err != nil {
+		return 0, err
+	}
+	result, err := c.conn.ExecContext(c.ctx, statement)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+// undo drops what is queued and runs the statements, even if the session's context has ended.
+func (c *session) undo(statements ...string) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), rollbackTimeout)
+	defer cancel()
+	tidy := &session{Backend: c.Backend, ctx: ctx, conn: c.conn}
+	tidy.queue(statements...)
+	return tidy.flush()
+}
