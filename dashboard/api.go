@@ -38,6 +38,10 @@ func apiRoutes() []route {
 		api(http.MethodPost, "/instance/skip-rollback", (*server).postSkip, "id"),
 		api(http.MethodPost, "/instance/restart", (*server).postRestart, "id"),
 		api(http.MethodPost, "/instance/delete", (*server).postDelete, "id"),
+		api(http.MethodGet, "/schedules", (*server).getSchedules),
+	}
+	for _, action := range scheduleActions {
+		all = append(all, api(http.MethodPost, "/schedule/"+action.Name, action.post, "name"))
 	}
 	for _, action := range []bulk.Action{bulk.Cancel, bulk.Terminate, bulk.Pause, bulk.Resume, bulk.RetryRollback} {
 		all = append(all, api(http.MethodPost, "/instance/"+action.Name, postPlain(action), "id"))

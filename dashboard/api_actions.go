@@ -47,6 +47,9 @@ type startRequest struct {
 	IDBase64 string            `json:"id_base64"`
 	Metadata map[string]string `json:"metadata"`
 	StartAt  time.Time         `json:"start_at"`
+
+	ConcurrencyKey string `json:"concurrency_key"`
+	Priority       int    `json:"priority"`
 }
 
 func (s *server) postInstance(w http.ResponseWriter, r *http.Request) error {
@@ -77,6 +80,12 @@ func (s *server) start(ctx context.Context, request startRequest) (id string, er
 	if !request.StartAt.IsZero() {
 		opts = append(opts, runtime.StartAt(request.StartAt))
 	}
+	if request.ConcurrencyKey != "" {
+		opts = append(opts, runtime.WithConcurrencyKey(request.ConcurrencyKey))
+	}
+	if request.Priority != 0 {
+		opts = append(opts, runtime.WithPriority(request.Priority))
+	}
 	results, err := s.admin.StartBatch(ctx, request.Workflow, []runtime.StartRequest{{Input: request.Input, Options: opts}})
 	if err != nil {
 		return "", err
@@ -84,12 +93,14 @@ func (s *server) start(ctx context.Context, request startRequest) (id string, er
 	return results[0].ID, results[0].Err
 }
 
+type sendRequest struct {
+	Event   string          `json:"event"`
+	Payload json.RawMessage `json:"payload"`
+	EventID *string         `json:"event_id"`
+}
+
 func (s *server) postEvent(w http.ResponseWriter, r *http.Request) error {
-	var request struct {
-		Event   string          `json:"event"`
-		Payload json.RawMessage `json:"payload"`
-		EventID *string         `json:"event_id"`
-	}
+	var request sendRequest
 	if err := readJSON(r, &request); err != nil {
 		return err
 	}
@@ -106,19 +117,23 @@ func postPlain(action bulk.Action) func(*server, http.ResponseWriter, *http.Requ
 	}
 }
 
+type skipRequest struct {
+	Reason string `json:"reason"`
+}
+
 func (s *server) postSkip(w http.ResponseWriter, r *http.Request) error {
-	var request struct {
-		Reason string `json:"reason"`
-	}
+	var request skipRequest
 	return s.postAction(w, r, &request, func() (bulk.Action, error) { return skipAction(request.Reason) })
 }
 
+type restartRequest struct {
+	FromStep  string `json:"from_step"`
+	FromCount *int   `json:"from_count"`
+	Force     bool   `json:"force"`
+}
+
 func (s *server) postRestart(w http.ResponseWriter, r *http.Request) error {
-	var request struct {
-		FromStep  string `json:"from_step"`
-		FromCount *int   `json:"from_count"`
-		Force     bool   `json:"force"`
-	}
+	var request restartRequest
 	return s.postAction(w, r, &request, func() (bulk.Action, error) {
 		count := *cmp.Or(request.FromCount, new(1))
 		if request.FromCount != nil && request.FromStep == "" || count < 1 {
@@ -128,10 +143,12 @@ func (s *server) postRestart(w http.ResponseWriter, r *http.Request) error {
 	})
 }
 
+type deleteRequest struct {
+	Force bool `json:"force"`
+}
+
 func (s *server) postDelete(w http.ResponseWriter, r *http.Request) error {
-	var request struct {
-		Force bool `json:"force"`
-	}
+	var request deleteRequest
 	return s.postAction(w, r, &request, func() (bulk.Action, error) { return deleteAction(request.Force), nil })
 }
 

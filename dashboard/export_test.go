@@ -13,3 +13,9 @@ func Routes() (all []Route) {
 	}
 	return all
 }
+
+// OpenAPI is the API's document.
+var OpenAPI = openAPI
+
+// Requests has one of each type that a request's body is decoded into.
+var Requests = []any{startRequest{}, sendRequest{}, skipRequest{}, restartRequest{}, deleteRequest{}}

@@ -20,7 +20,7 @@ import (
 func functions() template.FuncMap {
 	return template.FuncMap{
 		"link": link, "escape": url.QueryEscape, "name": showName, "prose": showProse, "brief": showBrief, "words": showWords,
-		"number": showNumber, "plural": plural, "span": timeline.Span, "age": showAge, "clock": showClock,
+		"number": showNumber, "plural": plural, "span": timeline.Span, "exactly": showExactly, "age": showAge, "clock": showClock,
 		"few": few, "searchable": func(key string) bool { return !strings.HasPrefix(key, "saga.") },
 		"whole":  func(p json.RawMessage) excerpt { return showPayload(p, maxBody) },
 		"policy": showPolicy, "statuses": runtime.Statuses,
@@ -119,6 +119,17 @@ func showAge(t time.Time) string {
 		return fmt.Sprintf(form, d/time.Hour, "h")
 	}
 	return fmt.Sprintf(form, d/(24*time.Hour), "d")
+}
+
+// showExactly spells out a whole number of seconds, where rounding would misstate a setting.
+func showExactly(d time.Duration) string {
+	var parts []string
+	for i, unit := range []time.Duration{24 * time.Hour, time.Hour, time.Minute, time.Second} {
+		if d >= unit {
+			parts, d = append(parts, fmt.Sprintf("%d %s", d/unit, []string{"d", "h", "min", "s"}[i])), d%unit
+		}
+	}
+	return strings.Join(parts, " ")
 }
 
 func showClock(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05.000") }

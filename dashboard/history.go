@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"encoding/json"
 	"errors"
 	"math"
 	"net/http"
@@ -23,6 +24,14 @@ type eventView struct {
 	runtime.HistoryEvent
 	Place  int
 	Offset time.Duration
+}
+
+// Value is the payload, unless that is the null of a step that returns nothing.
+func (e eventView) Value() json.RawMessage {
+	if string(e.Payload) == "null" {
+		return nil
+	}
+	return e.Payload
 }
 
 func (e eventView) Undoes() bool { return strings.HasPrefix(string(e.Kind), "rollback_") }

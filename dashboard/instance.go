@@ -59,23 +59,39 @@ func (s *server) readInstance(r *http.Request, tab string) (*instanceView, error
 			v.Undoing = row
 		}
 	}
-	var outcome runtime.Outcome
-	if v.Rollback != nil {
-		outcome = v.Rollback.Outcome
+	if s.readOnly {
+		return v, nil
 	}
-	for _, op := range operations {
-		// A rollback can also be stuck, or paused.
-		open := op.offered(runtime.StatusRollingBack, "") && !op.offered(runtime.StatusRunning, "") && !v.Status.Ended() && v.timeline.RollingBack
-		if !s.readOnly && (open || op.offered(v.Status, outcome)) {
-			v.Offers = append(v.Offers, op)
-		}
-	}
-	if !s.readOnly && !v.Status.Ended() {
+	v.Offers = slices.DeleteFunc(slices.Clone(operations), func(op *operation) bool { return !v.suits(op) })
+	if !v.Status.Ended() {
 		events, err := s.eventsOf(r.Context(), v.Workflow)
 		v.CanSend = len(events) > 0
 		return v, err
 	}
 	return v, nil
+}
+
+// suits knows more than a list does, which has only the status and the outcome to go by.
+func (v *instanceView) suits(op *operation) bool {
+	switch onRollback := strings.HasSuffix(op.Name, "-rollback"); {
+	case onRollback && slices.ContainsFunc(v.timeline.Rows, func(r *timeline.Row) bool { return r.Compensates }):
+		return false // a compensation is the definition's own flow
+	case onRollback && v.timeline.RollingBack && !v.Status.Ended():
+		return true // it can be stuck, or paused
+	case v.Rollback != nil:
+		return op.offered(v.Status, v.Rollback.Outcome)
+	}
+	return op.offered(v.Status, "")
+}
+
+// Unreached names, once each, the steps that a rollback had in its plan and has not come to.
+func (v *instanceView) Unreached() (names []string) {
+	for _, row := range v.timeline.Rows {
+		if row.Undo != nil && row.Undo.Phase == timeline.Pending {
+			names = append(names, row.Name)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
 // live also covers the moment between an operator's action and a worker's record of it.
@@ -150,9 +166,9 @@ type valueView struct {
 	Whole string
 }
 
-// Payload shows one of the instance's own.
-func (v timelineView) Payload(p json.RawMessage) valueView {
-	return valueView{excerpt: showPayload(p, payloadExcerpt), Whole: link("api/v1/instance", "id", v.ID)}
+// Value shows a payload that is part of the instance's description.
+func (v *instanceView) Value(label string, p json.RawMessage) valueView {
+	return valueView{label, showPayload(p, payloadExcerpt), link("api/v1/instance", "id", v.ID)}
 }
 
 func (r rowView) Value(label string, v timeline.Value) *valueView {

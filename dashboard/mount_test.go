@@ -20,7 +20,7 @@ func TestEveryLinkWorksUnderAPath(t *testing.T) {
 		s.populate()
 		seen := map[string]bool{}
 		visit(s.t, on("/ops/saga/", dashboard.New(s.admin)), home+"ops/saga/").crawl(func(p *page) { seen[path.Base(p.url.Path)] = true })
-		for _, name := range []string{"instances", "instance", "history", "export", "workflows", "workflow", "start", "send", "action", "jobs", "live.js"} {
+		for _, name := range []string{"instances", "instance", "history", "export", "workflows", "workflow", "start", "send", "action", "jobs", "schedules", "schedule", "live.js"} {
 			if !seen[name] {
 				s.t.Errorf("no link leads to %s", name)
 			}

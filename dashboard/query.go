@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sagagen/saga/internal/wire"
 	"github.com/sagagen/saga/runtime"
 )
 
@@ -58,18 +59,11 @@ func parseTime(q url.Values, name string) (time.Time, error) {
 	if text == "" {
 		return time.Time{}, nil
 	}
-	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02 15:04", time.DateOnly} {
-		if t, err := time.Parse(layout, text); err == nil {
-			return t, nil
-		}
+	t, err := wire.ParseTime(text, func(ago time.Duration) time.Time { return time.Now().Add(-ago) })
+	if err != nil {
+		return t, invalid("%s: %v", name, err)
 	}
-	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
-		return time.Now().UTC().AddDate(0, 0, -int(days)), nil
-	}
-	if ago, err := time.ParseDuration(text); err == nil && ago >= 0 {
-		return time.Now().Add(-ago), nil
-	}
-	return time.Time{}, invalid("%s is %.80q, and must be a time such as 2026-01-31T03:00:00Z, or an age such as 90m or 7d", name, text)
+	return t, nil
 }
 
 // filterQuery is the inverse of parseFilter.

@@ -71,7 +71,7 @@ func (s *server) signIn(w http.ResponseWriter, r *http.Request) error {
 	// Whatever next says, it leads to a page of the dashboard.
 	name, rest, _ := strings.Cut(next, "?")
 	query, err := url.ParseQuery(rest)
-	if err != nil || !slices.Contains([]string{"instances", "instance", "history", "workflows", "workflow", "action", "jobs", "job"}, name) {
+	if err != nil || !slices.ContainsFunc(pageRoutes(), func(r route) bool { return r.method == http.MethodGet && r.path == "/"+name && name != "" }) {
 		return redirect(w, "./")
 	}
 	return redirect(w, address(name, query))

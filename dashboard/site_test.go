@@ -1,9 +1,11 @@
 package dashboard_test
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"net/url"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -11,7 +13,9 @@ import (
 	"github.com/sagagen/saga/dashboard"
 	"github.com/sagagen/saga/dashboard/internal/market"
 	"github.com/sagagen/saga/runtime"
+	"github.com/sagagen/saga/runtime/cron"
 	"github.com/sagagen/saga/runtime/sagatest"
+	"github.com/sagagen/saga/store"
 )
 
 const home = "http://localhost/"
@@ -89,7 +93,16 @@ func (s *site) populate() {
 	s.start("Order", "reviewed", reviewed)
 	s.start("Order", "stuck", broken)
 	s.start("Bundle", "bundle", []market.Basket{sold, unsent})
+	s.schedule("nightly", cron.At("30 2 * * *", "Europe/Berlin"))
 	s.start("Order", "later", sold, runtime.StartAt(time.Now().Add(24*time.Hour)))
+	s.settle()
+}
+
+func (s *site) schedule(name string, when runtime.Timing) {
+	s.t.Helper()
+	if err := market.ScheduleOrder(s.worker, runtime.Schedule{Name: name, When: when}, sold); err != nil {
+		s.t.Fatal(err)
+	}
 	s.settle()
 }
 
@@ -113,4 +126,23 @@ func (s *site) reaches(id string, want runtime.Status) {
 func (s *site) instance(id string) *page {
 	s.t.Helper()
 	return s.open("instance?id=" + url.QueryEscape(id))
+}
+
+// work runs the market's workflows in real time, until stop is called or the test ends.
+func work(tb testing.TB, st *store.Store, shop *market.Shop) (c runtime.Client, stop func()) {
+	w := runtime.NewWorker(st, quiet)
+	shop.Register(w)
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() {
+		if err := w.Run(ctx); err != nil {
+			tb.Error(err)
+		}
+	})
+	stop = func() {
+		cancel()
+		running.Wait()
+	}
+	tb.Cleanup(stop)
+	return w.Client(), stop
 }

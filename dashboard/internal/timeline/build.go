@@ -25,13 +25,14 @@ type Period struct{ Start, End time.Time }
 
 type builder struct {
 	Timeline
-	calls    map[int]*Row
-	states   map[string][]*Row // the stays in each state
-	inStates int
-	undoable map[string][]*Row // by name, those that no rollback has in its plan
-	plans    map[int][]*Row    // by the rollback's own number
-	undoing  []*Row            // those whose rollbacks have been retried since an operator last stepped in
-	rolling  int               // rollbacks under way
+	calls       map[int]*Row
+	states      map[string][]*Row // the stays in each state
+	inStates    int
+	undoable    map[string][]*Row // by name, those that no rollback has in its plan
+	plans       map[int][]*Row    // by the rollback's own number
+	undoing     []*Row            // those whose rollbacks have been retried since an operator last stepped in
+	compensated *Row              // the state whose compensation is under way
+	rolling     int               // rollbacks under way
 }
 
 // Build reads a run's history. If the run has ended, now is when; the history may not say so yet.
@@ -107,6 +108,11 @@ func (b *builder) read(e *runtime.HistoryEvent, place int) {
 
 func (b *builder) add(r *Row) *Row {
 	r.Event, r.Nested = r.Input.Event, b.inStates > 0 && r.Kind != State
+	if c := b.compensated; c != nil && c.Undo.open() {
+		if r.Compensates = true; r.Kind == State && c.Handler == "" {
+			c.Handler = r.Name
+		}
+	}
 	b.Rows = append(b.Rows, r)
 	return r
 }

@@ -17,8 +17,8 @@ func (b *builder) readRollback(e *runtime.HistoryEvent, value Value) {
 		b.reopen(e.Time)
 		b.mark(e, value)
 		for _, r := range b.undoing {
-			if l := r.Undo; l.open() && l.last().Start.After(e.Time) {
-				l.last().Start = e.Time
+			if l := r.Undo; l.open() && len(l.Attempts) > 1 && l.last().Start.After(e.Time) {
+				l.last().Start = later(e.Time, l.Attempts[len(l.Attempts)-2].End)
 			}
 		}
 		b.undoing = nil
@@ -103,6 +103,9 @@ func (b *builder) undo(r *Row, e *runtime.HistoryEvent, value Value) {
 		}
 		if !l.open() {
 			l.begin(e.Time, Running)
+		}
+		if r.Kind == State {
+			b.compensated = r
 		}
 	case runtime.RollbackAttemptErrored:
 		if l.retry(e.Time, e.Due, e.Err); len(b.undoing) == 0 || b.undoing[len(b.undoing)-1] != r {

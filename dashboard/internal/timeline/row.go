@@ -44,9 +44,11 @@ type Row struct {
 	Nested  bool   // it began inside a state
 	Child   string // the child's id
 	Handler string // the name of its rollback, if it has one
-	Input   Value
-	Do      Lane
-	Undo    *Lane // nil unless a rollback has it in its plan
+	// Compensates says that it is part of the compensation of a state.
+	Compensates bool
+	Input       Value
+	Do          Lane
+	Undo        *Lane // nil unless a rollback has it in its plan
 }
 
 // Value is a payload, and the place in the history of the event that has it.
@@ -93,18 +95,19 @@ func (l *Lane) open() bool { return l.Phase == Running || l.Phase == Waiting }
 
 func (l *Lane) last() *Attempt { return &l.Attempts[len(l.Attempts)-1] }
 
+// begin opens an attempt. Times come from several clocks, so it and finish keep them from going backwards.
 func (l *Lane) begin(at time.Time, phase Phase) {
-	if len(l.Attempts) == 0 {
+	if at = later(at, l.End); len(l.Attempts) == 0 {
 		l.Start = at
 	}
 	l.Phase, l.End = phase, at
 	l.Attempts = append(l.Attempts, Attempt{N: len(l.Attempts) + 1, Phase: phase, Start: at, End: at})
 }
 
-// finish ends the attempt that is open. Times come from several clocks, so it keeps them from going backwards.
+// finish ends the attempt that is open.
 func (l *Lane) finish(at time.Time, phase Phase, err error) {
 	if !l.open() {
-		l.begin(later(at, l.End), Running)
+		l.begin(at, Running)
 	}
 	a := l.last()
 	if a.Start.After(at) && len(l.Attempts) > 1 {
@@ -117,7 +120,7 @@ func (l *Lane) finish(at time.Time, phase Phase, err error) {
 // retry ends an attempt with an error, and opens the next.
 func (l *Lane) retry(at, due time.Time, err error) {
 	l.finish(at, Errored, err)
-	l.begin(later(due, l.End), Running)
+	l.begin(due, Running)
 }
 
 // cut ends an open lane from outside. An attempt that was not yet due never happened.
