@@ -256,3 +256,37 @@ func TestAnswerThatRestsOnAnEarlierCommitWaitsForTheLog(t *testing.T) {
 		f.Equal("the row after a repeated "+name, f.Row("a"), row)
 	}
 }
+
+func TestListAndCountMissNoInstanceThatChangesItsStatusMeanwhile(t *testing.T) {
+	eachWay(t, func(t *testing.T, dsn string, connect func(string) *storagetest.Fixture) {
+		p := newProxy(t, dsn)
+		f, worker := connect(p.dsn), connect(dsn)
+		in := worker.Start("a", storage.Keep)
+		for status, look := range map[storage.Status]func() (int, error){
+			storage.Waiting: func() (int, error) {
+				found, err := f.Store.List(f.Context(), storage.Filter{}, 10)
+				return len(found), err
+			},
+			storage.RollingBack: func() (int, error) {
+				found, err := f.Store.Count(f.Context(), storage.Selection{}, 10)
+				return len(found), err
+			},
+		} {
+			stop := p.stopAt(`created_us>=`) // the groups have been found, and are about to be read
+			var n int
+			done := make(chan error)
+			go func() {
+				var err error
+				n, err = look()
+				done <- err
+			}()
+			<-stop.sprung
+			w := storagetest.Change(in)
+			w.Status = status
+			in = worker.Apply(w)
+			stop.pass()
+			f.Must(<-done)
+			f.Equal("found", n, 1)
+		}
+	})
+}

@@ -3,6 +3,7 @@ package mysql
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -30,11 +31,17 @@ func (t timeouts) set() string {
 	return fmt.Sprintf("SET SESSION wait_timeout=%d,net_read_timeout=%d,net_write_timeout=%d", t.wait, t.read, t.write)
 }
 
+const repeatableRead = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+
 // ownFrame frames transactions on the store's own connections, whose timeouts are usual in between.
 func ownFrame(usual timeouts) func(context.Context, *sqlx.Conn, time.Duration) (sqlstore.Frame, error) {
 	commit, rollback := []string{"COMMIT", usual.set()}, []string{"ROLLBACK", usual.set()}
 	return func(_ context.Context, _ *sqlx.Conn, patience time.Duration) (sqlstore.Frame, error) {
-		return sqlstore.Frame{Begin: []string{timeoutsFor(patience).set(), "START TRANSACTION"}, Commit: commit, Rollback: rollback}, nil
+		impatient := timeoutsFor(patience).set()
+		return sqlstore.Frame{
+			Begin: []string{impatient, "START TRANSACTION"}, Snapshot: []string{impatient, repeatableRead, "START TRANSACTION"},
+			Commit: commit, Rollback: rollback,
+		}, nil
 	}
 }
 
@@ -62,9 +69,10 @@ func borrowedFrame(ctx context.Context, conn *sqlx.Conn, patience time.Duration)
 		begin = append(begin, plainCommit)
 	}
 	restore := fmt.Sprintf("%s,innodb_lock_wait_timeout=%d", found.set(), lockWait)
+	begin = slices.Clip(append(begin, timeoutsFor(patience).set()+",innodb_lock_wait_timeout=1"))
 	return sqlstore.Frame{
-		Begin: append(begin, timeoutsFor(patience).set()+",innodb_lock_wait_timeout=1",
-			"SET TRANSACTION ISOLATION LEVEL READ COMMITTED", "START TRANSACTION"),
+		Begin:    append(begin, "SET TRANSACTION ISOLATION LEVEL READ COMMITTED", "START TRANSACTION"),
+		Snapshot: append(begin, repeatableRead, "START TRANSACTION"),
 		Commit:   []string{plainCommit, restore},
 		Rollback: []string{plainRollback, restore},
 	}, nil

@@ -87,7 +87,7 @@ func open(ctx context.Context, path string, o options) (*sqlstore.Backend, error
 	}
 	readers.SetMaxOpenConns(readConnections)
 	readers.SetMaxIdleConns(readConnections)
-	frame := sqlstore.Frame{Begin: []string{"BEGIN IMMEDIATE"}, Commit: []string{"COMMIT"}, Rollback: []string{"ROLLBACK"}}
+	frame := sqlstore.Frame{Begin: []string{"BEGIN IMMEDIATE"}, Commit: []string{"COMMIT"}, Rollback: []string{"ROLLBACK"}, Snapshot: []string{"BEGIN DEFERRED"}}
 	return &sqlstore.Backend{
 		Dialect: dialect,
 		Reads:   readers, Batches: writer, Leases: writer, Changes: writer,

@@ -119,7 +119,7 @@ func (c *session) tally(groups []storage.Group, s *storage.Selection, limit int)
 
 // Count implements storage.Catalog.
 func (s *Store) Count(ctx context.Context, selection storage.Selection, limit int) (tallies []storage.Tally, err error) {
-	err = s.read(ctx, func(c *session) error {
+	err = s.snapshot(ctx, func(c *session) error {
 		groups, err := c.groups(&selection)
 		if err == nil {
 			tallies, err = c.tally(groups, &selection, limit)

@@ -17,7 +17,7 @@ var few = 2000
 // One index proposes candidates in order, and their rows decide. There is no join, which a sharded database might not
 // do well, and no choice that is left to the planner.
 func (s *Store) List(ctx context.Context, f storage.Filter, limit int) (found []storage.Instance, err error) {
-	err = s.read(ctx, func(c *session) error {
+	err = s.snapshot(ctx, func(c *session) error {
 		found = nil
 		sources, err := c.sources(&f)
 		if err != nil {

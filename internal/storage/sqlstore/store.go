@@ -52,6 +52,8 @@ const MinStatement = 8 << 10
 // Frame is the statements that begin and end a transaction. Either ending leaves the session as it was found.
 type Frame struct {
 	Begin, Commit, Rollback []string
+	// Snapshot takes the place of Begin for reads that must all see one moment.
+	Snapshot []string
 }
 
 // Dialect is what differs between databases in the statements and their errors.

@@ -32,6 +32,11 @@ func (s *Store) read(ctx context.Context, f func(*session) error) error {
 	return f(&session{Backend: &s.db, ctx: ctx, conn: s.db.Reads})
 }
 
+// snapshot is read for an f whose queries must agree with each other.
+func (s *Store) snapshot(ctx context.Context, f func(*session) error) error {
+	return s.framed(ctx, s.db.Reads, true, f)
+}
+
 // transact runs f in a transaction. It waits for a locked row by trying again, so that it holds no connection
 // meanwhile and never queues in front of the row's owner.
 func (s *Store) transact(ctx context.Context, pool *sqlx.DB, f func(*session) error) error {
@@ -61,6 +66,10 @@ func (s *Store) retry(ctx context.Context, pool *sqlx.DB, waitForLocks bool, f f
 // attempt runs f in one transaction. It commits with a statement and not through sql.Tx, whose Commit ignores ctx and
 // costs a round trip.
 func (s *Store) attempt(ctx context.Context, pool *sqlx.DB, f func(*session) error) error {
+	return s.framed(ctx, pool, false, f)
+}
+
+func (s *Store) framed(ctx context.Context, pool *sqlx.DB, snapshot bool, f func(*session) error) error {
 	if s.closed.Load() {
 		return storage.ErrClosed
 	}
@@ -83,6 +92,9 @@ func (s *Store) attempt(ctx context.Context, pool *sqlx.DB, f func(*session) err
 		return err
 	}
 	tx := &session{Backend: &s.db, ctx: ctx, conn: conn, estimate: &s.clock}
+	if snapshot {
+		frame.Begin = frame.Snapshot
+	}
 	tx.queue(frame.Begin...)
 	if !tx.Pipelined {
 		// Beginning may wait for a lock, and f must not read the clock before that.
