@@ -174,8 +174,11 @@ func (x *execution) observe(e *history.Event) {
 	case history.WorkflowStuck:
 		x.Logger.Error("saga: an instance is stuck", "workflow", x.row.Workflow, "instance", x.row.ID, "error", e.Err)
 	case history.RollbackStepErrored:
-		step, _ := x.machine.Subject(e.Op)
-		x.Logger.Error("saga: a rollback has failed", "workflow", x.row.Workflow, "instance", x.row.ID, "step", step.Name, "error", e.Err)
+		name := e.Name // an interpreter's mark names its state, and has no step
+		if step, _ := x.machine.Subject(e.Op); step != nil {
+			name = step.Name
+		}
+		x.Logger.Error("saga: a rollback has failed", "workflow", x.row.Workflow, "instance", x.row.ID, "step", name, "error", e.Err)
 	}
 	for _, observer := range x.Observers {
 		func() {
