@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -38,22 +39,28 @@ func TestMoneyIsConservedUnderFaultsOnMySQL(t *testing.T) {
 		c.addWorker(p, sourceVariable+"="+p.dsn, borrowVariable+"="+borrow)
 	}
 	c.exec("CREATE TABLE ballast (n INT)")
-	c.run(append(c.kills(), []fault{
+	c.run(slices.Concat(c.kills(), c.faultsOutsideTheServer(), []fault{
 		{"worker killed in an open transaction", c.killInTransaction},
-		{"worker frozen at any moment", c.freezeAtAnyMoment},
-		{"worker frozen in a step, until others had ended its transfer", c.freezeInStep},
-		{"worker frozen with a statement on its way, until others had ended its transfer", c.freezeInWrite},
 		{"worker frozen in an open transaction, until the server had ended it", c.freezeInTransaction},
 		{"server killed", c.killServer},
 		{"server turned read-only and back", c.turnReadOnly},
-		{"connection cut before COMMIT", c.cutBeforeCommit},
-		{"connection cut after COMMIT, before its answer", func(w *worker) bool { return c.cutAfterCommit(w, false) }},
-		{"connection cut, and its COMMIT delivered late", func(w *worker) bool { return c.cutAfterCommit(w, true) }},
 		{"deadlock, lost by a worker", func(*worker) bool {
 			return c.deadlock("saga_history", "saga_instances") || c.deadlock("saga_instances", "saga_history")
 		}},
 		{"four processes migrating at once, one killed halfway", c.migrateAtOnce},
-	}...))
+	}))
+}
+
+// faultsOutsideTheServer need neither to control the server nor to look into it.
+func (c mysqlCluster) faultsOutsideTheServer() []fault {
+	return []fault{
+		{"worker frozen at any moment", c.freezeAtAnyMoment},
+		{"worker frozen in a step, until others had ended its transfer", c.freezeInStep},
+		{"worker frozen with a statement on its way, until others had ended its transfer", c.freezeInWrite},
+		{"connection cut before COMMIT", c.cutBeforeCommit},
+		{"connection cut after COMMIT, before its answer", func(w *worker) bool { return c.cutAfterCommit(w, false) }},
+		{"connection cut, and its COMMIT delivered late", func(w *worker) bool { return c.cutAfterCommit(w, true) }},
+	}
 }
 
 // adminPool keeps no idle connection, since the server may have been killed under it.

@@ -2,7 +2,11 @@ package mysql_test
 
 import (
 	"database/sql"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
+	"os"
 	"slices"
 	"testing"
 	"time"
@@ -135,18 +139,22 @@ func TestRoundTripsAndStatementsDoNotGrowWithTheBatch(t *testing.T) {
 	f.Equal("prepared statements", p.prepares.Load(), int64(0))
 }
 
-func TestEveryTableThatGrowsIsKeyedByTheInstance(t *testing.T) {
+// A unique key that did not start with the column that picks the shard could not be kept across shards.
+func TestVSchemaShardsEveryTableByTheStartOfItsKey(t *testing.T) {
 	t.Parallel()
 	dsn := testdb.MySQLDSN(t)
 	f, db := open(t, dsn), pool(t, dsn)
-	for _, table := range tables(t, db) {
-		// These have keys of their own.
-		if slices.Contains([]string{"saga_schema", "saga_workers", "saga_definitions", "saga_subscriptions", "saga_tickets", "saga_schedules"}, table) {
-			continue
+	var vschema struct {
+		Tables map[string]struct {
+			Vindexes [1]struct{ Column string } `json:"column_vindexes"`
 		}
-		// A unique key that did not start with the id could not be kept across shards.
-		f.Equal("first columns of the unique keys of "+table, value[string](t, db,
+	}
+	text, err := os.ReadFile("vschema.json")
+	must(t, errors.Join(err, json.Unmarshal(text, &vschema)))
+	f.Equal("tables", slices.Sorted(maps.Keys(vschema.Tables)), slices.Sorted(slices.Values(tables(t, db))))
+	for name, table := range vschema.Tables {
+		f.Equal("first columns of the unique keys of "+name, value[string](t, db,
 			"SELECT GROUP_CONCAT(column_name) FROM information_schema.statistics WHERE table_schema=DATABASE() "+
-				"AND table_name='"+table+"' AND non_unique=0 AND seq_in_index=1"), "id")
+				"AND table_name='"+name+"' AND non_unique=0 AND seq_in_index=1"), table.Vindexes[0].Column)
 	}
 }
