@@ -120,7 +120,7 @@ func (p *printer) instance(i runtime.Instance, pending []runtime.HistoryEvent) {
 	p.table(nil, f)
 	if len(i.States) > 0 {
 		p.heading("States")
-		p.table([]string{"STATE", "STATUS", "STARTED", "TOOK", "OUTPUT OR ERROR"}, wire.All(i.States, visitRow))
+		p.table([]string{"STATE", "STATUS", "STARTED", "TOOK", "INPUT", "OUTPUT OR ERROR"}, wire.All(i.States, visitRow))
 	}
 }
 
@@ -132,7 +132,7 @@ func visitRow(v runtime.StateVisit) []cell {
 	if v.Err != nil {
 		result = cell{clip(v.Err.Error(), errorWidth), bad}
 	}
-	return []cell{txt(v.Name), statusCell(v.Status), txt(moment(v.Started)), txt(took), result}
+	return []cell{txt(v.Name), statusCell(v.Status), txt(moment(v.Started)), txt(took), txt(payload(v.Input, errorWidth)), result}
 }
 
 func payload(data json.RawMessage, width int) string {

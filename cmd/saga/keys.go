@@ -71,5 +71,5 @@ func readSecret(what, path string) (string, error) {
 	if err != nil {
 		return "", invalid("read %s: %w", what, errors.Unwrap(err))
 	}
-	return strings.TrimSpace(string(data)), nil
+	return strings.TrimSpace(strings.TrimPrefix(string(data), byteOrderMark)), nil
 }

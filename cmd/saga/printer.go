@@ -102,7 +102,7 @@ func (p *printer) table(titles []string, rows [][]cell) {
 			widths[i] = max(widths[i], min(columns(plain(c.text)), maxWidth))
 		}
 	}
-	if titles != nil && rows != nil {
+	if titles != nil && len(rows) > 0 {
 		head := make([]cell, len(titles))
 		for i, title := range titles {
 			head[i] = cell{title, faint}

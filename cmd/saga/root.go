@@ -42,6 +42,8 @@ type app struct {
 
 	// readOnly says that the command stores nothing.
 	readOnly bool
+	// understood says that the arguments have named a command and suit it.
+	understood bool
 
 	store *store.Store
 }
@@ -58,7 +60,7 @@ func (a *app) root() *cobra.Command {
 			if cmd.Flags().Changed("db") && a.db == "" {
 				return invalid("--db is empty")
 			}
-			a.readOnly = cmd.GroupID == groupLook
+			a.readOnly, a.understood = cmd.GroupID == groupLook, true
 			return nil
 		},
 	}
@@ -82,6 +84,13 @@ func (a *app) root() *cobra.Command {
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		// Otherwise cobra answers a misspelt shell with the help, which would be installed as the script.
+		completion.RunE = func(*cobra.Command, []string) error {
+			return invalid("the shell is missing: bash, zsh, fish or powershell")
+		}
+	}
 	return root
 }
 
@@ -90,6 +99,9 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	root := a.root()
 	root.SetArgs(append([]string{}, args...)) // cobra takes nil for the process's own
 	err := root.ExecuteContext(ctx)
+	if err != nil && !a.understood {
+		err = invalid("%w", err)
+	}
 	if a.store != nil {
 		err = errors.Join(err, a.store.Close())
 	}

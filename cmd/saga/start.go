@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -136,7 +137,7 @@ func (a *app) readPayload(flag, value string) (json.RawMessage, error) {
 		return nil, invalid("%s is not UTF-8", flag)
 	}
 	var raw json.RawMessage
-	if err := json.Unmarshal(data, &raw); err != nil {
+	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte(byteOrderMark)), &raw); err != nil {
 		return nil, invalid("%s is not JSON: %w", flag, err)
 	}
 	return raw, nil

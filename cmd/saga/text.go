@@ -14,6 +14,9 @@ import (
 	"golang.org/x/text/width"
 )
 
+// byteOrderMark is what editors on Windows put at the start of a file.
+const byteOrderMark = "\ufeff"
+
 func isTerminal(stream any) bool {
 	f, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(f.Fd()))

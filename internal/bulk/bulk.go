@@ -105,7 +105,7 @@ func (s *Selection) Run(ctx context.Context, o Options) (Result, error) {
 		workers.Go(func() {
 			for id := range turns {
 				if err := s.Action.Do(s.admin, ctx, id); err == nil || ctx.Err() == nil {
-					t.record(id, err)
+					t.record(id, err, s.movedOn(ctx, id, err))
 				}
 			}
 		})
@@ -117,6 +117,21 @@ func (s *Selection) Run(ctx context.Context, o Options) (Result, error) {
 		t.change(func(r *Result) { r.Skipped += passed })
 	}
 	return t.result, err
+}
+
+// movedOn reports whether an action failed only because the instance no longer needs it, as when a rollback that was
+// being retried has just succeeded by itself.
+func (s *Selection) movedOn(ctx context.Context, id string, failure error) bool {
+	if !errors.Is(failure, runtime.ErrRefused) {
+		return errors.Is(failure, runtime.ErrFinished) || errors.Is(failure, runtime.ErrNotFound)
+	}
+	i, err := s.admin.Client().Describe(ctx, id)
+	var outcome runtime.Outcome
+	if i.Rollback != nil {
+		outcome = i.Rollback.Outcome
+	}
+	// One whose history cannot be read has no run, and says nothing of its rollback.
+	return err == nil && i.Run > 0 && !s.Action.suits(i.Status, outcome)
 }
 
 // deal hands out the selected instances, and returns how many it did not. It lists them again, about a second ahead of
@@ -170,12 +185,12 @@ type tally struct {
 	report func(Progress)
 }
 
-func (t *tally) record(id string, err error) {
+func (t *tally) record(id string, err error, movedOn bool) {
 	t.change(func(r *Result) {
 		switch {
 		case err == nil:
 			r.Done++
-		case errors.Is(err, runtime.ErrFinished), errors.Is(err, runtime.ErrNotFound):
+		case movedOn:
 			r.Skipped++
 		default:
 			r.Failed++

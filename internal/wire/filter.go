@@ -25,7 +25,7 @@ func ParseTime(text string, relative func(time.Duration) time.Time) (time.Time, 
 	if d, err := ParseDuration(text); err == nil {
 		return relative(d), nil
 	}
-	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02 15:04", time.DateOnly} {
+	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", "2006-01-02T15:04", time.DateOnly} {
 		if t, err := time.Parse(layout, text); err == nil {
 			return t, nil
 		}
