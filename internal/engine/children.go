@@ -163,7 +163,7 @@ func (m *Machine) childUndone(o *op, err *history.Error) {
 	e := history.Event{Kind: history.RollbackStepCompleted, Op: o.Op, Attempt: o.undo.tries.failed + 1}
 	if err != nil {
 		e.Kind, e.Err = history.RollbackStepErrored, err
-		if m.compensation.byCode { // a failed rollback lets go of the code, and what that has yet to compensate would be lost
+		if m.marked { // a failed rollback lets go of the code, and what that has yet to compensate would be lost
 			e.Kind = history.RollbackStepSkipped
 		}
 	}

@@ -25,13 +25,12 @@ func Mark(ctx Context, kind history.Kind, name string, value any, cause error) (
 
 // compensation is what marks say of rollbacks.
 type compensation struct {
-	byCode      bool // the run has marks, so undoing is its own code's business
 	open, ended bool
 	failures    []history.UndoReport
 }
 
 func (c *compensation) apply(e *history.Event) {
-	switch c.byCode = true; e.Kind {
+	switch e.Kind {
 	case history.RollbackStarted:
 		c.open = true
 	case history.RollbackStepErrored:

@@ -43,6 +43,7 @@ type State struct {
 	round  int // how often the rollback was retried
 
 	compensation compensation
+	marked       bool // the run has marks, so undoing is its own code's business
 	// The steps of which an attempt, and an attempt at the rollback, have failed last.
 	troubled, undoTroubled *op
 

@@ -14,6 +14,7 @@ func (s *State) apply(e *history.Event) error {
 	s.pos++
 	s.size += weight(e)
 	if e.Flags.Has(history.Marked) {
+		s.marked = true
 		s.compensation.apply(e)
 		return nil
 	}

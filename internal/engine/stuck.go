@@ -38,7 +38,8 @@ func (m *Machine) handleFault() bool {
 	switch {
 	case f == nil:
 		return m.verify()
-	case m.failure == nil && (m.cancelled || m.timedOut && f.spinning):
+	// Code that does its own undoing is kept while only a handler is lacking, or its compensation would be lost.
+	case m.failure == nil && (m.cancelled || m.timedOut && f.spinning) && (!m.marked || f.op == 0):
 		m.record(history.Event{Kind: history.CodeAbandoned, Err: history.Capture(f.err)})
 		m.fault, m.verified = nil, true
 		m.fail(nil)

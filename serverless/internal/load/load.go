@@ -100,6 +100,9 @@ func (l *loader) workflow(o *object) {
 	if lang := o.text("expressionLang"); lang != "" && !strings.EqualFold(lang, "jq") {
 		l.problem(o.at("expressionLang"), "the expression language %q is not supported: only jq is", lang)
 	}
+	if len(o.list("extensions")) > 0 {
+		l.problem(o.at("extensions"), "extensions are not supported")
+	}
 	wf.KeepActive, l.autoRetries = o.flag("keepActive", false), o.flag("autoRetries", false)
 
 	l.constants(o)

@@ -1,0 +1,158 @@
+package serverless_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/sagagen/saga/runtime"
+	"github.com/sagagen/saga/serverless"
+)
+
+const bankAPI = `openapi: 3.0.3
+info: {title: Bank, version: "1"}
+servers: [url: "%s/v1"]
+paths:
+  /accounts/{account}/debits:
+    post:
+      operationId: debit
+      parameters:
+        - {name: account, in: path, required: true, schema: {type: string}}
+        - {name: note, in: query, schema: {type: string}}
+        - {name: X-Trace, in: header, schema: {type: string}}
+      requestBody: {content: {application/json: {schema: {type: object}}}}
+      responses: {"200": {description: done}}
+`
+
+const oldBankAPI = `{"swagger": "2.0", "info": {"title": "Bank", "version": "1"}, "basePath": "/v0",
+	"paths": {"/balance": {"get": {"operationId": "balance", "responses": {"200": {"description": "it"}}}}}}`
+
+// bank serves its documents, and hands the other requests to f. It returns the requests so far, and their keys.
+func bank(t *testing.T, f func(w http.ResponseWriter, r *http.Request, n int)) (url string, seen func() (requests, keys []string)) {
+	var (
+		mu             sync.Mutex
+		requests, keys []string
+	)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		mu.Lock()
+		defer mu.Unlock()
+		if r.URL.Path == "/swagger.json" {
+			fmt.Fprint(w, oldBankAPI)
+			return
+		}
+		body, _ := io.ReadAll(r.Body)
+		requests = append(requests, strings.Join(strings.Fields(fmt.Sprint(r.Method, " ", r.RequestURI, " ", r.Header.Get("X-Trace"), " ", r.Header.Get("Authorization"), " ", string(body))), " "))
+		keys = append(keys, r.Header.Get("Idempotency-Key"))
+		f(w, r, len(requests))
+	}))
+	t.Cleanup(server.Close)
+	return server.URL, func() ([]string, []string) {
+		mu.Lock()
+		defer mu.Unlock()
+		return requests, keys
+	}
+}
+
+func TestRestFunctions(t *testing.T) {
+	t.Parallel()
+	url, seen := bank(t, func(w http.ResponseWriter, _ *http.Request, n int) {
+		if n == 1 {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+		fmt.Fprintf(w, `{"answer%d": 9007199254740993}`, n)
+	})
+	w := work(t, load(t, folder(t, "bank.yaml", fmt.Sprintf(bankAPI, url), "w.yaml", `id: w
+functions: [{name: debit, operation: "file://bank.yaml#debit"}, {name: balance, operation: "`+url+`/swagger.json#balance"}]
+errors: [{name: Busy, code: 503}]
+retries: [{name: R, delay: PT0.001S, maxAttempts: 2}]
+states:
+  - name: S
+    type: operation
+    actions:
+      - {functionRef: {refName: debit, arguments: {account: "${ .who }", note: a&b, X-Trace: t, cents: 5}}, retryRef: R, retryableErrors: [Busy]}
+      - functionRef: balance
+    end: true`)))
+	w.wantOutput(w.start("w", `{"who": "a/b?"}`), `{"who": "a/b?", "answer2": 9007199254740993, "answer3": 9007199254740993}`)
+	requests, keys := seen()
+	const debit = `POST /v1/accounts/a%2Fb%3F/debits?note=a%26b t {"cents":5}`
+	if got := strings.Join(requests, "\n"); got != debit+"\n"+debit+"\nGET /v0/balance" {
+		t.Fatalf("the requests were\n%s", got)
+	}
+	if keys[0] == "" || keys[0] != keys[1] || keys[1] == keys[2] {
+		t.Errorf("the idempotency keys were %q", keys)
+	}
+	for input, want := range map[string]string{`{"who": ".."}`: "would name another path", `{}`: `needs the argument "account"`} {
+		_, err := w.result(w.start("w", input))
+		wantError(t, err, want)
+	}
+}
+
+func TestARedirectDoesNotPassForAPayment(t *testing.T) {
+	t.Parallel()
+	url, _ := bank(t, func(w http.ResponseWriter, r *http.Request, _ int) {
+		if r.Method == http.MethodPost {
+			http.Redirect(w, r, "/sign-in", http.StatusFound)
+		}
+	})
+	w := work(t, load(t, folder(t, "bank.yaml", fmt.Sprintf(bankAPI, url), "w.yaml", `id: w
+functions: [{name: debit, operation: "bank.yaml#debit"}]
+states: [{name: S, type: operation, actions: [functionRef: debit], end: true}]`)))
+	if _, err := w.result(w.start("w", `{"account": "a"}`)); serverless.ErrorCode(err) != "302" {
+		t.Errorf("the result is %v", err)
+	}
+}
+
+func TestAuthIsSentAndNoSecretIsKept(t *testing.T) {
+	t.Parallel()
+	needs(t, "node")
+	const secret = "s3same/&open"
+	url, seen := bank(t, func(w http.ResponseWriter, r *http.Request, n int) {
+		if n == 2 {
+			w.WriteHeader(http.StatusForbidden)
+		}
+		fmt.Fprintf(w, `{"message": %q}`, r.Header.Get("Authorization")+" "+r.URL.RawQuery)
+	})
+	dir := folder(t, "bank.yaml", fmt.Sprintf(bankAPI, url), "shop/scripts/leak.js", `module.exports = (c) => (console.log(c.data.key), {data: c.data})`,
+		"w.yaml", `id: w
+secrets: [key]
+auth:
+  - {name: token, scheme: bearer, properties: {token: "${ $SECRETS.key }"}}
+  - {name: login, scheme: basic, properties: {username: me, password: "${ $SECRETS.key }"}}
+functions:
+  - {name: leak, operation: "local://shop#leak"}
+  - {name: first, operation: "bank.yaml#debit", authRef: token}
+  - {name: second, operation: "bank.yaml#debit", authRef: login}
+states:
+  - name: S
+    type: operation
+    actions:
+      - functionRef: {refName: leak, arguments: {key: "${ $SECRETS.key }"}}
+      - functionRef: {refName: first, arguments: {account: a, note: "${ $SECRETS.key }"}}
+      - functionRef: {refName: second, arguments: {account: a}}
+    end: true`)
+	var log bytes.Buffer
+	w := work(t, load(t, dir, serverless.WithScripts("local", dir), serverless.WithSecrets(func(context.Context, string) (string, error) { return secret, nil })),
+		runtime.WithLogger(slog.New(slog.NewTextHandler(&log, nil))))
+	id := w.start("w", "{}")
+	_, err := w.result(id)
+	wantError(t, err, "Basic [secret]")
+	w.stop()
+	requests, _ := seen()
+	if got := strings.Join(requests, "\n"); got != "POST /v1/accounts/a/debits?note=s3same%2F%26open Bearer "+secret+" {}\nPOST /v1/accounts/a/debits Basic bWU6czNzYW1lLyZvcGVu {}" {
+		t.Errorf("the requests were\n%s", got)
+	}
+	history, err := w.admin.Export(t.Context(), id)
+	must(t, err)
+	for where, text := range map[string]string{"history": string(history), "log": log.String()} {
+		if strings.Contains(text, "s3same") || strings.Contains(text, "bWU6czNz") || !strings.Contains(text, "[secret]") {
+			t.Errorf("the %s has the secret, or not its stand-in:\n%s", where, text)
+		}
+	}
+}
