@@ -22,7 +22,8 @@ func functions() template.FuncMap {
 		"link": link, "escape": url.QueryEscape, "name": showName, "prose": showProse, "brief": showBrief, "words": showWords,
 		"number": showNumber, "plural": plural, "span": timeline.Span, "exactly": showExactly, "age": showAge, "clock": showClock,
 		"few": few, "searchable": func(key string) bool { return !strings.HasPrefix(key, "saga.") },
-		"whole":  func(p json.RawMessage) excerpt { return showPayload(p, maxBody) },
+		"whole":  func(p json.RawMessage) string { return showPayload(p, maxBody).Text },
+		"line":   func(p json.RawMessage) string { return showBrief(readable.Replace(fmt.Sprintf("%.4000s", p))) },
 		"policy": showPolicy, "statuses": runtime.Statuses,
 	}
 }
@@ -152,8 +153,11 @@ func showPayload(p json.RawMessage, limit int) excerpt {
 		p = indented.Bytes()
 	}
 	text, cut := beginning(string(p[:min(len(p), limit+1)]), limit)
-	return excerpt{showProse(text), cut}
+	return excerpt{showProse(readable.Replace(text)), cut}
 }
+
+// readable undoes the escapes that Go's encoder adds for the sake of HTML. The first pair passes over an escaped backslash.
+var readable = strings.NewReplacer(`\\`, `\\`, `\u003c`, "<", `\u003e`, ">", `\u0026`, "&")
 
 // showPolicy says how a handler is retried.
 func showPolicy(p runtime.Policy) string {

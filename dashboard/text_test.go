@@ -62,3 +62,11 @@ func TestAnyIDCanBeReadReachedAndTicked(t *testing.T) {
 		})
 	}
 }
+
+func TestPayloadsReadAsTheyWereWritten(t *testing.T) {
+	withSite(t, func(s *site) {
+		s.order("o", market.Basket{Item: `<a&b> \u003c`})
+		const want = `["<a&b> \\u003c"]`
+		s.instance("o").shows("#row-2 pre", want).click("History 8").shows("#event-2 pre", want).click("2").shows("#event-2 pre", want)
+	})
+}

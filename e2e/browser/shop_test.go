@@ -1,0 +1,125 @@
+package browser
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/sagagen/saga/dashboard"
+	"github.com/sagagen/saga/examples/shop"
+	"github.com/sagagen/saga/internal/testdb"
+	"github.com/sagagen/saga/runtime"
+)
+
+const (
+	mountPath = "/ops/saga/"
+	century   = 100 * 365 * 24 * time.Hour
+)
+
+// provider takes any payment, but its answer to a large one is lost. While it is down, it refunds nothing.
+type provider struct {
+	shop.Shop
+	down    atomic.Bool
+	mu      sync.Mutex
+	refunds map[string]int // by instance
+}
+
+func (*provider) Reserve(context.Context, string) error { return nil }
+func (*provider) Release(context.Context, string) error { return nil }
+
+func (*provider) Charge(_ context.Context, dollars int) error {
+	if dollars > 100 {
+		return runtime.NonRetryable(errors.New("the connection was reset"))
+	}
+	return nil
+}
+
+func (p *provider) Refund(ctx context.Context, _ int) error {
+	id := runtime.Step(ctx).InstanceID
+	if p.down.Load() {
+		return fmt.Errorf("refund %s: the provider answered 503 <h1>Unavailable</h1>", id)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.refunds[id]++
+	return nil
+}
+
+// application is a worker, and beside it a server with a dashboard that has only the database.
+type application struct {
+	t        *testing.T
+	provider *provider
+	client   runtime.Client
+	admin    *runtime.Admin
+	url      string
+	// intercept, if it is set, answers in the dashboard's place.
+	intercept atomic.Pointer[func(dashboard http.Handler, w http.ResponseWriter, r *http.Request)]
+}
+
+func newApplication(t *testing.T, source string, opts ...dashboard.Option) *application {
+	w := runtime.NewWorker(testdb.Open(t, source), runtime.WithLogger(slog.New(slog.DiscardHandler)))
+	a := &application{t: t, provider: &provider{refunds: map[string]int{}}, client: w.Client(), admin: runtime.NewAdmin(testdb.Open(t, source))}
+	shop.RegisterBuy(w, a.provider)
+	shop.RegisterRent(w)
+	if err := shop.ScheduleBuy(w, runtime.Schedule{Name: "restock", When: runtime.Every(century)}, shop.Order{Item: "tea", Dollars: 5}); err != nil {
+		t.Fatal(err)
+	}
+	var running sync.WaitGroup
+	running.Go(func() {
+		if err := w.Run(t.Context()); err != nil {
+			t.Error(err)
+		}
+	})
+	t.Cleanup(running.Wait)
+
+	mux, pages := http.NewServeMux(), dashboard.New(a.admin, opts...)
+	mux.HandleFunc(mountPath, func(w http.ResponseWriter, r *http.Request) {
+		if intercept := a.intercept.Load(); intercept != nil {
+			(*intercept)(pages, w, r)
+		} else {
+			pages.ServeHTTP(w, r)
+		}
+	})
+	server := httptest.NewServer(mux)
+	t.Cleanup(server.Close)
+	a.url = server.URL + mountPath
+	return a
+}
+
+func (a *application) start(workflow, id string, dollars int) {
+	a.t.Helper()
+	if _, err := a.client.Start(a.t.Context(), workflow, shop.Order{Item: "piano", Dollars: dollars}, runtime.WithID(id)); err != nil {
+		a.t.Fatal(err)
+	}
+}
+
+// await waits for an instance to end, and checks how its rollback did.
+func (a *application) await(id string, want runtime.Outcome) {
+	a.t.Helper()
+	ctx, stop := context.WithTimeout(a.t.Context(), patience)
+	defer stop()
+	err := a.client.Result(ctx, id, nil)
+	if failure, ok := errors.AsType[*runtime.WorkflowError](err); !ok || failure.Rollback == nil || failure.Rollback.Outcome != want {
+		a.t.Fatalf("%s ended with %v, want a rollback that is %s", id, err, want)
+	}
+}
+
+// outage leaves orders whose refunds have failed.
+func (a *application) outage(ids ...string) {
+	a.t.Helper()
+	a.provider.down.Store(true)
+	defer a.provider.down.Store(false)
+	for _, id := range ids {
+		a.start("Buy", id, 500)
+	}
+	for _, id := range ids {
+		a.await(id, runtime.OutcomeFailed)
+	}
+}
