@@ -224,6 +224,26 @@ func TestACancellationLosesNoCompensationWhileAFunctionCannotRun(t *testing.T) {
 	}
 }
 
+func TestAFunctionThatCannotRunIsTriedLessAndLessOften(t *testing.T) {
+	t.Parallel()
+	var asked atomic.Int64
+	defs := load(t, folder(t, "w.yaml", "secrets: [key]"+fmt.Sprintf(undoneOrder, "refund")), echo,
+		serverless.WithSecrets(func(context.Context, string) (string, error) {
+			asked.Add(1)
+			return "", errors.New("the vault is sealed")
+		}))
+	sagatest.Run(t, func(t *testing.T, env *sagatest.Env) {
+		must(t, defs.Register(env.Worker()))
+		asked.Store(0)
+		_, err := env.Client().Start(t.Context(), "order", nil)
+		must(t, err)
+		time.Sleep(20 * time.Minute)
+		if n := asked.Load(); n < 2 || n > 30 {
+			t.Errorf("it was tried %d times in 20 minutes", n)
+		}
+	})
+}
+
 func TestALoopThatNeverEndsIsStoppedAndCompensated(t *testing.T) {
 	t.Parallel()
 	defs := load(t, folder(t, "w.yaml", `id: w

@@ -66,7 +66,7 @@ func (m *Machine) Wake() time.Time {
 	case m.fault != nil && m.retryNow:
 		return m.now
 	case m.fault != nil:
-		return StuckRetry(m.stuckSince, m.now)
+		return StuckRetry(m.backoffSince, m.now)
 	case m.awaitsAdmission():
 		if _, from := m.Barred(); from.After(m.now) {
 			return from

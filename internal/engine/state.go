@@ -25,7 +25,8 @@ type State struct {
 	stopped                     bool // the parent has cancelled it, and will say when to roll back
 	ownerLost                   bool // an owner was lost while the history could not be read, and its attempts are not recorded yet
 	deadline                    time.Time
-	stuckSince                  time.Time
+	stuckSince, backoffSince    time.Time
+	recoveredAt                 int  // the position of the latest recovery
 	queued                      bool // nothing has happened that needs admission
 	turn                        time.Time
 	pausedAt                    int

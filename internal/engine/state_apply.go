@@ -77,6 +77,10 @@ func (s *State) applyToRun(e *history.Event) error {
 	case history.WorkflowStuck:
 		if s.Stuck == nil {
 			s.stuckSince = e.Time
+			// Some handlers learn only by running that they cannot. A recovery that led nowhere must not reset the backoff.
+			if s.recoveredAt != s.pos-1 || s.backoffSince.IsZero() {
+				s.backoffSince = e.Time
+			}
 		}
 		s.Stuck, s.ownerLost = e, s.ownerLost || e.Flags.Has(history.Stray)
 	case history.WorkflowRecovered:
@@ -84,7 +88,7 @@ func (s *State) applyToRun(e *history.Event) error {
 		if s.Stuck != nil && !s.deadline.IsZero() {
 			s.deadline = s.deadline.Add(e.Time.Sub(s.stuckSince))
 		}
-		s.Stuck, s.ownerLost = nil, false
+		s.Stuck, s.ownerLost, s.recoveredAt = nil, false, s.pos
 	case history.WorkflowPaused:
 		s.paused, s.pausedAt = true, s.pos
 	case history.WorkflowResumed:

@@ -69,7 +69,13 @@ func TestListSaysWhichStepIsFailingAndWhy(t *testing.T) {
 		for id := range want {
 			r.AwaitParked(wf.Start(runtime.WithID(id), runtime.WithMetadata(map[string]string{"initial": id[:1], "saga.trace": id})))
 		}
-		r.AwaitEvent("undo-retrying", "rollback_attempt_errored Slow")
+		// A worker that evicts also parks an instance between its turns.
+		for id, event := range map[string]string{
+			"complete": "workflow_completed", "undone": "workflow_errored", "undo-failed": "workflow_errored",
+			"undo-retrying": "rollback_attempt_errored Slow", "retrying": "attempt_errored Bad", "stuck": "workflow_stuck",
+		} {
+			r.AwaitEvent(id, event)
+		}
 		for _, s := range list(r, runtime.Filter{}) {
 			if got := fmt.Sprintf("%s %s %s %v %v", s.Status, s.Rollback, s.Step, s.Err, s.StepErr); !strings.HasPrefix(got, want[s.ID]) {
 				t.Errorf("%s is listed as %q, want %q", s.ID, got, want[s.ID])

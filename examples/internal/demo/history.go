@@ -14,7 +14,7 @@ func PrintHistory(events []runtime.HistoryEvent) {
 		switch {
 		case e.Steps != nil:
 			detail = strings.Join(e.Steps, ", ")
-		case e.Step != "" && e.Name != "":
+		case e.Step != "" && e.Name != "" && strings.HasPrefix(string(e.Kind), "rollback_"):
 			detail += " by " + e.Name
 		case e.Step != "" && e.Err != nil:
 			detail += ": " + e.Err.Error()
