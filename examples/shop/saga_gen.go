@@ -169,6 +169,123 @@ var returnDef = &gen.Event{
 	Timeout: 720 * time.Hour,
 }
 
+// RegisterBill lets w run the workflow [Bill], recorded as "Bill". It panics if w already has that
+// workflow.
+//
+// Options: concurrency=1 rate=100/s.
+func RegisterBill(w *runtime.Worker, shop ShopHandlers) {
+	shopSteps, shopHandlers := BindShopHandlers(shop)
+	gen.Register(w, billDef, func(ctx runtime.Context, dollars int) (gen.None, error) {
+		return gen.None{}, Bill(ctx, shopSteps, dollars)
+	}, shopHandlers)
+}
+
+var _ func(runtime.Context, ShopSteps, int) error = Bill
+
+var billDef = &gen.Workflow{
+	Name:        "Bill",
+	Concurrency: 1,
+	Rate:        100,
+	RatePeriod:  time.Second,
+}
+
+// BillClient starts and finds instances of the workflow [Bill].
+type BillClient interface {
+	// Start starts an instance, and returns without waiting for it to end.
+	Start(ctx context.Context, dollars int, opts ...runtime.StartOption) (BillInstance, error)
+
+	// Execute starts an instance and waits for its result.
+	Execute(ctx context.Context, dollars int, opts ...runtime.StartOption) error
+
+	// Get returns the instance that has the given id, without checking that it exists.
+	Get(id string) BillInstance
+}
+
+// NewBillClient returns a [BillClient] that works through c.
+func NewBillClient(c runtime.Client) BillClient {
+	return billClientImpl{c}
+}
+
+type billClientImpl struct {
+	client runtime.Client
+}
+
+func (c billClientImpl) Start(ctx context.Context, dollars int, opts ...runtime.StartOption) (BillInstance, error) {
+	instance, err := gen.Start[gen.None](ctx, c.client, billDef, dollars, opts)
+	if err != nil {
+		return nil, err
+	}
+	return billInstanceImpl{instance}, nil
+}
+
+func (c billClientImpl) Execute(ctx context.Context, dollars int, opts ...runtime.StartOption) error {
+	_, err := gen.Execute[gen.None](ctx, c.client, billDef, dollars, opts)
+	return err
+}
+
+func (c billClientImpl) Get(id string) BillInstance {
+	return billInstanceImpl{gen.Get[gen.None](c.client, id)}
+}
+
+// BillInstance is one instance of the workflow [Bill].
+type BillInstance interface {
+	// ID returns the instance's id.
+	ID() string
+
+	// Result waits for the instance to end, its rollback included, and returns what the workflow
+	// returned.
+	Result(ctx context.Context) error
+
+	// Describe returns the instance's present state.
+	Describe(ctx context.Context) (runtime.Instance, error)
+
+	// History returns what has happened to the instance so far.
+	History(ctx context.Context) ([]runtime.HistoryEvent, error)
+
+	// Cancel asks the instance to stop and roll back.
+	Cancel(ctx context.Context) error
+}
+
+type billInstanceImpl struct {
+	gen.Instance[gen.None]
+}
+
+func (i billInstanceImpl) Result(ctx context.Context) error {
+	_, err := i.Instance.Result(ctx)
+	return err
+}
+
+// BillWorkflow runs [Bill] as a child of another workflow. Take it as a parameter of that workflow.
+type BillWorkflow interface {
+	// Execute starts a child instance and waits for its result.
+	Execute(ctx runtime.Context, dollars int, opts ...runtime.ChildOption) error
+}
+
+// BindBillWorkflow returns the [BillWorkflow] that a parent workflow is given. It is for generated
+// code, in this package and in others.
+func BindBillWorkflow() BillWorkflow {
+	return billWorkflowImpl{}
+}
+
+type billWorkflowImpl struct{}
+
+func (billWorkflowImpl) Execute(ctx runtime.Context, dollars int, opts ...runtime.ChildOption) error {
+	_, err := gen.Child[gen.None](ctx, billDef, dollars, opts)
+	return err
+}
+
+// ContinueBill returns an error that, when [Bill] returns it, makes the instance go on as a new run
+// with an empty history.
+func ContinueBill(ctx runtime.Context, dollars int) error {
+	return gen.Continue(ctx, billDef, dollars)
+}
+
+// ScheduleBill has w start an instance of [Bill] at each firing of s, or says what is wrong with
+// the schedule.
+func ScheduleBill(w *runtime.Worker, s runtime.Schedule, dollars int, opts ...runtime.StartOption) error {
+	return gen.Schedule(w, billDef, s, dollars, opts)
+}
+
 // RegisterBuy lets w run the workflow [Buy], recorded as "Buy". It panics if w already has that
 // workflow.
 func RegisterBuy(w *runtime.Worker, shop ShopHandlers) {

@@ -95,3 +95,10 @@ func Rent(ctx runtime.Context, buy BuyWorkflow, o Order) (condition string, err 
 	back, err := WaitForReturn(ctx)
 	return back.Condition, err
 }
+
+// Bill charges a customer. Each customer's bills take turns.
+//
+//saga:workflow concurrency=1 rate=100/s
+func Bill(ctx runtime.Context, shop ShopSteps, dollars int) error {
+	return shop.Charge(ctx, dollars)
+}

@@ -15,6 +15,9 @@ import (
 // WithStore calls f with an empty store. An error ends the process.
 func WithStore(f func(ctx context.Context, st *store.Store) error) { demo.Main(f) }
 
+// Work runs w until stop is called.
+func Work(ctx context.Context, w *runtime.Worker) (stop func()) { return demo.Work(ctx, w) }
+
 // Serve runs Buy and Rent on a new worker until stop is called.
 func Serve(ctx context.Context, st *store.Store, steps ShopHandlers, opts ...runtime.WorkerOption) (c runtime.Client, stop func()) {
 	w := runtime.NewWorker(st, opts...)

@@ -62,8 +62,7 @@ func (c *session) sources(f *storage.Filter) (sources []string, err error) {
 		}
 	}
 	if len(f.Labels) > 0 {
-		tallies, err := c.tally(groups, &f.Selection, few)
-		if err != nil || slices.ContainsFunc(tallies, func(t storage.Tally) bool { return t.N == few }) {
+		if large, err := c.outnumber(groups, &f.Selection, choices[0]); err != nil || large {
 			return choices[:1], err
 		}
 	}
@@ -75,6 +74,26 @@ func (c *session) sources(f *storage.Filter) (sources []string, err error) {
 		sources = append(sources, source)
 	}
 	return sources, nil
+}
+
+// outnumber reports whether the groups have more instances than another source has, or too many to be worth counting.
+func (c *session) outnumber(groups []storage.Group, s *storage.Selection, other string) (bool, error) {
+	total, most := 0, 10*few
+	for _, g := range groups {
+		var n int
+		if err := c.query(size(c.inGroup(g, s), most-total, &n)); err != nil {
+			return false, err
+		}
+		if total += n; total == most {
+			return true, nil
+		}
+	}
+	if total <= few { // the other has at least that many
+		return false, nil
+	}
+	var n int
+	err := c.query(size(other, total, &n))
+	return n < total, err
 }
 
 func prefixed(prefix string) string {
