@@ -120,7 +120,8 @@ func start(ctx context.Context, db *sqlstore.Backend, o options, own bool) error
 	if err := migrate(ctx, db.Changes, o.migrate, srv.autocommit); err != nil {
 		return err
 	}
-	db.Presume = db.CanPresume(ctx)
+	// On Vitess the check of a presumption would be split among shards, each with a clock of its own.
+	db.Presume = !srv.isVitess() && db.CanPresume(ctx)
 	srv.warn(ctx, o.logger)
 	return nil
 }

@@ -61,6 +61,8 @@ func inspect(ctx context.Context, db *sqlx.DB) (*server, error) {
 
 func (s *server) isMariaDB() bool { return strings.Contains(s.version, "MariaDB") }
 
+func (s *server) isVitess() bool { return strings.Contains(s.version, "Vitess") }
+
 // check returns the reason why the store cannot work on the server, if there is one.
 func (s *server) check() error {
 	if !s.database.Valid {

@@ -22,7 +22,7 @@ var dialect = sqlstore.Dialect{
 		return name + " INDEXED BY " + index
 	},
 	Delete:    func(table string) string { return "DELETE FROM " + table },
-	Overwrite: func(assignment string) string { return " ON CONFLICT (id) DO UPDATE SET " + assignment },
+	Overwrite: func(assignment string) string { return " ON CONFLICT DO UPDATE SET " + assignment },
 	InsertNew: "INSERT OR IGNORE",
 	Classify: func(err error) sqlstore.Fault {
 		if code(err) == sqlite3.SQLITE_BUSY {

@@ -13,11 +13,13 @@ func (s *Store) PutDefinition(ctx context.Context, workflow string, data []byte)
 		return err
 	}
 	return s.transact(ctx, s.db.Changes, func(tx *session) error {
-		// Replacing part 0 comes first, and makes two writers take turns.
-		parts := tx.insertion("REPLACE INTO saga_definitions (workflow,part,size,data) VALUES ")
-		count := parts.addParts(data, workflow)
+		// Touching part 0 makes two writers take turns. Vitess has no REPLACE.
+		const insert = "INSERT INTO saga_definitions (workflow,part,size,data) VALUES "
+		tx.queue(insert+tuple{}.text(workflow).numbers(0, 0).text("").String()+tx.Overwrite("size=0"),
+			tx.Delete("saga_definitions")+" WHERE workflow="+blob(workflow)+" AND part>=0")
+		parts := tx.insertion(insert)
+		parts.addParts(data, workflow)
 		parts.queue()
-		tx.queue(tx.Delete("saga_definitions") + " WHERE workflow=" + blob(workflow) + " AND part>=" + number(count))
 		return nil
 	})
 }

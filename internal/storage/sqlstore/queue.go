@@ -30,27 +30,35 @@ func (c *session) queueOf(workflow string) string {
 	return c.Table("saga_instances", byOwner) + " WHERE owner=0 AND signalled=0 AND workflow=" + blob(workflow)
 }
 
-// look reads one index entry for each workflow.
+// look reads one index entry for each workflow. The heads are not subqueries, which Vitess would ask of one shard only.
 func (c *session) look(workflows []string) (outlook, error) {
-	o := outlook{next: never}
-	branches := make([]string, len(workflows))
+	branches := make([]string, len(workflows), len(workflows)+1)
 	for i, workflow := range workflows {
-		branches[i] = "SELECT " + number(i) + " AS n,(SELECT MIN(due_us) FROM " + c.queueOf(workflow) + ") AS due_us"
+		branches[i] = "SELECT " + number(i) + " AS n,MIN(due_us) AS due_us FROM " + c.queueOf(workflow)
 	}
+	branches = append(branches, "SELECT "+number(len(workflows))+" AS n,"+c.Now()+" AS due_us")
+	times := make([]sql.NullInt64, len(branches))
 	var queries []query
-	for _, text := range c.spread("SELECT n,due_us,"+c.Now()+" FROM (", branches, " UNION ALL ", ") AS heads WHERE due_us IS NOT NULL"+unlimited) {
+	for _, text := range c.spread("", branches, " UNION ALL ", unlimited) {
 		queries = append(queries, query{text, func(rows *sql.Rows) error {
-			var i, due int64
-			if err := rows.Scan(&i, &due, &o.now); err != nil {
-				return err
-			}
-			if o.next = min(o.next, due); due <= o.now {
-				o.due = append(o.due, workflows[i])
-			}
-			return nil
+			var (
+				i int
+				t sql.NullInt64
+			)
+			err := rows.Scan(&i, &t)
+			times[i] = t
+			return err
 		}})
 	}
 	err := c.query(queries...)
+	o := outlook{now: times[len(workflows)].Int64, next: never}
+	for i, workflow := range workflows {
+		if head := times[i]; head.Valid {
+			if o.next = min(o.next, head.Int64); head.Int64 <= o.now {
+				o.due = append(o.due, workflow)
+			}
+		}
+	}
 	return o, err
 }
 

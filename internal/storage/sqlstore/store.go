@@ -65,7 +65,7 @@ type Dialect struct {
 	// Delete returns the start, up to WHERE, of a statement that deletes from a table through its primary key.
 	// A condition with several keys must also name a column outside the key, or MariaDB may scan the whole index.
 	Delete func(table string) string
-	// Overwrite returns the clause that makes an INSERT do this assignment instead, if the row's id is taken.
+	// Overwrite returns the clause that makes an INSERT do this assignment instead, if the row's key is taken.
 	Overwrite func(assignment string) string
 	// InsertNew is the verb that inserts a row, or affects none if its key is taken.
 	InsertNew string
