@@ -109,18 +109,38 @@ func (c *client) Result(ctx context.Context, id string, output any) error {
 	return nil
 }
 
+// completion returns a completed instance's output from the last row of its history, or nil if that is not enough.
+func (c *client) completion(ctx context.Context, row *storage.Instance) *history.Ending {
+	if row == nil || row.Status != storage.Complete {
+		return nil
+	}
+	appends, err := c.store.History(ctx, row.ID, row.Seq-1, row.Seq)
+	if err != nil || len(appends) != 1 {
+		return nil
+	}
+	events, err := history.Decode(nil, appends[0], c.codecs)
+	if n := len(events); err == nil && n > 0 && events[n-1].Kind == history.WorkflowCompleted {
+		return &history.Ending{Kind: history.WorkflowCompleted, Output: events[n-1].Payload}
+	}
+	return nil
+}
+
 func (c *client) await(ctx context.Context, id string) (ending *history.Ending, err error) {
 	if err := checkID(id); err != nil {
 		return nil, err
 	}
 	for ending == nil {
+		var news storage.News
 		ended, stop := c.store.Await(id)
 		select {
-		case ending = <-ended:
+		case news = <-ended:
 			stop()
 		case <-ctx.Done():
 			stop()
 			return nil, ctx.Err()
+		}
+		if ending = news.Ending; ending == nil {
+			ending = c.completion(ctx, news.Row)
 		}
 		if ending != nil {
 			break

@@ -12,30 +12,37 @@ import (
 const (
 	minEndingPoll = 2 * time.Millisecond
 	maxEndingPoll = 200 * time.Millisecond
+	// restFactor keeps a poll for many instances from taking the database's time from the workers that it waits for.
+	restFactor = 4
 )
 
 // endings tells those who wait for instances when they end. One query serves all who wait for other processes.
 type endings struct {
 	mu       sync.Mutex
-	waiters  map[string]map[chan *history.Ending]struct{}
+	waiters  map[string]map[chan News]struct{}
 	resident map[string]int // instances that a worker in this process has in memory, and will announce
 	polling  bool
 	hurry    chan struct{}
 }
 
-// Await returns a channel that receives when the instance may have ended or gone: its ending if a worker in this
-// process wrote it, else nil. That includes an instance that had ended before the call.
-func (s *Shared) Await(id string) (c <-chan *history.Ending, stop func()) {
+// News says that an instance may have ended or gone. Either field may be nil, or both.
+type News struct {
+	Ending *history.Ending // from a worker in this process
+	Row    *Instance       // from the store
+}
+
+// Await returns a channel that receives when there is news of the instance, also if it had ended before the call.
+func (s *Shared) Await(id string) (c <-chan News, stop func()) {
 	e := &s.endings
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.waiters == nil {
-		e.waiters = map[string]map[chan *history.Ending]struct{}{}
+		e.waiters = map[string]map[chan News]struct{}{}
 	}
 	if e.waiters[id] == nil {
-		e.waiters[id] = map[chan *history.Ending]struct{}{}
+		e.waiters[id] = map[chan News]struct{}{}
 	}
-	waiter := make(chan *history.Ending, 1)
+	waiter := make(chan News, 1)
 	e.waiters[id][waiter] = struct{}{}
 	if e.resident[id] == 0 {
 		s.pollSoon()
@@ -51,11 +58,14 @@ func (s *Shared) Await(id string) (c <-chan *history.Ending, stop func()) {
 
 // Announce wakes those who wait for an instance.
 func (s *Shared) Announce(id string, ending *history.Ending) {
-	e := &s.endings
+	s.endings.tell(id, News{Ending: ending})
+}
+
+func (e *endings) tell(id string, news News) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for waiter := range e.waiters[id] {
-		waiter <- ending
+		waiter <- news
 	}
 	delete(e.waiters, id)
 }
@@ -102,9 +112,10 @@ func (s *Shared) pollSoon() {
 // pollEndings runs while someone waits for an instance that is not resident. Without other processes one look is
 // enough: it finds an ending whose commit landed after its writer had given up.
 func (s *Shared) pollEndings(hurry <-chan struct{}) {
+	var took time.Duration
 	for pause, looked := minEndingPoll, false; ; looked = true {
 		if s.Remote {
-			time.Sleep(minEndingPoll)
+			time.Sleep(min(max(minEndingPoll, restFactor*took), maxEndingPoll))
 			select {
 			case <-hurry:
 				pause = minEndingPoll
@@ -117,18 +128,20 @@ func (s *Shared) pollEndings(hurry <-chan struct{}) {
 			return
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
+		began := time.Now()
 		rows, err := s.Get(ctx, ids)
+		took = time.Since(began)
 		cancel()
 		if err != nil && !Refusal(err) {
 			continue
 		}
-		going := make(map[string]bool, len(rows))
-		for _, row := range rows {
-			going[row.ID] = !row.Status.Ended()
+		found := make(map[string]*Instance, len(rows))
+		for i := range rows {
+			found[rows[i].ID] = &rows[i]
 		}
 		for _, id := range ids {
-			if !going[id] {
-				s.Announce(id, nil)
+			if row := found[id]; row == nil || row.Status.Ended() {
+				s.endings.tell(id, News{Row: row})
 			}
 		}
 	}

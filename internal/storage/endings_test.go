@@ -50,13 +50,13 @@ func (e endingsTest) end(id string) {
 	e.Apply(w)
 }
 
-func (e endingsTest) await(id string) <-chan *history.Ending {
+func (e endingsTest) await(id string) <-chan storage.News {
 	c, _ := e.shared.Await(id)
 	return c
 }
 
 // woken returns how many of the waiters have been woken a second later.
-func woken(waiters ...<-chan *history.Ending) (n int) {
+func woken(waiters ...<-chan storage.News) (n int) {
 	time.Sleep(time.Second)
 	synctest.Wait()
 	for _, c := range waiters {
@@ -73,14 +73,14 @@ func TestResidentInstanceIsAnnouncedWithNoQuery(t *testing.T) {
 		e.Equal("woken", woken(first, second), 0)
 		ending := new(history.Ending)
 		leave(ending)
-		e.Equal("both have the ending", <-first == ending && <-second == ending, true)
+		e.Equal("both have the ending", (<-first).Ending == ending && (<-second).Ending == ending, true)
 		e.Equal("queries", e.watched.gets.Load(), int64(0))
 	})
 }
 
 func TestOneSlowingQueryServesAllWhoWaitForOtherProcesses(t *testing.T) {
 	withEndings(t, storage.NewHandle, func(e endingsTest) {
-		var waiters []<-chan *history.Ending
+		var waiters []<-chan storage.News
 		for i := range 100 {
 			waiters = append(waiters, e.await(e.Start(fmt.Sprint(i), storage.Keep).ID))
 		}

@@ -180,7 +180,7 @@ func (s *session) heartbeat() {
 
 // reap frees the instances of workers that have died.
 func (s *session) reap() {
-	for pause := time.Duration(0); storage.Sleep(s.ctx, pause) == nil; pause = min(s.Lease/4, 2*time.Second) {
+	for pause := time.Duration(0); storage.Sleep(s.ctx, pause) == nil; pause = min(s.Lease/4, time.Second) {
 		if n, err := s.Store.Reap(s.ctx); err != nil {
 			s.trouble("look for lost workers", err)
 		} else if n > 0 {

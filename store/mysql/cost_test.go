@@ -115,12 +115,13 @@ func TestRoundTripsAndStatementsDoNotGrowWithTheBatch(t *testing.T) {
 	f, other := open(t, p.dsn), open(t, dsn)
 	f.Start("the first write opens a connection", storage.Keep)
 	cost := func(call func()) [2]int64 {
-		packets, statements := p.packets.Load(), p.statements.Load()
+		packets, statements, begins := p.packets.Load(), p.statements.Load(), p.begins.Load()
 		call()
-		return [2]int64{p.packets.Load() - packets, p.statements.Load() - statements}
+		// Beginning takes two statements, unless the last commit has done it.
+		return [2]int64{p.packets.Load() - packets, p.statements.Load() - statements - 2*(p.begins.Load()-begins)}
 	}
 	for _, n := range []int{1, 200} {
-		for creator, want := range map[*storagetest.Fixture][2]int64{f: {1, 8}, other: {2, 10}} {
+		for creator, want := range map[*storagetest.Fixture][2]int64{f: {1, 5}, other: {2, 7}} {
 			var creations, mixed []storage.Write
 			for i := range n {
 				w := storagetest.Creation(fmt.Sprint(n, want, i))
@@ -156,5 +157,26 @@ func TestVSchemaShardsEveryTableByTheStartOfItsKey(t *testing.T) {
 		f.Equal("first columns of the unique keys of "+name, value[string](t, db,
 			"SELECT GROUP_CONCAT(column_name) FROM information_schema.statistics WHERE table_schema=DATABASE() "+
 				"AND table_name='"+name+"' AND non_unique=0 AND seq_in_index=1"), table.Vindexes[0].Column)
+	}
+}
+
+func TestBatchesChainTheirTransactionsAndAnIdleStoreHasNoneOpen(t *testing.T) {
+	t.Parallel()
+	dsn := testdb.MySQLDSN(t)
+	p := newProxy(t, dsn)
+	f := open(t, p.dsn)
+	const writes = 50
+	before := p.begins.Load()
+	for i := range writes {
+		f.Start(fmt.Sprint(i), storage.Keep)
+	}
+	chains := p.begins.Load() - before
+	if chains >= writes {
+		t.Errorf("%d writes began %d transactions", writes, chains)
+	}
+	for deadline := time.Now().Add(time.Minute); p.chainsEnded.Load() < chains; time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("%d of %d chains have ended", p.chainsEnded.Load(), chains)
+		}
 	}
 }

@@ -18,6 +18,7 @@ const (
 	codeLockWaitTimeout     = 1205 // also MariaDB's answer to NOWAIT
 	codeDeadlock            = 1213
 	codeReadOnlyServer      = 1290
+	codeInTransaction       = 1568
 	codeOutOfRange          = 1690
 	codeReadOnlyTransaction = 1792
 	codeReadOnlyMode        = 1836

@@ -107,6 +107,9 @@ func start(ctx context.Context, db *sqlstore.Backend, o options, own bool) error
 	if own {
 		db.MaxStatement = min(db.MaxStatement, srv.maxStatement())
 		db.Frame = ownFrame(srv.timeouts)
+		if !srv.isVitess() && canChain(ctx, db.Batches) {
+			db.CommitAndChain = commitAndChain
+		}
 	} else {
 		if db.MaxStatement, db.Pipelined, err = probeDriver(ctx, db.Reads, srv.maxStatement()); err != nil {
 			return err

@@ -79,7 +79,7 @@ func TestBatchThatArrivesAfterItsRepeatChangesNothing(t *testing.T) {
 	f := open(t, p.dsn)
 	w := storagetest.Change(f.Start("a", storage.Keep))
 	w.Status = storage.Waiting
-	stop := p.stopAt(`START TRANSACTION.*` + commitStatement)
+	stop := p.stopAt(`NOWAIT.*` + commitStatement)
 	done := writeUntil(f.Context(), f, stop, w)
 	stop.cutClient()
 	unknownOutcome(f, <-done)

@@ -20,7 +20,7 @@ import (
 type proxy struct {
 	dsn string
 
-	packets, statements, prepares atomic.Int64
+	packets, statements, prepares, begins, chainsEnded atomic.Int64
 
 	trap atomic.Pointer[trap]
 }
@@ -131,14 +131,19 @@ func (p *proxy) relayPackets(client, server net.Conn, caught *atomic.Pointer[tra
 			}
 			return
 		}
-		if command := header[3] == 0 && len(body) > 0; command && body[0] == comQuery {
+		// The end of a chain of transactions comes from a timer, and not from the test.
+		idle := bytes.Contains(body, []byte("/* idle */"))
+		if idle {
+			p.chainsEnded.Add(1)
+		} else if command := header[3] == 0 && len(body) > 0; command && body[0] == comQuery {
 			p.packets.Add(1)
 			p.statements.Add(int64(1 + bytes.Count(body, []byte(";"))))
+			p.begins.Add(int64(bytes.Count(body, []byte("START TRANSACTION"))))
 			body = shortLockWait.ReplaceAll(body, []byte("innodb_lock_wait_timeout=3600"))
 		} else if command && body[0] == comPrepare {
 			p.prepares.Add(1)
 		}
-		if t := p.trap.Load(); t != nil && t.pattern.Match(body) && p.trap.CompareAndSwap(t, nil) {
+		if t := p.trap.Load(); t != nil && !idle && t.pattern.Match(body) && p.trap.CompareAndSwap(t, nil) {
 			t.client = client
 			caught.Store(t)
 			close(t.sprung)

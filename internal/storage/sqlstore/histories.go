@@ -43,9 +43,15 @@ func (s *Store) readSpans(ctx context.Context, spans []span) ([][][]byte, error)
 		}
 		covers[want.id] = want
 	}
-	terms := make([]string, len(ids))
-	for i, id := range ids {
-		terms[i] = "(id=" + blob(id) + " AND seq>=" + number(covers[id].from) + " AND seq<" + number(covers[id].to) + ")"
+	// Most want the same appends of their instances, and MySQL plans a list of ids much faster than a list of ranges.
+	var ranges []span
+	wanting := map[span][]string{}
+	for _, id := range ids {
+		r := span{from: covers[id].from, to: covers[id].to}
+		if wanting[r] == nil {
+			ranges = append(ranges, r)
+		}
+		wanting[r] = append(wanting[r], blob(id))
 	}
 	found := map[key]whole{}
 	var (
@@ -62,9 +68,12 @@ func (s *Store) readSpans(ctx context.Context, spans []span) ([][][]byte, error)
 	}
 	err := s.read(ctx, func(c *session) error {
 		var queries []query
-		head := "SELECT id,seq,size,data FROM " + c.Table("saga_history", primaryKey) + " WHERE "
-		for _, text := range c.spread(head, terms, " OR ", " ORDER BY id,seq,part"+unlimited) {
-			queries = append(queries, query{text, scan})
+		head := "SELECT id,seq,size,data FROM " + c.Table("saga_history", primaryKey) + " WHERE id IN ("
+		for _, r := range ranges {
+			tail := ") AND seq>=" + number(r.from) + " AND seq<" + number(r.to) + " ORDER BY id,seq,part" + unlimited
+			for _, text := range c.spread(head, wanting[r], ",", tail) {
+				queries = append(queries, query{text, scan})
+			}
 		}
 		clear(found)
 		return c.query(queries...)

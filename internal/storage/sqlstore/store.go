@@ -40,6 +40,9 @@ type Backend struct {
 	// Frame returns the statements around a transaction on conn. If the client goes silent inside it for longer than
 	// patience, the database should end it.
 	Frame func(ctx context.Context, conn *sqlx.Conn, patience time.Duration) (Frame, error)
+	// CommitAndChain, if it is not empty, commits and begins the next transaction. Batches must then be a pool apart, of
+	// connections that are driver.SessionResetters.
+	CommitAndChain string
 	// Abandon, if it is not nil, is called when the server has been demoted. It stops the use of all open connections.
 	Abandon func()
 	// Close releases the pools that are the store's own.
@@ -101,6 +104,7 @@ type Store struct {
 	closed     atomic.Bool
 	turnstiles [64]chan struct{} // keep those who wait for one gate from taking up all connections
 	patience   atomic.Int64      // a time.Duration; it shrinks to stay below the shortest lease
+	chains     chains
 	known      ownedRows
 	clock      clockEstimate
 	instances  sharedReads[string, []storage.Instance]
@@ -125,5 +129,6 @@ func (s *Store) Close() error {
 	if s.closed.Swap(true) {
 		return nil
 	}
+	s.closeChains()
 	return s.db.Close()
 }

@@ -2,7 +2,6 @@ package sqlstore
 
 import (
 	"context"
-	"database/sql/driver"
 	"math/rand/v2"
 	"time"
 
@@ -69,33 +68,53 @@ func (s *Store) attempt(ctx context.Context, pool *sqlx.DB, f func(*session) err
 	return s.framed(ctx, pool, false, f)
 }
 
-func (s *Store) framed(ctx context.Context, pool *sqlx.DB, snapshot bool, f func(*session) error) error {
+// connect returns a link, and whether its transaction has begun.
+func (s *Store) connect(ctx context.Context, pool *sqlx.DB, chain bool) (l *link, begun bool, err error) {
 	if s.closed.Load() {
-		return storage.ErrClosed
+		return nil, false, storage.ErrClosed
 	}
-	conn, err := pool.Connx(ctx)
-	if err != nil {
+	patience := time.Duration(s.patience.Load())
+	if chain {
+		if l := s.resume(ctx, patience); l != nil {
+			return l, true, nil
+		}
+	}
+	l = &link{patience: patience}
+	if l.conn, err = pool.Connx(ctx); err != nil {
 		if s.closed.Load() {
-			return storage.ErrClosed
+			err = storage.ErrClosed
 		}
-		return err
+		return nil, false, err
 	}
-	clean := false
-	defer func() {
-		if !clean {
-			_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // makes the pool drop it
-		}
-		_ = conn.Close()
-	}()
-	frame, err := s.db.Frame(ctx, conn, time.Duration(s.patience.Load()))
+	if l.frame, err = s.db.Frame(ctx, l.conn, patience); err != nil {
+		l.release(false)
+		return nil, false, err
+	}
+	l.born = time.Now()
+	return l, false, nil
+}
+
+func (s *Store) framed(ctx context.Context, pool *sqlx.DB, snapshot bool, f func(*session) error) error {
+	chain := s.db.CommitAndChain != "" && pool == s.db.Batches
+	l, begun, err := s.connect(ctx, pool, chain)
 	if err != nil {
 		return err
 	}
-	tx := &session{Backend: &s.db, ctx: ctx, conn: conn, estimate: &s.clock}
-	if snapshot {
-		frame.Begin = frame.Snapshot
+	clean, chained := false, false
+	defer func() {
+		if chained {
+			s.suspend(l)
+		} else {
+			l.release(clean)
+		}
+	}()
+	tx := &session{Backend: &s.db, ctx: ctx, conn: l.conn, estimate: &s.clock}
+	switch {
+	case snapshot:
+		tx.queue(l.frame.Snapshot...)
+	case !begun:
+		tx.queue(l.frame.Begin...)
 	}
-	tx.queue(frame.Begin...)
 	if !tx.Pipelined {
 		// Beginning may wait for a lock, and f must not read the clock before that.
 		if err = tx.flush(); err != nil && s.db.Classify(err) == Contended {
@@ -107,11 +126,16 @@ func (s *Store) framed(ctx context.Context, pool *sqlx.DB, snapshot bool, f func
 		err = f(tx)
 	}
 	if err == nil {
-		tx.queue(frame.Commit...)
+		if chain {
+			tx.queue(s.db.CommitAndChain)
+		} else {
+			tx.queue(l.frame.Commit...)
+		}
 		err = tx.flush()
+		chained = chain && err == nil
 	}
 	if err == nil || s.db.Classify(err) != Demoted {
-		clean = err == nil || tx.undo(frame.Rollback...) == nil
+		clean = err == nil || tx.undo(l.frame.Rollback...) == nil
 	} else if s.db.Abandon != nil {
 		s.db.Abandon()
 	}
