@@ -28,8 +28,7 @@ func TestRecord(t *testing.T) {
 		if !*record {
 			return
 		}
-		if !filepath.IsAbs(source) {
-			must(t, os.WriteFile(filepath.Join(v1, "mysql.sql"), dumpMySQL(t, source), 0o644))
+		if save(t, source, "saga"); !filepath.IsAbs(source) {
 			return
 		}
 		admin := runtime.NewAdmin(testdb.Open(t, source), codecV1(t))
@@ -38,11 +37,20 @@ func TestRecord(t *testing.T) {
 			exported, err := admin.Export(t.Context(), instance.id)
 			must(t, errors.Join(err, os.WriteFile(filepath.Join(v1, "histories", instance.id+".json"), append(exported, '\n'), 0o644)))
 		}
-		db, err := sql.Open("sqlite", source)
-		must(t, errors.Join(err, os.RemoveAll(filepath.Join(v1, "saga.sqlite"))))
-		_, err = db.ExecContext(t.Context(), "VACUUM INTO ?", filepath.Join(v1, "saga.sqlite"))
-		must(t, errors.Join(err, db.Close()))
 	})
+}
+
+// save writes a database to the current version's folder.
+func save(t *testing.T, source, name string) {
+	if !filepath.IsAbs(source) {
+		must(t, os.WriteFile(filepath.Join(v1, name+".mysql.sql"), dumpMySQL(t, source), 0o644))
+		return
+	}
+	path := filepath.Join(v1, name+".sqlite")
+	db, err := sql.Open("sqlite", source)
+	must(t, errors.Join(err, os.RemoveAll(path)))
+	_, err = db.ExecContext(t.Context(), "VACUUM INTO ?", path)
+	must(t, errors.Join(err, db.Close()))
 }
 
 // leaveInstances ends with a worker that has lost its store, so that rows still name it.

@@ -123,13 +123,13 @@ func work(t *testing.T, st *store.Store, b *bank, opts ...runtime.WorkerOption) 
 	return w, stop
 }
 
-func restore(t *testing.T, source string) {
+func restore(t *testing.T, source, name string) {
 	if filepath.IsAbs(source) {
-		data, err := os.ReadFile(filepath.Join(v1, "saga.sqlite"))
+		data, err := os.ReadFile(filepath.Join(v1, name+".sqlite"))
 		must(t, errors.Join(err, os.WriteFile(source, data, 0o600)))
 		return
 	}
-	dump, err := os.ReadFile(filepath.Join(v1, "mysql.sql"))
+	dump, err := os.ReadFile(filepath.Join(v1, name+".mysql.sql"))
 	must(t, err)
 	db, err := sql.Open("mysql", source)
 	must(t, err)
@@ -144,7 +144,7 @@ func TestVersion1DatabasesOpenAndTheirInstancesFinish(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, source string) {
 		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 		defer cancel()
-		restore(t, source)
+		restore(t, source, "saga")
 		st, b := testdb.Open(t, source), new(bank)
 		transfers, admin := flow.NewTransferClient(runtime.NewClient(st, codecV1(t))), runtime.NewAdmin(st)
 		for _, want := range instancesV1 {

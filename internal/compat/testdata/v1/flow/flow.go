@@ -84,3 +84,11 @@ func Transfer(ctx runtime.Context, bank BankSteps, child TransferWorkflow, o Ord
 	}
 	return result, bank.Credit(ctx, o.Plan)
 }
+
+// Queue waits for an approval, one instance at a time for each key.
+//
+//saga:workflow events=Approval concurrency=1 rate=10/s
+func Queue(ctx runtime.Context, _ BankSteps) (string, error) {
+	a, err := WaitForApproval(ctx)
+	return a.By, err
+}

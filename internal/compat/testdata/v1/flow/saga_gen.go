@@ -157,6 +157,126 @@ var approvalDef = &gen.Event{
 	},
 }
 
+// RegisterQueue lets w run the workflow [Queue], recorded as "Queue". It panics if w already has
+// that workflow.
+//
+// Options: concurrency=1 rate=10/s.
+func RegisterQueue(w *runtime.Worker, bank BankHandlers) {
+	bankSteps, bankHandlers := BindBankHandlers(bank)
+	gen.Register(w, queueDef, func(ctx runtime.Context, _ gen.None) (string, error) {
+		return Queue(ctx, bankSteps)
+	}, bankHandlers)
+}
+
+var _ func(runtime.Context, BankSteps) (string, error) = Queue
+
+var queueDef = &gen.Workflow{
+	Name:        "Queue",
+	Events:      []*gen.Event{approvalDef},
+	Concurrency: 1,
+	Rate:        10,
+	RatePeriod:  time.Second,
+}
+
+// QueueClient starts and finds instances of the workflow [Queue].
+type QueueClient interface {
+	// Start starts an instance, and returns without waiting for it to end.
+	Start(ctx context.Context, opts ...runtime.StartOption) (QueueInstance, error)
+
+	// Execute starts an instance and waits for its result.
+	Execute(ctx context.Context, opts ...runtime.StartOption) (string, error)
+
+	// Get returns the instance that has the given id, without checking that it exists.
+	Get(id string) QueueInstance
+}
+
+// NewQueueClient returns a [QueueClient] that works through c.
+func NewQueueClient(c runtime.Client) QueueClient {
+	return queueClientImpl{c}
+}
+
+type queueClientImpl struct {
+	client runtime.Client
+}
+
+func (c queueClientImpl) Start(ctx context.Context, opts ...runtime.StartOption) (QueueInstance, error) {
+	instance, err := gen.Start[string](ctx, c.client, queueDef, gen.None{}, opts)
+	if err != nil {
+		return nil, err
+	}
+	return queueInstanceImpl{instance}, nil
+}
+
+func (c queueClientImpl) Execute(ctx context.Context, opts ...runtime.StartOption) (string, error) {
+	return gen.Execute[string](ctx, c.client, queueDef, gen.None{}, opts)
+}
+
+func (c queueClientImpl) Get(id string) QueueInstance {
+	return queueInstanceImpl{gen.Get[string](c.client, id)}
+}
+
+// QueueInstance is one instance of the workflow [Queue].
+type QueueInstance interface {
+	// ID returns the instance's id.
+	ID() string
+
+	// Result waits for the instance to end, its rollback included, and returns what the workflow
+	// returned.
+	Result(ctx context.Context) (string, error)
+
+	// Describe returns the instance's present state.
+	Describe(ctx context.Context) (runtime.Instance, error)
+
+	// History returns what has happened to the instance so far.
+	History(ctx context.Context) ([]runtime.HistoryEvent, error)
+
+	// Cancel asks the instance to stop and roll back.
+	Cancel(ctx context.Context) error
+
+	// SendApproval sends the instance the event "Approval", which is kept until the workflow waits for
+	// it.
+	SendApproval(ctx context.Context, ev Approval, opts ...runtime.SendOption) error
+}
+
+type queueInstanceImpl struct {
+	gen.Instance[string]
+}
+
+func (i queueInstanceImpl) SendApproval(ctx context.Context, ev Approval, opts ...runtime.SendOption) error {
+	return i.Send(ctx, approvalDef, ev, opts)
+}
+
+// QueueWorkflow runs [Queue] as a child of another workflow. Take it as a parameter of that
+// workflow.
+type QueueWorkflow interface {
+	// Execute starts a child instance and waits for its result.
+	Execute(ctx runtime.Context, opts ...runtime.ChildOption) (string, error)
+}
+
+// BindQueueWorkflow returns the [QueueWorkflow] that a parent workflow is given. It is for
+// generated code, in this package and in others.
+func BindQueueWorkflow() QueueWorkflow {
+	return queueWorkflowImpl{}
+}
+
+type queueWorkflowImpl struct{}
+
+func (queueWorkflowImpl) Execute(ctx runtime.Context, opts ...runtime.ChildOption) (string, error) {
+	return gen.Child[string](ctx, queueDef, gen.None{}, opts)
+}
+
+// ContinueQueue returns an error that, when [Queue] returns it, makes the instance go on as a new
+// run with an empty history.
+func ContinueQueue(ctx runtime.Context) error {
+	return gen.Continue(ctx, queueDef, gen.None{})
+}
+
+// ScheduleQueue has w start an instance of [Queue] at each firing of s, or says what is wrong with
+// the schedule.
+func ScheduleQueue(w *runtime.Worker, s runtime.Schedule, opts ...runtime.StartOption) error {
+	return gen.Schedule(w, queueDef, s, gen.None{}, opts)
+}
+
 // RegisterTransfer lets w run the workflow [Transfer], recorded as "Transfer". It panics if w
 // already has that workflow.
 func RegisterTransfer(w *runtime.Worker, bank BankHandlers) {
@@ -264,4 +384,10 @@ func (transferWorkflowImpl) Execute(ctx runtime.Context, o Order, opts ...runtim
 // new run with an empty history.
 func ContinueTransfer(ctx runtime.Context, o Order) error {
 	return gen.Continue(ctx, transferDef, o)
+}
+
+// ScheduleTransfer has w start an instance of [Transfer] at each firing of s, or says what is wrong
+// with the schedule.
+func ScheduleTransfer(w *runtime.Worker, s runtime.Schedule, o Order, opts ...runtime.StartOption) error {
+	return gen.Schedule(w, transferDef, s, o, opts)
 }
