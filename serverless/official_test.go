@@ -218,7 +218,7 @@ func TestOfficialFoodOrderGivesTheStatedOutput(t *testing.T) {
 	deliver(id, "ETA Deadline Event", "/orderseta", "org.orders.eta", `{"results": {"status": "Order ETA Received"}}`)
 	courier := subflow(id, "deliverorderworkflow")
 	deliver(courier, "Order Picked Up Event", "/orderspickup", "org.orders.delivery", `{"data": {"status": "Order Picked up"}}`)
-	deliver(courier, "Order Delievered Event", "/orderdelivery", "org.orders.delivery", `{"data": {"status": "Order Delievered"}}`) //nolint:misspell // as the example has it
+	deliver(courier, "Order Delievered Event", "/orderdelivery", "org.orders.delivery", `{"data": {"status": "Order Delievered"}}`)
 	w.wantOutput(id, `{"orderid": "ORDER-12345", "orderstatus": ["Order Submitted", "Order ETA Received", "Order Picked up",
 		"Order Delievered", "Order Charged", "Order Completed"]}`)
 }

@@ -114,7 +114,7 @@ func (d *Definitions) interpreter(wf *model.Workflow) (func(engine.Context, hist
 			stored json.RawMessage
 			in     interp.Input
 		)
-		engine.Pin(ctx, func() (any, error) { return json.RawMessage(today), nil }, &stored)
+		engine.Pin(ctx, func() (any, error) { return today, nil }, &stored)
 		def := shared
 		if !bytes.Equal(stored, today) {
 			def = &interp.Pinned{}

@@ -34,7 +34,7 @@ func TestStartTakesItsInputFromAnywhereAndIsSafeToRepeat(t *testing.T) {
 	c.ok("describe", "d").shows("Status queued", "Concurrency key alice", "Priority 3", "Metadata k=v")
 
 	for cause, args := range map[string][]string{
-		`named "Trasnfer"`:    {"Trasnfer"},
+		`named "Transfers"`:    {"Transfers"},
 		"--input is not JSON": {"Transfer", "--input", "{"},
 		"is not UTF-8":        {"Transfer", "--input", "\"\xff\""},
 		"does not fit":        {"Transfer", "--input", "7"},
@@ -54,7 +54,7 @@ func TestEachActionOnOneInstance(t *testing.T) {
 
 	c.ok("pause", "waiting").shows("Paused waiting.")
 	c.await("waiting", runtime.StatusPaused)
-	c.fails("Aproval", "send", "waiting", "Aproval")
+	c.fails("Approve", "send", "waiting", "Approve")
 	c.ok("send", "waiting", "Approval", "--payload", `"yes"`, "--id", "once")
 	c.ok("send", "waiting", "Approval", "--payload", `"yes"`, "--id", "once")
 	c.ok("resume", "waiting")

@@ -61,7 +61,7 @@ func TestListFiltersAndPages(t *testing.T) {
 
 		c.ok("list", "--limit", "3").shows("ID WORKFLOW STATUS ROLLBACK CREATED STEP ERROR\n", "stuck Transfer stuck", "nil map",
 			"unrefunded Transfer errored failed", "Bank.Debit rollback: provider: 503").says("That is 3 of 5.", "--cursor "+first.Next)
-		c.ok("list", "--workflow", "Trasnfer").says("No instance matches.", `no worker has ever had a workflow named "Trasnfer"`)
+		c.ok("list", "--workflow", "Transfers").says("No instance matches.", `no worker has ever had a workflow named "Transfers"`)
 	})
 }
 
