@@ -66,3 +66,10 @@ func TestSearchGoesToAnIDOrListsThoseThatBeginWithIt(t *testing.T) {
 		s.open("instances?find=order").shows("td.id", "order-12", "order-1")
 	})
 }
+
+func TestAListThatMissesSaysWhichNameFindsAFailedRollback(t *testing.T) {
+	withSite(t, func(s *site) {
+		s.failRefunds("failed-", 1, "down")
+		s.open("instances?step=Shop.Refund").says(".empty", "No instance matches", "the step that it undoes")
+	})
+}

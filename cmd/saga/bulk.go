@@ -68,7 +68,7 @@ func (b *bulkRun) run(ctx context.Context, admin *runtime.Admin) error {
 	switch {
 	case n == 0:
 		b.note("No instance that matches is in a state to %s.", strings.ReplaceAll(b.action.Name, "-", " a "))
-		err = b.checkWorkflow(ctx, admin, b.filter.Workflow)
+		err = b.checkNames(ctx, admin, b.filter)
 	case b.dryRun:
 		defer b.note("Would %s %s. Nothing was changed.", strings.ToLower(b.ask), instances(n))
 	case !b.yes:

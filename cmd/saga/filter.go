@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"slices"
@@ -94,4 +95,48 @@ func filterWords(f runtime.Filter) (words []string) {
 		add("metadata", key+"="+f.Metadata[key])
 	}
 	return words
+}
+
+// checkNames is for a filter that matched nothing: a wrong name must not pass for an all-clear.
+func (a *app) checkNames(ctx context.Context, admin *runtime.Admin, f runtime.Filter) error {
+	if f.Workflow == "" && f.Step == "" {
+		return nil
+	}
+	workflows, err := admin.Workflows(ctx)
+	if err != nil {
+		return err
+	}
+	if _, ok := named(workflows, f.Workflow); f.Workflow != "" && !ok {
+		a.note("Note that %v.", unknownWorkflow(f.Workflow))
+	}
+	if f.Step == "" {
+		return nil
+	}
+	switch known, undone := findStep(workflows, f.Step); {
+	case undone != "":
+		a.note("Note that %s is a rollback, and --step takes the step that it undoes, as in --step %s.", word(f.Step), word(undone))
+	case !known:
+		a.note("Note that no published workflow has a step named %q; see saga workflows.", f.Step)
+	}
+	return nil
+}
+
+// findStep reports whether a step, an event or a child can have the name, and what a rollback of that name undoes.
+func findStep(workflows []runtime.WorkflowInfo, name string) (known bool, undone string) {
+	_, known = named(workflows, name)
+	look := func(step string, rollback *runtime.HandlerInfo) {
+		known = known || step == name
+		if rollback != nil && rollback.Name == name {
+			undone = step
+		}
+	}
+	for _, w := range workflows {
+		for _, s := range w.Steps {
+			look(s.Name, s.Rollback)
+		}
+		for _, e := range w.Events {
+			look(e.Name, e.Rollback)
+		}
+	}
+	return known, undone
 }

@@ -81,7 +81,7 @@ func reason(s runtime.Summary) string {
 func (a *app) afterList(ctx context.Context, admin *runtime.Admin, f runtime.Filter, page runtime.Page) error {
 	if len(page.Instances) == 0 {
 		a.note("No instance matches.")
-		return a.checkWorkflow(ctx, admin, f.Workflow)
+		return a.checkNames(ctx, admin, f)
 	}
 	if page.Next != "" {
 		counts, err := admin.Counts(ctx, f, countLimit)

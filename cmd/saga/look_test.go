@@ -202,3 +202,18 @@ func TestCompletionOffersWhatSuitsTheCommand(t *testing.T) {
 	}
 	c.ok("completion", "bash").shows("__start_saga")
 }
+
+func TestAFilterThatMissesIsNoAllClear(t *testing.T) {
+	c := newConsole(t)
+	c.work()
+	c.populate()
+	const allClear = "No rollback is failing"
+	c.ok("overview", "--status", "complete").shows("Among the instances that match, no rollback is failing").lacks(allClear)
+	c.ok("overview", "--workflow", "Transfers").shows("No instance matches.").lacks(allClear, "No instances")
+	for _, command := range []string{"overview", "list", "retry-rollback"} {
+		c.ok(command, "--workflow", "Transfers").says(`no worker has ever had a workflow named "Transfers"`)
+		c.ok(command, "--step", "Bank.Refund").says("Bank.Refund is a rollback", "--step Bank.Debit")
+		c.ok(command, "--step", "Debit").says(`no published workflow has a step named "Debit"`)
+		c.ok(command, "--step", "Bank.Debit", "--id-prefix", "nobody").lacks("Note")
+	}
+}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -38,10 +39,17 @@ func overviewCommand(a *app) *cobra.Command {
 			result := wire.Overview{
 				Counts: wire.All(counts, wire.NewCount), Workers: wire.All(workers, wire.NewWorkerInfo), Troubles: wire.All(troubles, (*trouble).wire),
 			}
+			allClear := "No rollback is failing, and no instance is stuck."
+			if filterWords(f) != nil {
+				if len(counts) == 0 {
+					return cmp.Or(a.show(result, func(p *printer) { p.line("No instance matches.") }), a.checkNames(ctx, admin, f))
+				}
+				allClear = "Among the instances that match, no rollback is failing and none is stuck."
+			}
 			return a.show(result, func(p *printer) {
 				p.counts(counts, workers)
 				if len(troubles) == 0 {
-					p.heading("No rollback is failing, and no instance is stuck.")
+					p.heading(allClear)
 				}
 				for _, t := range troubles {
 					a.printTrouble(p, t)

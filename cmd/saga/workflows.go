@@ -63,18 +63,6 @@ func unknownWorkflow(name string) error {
 	return classed{fmt.Errorf("no worker has ever had a workflow named %q; see saga workflows", name), runtime.ErrNotFound}
 }
 
-// checkWorkflow is for a filter that matched nothing: a misspelt name must not pass for an all-clear.
-func (a *app) checkWorkflow(ctx context.Context, admin *runtime.Admin, name string) error {
-	if name == "" {
-		return nil
-	}
-	workflows, err := admin.Workflows(ctx)
-	if _, ok := named(workflows, name); err == nil && !ok {
-		a.note("Note that %v.", unknownWorkflow(name))
-	}
-	return err
-}
-
 func (p *printer) workflow(w runtime.WorkflowInfo) {
 	options := wire.NewWorkflowInfo(w)
 	var f fields
