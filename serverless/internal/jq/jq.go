@@ -56,10 +56,15 @@ func Compile(text string) (*Program, error) {
 	if _, ok := p.Uses["$ENV"]; ok {
 		return nil, errors.New("the environment cannot be read, since it may differ in replay: use $CONST or $SECRETS")
 	}
-	visit(q, meterQuery)
+	visit(q, func(q *gojq.Query) {
+		guardWrites(q)
+		meterQuery(q)
+	})
 	p.code, err = gojq.Compile(&gojq.Query{FuncDefs: prelude.FuncDefs, Term: group(q)},
 		gojq.WithVariables([]string{"$CONST", "$WORKFLOW", "$SECRETS", "$__now", meterVariable}),
 		gojq.WithFunction(meterFunction, 1, 1, func(v any, args []any) any { return args[0].(*meter).weigh(v) }),
+		gojq.WithFunction(scanFunction, 2, 2, func(v any, args []any) any { return args[0].(*meter).scan(v, args[1].(int)) }),
+		gojq.WithFunction(reachFunction, 0, 0, func(path any, _ []any) any { return reach(path) }),
 		gojq.WithFunction("__whole", 0, 0, func(v any, _ []any) any {
 			if err := checkSize(v, false); err != nil {
 				return err

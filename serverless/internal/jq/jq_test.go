@@ -1,6 +1,7 @@
 package jq
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -33,6 +34,9 @@ func TestMeteringChangesNoResult(t *testing.T) {
 		`"\(.a + 1) \(.o)"`, `@base64 "x\(.s)"`, `.o | tojson`, `reduce .l[] as $x (0; . + $x)`, `.l[(.a + 0):]`, `{(.s + "y"): .a}`,
 		`try error("x") catch .`, `[limit(2; repeat(1))]`, `.l | sort | .[0]`, `[paths]`, `label $l | (1, break $l)`, `keys[0]`,
 		`.l as [$a, $b] | $a * $b`, `with_entries(.key += "!")`, `.o | walk(if type == "number" then . + 1 end)`, `-length`, `nan | tostring`,
+		`.l[5] = 1`, `.l[-1] -= 1`, `.l[1:] = [9]`, `.l[1:][0] |= 7`, `.l[] |= empty`, `.l[9] //= 4`, `(.a, .x.y) = .s`, `.. |= .`, `.a[]? = 1`,
+		`[.x = (1, 2)]`, `(.x // .a) /= 2`, `(.o | .k.n) %= 2`, `[setpath(["l", 4], ["b"]; 1, 2)]`, `pick(.l[1], .o.k)`, `del(.l[99999999])`,
+		`.l[99999999]`, `.l[:99999999] = []`, `.o |= (.k |= (.n += 1))`, `try (.s.x = 1) catch "no"`, `.l | [add, min, max, unique, index(1)]`,
 	} {
 		want, _ := mustParse(text).Run(input).Next()
 		if got, err := run(text, input); err != nil || gojq.Compare(got, want) != 0 {
@@ -56,6 +60,42 @@ func TestExpressionThatNeverEndsIsAnError(t *testing.T) {
 		if _, err := run(text, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v, want %q", text, err, want)
 		}
+	}
+}
+
+// A number from the data, where a key was meant, must not make the worker allocate gigabytes.
+func TestAnIndexFarPastAnArraysEndIsAnError(t *testing.T) {
+	input := value(t, `{"id":20000000}`)
+	for _, text := range []string{
+		`.orders[.id] = 1`, `.orders[20000000] = 1`, `.orders[2e7] |= 1`, `.orders[.id] += 1`, `.orders[.id] //= 1`, `.orders[.id].paid = true`,
+		`setpath(["orders", .id]; 1)`, `pick(.orders[20000000])`, `.orders[3000000][3000000] = 1`,
+	} {
+		if _, err := run(text, input); err == nil || !strings.Contains(err.Error(), "the index") {
+			t.Errorf("%s: %v, want an error about the index", text, err)
+		}
+	}
+	_, err := Update(input, []any{"orders", 20000000}, func(any) (any, error) { return 1, nil })
+	if err == nil || !strings.Contains(err.Error(), "the index 20000000") {
+		t.Errorf("Update: %v, want an error about the index", err)
+	}
+}
+
+// Otherwise a loop around one takes minutes to reach the limit.
+func TestABuiltinPaysForTheArrayThatItGoesThrough(t *testing.T) {
+	items := make([]any, 100_000)
+	for i := range items {
+		items[i] = i
+	}
+	for _, builtin := range []string{"max", "sort"} {
+		if _, err := run(builtin, items); err != nil {
+			t.Errorf("%s: %v", builtin, err)
+		}
+		if _, err := run(`. as $l | reduce range(300) as $i (0; $l | `+builtin+`) | 0`, items); !errors.Is(err, errBudget) {
+			t.Errorf("%s in a loop: %v", builtin, err)
+		}
+	}
+	if _, err := run(`. as $l | reduce range(300) as $i (0; $l | length)`, items); err != nil {
+		t.Errorf("length in a loop: %v", err)
 	}
 }
 

@@ -3,6 +3,7 @@ package jq
 import (
 	"context"
 	"errors"
+	"fmt"
 	"reflect"
 
 	"github.com/itchyny/gojq"
@@ -14,6 +15,7 @@ const (
 
 	meterVariable = "$__meter"
 	meterFunction = "__weigh"
+	scanFunction  = "__scan"
 )
 
 var errBudget = errors.New("the expression is past the limit of 5,000,000 operations: it may never end")
@@ -55,6 +57,18 @@ func (m *meter) weigh(v any) any {
 	return v
 }
 
+// scanning has the builtins that go through a whole array in one instruction, with what they pay for every four items.
+var scanning = map[string]int{
+	"add": 1, "min": 1, "max": 1, "index": 1, "rindex": 1, "indices": 1, "contains": 1, "flatten": 1, "join": 1, "sort": 16, "unique": 16,
+}
+
+// scan charges for the input of such a builtin, whose result may be small.
+func (m *meter) scan(v any, price int) any {
+	items, _ := v.([]any)
+	m.left -= len(items) * price / 4
+	return v
+}
+
 // meterQuery has the meter weigh the results of q, if it is of a kind that can make a large value.
 func meterQuery(q *gojq.Query) {
 	switch t := q.Term; {
@@ -73,6 +87,10 @@ func meterQuery(q *gojq.Query) {
 		t != nil && (t.Func != nil && t.Func.Name[0] != '$' || t.Format != "" || t.Str != nil && t.Str.Queries != nil):
 		inner := *q
 		*q = gojq.Query{Left: &inner, Op: gojq.OpPipe, Right: weighCall}
+		if t != nil && t.Func != nil && scanning[t.Func.Name] > 0 {
+			scan := mustParse(fmt.Sprintf("%s(%s; %d)", scanFunction, meterVariable, scanning[t.Func.Name]))
+			q.Left = &gojq.Query{Left: scan, Op: gojq.OpPipe, Right: &inner}
+		}
 	}
 }
 
