@@ -154,6 +154,7 @@ func TestWrongOptions(t *testing.T) {
 	dir := folder(t, "w.yaml", "id: w\n"+oneState)
 	for want, opts := range map[string][]serverless.Option{
 		"is not a URI scheme":  {serverless.WithScripts("shop://", dir)},
+		"two or more":          {serverless.WithScripts("s", dir)},
 		"is not a folder":      {serverless.WithScripts("shop", filepath.Join(dir, "w.yaml"))},
 		"is given twice":       {echo, serverless.WithScripts("TEST", dir)},
 		"is nil":               {serverless.WithFunc("shop", nil)},

@@ -48,7 +48,7 @@ var schemeName = regexp.MustCompile(`^[a-z][a-z0-9+.-]+$`)
 func (c *config) addScheme(name string, s scheme) error {
 	name = strings.ToLower(name)
 	if !schemeName.MatchString(name) {
-		return fmt.Errorf("%q is not a URI scheme: write it like shop, without ://", name)
+		return fmt.Errorf("%q is not a URI scheme: write it like shop, with two or more characters and without ://", name)
 	}
 	if _, taken := c.schemes[name]; taken {
 		return fmt.Errorf("the scheme %s is given twice", name)

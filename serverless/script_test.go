@@ -70,6 +70,23 @@ func TestScripts(t *testing.T) {
 	}
 }
 
+// JavaScript's numbers would round an account's number to that of another.
+func TestALongIntegerPassesThroughAScriptWithItsDigits(t *testing.T) {
+	t.Parallel()
+	for program, script := range map[string][2]string{
+		"node":    {"pay.js", "module.exports = (c) => ({data: {...c.data, seen: `${c.data.account}`, safe: c.data.safe - 1}})"},
+		"python3": {"pay.py", "def handler(c): return {'data': {**c.data, 'seen': str(c.data['account']), 'safe': c.data['safe'] - 1}}"},
+	} {
+		t.Run(program, func(t *testing.T) {
+			needs(t, program)
+			const same = `"account": 1234567890123456789, "list": [-9007199254740993, 0.1234567890123456], "text": "\\\" 1234567890123456789 \\"`
+			dir := folder(t, "w.yaml", fmt.Sprintf(scriptCaller, "shop#pay"), "shop/scripts/"+script[0], script[1])
+			w := work(t, load(t, dir, serverless.WithScripts("local", dir)))
+			w.wantOutput(w.start("w", `{"safe": 9007199254740991, `+same+`}`), `{"safe": 9007199254740990, "seen": "1234567890123456789", `+same+`}`)
+		})
+	}
+}
+
 // The script holds a connection, which ends only with its process. If it is too slow to make one, the retry does.
 func TestATimeoutEndsTheProcessOfAScript(t *testing.T) {
 	t.Parallel()
