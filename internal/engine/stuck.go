@@ -15,6 +15,7 @@ type fault struct {
 	op       int  // the step whose handler cannot run, if that is the trouble
 	spinning bool // code keeps making calls that are refused
 	runaway  bool // code is still running
+	unread   bool // a message cannot be read, which is no fault of the code
 	recorded bool
 }
 
@@ -24,6 +25,14 @@ func handlerFault(op int, err error) *fault { return &fault{err: err, op: op} }
 func (m *Machine) Stick(err error) {
 	if m.end == nil {
 		m.fault = &fault{err: err}
+	}
+}
+
+// StickOnMessage makes the run stuck on a message that cannot be read. A cancellation does not get it past that, since a
+// run cannot end before it has read all its messages.
+func (m *Machine) StickOnMessage(err error) {
+	if m.end == nil {
+		m.fault = &fault{err: err, unread: true}
 	}
 }
 
@@ -39,7 +48,7 @@ func (m *Machine) handleFault() bool {
 	case f == nil:
 		return m.verify()
 	// Code that does its own undoing is kept while only a handler is lacking, or its compensation would be lost.
-	case m.failure == nil && (m.cancelled || m.timedOut && f.spinning) && (!m.marked || f.op == 0):
+	case m.failure == nil && !f.unread && (m.cancelled || m.timedOut && f.spinning) && (!m.marked || f.op == 0):
 		m.record(history.Event{Kind: history.CodeAbandoned, Err: history.Capture(f.err)})
 		m.fault, m.verified = nil, true
 		m.fail(nil)

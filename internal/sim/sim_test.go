@@ -58,6 +58,10 @@ func TestEveryEffectEndsKeptOrUndone(t *testing.T) {
 	}
 }
 
+func TestSeedsThatOnceFailed(t *testing.T) {
+	try(t, 48184) // a cancellation, and behind it a message that the codec cannot read
+}
+
 // situations lists what a simulation that is worth anything comes across.
 func situations() []string {
 	all := []string{fencedTaken, fencedDeleted, fencedReused, repeated, yielded, staleBody, overtaking, lateOutput, resumedBody, repeatedBody, capReached, rateReached, madeUp, overlapped}

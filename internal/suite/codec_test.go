@@ -168,3 +168,27 @@ func TestCodecErrorRecordsNoFailure(t *testing.T) {
 		r.WantHistory(id, "workflow_started", "step_started A", "step_completed A", "workflow_completed")
 	})
 }
+
+func TestCancelAheadOfAnUnreadableMessageWaitsForIt(t *testing.T) {
+	rig.Each(t, func(_ *testing.T, r *rig.Rig) {
+		a, farewell, ev := r.Step("A"), r.Plain("Farewell"), r.Event("E")
+		wf := r.Workflow("W", func(ctx runtime.Context, _ string) (string, error) {
+			_, _ = a.Run(ctx)
+			_, _ = ev.Wait(ctx)
+			return farewell.Run(runtime.WithoutCancel(ctx))
+		})
+		w := r.Worker()
+		id, sealed := wf.Start(), encrypt(r, "key")
+		r.AwaitEvent(id, "wait_started E")
+		w.Stop()
+		r.Must(errors.Join(r.Client().Cancel(r.Ctx, id), runtime.NewClient(r.Store(), sealed).Send(r.Ctx, id, "E", "")))
+
+		w = r.Worker()
+		r.AwaitEvent(id, "workflow_stuck")
+		w.Stop()
+		r.WantCalls("A")
+		r.Worker(sealed)
+		r.WantError(r.Client().Result(r.Ctx, id, nil), runtime.ErrCancelled)
+		r.WantCalls("A", "Farewell", "undo A")
+	})
+}

@@ -175,7 +175,7 @@ func (x *execution) readInbox() bool {
 			events, err := history.Decode(nil, received.Data, x.Codecs)
 			if err != nil {
 				x.unreadable = true
-				x.machine.Stick(fmt.Errorf("message %d in the inbox cannot be used: %w", received.Position, err))
+				x.machine.StickOnMessage(fmt.Errorf("message %d in the inbox cannot be used: %w", received.Position, err))
 				return true
 			}
 			for _, msg := range events {
