@@ -62,12 +62,12 @@ func WithMetadata(metadata map[string]string) MetadataOption {
 func StartAt(t time.Time) StartOption { return option.At{Time: t} }
 
 // WithConcurrencyKey makes the workflow's concurrency limit count only the instances that have this key, such as an
-// account. With concurrency=1 they run strictly in the order of their starts. A key has 1 to 255 bytes, and a codec does
-// not cover it.
+// account. With concurrency=1, those of one priority run strictly in the order of their starts. A key has 1 to 255
+// bytes, and a codec does not cover it.
 func WithConcurrencyKey(key string) StartOption { return option.Lane(key) }
 
-// WithPriority puts an instance ahead of those with a lower priority that wait under the same concurrency limit. The
-// default is 0.
+// WithPriority puts an instance ahead of those with a lower priority that wait in the same line: under a concurrency
+// limit, or a rate of up to 50 a second. The default is 0.
 func WithPriority(priority int) StartOption { return option.Priority(priority) }
 
 // InTx makes a start or a send part of the application's own MySQL transaction, on the store's database: it exists if

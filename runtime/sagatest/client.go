@@ -78,5 +78,13 @@ func (c impatientClient) explainWait(ctx context.Context, id string) error {
 	case instance.Status == runtime.StatusQueued:
 		return fmt.Errorf("sagatest: the instance %q is still queued after a century: is the workflow %s registered?", id, instance.Workflow)
 	}
+	for _, child := range c.host.all() {
+		if child.parent != id || child.detached {
+			continue
+		}
+		if described, err := c.Describe(ctx, child.id); err == nil && !described.Status.Ended() {
+			return fmt.Errorf("%w; %q waits for it", c.explainWait(ctx, child.id), id)
+		}
+	}
 	return fmt.Errorf("sagatest: the instance %q is still %s after a century: nothing gives it what it waits for", id, instance.Status)
 }

@@ -88,6 +88,11 @@ func TestResultGivesUpWhereItWouldHang(t *testing.T) {
 	})
 	sagatest.Run(t, func(t *testing.T, env *sagatest.Env) {
 		wantError(t, execute(t, env, &gen.Workflow{Name: "Forgotten"}), "is the workflow Forgotten registered?")
+		parent := workflow(env.Worker(), "Parent", nil, func(ctx runtime.Context, _ bank.BankSteps) error {
+			_, err := gen.Child[gen.None](ctx, &gen.Workflow{Name: "Forgotten"}, nil, nil)
+			return err
+		})
+		wantError(t, execute(t, env, parent), "is the workflow Forgotten registered?", "waits for it")
 	})
 }
 
