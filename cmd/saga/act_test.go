@@ -34,7 +34,7 @@ func TestStartTakesItsInputFromAnywhereAndIsSafeToRepeat(t *testing.T) {
 	c.ok("describe", "d").shows("Status queued", "Concurrency key alice", "Priority 3", "Metadata k=v")
 
 	for cause, args := range map[string][]string{
-		`named "Transfers"`:    {"Transfers"},
+		`named "Transfers"`:   {"Transfers"},
 		"--input is not JSON": {"Transfer", "--input", "{"},
 		"is not UTF-8":        {"Transfer", "--input", "\"\xff\""},
 		"does not fit":        {"Transfer", "--input", "7"},
