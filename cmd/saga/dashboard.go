@@ -39,14 +39,7 @@ func dashboardCommand(a *app) *cobra.Command {
 			"The server speaks plain HTTP, so on a network put TLS in front of it.",
 		Example: "  saga dashboard --read-only\n  saga dashboard --listen :7242 --token-file /run/secrets/saga-token",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if cmd.Flags().Changed("token-file") && tokenFile == "" {
-				return invalid("--token-file is empty")
-			}
-			token, err := a.dashboardToken(tokenFile)
-			if err != nil {
-				return err
-			}
-			address, err := listenAddress(listen, token != "")
+			address, token, err := a.endpoint(cmd, listen, tokenFile)
 			if err != nil {
 				return err
 			}
@@ -68,6 +61,18 @@ func dashboardCommand(a *app) *cobra.Command {
 	cmd.Flags().StringSliceVar(&hosts, "host", nil, "answer under this `name` besides loopback, as behind a proxy; can be repeated")
 	cmd.Flags().BoolVar(&readOnly, "read-only", false, "refuse every change")
 	return cmd
+}
+
+// endpoint checks --listen and --token-file, and returns where to listen and the token to ask for, if any.
+func (a *app) endpoint(cmd *cobra.Command, listen, tokenFile string) (address, token string, err error) {
+	if cmd.Flags().Changed("token-file") && tokenFile == "" {
+		return "", "", invalid("--token-file is empty")
+	}
+	if token, err = a.dashboardToken(tokenFile); err != nil {
+		return "", "", err
+	}
+	address, err = listenAddress(listen, token != "")
+	return address, token, err
 }
 
 func (a *app) dashboardToken(file string) (token string, err error) {

@@ -34,13 +34,7 @@ func serveCommand(a *app) *cobra.Command {
 			"CloudEvents at " + eventsPath + ". The database is created if need be. Any address but loopback needs a token.",
 		Example: "  saga serve workflows --scripts mocobaas=workflows --sink https://broker.example.com/events",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if cmd.Flags().Changed("token-file") && tokenFile == "" {
-				return invalid("--token-file is empty")
-			}
-			token, err := a.dashboardToken(tokenFile)
-			if err == nil {
-				listen, err = listenAddress(listen, token != "")
-			}
+			address, token, err := a.endpoint(cmd, listen, tokenFile)
 			if err != nil {
 				return err
 			}
@@ -58,7 +52,7 @@ func serveCommand(a *app) *cobra.Command {
 				if err := awaitPublished(ctx, admin, defs.IDs()); err != nil {
 					return err
 				}
-				return a.serveHTTP(ctx, listen, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				return a.serveHTTP(ctx, address, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 					if r.URL.Path == eventsPath {
 						events.ServeHTTP(w, r)
 					} else {
