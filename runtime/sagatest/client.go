@@ -59,10 +59,7 @@ func (c impatientClient) checkStuck(ctx context.Context, id string, since map[st
 	case time.Since(since[id]) >= timeToHeal:
 		return fmt.Errorf("sagatest: the instance %q is stuck: %w", id, instance.Err)
 	}
-	for _, child := range c.host.all() {
-		if child.parent != id || child.detached {
-			continue
-		}
+	for _, child := range c.host.awaitedBy(id) {
 		if err := c.checkStuck(ctx, child.id, since); err != nil && !errors.Is(err, runtime.ErrNotFound) {
 			return err
 		}
@@ -78,10 +75,7 @@ func (c impatientClient) explainWait(ctx context.Context, id string) error {
 	case instance.Status == runtime.StatusQueued:
 		return fmt.Errorf("sagatest: the instance %q is still queued after a century: is the workflow %s registered?", id, instance.Workflow)
 	}
-	for _, child := range c.host.all() {
-		if child.parent != id || child.detached {
-			continue
-		}
+	for _, child := range c.host.awaitedBy(id) {
 		if described, err := c.Describe(ctx, child.id); err == nil && !described.Status.Ended() {
 			return fmt.Errorf("%w; %q waits for it", c.explainWait(ctx, child.id), id)
 		}

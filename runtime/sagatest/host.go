@@ -92,6 +92,11 @@ func (h *host) all() []created {
 	return slices.Clone(h.instances)
 }
 
+// awaitedBy returns an instance's children, but for those that are detached.
+func (h *host) awaitedBy(id string) []created {
+	return slices.DeleteFunc(h.all(), func(c created) bool { return c.parent != id || c.detached })
+}
+
 func (h *host) noteDetached(id string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
