@@ -8,14 +8,13 @@ const (
 
 // addParts adds the rows that hold data: the key, then the part's number, the size of the whole, and the part.
 // Empty data has one part.
-func (n *insertion) addParts(data []byte, name string, key ...int64) (parts int64) {
+func (n *insertion) addParts(data []byte, name string, key ...int64) {
 	room := min((n.tx.MaxStatement-partOverhead)/2, maxPart)
-	for rest := data; parts == 0 || len(rest) > 0; parts++ {
+	for rest, part := data, int64(0); part == 0 || len(rest) > 0; part++ {
 		size := min(room, len(rest))
-		n.add(n.next().text(name).numbers(key...).numbers(parts, int64(len(data))).bytes(rest[:size]))
+		n.add(n.next().text(name).numbers(key...).numbers(part, int64(len(data))).bytes(rest[:size]))
 		rest = rest[size:]
 	}
-	return parts
 }
 
 // whole is a value that is being put together from its parts, which must come in order.
