@@ -1,0 +1,123 @@
+package payload
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/sagagen/saga/internal/shape"
+)
+
+// EncodeParams returns a step's parameters as one value, a JSON array. Those past the end of names have no name.
+func EncodeParams(names []string, values []any) (Value, error) {
+	var (
+		data   json.RawMessage
+		stamps strings.Builder
+	)
+	for i, v := range values {
+		param, err := encode(nameAt(names, i), v)
+		if err != nil {
+			return Value{}, err
+		}
+		if i == 0 {
+			data = append(make(json.RawMessage, 0, len(param.JSON)+2), '[')
+		} else {
+			data = append(data, ',')
+			stamps.WriteByte('\n')
+		}
+		data = append(data, param.JSON...)
+		stamps.WriteString(param.Stamp)
+	}
+	if data == nil {
+		data = append(data, '[')
+	}
+	return Value{JSON: append(data, ']'), Stamp: stamps.String()}, nil
+}
+
+func nameAt(names []string, i int) string {
+	if i < len(names) {
+		return names[i]
+	}
+	return ""
+}
+
+// DecodeParams is Decode for what EncodeParams has written, with a pointer for each of the present parameters. One that
+// was not stored stays zero.
+func DecodeParams(v Value, present shape.Params, ptrs []any, warn func(error)) error {
+	if v.JSON == nil {
+		return nil
+	}
+	names := make([]string, len(ptrs))
+	copy(names, present.Names)
+	present.Names = names
+
+	stored, err := splitParams(v)
+	if err != nil {
+		return err
+	}
+	places, err := placeParams(stored, present, warn)
+	if err != nil {
+		return err
+	}
+	for i, place := range places {
+		if place == shape.Discarded {
+			continue
+		}
+		r := reader{name: present.Names[place], warn: warn}
+		if err := r.decode(stored[i].JSON, stored[i].Stamp, ptrs[place]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func splitParams(v Value) ([]Value, error) {
+	// Most steps have one parameter. What stands between the brackets is then its value, and need not be parsed twice.
+	if isSingle := v.Stamp != "" && !strings.Contains(v.Stamp, "\n"); isSingle && len(v.JSON) > 2 {
+		return []Value{{JSON: v.JSON[1 : len(v.JSON)-1], Stamp: v.Stamp}}, nil
+	}
+	var elements []json.RawMessage
+	if err := json.Unmarshal(v.JSON, &elements); err != nil {
+		return nil, err
+	}
+	stamps := make([]string, len(elements))
+	if v.Stamp != "" {
+		stamps = strings.Split(v.Stamp, "\n")
+	}
+	if len(stamps) != len(elements) {
+		return nil, errors.New("its stamp is damaged: it does not have a line for each parameter")
+	}
+	params := make([]Value, len(elements))
+	for i := range params {
+		params[i] = Value{JSON: elements[i], Stamp: stamps[i]}
+	}
+	return params, nil
+}
+
+func placeParams(stored []Value, present shape.Params, warn func(error)) ([]int, error) {
+	names := make([]string, len(stored))
+	for i, param := range stored {
+		names[i] = nameOf(param.Stamp)
+	}
+	isZero := func(i int) bool {
+		written, err := parseStamp(stored[i].Stamp)
+		return err == nil && written.note.IsZero(stored[i].JSON)
+	}
+	isUnstamped := len(stored) > 0 && stored[0].Stamp == ""
+	if !isUnstamped || len(present.Dropped)+len(present.Moved) > 0 {
+		return present.Place(names, isZero)
+	}
+
+	// Format 1 went by position alone, and ignored what was left over.
+	places := make([]int, len(stored))
+	for i := range places {
+		if places[i] = i; i >= len(present.Names) {
+			places[i] = shape.Discarded
+		}
+	}
+	if len(stored) > len(present.Names) && warn != nil {
+		warn(fmt.Errorf("%d parameters were stored, and the handler takes the first %d", len(stored), len(present.Names)))
+	}
+	return places, nil
+}

@@ -1,0 +1,166 @@
+// Package payload turns users' values into the JSON that is stored, and back, so that a value either arrives as it was
+// sent or does not arrive at all. Each value is stored with a stamp, which says what type wrote it. A reader whose type
+// has changed since then checks the value against that type first, with package shape.
+//
+// The package knows nothing of histories, their limits, or what should happen when a value does not fit.
+package payload
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+
+	"github.com/sagagen/saga/internal/shape"
+)
+
+// Value is a user's value as it is stored.
+type Value struct {
+	// JSON is nil if there is no value, which is not the same as null.
+	JSON json.RawMessage
+	// Stamp is empty for what format 1 has stored. Such a value is read as that version read it.
+	Stamp string
+}
+
+// Encode returns a value with its stamp.
+func Encode(v any) (Value, error) { return encode("", v) }
+
+// encode puts a parameter's name in the stamp.
+func encode(name string, v any) (encoded Value, err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			encoded, err = Value{}, fmt.Errorf("its marshaler panicked: %v", r)
+		}
+	}()
+	data, err := json.Marshal(v)
+	if err != nil {
+		return Value{}, err
+	}
+	value, s := reflect.ValueOf(v), shape.Of(reflect.TypeOf(v))
+	stamp := stamp{fingerprint: s.Fingerprint(), name: name, note: s.NoteOn(value)}
+	return Value{JSON: keepInstants(value, data), Stamp: stamp.String()}, nil
+}
+
+// IsAbsent reports whether the value stands for no value at all, as the result of a step that returns only an error does.
+func (v Value) IsAbsent() bool { return v.JSON == nil || v.Stamp == shape.Of(nil).Fingerprint() }
+
+// Decode decodes a value into what ptr points to, or says why that would lose or alter some of it. No value, or no ptr,
+// leaves things as they are.
+//
+// A value with no stamp is decoded even if it does not fit, and warn, unless it is nil, is told what was lost.
+func Decode(v Value, ptr any, warn func(error)) error {
+	return reader{strictness: shape.Whole, warn: warn}.decode(v.JSON, v.Stamp, ptr)
+}
+
+// DecodePart is Decode for a reader that may want only some of a struct's fields.
+func DecodePart(v Value, ptr any) error {
+	return reader{strictness: shape.Part}.decode(v.JSON, v.Stamp, ptr)
+}
+
+// Readable returns the error that Decode would for a value of type t.
+func Readable(v Value, t reflect.Type) error { return Decode(v, reflect.New(t).Interface(), nil) }
+
+type reader struct {
+	name       string // of the parameter
+	strictness shape.Strictness
+	warn       func(error)
+}
+
+func (r reader) decode(data json.RawMessage, stampText string, ptr any) (err error) {
+	if data == nil || ptr == nil {
+		return nil
+	}
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("the unmarshaler of %T panicked: %v", ptr, p)
+		}
+	}()
+	s := shape.Of(reflect.TypeOf(ptr))
+	if stampText == "" {
+		return r.decodeUnstamped(data, s, ptr)
+	}
+	if fingerprintOf(stampText) != s.Fingerprint() {
+		written, err := parseStamp(stampText)
+		if err != nil {
+			return err
+		}
+		var misfit *shape.Misfit
+		if data, misfit = s.Fit(r.name, data, written.note, r.strictness); misfit != nil {
+			return misfit
+		}
+	}
+	return decodeExactly(data, ptr)
+}
+
+func (r reader) decodeUnstamped(data json.RawMessage, s *shape.Shape, ptr any) error {
+	data, misfit := s.Fit(r.name, data, shape.Untyped(), r.strictness)
+	if err := json.Unmarshal(data, ptr); err != nil {
+		return err
+	}
+	if misfit != nil && r.warn != nil {
+		r.warn(misfit)
+	}
+	return nil
+}
+
+// Check says why a value that is about to be sent would not fit a reader that has the shape. JSON that no type has
+// shaped may have no unknown key at all.
+func Check(v Value, s *shape.Shape) error {
+	if v.WrittenWith(s) {
+		return nil
+	}
+	written, err := parseStamp(v.Stamp)
+	if err != nil {
+		return err
+	}
+	strictness := shape.Whole
+	if v.isUntyped() {
+		strictness = shape.Exact
+	}
+	_, misfit := s.Fit("", v.JSON, written.note, strictness)
+	switch {
+	case misfit == nil:
+		return nil
+	case misfit.Fields != nil:
+		return fmt.Errorf("%s; the fields are %q", misfit.Problem, misfit.Fields)
+	}
+	return errors.New(misfit.Problem)
+}
+
+// WrittenWith reports whether the value was written by a type that has the shape.
+func (v Value) WrittenWith(s *shape.Shape) bool { return fingerprintOf(v.Stamp) == s.Fingerprint() }
+
+var untyped = []reflect.Type{nil, reflect.TypeFor[json.RawMessage](), reflect.TypeFor[map[string]any]()}
+
+func (v Value) isUntyped() bool {
+	for _, t := range untyped {
+		if v.WrittenWith(shape.Of(t)) {
+			return true
+		}
+	}
+	return false
+}
+
+// Same reports whether two values are the same to a reader that has the shape. The order of keys does not matter, and
+// neither does a zero field that only one of them has.
+func Same(a, b Value, s *shape.Shape) bool {
+	if bytes.Equal(a.JSON, b.JSON) {
+		return true
+	}
+	var trees [2]any
+	for i, v := range [...]Value{a, b} {
+		written, err := parseStamp(v.Stamp)
+		if err != nil || decodeWithNumbers(s.Essence(v.JSON, written.note), &trees[i]) != nil {
+			return false
+		}
+	}
+	return reflect.DeepEqual(trees[0], trees[1])
+}
+
+// decodeWithNumbers leaves a json.Number for each number in an interface.
+func decodeWithNumbers(data []byte, ptr any) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	return decoder.Decode(ptr)
+}

@@ -1,0 +1,264 @@
+package shape
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Strictness says which stored keys a struct may leave unread.
+type Strictness uint8
+
+const (
+	// Whole allows only keys whose values are zero, such as those of a field that a newer build has added and not used.
+	Whole Strictness = iota
+	// Exact allows none, and no null for the whole value. It is for JSON that a person has typed, where an unknown key is
+	// a misspelling.
+	Exact
+	// Part allows any, as long as each of the struct's fields has a key. It is for a reader that wants only some fields,
+	// and still finds a field that was renamed.
+	Part
+)
+
+// Misfit says where and why a value does not fit a shape.
+type Misfit struct {
+	Problem string
+	// Remedy is the change to the reader's code that would let it read a value which is already stored.
+	Remedy string
+	// Fields are those of the struct, if the problem is a key that it does not know.
+	Fields []string
+}
+
+func (m *Misfit) Error() string { return m.Problem + "; " + m.Remedy }
+
+const restoreType = "restore its type, and add a field or a parameter for the new one"
+
+// Fit checks a value against the shape. It returns the value with its keys changed as the saga tags declare, and the first
+// place at which decoding would lose or alter something. name stands for the whole value in paths, and may be empty.
+func (s *Shape) Fit(name string, data json.RawMessage, note *Note, strictness Strictness) (json.RawMessage, *Misfit) {
+	f := fitter{strictness: strictness}
+	if strictness == Exact && kindOf(data) == Nothing && s.needsValue() {
+		f.report(name, "is null, want "+string(s.Kind), restoreType)
+	}
+	return f.fit(s, name, data, note), f.misfit
+}
+
+func (s *Shape) needsValue() bool {
+	if s == nil {
+		return false
+	}
+	if s.Kind == Object {
+		return len(s.Fields) > 0
+	}
+	return !slices.Contains([]Kind{Any, Custom, Nothing, Bytes}, s.Kind)
+}
+
+// Essence returns a value without its zero fields, and with the others under their present names. Two versions of a
+// program that are given the same values write the same essence, though maybe with its keys in another order.
+func (s *Shape) Essence(data json.RawMessage, note *Note) json.RawMessage {
+	f := fitter{dropsZeros: true}
+	return f.fit(s, "", data, note)
+}
+
+// fitter walks a value and a shape side by side. It goes on after a misfit, so that the declared changes are all made.
+type fitter struct {
+	strictness Strictness
+	dropsZeros bool
+	// insideCustom says that an UnmarshalJSON method gets this part of the value, and may read any JSON.
+	insideCustom bool
+	misfit       *Misfit
+}
+
+func (f *fitter) report(path, problem, remedy string) {
+	f.fail(&Misfit{Problem: cmp.Or(path, "it") + " " + problem, Remedy: remedy})
+}
+
+func (f *fitter) fail(m *Misfit) {
+	if f.misfit == nil && !f.insideCustom {
+		f.misfit = m
+	}
+}
+
+func (f *fitter) fit(s *Shape, path string, data json.RawMessage, note *Note) json.RawMessage {
+	found := kindOf(data)
+	switch {
+	case s == nil || s.Kind == Any || found == Nothing:
+	case s.Kind == Nothing:
+		if !note.IsZero(data) {
+			f.report(path, "has a value, and the code takes none", "restore the parameter, if only as _")
+		}
+	case s.Kind == Custom:
+		return f.fitCustom(s, path, data, note)
+	case found == Object && (s.Kind == Object || s.Kind == Map), found == Array && s.Kind == Array:
+		return f.fitParts(s, path, data, note)
+	default:
+		if problem := s.scalarProblem(data, note); problem != "" {
+			f.report(path, problem, restoreType)
+		}
+	}
+	return data
+}
+
+func (f *fitter) fitParts(s *Shape, path string, data json.RawMessage, note *Note) json.RawMessage {
+	switch found := kindOf(data); {
+	case found == Array && s.Elem != nil:
+		return f.fitArray(s, path, data, note)
+	case found == Object && s.Elem != nil:
+		return f.fitMap(s, path, data, note)
+	case found == Object && s.Kind != Map:
+		return f.fitStruct(s, path, data, note)
+	}
+	return data
+}
+
+func (f *fitter) fitCustom(s *Shape, path string, data json.RawMessage, note *Note) json.RawMessage {
+	inner := fitter{dropsZeros: f.dropsZeros, insideCustom: true}
+	data = inner.fitParts(s, path, data, note)
+	if s.goType == nil || f.insideCustom || f.dropsZeros || f.strictness == Part {
+		return data
+	}
+	if key, keyPath := ignoredKey(s.goType, path, data, note); key != "" {
+		f.fail(unknownField(s, key, keyPath))
+	}
+	return data
+}
+
+func (f *fitter) fitArray(s *Shape, path string, data json.RawMessage, note *Note) json.RawMessage {
+	elements, changed := elementsOf(data), false
+	for i, stored := range elements {
+		if s.Length != nil && i >= *s.Length && !note.element().IsZero(stored) {
+			f.report(path, fmt.Sprintf("has %d elements, and the array holds %d", len(elements), *s.Length), restoreType)
+		}
+		elements[i] = f.fit(s.Elem, fmt.Sprintf("%s[%d]", path, i), stored, note.element())
+		changed = changed || !bytes.Equal(elements[i], stored)
+	}
+	return encodeIf(changed, elements, data)
+}
+
+func (f *fitter) fitMap(s *Shape, path string, data json.RawMessage, note *Note) json.RawMessage {
+	members, changed := membersOf(data), false
+	for _, key := range slices.Sorted(maps.Keys(members)) {
+		stored := members[key]
+		members[key] = f.fit(s.Elem, join(path, key), stored, note.member(key))
+		changed = changed || !bytes.Equal(members[key], stored)
+	}
+	return encodeIf(changed, members, data)
+}
+
+func (f *fitter) fitStruct(s *Shape, path string, data json.RawMessage, note *Note) json.RawMessage {
+	if s.Mistake != "" {
+		f.report(path, "has a type with a wrong tag", s.Mistake)
+	}
+	members := membersOf(data)
+	fitted := make(map[string]json.RawMessage, len(members))
+	filled := map[string]bool{}
+	var unread []string
+	for _, key := range slices.Sorted(maps.Keys(members)) {
+		field, dropped := s.fieldFor(key)
+		_, hasOwnKey := members[field]
+		isTaken := filled[field] || hasOwnKey && field != key
+		switch {
+		case dropped:
+		case field == "" || isTaken:
+			unread = append(unread, key)
+			if f.insideCustom {
+				fitted[key] = members[key]
+			}
+		case f.dropsZeros && note.member(key).IsZero(members[key]):
+		default:
+			filled[field] = true
+			name := field
+			if f.insideCustom && strings.EqualFold(key, field) {
+				name = key // the method may tell the two apart
+			}
+			fitted[name] = f.fit(s.Fields[field], join(path, key), members[key], note.member(key))
+		}
+	}
+	for _, key := range unread {
+		if !f.mayLeaveUnread(s, key, members[key], note, len(filled)) {
+			f.fail(unknownField(s, key, join(path, key)))
+			fitted[key] = members[key]
+		}
+	}
+	unchanged := maps.EqualFunc(members, fitted, func(a, b json.RawMessage) bool { return bytes.Equal(a, b) })
+	return encodeIf(!unchanged, fitted, data)
+}
+
+// mayLeaveUnread reports whether nothing is lost if no field of the struct takes a key.
+func (f *fitter) mayLeaveUnread(s *Shape, key string, value json.RawMessage, note *Note, fieldsFilled int) bool {
+	switch {
+	case s.isAddition(key, note):
+		return true
+	case f.strictness == Exact:
+		return false
+	case f.strictness == Part && fieldsFilled == len(s.Fields):
+		return true
+	}
+	return note.member(key).IsZero(value)
+}
+
+// isAddition reports whether a key is one that MarshalJSON has added to the fields of a struct. If the writer has left no
+// note on that, the reader's own MarshalJSON is the best guide.
+func (s *Shape) isAddition(key string, note *Note) bool {
+	if note != nil && note.Own != nil {
+		return !slices.Contains(note.Own, key)
+	}
+	_, isField := s.Fields[key]
+	_, isWritten := membersOf(s.Zero)[key]
+	return note.form() == Any && isWritten && !isField
+}
+
+// fieldFor returns the field that takes a stored key, or whether the key was dropped. Like encoding/json, it prefers a
+// name that is spelt exactly alike, and then ignores case.
+func (s *Shape) fieldFor(key string) (field string, dropped bool) {
+	if _, ok := s.Fields[key]; ok {
+		return key, false
+	}
+	if field, ok := s.Was[key]; ok {
+		return field, false
+	}
+	if slices.Contains(s.Dropped, key) {
+		return "", true
+	}
+	isAlike := func(name string) bool { return strings.EqualFold(name, key) }
+	for _, name := range s.fieldNames() {
+		if isAlike(name) {
+			return name, false
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Was)) {
+		if isAlike(name) {
+			return s.Was[name], false
+		}
+	}
+	return "", slices.ContainsFunc(s.Dropped, isAlike)
+}
+
+func unknownField(s *Shape, key, path string) *Misfit {
+	return &Misfit{
+		Problem: fmt.Sprintf("it has the unknown field %q", path),
+		Remedy: fmt.Sprintf("tag the field that replaces it `saga:\"was=%s\"`, or give it up with the field _ struct{} `saga:\"dropped=%[1]s\"`, "+
+			"or run the newer build that has it", key),
+		Fields: s.fieldNames(),
+	}
+}
+
+func join(path, key string) string {
+	if path == "" {
+		return key
+	}
+	return path + "." + key
+}
+
+// encodeIf returns the encoding of parts if they have changed, and otherwise the JSON that they came from.
+func encodeIf(changed bool, parts any, original json.RawMessage) json.RawMessage {
+	if !changed {
+		return original
+	}
+	data, _ := json.Marshal(parts) // cannot fail: the parts came through the decoder
+	return data
+}

@@ -1,0 +1,83 @@
+package shape
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// scalarProblem says why a value that is not null cannot be read exactly, where it or the shape has no parts.
+func (s *Shape) scalarProblem(data json.RawMessage, note *Note) string {
+	found := kindOf(data)
+	switch {
+	case found == Boolean && s.Kind == Boolean:
+		return ""
+	case found == Number && s.Kind == Integer && !strings.ContainsAny(string(data), ".eE"):
+		return s.integerProblem(string(data))
+	case found == Number && s.Kind == Number:
+		return s.floatProblem(string(data), note)
+	case found == String && s.Kind == Time:
+		if new(time.Time).UnmarshalJSON(data) != nil {
+			return "is not a time such as 2030-01-31T12:00:00Z"
+		}
+		return ""
+	case found == String && (s.Kind == String || s.Kind == Bytes || s.Kind == Quoted):
+		return s.stringProblem(data, note)
+	case found == Array && s.Kind == Bytes:
+		return "" // encoding/json also reads bytes from a list of numbers
+	}
+	return fmt.Sprintf("is of type %s, want %s", found, s.Kind)
+}
+
+func (s *Shape) integerProblem(literal string) string {
+	var err error
+	name := "int"
+	switch {
+	case s.Bits == 0:
+	case s.Unsigned:
+		name = "uint"
+		_, err = strconv.ParseUint(literal, 10, s.Bits)
+	default:
+		_, err = strconv.ParseInt(literal, 10, s.Bits)
+	}
+	if err != nil {
+		return fmt.Sprintf("is a number that %s%d cannot hold", name, s.Bits)
+	}
+	return ""
+}
+
+// floatProblem objects to digits that would be lost. A fraction that someone has typed may be rounded, as it is in source
+// code.
+func (s *Shape) floatProblem(literal string, note *Note) string {
+	if s.Bits == 0 {
+		return ""
+	}
+	f, err := strconv.ParseFloat(literal, s.Bits)
+	exact := err == nil
+	if isWhole := !strings.ContainsAny(literal, ".eE"); isWhole {
+		exact = exact && strconv.FormatFloat(f, 'f', -1, s.Bits) == literal
+	} else if note.form() != Any {
+		stored, _ := strconv.ParseFloat(literal, 64)
+		read, _ := strconv.ParseFloat(strconv.FormatFloat(f, 'g', -1, s.Bits), 64)
+		exact = exact && stored == read
+	}
+	if !exact {
+		return fmt.Sprintf("is a number that float%d cannot hold exactly", s.Bits)
+	}
+	return ""
+}
+
+// stringProblem tells text from the other things that JSON writes as strings.
+func (s *Shape) stringProblem(data json.RawMessage, note *Note) string {
+	written := cmp.Or(note.form(), String)
+	if written != s.Kind && written != Any && string(data) != `""` {
+		return fmt.Sprintf("is of type %s, want %s", written, s.Kind)
+	}
+	if s.Kind == Bytes && json.Unmarshal(data, new([]byte)) != nil {
+		return "is not in base64"
+	}
+	return ""
+}
