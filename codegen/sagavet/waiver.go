@@ -24,9 +24,11 @@ const (
 	checkNilOut    check = "nilout"
 	checkEvent     check = "event"
 	checkCommit    check = "commit"
+	checkParams    check = "params"
+	checkRace      check = "race"
 )
 
-var checks = []check{checkClock, checkRandom, checkGoroutine, checkChannel, checkMapOrder, checkIO, checkStepBody, checkNilOut, checkEvent, checkCommit}
+var checks = []check{checkClock, checkRandom, checkGoroutine, checkChannel, checkMapOrder, checkIO, checkStepBody, checkNilOut, checkEvent, checkCommit, checkParams, checkRace}
 
 // waiverMarker is far enough from "//saga:" that the generator does not take it for a misspelt directive.
 const waiverMarker = "//sagavet:ignore"
