@@ -35,17 +35,24 @@ func ExampleAll() {
 	// Output: errored: the card was declined
 }
 
+// A rented item is not back in time, so the customer pays a fee.
 func ExampleFirst() {
+	const loan, lateFee = 20 * time.Millisecond, 5
 	shop.Try(func(ctx runtime.Context, steps shop.ShopSteps) error {
 		race, cancel := runtime.WithCancel(ctx)
-		defer cancel() // stops the loser
-		price := runtime.Go(race, func(ctx runtime.Context) (int, error) { return steps.Price(ctx, "lamp") })
-		timer := runtime.Go(race, func(ctx runtime.Context) (none struct{}, err error) { return none, runtime.Sleep(ctx, time.Hour) })
-		winner, err := runtime.First(ctx, price, timer)
-		runtime.Publish(ctx, "in time", winner == 0)
-		return err
+		back := runtime.Go(race, func(ctx runtime.Context) (shop.Return, error) { return shop.WaitForReturn(ctx) })
+		timer := runtime.Go(race, func(ctx runtime.Context) (none struct{}, err error) { return none, runtime.Sleep(ctx, loan) })
+		_, err := runtime.First(ctx, back, timer)
+		cancel() // not deferred: the losing wait would take an event that comes during the next step
+		if err != nil {
+			return err
+		}
+		if _, err := back.Get(ctx); !errors.Is(err, runtime.ErrCancelled) {
+			return err // nil if the item came back
+		}
+		return steps.Charge(ctx, lateFee)
 	})
-	// Output: published in time: true
+	// Output: charge 5
 }
 
 func ExampleMap() {

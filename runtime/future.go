@@ -37,7 +37,11 @@ func (f *Future[T]) Get(ctx Context) (T, error) {
 func All(ctx Context, fs ...Awaitable) error { return engine.All(engine.Context(ctx), tasks(fs)) }
 
 // First waits until one of the futures ends, and returns the index of the one that ended first. The error is only ever
-// ctx's. The others go on; start them under WithCancel to stop them.
+// ctx's.
+//
+// The others go on, so a wait for an event that has lost can still take one, which no later wait then gets. Start the
+// futures under WithCancel, and call cancel straight after First instead of deferring it. If the workflow waited for
+// anything between Go and First, a loser may have ended too, with an event. Its Get returns that event after the cancel.
 func First(ctx Context, fs ...Awaitable) (int, error) {
 	return engine.First(engine.Context(ctx), tasks(fs))
 }

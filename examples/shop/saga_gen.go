@@ -517,7 +517,8 @@ func registerTry(w *runtime.Worker, shop ShopHandlers) {
 var _ func(runtime.Context, ShopSteps) error = try
 
 var tryDef = &gen.Workflow{
-	Name: "try",
+	Name:   "try",
+	Events: []*gen.Event{returnDef},
 }
 
 // tryClient starts and finds instances of the workflow [try].
@@ -575,6 +576,9 @@ type tryInstance interface {
 
 	// Cancel asks the instance to stop and roll back.
 	Cancel(ctx context.Context) error
+
+	// SendReturn sends the instance the event "Return", which is kept until the workflow waits for it.
+	SendReturn(ctx context.Context, ev Return, opts ...runtime.SendOption) error
 }
 
 type tryInstanceImpl struct {
@@ -584,6 +588,10 @@ type tryInstanceImpl struct {
 func (i tryInstanceImpl) Result(ctx context.Context) error {
 	_, err := i.Instance.Result(ctx)
 	return err
+}
+
+func (i tryInstanceImpl) SendReturn(ctx context.Context, ev Return, opts ...runtime.SendOption) error {
+	return i.Send(ctx, returnDef, ev, opts)
 }
 
 // tryWorkflow runs [try] as a child of another workflow. Take it as a parameter of that workflow.

@@ -29,7 +29,7 @@ func Serve(ctx context.Context, st *store.Store, steps ShopHandlers, opts ...run
 // script is the function that the workflow try stands for. Examples run one at a time.
 var script func(runtime.Context, ShopSteps) error
 
-//saga:workflow
+//saga:workflow events=Return
 func try(ctx runtime.Context, shop ShopSteps) error { return script(ctx, shop) }
 
 // Try runs f as a workflow. It prints the error of one that fails, and the values that it has published.
