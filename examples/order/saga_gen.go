@@ -481,3 +481,12 @@ func ContinueShip(ctx runtime.Context, address string) error {
 func ScheduleShip(w *runtime.Worker, s runtime.Schedule, address string, opts ...runtime.StartOption) error {
 	return gen.Schedule(w, shipDef, s, address, opts)
 }
+
+// An error that has an Is method is stored with those of these sentinels that it matches.
+func init() {
+	gen.Sentinels(
+		ErrRejected,
+		errNoPickup,
+		errSoldOut,
+	)
+}

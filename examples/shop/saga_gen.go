@@ -624,3 +624,10 @@ func continueTry(ctx runtime.Context) error {
 func scheduleTry(w *runtime.Worker, s runtime.Schedule, opts ...runtime.StartOption) error {
 	return gen.Schedule(w, tryDef, s, gen.None{}, opts)
 }
+
+// An error that has an Is method is stored with those of these sentinels that it matches.
+func init() {
+	gen.Sentinels(
+		ErrDeclined,
+	)
+}

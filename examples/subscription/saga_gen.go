@@ -250,3 +250,11 @@ func ContinueSubscribe(ctx runtime.Context, s Subscription) error {
 func ScheduleSubscribe(w *runtime.Worker, s2 runtime.Schedule, s Subscription, opts ...runtime.StartOption) error {
 	return gen.Schedule(w, subscribeDef, s2, s, opts)
 }
+
+// An error that has an Is method is stored with those of these sentinels that it matches.
+func init() {
+	gen.Sentinels(
+		errDeclined,
+		errOutage,
+	)
+}

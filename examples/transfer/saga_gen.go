@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"database/sql"
 	"time"
 
 	"github.com/sagagen/saga/runtime"
@@ -224,4 +225,14 @@ func ContinueTransfer(ctx runtime.Context, req Request) error {
 // with the schedule.
 func ScheduleTransfer(w *runtime.Worker, s runtime.Schedule, req Request, opts ...runtime.StartOption) error {
 	return gen.Schedule(w, transferDef, s, req, opts)
+}
+
+// An error that has an Is method is stored with those of these sentinels that it matches.
+func init() {
+	gen.Sentinels(
+		ErrNoAccount,
+		ErrNoFunds,
+		ErrUndone,
+		sql.ErrNoRows,
+	)
 }

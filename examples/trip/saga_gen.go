@@ -394,3 +394,12 @@ func ContinueBook(ctx runtime.Context, trip Trip) error {
 func ScheduleBook(w *runtime.Worker, s runtime.Schedule, trip Trip, opts ...runtime.StartOption) error {
 	return gen.Schedule(w, bookDef, s, trip, opts)
 }
+
+// An error that has an Is method is stored with those of these sentinels that it matches.
+func init() {
+	gen.Sentinels(
+		ErrNoHotel,
+		errFrozen,
+		errOverbooked,
+	)
+}

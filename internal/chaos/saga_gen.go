@@ -376,3 +376,11 @@ func ContinueTransfer(ctx runtime.Context, o Order) error {
 func ScheduleTransfer(w *runtime.Worker, s runtime.Schedule, o Order, opts ...runtime.StartOption) error {
 	return gen.Schedule(w, transferDef, s, o, opts)
 }
+
+// An error that has an Is method is stored with those of these sentinels that it matches.
+func init() {
+	gen.Sentinels(
+		errClosed,
+		errDeclined,
+	)
+}

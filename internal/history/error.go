@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"reflect"
+	"slices"
+
+	"github.com/sagagen/saga/internal/linked"
 )
 
 // Error is an error as the history keeps it: a tree of links, each with its type's name, its message and its exported
@@ -14,10 +17,19 @@ type Error struct {
 	// Fields holds a struct's exported fields by name. Value holds an error that is no struct.
 	Fields map[string]json.RawMessage `json:"fields,omitempty"`
 	Value  json.RawMessage            `json:"value,omitempty"`
+	// Stamps has the stamps of those Fields, and under "" of the Value, that are more than a number, a string or a boolean.
+	Stamps map[string]string `json:"stamps,omitempty"`
 	// Wrapped says which fields hold errors, as indexes into Causes; Held has those that the link did not unwrap to.
 	Wrapped map[string]int    `json:"wrapped,omitempty"`
 	Held    map[string]*Error `json:"held,omitempty"`
 	Causes  []*Error          `json:"causes,omitempty"`
+
+	// The rest is only for an error that has an Is method. Matches has the digests of the sentinels for which the method
+	// said yes when the error was captured. Ask says about which others a copy may be asked, and Hidden has the
+	// unexported state that the copy gets.
+	Matches []string                   `json:"matches,omitempty"`
+	Ask     askable                    `json:"ask,omitempty"`
+	Hidden  map[string]json.RawMessage `json:"hidden,omitempty"`
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -41,107 +53,44 @@ func (e *Error) AsError() error {
 	return e
 }
 
-// Is reports whether target has this link's type, message and fields, or satisfies that type's own Is method.
+// Is reports whether target is the error that this link was made from, or one that the error's own Is method matches.
 func (e *Error) Is(target error) bool {
-	other, stored := target.(*Error)
-	if !stored {
-		t := reflect.TypeOf(target)
-		if typeName(t) != e.Type {
-			return false
-		}
-		if e.ownIs(t, target) {
-			return true
-		}
-		other = Capture(target)
+	if other, stored := target.(*Error); stored {
+		return e.equals(other)
 	}
-	if other == nil || other.Type != e.Type || other.Message != e.Message || !bytes.Equal(other.Value, e.Value) {
+	if linked.NameOf(reflect.TypeOf(target)) == e.Type && e.equals(describe(target)) {
+		return true
+	}
+	if len(e.Matches) > 0 && slices.Contains(e.Matches, digest(target)) {
+		return true
+	}
+	return e.copyIs(target)
+}
+
+// equals compares the type, the message, and the fields that both links have.
+func (e *Error) equals(other *Error) bool {
+	if other == nil || other.Type != e.Type || other.Message != e.Message {
 		return false
 	}
-	for name, value := range e.Fields {
-		if theirs, ok := other.Fields[name]; ok && !bytes.Equal(theirs, value) {
+	return bytes.Equal(other.Value, e.Value) && agree(e.Fields, other.Fields) && agree(e.Hidden, other.Hidden)
+}
+
+func agree(ours, theirs map[string]json.RawMessage) bool {
+	for name, value := range ours {
+		if other, ok := theirs[name]; ok && !bytes.Equal(other, value) {
 			return false
 		}
 	}
 	return true
-}
-
-func (e *Error) ownIs(t reflect.Type, target error) (is bool) {
-	if _, ok := target.(interface{ Is(error) bool }); !ok {
-		return false
-	}
-	defer func() { _ = recover() }() // the method may rely on unexported fields, which were not stored
-	return e.rebuild(t).Interface().(interface{ Is(error) bool }).Is(target)
 }
 
 // As sets target to a copy of this link if target points to its type. Unexported fields are zero.
 func (e *Error) As(target any) bool {
 	v := reflect.ValueOf(target).Elem()
-	if typeName(v.Type()) != e.Type {
+	if linked.NameOf(v.Type()) != e.Type {
 		return false
 	}
-	v.Set(e.rebuild(v.Type()))
+	rebuilt, _ := e.rebuild(v.Type(), exportedOnly) // the type matches even if a field no longer does
+	v.Set(rebuilt)
 	return true
-}
-
-// rebuild makes a value of type t from the link. A field that no longer decodes stays zero: the type still matches.
-func (e *Error) rebuild(t reflect.Type) reflect.Value {
-	if t.Kind() == reflect.Pointer {
-		return e.rebuild(t.Elem()).Addr().Convert(t)
-	}
-	v := reflect.New(t).Elem()
-	if t.Kind() != reflect.Struct {
-		_ = Unmarshal(e.Value, v.Addr().Interface())
-		return v
-	}
-	for name, field := range storedFields(v) {
-		inner := e.Held[name]
-		if i, ok := e.Wrapped[name]; ok && i >= 0 && i < len(e.Causes) {
-			inner = e.Causes[i]
-		}
-		switch {
-		case inner == nil:
-			_ = Unmarshal(e.Fields[name], field.Addr().Interface())
-		case field.Type() == errorType:
-			field.Set(reflect.ValueOf(inner))
-		}
-	}
-	return v
-}
-
-var errorType = reflect.TypeFor[error]()
-
-// storedFields yields a struct's exported fields, promoted ones included, except those tagged `json:"-"`.
-func storedFields(v reflect.Value) func(func(string, reflect.Value) bool) {
-	return func(yield func(string, reflect.Value) bool) {
-		for _, f := range reflect.VisibleFields(v.Type()) {
-			if !f.IsExported() || f.Tag.Get("json") == "-" || !promotedFromHidden(v.Type(), f) {
-				continue
-			}
-			if field, err := v.FieldByIndexErr(f.Index); err == nil && field.CanInterface() && !yield(f.Name, field) {
-				return
-			}
-		}
-	}
-}
-
-// promotedFromHidden is false for a field that is stored anyway, as part of an exported embedded one.
-func promotedFromHidden(t reflect.Type, f reflect.StructField) bool {
-	for depth := 1; depth < len(f.Index); depth++ {
-		if t.FieldByIndex(f.Index[:depth]).IsExported() {
-			return false
-		}
-	}
-	return true
-}
-
-func typeName(t reflect.Type) string {
-	switch {
-	case t == nil:
-		return ""
-	case t.Name() != "":
-		return t.PkgPath() + "." + t.Name()
-	case t.Kind() == reflect.Pointer:
-		return "*" + typeName(t.Elem())
-	}
-	return t.String()
 }

@@ -8,7 +8,11 @@ import (
 	"io/fs"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
+
+	"github.com/sagagen/saga/internal/linked"
+	"github.com/sagagen/saga/internal/payload"
 )
 
 // Marker is an error that only tells the engine how to treat the one that it wraps. It is not stored, so that an old
@@ -18,7 +22,8 @@ type Marker interface {
 	Marked() error
 }
 
-// wellKnown are sentinels that other types claim to be through an Is method, which a stored link does not have.
+// wellKnown are sentinels that other types claim to be through an Is method. A link that does is stored as wrapping them,
+// which every release understands.
 var wellKnown = []error{
 	context.Canceled, context.DeadlineExceeded, os.ErrDeadlineExceeded, errors.ErrUnsupported,
 	fs.ErrNotExist, fs.ErrExist, fs.ErrPermission,
@@ -29,8 +34,16 @@ func Capture(err error) *Error {
 	if err == nil {
 		return nil
 	}
+	return captureWithinLimit(err, true)
+}
+
+// describe is Capture for an error that is only to be compared with a link. It stores no matches, since looking for
+// them compares errors in turn.
+func describe(err error) *Error { return captureWithinLimit(err, false) }
+
+func captureWithinLimit(err error, findMatches bool) *Error {
 	// Long texts and fields go first and links last, since errors.Is needs the short links at the chain's end.
-	for c := (capture{text: MaxError, links: 256}); ; c.text /= 2 {
+	for c := (capture{text: MaxError, links: 256, findMatches: findMatches}); ; c.text /= 2 {
 		if c.text < 128 {
 			c.text, c.links = 128, c.links/2
 		}
@@ -50,7 +63,10 @@ func (e *Error) encode() []byte {
 }
 
 // capture is what one pass may still use: bytes for each text, and links in all, which also ends a cycle.
-type capture struct{ text, links int }
+type capture struct {
+	text, links int
+	findMatches bool
+}
 
 func (c *capture) link(err error) (e *Error) {
 	for m, ok := err.(Marker); ok; m, ok = err.(Marker) { //nolint:errorlint // looks at this link alone
@@ -60,7 +76,7 @@ func (c *capture) link(err error) (e *Error) {
 	if stored, ok := err.(*Error); ok && stored != nil { //nolint:errorlint // looks at this link alone
 		return c.relink(stored)
 	}
-	e = &Error{Type: typeName(reflect.TypeOf(err))}
+	e = &Error{Type: linked.NameOf(reflect.TypeOf(err))}
 	defer func() {
 		if r := recover(); r != nil && e.Message == "" {
 			e.Message = c.cut(fmt.Sprintf("%T, whose Error method panicked: %v", err, r))
@@ -68,16 +84,11 @@ func (c *capture) link(err error) (e *Error) {
 	}()
 	e.Message = c.cut(err.Error())
 
-	var causes []error
-	switch err := err.(type) { //nolint:errorlint // looks at this link alone
-	case interface{ Unwrap() error }:
-		causes = append(causes, err.Unwrap())
-	case interface{ Unwrap() []error }:
-		causes = append(causes, err.Unwrap()...)
-	}
-	if is, ok := err.(interface{ Is(error) bool }); ok {
+	causes := causesOf(err)
+	method, hasIs := err.(matcher) //nolint:errorlint // looks at this link alone
+	if hasIs {
 		for _, known := range wellKnown {
-			if is.Is(known) {
+			if ask(method, known) {
 				causes = append(causes, known)
 			}
 		}
@@ -88,18 +99,37 @@ func (c *capture) link(err error) (e *Error) {
 			kept, e.Causes = append(kept, cause), append(e.Causes, c.link(cause))
 		}
 	}
-	c.fields(e, reflect.Indirect(reflect.ValueOf(err)), kept)
+	v := reflect.Indirect(reflect.ValueOf(err))
+	c.fields(e, v, kept)
+	if hasIs {
+		c.hiddenState(e, v, kept)
+	}
+	if hasIs && c.findMatches {
+		c.answers(e, method)
+	}
 	return e
+}
+
+// causesOf returns, in a slice of its own, what err unwraps to.
+func causesOf(err error) []error {
+	switch err := err.(type) { //nolint:errorlint // looks at this link alone
+	case interface{ Unwrap() error }:
+		return []error{err.Unwrap()}
+	case interface{ Unwrap() []error }:
+		return slices.Clone(err.Unwrap())
+	}
+	return nil
 }
 
 func (c *capture) fields(e *Error, v reflect.Value, causes []error) {
 	if v.Kind() != reflect.Struct {
-		e.Value = c.value(v)
+		e.Value = c.stampedValue(e, "", v)
 		return
 	}
-	for name, field := range storedFields(v) {
+	for f := range exportedFields(v) {
+		name, field := f.name, f.value
 		if field.Type() != errorType {
-			if data := c.value(field); data != nil {
+			if data := c.stampedValue(e, name, field); data != nil {
 				put(&e.Fields, name, data)
 			}
 			continue
@@ -124,26 +154,33 @@ func indexOf(causes []error, v reflect.Value) int {
 	return -1
 }
 
-// value returns nil for what cannot be encoded or does not fit.
-func (c *capture) value(v reflect.Value) json.RawMessage {
-	data, err := Marshal("", v.Interface())
-	if err != nil || len(data) > c.text {
-		return nil
+// value returns no JSON for what cannot be encoded or does not fit.
+func (c *capture) value(v any) payload.Value {
+	encoded, err := payload.Encode(v)
+	if err != nil || len(encoded.JSON) > c.text {
+		return payload.Value{}
 	}
-	return data
+	return encoded
+}
+
+// stampedValue is value, and stores the stamp under the key if decoding needs it.
+func (c *capture) stampedValue(e *Error, key string, v reflect.Value) json.RawMessage {
+	encoded := c.value(v.Interface())
+	isScalar := v.Kind() == reflect.Bool || v.Kind() == reflect.String || v.CanInt() || v.CanUint() || v.CanFloat()
+	if encoded.JSON != nil && !isScalar && len(encoded.Stamp) <= c.text {
+		put(&e.Stamps, key, encoded.Stamp)
+	}
+	return encoded.JSON
 }
 
 // relink copies a link that was stored before, within what is left.
 func (c *capture) relink(old *Error) *Error {
-	e := &Error{Type: old.Type, Message: c.cut(old.Message), Wrapped: old.Wrapped}
+	e := &Error{Type: old.Type, Message: c.cut(old.Message), Stamps: old.Stamps, Wrapped: old.Wrapped}
+	e.Matches, e.Ask = c.fitting(old.Matches), old.Ask
 	if len(old.Value) <= c.text {
 		e.Value = old.Value
 	}
-	for name, data := range old.Fields {
-		if len(data) <= c.text {
-			put(&e.Fields, name, data)
-		}
-	}
+	e.Fields, e.Hidden = c.shortValues(old.Fields), c.shortValues(old.Hidden)
 	for _, cause := range old.Causes {
 		if cause != nil && c.links > 0 {
 			e.Causes = append(e.Causes, c.link(cause))
@@ -154,7 +191,24 @@ func (c *capture) relink(old *Error) *Error {
 			put(&e.Held, name, c.link(held))
 		}
 	}
+	if e.Ask == askAny && e.parts() < old.parts() {
+		e.Ask = askOwnType
+	}
 	return e
+}
+
+// parts counts what a link has of its error's state.
+func (e *Error) parts() int {
+	return min(len(e.Value), 1) + len(e.Fields) + len(e.Hidden) + len(e.Held) + len(e.Causes)
+}
+
+func (c *capture) shortValues(all map[string]json.RawMessage) (short map[string]json.RawMessage) {
+	for name, data := range all {
+		if len(data) <= c.text {
+			put(&short, name, data)
+		}
+	}
+	return short
 }
 
 // cut also makes the text valid UTF-8, so that it is the same before and after it is stored.

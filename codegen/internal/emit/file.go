@@ -29,6 +29,7 @@ func File(pkg *model.Package) ([]byte, error) {
 	for _, w := range pkg.Workflows {
 		e.workflow(w)
 	}
+	e.sentinels()
 	guard := comment(
 		"If this line does not compile, the file was generated for a newer runtime: upgrade github.com/sagagen/saga.",
 	).Const().Id("_").Op("=").Add(e.gen("SupportsVersion1"))

@@ -49,6 +49,7 @@ type Package struct {
 	Constraint constraint.Expr      // the builds that have all its annotated declarations; nil for every build
 	Declared   map[string]token.Pos // its package-level names, in any build, tests included
 	Imported   map[string]token.Pos // the names that its files' imports declare
+	Sentinels  []Sentinel           // the errors that it declares or tests for
 
 	program  *Program
 	listed   *packages.Package
@@ -126,6 +127,7 @@ func (prog *Program) parse(listed *packages.Package, root bool) *Package {
 		others := p.otherFiles()
 		p.Decls = scan.Declare(p.reconcileBuilds(sites, others), scan.IndexTypes(p.files), p.errs)
 		p.compareRollbacks(others)
+		p.Sentinels = p.findSentinels()
 	default:
 		p.Decls = scan.Declare(sites, scan.IndexTypes(p.files), p.errs)
 	}

@@ -471,3 +471,10 @@ func ContinueTick(ctx runtime.Context) error {
 func ScheduleTick(w *runtime.Worker, s runtime.Schedule, opts ...runtime.StartOption) error {
 	return gen.Schedule(w, tickDef, s, gen.None{}, opts)
 }
+
+// An error that has an Is method is stored with those of these sentinels that it matches.
+func init() {
+	gen.Sentinels(
+		errFails,
+	)
+}
