@@ -33,11 +33,23 @@ func encode(name string, v any) (encoded Value, err error) {
 			encoded, err = Value{}, fmt.Errorf("its marshaler panicked: %v", r)
 		}
 	}()
+	s := shape.Of(reflect.TypeOf(v))
+	if s.Message() != nil {
+		return encodeMessage(name, v, s)
+	}
+	if err := checkUnregistered(v); err != nil {
+		return Value{}, err
+	}
+	return encodePlain(name, v, s)
+}
+
+// encodePlain writes a value that has the shape s with encoding/json.
+func encodePlain(name string, v any, s *shape.Shape) (Value, error) {
 	data, err := json.Marshal(v)
 	if err != nil {
 		return Value{}, err
 	}
-	value, s := reflect.ValueOf(v), shape.Of(reflect.TypeOf(v))
+	value := reflect.ValueOf(v)
 	stamp := stamp{fingerprint: s.Fingerprint(), name: name, note: s.NoteOn(value)}
 	return Value{JSON: keepInstants(value, data), Stamp: stamp.String()}, nil
 }
@@ -77,6 +89,9 @@ func (r reader) decode(data json.RawMessage, stampText string, ptr any) (err err
 		}
 	}()
 	s := shape.Of(reflect.TypeOf(ptr))
+	if s.Message() != nil {
+		return r.decodeMessage(data, stampText, s, ptr)
+	}
 	if stampText == "" {
 		return r.decodeUnstamped(data, s, ptr)
 	}

@@ -17,6 +17,9 @@ func CheckText(v any, data json.RawMessage) error {
 	if !utf8.Valid(data) {
 		return errors.New("it has text that is not UTF-8, " + advice)
 	}
+	if path := invalidMessageText(v, data); path != "" {
+		return fmt.Errorf("%s has text that is not UTF-8, which JSON cannot hold; convert it, or make the field bytes", path)
+	}
 	// The encoder writes this escape for a wrong byte, and writes a real U+FFFD as it is.
 	if !bytes.Contains(data, []byte(`\ufffd`)) {
 		return nil

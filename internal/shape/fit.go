@@ -40,6 +40,13 @@ const restoreType = "restore its type, and add a field or a parameter for the ne
 // Fit checks a value against the shape. It returns the value with its keys changed as the saga tags declare, and the first
 // place at which decoding would lose or alter something. name stands for the whole value in paths, and may be empty.
 func (s *Shape) Fit(name string, data json.RawMessage, note *Note, strictness Strictness) (json.RawMessage, *Misfit) {
+	if s != nil && s.Proto != nil {
+		fitted, _, misfit := s.FitMessage(name, data, note, strictness)
+		return fitted, misfit
+	}
+	if misfit := s.refuseProtoJSON(name, note); misfit != nil {
+		return data, misfit
+	}
 	f := fitter{strictness: strictness}
 	if strictness == Exact && kindOf(data) == Nothing && s.needsValue() {
 		f.report(name, "is null, want "+string(s.Kind), restoreType)
@@ -60,6 +67,9 @@ func (s *Shape) needsValue() bool {
 // Essence returns a value without its zero fields, and with the others under their present names. Two versions of a
 // program that are given the same values write the same essence, though maybe with its keys in another order.
 func (s *Shape) Essence(data json.RawMessage, note *Note) json.RawMessage {
+	if s != nil && s.Proto != nil || note.form() == ProtoJSON {
+		return s.messageEssence(data, note)
+	}
 	f := fitter{dropsZeros: true}
 	return f.fit(s, "", data, note)
 }

@@ -17,6 +17,8 @@ type Note struct {
 	// Own lists the fields of a struct that has MarshalJSON and no method to decode it. The other keys are that method's
 	// additions, and were never meant to be read.
 	Own []string `json:"o,omitempty"`
+	// Bytes lists the fields of a value in the form ProtoJSON, at any depth, whose strings stand for bytes.
+	Bytes []string `json:"b,omitempty"`
 
 	Fields map[string]*Note `json:"f,omitempty"`
 	Elem   *Note            `json:"e,omitempty"` // for all elements together
@@ -174,6 +176,8 @@ func (n *Note) IsZero(data json.RawMessage) bool {
 	switch kind := kindOf(data); {
 	case kind == Nothing:
 		return true
+	case n.form() == ProtoJSON:
+		return false // it is a message that is not nil
 	case n != nil && n.Zero != nil:
 		return bytes.Equal(data, n.Zero)
 	case kind == Object:

@@ -13,6 +13,8 @@ import (
 	"reflect"
 	"sync"
 	"time"
+
+	"github.com/sagagen/saga/internal/protobuf"
 )
 
 // Kind is the sort of JSON that a type reads. The values are stored in published definitions.
@@ -46,6 +48,7 @@ type Shape struct {
 	goType      reflect.Type
 	goFields    []structField
 	fingerprint func() string
+	message     *message
 }
 
 // traits are the parts of a shape that do not refer to other shapes.
@@ -66,6 +69,9 @@ type traits struct {
 	Marshals bool `json:"marshals,omitempty"`
 	// Zero is the JSON of the type's zero value, for the types whose JSON does not show whether a value is zero.
 	Zero json.RawMessage `json:"zero,omitempty"`
+
+	// Proto is the schema of a registered protobuf message that is a whole value.
+	Proto *protobuf.Schema `json:"proto,omitempty"`
 }
 
 // FingerprintLength is the length of every fingerprint.
@@ -94,6 +100,9 @@ var shapes sync.Map // reflect.Type → *Shape
 
 // Of returns the shape of a type. The nil type has the kind Nothing.
 func Of(t reflect.Type) *Shape {
+	if s := ofMessage(t); s != nil {
+		return s
+	}
 	if known, ok := shapes.Load(t); ok {
 		return known.(*Shape)
 	}
