@@ -118,6 +118,7 @@ func (c *checker) check() {
 	c.checkRollbacks()
 	c.checkParams()
 	c.checkRaces()
+	c.checkLosses()
 	c.checkWaiversAreUsed()
 }
 

@@ -26,9 +26,10 @@ const (
 	checkCommit    check = "commit"
 	checkParams    check = "params"
 	checkRace      check = "race"
+	checkLossy     check = "lossy"
 )
 
-var checks = []check{checkClock, checkRandom, checkGoroutine, checkChannel, checkMapOrder, checkIO, checkStepBody, checkNilOut, checkEvent, checkCommit, checkParams, checkRace}
+var checks = []check{checkClock, checkRandom, checkGoroutine, checkChannel, checkMapOrder, checkIO, checkStepBody, checkNilOut, checkEvent, checkCommit, checkParams, checkRace, checkLossy}
 
 // waiverMarker is far enough from "//saga:" that the generator does not take it for a misspelt directive.
 const waiverMarker = "//sagavet:ignore"

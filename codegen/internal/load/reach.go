@@ -95,7 +95,7 @@ func withoutPrivateFields(spec *ast.TypeSpec) *ast.TypeSpec {
 			private = private && !name.IsExported()
 		}
 		if private {
-			field = &ast.Field{Names: field.Names, Type: &ast.StructType{Struct: field.Type.Pos(), Fields: &ast.FieldList{}}}
+			field = &ast.Field{Names: field.Names, Type: &ast.StructType{Struct: field.Type.Pos(), Fields: &ast.FieldList{}}, Tag: field.Tag}
 		}
 		fields.List = append(fields.List, field)
 	}

@@ -8,6 +8,7 @@ import (
 	"go/ast"
 	"go/types"
 
+	"github.com/sagagen/saga/codegen/internal/dataloss"
 	"github.com/sagagen/saga/codegen/internal/diag"
 	"github.com/sagagen/saga/codegen/internal/load"
 	"github.com/sagagen/saga/codegen/internal/scan"
@@ -83,7 +84,7 @@ type Dependency struct {
 
 // Build returns the model of a root that has directives. The model is complete only if nothing was reported.
 func Build(prog *load.Program, source *load.Package, errs *diag.List) *Package {
-	b := &builder{prog: prog, source: source, errs: errs, encodable: map[encoding]bool{}}
+	b := &builder{prog: prog, source: source, errs: errs}
 	pkg := &Package{Source: source}
 
 	events := map[*scan.Event]*Event{}
@@ -109,10 +110,10 @@ func Build(prog *load.Program, source *load.Package, errs *diag.List) *Package {
 }
 
 type builder struct {
-	prog      *load.Program
-	source    *load.Package
-	errs      *diag.List
-	encodable map[encoding]bool // the types that have passed the payload check, or are in the middle of it
+	prog   *load.Program
+	source *load.Package
+	errs   *diag.List
+	losses *dataloss.Finder // remembers the types that have passed the payload check
 }
 
 // declared returns the object that a package-level name declares, or reports that another declaration has the name.
