@@ -30,7 +30,7 @@ func newAnalyzer(checkStale bool) *analysis.Analyzer {
 	a := &analysis.Analyzer{
 		Name:      "sagavet",
 		Doc:       "check saga workflows and rollbacks\n\nIt reports code that replay cannot repeat, unchecked outputs in rollbacks, unlisted events, endless loops with no Commit, and stale generated files.",
-		FactTypes: []analysis.Fact{new(summary), new(handler), new(nilUse), new(declaredParams), new(strayWaits)},
+		FactTypes: []analysis.Fact{new(summary), new(handler), new(nilUse), new(declaredParams), new(strayWaits), new(errorUse), new(declaredErrors)},
 	}
 	tags := a.Flags.String("tags", "", "the build's tags, separated by commas")
 	a.Run = func(pass *analysis.Pass) (any, error) {
@@ -119,6 +119,7 @@ func (c *checker) check() {
 	c.checkParams()
 	c.checkRaces()
 	c.checkLosses()
+	c.checkErrors()
 	c.checkWaiversAreUsed()
 }
 

@@ -25,11 +25,12 @@ const (
 	checkEvent     check = "event"
 	checkCommit    check = "commit"
 	checkParams    check = "params"
+	checkErrors    check = "errors"
 	checkRace      check = "race"
 	checkLossy     check = "lossy"
 )
 
-var checks = []check{checkClock, checkRandom, checkGoroutine, checkChannel, checkMapOrder, checkIO, checkStepBody, checkNilOut, checkEvent, checkCommit, checkParams, checkRace, checkLossy}
+var checks = []check{checkClock, checkRandom, checkGoroutine, checkChannel, checkMapOrder, checkIO, checkStepBody, checkNilOut, checkEvent, checkCommit, checkParams, checkErrors, checkRace, checkLossy}
 
 // waiverMarker is far enough from "//saga:" that the generator does not take it for a misspelt directive.
 const waiverMarker = "//sagavet:ignore"
