@@ -46,16 +46,22 @@ func (c *checker) checkDeterminism() {
 }
 
 func (c *checker) takesContext(n ast.Node) bool {
-	var signature *ast.FuncType
-	switch n := n.(type) {
-	case *ast.FuncDecl:
-		signature = n.Type
-	case *ast.FuncLit:
-		signature = n.Type
-	default:
+	signature := funcTypeOf(n)
+	if signature == nil {
 		return false
 	}
 	return slices.ContainsFunc(signature.Params.List, func(f *ast.Field) bool { return typed.IsContext(c.info.TypeOf(f.Type)) })
+}
+
+// funcTypeOf returns the signature of a function's declaration or literal, and nil for any other node.
+func funcTypeOf(n ast.Node) *ast.FuncType {
+	switch n := n.(type) {
+	case *ast.FuncDecl:
+		return n.Type
+	case *ast.FuncLit:
+		return n.Type
+	}
+	return nil
 }
 
 // findHazards calls found with each hazard in the code, and with the function or variable, if any, that it came through.

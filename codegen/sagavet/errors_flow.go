@@ -161,13 +161,8 @@ func (f *errorFlow) sourceOf(expr ast.Expr) errorSource {
 }
 
 func (f *errorFlow) followResults(function inspector.Cursor) (source errorSource) {
-	var signature *ast.FuncType
-	switch n := function.Node().(type) {
-	case *ast.FuncDecl:
-		signature = n.Type
-	case *ast.FuncLit:
-		signature = n.Type
-	default:
+	signature := funcTypeOf(function.Node())
+	if signature == nil {
 		return madeError
 	}
 	function.Inspect([]ast.Node{(*ast.FuncLit)(nil), (*ast.ReturnStmt)(nil)}, func(cur inspector.Cursor) bool {
