@@ -15,7 +15,7 @@ import (
 
 var (
 	typeSeed  = flag.Uint64("types.seed", 1, "the seed of the random types")
-	typeCount = flag.Int("types.count", 400, "how many random types to try")
+	typeCount = flag.Int("types.count", 600, "how many random types to try")
 )
 
 // TestRandomTypesAreRefusedFlaggedOrComeBackEqual holds the generator and vet to what encoding/json does with values in

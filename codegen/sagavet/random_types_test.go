@@ -18,11 +18,15 @@ type randomCase struct {
 	rng     *rand.Rand
 	structs []string // the struct types that are complete, and can be embedded again
 	names   int
+
+	// A type that mixes everything nearly always has a second flaw, which hides a mistake about the first. So some cases
+	// have little but embedding and tags, and half of those have no methods either.
+	onlyEmbedding, noMethods bool
 }
 
 func newRandomCase(rng *rand.Rand, id int) *randomCase {
-	c := &randomCase{id: id, rng: rng}
-	if c.oneIn(4) {
+	c := &randomCase{id: id, rng: rng, onlyEmbedding: id%2 == 0, noMethods: id%4 == 0}
+	if !c.onlyEmbedding && c.oneIn(4) {
 		c.payload = c.anyType(2)
 	} else {
 		c.payload = c.pick("", "", "*") + c.namedStruct(2)
@@ -39,7 +43,7 @@ func (c *randomCase) oneIn(n int) bool { return c.rng.IntN(n) == 0 }
 func (c *randomCase) pick(choices ...string) string { return choices[c.rng.IntN(len(choices))] }
 
 func (c *randomCase) anyType(depth int) string {
-	if depth == 0 || c.oneIn(2) {
+	if depth == 0 || c.onlyEmbedding || c.oneIn(2) {
 		return c.pick("int", "string", "bool", "any", "[]byte")
 	}
 	switch c.rng.IntN(10) {
@@ -81,7 +85,7 @@ func (c *randomCase) structType(depth int) string {
 			name = "a"
 		}
 		var field string
-		if depth > 0 && c.oneIn(3) {
+		if depth > 0 && (c.oneIn(3) || c.onlyEmbedding && c.oneIn(2)) {
 			name = c.embeddable(depth - 1)
 			field = c.pick("", "", "*") + name
 		} else {
@@ -116,7 +120,7 @@ func (c *randomCase) declare(underlying string, methodOdds int) string {
 	c.names++
 	name := fmt.Sprintf("%s%d_%d", c.pick("T", "T", "T", "T", "T", "t"), c.id, c.names)
 	c.declarations = append(c.declarations, "type "+name+" "+underlying)
-	if methodOdds == 0 || !c.oneIn(methodOdds) {
+	if methodOdds == 0 || c.noMethods || !c.oneIn(methodOdds) {
 		return name
 	}
 
