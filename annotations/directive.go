@@ -18,6 +18,9 @@ type Step struct {
 	Name    string   // the durable name; empty for the default
 	Aliases []string // former durable names
 	Policy  Policy
+
+	Dropped []string // former parameters, whose stored values are discarded
+	Moved   []string // parameters that have changed places, and take their stored values by name
 }
 
 // Rollback is //saga:rollback=Method on a step, or //saga:rollback=Type.Method on an event.

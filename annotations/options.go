@@ -56,6 +56,17 @@ func eventsOption(target *[]string) option {
 	})
 }
 
+func paramsOption(key string, target *[]string) option {
+	return newOption(key, "account", target, func(s string) ([]string, error) {
+		return parseList(s, func(name string) error {
+			if !isName(name) {
+				return fmt.Errorf("%q is not a parameter's name", name)
+			}
+			return nil
+		})
+	})
+}
+
 func timeoutOption(target *time.Duration) option {
 	return newOption("timeout", "30s", target, parsePositiveDuration)
 }

@@ -70,7 +70,7 @@ func (p *parser) directive(head field) Directive {
 	switch p.verb {
 	case "step":
 		d := DefaultStep()
-		p.handlerOptions(&d.Name, &d.Aliases, &d.Policy)
+		p.handlerOptions(&d.Name, &d.Aliases, &d.Policy, paramsOption("dropped", &d.Dropped), paramsOption("moved", &d.Moved))
 		return d
 	case "rollback":
 		return p.rollback(head)
@@ -120,9 +120,9 @@ func (p *parser) rollback(head field) Directive {
 	return d
 }
 
-// handlerOptions reads the options that steps and rollbacks share.
-func (p *parser) handlerOptions(name *string, aliases *[]string, policy *Policy) {
-	given := p.apply(append([]option{nameOption(name), aliasesOption(aliases)}, policyOptions(policy)...)...)
+// handlerOptions reads the options that steps and rollbacks share, and any others.
+func (p *parser) handlerOptions(name *string, aliases *[]string, policy *Policy, others ...option) {
+	given := p.apply(slices.Concat([]option{nameOption(name), aliasesOption(aliases)}, policyOptions(policy), others)...)
 	if policy.Delay <= policy.MaxDelay {
 		return
 	}
@@ -145,6 +145,8 @@ func (p *parser) apply(options ...option) map[string]field {
 		switch {
 		case i < 0 && p.verb == "step" && f.key == "rollback":
 			p.problem(f.offset, "a rollback is a directive on a line of its own: %srollback=%s", marker, f.value)
+		case i < 0 && p.verb == "rollback" && (f.key == "dropped" || f.key == "moved"):
+			p.problem(f.offset, "a rollback has its step's parameters; write %sstep %s=%s on a line of its own", marker, f.key, f.value)
 		case i < 0:
 			p.problem(f.offset, "unknown option %q for %s%s; %s", f.key, marker, p.verb, hint(f.key, keys))
 		case seen[f.key]:

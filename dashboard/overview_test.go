@@ -9,6 +9,7 @@ import (
 
 	"github.com/sagagen/saga/dashboard"
 	"github.com/sagagen/saga/dashboard/internal/market"
+	"github.com/sagagen/saga/internal/rig"
 	"github.com/sagagen/saga/internal/testdb"
 	"github.com/sagagen/saga/runtime"
 )
@@ -112,5 +113,18 @@ func TestThePagesNeedNoneOfTheApplicationsCode(t *testing.T) {
 		v.crawl(func(*page) {})
 		p := v.open("").click("refund o'1: it's down").shows(".row .undo .clip", "Shop.Release", "Shop.Refund")
 		p.click("Retry rollback").says("h1", "rolling back")
+	})
+}
+
+func TestTheFirstPageShowsAWorkflowNameThatTwoPackagesHave(t *testing.T) {
+	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
+		wf := r.Sequence()
+		wf.Package = "example.com/cards"
+		r.Worker()
+		v := visit(t, dashboard.New(r.Admin()), home)
+		v.open("").has(".clash", 0)
+		wf.Package = "example.com/loyalty"
+		r.Worker()
+		v.open("").shows(".clash h3", "name clash W").shows(".clash li", "example.com/cards", "example.com/loyalty")
 	})
 }

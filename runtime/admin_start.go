@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 
+	"github.com/sagagen/saga/internal/definition"
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/option"
 )
@@ -27,7 +29,7 @@ type StartResult struct {
 }
 
 // StartBatch starts many instances of a workflow in few commits, and returns a result for each. They succeed or fail one
-// by one. Unlike Client.Start, it checks each input against the workflow's published definition, and returns ErrNotFound
+// by one. Unlike Client.Start, it checks each input against what the workflow's workers take, and returns ErrNotFound
 // if no worker has ever had the workflow.
 func (a *Admin) StartBatch(ctx context.Context, workflow string, requests []StartRequest) ([]StartResult, error) {
 	if err := history.CheckName("the workflow's name", workflow); err != nil {
@@ -37,23 +39,22 @@ func (a *Admin) StartBatch(ctx context.Context, workflow string, requests []Star
 	if err == nil && def == nil {
 		err = classed{errors.New("no worker has ever had a workflow of that name"), ErrNotFound}
 	}
+	var variants definition.Variants
+	if err == nil {
+		variants, err = a.c.currentVariants(ctx, def)
+	}
 	if err != nil {
 		return nil, about("start instances of", workflow, err)
 	}
 	start := func(r StartRequest) (string, error) {
-		input, err := history.Marshal("the input of "+workflow, r.Input)
-		if err == nil && def.Input != nil {
-			if err = def.Input.Check(input); err != nil {
-				err = fmt.Errorf("the input does not fit the workflow %s: %w", workflow, err)
-			}
-		}
+		pkg, err := packageTaking(variants, workflow, r.Input)
 		if err == nil && option.Apply(option.Call{}, r.Options).InTx {
 			err = errors.New("a start in a batch cannot take InTx")
 		}
 		if err != nil {
 			return "", invalid(err)
 		}
-		return a.c.Start(ctx, def.Name, input, r.Options...)
+		return a.c.Start(ctx, definition.NameIn(pkg, def.Name), r.Input, r.Options...)
 	}
 	var (
 		results  = make([]StartResult, len(requests))
@@ -69,4 +70,25 @@ func (a *Admin) StartBatch(ctx context.Context, workflow string, requests []Star
 	}
 	starters.Wait()
 	return results, nil
+}
+
+// packageTaking returns the one package whose workflow takes an input. It is empty if the workers do not name theirs.
+func packageTaking(variants definition.Variants, workflow string, input any) (string, error) {
+	value, err := history.NewSentValue("the input of "+workflow, input)
+	if err != nil {
+		return "", err
+	}
+	takers, err := variants.TakingInput(value)
+	if err != nil {
+		return "", fmt.Errorf("the input does not fit the workflow %s: %w", workflow, err)
+	}
+	switch paths := takers.Packages(); len(paths) {
+	case 0:
+		return "", nil
+	case 1:
+		return paths[0], nil
+	default:
+		return "", fmt.Errorf("the input fits the workflows named %s in %s; start it through the generated client of the one that you mean",
+			workflow, strings.Join(paths, " and "))
+	}
 }

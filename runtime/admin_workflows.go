@@ -24,8 +24,13 @@ type WorkflowInfo struct {
 	ParallelRollback, ContinueOnRollbackFailure bool
 
 	// Steps are all that the workflow can call, whether or not it does.
-	Steps  []HandlerInfo
+	Steps []HandlerInfo
+	// Events are those that any live worker takes.
 	Events []EventInfo
+
+	// Clash has the import paths of the packages that live workers have this name from, if there are several. Each runs its
+	// own instances, but they share the name's limits, retention and place in lists.
+	Clash []string
 }
 
 // HandlerInfo describes a step or a rollback.
@@ -55,11 +60,17 @@ var backoffNames = map[history.Backoff]string{history.Constant: "constant", hist
 // Workflows returns every workflow that a worker has ever had, by name.
 func (a *Admin) Workflows(ctx context.Context) ([]WorkflowInfo, error) {
 	names, err := a.c.store.Workflows(ctx)
-	var infos []WorkflowInfo
+	var (
+		infos []WorkflowInfo
+		alive []int64
+	)
+	if err == nil {
+		alive, err = a.c.store.Alive(ctx)
+	}
 	for i := 0; i < len(names) && err == nil; i++ {
 		var def *definition.Workflow
 		if def, err = a.c.definition(ctx, names[i]); def != nil && def.Name == names[i] {
-			infos = append(infos, newWorkflowInfo(def))
+			infos = append(infos, newWorkflowInfo(def, alive))
 		}
 	}
 	if err != nil {
@@ -68,7 +79,7 @@ func (a *Admin) Workflows(ctx context.Context) ([]WorkflowInfo, error) {
 	return infos, nil
 }
 
-func newWorkflowInfo(def *definition.Workflow) WorkflowInfo {
+func newWorkflowInfo(def *definition.Workflow, alive []int64) WorkflowInfo {
 	info := WorkflowInfo{
 		Name: def.Name, Aliases: def.Aliases, Timeout: def.Timeout, ParallelRollback: def.Parallel, ContinueOnRollbackFailure: def.KeepGoing,
 		Concurrency: def.Concurrency, StartInterval: def.Pace,
@@ -86,8 +97,11 @@ func newWorkflowInfo(def *definition.Workflow) WorkflowInfo {
 	for i := range info.Steps {
 		info.Steps[i].Rollback = rollbacks[info.Steps[i].Name]
 	}
-	for _, e := range def.Events {
-		info.Events = append(info.Events, EventInfo{e.Name, rollbacks[e.Name]})
+	for _, name := range def.AllVariants().Current(alive).EventNames() {
+		info.Events = append(info.Events, EventInfo{name, rollbacks[name]})
+	}
+	if paths := def.Variants.Live(alive).Packages(); len(paths) > 1 {
+		info.Clash = paths
 	}
 	return info
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/option"
+	"github.com/sagagen/saga/internal/payload"
 	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/internal/worker"
 	"github.com/sagagen/saga/store"
@@ -21,7 +22,7 @@ type Client interface {
 	// same, so the id is returned with it.
 	Start(ctx context.Context, workflow string, input any, opts ...StartOption) (id string, err error)
 	// Result waits for the instance to end. It decodes the result into output, unless that is nil, or returns a
-	// *WorkflowError.
+	// *WorkflowError. A struct may have only some of the result's fields, but not one that replaces a field of another name.
 	Result(ctx context.Context, id string, output any) error
 	// Describe returns the instance as it is now.
 	Describe(ctx context.Context, id string) (Instance, error)
@@ -103,7 +104,7 @@ func (c *client) Result(ctx context.Context, id string, output any) error {
 		status := Status(worker.EndStatus(ending.Kind))
 		return &WorkflowError{InstanceID: id, Status: status, Err: causeOf(ending), Rollback: newRollbackResult(ending.Rollback)}
 	}
-	if err := history.Unmarshal(ending.Output, output); err != nil {
+	if err := payload.DecodePart(ending.Output, output); err != nil {
 		return about("result of", id, fmt.Errorf("the instance completed, but its result does not decode: %w", err))
 	}
 	return nil
@@ -120,7 +121,7 @@ func (c *client) completion(ctx context.Context, row *storage.Instance) *history
 	}
 	events, err := history.Decode(nil, appends[0], c.codecs)
 	if n := len(events); err == nil && n > 0 && events[n-1].Kind == history.WorkflowCompleted {
-		return &history.Ending{Kind: history.WorkflowCompleted, Output: events[n-1].Payload}
+		return &history.Ending{Kind: history.WorkflowCompleted, Output: events[n-1].Value()}
 	}
 	return nil
 }

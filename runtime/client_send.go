@@ -5,10 +5,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"reflect"
 	"time"
 
-	"github.com/sagagen/saga/internal/definition"
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/option"
 	"github.com/sagagen/saga/internal/storage"
@@ -33,11 +31,13 @@ func (c *client) send(ctx context.Context, id, event string, payload any, call *
 		return invalid(err)
 	}
 	e := history.Event{Kind: history.EventReceived, Name: event}
-	if e.Payload, err = history.Marshal("the event "+event, payload); err != nil {
+	value, err := history.NewSentValue("the event "+event, payload)
+	if err != nil {
 		return invalid(err)
 	}
+	e.SetValue(value)
 	// An instance that the caller's own transaction has created cannot be seen from outside it.
-	if err := c.checkEvent(ctx, id, &e, reflect.TypeOf(payload)); err != nil && (!call.InTx || !errors.Is(err, ErrNotFound)) {
+	if err := c.checkEvent(ctx, id, &e); err != nil && (!call.InTx || !errors.Is(err, ErrNotFound)) {
 		return err
 	}
 	if !call.InTx {
@@ -51,39 +51,6 @@ func (c *client) send(ctx context.Context, id, event string, payload any, call *
 		return err
 	}
 	return joiner.SendTx(ctx, call.Tx, m)
-}
-
-// checkEvent passes any event if no worker has ever had the workflow. The worker that gets it then checks it.
-func (c *client) checkEvent(ctx context.Context, id string, e *history.Event, value reflect.Type) error {
-	row, err := c.row(ctx, id)
-	if err != nil {
-		return err
-	}
-	def, err := c.definition(ctx, row.Workflow)
-	if def == nil {
-		return err
-	}
-	typed, err := def.Check(e.Name, value, e.Payload)
-	e.Flags = history.Typed.If(typed)
-	return invalid(err)
-}
-
-// definition returns nil for a workflow that no worker has published.
-func (c *client) definition(ctx context.Context, workflow string) (*definition.Workflow, error) {
-	if c.local != nil {
-		if wf := c.local.Lookup(workflow); wf != nil {
-			return wf.Definition(), nil
-		}
-	}
-	var data []byte
-	err := worker.Insist(ctx, func() (err error) {
-		data, err = c.store.Definition(ctx, workflow)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return definition.Parse(data)
 }
 
 func (c *client) Cancel(ctx context.Context, id string) error {

@@ -1,11 +1,9 @@
 package runtime
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
@@ -14,9 +12,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sagagen/saga/internal/definition"
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/option"
+	"github.com/sagagen/saga/internal/payload"
+	"github.com/sagagen/saga/internal/shape"
 	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/internal/worker"
 )
@@ -24,6 +25,7 @@ import (
 func (c *client) Start(ctx context.Context, workflow string, input any, opts ...StartOption) (string, error) {
 	call := option.Apply(option.Call{}, opts)
 	start := call.Start(workflow)
+	start.Package = definition.PackageDigest(definition.PackageOf(workflow))
 	start.Time, start.Key = time.Now(), rand.Text()
 	// An id that begins with the time keeps the rows of recent instances together in the database.
 	id := strconv.FormatInt(start.Time.UnixMilli(), 36) + "-" + strings.ToLower(start.Key[:16])
@@ -35,7 +37,7 @@ func (c *client) Start(ctx context.Context, workflow string, input any, opts ...
 	}
 	err := errors.Join(history.CheckName("the id", id), history.CheckName("the workflow's name", workflow), call.CheckStart())
 	if err == nil {
-		start.Payload, err = c.encodeInput(workflow, input)
+		err = c.setInput(&start, input)
 	}
 	if err = cmp.Or(invalid(err), ctx.Err()); err != nil {
 		return "", about("start", id, err)
@@ -45,25 +47,32 @@ func (c *client) Start(ctx context.Context, workflow string, input any, opts ...
 		return id, about("start", id, err)
 	}
 	if result.Outcome == storage.Exists {
-		if err := c.checkRepeat(ctx, &start, result.First); err != nil {
+		if err := c.checkRepeat(ctx, &start, reflect.TypeOf(input), result.First); err != nil {
 			return "", about("start", id, err)
 		}
 	}
 	return id, nil
 }
 
-// encodeInput also refuses an input that the local worker knows its workflow could not decode.
-func (c *client) encodeInput(workflow string, input any) (history.Payload, error) {
-	payload, err := history.Marshal("the input of "+workflow, input)
-	if err != nil || c.local == nil {
-		return payload, err
+// setInput also refuses an input that the local worker knows its workflow could not decode.
+func (c *client) setInput(start *history.Event, input any) error {
+	value, err := history.NewSentValue("the input of "+start.Name, input)
+	if err != nil {
+		return err
 	}
-	if wf := c.local.Lookup(workflow); wf != nil && wf.Input != reflect.TypeOf(input) {
-		if err := history.Unmarshal(payload, reflect.New(wf.Input).Interface()); err != nil {
-			return nil, fmt.Errorf("the input does not fit the workflow %s: %w", workflow, err)
-		}
+	start.SetValue(value)
+	wf := c.localWorkflow(start.Name)
+	if wf == nil || !wf.IsOf(start.Package) || value.WrittenWith(wf.Variant().Input) {
+		return nil
 	}
-	return payload, nil
+	err = payload.Readable(value, wf.Input)
+	if misfit, ok := errors.AsType[*shape.Misfit](err); ok {
+		err = misfit.ForSender()
+	}
+	if err != nil {
+		return fmt.Errorf("the input does not fit the workflow %s: %w", start.Name, err)
+	}
+	return nil
 }
 
 func (c *client) create(ctx context.Context, id string, start history.Event, call *option.Call) (result storage.Result, err error) {
@@ -103,7 +112,7 @@ func (c *client) joiner(call *option.Call) (storage.Joiner, error) {
 }
 
 // checkRepeat returns nil if first, an existing instance's first append, records the same start.
-func (c *client) checkRepeat(ctx context.Context, start *history.Event, first []byte) error {
+func (c *client) checkRepeat(ctx context.Context, start *history.Event, input reflect.Type, first []byte) error {
 	events, err := history.Decode(nil, first, c.codecs)
 	if err != nil || len(events) == 0 {
 		return fmt.Errorf("an instance has this id, and its start cannot be compared with this one: %w", err)
@@ -118,20 +127,41 @@ func (c *client) checkRepeat(ctx context.Context, start *history.Event, first []
 			return fmt.Errorf("%w, of the workflow %s", ErrAlreadyExists, old.Name)
 		}
 	}
-	if !sameJSON(old.Payload, start.Payload) {
-		return fmt.Errorf("%w, with another input", ErrAlreadyExists)
-	}
-	return nil
-}
-
-// sameJSON ignores the order of keys, which differs between a struct and a map.
-func sameJSON(a, b history.Payload) bool {
-	var values [2]any
-	for i, p := range [...]history.Payload{a, b} {
-		dec := json.NewDecoder(bytes.NewReader(p))
-		if dec.UseNumber(); dec.Decode(&values[i]) != nil {
-			return false
+	if old.Package != start.Package && old.Package != "" && start.Package != "" {
+		if err := c.checkNoNamesake(ctx, old); err != nil {
+			return err
 		}
 	}
-	return reflect.DeepEqual(values[0], values[1])
+	return c.checkSameInput(ctx, old, start, input)
+}
+
+// checkNoNamesake refuses to take another package's instance for a repeat, unless that package is gone and so may have
+// become the caller's.
+func (c *client) checkNoNamesake(ctx context.Context, old *history.Event) error {
+	def, err := c.storedDefinition(ctx, old.Name)
+	if def == nil {
+		return err
+	}
+	alive, err := c.aliveWorkers(ctx)
+	if paths := def.Variants.Live(alive).Of(old.Package).Packages(); len(paths) > 0 {
+		return fmt.Errorf("%w, of the workflow %s in %s", ErrAlreadyExists, old.Name, paths[0])
+	}
+	return err
+}
+
+// checkSameInput lets the two starts come from builds whose input types differ. They are compared as the caller's type
+// sees them, and then as the workers' types do, which may declare changes that the caller's does not.
+func (c *client) checkSameInput(ctx context.Context, old, start *history.Event, input reflect.Type) error {
+	if payload.Same(old.Value(), start.Value(), shape.Of(input)) {
+		return nil
+	}
+	def, err := c.storedDefinition(ctx, start.Name)
+	if err != nil {
+		return err
+	}
+	isSame := func(v definition.Variant) bool { return payload.Same(old.Value(), start.Value(), v.Input) }
+	if def != nil && slices.ContainsFunc(def.AllVariants(), isSame) {
+		return nil
+	}
+	return fmt.Errorf("%w, with another input", ErrAlreadyExists)
 }

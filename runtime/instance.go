@@ -163,7 +163,7 @@ func (r *run) describe() Instance {
 	inst.ConcurrencyKey, inst.Priority = s.Start.Lane, s.Start.Priority
 	inst.Unresolved, inst.Published, inst.Err = s.Unresolved(), s.Published, s.Failure().AsError()
 	if ending := r.ending(); ending != nil {
-		inst.Output, inst.Err, inst.Rollback = ending.Output, causeOf(ending), newRollbackResult(ending.Rollback)
+		inst.Output, inst.Err, inst.Rollback = ending.Output.JSON, causeOf(ending), newRollbackResult(ending.Rollback)
 	} else if r.Status == storage.Stuck && s.Stuck != nil {
 		inst.Err = s.Stuck.Err.AsError()
 	}

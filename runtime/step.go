@@ -2,12 +2,10 @@ package runtime
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"time"
 
 	"github.com/sagagen/saga/internal/attempt"
-	"github.com/sagagen/saga/internal/history"
 )
 
 // StepInfo describes the attempt that is running.
@@ -78,21 +76,18 @@ func Checkpoint(ctx context.Context, v any) error {
 	if a == nil {
 		return nil
 	}
-	p, err := history.Marshal("the checkpoint of "+a.Handler, v)
-	if err != nil {
-		return err
-	}
-	return a.Save(ctx, p)
+	return a.SaveCheckpoint(ctx, v)
 }
 
-// LastCheckpoint decodes into v the last checkpoint of an earlier attempt, and reports whether there is one.
+// LastCheckpoint decodes into v the last checkpoint of an earlier attempt, and reports whether there is one. If the
+// checkpoint no longer fits v, the step must return the error: the instance is then stuck, and no retry is used up.
 func LastCheckpoint(ctx context.Context, v any) (bool, error) {
 	a := attempt.From(ctx)
-	if a == nil || a.Checkpoint == nil {
+	if a == nil || a.Checkpoint.JSON == nil {
 		return false, nil
 	}
-	if err := history.Unmarshal(a.Checkpoint, v); err != nil {
-		return false, fmt.Errorf("the checkpoint of %s does not decode: %w", a.Handler, err)
+	if err := a.Decode("the checkpoint", a.Checkpoint.Value, v); err != nil {
+		return false, err
 	}
 	return true, nil
 }

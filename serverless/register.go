@@ -11,6 +11,7 @@ import (
 	"github.com/sagagen/saga/internal/attempt"
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/payload"
 	"github.com/sagagen/saga/internal/worker"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/serverless/internal/call"
@@ -60,7 +61,7 @@ func (d *Definitions) Register(w *runtime.Worker) error {
 
 func (d *Definitions) workflow(core *worker.Core, wf *model.Workflow) (registered *worker.Workflow, err error) {
 	runner := &call.Runner{Secret: d.lookUpSecret, Resolve: func(job *call.Job) (call.Handler, error) { return d.resolve(job, core.Logger) }}
-	registered = &worker.Workflow{Name: wf.ID, Input: reflect.TypeFor[interp.Input](), Events: map[string]reflect.Type{}}
+	registered = &worker.Workflow{Name: wf.ID, Input: reflect.TypeFor[interp.Input](), EventTypes: map[string]reflect.Type{}}
 	for _, f := range wf.Called() {
 		if f.Expr == nil {
 			registered.Handlers = append(registered.Handlers, worker.Handler{Names: []string{f.Name}, Policy: firstPolicy(wf, f), Body: runner.Body})
@@ -76,7 +77,7 @@ func (d *Definitions) workflow(core *worker.Core, wf *model.Workflow) (registere
 	}
 	for name, e := range wf.Events {
 		if !e.Produced {
-			registered.Events[name] = reflect.TypeFor[jq.Value]()
+			registered.EventTypes[name] = reflect.TypeFor[jq.Value]()
 		}
 	}
 	registered.Run, err = d.interpreter(wf)
@@ -97,7 +98,7 @@ func firstPolicy(wf *model.Workflow, f *model.Function) (p history.Policy) {
 
 // interpreter returns the workflow's function. The runs that have today's definition share one decoded copy of it, and
 // so its compiled expressions.
-func (d *Definitions) interpreter(wf *model.Workflow) (func(engine.Context, history.Payload) (history.Payload, error), error) {
+func (d *Definitions) interpreter(wf *model.Workflow) (func(engine.Context, payload.Value) (payload.Value, error), error) {
 	pinned := interp.Pinned{Workflow: wf, CompensateOnError: d.compensateOnError, Listeners: map[string]bool{}}
 	for _, t := range wf.Targets() {
 		if child := d.set.Find(t.Workflow); child != nil && len(child.Events)+len(child.Targets()) > 0 {
@@ -109,7 +110,7 @@ func (d *Definitions) interpreter(wf *model.Workflow) (func(engine.Context, hist
 		return nil, err
 	}
 	shared := &interp.Pinned{}
-	return func(ctx engine.Context, input history.Payload) (history.Payload, error) {
+	return func(ctx engine.Context, input payload.Value) (payload.Value, error) {
 		var (
 			stored json.RawMessage
 			in     interp.Input
@@ -118,14 +119,14 @@ func (d *Definitions) interpreter(wf *model.Workflow) (func(engine.Context, hist
 		def := shared
 		if !bytes.Equal(stored, today) {
 			def = &interp.Pinned{}
-			engine.Decode(ctx, "the definition of "+wf.ID, stored, def)
+			engine.Decode(ctx, "the definition of "+wf.ID, payload.Value{JSON: stored}, def)
 		}
 		engine.Decode(ctx, "the input of "+wf.ID, input, &in)
 		output, err := interp.Run(runtime.Context(ctx), def, in)
 		if err != nil {
-			return nil, err
+			return payload.Value{}, err
 		}
-		return history.Marshal("the output of "+wf.ID, output)
+		return engine.Encode(ctx, "the output of "+wf.ID, output)
 	}, json.Unmarshal(today, shared)
 }
 

@@ -217,3 +217,14 @@ func TestAFilterThatMissesIsNoAllClear(t *testing.T) {
 		c.ok(command, "--step", "Bank.Debit", "--id-prefix", "nobody").lacks("Note")
 	}
 }
+
+func TestOverviewShowsAWorkflowNameThatTwoPackagesHave(t *testing.T) {
+	c := newConsole(t)
+	c.transfer.Package = "example.com/cards"
+	c.work()
+	c.ok("overview").lacks("Several packages")
+	c.transfer.Package = "example.com/loyalty"
+	c.work()
+	c.until(func() bool { return len(decode[wire.Overview](c.ok("overview", "--json")).Clashes) == 1 })
+	c.ok("overview").shows("Several packages have a workflow named Transfer", "example.com/cards", "example.com/loyalty")
+}

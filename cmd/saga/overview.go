@@ -36,8 +36,13 @@ func overviewCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			workflows, err := admin.Workflows(ctx)
+			if err != nil {
+				return err
+			}
 			result := wire.Overview{
 				Counts: wire.All(counts, wire.NewCount), Workers: wire.All(workers, wire.NewWorkerInfo), Troubles: wire.All(troubles, (*trouble).wire),
+				Clashes: wire.NewClashes(workflows),
 			}
 			allClear := "No rollback is failing, and no instance is stuck."
 			if filterWords(f) != nil {
@@ -53,6 +58,9 @@ func overviewCommand(a *app) *cobra.Command {
 				}
 				for _, t := range troubles {
 					a.printTrouble(p, t)
+				}
+				for _, clash := range result.Clashes {
+					p.clash(clash)
 				}
 			})
 		}),
@@ -89,6 +97,16 @@ func (p *printer) counts(counts []runtime.Count, workers []runtime.WorkerInfo) {
 		rows = append(rows, row)
 	}
 	p.table(append([]string{"WORKFLOW", "WORKERS"}, wire.All(statusNames(), strings.ToUpper)...), rows)
+}
+
+func (p *printer) clash(c wire.Clash) {
+	p.heading("Several packages have a workflow named " + c.Workflow)
+	var rows [][]cell
+	for _, path := range c.Packages {
+		rows = append(rows, []cell{{}, txt(path)})
+	}
+	p.table(nil, rows)
+	p.line("  Each runs its own instances. Unless a package is being moved, give one of the workflows another name=.")
 }
 
 func (a *app) printTrouble(p *printer, t *trouble) {

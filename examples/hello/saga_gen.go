@@ -12,7 +12,7 @@ import (
 
 // If this line does not compile, the file was generated for a newer runtime: upgrade
 // github.com/sagagen/saga.
-const _ = gen.SupportsVersion1
+const _ = gen.SupportsVersion2
 
 // BankSteps is how a workflow calls the steps of [Bank]. Take it as a parameter of the workflow.
 type BankSteps interface {
@@ -85,6 +85,7 @@ type bankStepsImpl struct{}
 
 var bankDebitDef = &gen.Step{
 	Name:   "Bank.Debit",
+	Params: []string{"account", "cents"},
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Bank.Refund",
@@ -99,6 +100,7 @@ func (bankStepsImpl) Debit(ctx runtime.Context, account string, cents int, opts 
 
 var bankCreditDef = &gen.Step{
 	Name:   "Bank.Credit",
+	Params: []string{"account", "cents"},
 	Policy: gen.Policy{Retries: 2, Delay: 100 * time.Millisecond, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 }
 
@@ -119,7 +121,8 @@ func RegisterPay(w *runtime.Worker, bank BankHandlers) {
 var _ func(runtime.Context, BankSteps, int) error = Pay
 
 var payDef = &gen.Workflow{
-	Name: "Pay",
+	Name:    "Pay",
+	Package: "github.com/sagagen/saga/examples/hello",
 }
 
 // PayClient starts and finds instances of the workflow [Pay].

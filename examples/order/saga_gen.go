@@ -13,7 +13,7 @@ import (
 
 // If this line does not compile, the file was generated for a newer runtime: upgrade
 // github.com/sagagen/saga.
-const _ = gen.SupportsVersion1
+const _ = gen.SupportsVersion2
 
 // CarrierSteps is how a workflow calls the steps of [Carrier]. Take it as a parameter of the
 // workflow.
@@ -85,6 +85,7 @@ type carrierStepsImpl struct{}
 
 var carrierBuyLabelDef = &gen.Step{
 	Name:   "Carrier.BuyLabel",
+	Params: []string{"address"},
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Carrier.VoidLabel",
@@ -98,6 +99,7 @@ func (carrierStepsImpl) BuyLabel(ctx runtime.Context, address string, opts ...ru
 
 var carrierBookPickupDef = &gen.Step{
 	Name:   "Carrier.BookPickup",
+	Params: []string{"tracking"},
 	Policy: gen.Policy{Retries: 8, Delay: time.Minute, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 }
 
@@ -204,6 +206,7 @@ type shopStepsImpl struct{}
 
 var shopReserveDef = &gen.Step{
 	Name:   "Shop.Reserve",
+	Params: []string{"item"},
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Shop.Release",
@@ -218,6 +221,7 @@ func (shopStepsImpl) Reserve(ctx runtime.Context, item string, opts ...runtime.S
 
 var shopChargeDef = &gen.Step{
 	Name:   "Shop.Charge",
+	Params: []string{"cents"},
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 30 * time.Second},
 	Rollback: &gen.Step{
 		Name:   "Shop.Refund",
@@ -231,6 +235,7 @@ func (shopStepsImpl) Charge(ctx runtime.Context, cents int64, opts ...runtime.St
 
 var shopAskForReviewDef = &gen.Step{
 	Name:   "Shop.AskForReview",
+	Params: []string{"o"},
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 }
 
@@ -275,8 +280,9 @@ func RegisterCheckout(w *runtime.Worker, shop ShopHandlers) {
 var _ func(runtime.Context, ShopSteps, ShipWorkflow, Order) (string, error) = Checkout
 
 var checkoutDef = &gen.Workflow{
-	Name:   "Checkout",
-	Events: []*gen.Event{reviewDef},
+	Name:    "Checkout",
+	Package: "github.com/sagagen/saga/examples/order",
+	Events:  []*gen.Event{reviewDef},
 }
 
 // CheckoutClient starts and finds instances of the workflow [Checkout].
@@ -389,7 +395,8 @@ func RegisterShip(w *runtime.Worker, carrier CarrierHandlers) {
 var _ func(runtime.Context, CarrierSteps, string) (string, error) = Ship
 
 var shipDef = &gen.Workflow{
-	Name: "Ship",
+	Name:    "Ship",
+	Package: "github.com/sagagen/saga/examples/order",
 }
 
 // ShipClient starts and finds instances of the workflow [Ship].

@@ -13,7 +13,7 @@ import (
 
 // If this line does not compile, the file was generated for a newer runtime: upgrade
 // github.com/sagagen/saga.
-const _ = gen.SupportsVersion1
+const _ = gen.SupportsVersion2
 
 // ShopSteps is how a workflow calls the steps of [Shop]. Take it as a parameter of the workflow.
 type ShopSteps interface {
@@ -112,6 +112,7 @@ type shopStepsImpl struct{}
 
 var shopReserveDef = &gen.Step{
 	Name:   "Shop.Reserve",
+	Params: []string{"item"},
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Shop.Release",
@@ -126,6 +127,7 @@ func (shopStepsImpl) Reserve(ctx runtime.Context, item string, opts ...runtime.S
 
 var shopChargeDef = &gen.Step{
 	Name:   "Shop.Charge",
+	Params: []string{"dollars"},
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Shop.Refund",
@@ -140,6 +142,7 @@ func (shopStepsImpl) Charge(ctx runtime.Context, dollars int, opts ...runtime.St
 
 var shopPriceDef = &gen.Step{
 	Name:   "Shop.Price",
+	Params: []string{"item"},
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 }
 
@@ -184,6 +187,7 @@ var _ func(runtime.Context, ShopSteps, int) error = Bill
 
 var billDef = &gen.Workflow{
 	Name:        "Bill",
+	Package:     "github.com/sagagen/saga/examples/shop",
 	Concurrency: 1,
 	Rate:        100,
 	RatePeriod:  time.Second,
@@ -298,7 +302,8 @@ func RegisterBuy(w *runtime.Worker, shop ShopHandlers) {
 var _ func(runtime.Context, ShopSteps, Order) (string, error) = Buy
 
 var buyDef = &gen.Workflow{
-	Name: "Buy",
+	Name:    "Buy",
+	Package: "github.com/sagagen/saga/examples/shop",
 }
 
 // BuyClient starts and finds instances of the workflow [Buy].
@@ -404,8 +409,9 @@ func RegisterRent(w *runtime.Worker) {
 var _ func(runtime.Context, BuyWorkflow, Order) (string, error) = Rent
 
 var rentDef = &gen.Workflow{
-	Name:   "Rent",
-	Events: []*gen.Event{returnDef},
+	Name:    "Rent",
+	Package: "github.com/sagagen/saga/examples/shop",
+	Events:  []*gen.Event{returnDef},
 }
 
 // RentClient starts and finds instances of the workflow [Rent].
@@ -517,8 +523,9 @@ func registerTry(w *runtime.Worker, shop ShopHandlers) {
 var _ func(runtime.Context, ShopSteps) error = try
 
 var tryDef = &gen.Workflow{
-	Name:   "try",
-	Events: []*gen.Event{returnDef},
+	Name:    "try",
+	Package: "github.com/sagagen/saga/examples/shop",
+	Events:  []*gen.Event{returnDef},
 }
 
 // tryClient starts and finds instances of the workflow [try].

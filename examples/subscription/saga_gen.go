@@ -13,7 +13,7 @@ import (
 
 // If this line does not compile, the file was generated for a newer runtime: upgrade
 // github.com/sagagen/saga.
-const _ = gen.SupportsVersion1
+const _ = gen.SupportsVersion2
 
 // BillingSteps is how a workflow calls the steps of [Billing]. Take it as a parameter of the
 // workflow.
@@ -86,6 +86,7 @@ type billingStepsImpl struct{}
 
 var billingChargeDef = &gen.Step{
 	Name:   "Billing.Charge",
+	Params: []string{"month", "cents"},
 	Policy: gen.Policy{Retries: 3, Delay: 24 * time.Hour, Backoff: gen.Constant, MaxDelay: 24 * time.Hour, Jitter: 0, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Billing.Refund",
@@ -100,6 +101,7 @@ func (billingStepsImpl) Charge(ctx runtime.Context, month time.Time, cents int64
 
 var billingGrantAccessDef = &gen.Step{
 	Name:   "Billing.GrantAccess",
+	Params: []string{"month"},
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 }
 
@@ -141,8 +143,9 @@ func RegisterSubscribe(w *runtime.Worker, billing BillingHandlers) {
 var _ func(runtime.Context, BillingSteps, Subscription) error = Subscribe
 
 var subscribeDef = &gen.Workflow{
-	Name:   "Subscribe",
-	Events: []*gen.Event{priceChangeDef},
+	Name:    "Subscribe",
+	Package: "github.com/sagagen/saga/examples/subscription",
+	Events:  []*gen.Event{priceChangeDef},
 }
 
 // SubscribeClient starts and finds instances of the workflow [Subscribe].

@@ -13,7 +13,7 @@ import (
 
 // If this line does not compile, the file was generated for a newer runtime: upgrade
 // github.com/sagagen/saga.
-const _ = gen.SupportsVersion1
+const _ = gen.SupportsVersion2
 
 // BankSteps is how a workflow calls the steps of [Bank]. Take it as a parameter of the workflow.
 type BankSteps interface {
@@ -97,6 +97,7 @@ type bankStepsImpl struct{}
 
 var bankDebitDef = &gen.Step{
 	Name:   "Bank.Debit",
+	Params: []string{"p"},
 	Policy: gen.Policy{Retries: 3, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 30 * time.Second},
 	Rollback: &gen.Step{
 		Name:   "Bank.Refund",
@@ -110,6 +111,7 @@ func (bankStepsImpl) Debit(ctx runtime.Context, p Payment, opts ...runtime.StepO
 
 var bankCreditDef = &gen.Step{
 	Name:   "Bank.Credit",
+	Params: []string{"p"},
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Bank.Reclaim",
@@ -133,7 +135,8 @@ func RegisterTransfer(w *runtime.Worker, bank BankHandlers) {
 var _ func(runtime.Context, BankSteps, Request) (Receipt, error) = Transfer
 
 var transferDef = &gen.Workflow{
-	Name: "Transfer",
+	Name:    "Transfer",
+	Package: "github.com/sagagen/saga/examples/transfer",
 }
 
 // TransferClient starts and finds instances of the workflow [Transfer].

@@ -12,7 +12,7 @@ import (
 
 // If this line does not compile, the file was generated for a newer runtime: upgrade
 // github.com/sagagen/saga.
-const _ = gen.SupportsVersion1
+const _ = gen.SupportsVersion2
 
 // AgencySteps is how a workflow calls the steps of [Agency]. Take it as a parameter of the
 // workflow.
@@ -203,6 +203,7 @@ type agencyStepsImpl struct{}
 
 var agencyChargeDef = &gen.Step{
 	Name:   "Agency.Charge",
+	Params: []string{"cents"},
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Agency.Refund",
@@ -217,6 +218,7 @@ func (agencyStepsImpl) Charge(ctx runtime.Context, cents int64, opts ...runtime.
 
 var agencyHoldFlightDef = &gen.Step{
 	Name:   "Agency.HoldFlight",
+	Params: []string{"leg"},
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Agency.Release",
@@ -231,6 +233,7 @@ func (agencyStepsImpl) HoldFlight(ctx runtime.Context, leg string, opts ...runti
 
 var agencyHoldCarDef = &gen.Step{
 	Name:   "Agency.HoldCar",
+	Params: []string{"city"},
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Agency.Release",
@@ -245,6 +248,7 @@ func (agencyStepsImpl) HoldCar(ctx runtime.Context, city string, opts ...runtime
 
 var agencyHoldRoomDef = &gen.Step{
 	Name:   "Agency.HoldRoom",
+	Params: []string{"hotel"},
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Agency.Release",
@@ -259,6 +263,7 @@ func (agencyStepsImpl) HoldRoom(ctx runtime.Context, hotel string, opts ...runti
 
 var agencyConfirmRoomDef = &gen.Step{
 	Name:   "Agency.ConfirmRoom",
+	Params: []string{"hotel"},
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 }
 
@@ -269,6 +274,7 @@ func (agencyStepsImpl) ConfirmRoom(ctx runtime.Context, hotel string, opts ...ru
 
 var agencyIssueTicketsDef = &gen.Step{
 	Name:   "Agency.IssueTickets",
+	Params: []string{"city"},
 	Policy: gen.Policy{Retries: gen.Unlimited, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 }
 
@@ -279,6 +285,7 @@ func (agencyStepsImpl) IssueTickets(ctx runtime.Context, city string, opts ...ru
 
 var agencyMailDef = &gen.Step{
 	Name:   "Agency.Mail",
+	Params: []string{"text"},
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 }
 
@@ -302,6 +309,7 @@ var _ func(runtime.Context, AgencySteps, Trip) (string, error) = Book
 
 var bookDef = &gen.Workflow{
 	Name:             "Book",
+	Package:          "github.com/sagagen/saga/examples/trip",
 	ParallelRollback: true,
 }
 

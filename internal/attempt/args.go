@@ -2,12 +2,12 @@ package attempt
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 
 	"github.com/sagagen/saga/internal/engine"
-	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/payload"
+	"github.com/sagagen/saga/internal/shape"
 )
 
 // Body decodes a handler's arguments, and calls it unless Args reports an error.
@@ -16,6 +16,8 @@ type Body func(context.Context, *Args) (any, error)
 // Args are the stored arguments of an attempt.
 type Args struct {
 	attempt *engine.Attempt
+	params  shape.Params
+	warner  *payload.Warner
 	probing bool
 	err     error
 }
@@ -23,36 +25,37 @@ type Args struct {
 var errProbed = errors.New("only the arguments were wanted")
 
 // NewArgs returns the arguments of an attempt.
-func NewArgs(a *engine.Attempt) *Args { return &Args{attempt: a} }
+func NewArgs(a *engine.Attempt, warner *payload.Warner) *Args {
+	return &Args{attempt: a, warner: warner}
+}
 
 // Probe returns why a body could not decode an attempt's arguments. The handler is not called.
-func Probe(body Body, a *engine.Attempt) error {
-	args := &Args{attempt: a, probing: true}
+func Probe(body Body, a *engine.Attempt, warner *payload.Warner) error {
+	args := &Args{attempt: a, warner: warner, probing: true}
 	_, _ = body(context.Background(), args) // it returns what Err gave it
 	return args.err
 }
 
-// Params decodes the step's parameters by position. One that was not stored stays zero.
+// Declare says what the step's parameters are called, and how they have changed.
+func (a *Args) Declare(params shape.Params) { a.params = params }
+
+// Params decodes the step's parameters. One that was not stored stays zero.
 func (a *Args) Params(ptrs ...any) {
-	// Most steps have one parameter. What stands between the brackets is then a value, and need not be parsed twice.
-	if p := a.attempt.Params; len(ptrs) == 1 && len(p) > 2 && p[0] == '[' && history.Unmarshal(p[1:len(p)-1], ptrs[0]) == nil {
-		return
-	}
-	var stored []json.RawMessage
-	a.decode("the input", a.attempt.Params, &stored)
-	for i := range min(len(ptrs), len(stored)) {
-		a.decode("a parameter", stored[i], ptrs[i])
-	}
+	const what = "a parameter"
+	a.check(what, payload.DecodeParams(a.attempt.Params, a.params, ptrs, func(err error) { a.misread(what, err) }))
 }
 
 // Handler returns the durable name that the attempt is for.
 func (a *Args) Handler() string { return a.attempt.Handler }
 
-// HasOutput reports whether the step being undone stored an output.
-func (a *Args) HasOutput() bool { return a.attempt.Forward.Output != nil }
+// StoredOutput returns the output of the step being undone.
+func (a *Args) StoredOutput() payload.Value { return a.attempt.Forward.Output }
 
 // Output decodes the output of the step being undone.
-func (a *Args) Output(ptr any) { a.decode("the output", a.attempt.Forward.Output, ptr) }
+func (a *Args) Output(ptr any) {
+	const what = "the output"
+	a.check(what, payload.Decode(a.StoredOutput(), ptr, func(err error) { a.misread(what, err) }))
+}
 
 // Cause returns the error that the rollback is for.
 func (a *Args) Cause() error { return a.attempt.Cause.AsError() }
@@ -71,8 +74,16 @@ func (a *Args) Unfit(err error) error {
 	return err
 }
 
-func (a *Args) decode(what string, p history.Payload, ptr any) {
-	if err := history.Unmarshal(p, ptr); err != nil && a.err == nil {
-		a.err = fmt.Errorf("%s stored for %s no longer decodes: %w", what, a.attempt.Handler, err)
+func (a *Args) misread(what string, err error) {
+	a.warner.Misread(what+" stored for "+a.attempt.Handler, err)
+}
+
+func (a *Args) check(what string, err error) {
+	if err != nil && a.err == nil {
+		a.err = undecodable(what, a.attempt.Handler, err)
 	}
+}
+
+func undecodable(what, handler string, err error) error {
+	return fmt.Errorf("%s stored for %s no longer decodes: %w", what, handler, err)
 }

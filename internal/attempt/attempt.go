@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/engine"
-	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/payload"
 )
 
 // Info describes a running attempt.
@@ -19,9 +19,11 @@ type Info struct {
 	Metadata   map[string]string
 
 	// Save makes a checkpoint durable.
-	Save func(context.Context, history.Payload) error
+	Save   func(context.Context, engine.Checkpoint) error
+	Warner *payload.Warner
 
 	keySpent atomic.Bool
+	misfit   atomic.Pointer[error]
 }
 
 // SpendKey reports whether this is the first time that the running body uses its key to guard a transaction. A second
@@ -30,7 +32,27 @@ func (i *Info) SpendKey() bool { return !i.keySpent.Swap(true) }
 
 // Again returns the attempt as a second run of its body would find it.
 func (i *Info) Again() *Info {
-	return &Info{Attempt: i.Attempt, InstanceID: i.InstanceID, Workflow: i.Workflow, Metadata: i.Metadata, Save: i.Save}
+	return &Info{Attempt: i.Attempt, InstanceID: i.InstanceID, Workflow: i.Workflow, Metadata: i.Metadata, Save: i.Save, Warner: i.Warner}
+}
+
+// Decode decodes a value that a body reads while it runs, such as its checkpoint. If the value no longer fits, the attempt
+// counts as one that this code cannot run, whatever the body goes on to return: retrying would end in a rollback. A body
+// may still try another type.
+func (i *Info) Decode(what string, v payload.Value, ptr any) error {
+	err := payload.Decode(v, ptr, func(err error) { i.Warner.Misread(what+" stored for "+i.Handler, err) })
+	if err != nil {
+		err = undecodable(what, i.Handler, err)
+	}
+	i.misfit.Store(&err)
+	return err
+}
+
+// Misfit returns the error of the latest Decode.
+func (i *Info) Misfit() error {
+	if err := i.misfit.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 type contextKey struct{}

@@ -13,7 +13,7 @@ import (
 
 // If this line does not compile, the file was generated for a newer runtime: upgrade
 // github.com/sagagen/saga.
-const _ = gen.SupportsVersion1
+const _ = gen.SupportsVersion2
 
 // BankSteps is how a workflow calls the steps of [Bank]. Take it as a parameter of the workflow.
 type BankSteps interface {
@@ -93,6 +93,7 @@ type bankStepsImpl struct{}
 
 var bankDebitDef = &gen.Step{
 	Name:   "Bank.Debit",
+	Params: []string{"o"},
 	Policy: gen.Policy{Retries: 0, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Bank.Refund",
@@ -107,6 +108,7 @@ func (bankStepsImpl) Debit(ctx runtime.Context, o Order, opts ...runtime.StepOpt
 
 var bankCreditDef = &gen.Step{
 	Name:   "Bank.Credit",
+	Params: []string{"o"},
 	Policy: gen.Policy{Retries: 0, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Bank.Reclaim",
@@ -152,7 +154,8 @@ func RegisterPayout(w *runtime.Worker, bank BankHandlers) {
 var _ func(runtime.Context, BankSteps, Order) error = Payout
 
 var payoutDef = &gen.Workflow{
-	Name: "Payout",
+	Name:    "Payout",
+	Package: "github.com/sagagen/saga/internal/chaos",
 }
 
 // PayoutClient starts and finds instances of the workflow [Payout].
@@ -267,8 +270,9 @@ func RegisterTransfer(w *runtime.Worker, bank BankHandlers) {
 var _ func(runtime.Context, BankSteps, PayoutWorkflow, Order) error = Transfer
 
 var transferDef = &gen.Workflow{
-	Name:   "Transfer",
-	Events: []*gen.Event{verdictDef},
+	Name:    "Transfer",
+	Package: "github.com/sagagen/saga/internal/chaos",
+	Events:  []*gen.Event{verdictDef},
 }
 
 // TransferClient starts and finds instances of the workflow [Transfer].

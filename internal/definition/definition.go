@@ -6,18 +6,19 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
-	"strings"
 	"time"
 
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/shape"
 )
 
-// Workflow describes a workflow.
+// Workflow describes a workflow as the last worker to start with it has it. Events and Input are for programs that read
+// format 1; senders go by Variants.
 type Workflow struct {
 	Name        string        `json:"name"`
 	Aliases     []string      `json:"aliases,omitempty"`
 	Events      []Event       `json:"events,omitempty"`
-	Input       *Shape        `json:"input,omitempty"`
+	Input       *shape.Shape  `json:"input,omitempty"`
 	Timeout     time.Duration `json:"timeout,omitempty"`
 	Parallel    bool          `json:"parallel,omitempty"`
 	KeepGoing   bool          `json:"keep_going,omitempty"`
@@ -29,6 +30,9 @@ type Workflow struct {
 	Rollbacks []string `json:"rollbacks,omitempty"`
 	// Dropped is set while unfinished instances may need a handler that an earlier definition had and this one has not.
 	Dropped bool `json:"dropped,omitempty"`
+
+	// Variants are what all the workers take, which differs between them during a deployment.
+	Variants Variants `json:"variants,omitempty"`
 }
 
 // Handler describes a step, or a rollback.
@@ -46,31 +50,16 @@ type Worker struct {
 	Workflows []string  `json:"workflows"`
 }
 
-// Event describes an event that a workflow takes.
+// Event describes an event that a workflow takes, in the terms of format 1.
 type Event struct {
-	Name   string `json:"name"`
-	GoType string `json:"go_type"`
-	Shape  *Shape `json:"shape"`
+	Name   string       `json:"name"`
+	GoType string       `json:"go_type"`
+	Shape  *shape.Shape `json:"shape"`
 }
 
 // NewEvent describes the event whose payloads have type t.
 func NewEvent(name string, t reflect.Type) Event {
-	return Event{Name: name, GoType: goType(t), Shape: ShapeOf(t)}
-}
-
-// ShapeOf describes the JSON that decodes into t. It returns nil for no type.
-func ShapeOf(t reflect.Type) *Shape {
-	if t == nil {
-		return nil
-	}
-	return shapeOf(t, map[reflect.Type]bool{})
-}
-
-func goType(t reflect.Type) string {
-	if t == nil {
-		return ""
-	}
-	return t.PkgPath() + " " + t.String()
+	return Event{Name: name, GoType: t.PkgPath() + " " + t.String(), Shape: shape.Of(t).Outline()}
 }
 
 // Parse reads a stored definition. It returns nil for no data.
@@ -83,25 +72,4 @@ func Parse(data []byte) (*Workflow, error) {
 		return nil, fmt.Errorf("the stored definition is damaged: %w", err)
 	}
 	return &w, nil
-}
-
-// Check says why the workflow cannot take an event. typed reports that the value had the event's own Go type.
-func (w *Workflow) Check(name string, value reflect.Type, p history.Payload) (typed bool, err error) {
-	var listed []string
-	for _, e := range w.Events {
-		if listed = append(listed, e.Name); e.Name != name {
-			continue
-		}
-		if e.GoType == goType(value) {
-			return true, nil
-		}
-		if err := e.Shape.Check(p); err != nil {
-			return false, fmt.Errorf("the payload is not that of the event %s: %w", name, err)
-		}
-		return false, nil
-	}
-	if listed == nil {
-		return false, fmt.Errorf("the workflow %s does not list the event %q, or any other; add events=%s to its directive", w.Name, name, name)
-	}
-	return false, fmt.Errorf("the workflow %s does not list the event %q; it takes %s", w.Name, name, strings.Join(listed, ", "))
 }

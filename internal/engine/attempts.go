@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/payload"
 )
 
 // AttemptID names one attempt at a step or at its rollback.
@@ -21,12 +22,18 @@ type Attempt struct {
 	Key        string // the idempotency key
 	Count      int
 	Timeout    time.Duration
-	Params     history.Payload
-	Checkpoint history.Payload
+	Params     payload.Value
+	Checkpoint Checkpoint
 
 	// For a rollback.
 	Forward Forward
 	Cause   *history.Error
+}
+
+// Checkpoint is the progress that an attempt has stored for the next.
+type Checkpoint struct {
+	payload.Value
+	GoType string // the name of its type, which no signature shows
 }
 
 // Forward is what a rollback knows of the step that it undoes.
@@ -34,7 +41,7 @@ type Forward struct {
 	Name    string
 	Key     string
 	Attempt int
-	Output  history.Payload
+	Output  payload.Value
 	Err     *history.Error
 }
 
@@ -60,7 +67,10 @@ func (m *Machine) attempt(o *op, undo bool) Attempt {
 	a := Attempt{
 		AttemptID: AttemptID{o.Op, undo, t.failed + 1},
 		Handler:   o.Name, Key: stepKey(m.keyOf(o), o.Op), Count: o.count,
-		Timeout: o.Policy.Timeout, Params: o.Payload, Checkpoint: t.checkpoint,
+		Timeout: o.Policy.Timeout, Params: o.Value(),
+	}
+	if t.checkpoint != nil {
+		a.Checkpoint = Checkpoint{Value: t.checkpoint.Value(), GoType: t.checkpoint.Name}
 	}
 	if undo {
 		a.Forward = Forward{Name: o.Name, Key: a.Key, Attempt: max(1, o.tries.last), Output: o.output, Err: o.err}

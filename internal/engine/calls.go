@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/payload"
 )
 
 // maxRefusals is how many calls in one turn may be refused before the code counts as spinning.
@@ -29,7 +30,7 @@ type call struct {
 	waited bool // its coroutine still waits for it
 	joined bool // and goes on waiting if it is cancelled
 	ended  bool
-	output history.Payload
+	output payload.Value
 	err    error
 }
 
@@ -46,6 +47,7 @@ type StepCall struct {
 	Undo       string
 	UndoPolicy history.Policy
 	Params     []any
+	ParamNames []string
 
 	// For code that compensates by itself. With Join, a cancelled call returns only when its step has ended, and with
 	// the output if there is one. Started is given the idempotency key once the step has begun, in replay too.
@@ -55,12 +57,12 @@ type StepCall struct {
 
 // Step runs a step and decodes its output into out.
 func Step(ctx Context, s StepCall, out any) error {
-	if s.Params == nil {
-		s.Params = []any{}
-	}
 	e := history.Event{Kind: history.StepStarted, Name: s.Name, Policy: s.Policy, Undo: s.Undo, UndoPolicy: s.UndoPolicy}
-	c, err := launch(ctx, &e, s.Aliases, func(e *history.Event) (err error) {
-		e.Payload, err = history.Marshal("the input of "+s.Name, s.Params)
+	c, err := launch(ctx, &e, s.Aliases, func(e *history.Event) error {
+		what := "the input of " + s.Name
+		params, err := history.NewParams(what, s.ParamNames, s.Params)
+		e.SetValue(params)
+		ctx.node.r.checkText(what, s.Params, params)
 		return err
 	})
 	if err != nil {
@@ -112,6 +114,7 @@ func Wait(ctx Context, w WaitCall, out any) error {
 type ChildCall struct {
 	Name     string
 	Aliases  []string
+	Package  string // its digest, if it is known
 	Input    any
 	ID       *string // nil to derive one
 	Metadata map[string]string
@@ -121,7 +124,7 @@ type ChildCall struct {
 // Child runs a child workflow and decodes its output into out. For a detached one it waits only until it exists.
 func Child(ctx Context, c ChildCall, out any) error {
 	r := ctx.enter()
-	e := history.Event{Kind: history.ChildStarted, Name: c.Name, Flags: history.Detached.If(c.Detached), Metadata: r.start.Metadata}
+	e := history.Event{Kind: history.ChildStarted, Name: c.Name, Package: c.Package, Flags: history.Detached.If(c.Detached), Metadata: r.start.Metadata}
 	if len(c.Metadata) > 0 {
 		e.Metadata = map[string]string{}
 		maps.Copy(e.Metadata, r.start.Metadata)
@@ -137,7 +140,8 @@ func Child(ctx Context, c ChildCall, out any) error {
 		if err = history.CheckMetadata(e.Metadata); err != nil {
 			return err
 		}
-		e.Payload, err = history.Marshal("the input of "+c.Name, c.Input)
+		input, err := r.encode("the input of "+c.Name, c.Input)
+		e.SetValue(input)
 		return err
 	})
 }
@@ -162,6 +166,9 @@ func launch(ctx Context, e *history.Event, aliases []string, prepare func(*histo
 	if err == nil && prepare != nil {
 		err = prepare(e)
 	}
+	if err == nil && (r.panics.rehearsing || !r.hasRecorded(e)) {
+		err = r.checkPanic()
+	}
 	if err != nil {
 		return nil, r.refuse(err)
 	}
@@ -173,10 +180,8 @@ func launch(ctx Context, e *history.Event, aliases []string, prepare func(*histo
 
 func (c *call) await(ctx Context, out any) error {
 	ctx.node.r.block(ctx.node, c)
-	if c.err == nil && c.output != nil {
-		if err := history.Unmarshal(c.output, out); err != nil {
-			ctx.node.r.undecodable("the result of "+describe(c.start), err)
-		}
+	if c.err == nil {
+		ctx.node.r.decode(func() string { return "the result of " + describe(c.start) }, c.output, out)
 	}
 	return c.err
 }
@@ -229,7 +234,7 @@ func (r *runner) resolve(c *call, in input) {
 	if !c.waited || c.joined && !c.ended {
 		return
 	}
-	if c.waited, c.output = false, in.payload; c.err == nil || in.Err == nil { // else it is why a joined call was cancelled
+	if c.waited, c.output = false, in.value; c.err == nil || in.Err == nil { // else it is why a joined call was cancelled
 		c.err = in.Err.AsError()
 	}
 	switch in.Kind {

@@ -124,7 +124,8 @@ func messageKey(msg *history.Event) string {
 func (m *Machine) childStart(o *op) history.Event {
 	return history.Event{
 		Kind: history.WorkflowStarted, Time: m.now, Name: o.Name, N: 1, Key: deriveKey(m.keyOf(o), strconv.Itoa(o.Op)),
-		Payload: o.Payload, Metadata: o.Metadata, Instance: m.cfg.ID, Link: m.keyOf(o), Op: o.Op, Flags: o.Flags,
+		Payload: o.Payload, Stamp: o.Stamp, Package: o.Package, Metadata: o.Metadata,
+		Instance: m.cfg.ID, Link: m.keyOf(o), Op: o.Op, Flags: o.Flags,
 	}
 }
 
@@ -174,7 +175,7 @@ func (m *Machine) receiveFromChild(o *op, msg *history.Event) {
 	switch {
 	case msg.Kind != history.ChildUndone:
 		if o.open() {
-			m.record(history.Event{Kind: msg.Kind, Op: o.Op, Payload: msg.Payload, Err: msg.Err, Flags: msg.Flags})
+			m.record(history.Event{Kind: msg.Kind, Op: o.Op, Payload: msg.Payload, Stamp: msg.Stamp, Err: msg.Err, Flags: msg.Flags})
 		}
 	case msg.Err == nil || msg.N == m.round: // a failure from before the last retry is about to be tried again
 		m.childUndone(o, msg.Err)
@@ -237,7 +238,7 @@ func (m *Machine) reportEnd() {
 		left = history.Errorf("in the child %q, the compensation of %s failed: %w", m.cfg.ID, failures[0].Step, failures[0].Err)
 	}
 	if ending.Kind == history.WorkflowCompleted {
-		m.tellParent(history.Event{Kind: history.ChildCompleted, Payload: ending.Output})
+		m.tellParent(history.Event{Kind: history.ChildCompleted, Payload: ending.Output.JSON, Stamp: ending.Output.Stamp})
 	} else {
 		m.tellParent(history.Event{Kind: history.ChildErrored, Err: ending.Err, Flags: history.Settled.If(left == nil)})
 	}

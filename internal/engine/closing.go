@@ -44,7 +44,8 @@ func (m *Machine) Closing() *Closing {
 		last.Kind = history.WorkflowContinued
 		return &Closing{Events: []history.Event{last}, Next: m.nextRun(m.code.result.next)}
 	default:
-		last.Kind, last.Payload = history.WorkflowCompleted, m.code.result.output
+		last.Kind = history.WorkflowCompleted
+		last.SetValue(m.code.result.output)
 	}
 	unread := m.unreadNotes()
 	return &Closing{Events: append(unread, last), Unread: len(unread), Reports: m.parented()}
@@ -70,7 +71,8 @@ func (m *Machine) unreadNotes() (notes []history.Event) {
 func (m *Machine) nextRun(next *continuation) []history.Event {
 	start := *m.Start
 	start.Time, start.Due, start.Flags = m.now, time.Time{}, start.Flags&^history.Restarted
-	start.Name, start.Payload = next.workflow, next.input
+	start.Name, start.Package = next.workflow, next.pkg
+	start.SetValue(next.input)
 	start.N, start.Key = start.N+1, deriveKey(start.Key, "next")
 	events := []history.Event{start}
 	for _, n := range m.unreadEvents() {
@@ -79,24 +81,4 @@ func (m *Machine) nextRun(next *continuation) []history.Event {
 		events = append(events, e)
 	}
 	return events
-}
-
-// continuation is the error that a workflow returns to go on as a new run.
-type continuation struct {
-	workflow string
-	input    history.Payload
-}
-
-func (c *continuation) Error() string {
-	return "saga: continue as new: return this error from the workflow's function"
-}
-
-// Continue returns the error that ends this run and starts another of the named workflow.
-func Continue(ctx Context, workflow string, in any) error {
-	ctx.enter()
-	payload, err := history.Marshal("the input of "+workflow, in)
-	if err != nil {
-		return err
-	}
-	return &continuation{workflow, payload}
 }

@@ -58,6 +58,8 @@ func (r *runner) spawn(parent *coroutine, f func()) *coroutine {
 		defer func() {
 			if p := recover(); !finished && !r.dead.Load() {
 				r.out.fault = crashed(p)
+			} else if r.panics.rehearsing && !r.dead.Load() {
+				r.out.fault = panicRecovered
 			}
 			r.unlink(co)
 			r.yielded <- struct{}{}
@@ -164,7 +166,7 @@ func (r *runner) wake(co *coroutine) {
 	for n := co.ctx; n != nil; n = n.parent {
 		delete(n.blocked, co)
 	}
-	if r.returned != nil && !co.undoable && co.call != nil && co.call.idle() && co.call.output == nil { // an event must be handled
+	if r.returned != nil && !co.undoable && co.call != nil && co.call.idle() && co.call.output.JSON == nil { // an event must be handled
 		r.dormant = append(r.dormant, co)
 	} else {
 		r.runnable = append(r.runnable, co)

@@ -10,7 +10,9 @@ import "errors"
 
 // Semantics is the version of the rules that this engine gives to new runs. A change that would make an old history
 // replay differently must raise it, and keep the old behaviour for runs that recorded a lower one.
-const Semantics = 1
+//
+// In version 2, a Scope is undone if its function joins an error to a continuation.
+const Semantics = 2
 
 // Errors that workflow code can see. Stored errors match them by their text, so the texts never change.
 var (

@@ -20,6 +20,10 @@ type waiter struct {
 func Go(ctx Context, f func() error) *Task {
 	r := ctx.enter()
 	t, parent := &Task{}, r.current
+	if t.err = r.checkPanicBeforeWait(); t.err != nil {
+		r.finish(t)
+		return t
+	}
 	born := parent.scope
 	co := r.spawn(parent, func() {
 		if t.err = f(); !r.dead.Load() {
@@ -57,6 +61,9 @@ func (t *Task) Err() error { return t.err }
 // await blocks until the waiter is satisfied by those of the tasks that have not ended, or ctx is cancelled.
 func (r *runner) await(ctx Context, w *waiter, tasks []*Task) error {
 	if err := ctx.node.cause(); err != nil {
+		return r.refuse(err)
+	}
+	if err := r.checkPanicBeforeWait(); err != nil {
 		return r.refuse(err)
 	}
 	w.co = r.current

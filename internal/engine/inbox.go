@@ -29,15 +29,26 @@ func (m *Machine) Receive(msg history.Event, now time.Time) {
 }
 
 func (m *Machine) receiveEvent(msg *history.Event) {
-	if !msg.Flags.Has(history.Typed) {
-		if err := m.cfg.Workflow.CheckEvent(msg.Name, msg.Payload); err != nil {
-			m.record(history.Event{Kind: history.EventRejected, Name: msg.Name, Payload: msg.Payload, Err: history.Capture(err)})
-			return
-		}
+	if err := m.cfg.Workflow.Events.Reject(msg); err != nil {
+		m.record(history.Event{Kind: history.EventRejected, Name: msg.Name, Payload: msg.Payload, Err: history.Capture(err)})
+		return
 	}
-	m.record(history.Event{Kind: history.EventReceived, Name: msg.Name, Payload: msg.Payload, Due: msg.Time})
+	m.record(history.Event{Kind: history.EventReceived, Name: msg.Name, Payload: msg.Payload, Stamp: msg.Stamp, Accepted: msg.Accepted, Due: msg.Time})
 	if m.end != nil {
 		m.recordUnread()
+	}
+	m.stickIfUnlisted(msg)
+}
+
+// stickIfUnlisted leaves the run to other code if it has an unread event that this code does not know. Going on without
+// the event could time out the wait that it was meant for.
+func (m *Machine) stickIfUnlisted(e *history.Event) {
+	isGoingForward := m.end == nil && m.failure == nil && !m.cancelled && !m.timedOut
+	if !isGoingForward || m.fault != nil {
+		return
+	}
+	if err := m.cfg.Workflow.Events.CheckListed(e); err != nil {
+		m.fault = &fault{err: err}
 	}
 }
 

@@ -5,19 +5,33 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/payload"
 )
 
 // Workflow is the code that a machine runs.
 type Workflow struct {
 	// Run is the function, between encoded payloads.
-	Run     func(Context, history.Payload) (history.Payload, error)
+	Run     func(Context, payload.Value) (payload.Value, error)
 	Timeout time.Duration
 	Flags   history.Flags // Parallel and KeepGoing
 
+	// RunsOnce says that the function must not be replayed, because it calls a test's mocks. Its instances stay in memory.
+	RunsOnce bool
+
 	// Probe says why an attempt could not run, without running it.
 	Probe func(Attempt) error
-	// CheckEvent says why a payload is not that of the named event. It passes events that the workflow does not list.
-	CheckEvent func(name string, p history.Payload) error
+	// Events are those that the workflow lists.
+	Events EventList
+}
+
+// EventList judges the events that reach a workflow.
+type EventList interface {
+	// Reject says why an event that has just come must be turned away, since it never fitted the workflow.
+	Reject(e *history.Event) error
+	// CheckListed says why an event that was accepted for the workflow is unknown to this code.
+	CheckListed(e *history.Event) error
+	// CheckReadable says why a wait could not take an event.
+	CheckReadable(e *history.Event) error
 }
 
 // Watchdog tells a machine when workflow code has held on to its turn for too long.
@@ -30,6 +44,7 @@ type Watchdog interface {
 type Config struct {
 	ID       string
 	Workflow *Workflow
+	Warner   *payload.Warner
 	Grace    time.Duration
 	Watchdog Watchdog
 	Logger   *slog.Logger
@@ -48,6 +63,7 @@ type Machine struct {
 	planned  bool    // the instance's own rollback has been looked for
 	retryNow bool
 	barred   bool
+	pkg      string // the digest of the code's package
 
 	reviews    []*op
 	agenda     agenda
@@ -79,6 +95,9 @@ func Load(cfg Config, events []history.Event, now time.Time) (*Machine, error) {
 	if m.failure == nil && m.end == nil {
 		m.loadCode(events)
 	}
+	for _, e := range m.UnreadEvents() {
+		m.stickIfUnlisted(e)
+	}
 	m.scheduleTimeout()
 	m.reviewAll()
 	return m, nil
@@ -91,6 +110,9 @@ func (m *Machine) loadCode(events []history.Event) {
 		m.feed(&events[i], i+1, !m.paused || i < m.pausedAt)
 	}
 }
+
+// SetPackage gives the digest of the code's package. A run that the machine begins is that package's from then on.
+func (m *Machine) SetPackage(digest string) { m.pkg = digest }
 
 // Rerun discards the run's coroutines, to be replayed from events, its whole history. Attempts go on undisturbed.
 func (m *Machine) Rerun(events []history.Event) {
@@ -138,7 +160,7 @@ func (m *Machine) runCode() bool {
 	if m.began == nil {
 		return m.begin()
 	}
-	turn, ran := m.code.turn(m.now)
+	turn, ran := m.takeTurn(m.now)
 	if !ran {
 		return m.afterCode()
 	}
@@ -166,6 +188,9 @@ func (m *Machine) begin() bool {
 		return false
 	}
 	began := history.Event{Kind: history.RunBegan, N: Semantics, Flags: m.cfg.Workflow.Flags}
+	if m.pkg != m.Start.Package {
+		began.Package = m.pkg
+	}
 	if timeout := m.cfg.Workflow.Timeout; timeout > 0 {
 		began.Due = m.now.Add(timeout)
 	}
@@ -218,14 +243,17 @@ func (m *Machine) adopt(e *history.Event) {
 func (m *Machine) feed(e *history.Event, pos int, replay bool) {
 	switch {
 	case isInput(e.Kind) && !e.Flags.Has(history.Marked):
-		in := input{Event: e, pos: pos, payload: e.Payload, replay: replay}
+		in := input{Event: e, pos: pos, value: e.Value(), replay: replay}
 		if e.Kind == history.WaitCompleted {
-			in.payload = m.events[e.N-1].Payload
+			in.value = m.events[e.N-1].Value()
 		}
 		m.code.inputs = append(m.code.inputs, in)
-	case (isCommand(e.Kind) || e.Flags.Has(history.Marked)) && !m.code.begun:
+	case !isCommand(e.Kind) && !e.Flags.Has(history.Marked):
+		return
+	case !m.code.begun:
 		m.code.recorded = append(m.code.recorded, recorded{e, pos})
 	}
+	m.code.fed = append(m.code.fed, recorded{e, pos})
 }
 
 // react arranges for what follows from a new event.

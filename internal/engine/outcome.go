@@ -5,11 +5,12 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/payload"
 )
 
 // Outcome is how an attempt ended: with an Output or an Err, or else with neither, as if it had never run.
 type Outcome struct {
-	Output history.Payload
+	Output payload.Value
 	Err    *history.Error
 
 	Final      bool // do not retry
@@ -29,7 +30,7 @@ func (m *Machine) Returned(id AttemptID, out Outcome, now time.Time) {
 			o.localStrays--
 			m.strayCount--
 			if m.end == nil && o.Undo != "" {
-				m.record(history.Event{Kind: history.AttemptReturned, Op: o.Op, Attempt: id.Number, Payload: out.Output})
+				m.record(history.Event{Kind: history.AttemptReturned, Op: o.Op, Attempt: id.Number, Payload: out.Output.JSON, Stamp: out.Output.Stamp})
 			}
 		}
 		return
@@ -37,10 +38,10 @@ func (m *Machine) Returned(id AttemptID, out Outcome, now time.Time) {
 	m.land(o, id.Undo)
 	switch {
 	case m.end != nil || id.Undo && !o.wanted(true):
-	case out.Output != nil && id.Undo:
-		m.record(history.Event{Kind: history.RollbackStepCompleted, Op: o.Op, Attempt: id.Number, Payload: out.Output})
-	case out.Output != nil:
-		m.record(history.Event{Kind: history.StepCompleted, Op: o.Op, Attempt: id.Number, Payload: out.Output})
+	case out.Output.JSON != nil && id.Undo:
+		m.record(history.Event{Kind: history.RollbackStepCompleted, Op: o.Op, Attempt: id.Number, Payload: out.Output.JSON})
+	case out.Output.JSON != nil:
+		m.record(history.Event{Kind: history.StepCompleted, Op: o.Op, Attempt: id.Number, Payload: out.Output.JSON, Stamp: out.Output.Stamp})
 	case out.Err != nil:
 		m.attemptFailed(o, id, out, 0)
 	case out.Unfit != nil && o.wanted(id.Undo) && m.fault == nil:
@@ -86,7 +87,7 @@ func (m *Machine) attemptFailed(o *op, id AttemptID, out Outcome, flags history.
 }
 
 // Checkpoint records an attempt's progress for the next attempt.
-func (m *Machine) Checkpoint(id AttemptID, p history.Payload, now time.Time) error {
+func (m *Machine) Checkpoint(id AttemptID, c Checkpoint, now time.Time) error {
 	m.now = now
 	if m.end != nil || !m.current(id) {
 		return fmt.Errorf("%w: the attempt has ended", ErrCancelled)
@@ -94,7 +95,7 @@ func (m *Machine) Checkpoint(id AttemptID, p history.Payload, now time.Time) err
 	if !id.Undo && m.size >= history.MaxRun {
 		return errRunTooLarge
 	}
-	m.record(history.Event{Kind: history.Checkpointed, Op: id.Op, Payload: p, Flags: history.OnUndo.If(id.Undo)})
+	m.record(history.Event{Kind: history.Checkpointed, Op: id.Op, Name: c.GoType, Payload: c.JSON, Stamp: c.Stamp, Flags: history.OnUndo.If(id.Undo)})
 	return nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/payload"
 )
 
 // command matches a call that code makes against the next recorded one, by kind and name, and returns the recorded
@@ -36,6 +37,12 @@ func (r *runner) nextRecorded() *history.Event {
 		}
 	}
 	return nil
+}
+
+// hasRecorded reports whether the call that code must make next has e's kind and name.
+func (r *runner) hasRecorded(e *history.Event) bool {
+	old := r.nextRecorded()
+	return old != nil && old.Kind == e.Kind && old.Name == e.Name
 }
 
 func isRetiredPatch(e *history.Event) bool {
@@ -94,18 +101,6 @@ func caller() string {
 	return "an unknown place"
 }
 
-// Decode decodes a stored payload for workflow code. If it no longer fits, the run is stuck, and Decode does not return.
-func Decode(ctx Context, what string, p history.Payload, v any) {
-	r := ctx.enter()
-	if err := history.Unmarshal(p, v); err != nil {
-		r.undecodable(what, err)
-	}
-}
-
-func (r *runner) undecodable(what string, err error) {
-	r.halt(&fault{err: fmt.Errorf("%s no longer decodes: %w", what, err)})
-}
-
 // Patched reports whether the run takes the new side of a change: it does unless it has already been past this point
 // without it. With retired, the old side is gone, and code that has dropped the call too can pass over the marker.
 func Patched(ctx Context, change string, retired bool) bool {
@@ -148,7 +143,9 @@ func Pin(ctx Context, f func() (any, error), out any) {
 			if failure != nil {
 				ctx.enter().halt(&fault{err: failure})
 			}
-			e.Payload, err = history.Marshal("the value of a side effect", value)
+			var encoded payload.Value
+			encoded, err = r.encode("the value of a side effect", value)
+			e.SetValue(encoded)
 		}
 		if ctx.enter(); err != nil {
 			r.halt(&fault{err: fmt.Errorf("at %s: %w", caller(), err)})
@@ -156,7 +153,7 @@ func Pin(ctx Context, f func() (any, error), out any) {
 	}
 	r.ops++
 	e.Op = r.ops
-	Decode(ctx, "the value of a side effect", r.command(&e, nil).Payload, out)
+	Decode(ctx, "the value of a side effect", r.command(&e, nil).Value(), out)
 }
 
 func (r *runner) unobserved(f func() (any, error)) (any, error) {
@@ -168,14 +165,14 @@ func (r *runner) unobserved(f func() (any, error)) (any, error) {
 // Publish sets a value that can be read from outside. It is not matched in replay, so calls can be added freely.
 func Publish(ctx Context, key string, value any) {
 	r := ctx.enter()
-	payload, err := history.Marshal("the published value "+key, value)
+	encoded, err := r.encode("the published value "+key, value)
 	if err == nil {
 		err = history.CheckName("the key of a published value", key)
 	}
 	if err != nil {
 		r.halt(&fault{err: fmt.Errorf("at %s: %w", caller(), err)})
 	}
-	e := history.Event{Kind: history.Published, Name: key, Payload: payload}
+	e := history.Event{Kind: history.Published, Name: key, Payload: encoded.JSON}
 	if i := slices.IndexFunc(r.published, func(p history.Event) bool { return p.Name == key }); i >= 0 {
 		r.published[i] = e // only the last value counts: replay publishes the older ones again
 	} else {

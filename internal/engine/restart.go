@@ -19,6 +19,7 @@ func Restart(events []history.Event, step string, n int, now time.Time) ([]histo
 	start := *old.Start
 	start.Time, start.Due, start.Flags = now, time.Time{}, start.Flags|history.Restarted
 	start.N, start.Key = start.N+1, deriveKey(start.Key, "restart")
+	start.Package = old.Package()
 	next := []history.Event{start}
 	if step == "" {
 		return next, nil

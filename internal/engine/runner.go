@@ -1,12 +1,12 @@
 package engine
 
 import (
-	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
 
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/payload"
 )
 
 // runner executes a workflow's function. It gives the code its inputs one at a time, in the order of the history, and
@@ -20,13 +20,16 @@ type runner struct {
 	start *history.Event
 	root  *cancelNode
 
-	begun    bool
-	inputs   []input
-	recorded []recorded
-	last     string    // names the latest input, to say where the code is
-	clock    time.Time // the machine's time, from which new deadlines count
-	now      time.Time // the time of the latest input
-	replay   atomic.Bool
+	begun     bool
+	semantics int
+	fed       []recorded // all inputs and commands so far, from which another runner can replay the code
+	position  int        // of the latest input
+	inputs    []input
+	recorded  []recorded
+	last      string    // names the latest input, to say where the code is
+	clock     time.Time // the machine's time, from which new deadlines count
+	now       time.Time // the time of the latest input
+	replay    atomic.Bool
 
 	ops, steps, size int
 	calls            map[int]*call // those that have not ended
@@ -35,6 +38,7 @@ type runner struct {
 	published        []history.Event
 	refusals         int
 	inSideEffect     bool
+	panics           panicWatch
 
 	returned *result // what the function returned
 	result   *result // the same, once its coroutines are done too
@@ -43,9 +47,9 @@ type runner struct {
 
 type input struct {
 	*history.Event
-	pos     int
-	payload history.Payload
-	replay  bool
+	pos    int
+	value  payload.Value
+	replay bool
 }
 
 type recorded struct {
@@ -54,7 +58,7 @@ type recorded struct {
 }
 
 type result struct {
-	output history.Payload
+	output payload.Value
 	err    error
 	next   *continuation
 }
@@ -103,7 +107,7 @@ func (r *runner) turn(clock time.Time) (turn, bool) {
 	if r.result != nil {
 		return turn{}, true
 	}
-	r.clock, r.now, r.refusals = clock, in.Time, 0
+	r.clock, r.now, r.position, r.refusals = clock, in.Time, in.pos, 0
 	r.size += weight(in.Event)
 	r.replay.Store(in.replay)
 	r.deliver(in)
@@ -129,6 +133,7 @@ func (r *runner) turn(clock time.Time) (turn, bool) {
 func (r *runner) deliver(in input) {
 	switch in.Kind {
 	case history.RunBegan:
+		r.semantics = in.N
 		r.runnable = append(r.runnable, r.spawn(nil, r.main))
 	case history.CancelRequested:
 		r.last = "its cancellation"
@@ -144,13 +149,16 @@ func (r *runner) deliver(in input) {
 }
 
 func (r *runner) main() {
-	output, err := r.cfg.Workflow.Run(Context{r.root}, r.start.Payload)
+	output, err := r.cfg.Workflow.Run(Context{r.root}, r.start.Value())
 	if r.dead.Load() {
 		return
 	}
 	r.returned = &result{output: output, err: err}
-	if errors.As(err, &r.returned.next) {
-		r.returned.err = nil
+	switch next, isAlone := findContinuation(err); {
+	case isAlone:
+		r.returned.next, r.returned.err = next, nil
+	case next != nil:
+		r.returned.err = fmt.Errorf("the workflow has not continued as new, because of another error: %w", err)
 	}
 	if r.returned.err != nil || r.root.err != nil {
 		r.result = r.returned // the rollback deals with what other coroutines have under way

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/sagagen/saga/internal/history"
@@ -46,7 +45,12 @@ func Scope(ctx Context, f func(Context) error) error {
 		defer func() { co.scope = s.parent }()
 		return f(Context{inner})
 	}()
-	if ctx.enter(); err == nil || errors.As(err, new(*continuation)) {
+	ctx.enter()
+	next, isAlone := findContinuation(err)
+	if err == nil || isAlone || next != nil && r.semantics < 2 {
+		return err
+	}
+	if r.checkPanicBeforeWait() != nil {
 		return err
 	}
 	inner.cancel(ErrCancelled, false)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/payload"
 )
 
 // State is what one run's history says.
@@ -61,7 +62,7 @@ type op struct {
 	endPos         int // 0 while it is open
 
 	tries  tries
-	output history.Payload
+	output payload.Value
 	err    *history.Error
 
 	cancel *history.Event // why nothing waits for it any more
@@ -89,7 +90,7 @@ type tries struct {
 	last       int // the latest attempt that the history mentions
 	due        time.Time
 	err        *history.Error
-	checkpoint history.Payload
+	checkpoint *history.Event // the latest, or nil
 
 	queued, running bool // the machine's
 }
@@ -142,6 +143,15 @@ func (s *State) Subject(op int) (start *history.Event, count int) {
 	return nil, 0
 }
 
+// Package returns the digest of the package whose run this is: the one that began it, or else the one that it was started
+// for. It is empty if neither is known.
+func (s *State) Package() string {
+	if s.began != nil && s.began.Package != "" {
+		return s.began.Package
+	}
+	return s.Start.Package
+}
+
 // Failure returns the error that failed the workflow, if one has.
 func (s *State) Failure() *history.Error {
 	if s.failure == nil {
@@ -155,7 +165,7 @@ func (s *State) Ending() *history.Ending {
 	if s.end == nil || s.end.Kind == history.WorkflowContinued {
 		return nil
 	}
-	ending := &history.Ending{Kind: s.end.Kind, Output: s.end.Payload, Err: s.end.Err}
+	ending := &history.Ending{Kind: s.end.Kind, Output: s.end.Value(), Err: s.end.Err}
 	if s.end.Kind == history.WorkflowTerminated {
 		ending.Err = s.Failure()
 	} else {
@@ -226,4 +236,15 @@ func weight(e *history.Event) int {
 		n += len(e.Err.Message)
 	}
 	return n
+}
+
+// UnreadEvents returns the events that a wait of this run may yet take, oldest first.
+func (s *State) UnreadEvents() (events []*history.Event) {
+	if s.end != nil || s.failure != nil {
+		return nil
+	}
+	for _, n := range s.unreadEvents() {
+		events = append(events, s.events[n-1])
+	}
+	return events
 }

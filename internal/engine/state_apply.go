@@ -180,7 +180,7 @@ func (s *State) applyToOp(o *op, e *history.Event) error {
 		o.tries.failed, o.tries.due, o.tries.err = e.Attempt, e.Due, e.Err
 	case history.StepCompleted, history.ChildCompleted:
 		// The far side has now seen the key, so an attempt on a lost worker can only be a repeat.
-		o.output, o.lost, o.created = e.Payload, false, true
+		o.output, o.lost, o.created = e.Value(), false, true
 		s.close(o)
 	case history.StepErrored, history.ChildErrored:
 		o.err, o.settled = e.Err, e.Flags.Has(history.Settled)
@@ -188,8 +188,8 @@ func (s *State) applyToOp(o *op, e *history.Event) error {
 	case history.AttemptLost:
 		o.lost, o.strays, o.strayAt, s.ownerLost = true, 0, e.Time, false
 	case history.AttemptReturned:
-		if o.strays = max(0, o.strays-1); o.output == nil {
-			o.output = e.Payload
+		if o.strays = max(0, o.strays-1); o.output.JSON == nil {
+			o.output = e.Value()
 		}
 	case history.AttemptAbandoned:
 		o.lost, o.strays, o.abandoned = false, 0, true
@@ -197,9 +197,9 @@ func (s *State) applyToOp(o *op, e *history.Event) error {
 		o.cancel = e
 	case history.Checkpointed:
 		if !e.Flags.Has(history.OnUndo) {
-			o.tries.checkpoint = e.Payload
+			o.tries.checkpoint = e
 		} else if o.undo != nil {
-			o.undo.tries.checkpoint = e.Payload
+			o.undo.tries.checkpoint = e
 		}
 	case history.ChildCreated:
 		if o.created = true; o.detached() {
@@ -209,7 +209,7 @@ func (s *State) applyToOp(o *op, e *history.Event) error {
 		if err := s.takeEvent(o.Name, e.N); err != nil {
 			return err
 		}
-		o.output = s.events[e.N-1].Payload
+		o.output = s.events[e.N-1].Value()
 		s.close(o)
 	default:
 		s.close(o)

@@ -29,7 +29,7 @@ func Verify(cfg Config, events []history.Event) error {
 	// Code may go past the end of a history only if it had not caught up with it.
 	closed := completed || state.failure != nil && !abandoned
 	for {
-		t, ran := m.code.turn(events[len(events)-1].Time)
+		t, ran := m.takeTurn(events[len(events)-1].Time)
 		if !ran {
 			break
 		}
@@ -43,6 +43,9 @@ func Verify(cfg Config, events []history.Event) error {
 	if result := m.code.result; completed && (result == nil || result.err != nil) {
 		return errors.New("the code no longer matches the history: the run completed, and the code does not")
 	}
+	for _, e := range state.UnreadEvents() {
+		err = errors.Join(err, cfg.Workflow.Events.CheckListed(e), cfg.Workflow.Events.CheckReadable(e))
+	}
 	for _, o := range state.ops {
 		if o.wanted(false) {
 			err = errors.Join(err, cfg.Workflow.Probe(m.attempt(o, false)))
@@ -50,7 +53,9 @@ func Verify(cfg Config, events []history.Event) error {
 		// A parent can still undo a child that has completed.
 		if o.Undo != "" && !o.committed && (!completed || state.parented()) && (o.undo == nil || !o.undo.resolved()) {
 			pending := *o
-			pending.undo = &undo{plan: &plan{Event: &history.Event{}}}
+			if pending.undo == nil {
+				pending.undo = &undo{plan: &plan{Event: &history.Event{}}}
+			}
 			err = errors.Join(err, cfg.Workflow.Probe(m.attempt(&pending, true)))
 		}
 	}

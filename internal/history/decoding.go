@@ -43,7 +43,7 @@ func Decode(events []Event, data []byte, codecs []Codec) ([]Event, error) {
 	secrets, err := unseal(r.data, applied, codecs)
 	if err != nil {
 		for i := old; i < len(events); i++ {
-			if events[i].Payload = nil; events[i].Err != nil {
+			if events[i].Payload, events[i].Stamp = nil, ""; events[i].Err != nil {
 				events[i].Err = &Error{Message: "(an error that only its codec can read)"}
 			}
 		}
@@ -127,7 +127,10 @@ func (r *reader) policy() Policy {
 	}
 }
 
-// event leaves an empty Payload and an empty Err for secrets to fill.
+// stampToFill stands in an event for the stamp that its append's secrets hold.
+const stampToFill = "?"
+
+// event leaves an empty Payload, an empty Err and stampToFill for secrets to replace.
 func (r *reader) event(e *Event, last int64) int64 {
 	kind, mask, at := r.uint(), r.uint(), last+r.int()
 	e.Kind, e.Time = Kind(kind), time.UnixMicro(at).UTC()
@@ -169,6 +172,12 @@ func (r *reader) event(e *Event, last int64) int64 {
 			e.Link = r.string()
 		case hasLane:
 			e.Lane, e.Priority = r.string(), int(r.int())
+		case hasStamp:
+			e.Stamp = stampToFill
+		case hasPackage:
+			e.Package = r.string()
+		case hasAcceptance:
+			e.Accepted = Acceptance{Workflow: r.string(), Shape: r.string()}
 		case hasMetadata:
 			for n := r.count(); n > 0; n-- {
 				put(&e.Metadata, r.string(), r.string())
@@ -186,6 +195,9 @@ func (r *reader) secrets(events []Event) bool {
 		}
 		if e.Err != nil && json.Unmarshal(r.bytes(), e.Err) != nil {
 			return false
+		}
+		if e.Stamp == stampToFill {
+			e.Stamp = r.string()
 		}
 	}
 	return r.err == nil && len(r.data) == 0

@@ -16,7 +16,7 @@ import (
 //	version    one byte
 //	codecs     a count, then the name of each codec that was applied to the secrets, first applied first
 //	events     a count, then for each: its kind, a mask of the fields that it has, and those fields in the mask's order
-//	secrets    the payloads and errors of those events, in the same order
+//	secrets    the payloads, stamps and errors of those events, in the same order
 //	checksum   CRC-32C of all before it, 4 bytes, little-endian
 //
 // Numbers are varints, and strings have their length before them. Keeping the secrets apart lets an operator with no
@@ -40,6 +40,10 @@ const (
 	hasLink
 	hasMetadata
 	hasLane
+	// Format 2 adds the rest. Format 1 refuses an append that has one, and asks for an upgrade.
+	hasStamp
+	hasPackage
+	hasAcceptance
 	knownFields = 1<<iota - 1
 )
 
@@ -140,7 +144,7 @@ func fieldsOf(e *Event) (mask int) {
 	for i, has := range [...]bool{
 		e.Op != 0, e.Payload != nil, e.Attempt != 0, e.Name != "", e.Policy != Policy{}, e.Undo != "", e.Err != nil,
 		e.N != 0, e.Flags != 0, !e.Due.IsZero(), e.Key != "", e.Ops != nil, e.Instance != "", e.Link != "",
-		len(e.Metadata) > 0, e.Lane != "" || e.Priority != 0,
+		len(e.Metadata) > 0, e.Lane != "" || e.Priority != 0, e.Stamp != "", e.Package != "", e.Accepted != Acceptance{},
 	} {
 		if has {
 			mask |= 1 << i
@@ -192,6 +196,13 @@ func (w *writer) event(e *Event, last int64, secrets *writer) int64 {
 		case hasLane:
 			w.string(e.Lane)
 			w.int(int64(e.Priority))
+		case hasStamp:
+			secrets.string(e.Stamp)
+		case hasPackage:
+			w.string(e.Package)
+		case hasAcceptance:
+			w.string(e.Accepted.Workflow)
+			w.string(e.Accepted.Shape)
 		case hasMetadata:
 			w.uint(len(e.Metadata))
 			for _, key := range slices.Sorted(maps.Keys(e.Metadata)) {

@@ -4,7 +4,11 @@
 // Numbers and names in this package are on disk. Add to them; never change or reuse one.
 package history
 
-import "time"
+import (
+	"time"
+
+	"github.com/sagagen/saga/internal/payload"
+)
 
 // Event is one fact in a history, or one message in an inbox. Its Kind says which fields it uses.
 type Event struct {
@@ -34,9 +38,30 @@ type Event struct {
 	Lane     string `json:"lane,omitempty"`
 	Priority int    `json:"priority,omitempty"`
 
-	// These two are what a codec covers.
+	// Package is the digest of a Go package's path. On WorkflowStarted and ChildStarted it is the package whose workflow
+	// was meant, if the starter knew. On RunBegan it is that of the code which began the run, if that is another.
+	Package string `json:"package,omitempty"`
+	// Accepted, on EventReceived, is what its sender checked it against.
+	Accepted Acceptance `json:"accepted,omitzero"`
+
+	// These three are what a codec covers. Stamp says what type wrote the payload.
 	Payload Payload `json:"payload,omitzero"`
+	Stamp   string  `json:"stamp,omitempty"`
 	Err     *Error  `json:"error,omitempty"`
+}
+
+// Value returns the event's payload with its stamp.
+func (e *Event) Value() payload.Value { return payload.Value{JSON: e.Payload, Stamp: e.Stamp} }
+
+// SetValue sets the event's payload and its stamp.
+func (e *Event) SetValue(v payload.Value) { e.Payload, e.Stamp = v.JSON, v.Stamp }
+
+// Acceptance says that an event fitted a workflow's definition when it was sent. It is zero if there was no definition.
+type Acceptance struct {
+	Workflow string `json:"workflow"`
+	// Shape is the fingerprint of the one shape that took the event. It is empty if several did, or if the sender's value
+	// had that very shape. A type that decodes itself can still refuse what its shape has taken.
+	Shape string `json:"shape,omitempty"`
 }
 
 // Flags are an event's yes-or-no fields.
@@ -58,7 +83,7 @@ const (
 	Scoped
 	// Retired, on Patched: code that does not ask about the change may pass over it.
 	Retired
-	// Typed, on EventReceived: the sender's value had the event's Go type.
+	// Typed, on an EventReceived that format 1 has sent: the sender's value had the event's Go type.
 	Typed
 	// Settled, on ChildErrored: the child left nothing to undo.
 	Settled
@@ -106,7 +131,7 @@ type Policy struct {
 // Ending is how an instance ended, as its history tells it.
 type Ending struct {
 	Kind     Kind // WorkflowCompleted, WorkflowErrored, WorkflowCancelled or WorkflowTerminated
-	Output   Payload
+	Output   payload.Value
 	Err      *Error
 	Rollback *RollbackReport // nil if the instance was not rolled back
 }

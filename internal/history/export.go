@@ -29,5 +29,12 @@ func Import(data []byte) (id string, events []Event, err error) {
 	if e.Version != exportVersion {
 		return "", nil, fmt.Errorf(`not an exported history that this version reads: "saga_history" is %d, want %d`, e.Version, exportVersion)
 	}
+	for i := range e.Events {
+		if indented := e.Events[i].Payload; indented != nil {
+			var stored bytes.Buffer
+			_ = json.Compact(&stored, indented) // cannot fail: it has just been parsed
+			e.Events[i].Payload = stored.Bytes()
+		}
+	}
 	return e.ID, e.Events, nil
 }

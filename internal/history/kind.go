@@ -2,13 +2,14 @@ package history
 
 import "fmt"
 
-// Kind says what an event records. The comment on each names the fields that it uses besides Time.
+// Kind says what an event records. The comment on each names the fields that it uses besides Time. A Payload that
+// code reads back has a Stamp.
 type Kind uint8
 
 // The life of a run.
 const (
-	WorkflowStarted    Kind = 1  // Name, Key, N (the run, from 1), Payload, Metadata, Due (not before); Instance, Link, Op (the parent)
-	RunBegan           Kind = 2  // N (the engine's semantics), Due (the timeout), Flags; written by the first worker
+	WorkflowStarted    Kind = 1  // Name, Key, N (the run, from 1), Payload, Package, Metadata, Due (not before); Instance, Link, Op (the parent)
+	RunBegan           Kind = 2  // N (the engine's semantics), Due (the timeout), Package, Flags; written by the first worker
 	WorkflowFailing    Kind = 3  // Err, Flags; from here on the function never runs
 	WorkflowCompleted  Kind = 4  // Payload
 	WorkflowErrored    Kind = 5  // Err
@@ -35,7 +36,7 @@ const (
 	AttemptLost      Kind = 25 // Attempt; it may still be running on a worker that no longer has the instance
 	AttemptReturned  Kind = 26 // Attempt, Payload if it succeeded; it had been given up
 	AttemptAbandoned Kind = 27 // Attempt
-	Checkpointed     Kind = 28 // Payload, Flags
+	Checkpointed     Kind = 28 // Name (of the value's Go type), Payload, Flags
 )
 
 // Rollbacks. Op is the rollback's own number in the first three, and the undone step's in the rest.
@@ -57,7 +58,7 @@ const (
 	TimerStarted   Kind = 60 // Op, Due
 	TimerFired     Kind = 61 // Op
 	TimerCancelled Kind = 62 // Op
-	EventReceived  Kind = 63 // Name, Payload, Flags; a run's events are numbered from 1 in this order
+	EventReceived  Kind = 63 // Name, Payload, Accepted, Due (when it was sent), Flags; a run's events are numbered from 1 in this order
 	EventRejected  Kind = 64 // Name, Payload, Err
 	EventUnread    Kind = 65 // Name, N (the event)
 	WaitStarted    Kind = 66 // Op, Name, Due, Undo, UndoPolicy
@@ -77,7 +78,7 @@ const (
 
 // Children. Op is the child's number in its parent. As messages, they name the parent's run in Link.
 const (
-	ChildStarted   Kind = 80 // Name, Instance, Payload, Metadata, Flags
+	ChildStarted   Kind = 80 // Name, Package, Instance, Payload, Metadata, Flags
 	ChildCreated   Kind = 81 //
 	ChildCompleted Kind = 82 // Payload
 	ChildErrored   Kind = 83 // Err, Flags

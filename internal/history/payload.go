@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+
+	"github.com/sagagen/saga/internal/payload"
 )
 
 // Limits on what a history holds.
@@ -23,20 +25,44 @@ var ErrTooLarge = errors.New("saga: too large")
 // Payload is a user's value as JSON. Nil means that there is none, which is not the same as null.
 type Payload = json.RawMessage
 
-// Marshal encodes a user's value. what names it in an error.
-func Marshal(what string, v any) (p Payload, err error) {
-	defer func() {
-		if r := recover(); r != nil {
-			p, err = nil, fmt.Errorf("cannot encode %s: its marshaler panicked: %v", what, r)
-		}
-	}()
-	if p, err = json.Marshal(v); err != nil {
-		return nil, fmt.Errorf("cannot encode %s: %w", what, err)
+// NewValue encodes and stamps a user's value. what names it in an error.
+func NewValue(what string, v any) (payload.Value, error) {
+	value, err := payload.Encode(v)
+	return withinLimit(what, value, err)
+}
+
+// NewParams is NewValue for a step's parameters.
+func NewParams(what string, names []string, values []any) (payload.Value, error) {
+	value, err := payload.EncodeParams(names, values)
+	return withinLimit(what, value, err)
+}
+
+// NewSentValue is NewValue for a caller outside a run, who can be asked to correct text that would not arrive as it is.
+func NewSentValue(what string, v any) (payload.Value, error) {
+	value, err := NewValue(what, v)
+	if err != nil {
+		return payload.Value{}, err
 	}
-	if len(p) > MaxPayload {
-		return nil, fmt.Errorf("%w: %s is %d bytes, and the limit for a payload is 4 MiB", ErrTooLarge, what, len(p))
+	if err := payload.CheckText(v, value.JSON); err != nil {
+		return payload.Value{}, fmt.Errorf("cannot encode %s: %w", what, err)
 	}
-	return p, nil
+	return value, nil
+}
+
+func withinLimit(what string, value payload.Value, err error) (payload.Value, error) {
+	if err != nil {
+		return payload.Value{}, fmt.Errorf("cannot encode %s: %w", what, err)
+	}
+	if len(value.JSON) > MaxPayload {
+		return payload.Value{}, fmt.Errorf("%w: %s is %d bytes, and the limit for a payload is 4 MiB", ErrTooLarge, what, len(value.JSON))
+	}
+	return value, nil
+}
+
+// Marshal is NewValue for a value that is stored with no stamp.
+func Marshal(what string, v any) (Payload, error) {
+	value, err := NewValue(what, v)
+	return value.JSON, err
 }
 
 // Unmarshal decodes a payload into v. No payload, or no v, leaves things as they are.

@@ -8,7 +8,6 @@ package payload
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"reflect"
 
@@ -130,17 +129,14 @@ func Check(v Value, s *shape.Shape) error {
 		return err
 	}
 	strictness := shape.Whole
-	if v.isUntyped() {
+	if v.IsUntyped() {
 		strictness = shape.Exact
 	}
 	_, misfit := s.Fit("", v.JSON, written.note, strictness)
-	switch {
-	case misfit == nil:
-		return nil
-	case misfit.Fields != nil:
-		return fmt.Errorf("%s; the fields are %q", misfit.Problem, misfit.Fields)
+	if misfit != nil {
+		return misfit.ForSender()
 	}
-	return errors.New(misfit.Problem)
+	return nil
 }
 
 // WrittenWith reports whether the value was written by a type that has the shape.
@@ -148,7 +144,8 @@ func (v Value) WrittenWith(s *shape.Shape) bool { return fingerprintOf(v.Stamp) 
 
 var untyped = []reflect.Type{nil, reflect.TypeFor[json.RawMessage](), reflect.TypeFor[map[string]any]()}
 
-func (v Value) isUntyped() bool {
+// IsUntyped reports whether the value is JSON that no type has shaped, such as what a person has typed.
+func (v Value) IsUntyped() bool {
 	for _, t := range untyped {
 		if v.WrittenWith(shape.Of(t)) {
 			return true

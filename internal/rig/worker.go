@@ -27,6 +27,12 @@ type Worker struct {
 // cancels its attempts as soon as it is stopped, unless the options say otherwise.
 func (r *Rig) Worker(opts ...runtime.WorkerOption) *Worker {
 	r.T.Helper()
+	return r.WorkerWith(r.Register, opts...)
+}
+
+// WorkerWith is Worker for the workflows that register adds, in place of the rig's.
+func (r *Rig) WorkerWith(register func(*runtime.Worker), opts ...runtime.WorkerOption) *Worker {
+	r.T.Helper()
 	w := &Worker{r: r, link: &link{Store: r.db, r: r}}
 	w.store = (*store.Store)(storage.NewHandle(w.link))
 	observer := runtime.ObserverFunc(func(_ context.Context, e runtime.HistoryEvent) {
@@ -36,7 +42,7 @@ func (r *Rig) Worker(opts ...runtime.WorkerOption) *Worker {
 		runtime.WithLogger(r.logger()), runtime.WithObserver(observer), runtime.WithDrain(0), runtime.WithLease(time.Minute),
 		option.Setting(func(c *worker.Config) { c.Forgetful = r.Forgetful }),
 	}, opts...)...)
-	r.Register(w.Worker)
+	register(w.Worker)
 
 	ctx, cancel := context.WithCancel(context.Background())
 	stopped := make(chan error, 1)

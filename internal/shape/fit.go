@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -34,6 +35,14 @@ type Misfit struct {
 }
 
 func (m *Misfit) Error() string { return m.Problem + "; " + m.Remedy }
+
+// ForSender returns the misfit as an error for someone who can still correct the value.
+func (m *Misfit) ForSender() error {
+	if m.Fields != nil {
+		return fmt.Errorf("%s; the fields are %q", m.Problem, m.Fields)
+	}
+	return errors.New(m.Problem)
+}
 
 const restoreType = "restore its type, and add a field or a parameter for the new one"
 

@@ -163,8 +163,14 @@ func (l *link) PutWorker(ctx context.Context, owner int64, info []byte) error {
 	return l.p.send(ctx, request{what: "introduce", land: func() error { return l.p.db.PutWorker(context.Background(), owner, info) }})
 }
 
-func (l *link) PutDefinition(ctx context.Context, workflow string, data []byte) error {
-	return l.p.send(ctx, request{what: "publish", land: func() error { return l.p.db.PutDefinition(context.Background(), workflow, data) }})
+func (l *link) SwapDefinition(ctx context.Context, workflow string, old, data []byte) (bool, error) {
+	return ask(ctx, l.p, request{what: "publish"}, func(ctx context.Context) (bool, error) {
+		return l.p.db.SwapDefinition(ctx, workflow, old, data)
+	})
+}
+
+func (l *link) Alive(ctx context.Context) ([]int64, error) {
+	return ask(ctx, l.p, request{what: "alive"}, l.p.db.Alive)
 }
 
 func (l *link) Definition(ctx context.Context, workflow string) ([]byte, error) {

@@ -97,6 +97,9 @@ type Leases interface {
 	// Deregister ends a lease.
 	Deregister(ctx context.Context, owner int64) error
 
+	// Alive returns the workers whose leases have not ended, in order.
+	Alive(ctx context.Context) ([]int64, error)
+
 	// Reap releases every instance whose owner has no lease, as Release does, adds one to its Losses, and returns how
 	// many there were. It leaves a row that is locked to a later call.
 	Reap(ctx context.Context) (int, error)
@@ -104,8 +107,9 @@ type Leases interface {
 
 // Definitions holds what workers publish about their workflows.
 type Definitions interface {
-	// PutDefinition stores or replaces a workflow's definition.
-	PutDefinition(ctx context.Context, workflow string, data []byte) error
+	// SwapDefinition replaces a workflow's definition if it is still old, and reports whether it was. An empty old stands
+	// for none too.
+	SwapDefinition(ctx context.Context, workflow string, old, data []byte) (bool, error)
 
 	// Definition returns a workflow's definition, or nil if it has none.
 	Definition(ctx context.Context, workflow string) ([]byte, error)

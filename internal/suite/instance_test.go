@@ -260,7 +260,7 @@ func TestRunRecordsItsSemanticsAndANewerOneIsNotRun(t *testing.T) {
 		wf := r.Sequence(r.Step("A"))
 		plant(r, "newer", history.Event{Kind: history.RunBegan, N: 99})
 		r.Worker()
-		r.WantError(r.AwaitStatus("newer", runtime.StatusStuck).Err, nil, "version 99", "version 1")
+		r.WantError(r.AwaitStatus("newer", runtime.StatusStuck).Err, nil, "version 99", "version 2")
 
 		id := wf.Start()
 		r.Result(id)
@@ -268,7 +268,7 @@ func TestRunRecordsItsSemanticsAndANewerOneIsNotRun(t *testing.T) {
 		exported, err := r.Admin().Export(r.Ctx, id)
 		r.Must(err)
 		_, events, err := history.Import(exported)
-		if r.Must(err); events[1].Kind != history.RunBegan || events[1].N != 1 {
+		if r.Must(err); events[1].Kind != history.RunBegan || events[1].N != 2 {
 			t.Errorf("the second event is %+v", events[1])
 		}
 	})

@@ -1,5 +1,7 @@
 package wire
 
+import "github.com/sagagen/saga/runtime"
+
 // Action is the answer to an action on one instance.
 type Action struct {
 	Ref
@@ -14,6 +16,23 @@ type Overview struct {
 	Counts   []Count      `json:"counts"`
 	Workers  []WorkerInfo `json:"workers"`
 	Troubles []Trouble    `json:"troubles"`
+	Clashes  []Clash      `json:"clashes,omitempty"`
+}
+
+// Clash is a workflow's name that live workers have from several packages.
+type Clash struct {
+	Workflow string   `json:"workflow"`
+	Packages []string `json:"packages"`
+}
+
+// NewClashes returns the clashes among workflows.
+func NewClashes(workflows []runtime.WorkflowInfo) (clashes []Clash) {
+	for _, w := range workflows {
+		if len(w.Clash) > 0 {
+			clashes = append(clashes, Clash{Workflow: w.Name, Packages: w.Clash})
+		}
+	}
+	return clashes
 }
 
 // Trouble is the instances of a workflow that need a person in the same way, at the same step.

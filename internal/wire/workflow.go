@@ -17,13 +17,14 @@ type WorkflowInfo struct {
 	OnRollbackFailure    string        `json:"on_rollback_failure"` // stop or continue
 	Steps                []HandlerInfo `json:"steps,omitempty"`
 	Events               []EventInfo   `json:"events,omitempty"`
+	Clash                []string      `json:"clash,omitempty"`
 }
 
 // NewWorkflowInfo converts a workflow.
 func NewWorkflowInfo(w runtime.WorkflowInfo) WorkflowInfo {
 	out := WorkflowInfo{
 		Name: w.Name, Aliases: w.Aliases, TimeoutSeconds: w.Timeout.Seconds(), RollbackOrder: "sequential", OnRollbackFailure: "stop",
-		Concurrency: w.Concurrency, StartIntervalSeconds: w.StartInterval.Seconds(),
+		Concurrency: w.Concurrency, StartIntervalSeconds: w.StartInterval.Seconds(), Clash: w.Clash,
 		Steps:  All(w.Steps, func(h runtime.HandlerInfo) HandlerInfo { return *newHandlerInfo(&h) }),
 		Events: All(w.Events, func(e runtime.EventInfo) EventInfo { return EventInfo{e.Name, newHandlerInfo(e.Rollback)} }),
 	}

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/sagagen/saga/internal/attempt"
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/payload"
 )
 
 var errEvicted = errors.New("saga: the worker no longer has the instance")
@@ -23,9 +25,9 @@ func (x *execution) launch() {
 		return
 	}
 	start := x.machine.Start
-	info := &attempt.Info{Attempt: x.machine.Launch(), InstanceID: x.row.ID, Workflow: start.Name, Metadata: start.Metadata}
+	info := &attempt.Info{Attempt: x.machine.Launch(), InstanceID: x.row.ID, Workflow: start.Name, Metadata: start.Metadata, Warner: &x.warner}
 	id := info.AttemptID
-	info.Save = func(ctx context.Context, p history.Payload) error { return x.checkpoint(ctx, id, p) }
+	info.Save = func(ctx context.Context, c engine.Checkpoint) error { return x.checkpoint(ctx, id, c) }
 	ctx, cancel := context.WithCancelCause(attempt.With(x.attempts, info))
 	if x.cancels == nil {
 		x.cancels = map[engine.AttemptID]context.CancelCauseFunc{}
@@ -109,7 +111,7 @@ func (x *execution) call(ctx context.Context, info *attempt.Info) engine.Outcome
 		done  bool
 	)
 	next := x.guarded(info, func(ctx context.Context) (err error) {
-		args := attempt.NewArgs(&info.Attempt)
+		args := attempt.NewArgs(&info.Attempt, info.Warner)
 		value, err = body(ctx, args)
 		unfit, done = args.Err(), err == nil
 		return err
@@ -118,22 +120,26 @@ func (x *execution) call(ctx context.Context, info *attempt.Info) engine.Outcome
 		middleware, inner := x.Middleware[i], next
 		next = x.guarded(info, func(ctx context.Context) error { return middleware(ctx, inner) })
 	}
-	if err = next(ctx); unfit != nil {
+	err = next(ctx)
+	if unfit = cmp.Or(unfit, info.Misfit()); unfit != nil {
 		return engine.Outcome{Unfit: unfit}
 	}
 	if err != nil {
 		return failure(err)
 	}
-	if !done {
-		value = nil // middleware stood in for the body
+	null := payload.Value{JSON: history.Payload("null")}
+	if !done { // middleware stood in for the body
+		return engine.Outcome{Output: null}
 	}
-	output, err := history.Marshal("the output of "+info.Handler, value)
+	what := "the output of " + info.Handler
+	output, err := history.NewValue(what, value)
 	switch {
 	case err == nil:
+		info.Warner.CheckText(what, value, output.JSON)
 		return engine.Outcome{Output: output}
 	case info.Undo: // it has undone the step, and nothing reads what it returned
 		x.Logger.Warn("saga: a rollback's output is not stored", "instance", info.InstanceID, "error", err)
-		return engine.Outcome{Output: history.Payload("null")}
+		return engine.Outcome{Output: null}
 	}
 	return engine.Outcome{Err: history.Capture(err), Final: true}
 }
@@ -169,11 +175,11 @@ func (x *execution) guarded(info *attempt.Info, f func(context.Context) error) f
 	}
 }
 
-// checkpoint returns once p is durable.
-func (x *execution) checkpoint(ctx context.Context, id engine.AttemptID, p history.Payload) error {
+// checkpoint returns once c is durable.
+func (x *execution) checkpoint(ctx context.Context, id engine.AttemptID, c engine.Checkpoint) error {
 	saved := make(chan error, 1)
 	x.post(func() {
-		if err := x.machine.Checkpoint(id, p, x.tick()); err != nil {
+		if err := x.machine.Checkpoint(id, c, x.tick()); err != nil {
 			saved <- err
 		} else {
 			x.saves = append(x.saves, saved)

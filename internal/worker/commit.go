@@ -113,7 +113,7 @@ func (x *execution) commit() verdict {
 	if w.Hold != storage.Keep {
 		return left
 	}
-	if x.Forgetful && len(events) > 0 && !x.workflow.Pinned {
+	if x.Forgetful && len(events) > 0 && !x.workflow.RunsOnce {
 		x.forget()
 	}
 	return kept

@@ -70,8 +70,12 @@ func (s *session) look() (found bool, wait time.Duration, err error) {
 	wait = -1
 	if room > 0 {
 		var claimed []storage.Instance
-		if workflows := s.registry.workflows(); len(workflows) > 0 {
+		workflows, pause := s.claims.without(s.registry.workflows())
+		if len(workflows) > 0 {
 			claimed, wait, err = s.Store.Claim(s.ctx, s.id, workflows, room)
+		}
+		if pause > 0 && (wait < 0 || pause < wait) {
+			wait = pause
 		}
 		s.mu.Lock()
 		s.reserved -= room

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/payload"
 	"github.com/sagagen/saga/internal/storage"
 )
 
@@ -45,6 +46,7 @@ type execution struct {
 	saves   []chan<- error // checkpoints that wait for the next commit
 	timer   *time.Timer
 	watch   watchdog
+	warner  payload.Warner
 	done    chan struct{}
 
 	signal chan struct{}
@@ -56,7 +58,8 @@ type execution struct {
 func (s *session) newExecution(row storage.Instance) *execution {
 	return &execution{
 		session: s, workflow: s.Lookup(row.Workflow), row: row, inboxRead: row.InboxSeen, admission: admission{gate: row.Gate},
-		watch: watchdog{period: s.Patience / 2}, done: make(chan struct{}), signal: make(chan struct{}, 1),
+		warner: payload.Warner{Logger: s.Logger, Workflow: row.Workflow, Instance: row.ID},
+		watch:  watchdog{period: s.Patience / 2}, done: make(chan struct{}), signal: make(chan struct{}, 1),
 	}
 }
 
@@ -151,7 +154,7 @@ func (x *execution) hold(progress bool) (storage.Hold, time.Time) {
 	if barred, _ := m.Barred(); barred && wake.IsZero() && !x.refused {
 		return storage.Enqueue, wake // it has not asked yet, and the worker is stopping
 	}
-	evict := draining || x.Forgetful && progress && !x.workflow.Pinned
+	evict := draining || x.Forgetful && progress && !x.workflow.RunsOnce
 	switch {
 	case m.Ready():
 		if evict || x.clock.Sub(x.arrived) > timeSlice && x.crowded() {
@@ -159,7 +162,7 @@ func (x *execution) hold(progress bool) (storage.Hold, time.Time) {
 		}
 		return storage.Keep, time.Time{}
 	case evict || m.Phase() == engine.Stuck:
-	case x.workflow.Pinned:
+	case x.workflow.RunsOnce:
 		return storage.Keep, time.Time{}
 	case !wake.IsZero() && wake.Sub(x.clock) <= linger || m.Listening() && x.clock.Sub(x.active) < linger:
 		if !x.crowded() {
@@ -224,9 +227,9 @@ func (x *execution) alarm(queueing bool) <-chan time.Time {
 	case busy || queueing:
 	case x.unreadable:
 		sooner(x.active.Add(unreadablePause))
-	case !x.workflow.Pinned && x.clock.Sub(x.active) < linger:
+	case !x.workflow.RunsOnce && x.clock.Sub(x.active) < linger:
 		sooner(x.active.Add(linger))
-	case !x.workflow.Pinned && at.IsZero():
+	case !x.workflow.RunsOnce && at.IsZero():
 		sooner(x.clock)
 	}
 	if at.IsZero() {

@@ -32,7 +32,7 @@ func (x *execution) persist(doing string, call func() error) bool {
 }
 
 func (x *execution) config() engine.Config {
-	return engine.Config{ID: x.row.ID, Workflow: &x.workflow.Workflow, Grace: x.Grace, Watchdog: &x.watch, Logger: x.Logger}
+	return engine.Config{ID: x.row.ID, Workflow: &x.workflow.Workflow, Warner: &x.warner, Grace: x.Grace, Watchdog: &x.watch, Logger: x.Logger}
 }
 
 func (x *execution) readHistory() (appends [][]byte, ok bool) {
@@ -66,6 +66,18 @@ func (x *execution) load() bool {
 	if err != nil {
 		x.shelve(events, err)
 		return false
+	}
+	switch title, ok := x.titleTo(x.machine.State); {
+	case !ok:
+		return false
+	case title.handBack:
+		x.handBack()
+		return false
+	case title.refusal != nil:
+		x.shelve(events, title.refusal)
+		return false
+	case !title.unsure:
+		x.machine.SetPackage(x.workflow.packageDigest)
 	}
 	if len(appends) == 1 && x.machine.Phase() == engine.Queued && x.machine.Ending() == nil {
 		x.unannounced = &events[0]

@@ -6,33 +6,40 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sagagen/saga/internal/attempt"
 	"github.com/sagagen/saga/internal/definition"
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/payload"
+	"github.com/sagagen/saga/internal/shape"
 )
 
 // Workflow is a workflow with its handlers.
 type Workflow struct {
 	engine.Workflow
-	Name     string
-	Aliases  []string
-	Input    reflect.Type
-	Events   map[string]reflect.Type
-	Handlers []Handler
+	Name    string
+	Aliases []string
+	// Package is the import path of the code, if that says.
+	Package    string
+	Input      reflect.Type
+	EventTypes map[string]reflect.Type
+	Handlers   []Handler
 	// Concurrency is the most instances under one key that have started and not ended, and Pace the least time between
 	// two starts. Zero is no limit.
 	Concurrency int
 	Pace        time.Duration
 	// Fallback, if set, runs the steps that have no handler.
 	Fallback attempt.Body
-	// Pinned keeps instances in memory however long they wait, so that their code runs only once.
-	Pinned bool
 
-	definition definition.Workflow
-	byName     map[handlerName][]Handler
+	definition    definition.Workflow
+	variant       definition.Variant
+	packageDigest string
+	// hasNamesake is set while a live worker is known to have another package's workflow of the same name.
+	hasNamesake atomic.Bool
+	byName      map[handlerName][]Handler
 }
 
 // Handler is the body of a step or of a rollback.
@@ -49,16 +56,16 @@ type handlerName struct {
 }
 
 type registry struct {
-	mu          sync.RWMutex
-	byName      map[string]*Workflow // aliases too
-	names       []string
-	unpublished []*Workflow
+	mu     sync.RWMutex
+	byName map[string]*Workflow // aliases too
+	names  []string
+	all    []*Workflow // in the order of their registration
 }
 
 // Register adds a workflow, before or during Run. It panics if one of its names is taken.
 func (w *Core) Register(wf *Workflow) {
 	wf.index()
-	names := append([]string{wf.Name}, wf.Aliases...)
+	names := wf.names()
 	r := &w.registry
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -77,7 +84,7 @@ func (w *Core) Register(wf *Workflow) {
 		r.byName[name] = wf
 	}
 	r.names = slices.Concat(r.names, names)
-	r.unpublished = append(r.unpublished, wf)
+	r.all = append(r.all, wf)
 	w.Store.Signal()
 }
 
@@ -94,13 +101,31 @@ func (r *registry) workflows() []string {
 	return r.names
 }
 
+// since returns the workflows that were registered after the first n.
+func (r *registry) since(n int) []*Workflow {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.all[n:]
+}
+
 // Definition returns what the worker publishes about the workflow.
 func (wf *Workflow) Definition() *definition.Workflow { return &wf.definition }
+
+// Variant returns what the workflow takes on this worker.
+func (wf *Workflow) Variant() definition.Variant { return wf.variant }
+
+// HasNamesake reports whether a live worker is known to have another package's workflow of the same name.
+func (wf *Workflow) HasNamesake() bool { return wf.hasNamesake.Load() }
+
+// IsOf reports whether the workflow may be the one that a package means, given the digest of its path.
+func (wf *Workflow) IsOf(digest string) bool {
+	return digest == "" || wf.packageDigest == "" || digest == wf.packageDigest
+}
 
 func (wf *Workflow) index() {
 	wf.byName = map[handlerName][]Handler{}
 	def := definition.Workflow{
-		Name: wf.Name, Aliases: wf.Aliases, Input: definition.ShapeOf(wf.Input), Timeout: wf.Timeout,
+		Name: wf.Name, Aliases: wf.Aliases, Input: shape.Of(wf.Input).Outline(), Timeout: wf.Timeout,
 		Parallel: wf.Flags.Has(history.Parallel), KeepGoing: wf.Flags.Has(history.KeepGoing), Concurrency: wf.Concurrency, Pace: wf.Pace,
 	}
 	for _, h := range wf.Handlers {
@@ -121,23 +146,27 @@ func (wf *Workflow) index() {
 			}
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(wf.Events)) {
-		def.Events = append(def.Events, definition.NewEvent(name, wf.Events[name]))
+	events := map[string]*shape.Shape{}
+	for _, name := range slices.Sorted(maps.Keys(wf.EventTypes)) {
+		def.Events = append(def.Events, definition.NewEvent(name, wf.EventTypes[name]))
+		events[name] = shape.Of(wf.EventTypes[name])
 	}
-	wf.definition = def
-	wf.Probe = func(a engine.Attempt) error {
-		body, err := wf.body(&a)
-		if err != nil {
-			return err
-		}
-		return attempt.Probe(body, &a)
+	wf.definition, wf.variant = def, definition.NewVariant(wf.Package, shape.Of(wf.Input), events)
+	wf.packageDigest = definition.PackageDigest(wf.Package)
+	wf.Events = eventList{wf}
+	wf.Probe = func(a engine.Attempt) error { return wf.probe(&a, nil) }
+}
+
+// names returns the workflow's name and its aliases.
+func (wf *Workflow) names() []string { return append([]string{wf.Name}, wf.Aliases...) }
+
+// probe says why an attempt could not run, without running it.
+func (wf *Workflow) probe(a *engine.Attempt, warner *payload.Warner) error {
+	body, err := wf.body(a)
+	if err != nil {
+		return err
 	}
-	wf.CheckEvent = func(name string, p history.Payload) error {
-		if t, listed := wf.Events[name]; listed {
-			return history.Unmarshal(p, reflect.New(t).Interface())
-		}
-		return nil
-	}
+	return attempt.Probe(body, a, warner)
 }
 
 // body finds an attempt's handler. A method that undoes several steps has a body for each.

@@ -26,6 +26,7 @@ type session struct {
 	lease atomic.Pointer[lease]
 
 	started    time.Time
+	published  int // how many workflows have definitions that list this lease
 	introduced int // how many workflows the store has been told of
 
 	stop     context.Context // ends when the worker should drain
@@ -34,6 +35,7 @@ type session struct {
 	attempts context.Context // ends when attempts should give up
 	cutOff   context.CancelCauseFunc
 
+	claims     claimPauses
 	wakeup     chan struct{}
 	background sync.WaitGroup
 	instances  sync.WaitGroup
@@ -111,6 +113,7 @@ func (s *session) run() error {
 	if !s.Immortal {
 		s.background.Go(s.heartbeat)
 		s.background.Go(s.reap)
+		s.background.Go(s.republish)
 	}
 	if s.Retention != (retention.Periods{}) {
 		s.background.Go(s.retain)

@@ -26,7 +26,8 @@ var ErrDeclined = errors.New("the worker cannot take the instance now")
 // step. It declines while older instances wait for room.
 func (w *Core) Start(ctx context.Context, id string, token int64, start history.Event) (storage.Result, error) {
 	s := w.session.Load()
-	if s == nil || w.Lookup(start.Name) == nil || !s.alive() || s.draining() {
+	wf := w.Lookup(start.Name)
+	if s == nil || wf == nil || !wf.IsOf(start.Package) || !s.alive() || s.draining() {
 		return storage.Result{}, ErrDeclined
 	}
 	start.Time = s.now()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/sagagen/saga/internal/definition"
 	"github.com/sagagen/saga/internal/option"
 	"github.com/sagagen/saga/runtime"
 )
@@ -19,10 +20,7 @@ func Get[Out any](c runtime.Client, id string) Instance[Out] { return Instance[O
 
 // Start starts an instance.
 func Start[Out any](ctx context.Context, c runtime.Client, wf *Workflow, in any, opts []runtime.StartOption) (Instance[Out], error) {
-	if _, none := in.(None); none {
-		in = nil
-	}
-	id, err := c.Start(ctx, wf.Name, in, opts...)
+	id, err := c.Start(ctx, definition.NameIn(wf.Package, wf.Name), storable(in), opts...)
 	return Get[Out](c, id), err
 }
 
@@ -45,10 +43,7 @@ func (i Instance[Out]) ID() string { return i.id }
 // Result waits for the instance to end.
 func (i Instance[Out]) Result(ctx context.Context) (Out, error) {
 	var out Out
-	if _, none := any(&out).(*None); none {
-		return out, i.client.Result(ctx, i.id, nil)
-	}
-	err := i.client.Result(ctx, i.id, &out)
+	err := i.client.Result(ctx, i.id, target(&out))
 	return out, err
 }
 

@@ -6,11 +6,15 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/sagagen/saga/internal/definition"
 	"github.com/sagagen/saga/internal/history"
 )
 
 // SupportsVersion1 is named by generated code of version 1, which therefore does not compile against an older runtime.
 const SupportsVersion1 = true
+
+// SupportsVersion2 is the same for version 2, which names packages and parameters.
+const SupportsVersion2 = true
 
 // Backoff is how the wait between attempts grows.
 type Backoff string
@@ -52,6 +56,8 @@ type Step struct {
 	Aliases  []string
 	Policy   Policy
 	Rollback *Step
+	// Params are the names of a step's parameters, with "" for one that has none. Dropped and Moved are its directive's.
+	Params, Dropped, Moved []string
 }
 
 func (s *Step) names() []string { return append([]string{s.Name}, s.Aliases...) }
@@ -83,10 +89,30 @@ type Workflow struct {
 	// Concurrency caps the instances that have started and not ended, and Rate their starts in each RatePeriod.
 	Concurrency, Rate int
 	RatePeriod        time.Duration
+	// Package is the import path of the package that declares it.
+	Package string
 }
+
+func (wf *Workflow) packageDigest() string { return definition.PackageDigest(wf.Package) }
 
 // None is the input or the output of something that has none.
 type None struct{}
+
+// storable returns nil for a None, so that its stamp says that there was no value.
+func storable(v any) any {
+	if _, none := v.(None); none {
+		return nil
+	}
+	return v
+}
+
+// target returns where to decode a result, which is nowhere if the code takes none.
+func target[Out any](out *Out) any {
+	if _, none := any(out).(*None); none {
+		return nil
+	}
+	return out
+}
 
 // MarshalJSON stores it as null, which decodes into whatever type a later version has in its place.
 func (None) MarshalJSON() ([]byte, error) { return []byte("null"), nil }

@@ -49,6 +49,8 @@ func declaration(wf *Workflow, s *runtime.Schedule, in any, call option.Call) (*
 	d.Start.Metadata = map[string]string{}
 	maps.Copy(d.Start.Metadata, call.Metadata)
 	d.Start.Metadata[worker.ScheduleKey] = s.Name
-	d.Start.Payload, err = history.Marshal("its input", in)
+	d.Start.Package = wf.packageDigest()
+	input, err := history.NewSentValue("its input", storable(in))
+	d.Start.SetValue(input)
 	return d, cmp.Or(err, call.CheckStart())
 }

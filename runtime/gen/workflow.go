@@ -9,11 +9,11 @@ import (
 
 // Call runs a step from workflow code.
 func Call[Out any](ctx runtime.Context, s *Step, opts []runtime.StepOption, params ...any) (Out, error) {
-	call := engine.StepCall{Name: s.Name, Aliases: s.Aliases, Params: params}
+	call := engine.StepCall{Name: s.Name, Aliases: s.Aliases, Params: params, ParamNames: s.Params}
 	call.Policy = option.Apply(option.Call{Policy: s.Policy.stored()}, opts).Policy
 	call.Undo, call.UndoPolicy = s.Rollback.registration()
 	var out Out
-	err := engine.Step(engine.Context(ctx), call, &out)
+	err := engine.Step(engine.Context(ctx), call, target(&out))
 	return out, err
 }
 
@@ -30,13 +30,15 @@ func Wait[E any](ctx runtime.Context, e *Event, opts []runtime.WaitOption) (E, e
 // Child runs a child workflow from workflow code.
 func Child[Out any](ctx runtime.Context, wf *Workflow, in any, opts []runtime.ChildOption) (Out, error) {
 	o := option.Apply(option.Call{}, opts)
-	call := engine.ChildCall{Name: wf.Name, Aliases: wf.Aliases, Input: in, ID: o.ID, Metadata: o.Metadata, Detached: o.Detached}
+	call := engine.ChildCall{
+		Name: wf.Name, Aliases: wf.Aliases, Package: wf.packageDigest(), Input: storable(in), ID: o.ID, Metadata: o.Metadata, Detached: o.Detached,
+	}
 	var out Out
-	err := engine.Child(engine.Context(ctx), call, &out)
+	err := engine.Child(engine.Context(ctx), call, target(&out))
 	return out, err
 }
 
 // Continue returns the error with which workflow code goes on as a new run.
 func Continue(ctx runtime.Context, wf *Workflow, in any) error {
-	return engine.Continue(engine.Context(ctx), wf.Name, in)
+	return engine.Continue(engine.Context(ctx), wf.Name, wf.packageDigest(), storable(in))
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/option"
+	"github.com/sagagen/saga/internal/payload"
 	"github.com/sagagen/saga/internal/worker"
 	"github.com/sagagen/saga/runtime"
 )
@@ -121,14 +122,15 @@ func (e *Env) Admin() *runtime.Admin { return e.admin }
 func (e *Env) Do(f func(runtime.Context) error) error {
 	e.t.Helper()
 	var result error
-	wf := &worker.Workflow{Name: fmt.Sprint(doPrefix, e.dos.Add(1)), Input: reflect.TypeFor[struct{}](), Pinned: true}
-	wf.Run = func(ctx engine.Context, _ history.Payload) (history.Payload, error) {
+	wf := &worker.Workflow{Name: fmt.Sprint(doPrefix, e.dos.Add(1)), Input: reflect.TypeFor[struct{}]()}
+	wf.RunsOnce = true
+	wf.Run = func(ctx engine.Context, _ payload.Value) (payload.Value, error) {
 		result = f(runtime.Context(ctx))
 		failure := history.Capture(result).AsError()
-		if errors.Is(failure, engine.Continue(ctx, wf.Name, nil)) {
+		if engine.Continues(result) {
 			failure = nil // the run has gone well, and the next is not the test's concern
 		}
-		return history.Payload("null"), failure
+		return payload.Value{JSON: history.Payload("null")}, failure
 	}
 	e.core().Register(wf)
 	client, ctx := e.Client(), context.Background()

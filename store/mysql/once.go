@@ -1,13 +1,16 @@
 package mysql
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sagagen/saga/internal/attempt"
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/payload"
 )
 
 // Once makes a step's writes to db happen exactly once, however often the step runs. It calls f in a transaction that
@@ -38,7 +41,7 @@ func Once[T any](ctx context.Context, db *sql.DB, f func(*sql.Tx) (T, error)) (T
 		case err != nil:
 			return err
 		case state == onceDone:
-			return row.explain(decodeResult(stored, &result))
+			return row.explain(decodeResult(step, stored, &result))
 		case state != onceOpen:
 			return row.refuse(errors.New("the step has been rolled back, so it can no longer take effect"))
 		}
@@ -47,14 +50,17 @@ func Once[T any](ctx context.Context, db *sql.DB, f func(*sql.Tx) (T, error)) (T
 			return err
 		}
 		// The first call returns what a repeat will, and commits nothing that Undo could not be given.
-		stored, err := history.Marshal("the result", value)
+		stored, err := history.NewValue("the result", value)
 		if err == nil {
-			err = decodeResult(stored, &result)
+			if err = payload.Decode(stored, &result, nil); err != nil {
+				err = fmt.Errorf("the result of Once does not decode from JSON: %w", err)
+			}
 		}
 		if err != nil {
 			return row.refuse(err)
 		}
-		return row.settle(tx, onceDone, stored)
+		step.Warner.CheckText("the result of Once in "+step.Handler, value, stored.JSON)
+		return row.settle(tx, onceDone, slices.Concat(stored.JSON, []byte(stampSeparator), []byte(stored.Stamp)))
 	})
 	if err != nil {
 		return zero, err
@@ -90,7 +96,7 @@ func Undo[T any](ctx context.Context, db *sql.DB, f func(*sql.Tx, T) error) erro
 			return nil
 		}
 		var result T
-		if err := decodeResult(stored, &result); err != nil {
+		if err := decodeResult(step, stored, &result); err != nil {
 			return row.explain(err)
 		}
 		if err := row.reopen(tx); err != nil {
@@ -106,9 +112,10 @@ func Undo[T any](ctx context.Context, db *sql.DB, f func(*sql.Tx, T) error) erro
 var errSecondCall = errors.New("this attempt has already called Once or Undo, and has only one key: " +
 	"put all the writes in one call, or make them separate steps")
 
-func decodeResult[T any](stored history.Payload, result *T) error {
-	if err := history.Unmarshal(stored, result); err != nil {
-		return fmt.Errorf("the result of Once does not decode from JSON: %w", err)
-	}
-	return nil
+// stampSeparator stands between a stored result's JSON, which never has one, and its stamp.
+const stampSeparator = "\n"
+
+func decodeResult[T any](step *attempt.Info, stored []byte, result *T) error {
+	data, stamp, _ := bytes.Cut(stored, []byte(stampSeparator))
+	return step.Decode("the result of Once", payload.Value{JSON: data, Stamp: string(stamp)}, result)
 }

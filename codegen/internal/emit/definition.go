@@ -10,7 +10,7 @@ import (
 	"github.com/sagagen/saga/codegen/internal/scan"
 )
 
-// fields are those of a struct literal, in the order of the struct.
+// fields are those of a struct literal.
 type fields []jen.Code
 
 func (f *fields) add(name string, value jen.Code) {
@@ -19,10 +19,15 @@ func (f *fields) add(name string, value jen.Code) {
 
 func (f *fields) addNames(name string, aliases []string) {
 	f.add("Name", jen.Lit(name))
-	if len(aliases) > 0 {
-		f.add("Aliases", jen.Index().String().ValuesFunc(func(g *jen.Group) {
-			for _, alias := range aliases {
-				g.Lit(alias)
+	f.addList("Aliases", aliases)
+}
+
+// addList leaves out an empty list.
+func (f *fields) addList(name string, items []string) {
+	if len(items) > 0 {
+		f.add(name, jen.Index().String().ValuesFunc(func(g *jen.Group) {
+			for _, item := range items {
+				g.Lit(item)
 			}
 		}))
 	}
@@ -33,13 +38,23 @@ func (e *emitter) definition(typeName string, f fields) *jen.Statement {
 	return jen.Op("&").Add(e.gen(typeName)).Add(lines("{", "}", f...))
 }
 
-func (e *emitter) stepDefinition(h, rollback *scan.Handler) *jen.Statement {
+func (e *emitter) stepDefinition(step *scan.Step) *jen.Statement {
+	var f fields
+	f.addNames(step.Name, step.Aliases)
+	f.addList("Params", step.ParamNames())
+	f.addList("Dropped", step.Dropped)
+	f.addList("Moved", step.Moved)
+	f.add("Policy", e.policy(step.Policy))
+	if step.Rollback != nil {
+		f.add("Rollback", e.rollbackDefinition(step.Rollback))
+	}
+	return e.definition("Step", f)
+}
+
+func (e *emitter) rollbackDefinition(h *scan.Handler) *jen.Statement {
 	var f fields
 	f.addNames(h.Name, h.Aliases)
 	f.add("Policy", e.policy(h.Policy))
-	if rollback != nil {
-		f.add("Rollback", e.stepDefinition(rollback, nil))
-	}
 	return e.definition("Step", f)
 }
 

@@ -35,7 +35,7 @@ func (e *emitter) event(event *model.Event) {
 	}
 	undo := ""
 	if d.Rollback != nil {
-		f.add("Rollback", e.stepDefinition(d.Rollback, nil))
+		f.add("Rollback", e.rollbackDefinition(d.Rollback))
 		undo = d.Service.Spec.Name.Name + "." + d.Rollback.Method
 	}
 

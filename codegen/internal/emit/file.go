@@ -32,7 +32,7 @@ func File(pkg *model.Package) ([]byte, error) {
 	e.sentinels()
 	guard := comment(
 		"If this line does not compile, the file was generated for a newer runtime: upgrade github.com/sagagen/saga.",
-	).Const().Id("_").Op("=").Add(e.gen("SupportsVersion1"))
+	).Const().Id("_").Op("=").Add(e.gen("SupportsVersion2"))
 
 	f := jen.NewFile(pkg.Source.Name)
 	f.HeaderComment(Header)

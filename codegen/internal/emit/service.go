@@ -134,7 +134,7 @@ func (e *emitter) bindHandlers(s *model.Service) {
 		}
 	}
 	for _, event := range s.Undoes {
-		body := e.body(event.Rollback.Method, 0, e.gen("Output").Types(e.typ(event.Type)), event.Rollback.TakesCause)
+		body := e.body(event.Rollback.Method, noParams, e.gen("Output").Types(e.typ(event.Type)), event.Rollback.TakesCause)
 		handlers = append(handlers, e.gen("UndoEvent").Call(jen.Id(e.eventVar(event.Decl)), body))
 	}
 
@@ -152,9 +152,14 @@ func (e *emitter) bindHandlers(s *model.Service) {
 	).Func().Id(prefix.BindHandlers()).Params(e.local("h").Id(prefix.Handlers())).Params(results...).Block(jen.Return(values...)))
 }
 
+// noParams is the number of stored parameters of an event's rollback, which has no list of them at all.
+const noParams = -1
+
 // body spells a gen.Body that calls m with its first stored parameters decoded, then what output reads, if that is not
 // nil, and then the cause.
 func (e *emitter) body(m *model.Method, stored int, output jen.Code, cause bool) jen.Code {
+	isOfStep := stored != noParams
+	stored = max(stored, 0)
 	names := e.paramNames(m)
 	var statements, pointers []jen.Code
 	arguments := []jen.Code{e.local("ctx")}
@@ -163,7 +168,7 @@ func (e *emitter) body(m *model.Method, stored int, output jen.Code, cause bool)
 		pointers = append(pointers, jen.Op("&").Id(name))
 		arguments = append(arguments, jen.Id(name))
 	}
-	if stored > 0 {
+	if isOfStep { // with no parameters, the call checks that none was stored
 		statements = append(statements, e.local("args").Dot("Params").Call(pointers...))
 	}
 	if output != nil {
@@ -200,7 +205,7 @@ func (e *emitter) stepsImplementation(s *model.Service) {
 			arguments = append(arguments, jen.Id(name))
 		}
 		call := e.gen("Call").Types(e.typeOrNone(m.Output)).Call(arguments...)
-		e.declare(jen.Var().Id(def).Op("=").Add(e.stepDefinition(&step.Decl.Handler, step.Decl.Rollback)))
+		e.declare(jen.Var().Id(def).Op("=").Add(e.stepDefinition(step.Decl)))
 		e.declare(jen.Func().Params(jen.Id(receiver)).Add(e.stepSignature(m)).Block(e.returnCall(m.Output, call)...))
 	}
 }

@@ -176,6 +176,7 @@ func (e *workflowEmitter) definitionVar() {
 	d := e.w.Decl.Directive
 	var f fields
 	f.addNames(e.w.Decl.Name, d.Aliases)
+	f.add("Package", jen.Lit(e.pkg.Source.Path))
 	if d.Timeout > 0 {
 		f.add("Timeout", e.duration(d.Timeout))
 	}

@@ -70,6 +70,26 @@ type Step struct {
 	Ident    *ast.Ident    // the method's name where it is declared
 	Type     *ast.FuncType // its signature
 	Rollback *Handler      // a method of the same service, or nil
+
+	// Dropped and Moved are the parameters that its directive lists under those options.
+	Dropped, Moved []string
+}
+
+// ParamNames returns the names of the parameters after the context, with "" for one that has none.
+func (s *Step) ParamNames() (names []string) {
+	for _, field := range s.Type.Params.List {
+		if len(field.Names) == 0 {
+			names = append(names, "")
+		}
+		for _, name := range field.Names {
+			if name.Name == "_" {
+				names = append(names, "")
+			} else {
+				names = append(names, name.Name)
+			}
+		}
+	}
+	return names[min(1, len(names)):]
 }
 
 // A Workflow is a function with a workflow directive.

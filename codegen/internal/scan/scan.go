@@ -112,7 +112,7 @@ func (s *scanner) methodSite(site Site) {
 		return
 	}
 
-	declared := &Step{Ident: site.Ident, Type: site.Type, Handler: Handler{
+	declared := &Step{Ident: site.Ident, Type: site.Type, Dropped: step.Dropped, Moved: step.Moved, Handler: Handler{
 		Pos:     pos,
 		Method:  site.Ident.Name,
 		Name:    cmp.Or(step.Name, service.Spec.Name.Name+"."+site.Ident.Name),
@@ -120,6 +120,7 @@ func (s *scanner) methodSite(site Site) {
 		Policy:  step.Policy,
 	}}
 	service.Steps = append(service.Steps, declared)
+	s.checkChangedParams(declared)
 	switch {
 	case rollback == nil:
 	case rollback.Type != "":
@@ -128,6 +129,21 @@ func (s *scanner) methodSite(site Site) {
 		s.errs.Addf(rollbackPos, "step %s is its own rollback, which would repeat its effect; name the method that undoes it", site.Ident)
 	default:
 		declared.Rollback = rollbackHandler(service, rollback, rollbackPos)
+	}
+}
+
+// checkChangedParams reports names in dropped= and moved= that could not mean what they say.
+func (s *scanner) checkChangedParams(step *Step) {
+	names := step.ParamNames()
+	for _, name := range step.Dropped {
+		if slices.Contains(names, name) {
+			s.errs.Addf(step.Pos, "dropped=%s: step %s still has a parameter of that name; rename it, or remove it from dropped=", name, step.Method)
+		}
+	}
+	for _, name := range step.Moved {
+		if !slices.Contains(names, name) {
+			s.errs.Addf(step.Pos, "moved=%s: step %s has no parameter of that name%s", name, step.Method, DidYouMean(name, names))
+		}
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 
 // If this line does not compile, the file was generated for a newer runtime: upgrade
 // github.com/sagagen/saga.
-const _ = gen.SupportsVersion1
+const _ = gen.SupportsVersion2
 
 // ShopSteps is how a workflow calls the steps of [Shop]. Take it as a parameter of the workflow.
 type ShopSteps interface {
@@ -131,6 +131,7 @@ type shopStepsImpl struct{}
 
 var shopReserveDef = &gen.Step{
 	Name:   "Shop.Reserve",
+	Params: []string{""},
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Shop.Release",
@@ -145,6 +146,7 @@ func (shopStepsImpl) Reserve(ctx runtime.Context, arg1 string, opts ...runtime.S
 
 var shopChargeDef = &gen.Step{
 	Name:   "Shop.Charge",
+	Params: []string{"b"},
 	Policy: gen.Policy{Retries: 30, Delay: 60 * time.Millisecond, Backoff: gen.Constant, MaxDelay: time.Hour, Jitter: 0, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Shop.Refund",
@@ -158,6 +160,7 @@ func (shopStepsImpl) Charge(ctx runtime.Context, b Basket, opts ...runtime.StepO
 
 var shopShipDef = &gen.Step{
 	Name:   "Shop.Ship",
+	Params: []string{"b"},
 	Policy: gen.Policy{Retries: 0, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 }
 
@@ -168,6 +171,7 @@ func (shopStepsImpl) Ship(ctx runtime.Context, b Basket, opts ...runtime.StepOpt
 
 var shopCountDef = &gen.Step{
 	Name:   "Shop.Count",
+	Params: []string{"shelf"},
 	Policy: gen.Policy{Retries: 5, Delay: time.Millisecond, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 }
 
@@ -213,6 +217,7 @@ var _ func(runtime.Context, OrderWorkflow, []Basket) error = Bundle
 
 var bundleDef = &gen.Workflow{
 	Name:        "Bundle",
+	Package:     "github.com/sagagen/saga/dashboard/internal/market",
 	Timeout:     720 * time.Hour,
 	Concurrency: 5,
 	Rate:        30,
@@ -331,6 +336,7 @@ var _ func(runtime.Context, ShopSteps, Basket) (Receipt, error) = Order
 var orderDef = &gen.Workflow{
 	Name:    "Order",
 	Aliases: []string{"Purchase"},
+	Package: "github.com/sagagen/saga/dashboard/internal/market",
 	Events:  []*gen.Event{approvalDef},
 }
 
@@ -445,7 +451,8 @@ func RegisterStocktake(w *runtime.Worker, shop ShopHandlers) {
 var _ func(runtime.Context, ShopSteps, int) error = Stocktake
 
 var stocktakeDef = &gen.Workflow{
-	Name: "Stocktake",
+	Name:    "Stocktake",
+	Package: "github.com/sagagen/saga/dashboard/internal/market",
 }
 
 // StocktakeClient starts and finds instances of the workflow [Stocktake].

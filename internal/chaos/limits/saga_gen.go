@@ -12,7 +12,7 @@ import (
 
 // If this line does not compile, the file was generated for a newer runtime: upgrade
 // github.com/sagagen/saga.
-const _ = gen.SupportsVersion1
+const _ = gen.SupportsVersion2
 
 // WitnessSteps is how a workflow calls the steps of [Witness]. Take it as a parameter of the
 // workflow.
@@ -84,6 +84,7 @@ func BindWitnessHandlers(h WitnessHandlers) (WitnessSteps, []gen.Handler) {
 			return nil, h.Leave(ctx, j)
 		}),
 		gen.Forward(witnessFireDef, func(ctx context.Context, args *gen.Args) (any, error) {
+			args.Params()
 			if err := args.Err(); err != nil {
 				return nil, err
 			}
@@ -96,6 +97,7 @@ type witnessStepsImpl struct{}
 
 var witnessEnterDef = &gen.Step{
 	Name:   "Witness.Enter",
+	Params: []string{"j"},
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Witness.Leave",
@@ -110,6 +112,7 @@ func (witnessStepsImpl) Enter(ctx runtime.Context, j Job, opts ...runtime.StepOp
 
 var witnessLeaveDef = &gen.Step{
 	Name:   "Witness.Leave",
+	Params: []string{"j"},
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 }
 
@@ -143,6 +146,7 @@ var _ func(runtime.Context, WitnessSteps, Job) error = Ordered
 
 var orderedDef = &gen.Workflow{
 	Name:        "Ordered",
+	Package:     "github.com/sagagen/saga/internal/chaos/limits",
 	Concurrency: 1,
 }
 
@@ -259,6 +263,7 @@ var _ func(runtime.Context, WitnessSteps, Job) error = Shared
 
 var sharedDef = &gen.Workflow{
 	Name:        "Shared",
+	Package:     "github.com/sagagen/saga/internal/chaos/limits",
 	Concurrency: 3,
 }
 
@@ -372,7 +377,8 @@ func RegisterTick(w *runtime.Worker, wArg WitnessHandlers) {
 var _ func(runtime.Context, WitnessSteps) error = Tick
 
 var tickDef = &gen.Workflow{
-	Name: "Tick",
+	Name:    "Tick",
+	Package: "github.com/sagagen/saga/internal/chaos/limits",
 }
 
 // TickClient starts and finds instances of the workflow [Tick].

@@ -69,10 +69,8 @@ func (s *Store) Workers(ctx context.Context) (workers []storage.Worker, err erro
 		return nil, err
 	}
 	defer s.mu.Unlock()
-	for _, id := range slices.Sorted(maps.Keys(s.leases)) {
-		if s.leases[id].After(now()) {
-			workers = append(workers, storage.Worker{ID: id, Info: slices.Clone(s.workerInfo[id]), Instances: len(s.owned[id])})
-		}
+	for _, id := range s.alive() {
+		workers = append(workers, storage.Worker{ID: id, Info: slices.Clone(s.workerInfo[id]), Instances: len(s.owned[id])})
 	}
 	return workers, nil
 }

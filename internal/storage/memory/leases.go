@@ -34,6 +34,24 @@ func (s *Store) Renew(ctx context.Context, owner int64, lease time.Duration) (ti
 	return at, nil
 }
 
+// Alive implements storage.Leases.
+func (s *Store) Alive(ctx context.Context) ([]int64, error) {
+	if err := s.enter(ctx); err != nil {
+		return nil, err
+	}
+	defer s.mu.Unlock()
+	return s.alive(), nil
+}
+
+func (s *Store) alive() (ids []int64) {
+	for _, id := range slices.Sorted(maps.Keys(s.leases)) {
+		if s.leases[id].After(now()) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
 // Deregister implements storage.Leases.
 func (s *Store) Deregister(ctx context.Context, owner int64) error {
 	if err := s.enter(ctx); err != nil {

@@ -6,6 +6,7 @@
 package memory
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"sync"
@@ -70,14 +71,17 @@ func (s *Store) enter(ctx context.Context) error {
 
 func now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }
 
-// PutDefinition implements storage.Definitions.
-func (s *Store) PutDefinition(ctx context.Context, workflow string, data []byte) error {
+// SwapDefinition implements storage.Definitions.
+func (s *Store) SwapDefinition(ctx context.Context, workflow string, old, data []byte) (bool, error) {
 	if err := s.enter(ctx); err != nil {
-		return err
+		return false, err
 	}
 	defer s.mu.Unlock()
+	if !bytes.Equal(s.definitions[workflow], old) {
+		return false, nil
+	}
 	s.definitions[workflow] = append([]byte{}, data...)
-	return nil
+	return true, nil
 }
 
 // Definition implements storage.Definitions.

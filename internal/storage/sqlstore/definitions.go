@@ -1,38 +1,59 @@
 package sqlstore
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
+	"errors"
 
 	"github.com/sagagen/saga/internal/storage"
 )
 
-// PutDefinition implements storage.Definitions.
-func (s *Store) PutDefinition(ctx context.Context, workflow string, data []byte) error {
+// errReplaced rolls back the swap of a definition that another worker has replaced.
+var errReplaced = errors.New("the definition has been replaced")
+
+// SwapDefinition implements storage.Definitions.
+func (s *Store) SwapDefinition(ctx context.Context, workflow string, old, data []byte) (bool, error) {
 	if err := checkWrite(&storage.Write{Workflow: workflow}); err != nil {
-		return err
+		return false, err
 	}
-	return s.transact(ctx, s.db.Changes, func(tx *session) error {
+	err := s.transact(ctx, s.db.Changes, func(tx *session) error {
 		// Touching part 0 makes two writers take turns. Vitess has no REPLACE.
 		const insert = "INSERT INTO saga_definitions (workflow,part,size,data) VALUES "
-		tx.queue(insert+tuple{}.text(workflow).numbers(0, 0).text("").String()+tx.Overwrite("size=0"),
-			tx.Delete("saga_definitions")+" WHERE workflow="+blob(workflow)+" AND part>=0")
+		tx.queue(insert + tuple{}.text(workflow).numbers(0, 0).text("").String() + tx.Overwrite("size=size"))
+		current, err := tx.definition(workflow)
+		if err != nil {
+			return err
+		}
+		if !bytes.Equal(current, old) {
+			return errReplaced
+		}
+		tx.queue(tx.Delete("saga_definitions") + " WHERE workflow=" + blob(workflow) + " AND part>=0")
 		parts := tx.insertion(insert)
 		parts.addParts(data, workflow)
 		parts.queue()
 		return nil
 	})
+	if errors.Is(err, errReplaced) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // Definition implements storage.Definitions.
-func (s *Store) Definition(ctx context.Context, workflow string) ([]byte, error) {
+func (s *Store) Definition(ctx context.Context, workflow string) (data []byte, err error) {
+	err = s.read(ctx, func(c *session) (err error) {
+		data, err = c.definition(workflow)
+		return err
+	})
+	return data, err
+}
+
+func (c *session) definition(workflow string) ([]byte, error) {
 	found := map[string]*whole{}
-	err := s.read(ctx, func(c *session) error {
-		clear(found)
-		return c.query(query{
-			"SELECT workflow,size,data FROM saga_definitions WHERE workflow=" + blob(workflow) + " ORDER BY part" + unlimited,
-			func(rows *sql.Rows) error { return scanPart(rows, found) },
-		})
+	err := c.query(query{
+		"SELECT workflow,size,data FROM saga_definitions WHERE workflow=" + blob(workflow) + " ORDER BY part" + unlimited,
+		func(rows *sql.Rows) error { return scanPart(rows, found) },
 	})
 	if err != nil || found[workflow] == nil {
 		return nil, err

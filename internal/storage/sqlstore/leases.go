@@ -53,6 +53,18 @@ func (s *Store) Deregister(ctx context.Context, owner int64) error {
 	})
 }
 
+// Alive implements storage.Leases.
+func (s *Store) Alive(ctx context.Context) (live []int64, err error) {
+	err = s.read(ctx, func(c *session) (err error) {
+		live, _, err = c.workers()
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return live, nil
+}
+
 // Reap implements storage.Leases.
 //
 // A lease is over for good only when its row is gone: until then a renewal that came in time may be about to commit.

@@ -151,8 +151,8 @@ var catalog = []behaviour{
 	}},
 
 	{"WorkflowsAreThoseWithADefinition", func(f *Fixture) {
-		f.Must(f.Store.PutDefinition(f.Context(), "b", Noise(600<<10)))
-		f.Must(f.Store.PutDefinition(f.Context(), "a", nil))
+		f.Define("b", Noise(600<<10))
+		f.Define("a", nil)
 		names, err := f.Store.Workflows(f.Context())
 		f.Must(err)
 		f.Equal("names", names, []string{"a", "b"})

@@ -222,3 +222,21 @@ func idsOf(instances []storage.Instance) (ids []string) {
 }
 
 func message(id, data string) storage.Message { return storage.Message{ID: id, Data: []byte(data)} }
+
+// Define stores a workflow's definition.
+func (f *Fixture) Define(workflow string, data []byte) {
+	f.Must(f.changeDefinition(workflow, func([]byte) []byte { return data }))
+}
+
+// changeDefinition tries again until no other writer has come between its read and its swap.
+func (f *Fixture) changeDefinition(workflow string, change func(old []byte) []byte) error {
+	for {
+		old, err := f.Store.Definition(f.Context(), workflow)
+		if err != nil {
+			return err
+		}
+		if swapped, err := f.Store.SwapDefinition(f.Context(), workflow, old, change(old)); swapped || err != nil {
+			return err
+		}
+	}
+}

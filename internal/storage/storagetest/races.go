@@ -114,7 +114,7 @@ var races = []behaviour{
 			owner := int64(i + 1)
 			_, err := f.Store.Register(f.Context(), owner, time.Hour)
 			for j := 0; j < 4 && err == nil; j++ {
-				err = f.Store.PutDefinition(f.Context(), fmt.Sprint((i+j)%4), Noise(100))
+				err = f.changeDefinition(fmt.Sprint((i+j)%4), func([]byte) []byte { return Noise(100) })
 			}
 			w := Creation(fmt.Sprint(owner))
 			if w.Owner = owner; err == nil {

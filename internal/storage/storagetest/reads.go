@@ -3,6 +3,7 @@ package storagetest
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/sagagen/saga/internal/storage"
@@ -109,12 +110,42 @@ var reads = []behaviour{
 	{"DefinitionsAreReplacedWhole", func(f *Fixture) {
 		for i, want := range [][]byte{nil, []byte("one"), Noise(600 << 10), []byte("short again"), {}} {
 			if i > 0 {
-				f.Must(f.Store.PutDefinition(f.Context(), Workflow, want))
+				f.Define(Workflow, want)
 			}
 			got, err := f.Store.Definition(f.Context(), Workflow)
 			f.Must(err)
 			f.Equal("definition", got, want)
 		}
+	}},
+
+	{"NoChangeToADefinitionIsLost", func(f *Fixture) {
+		swapped, err := f.Store.SwapDefinition(f.Context(), Workflow, []byte("never stored"), []byte("lost"))
+		f.Must(err)
+		f.Equal("swapped", swapped, false)
+		names, err := f.Store.Workflows(f.Context())
+		f.Must(err)
+		f.Equal("workflows", len(names), 0)
+
+		errs := make([]error, 8)
+		var writers sync.WaitGroup
+		for i := range errs {
+			writers.Go(func() { errs[i] = f.changeDefinition(Workflow, func(old []byte) []byte { return append(old, 'x') }) })
+		}
+		writers.Wait()
+		got, err := f.Store.Definition(f.Context(), Workflow)
+		f.Must(errors.Join(append(errs, err)...))
+		f.Equal("definition", string(got), "xxxxxxxx")
+	}},
+
+	{"OnlyWorkersWithALeaseAreAlive", func(f *Fixture) {
+		for owner, lease := range map[int64]time.Duration{3: time.Hour, 1: time.Hour, 2: -time.Hour, 4: time.Hour} {
+			_, err := f.Store.Register(f.Context(), owner, lease)
+			f.Must(err)
+		}
+		f.Must(f.Store.Deregister(f.Context(), 4))
+		alive, err := f.Store.Alive(f.Context())
+		f.Must(err)
+		f.Equal("alive", alive, []int64{1, 3})
 	}},
 
 	{"EveryCallHeedsItsContext", func(f *Fixture) {
@@ -136,32 +167,33 @@ func (f *Fixture) everyCallFails(ctx context.Context, want error) {
 	second := func(_ any, err error) error { return err }
 	_, _, claimErr := s.Claim(ctx, Owner, []string{Workflow}, 1)
 	for name, err := range map[string]error{
-		"Write":         second(s.Write(ctx, []storage.Write{Creation("a")})),
-		"Send":          s.Send(ctx, message("a", "m")),
-		"Get":           second(s.Get(ctx, []string{"a"})),
-		"History":       second(s.History(ctx, "a", 0, 1)),
-		"Inbox":         second(s.Inbox(ctx, "a", 0, 1)),
-		"Unfinished":    second(s.Unfinished(ctx, Workflow, 1)),
-		"Delete":        second(s.Delete(ctx, []storage.Instance{{ID: "a"}})),
-		"List":          second(s.List(ctx, storage.Filter{}, 1)),
-		"Count":         second(s.Count(ctx, storage.Selection{}, 1)),
-		"Workflows":     second(s.Workflows(ctx)),
-		"PutWorker":     s.PutWorker(ctx, Owner, nil),
-		"Pass":          second(s.Pass(ctx, storage.Ticket{Gate: gate, ID: "a"}, 1)),
-		"Reserve":       second(s.Reserve(ctx, gate, time.Second)),
-		"Schedules":     second(s.Schedules(ctx, nil)),
-		"SwapSchedule":  second(s.SwapSchedule(ctx, 0, storage.Schedule{Name: "a", Version: 1})),
-		"Workers":       second(s.Workers(ctx)),
-		"Claim":         claimErr,
-		"Signalled":     second(s.Signalled(ctx, Owner)),
-		"Owned":         second(s.Owned(ctx, Owner)),
-		"Release":       s.Release(ctx, Owner, []string{"a"}),
-		"Register":      second(s.Register(ctx, Owner, time.Hour)),
-		"Renew":         second(s.Renew(ctx, Owner, time.Hour)),
-		"Deregister":    s.Deregister(ctx, Owner),
-		"Reap":          second(s.Reap(ctx)),
-		"PutDefinition": s.PutDefinition(ctx, Workflow, nil),
-		"Definition":    second(s.Definition(ctx, Workflow)),
+		"Write":          second(s.Write(ctx, []storage.Write{Creation("a")})),
+		"Send":           s.Send(ctx, message("a", "m")),
+		"Get":            second(s.Get(ctx, []string{"a"})),
+		"History":        second(s.History(ctx, "a", 0, 1)),
+		"Inbox":          second(s.Inbox(ctx, "a", 0, 1)),
+		"Unfinished":     second(s.Unfinished(ctx, Workflow, 1)),
+		"Delete":         second(s.Delete(ctx, []storage.Instance{{ID: "a"}})),
+		"List":           second(s.List(ctx, storage.Filter{}, 1)),
+		"Count":          second(s.Count(ctx, storage.Selection{}, 1)),
+		"Workflows":      second(s.Workflows(ctx)),
+		"PutWorker":      s.PutWorker(ctx, Owner, nil),
+		"Pass":           second(s.Pass(ctx, storage.Ticket{Gate: gate, ID: "a"}, 1)),
+		"Reserve":        second(s.Reserve(ctx, gate, time.Second)),
+		"Schedules":      second(s.Schedules(ctx, nil)),
+		"SwapSchedule":   second(s.SwapSchedule(ctx, 0, storage.Schedule{Name: "a", Version: 1})),
+		"Workers":        second(s.Workers(ctx)),
+		"Claim":          claimErr,
+		"Signalled":      second(s.Signalled(ctx, Owner)),
+		"Owned":          second(s.Owned(ctx, Owner)),
+		"Release":        s.Release(ctx, Owner, []string{"a"}),
+		"Register":       second(s.Register(ctx, Owner, time.Hour)),
+		"Renew":          second(s.Renew(ctx, Owner, time.Hour)),
+		"Deregister":     s.Deregister(ctx, Owner),
+		"Reap":           second(s.Reap(ctx)),
+		"SwapDefinition": second(s.SwapDefinition(ctx, Workflow, nil, nil)),
+		"Alive":          second(s.Alive(ctx)),
+		"Definition":     second(s.Definition(ctx, Workflow)),
 	} {
 		if !errors.Is(err, want) {
 			f.Errorf("%s: got error %v, want %v", name, err, want)

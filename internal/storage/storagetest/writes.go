@@ -253,7 +253,7 @@ var writes = []behaviour{
 			w := Creation(name)
 			w.Workflow, w.Parent, w.Hold = name, name, storage.Enqueue
 			f.Apply(w)
-			f.Must(f.Store.PutDefinition(f.Context(), name, w.Data))
+			f.Define(name, w.Data)
 			f.Send(storage.Message{ID: "keys", Key: name}, nil)
 		}
 		f.Equal("messages taken", f.Row("keys").InboxSent, int64(len(names)))

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/payload"
 	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/serverless/internal/cloudevent"
@@ -46,8 +47,8 @@ type Router struct {
 // delivery is one event on its way.
 type delivery struct {
 	*Router
-	event   cloudevent.Event
-	payload history.Payload
+	event cloudevent.Event
+	value payload.Value
 
 	reached   []string        // instances
 	taken     map[string]bool // workflows
@@ -60,8 +61,8 @@ func (r *Router) Deliver(ctx context.Context, e cloudevent.Event) (instances []s
 		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
 	d := &delivery{Router: r, event: e, taken: map[string]bool{}}
-	if d.payload, err = history.Marshal("the event", e); err != nil {
-		return nil, err
+	if d.value, err = history.NewSentValue("the event", e); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
 	if id := e.Attribute(Address); id != "" {
 		err = d.toAddress(ctx, id)
@@ -80,7 +81,9 @@ func (r *Router) Deliver(ctx context.Context, e cloudevent.Event) (instances []s
 
 // send goes to the store itself, since a client would refuse a name that only the instance's own definition still has.
 func (d *delivery) send(ctx context.Context, instance, workflow, name string) error {
-	data, err := history.Encode([]history.Event{{Kind: history.EventReceived, Time: time.Now(), Name: name, Payload: d.payload}}, d.Codecs)
+	e := history.Event{Kind: history.EventReceived, Time: time.Now(), Name: name}
+	e.SetValue(d.value)
+	data, err := history.Encode([]history.Event{e}, d.Codecs)
 	if err != nil {
 		return err
 	}

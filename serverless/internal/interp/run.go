@@ -104,7 +104,7 @@ func (r *run) continuation(ctx runtime.Context, c *model.Continuation) (next, er
 	if c.Workflow == r.ID {
 		in.Claim = r.mail.claim
 	}
-	if next = engine.Continue(engine.Context(ctx), c.Workflow, in); errors.Is(next, runtime.ErrTooLarge) {
+	if next = engine.Continue(engine.Context(ctx), c.Workflow, "", in); errors.Is(next, runtime.ErrTooLarge) {
 		return nil, next
 	}
 	return next, nil

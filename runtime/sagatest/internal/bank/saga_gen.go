@@ -12,7 +12,7 @@ import (
 
 // If this line does not compile, the file was generated for a newer runtime: upgrade
 // github.com/sagagen/saga.
-const _ = gen.SupportsVersion1
+const _ = gen.SupportsVersion2
 
 // BankSteps is how a workflow calls the steps of [Bank]. Take it as a parameter of the workflow.
 type BankSteps interface {
@@ -113,6 +113,7 @@ type bankStepsImpl struct{}
 
 var bankDebitDef = &gen.Step{
 	Name:   "Bank.Debit",
+	Params: []string{"p"},
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Bank.Refund",
@@ -126,6 +127,7 @@ func (bankStepsImpl) Debit(ctx runtime.Context, p Payment, opts ...runtime.StepO
 
 var bankCreditDef = &gen.Step{
 	Name:   "Bank.Credit",
+	Params: []string{"p"},
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Bank.Reclaim",
@@ -139,6 +141,7 @@ func (bankStepsImpl) Credit(ctx runtime.Context, p Payment, opts ...runtime.Step
 
 var bankGiftDef = &gen.Step{
 	Name:   "Bank.Gift",
+	Params: []string{"p"},
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 }
 
@@ -158,7 +161,8 @@ func RegisterDonate(w *runtime.Worker, bank BankHandlers) {
 var _ func(runtime.Context, BankSteps, Request) (Receipt, error) = Donate
 
 var donateDef = &gen.Workflow{
-	Name: "Donate",
+	Name:    "Donate",
+	Package: "github.com/sagagen/saga/runtime/sagatest/internal/bank",
 }
 
 // DonateClient starts and finds instances of the workflow [Donate].
@@ -264,7 +268,8 @@ func RegisterTransfer(w *runtime.Worker, bank BankHandlers) {
 var _ func(runtime.Context, BankSteps, Request) (Receipt, error) = Transfer
 
 var transferDef = &gen.Workflow{
-	Name: "Transfer",
+	Name:    "Transfer",
+	Package: "github.com/sagagen/saga/runtime/sagatest/internal/bank",
 }
 
 // TransferClient starts and finds instances of the workflow [Transfer].

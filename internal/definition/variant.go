@@ -1,0 +1,184 @@
+package definition
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/payload"
+	"github.com/sagagen/saga/internal/shape"
+)
+
+// maxRetired is how many packages that no longer have a worker a definition remembers.
+const maxRetired = 8
+
+// Variant is what one build of a workflow takes, with the workers that have that build.
+type Variant struct {
+	// ID is the same for all builds that take the same.
+	ID      string                  `json:"id"`
+	Package string                  `json:"package,omitempty"` // its import path, unless the code does not say
+	Input   *shape.Shape            `json:"input"`
+	Events  map[string]*shape.Shape `json:"events,omitempty"`
+
+	// Workers are the leases that were alive when the definition was last written.
+	Workers []int64 `json:"workers,omitempty"`
+}
+
+// NewVariant returns a variant with no workers.
+func NewVariant(pkg string, input *shape.Shape, events map[string]*shape.Shape) Variant {
+	v := Variant{Package: pkg, Input: input, Events: events}
+	data, _ := json.Marshal(v) // cannot fail: shapes are plain data
+	v.ID = shape.Digest(data)
+	return v
+}
+
+// PackageDigest returns what histories keep of an import path. It is empty for none.
+func PackageDigest(path string) string {
+	if path == "" {
+		return ""
+	}
+	return shape.Digest([]byte(path))
+}
+
+// Variants is a list of one workflow's variants.
+type Variants []Variant
+
+// AllVariants returns the workflow's variants. A definition of format 1 is its own only one.
+func (w *Workflow) AllVariants() Variants {
+	if len(w.Variants) > 0 {
+		return w.Variants
+	}
+	v := Variant{Input: w.Input, Events: map[string]*shape.Shape{}}
+	for _, e := range w.Events {
+		v.Events[e.Name] = e.Shape
+	}
+	return Variants{v}
+}
+
+// Where returns the variants that keep accepts.
+func (vs Variants) Where(keep func(Variant) bool) Variants {
+	return slices.DeleteFunc(slices.Clone(vs), func(v Variant) bool { return !keep(v) })
+}
+
+// Live returns the variants that one of the live workers has.
+func (vs Variants) Live(alive []int64) Variants {
+	return vs.Where(func(v Variant) bool {
+		return slices.ContainsFunc(v.Workers, func(id int64) bool { return slices.Contains(alive, id) })
+	})
+}
+
+// Current returns the variants of the live workers or, if there are none, those of the last workers.
+func (vs Variants) Current(alive []int64) Variants {
+	if live := vs.Live(alive); len(live) > 0 {
+		return live
+	}
+	if last := vs.Where(func(v Variant) bool { return len(v.Workers) > 0 }); len(last) > 0 {
+		return last
+	}
+	return vs
+}
+
+// Of returns the variants of the package that has the digest.
+func (vs Variants) Of(digest string) Variants {
+	return vs.Where(func(v Variant) bool { return digest != "" && PackageDigest(v.Package) == digest })
+}
+
+// Packages returns the import paths that the variants name, in order.
+func (vs Variants) Packages() (paths []string) {
+	for _, v := range vs {
+		if v.Package != "" {
+			paths = append(paths, v.Package)
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+// Join returns the variants once a worker has joined own, and the workers that are not alive have left. A variant with no
+// worker is kept only if it is the last of its package, whose instances may be waiting for it to come back.
+func (vs Variants) Join(own Variant, worker int64, alive []int64) Variants {
+	joined := slices.Clone(vs)
+	if !slices.ContainsFunc(joined, func(v Variant) bool { return v.ID == own.ID }) {
+		joined = append(joined, own)
+	}
+	for i := range joined {
+		v := &joined[i]
+		v.Workers = slices.DeleteFunc(slices.Clone(v.Workers), func(id int64) bool { return !slices.Contains(alive, id) && id != worker })
+		if v.ID == own.ID && !slices.Contains(v.Workers, worker) {
+			v.Workers = append(v.Workers, worker)
+		}
+	}
+	known := joined.Where(func(v Variant) bool { return len(v.Workers) > 0 }).Packages()
+	var kept Variants
+	retired := 0
+	for _, v := range slices.Backward(joined) {
+		if len(v.Workers) == 0 {
+			if v.Package == "" || slices.Contains(known, v.Package) || retired == maxRetired {
+				continue
+			}
+			known = append(known, v.Package)
+			retired++
+		}
+		kept = append(kept, v)
+	}
+	slices.Reverse(kept)
+	return kept
+}
+
+// EventNames returns the events that any of the variants takes, in order.
+func (vs Variants) EventNames() []string {
+	names := map[string]bool{}
+	for _, v := range vs {
+		for name := range v.Events {
+			names[name] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(names))
+}
+
+// TakingInput returns the variants that take an input. If none does, it says why the last one does not.
+func (vs Variants) TakingInput(input payload.Value) (takers Variants, err error) {
+	for _, v := range vs {
+		if err = payload.Check(input, v.Input); err == nil {
+			takers = append(takers, v)
+		}
+	}
+	if len(takers) > 0 {
+		return takers, nil
+	}
+	return nil, err
+}
+
+// Accept returns the record that some of the variants take an event, or says why none does.
+func (vs Variants) Accept(workflow, event string, value payload.Value) (history.Acceptance, error) {
+	var (
+		takers []*shape.Shape
+		misfit error
+	)
+	for _, v := range vs {
+		s, listed := v.Events[event]
+		if !listed {
+			continue
+		}
+		if err := payload.Check(value, s); err != nil {
+			misfit = err
+		} else if !slices.ContainsFunc(takers, func(taker *shape.Shape) bool { return taker.Fingerprint() == s.Fingerprint() }) {
+			takers = append(takers, s)
+		}
+	}
+	switch listed := vs.EventNames(); {
+	case len(takers) == 1 && !value.WrittenWith(takers[0]):
+		return history.Acceptance{Workflow: workflow, Shape: takers[0].Fingerprint()}, nil
+	case len(takers) > 0:
+		return history.Acceptance{Workflow: workflow}, nil
+	case misfit != nil:
+		return history.Acceptance{}, fmt.Errorf("the payload is not that of the event %s: %w", event, misfit)
+	case len(listed) == 0:
+		return history.Acceptance{}, fmt.Errorf("the workflow %s does not list the event %q, or any other; add events=%[2]s to its directive", workflow, event)
+	default:
+		return history.Acceptance{}, fmt.Errorf("the workflow %s does not list the event %q; it takes %s", workflow, event, strings.Join(listed, ", "))
+	}
+}

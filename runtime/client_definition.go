@@ -1,0 +1,119 @@
+package runtime
+
+import (
+	"context"
+	"slices"
+
+	"github.com/sagagen/saga/internal/definition"
+	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/worker"
+)
+
+// localWorkflow returns the workflow of the client's own worker, or nil.
+func (c *client) localWorkflow(name string) *worker.Workflow {
+	if c.local == nil {
+		return nil
+	}
+	return c.local.Lookup(name)
+}
+
+// definition returns nil for a workflow that no worker has published.
+func (c *client) definition(ctx context.Context, workflow string) (*definition.Workflow, error) {
+	if wf := c.localWorkflow(workflow); wf != nil {
+		return wf.Definition(), nil
+	}
+	return c.storedDefinition(ctx, workflow)
+}
+
+func (c *client) storedDefinition(ctx context.Context, workflow string) (*definition.Workflow, error) {
+	var data []byte
+	err := worker.Insist(ctx, func() (err error) {
+		data, err = c.store.Definition(ctx, workflow)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return definition.Parse(data)
+}
+
+func (c *client) aliveWorkers(ctx context.Context) (alive []int64, err error) {
+	err = worker.Insist(ctx, func() (err error) {
+		alive, err = c.store.Alive(ctx)
+		return err
+	})
+	return alive, err
+}
+
+// currentVariants returns what the live workers take or, if there are none, what the last ones took.
+func (c *client) currentVariants(ctx context.Context, def *definition.Workflow) (definition.Variants, error) {
+	all := def.AllVariants()
+	if len(all) == 1 {
+		return all, nil
+	}
+	alive, err := c.aliveWorkers(ctx)
+	return all.Current(alive), err
+}
+
+// checkEvent refuses an event that no worker of the instance takes, and otherwise notes on it that one does. It passes any
+// event if no worker has ever had the workflow. The worker that gets it then checks it.
+func (c *client) checkEvent(ctx context.Context, id string, e *history.Event) error {
+	row, err := c.row(ctx, id)
+	if err != nil {
+		return err
+	}
+	var own definition.Variants // which its worker may not have published yet
+	if wf := c.localWorkflow(row.Workflow); wf != nil {
+		own = definition.Variants{wf.Variant()}
+		if e.Accepted, err = own.Accept(row.Workflow, e.Name, e.Value()); err == nil && !wf.HasNamesake() {
+			return nil
+		}
+	}
+	takers, err := c.variantsFor(ctx, row, own)
+	if err != nil || len(takers) == 0 {
+		return err
+	}
+	e.Accepted, err = takers.Accept(row.Workflow, e.Name, e.Value())
+	return invalid(err)
+}
+
+// variantsFor returns those of the current variants, and of own, that may run an instance.
+func (c *client) variantsFor(ctx context.Context, row *storage.Instance, own definition.Variants) (definition.Variants, error) {
+	def, err := c.storedDefinition(ctx, row.Workflow)
+	if def == nil {
+		return own, err
+	}
+	current, err := c.currentVariants(ctx, def)
+	current = slices.Concat(current, own)
+	if err != nil || len(slices.Concat(def.Variants, own).Packages()) < 2 {
+		return current, err
+	}
+
+	// Another package's workers count only if they could take the instance over.
+	start, err := c.startOf(ctx, row)
+	if start == nil {
+		return current, err
+	}
+	heirs, _ := current.TakingInput(start.Value())
+	if takers := slices.Concat(heirs, current.Of(start.Package)); len(takers) > 0 {
+		return takers, nil
+	}
+	if last := def.Variants.Of(start.Package); len(last) > 0 {
+		return last, nil
+	}
+	return current, nil
+}
+
+// startOf returns the event that started an instance's current run, or nil if that cannot be read.
+func (c *client) startOf(ctx context.Context, row *storage.Instance) (*history.Event, error) {
+	var appends [][]byte
+	err := worker.Insist(ctx, func() (err error) {
+		appends, err = c.store.History(ctx, row.ID, row.RunStart, row.RunStart+1)
+		return err
+	})
+	if events, flaw := history.DecodeRun(appends, row.RunStart, c.codecs); flaw == nil && len(events) > 0 {
+		return &events[0], nil
+	}
+	return nil, err
+}
