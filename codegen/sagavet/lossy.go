@@ -96,6 +96,9 @@ func (l *lossChecker) checkPayload(use token.Pos, subject string, t types.Type) 
 
 // checkStored examines a value that the generator never sees.
 func (l *lossChecker) checkStored(use token.Pos, subject string, t types.Type) {
+	if l.isRegisteredMessage(t) {
+		return
+	}
 	for finding := range l.finder.Find(t) {
 		l.reportLoss(use, subject, finding)
 	}

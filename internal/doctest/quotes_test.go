@@ -15,6 +15,7 @@ import (
 // compiledFixtures are the places under testdata whose Go files a test compiles.
 var compiledFixtures = []string{
 	"codegen/testdata/good",
+	"codegen/testdata/protobuf",
 	"codegen/testdata/run",
 	"codegen/sagavet/testdata",
 	"internal/outsidetest/testdata",

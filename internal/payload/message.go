@@ -14,12 +14,10 @@ import (
 func encodeMessage(name string, v any, s *shape.Shape) (Value, error) {
 	data, err := s.Message().Marshal(reflect.ValueOf(v))
 	if err != nil {
-		// protojson refuses some values that encoding/json has always stored, such as an Any of a type that the program
-		// does not link, or a Timestamp past the year 9999.
-		if protobuf.HiddenIn(v) != (protobuf.Hidden{}) {
-			return Value{}, err
+		if plain, ok := encodeAsStruct(name, v); ok {
+			return plain, nil
 		}
-		return encodePlain(name, v, shape.Nested(reflect.TypeOf(v)))
+		return Value{}, err
 	}
 	written := stamp{fingerprint: s.Fingerprint(), name: name}
 	if data == nil {
@@ -27,6 +25,17 @@ func encodeMessage(name string, v any, s *shape.Shape) (Value, error) {
 	}
 	written.note = s.NoteOnMessage(data)
 	return Value{JSON: data, Stamp: written.String()}, nil
+}
+
+// encodeAsStruct writes a message with encoding/json, unless that would lose some of it. It is for the values that
+// protojson refuses and format 1 stored, such as an Any of a type that the program does not link.
+func encodeAsStruct(name string, v any) (_ Value, ok bool) {
+	if protobuf.HiddenIn(v) != (protobuf.Hidden{}) {
+		return Value{}, false
+	}
+	t := reflect.TypeOf(v)
+	plain, err := encodePlain(name, v, shape.Nested(t))
+	return plain, err == nil && Readable(plain, t) == nil
 }
 
 // checkUnregistered refuses a message that no generated file has registered, if encoding/json would silently empty it.

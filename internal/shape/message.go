@@ -19,6 +19,9 @@ import (
 // ProtoJSON is the form of a value that protojson has written.
 const ProtoJSON Kind = "protojson"
 
+// unsetOneof is the kind of the Go field of a oneof. encoding/json reads only null into it.
+const unsetOneof Kind = "oneof"
+
 // message is what a process that has a registered message's type knows about it.
 type message struct {
 	*protobuf.Type
@@ -68,20 +71,35 @@ func ofMessage(t reflect.Type) *Shape {
 // keepDecodableFields leaves in the shape of a part of a message only what encoding/json is sure to decode. It reports
 // whether the part has fields that only protojson can fill.
 func (s *Shape) keepDecodableFields() (hidesFields bool) {
-	if s.Kind == Custom && s.goType.Kind() == reflect.Int32 {
-		s.Kind = Integer // a proto2 enum, which also reads names; those are checked against the schema
+	if s.Kind == Custom {
+		s.Kind = kindDecodedBy(s.goType)
 	}
 	if s.Kind != Object {
 		return false
 	}
 	for f := range s.goType.Fields() {
 		isOneof := f.Tag.Get("protobuf_oneof") != ""
-		if isOneof || strings.HasPrefix(f.Name, "XXX_") {
+		if isOneof {
+			s.Fields[f.Name] = &Shape{traits: traits{Kind: unsetOneof}}
+		} else if strings.HasPrefix(f.Name, "XXX_") {
 			delete(s.Fields, f.Name)
 		}
 		hidesFields = hidesFields || isOneof || !f.IsExported() && f.Tag.Get("protobuf") != ""
 	}
 	return hidesFields
+}
+
+// kindDecodedBy returns the kind that the UnmarshalJSON method of a part of a message takes, if protobuf has written it.
+func kindDecodedBy(t reflect.Type) Kind {
+	switch name := protobuf.FullName(t); {
+	case t.Kind() == reflect.Int32:
+		return Integer // a proto2 enum, which also reads names; those are checked against the schema
+	case name == wellKnown+"Struct":
+		return Map
+	case name == wellKnown+"ListValue":
+		return Array
+	}
+	return Custom
 }
 
 // declareFromProto gives the struct of a message what saga tags would: json_name is was=, and reserved is dropped=.

@@ -16,6 +16,9 @@ func (w *walk) fields(t types.Type, at place) {
 			return
 		}
 	}
+	if w.needsProtoJSON(t, object, at) {
+		return
+	}
 	w.sagaTags(t, object, at)
 
 	// An embedded struct that is reported as a whole is not reported again for each of its fields.
@@ -140,16 +143,4 @@ func isOverridden(t types.Type, lost jsonform.Lost) bool {
 	selected, index, _ := types.LookupFieldOrMethod(t, true, lost.Var.Pkg(), lost.Var.Name())
 	_, isField := selected.(*types.Var)
 	return isField && len(index) < len(lost.Index)
-}
-
-// isProtobufBookkeeping reports whether a field is one of those that protoc-gen-go adds to every message.
-func isProtobufBookkeeping(t types.Type, field *types.Var) bool {
-	return IsProtobufMessage(t) && slices.Contains([]string{"state", "sizeCache", "unknownFields"}, field.Name())
-}
-
-// IsProtobufMessage reports whether t, or the pointer to it, has the method ProtoReflect.
-func IsProtobufMessage(t types.Type) bool {
-	obj, _, _ := types.LookupFieldOrMethod(t, true, nil, "ProtoReflect")
-	_, isMethod := obj.(*types.Func)
-	return isMethod
 }

@@ -72,6 +72,7 @@ func newFileScope(pkg *model.Package) *fileScope {
 	for _, w := range pkg.Workflows {
 		s.mentionWorkflow(w)
 	}
+	s.mentionMessages(pkg.Messages)
 
 	s.locals = map[string]string{}
 	for _, name := range locals {

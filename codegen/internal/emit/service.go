@@ -134,7 +134,11 @@ func (e *emitter) bindHandlers(s *model.Service) {
 		}
 	}
 	for _, event := range s.Undoes {
-		body := e.body(event.Rollback.Method, noParams, e.gen("Output").Types(e.typ(event.Type)), event.Rollback.TakesCause)
+		output := "Output"
+		if types.Identical(event.Rollback.Method.Params[0].Type(), event.Type) {
+			output = "PointerOutput"
+		}
+		body := e.body(event.Rollback.Method, noParams, e.gen(output).Types(e.typ(event.Type)), event.Rollback.TakesCause)
 		handlers = append(handlers, e.gen("UndoEvent").Call(jen.Id(e.eventVar(event.Decl)), body))
 	}
 

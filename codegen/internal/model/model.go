@@ -23,6 +23,7 @@ type Package struct {
 	Services  []*Service
 	Events    []*Event
 	Workflows []*Workflow
+	Messages  []types.Type // pointers to the protobuf messages that are whole payloads
 }
 
 // A Service is a type whose methods are steps or rollbacks.
@@ -104,16 +105,18 @@ func Build(prog *load.Program, source *load.Package, errs *diag.List) *Package {
 			pkg.Workflows = append(pkg.Workflows, workflow)
 		}
 	}
+	pkg.Messages = b.messages
 	b.checkDurableNames(pkg)
 	b.checkGoNames()
 	return pkg
 }
 
 type builder struct {
-	prog   *load.Program
-	source *load.Package
-	errs   *diag.List
-	losses *dataloss.Finder // remembers the types that have passed the payload check
+	prog     *load.Program
+	source   *load.Package
+	errs     *diag.List
+	messages []types.Type
+	losses   *dataloss.Finder // remembers the types that have passed the payload check
 }
 
 // declared returns the object that a package-level name declares, or reports that another declaration has the name.

@@ -10,6 +10,9 @@ import (
 
 // checkPayload reports a type whose values are certain not to come back from encoding/json as they went in.
 func (b *builder) checkPayload(pos token.Pos, subject string, t types.Type) {
+	if b.addMessage(t) {
+		return
+	}
 	if b.losses == nil {
 		b.losses = &dataloss.Finder{Package: b.source.Types, Screen: b.screenPayload}
 	}

@@ -149,7 +149,7 @@ func (s *serviceBuilder) addEventRollback(event *Event) {
 	if fn == nil {
 		return
 	}
-	slots := []slot{newSlot("ev", types.NewPointer(event.Type), "nil when no event came"), causeSlot}
+	slots := []slot{eventSlot(event, fn), causeSlot}
 	if m := s.fit(fn, slots, 1, false); m != nil {
 		event.Rollback = &Rollback{Decl: event.Decl.Rollback, Method: m, TakesOutput: true, TakesCause: len(m.Params) == len(slots)}
 		s.service.Undoes = append(s.service.Undoes, event)
