@@ -56,7 +56,7 @@ func compiledSources(t *testing.T) (sources []string) {
 	}
 
 	must(t, fs.WalkDir(repository, ".", func(name string, entry fs.DirEntry, err error) error {
-		if name == ".git" {
+		if name == ".git" && entry.IsDir() {
 			return fs.SkipDir
 		}
 		if err != nil || entry.IsDir() || !slices.ContainsFunc(compiledFixtures, func(dir string) bool { return strings.HasPrefix(name, dir+"/") }) {
