@@ -11,6 +11,7 @@ import (
 
 const generateUsage = `Usage: sagagen [-tags list] [-check] [packages]
        sagagen vet [-tags list] [packages]
+       sagagen breaking -against REF [-tags list] [packages]
        sagagen diagram [-tags list] [-workflow name] [packages]
 
 Sagagen writes saga_gen.go in each package that has //saga: directives, and removes it from those that no longer have

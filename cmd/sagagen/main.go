@@ -6,11 +6,12 @@
 //
 //	sagagen [-tags list] [-check] [packages]
 //	sagagen vet [-tags list] [packages]
+//	sagagen breaking -against REF [-tags list] [packages]
 //	sagagen diagram [-tags list] [-workflow name] [packages]
 //	go vet -vettool=/path/to/sagagen [packages]
 //
-// The exit status is 0 on success, 1 for mistakes in the source, stale output or any other failure, and 2 for a wrong
-// command line.
+// The exit status is 0 on success, 1 for mistakes in the source, stale output, a breaking change or any other failure,
+// and 2 for a wrong command line.
 //
 // This package owns flags, messages and exit statuses. Whatever concerns Go source belongs to package codegen.
 package main
@@ -24,6 +25,8 @@ import (
 	"os"
 	"os/signal"
 	"strings"
+
+	"github.com/sagagen/saga/codegen"
 )
 
 const (
@@ -43,7 +46,7 @@ type invocation struct {
 type command func(context.Context, invocation) int
 
 // subcommands are chosen by the first argument. Without one, sagagen generates.
-var subcommands = map[string]command{"vet": vet, "diagram": draw}
+var subcommands = map[string]command{"vet": vet, "breaking": findBreaking, "diagram": draw}
 
 func main() {
 	if calledByGoVet(os.Args[1:]) {
@@ -76,6 +79,20 @@ func (inv invocation) fail(err error) int {
 	return exitFailure
 }
 
+// report prints the outcome of a check, and returns the exit status.
+func (inv invocation) report(findings []codegen.Diagnostic, err error) int {
+	if err != nil {
+		return inv.fail(err)
+	}
+	for _, finding := range findings {
+		fmt.Fprintln(inv.stderr, finding)
+	}
+	if len(findings) > 0 {
+		return exitFailure
+	}
+	return exitOK
+}
+
 // parse reads the flags. If the command should not go on, because of -h or a mistake, it returns the exit status and
 // false.
 func (inv invocation) parse(flags *flag.FlagSet, usage string) (status int, ok bool) {
@@ -86,19 +103,27 @@ func (inv invocation) parse(flags *flag.FlagSet, usage string) (status int, ok b
 			err = fmt.Errorf("%s comes after a package; put flags first", arg)
 		}
 	}
-	if err == nil {
+	switch {
+	case err == nil:
 		return exitOK, true
+	case errors.Is(err, flag.ErrHelp):
+		printUsage(inv.stdout, flags, usage)
+		return exitOK, false
 	}
+	return inv.misuse(flags, usage, err), false
+}
 
-	out, status := inv.stdout, exitOK
-	if !errors.Is(err, flag.ErrHelp) {
-		inv.fail(err)
-		out, status = inv.stderr, exitUsage
-	}
+// misuse reports a wrong command line, and returns the exit status.
+func (inv invocation) misuse(flags *flag.FlagSet, usage string, err error) int {
+	inv.fail(err)
+	printUsage(inv.stderr, flags, usage)
+	return exitUsage
+}
+
+func printUsage(out io.Writer, flags *flag.FlagSet, usage string) {
 	fmt.Fprint(out, usage)
 	flags.SetOutput(out)
 	flags.PrintDefaults()
-	return status, false
 }
 
 // tagsFlag defines -tags as the go command has it.

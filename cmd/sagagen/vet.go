@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"flag"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -28,18 +27,7 @@ func vet(ctx context.Context, inv invocation) int {
 	if status, ok := inv.parse(flags, vetUsage); !ok {
 		return status
 	}
-
-	findings, err := sagavet.Check(ctx, cfg, flags.Args()...)
-	if err != nil {
-		return inv.fail(err)
-	}
-	for _, finding := range findings {
-		fmt.Fprintln(inv.stderr, finding)
-	}
-	if len(findings) > 0 {
-		return exitFailure
-	}
-	return exitOK
+	return inv.report(sagavet.Check(ctx, cfg, flags.Args()...))
 }
 
 // calledByGoVet recognizes the three ways in which go vet runs a -vettool: for its version, for its flags, and on the

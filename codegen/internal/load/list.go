@@ -18,6 +18,16 @@ const GeneratedFile = "saga_gen.go"
 // List asks the go command which files make up the packages that match the patterns, and those that they import.
 // Nothing is compiled.
 func List(ctx context.Context, dir string, env, tags, patterns []string) ([]*packages.Package, error) {
+	roots, err := ListAny(ctx, dir, env, tags, patterns)
+	if err != nil {
+		return nil, err
+	}
+	return roots, checkRoots(roots, patterns)
+}
+
+// ListAny is [List] for patterns that need not match anything. A pattern that names a missing package gives a package
+// with an error and no files.
+func ListAny(ctx context.Context, dir string, env, tags, patterns []string) ([]*packages.Package, error) {
 	cfg := &packages.Config{
 		Context: ctx,
 		Mode:    packages.NeedName | packages.NeedFiles | packages.NeedImports | packages.NeedDeps | packages.NeedModule,
@@ -37,7 +47,7 @@ func List(ctx context.Context, dir string, env, tags, patterns []string) ([]*pac
 			return nil, fmt.Errorf("listing packages: %w", err)
 		}
 		if !hideGenerated(roots, cfg.Overlay) {
-			return roots, checkRoots(roots, patterns)
+			return roots, nil
 		}
 	}
 }

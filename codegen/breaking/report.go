@@ -1,0 +1,62 @@
+package breaking
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"go/token"
+	"slices"
+	"strings"
+
+	"github.com/sagagen/saga/codegen"
+	"github.com/sagagen/saga/codegen/internal/checkout"
+	"github.com/sagagen/saga/codegen/internal/typed"
+)
+
+// A finding is one harmful change.
+type finding struct {
+	pos     token.Pos // in the old source only if today's has no place for it
+	subject string    // what a waiver calls it
+	message string
+}
+
+func (c *comparison) report(pos token.Pos, subject, format string, args ...any) {
+	c.findings = append(c.findings, finding{pos, subject, fmt.Sprintf(format, args...)})
+}
+
+// A report puts the outcome of a comparison in the user's terms, in which the copy of the old source does not exist.
+type report struct {
+	*comparison
+	dir  string
+	past *checkout.Copy
+}
+
+func (r *report) diagnostics() ([]codegen.Diagnostic, error) {
+	if len(r.unknown) > 0 {
+		reasons := slices.Compact(slices.Sorted(slices.Values(r.unknown)))
+		return nil, errors.New("stored types do not compile, so they cannot be compared:\n" + r.past.Original(strings.Join(reasons, "\n")))
+	}
+	waived, malformed := readWaivers(r.old.waivers, r.today.waivers)
+	var found []codegen.Diagnostic
+	for _, pos := range malformed {
+		found = append(found, r.diagnostic(pos, "this waives nothing; write "+waiverMarker+", then the name in brackets at the end of a finding, then the reason"))
+	}
+	for _, f := range r.findings {
+		if !waived[f.subject] {
+			found = append(found, r.diagnostic(f.pos, f.message+" ["+f.subject+"]"))
+		}
+	}
+	slices.SortFunc(found, func(a, b codegen.Diagnostic) int {
+		return cmp.Or(cmp.Compare(a.Pos.Filename, b.Pos.Filename), cmp.Compare(a.Pos.Offset, b.Pos.Offset), cmp.Compare(a.Message, b.Message))
+	})
+	return slices.Compact(found), nil
+}
+
+func (r *report) diagnostic(pos token.Pos, message string) codegen.Diagnostic {
+	at := r.today.fset.PositionFor(pos, false)
+	if original := r.past.Original(at.Filename); original != at.Filename {
+		at.Filename, message = original, "(at "+r.ref+") "+message
+	}
+	at.Filename = typed.Relative(r.dir, at.Filename)
+	return codegen.Diagnostic{Pos: at, Message: message}
+}
