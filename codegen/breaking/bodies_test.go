@@ -49,7 +49,7 @@ func newToken() (t Token) { return t }
 func TestChangedValuesInBodies(t *testing.T) {
 	to := func(pairs ...string) string { return edit(bodiesSource, pairs...) }
 	partial := to("var resumed Progress", "var resumed struct{}")
-	checkChanges(t, imports, []change{
+	newShop(t).checkChanges(imports, []change{
 		{"nothing changes", bodiesSource, bodiesSource, nil},
 		{"a checkpoint loses a field", bodiesSource, to("Row int", "Line int"), want("Row in the checkpoint of the step Books.Post is gone")},
 		{"a checkpoint has another type", bodiesSource, to("resumed Progress", "resumed int"), want("the checkpoint of the step Books.Post was p.Progress and is now int")},
@@ -67,8 +67,7 @@ func TestChangedValuesInBodies(t *testing.T) {
 }
 
 func TestHandlersInAnotherPackageAreFollowed(t *testing.T) {
-	r := newRepository(t)
-	r.requireSaga()
+	r := newShop(t)
 	const progress = `package progress
 
 import (

@@ -54,8 +54,7 @@ func (r repository) expectError(cfg codegen.Config, ref, want string, patterns .
 }
 
 func TestWorkflowsAreFollowedByTheirDurableNames(t *testing.T) {
-	r := newRepository(t)
-	r.requireSaga()
+	r := newShop(t)
 	points := edit(refund, "cards", "loyalty", "cents int64", "points string")
 	r.commit(files{"cards/refund.go": refund, "loyalty/refund.go": points})
 
@@ -77,8 +76,7 @@ func TestWorkflowsAreFollowedByTheirDurableNames(t *testing.T) {
 }
 
 func TestAWorkflowAnswersForTheStepsAndEventsOfOtherPackages(t *testing.T) {
-	r := newRepository(t)
-	r.requireSaga()
+	r := newShop(t)
 	const review = "package review\n\n//saga:event\ntype Verdict struct{ OK bool }\n"
 	r.commit(files{"bank/bank.go": bank, "review/review.go": review, "pay/pay.go": `package pay
 

@@ -9,23 +9,17 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sagagen/saga/codegen/internal/dataloss"
 	"github.com/sagagen/saga/codegen/internal/jsonform"
 )
 
 // A protobuf message is stored with protojson, under the names that its fields and its enums' values have in the .proto
 // file. Generated Go code has those names in its struct tags and in a map for each enum.
 
-func isMessage(t types.Type) bool {
-	return structureOf(t) == object && hasMethod(types.NewPointer(t), "ProtoReflect")
-}
-
-func isEnum(t types.Type) bool { return structureOf(t) == number && hasMethod(t, "Descriptor") }
-
-// hasMethod disregards a method that is promoted from an embedded field.
-func hasMethod(t types.Type, name string) bool {
-	obj, index, _ := types.LookupFieldOrMethod(t, false, nil, name)
-	_, isMethod := obj.(*types.Func)
-	return isMethod && len(index) == 1
+// isEnum reports whether the type of a message's field is an enum. No other number there has methods.
+func isEnum(t types.Type) bool {
+	named, ok := types.Unalias(t).(*types.Named)
+	return ok && structureOf(t) == number && named.NumMethods() > 0
 }
 
 // A messageField is a field of a message, or one of the choices of a oneof.
@@ -82,7 +76,7 @@ func (c *comparison) fitMessages(at site, old, today jsonform.Form) {
 		return strings.HasPrefix(types.TypeString(t, nil), "google.golang.org/protobuf/types/known/")
 	}
 	switch {
-	case !isMessage(old.Type) || !isMessage(today.Type):
+	case !dataloss.IsProtobufMessage(old.Type) || !dataloss.IsProtobufMessage(today.Type):
 		c.changedType(at, old.Type, today.Type, "and protobuf messages are stored in another form than other types")
 	case isWellKnown(old.Type) || isWellKnown(today.Type):
 		if spell(old.Type) != spell(today.Type) {
@@ -125,7 +119,7 @@ func (c *comparison) fitMessageFields(at site, old, today types.Type) {
 func (c *comparison) fitMessageValue(at site, oldType, todayType types.Type) {
 	old, today := jsonform.FormOf(oldType, true), jsonform.FormOf(todayType, true)
 	switch written, read := structureOf(old.Type), structureOf(today.Type); {
-	case isMessage(old.Type) || isMessage(today.Type):
+	case dataloss.IsProtobufMessage(old.Type) || dataloss.IsProtobufMessage(today.Type):
 		c.fitMessages(at, old, today)
 	case isEnum(old.Type) && isEnum(today.Type):
 		present := c.today.enumValues(today.Type)

@@ -1,6 +1,9 @@
 package breaking
 
-import "testing"
+import (
+	"path/filepath"
+	"testing"
+)
 
 // message has what protoc-gen-go's output shows of a message: one field of the open API, one of the opaque API, and a oneof.
 const message = `
@@ -10,7 +13,7 @@ type Charge struct {
 	state           struct{}
 	Cents           int64    ~protobuf:"varint,1,opt,name=cents,proto3" json:"cents,omitempty"~
 	xxx_hidden_Fees *[]*Fee  ~protobuf:"bytes,2,rep,name=fees"~
-	Method          isMethod ~protobuf_oneof:"method" json:"-"~
+	Method          isMethod ~protobuf_oneof:"method"~
 	Status          Status   ~protobuf:"varint,5,opt,name=status,proto3,enum=Status"~
 }
 
@@ -32,8 +35,8 @@ type Status int32
 
 var Status_value = map[string]int32{"OPEN": 0, "PAID": 1}
 
-func (*Charge) ProtoReflect() {}
-func (*Fee) ProtoReflect()    {}
+func (*Charge) ProtoReflect() protoreflect.Message { return nil }
+func (*Fee) ProtoReflect() protoreflect.Message { return nil }
 func (*Charge_Card) isMethod()                     {}
 func (*Charge_Iban) isMethod()                     {}
 func (Status) Descriptor()                         {}
@@ -41,7 +44,13 @@ func (Status) Descriptor()                         {}
 
 func TestChangedProtobufMessages(t *testing.T) {
 	to := func(pairs ...string) string { return edit(message, pairs...) }
-	checkChanges(t, storesT, []change{
+	r := newShop(t)
+	r.write(files{
+		"go.mod":          r.read(filepath.Join(r.dir, "go.mod")) + "require google.golang.org/protobuf v1.99.0\nreplace google.golang.org/protobuf => ./protobuf\n",
+		"protobuf/go.mod": "module google.golang.org/protobuf\n",
+		"protobuf/reflect/protoreflect/message.go": "package protoreflect\n\ntype Message interface{}\n",
+	})
+	r.checkChanges(edit(storesT, `"time"`, `"time"; "google.golang.org/protobuf/reflect/protoreflect"`), []change{
 		{"a field is renumbered", message, to("varint,1,opt,name=cents", "varint,9,opt,name=cents"), nil},
 		{"a message is renamed", message, to("Fee ", "Levy ", "Fee)", "Levy)"), nil},
 		{"a field becomes opaque", message, to("Cents  ", "xxx_hidden_Cents "), nil},

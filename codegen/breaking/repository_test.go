@@ -81,14 +81,15 @@ func (r repository) commit(contents files) {
 	r.git("commit", "-q", "--allow-empty", "-m", "Change something")
 }
 
-// requireSaga writes a module that depends on this checkout, with the same versions of everything else.
-func (r repository) requireSaga() {
-	r.Helper()
+// newShop returns a repository with a module that depends on this checkout, with the same versions of everything else.
+func newShop(t *testing.T) repository {
+	r := newRepository(t)
 	root, err := filepath.Abs("../..")
 	r.must(err)
 	mod := strings.Replace(r.read(filepath.Join(root, "go.mod")), "module github.com/sagagen/saga", "module example.com/shop", 1)
 	mod += "\nrequire github.com/sagagen/saga v0.0.0\n\nreplace github.com/sagagen/saga => " + root + "\n"
 	r.write(files{"go.mod": mod, "go.sum": r.read(filepath.Join(root, "go.sum"))})
+	return r
 }
 
 // snapshot returns every file below the directory, those of git included, with its time.
@@ -152,9 +153,7 @@ type change struct {
 
 // checkChanges gives each change a package of its own, and compares them all in one run. The declarations follow the
 // common ones, and have ~ for a backquote.
-func checkChanges(t *testing.T, common string, changes []change) {
-	r := newRepository(t)
-	r.requireSaga()
+func (r repository) checkChanges(common string, changes []change) {
 	before, after := files{}, files{}
 	dirOf := func(c change) string { return strings.Join(strings.FieldsFunc(c.name, isSeparator), "_") }
 	for _, c := range changes {
@@ -166,7 +165,7 @@ func checkChanges(t *testing.T, common string, changes []change) {
 	r.write(after)
 	found := r.findings(".", "./...")
 	for _, c := range changes {
-		t.Run(c.name, func(t *testing.T) {
+		r.Run(c.name, func(t *testing.T) {
 			expect(t, filter(found, func(line string) bool { return strings.HasPrefix(line, dirOf(c)+string(filepath.Separator)) }), c.want...)
 		})
 	}

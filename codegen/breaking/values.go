@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/tools/go/types/typeutil"
 
+	"github.com/sagagen/saga/codegen/internal/dataloss"
 	"github.com/sagagen/saga/codegen/internal/jsonform"
 )
 
@@ -89,7 +90,7 @@ func (c *comparison) fitVariable(at site, old, today *types.Var) {
 func (c *comparison) fitWhole(at site, old, today types.Type) {
 	at.typePos = at.pos
 	written, read := jsonform.FormOfWhole(old), jsonform.FormOfWhole(today)
-	if isMessage(written.Type) || isMessage(read.Type) {
+	if dataloss.UsesProtoJSON(written.Type) || dataloss.UsesProtoJSON(read.Type) {
 		c.fitMessages(at, written, read)
 		return
 	}

@@ -93,12 +93,12 @@ func TestChangedTypes(t *testing.T) {
 			want:   filter(want(c.want), func(text string) bool { return text != "" }),
 		})
 	}
-	checkChanges(t, storesT, changes)
+	newShop(t).checkChanges(storesT, changes)
 }
 
 func TestChangedStructs(t *testing.T) {
 	const amount = "type T struct{ Amount int }"
-	checkChanges(t, storesT, []change{
+	newShop(t).checkChanges(storesT, []change{
 		{"a field is added", amount, "type T struct{ Note string; Amount int }", nil},
 		{"a type is renamed", "type T = A\ntype A struct{ N int }", "type T = B\ntype B struct{ N int }", nil},
 		{"a field is renamed", amount, "type T struct{ Gross int }", want(

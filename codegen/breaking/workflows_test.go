@@ -77,7 +77,7 @@ func TestChangedDeclarations(t *testing.T) {
 			rollback, rollback+"\nHold(ctx context.Context, "+others+") (Receipt, error)\n"+step)
 	}
 
-	checkChanges(t, imports, []change{
+	newShop(t).checkChanges(imports, []change{
 		{"nothing changes", payment, payment, nil},
 		{"the input changes", payment, to("Cents int64", "Amount int64"), want("Cents in the input of Pay is gone")},
 		{"the input is removed", payment, to(", o Order", ""), want("the input of Pay is no longer taken")},
