@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -32,8 +34,13 @@ func newProtobufModule(t *testing.T) module {
 	m.write(t, "go.mod", strings.Replace(m.read(t, "go.mod"), scratchModule, protobufModule, 1)+protobufRequirements)
 	m.write(t, "go.sum", m.read(t, "go.sum")+protobufSums)
 	must(t, os.CopyFS(string(m), os.DirFS("testdata/protobuf")))
-	m.run(t, "go", "run", "./protoc", "proto/shop.proto", "vault/vault.proto", "legacy/legacy.proto", "edits/edits.proto")
+	m.compileProtoFiles(t)
 	return m
+}
+
+func (m module) compileProtoFiles(t *testing.T) {
+	t.Helper()
+	m.run(t, "go", "run", "./protoc", "proto/shop.proto", "vault/vault.proto", "legacy/legacy.proto", "edits/edits.proto")
 }
 
 // TestProtobufMessages holds the tests of every package that need the protobuf module, which this module's own go.mod
@@ -82,6 +89,28 @@ func TestProtobufMessages(t *testing.T) {
 	t.Run("run", func(t *testing.T) {
 		if out := m.run(t, "go", "test", "-vet=off", "-timeout=1m", "-v", "./run"); !strings.Contains(out, "--- PASS") {
 			t.Errorf("no test ran:\n%s", out)
+		}
+	})
+
+	t.Run("breaking reads what the edited proto files declare", func(t *testing.T) {
+		m.run(t, "git", "init", "-q")
+		m.run(t, "git", "add", "-A")
+		m.run(t, "git", "-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false", "commit", "-qm", "Begin")
+		for name, edits := range map[string]*strings.Replacer{
+			"edits/edits.proto": strings.NewReplacer("string note = 2;", `reserved "note";`, "optional int32 tip = 6;", ""),
+			"proto/shop.proto":  strings.NewReplacer("string voucher = 4;", `string coupon = 4 [json_name = "voucher"];`),
+			"vault/vault.proto": strings.NewReplacer("repeated Receipt parts = 3;", "reserved parts;", "bytes signature", "bytes seal"),
+		} {
+			m.write(t, name, edits.Replace(m.read(t, name)))
+		}
+		m.compileProtoFiles(t)
+		out, _ := m.try(t, "go", "tool", "sagagen", "breaking", "-against", "HEAD", "./shop", "./edits")
+		var subjects []string
+		for _, match := range regexp.MustCompile(`(?m)\[(\S+)\]$`).FindAllStringSubmatch(out, -1) {
+			subjects = append(subjects, match[1])
+		}
+		if !slices.Equal(subjects, []string{"Before.tip", "Receipt.signature"}) {
+			t.Errorf("it printed:\n%s", out)
 		}
 	})
 }

@@ -26,6 +26,7 @@ func isEnum(t types.Type) bool {
 type messageField struct {
 	*types.Var
 	name, number string
+	jsonName     string // empty if it is the same as name
 	oneof        string // empty if it is in none
 }
 
@@ -41,10 +42,14 @@ func messageFields(message types.Type) []messageField {
 			}
 			continue
 		}
-		// The tag reads as in "varint,1,opt,name=cents,proto3".
+		// The tag reads as in "varint,1,opt,name=net_cents,json=netCents,proto3".
 		options := strings.Split(tag.Get("protobuf"), ",")
-		if name, ok := find(options, func(option string) bool { return strings.HasPrefix(option, "name=") }); ok && len(options) > 1 {
-			fields = append(fields, messageField{Var: v, name: strings.TrimPrefix(name, "name="), number: options[1]})
+		valueOf := func(prefix string) string {
+			option, _ := find(options, func(option string) bool { return strings.HasPrefix(option, prefix) })
+			return strings.TrimPrefix(option, prefix)
+		}
+		if name := valueOf("name="); name != "" && len(options) > 1 {
+			fields = append(fields, messageField{Var: v, name: name, number: options[1], jsonName: valueOf("json=")})
 		}
 	}
 	return fields
@@ -93,15 +98,22 @@ func (c *comparison) fitMessageFields(at site, old, today types.Type) {
 	oneofs := map[string]messageField{} // the first stored field that went to each of today's oneofs
 	for _, stored := range before {
 		at := at.member(old, stored.name, types.NewField(stored.Pos(), nil, stored.name, nil, false))
-		field, ok := find(after, func(f messageField) bool { return f.name == stored.name })
+		field, ok := messageFieldFor(after, stored.name)
 		if !ok {
-			c.misfit(at, "is gone from the message, which is stored by the names of its fields", "restore the field under that name, and mark it deprecated")
+			if !slices.Contains(c.today.reservedIn(today), stored.name) {
+				c.misfit(at, "is gone from the message, which is stored by the names of its fields",
+					fmt.Sprintf("give the field that replaces it [json_name = %q], or give it up with reserved %[1]q", stored.name))
+			}
 			continue
 		}
 		at = c.declaredBy(at, field.Var)
 		rival, isShared := oneofs[field.oneof]
-		wasRenamed := slices.ContainsFunc(after, func(f messageField) bool { return f.number == stored.number && f.name != stored.name })
+		wasRenamed := field.name == stored.name &&
+			slices.ContainsFunc(after, func(f messageField) bool { return f.number == stored.number && f.name != stored.name })
 		switch {
+		case field.name != stored.name && slices.ContainsFunc(before, func(f messageField) bool { return f.name == field.name }):
+			c.misfit(at, fmt.Sprintf("would fill the field %s, which also takes its own stored values", field.name),
+				fmt.Sprintf("keep a field for each, or give one up with reserved %q", stored.name))
 		case wasRenamed:
 			c.misfit(at, fmt.Sprintf("was field %s and is now field %s, which would get its stored values", stored.number, field.number), "give each field its name back")
 		case isShared && (stored.oneof == "" || stored.oneof != rival.oneof):
@@ -111,6 +123,32 @@ func (c *comparison) fitMessageFields(at site, old, today types.Type) {
 		}
 		if field.oneof != "" && !isShared {
 			oneofs[field.oneof] = stored
+		}
+	}
+	c.checkReusedNames(at, old, before, after)
+}
+
+// messageFieldFor returns the field that takes a stored name: the one that has it, or else the one whose json_name it is.
+func messageFieldFor(fields []messageField, name string) (messageField, bool) {
+	if field, ok := find(fields, func(f messageField) bool { return f.name == name }); ok {
+		return field, true
+	}
+	return find(fields, func(f messageField) bool { return f.jsonName == name })
+}
+
+// checkReusedNames reports a new field whose name stored values may have in another meaning.
+func (c *comparison) checkReusedNames(at site, old types.Type, before, after []messageField) {
+	reserved := c.old.reservedIn(old)
+	for _, field := range after {
+		if slices.ContainsFunc(before, func(f messageField) bool { return f.name == field.name }) {
+			continue
+		}
+		isFormerName := slices.ContainsFunc(slices.Concat(before, after), func(f messageField) bool {
+			return f.jsonName == field.name && f.number != field.number
+		})
+		if isFormerName || slices.Contains(reserved, field.name) {
+			at := at.member(old, field.name, types.NewField(field.Pos(), nil, field.name, nil, false))
+			c.misfit(c.declaredBy(at, field.Var), "has a name that was given up, so older values would now fill the wrong field", "choose another name")
 		}
 	}
 }
@@ -125,7 +163,7 @@ func (c *comparison) fitMessageValue(at site, oldType, todayType types.Type) {
 		present := c.today.enumValues(today.Type)
 		for _, name := range c.old.enumValues(old.Type) {
 			if !slices.Contains(present, name) {
-				c.misfit(at, "can no longer be "+name+", and an enum is stored by the names of its values", "restore the value under that name")
+				c.misfit(at, "can no longer be "+name+", and an enum is stored by the names of its values", "restore the value, as an alias if it was renamed")
 			}
 		}
 	case isEnum(old.Type) || isEnum(today.Type):

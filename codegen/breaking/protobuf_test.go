@@ -42,6 +42,17 @@ func (*Charge_Iban) isMethod()                     {}
 func (Status) Descriptor()                         {}
 `
 
+// reservesCents is the descriptor of a file whose first message reserves that name, as a list of bytes.
+const reservesCents = `
+var file_rawDesc = []byte{0x22, 0x07, 0x52, 0x05, 0x63, 0x65, 0x6e, 0x74, 0x73}
+`
+
+const reusesName = `
+type C struct{ OldCents int64 ~protobuf:"varint,9,opt,name=old_cents,oneof"~ }
+
+func (*C) isMethod() {}
+`
+
 func TestChangedProtobufMessages(t *testing.T) {
 	to := func(pairs ...string) string { return edit(message, pairs...) }
 	r := newShop(t)
@@ -56,6 +67,11 @@ func TestChangedProtobufMessages(t *testing.T) {
 		{"a field becomes opaque", message, to("Cents  ", "xxx_hidden_Cents "), nil},
 		{"a field is widened", message, to("Rate int32", "Rate int64"), nil},
 		{"a field is renamed", message, to("name=cents", "name=amount"), want("cents in the parameter p of Bank.Debit is gone from the message")},
+		{"a rename is declared", message, to("name=cents", "name=amount,json=cents"), nil},
+		{"a removal is declared", message, to("name=cents", "x", "(*Charge) ProtoReflect() protoreflect.Message {", "(*Charge) ProtoReflect() protoreflect.Message { _ = &file_msgTypes[0];") + reservesCents, nil},
+		{"a declared rename also narrows", message, to("name=cents", "name=amount,json=cents", "Cents           int64", "Cents int32"), want("cannot hold")},
+		{"two fields become one", message, to("name=card", "x", "name=iban", "name=iban,json=card"), want("would fill the field iban")},
+		{"a former name is used again", to("name=cents", "name=cents,json=old_cents"), message + reusesName, want("has a name that was given up")},
 		{"a nested field is renamed", message, to("name=rate", "name=share"), want("fees[i].rate in")},
 		{"a field is narrowed", message, to("Cents           int64", "Cents int32"), want("cannot hold")},
 		{"a choice is renamed", message, to("name=card", "name=pan"), want("[Charge.card]")},
