@@ -61,7 +61,7 @@ func (d *Definitions) Register(w *runtime.Worker) error {
 
 func (d *Definitions) workflow(core *worker.Core, wf *model.Workflow) (registered *worker.Workflow, err error) {
 	runner := &call.Runner{Secret: d.lookUpSecret, Resolve: func(job *call.Job) (call.Handler, error) { return d.resolve(job, core.Logger) }}
-	registered = &worker.Workflow{Name: wf.ID, Input: reflect.TypeFor[interp.Input](), EventTypes: map[string]reflect.Type{}}
+	registered = &worker.Workflow{Name: wf.ID, Input: reflect.TypeFor[json.RawMessage](), EventTypes: map[string]reflect.Type{}}
 	for _, f := range wf.Called() {
 		if f.Expr == nil {
 			registered.Handlers = append(registered.Handlers, worker.Handler{Names: []string{f.Name}, Policy: firstPolicy(wf, f), Body: runner.Body})
@@ -121,7 +121,8 @@ func (d *Definitions) interpreter(wf *model.Workflow) (func(engine.Context, payl
 			def = &interp.Pinned{}
 			engine.Decode(ctx, "the definition of "+wf.ID, payload.Value{JSON: stored}, def)
 		}
-		engine.Decode(ctx, "the input of "+wf.ID, input, &in)
+		// A definition takes any JSON, whatever type wrote it.
+		engine.Decode(ctx, "the input of "+wf.ID, payload.Value{JSON: input.JSON}, &in)
 		output, err := interp.Run(runtime.Context(ctx), def, in)
 		if err != nil {
 			return payload.Value{}, err

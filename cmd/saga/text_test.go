@@ -25,7 +25,7 @@ func TestStoredTextStaysTextInTheTerminal(t *testing.T) {
 	c.credit.Fails(errors.New(odd + "\nFailed rollbacks: none"))
 	c.debit.Undo = func(_ context.Context, _ string, _ *string, cause error) error { return cause }
 	c.work()
-	c.begin(odd, odd, runtime.StatusErrored, runtime.WithMetadata(map[string]string{"k": odd}))
+	c.begin(odd, strings.ToValidUTF8(odd, ""), runtime.StatusErrored, runtime.WithMetadata(map[string]string{"k": odd}))
 	encoded := decode[wire.Page](c.ok("list", "--json")).Instances[0].IDBase64
 	for _, line := range []string{
 		"overview", "list", "retry-rollback --rollback failed --dry-run",

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/payload"
@@ -16,10 +17,12 @@ type Body func(context.Context, *Args) (any, error)
 // Args are the stored arguments of an attempt.
 type Args struct {
 	attempt *engine.Attempt
-	params  shape.Params
+	params  *shape.Params // nil if the body has not declared them
 	warner  *payload.Warner
-	probing bool
-	err     error
+	// isBorrowed says that the body is that of a rollback for another step than the one being undone.
+	isBorrowed bool
+	probing    bool
+	err        error
 }
 
 var errProbed = errors.New("only the arguments were wanted")
@@ -37,12 +40,21 @@ func Probe(body Body, a *engine.Attempt, warner *payload.Warner) error {
 }
 
 // Declare says what the step's parameters are called, and how they have changed.
-func (a *Args) Declare(params shape.Params) { a.params = params }
+// For a rollback, undoes has the names of that step.
+func (a *Args) Declare(params *shape.Params, undoes []string) {
+	a.params = params
+	a.isBorrowed = a.attempt.Undo && !slices.Contains(undoes, a.attempt.Forward.Name)
+}
 
 // Params decodes the step's parameters. One that was not stored stays zero.
 func (a *Args) Params(ptrs ...any) {
 	const what = "a parameter"
-	a.check(what, payload.DecodeParams(a.attempt.Params, a.params, ptrs, func(err error) { a.misread(what, err) }))
+	var params shape.Params
+	if a.params != nil {
+		params = *a.params
+	}
+	params.OfAnotherStep = a.isBorrowed
+	a.check(what, payload.DecodeParams(a.attempt.Params, params, ptrs, func(err error) { a.misread(what, err) }))
 }
 
 // Handler returns the durable name that the attempt is for.

@@ -4,6 +4,7 @@ package attempt
 
 import (
 	"context"
+	"reflect"
 	"sync/atomic"
 	"time"
 
@@ -19,7 +20,9 @@ type Info struct {
 	Metadata   map[string]string
 
 	// Save makes a checkpoint durable.
-	Save   func(context.Context, engine.Checkpoint) error
+	Save func(context.Context, engine.Checkpoint) error
+	// Cancel cancels the body's context.
+	Cancel context.CancelCauseFunc
 	Warner *payload.Warner
 
 	keySpent atomic.Bool
@@ -32,7 +35,7 @@ func (i *Info) SpendKey() bool { return !i.keySpent.Swap(true) }
 
 // Again returns the attempt as a second run of its body would find it.
 func (i *Info) Again() *Info {
-	return &Info{Attempt: i.Attempt, InstanceID: i.InstanceID, Workflow: i.Workflow, Metadata: i.Metadata, Save: i.Save, Warner: i.Warner}
+	return &Info{Attempt: i.Attempt, InstanceID: i.InstanceID, Workflow: i.Workflow, Metadata: i.Metadata, Save: i.Save, Cancel: i.Cancel, Warner: i.Warner}
 }
 
 // Decode decodes a value that a body reads while it runs, such as its checkpoint. If the value no longer fits, the attempt
@@ -42,6 +45,11 @@ func (i *Info) Decode(what string, v payload.Value, ptr any) error {
 	err := payload.Decode(v, ptr, func(err error) { i.Warner.Misread(what+" stored for "+i.Handler, err) })
 	if err != nil {
 		err = undecodable(what, i.Handler, err)
+		// A body that ignores the error would start from nothing, and repeat what it has done. It must not be stopped if it
+		// may be counting on encoding/json's own error, to tell which of its types was stored.
+		if t := reflect.TypeOf(ptr); i.Cancel != nil && t.Kind() == reflect.Pointer && payload.Readable(payload.Value{JSON: v.JSON}, t.Elem()) == nil {
+			i.Cancel(err)
+		}
 	}
 	i.misfit.Store(&err)
 	return err

@@ -75,13 +75,6 @@ func TestEachEditIsSafeOrIsCaughtTwice(t *testing.T) {
 		}
 		for i, e := range edits {
 			t.Run(e.row, func(t *testing.T) {
-				if e.harm != nil && e.harm.isUnseen {
-					checkUnseen(t, seen[name(i)])
-					return
-				}
-				for scenario := range endings {
-					checkEnding(t, scenario, seen[name(i)][scenario])
-				}
 				checkDeployment(t, e.harm, seen[name(i)])
 			})
 		}
@@ -172,23 +165,12 @@ func checkDeployment(t *testing.T, harm *harm, instances map[string]instance) {
 	}
 }
 
-// checkUnseen keeps the manual's warning true: nothing stops at run time, and a handler gets a wrong value.
-func checkUnseen(t *testing.T, instances map[string]instance) {
-	checkDeployment(t, nil, instances)
-	attempts := instances["rolls-back"].Attempts
-	if refund := attempts[len(attempts)-1]; refund.Values["payer"] != sent["payee"] {
-		t.Errorf("the last attempt is %v; the manual says that its values are swapped", refund)
-	}
-}
-
 func TestTheManualHasTheTableOfEdits(t *testing.T) {
 	table := "| Change | `breaking` and `Replay` | Unfinished instances | Remark or remedy |\n| --- | --- | --- | --- |\n"
 	for _, e := range edits {
 		checks, instances := "Pass", "Go on"
 		switch {
 		case e.harm == nil:
-		case e.harm.isUnseen:
-			checks, instances = "**Only `breaking` fails**", "**Go on, with wrong values**"
 		case e.harm.orphans:
 			checks, instances = "Fail", "Wait for a worker"
 		default:

@@ -18,9 +18,7 @@ type replacements []string
 type harm struct {
 	breaking []string // what sagagen breaking says
 	stuck    []string // what a stuck instance and Replay say
-	// isUnseen says that only breaking can catch the edit, since the stored JSON and its shape are as they were.
-	isUnseen bool
-	orphans  bool // no worker has the workflow, so its instances wait and are not stuck
+	orphans  bool     // no worker has the workflow, so its instances wait and are not stuck
 }
 
 func says(texts ...string) []string { return texts }
@@ -198,7 +196,7 @@ type Desk`},
 	{
 		row:    "Swapping the JSON names of two fields",
 		change: replacements{`json:"payer"`, `json:"x"`, `json:"payee"`, `json:"payer"`, `json:"x"`, `json:"payee"`},
-		harm:   &harm{breaking: says("stored from the field Payer, and would now fill the field Payee"), isUnseen: true},
+		harm:   &harm{breaking: says("stored from the field Payer, and would now fill the field Payee"), stuck: says("was written by the field whose JSON name is now", "give the two fields back")},
 		remark: "Keep the JSON names",
 	},
 	{

@@ -67,6 +67,19 @@ func TestEachParameterGetsItsOwnValueOrNoneGetsAny(t *testing.T) {
 	}
 }
 
+func TestAnotherStepsParameterIsNotTakenForARenamedOne(t *testing.T) {
+	stored, err := EncodeParams([]string{"account"}, []any{"ann"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, fits := range map[string]bool{"account": true, "sku": false} {
+		err := DecodeParams(stored, shape.Params{Names: []string{name}, OfAnotherStep: true}, []any{new(string)}, nil)
+		if (err == nil) != fits {
+			t.Errorf("for the parameter %s: %v", name, err)
+		}
+	}
+}
+
 func TestAMisfitInAParameterHasItsNameInThePath(t *testing.T) {
 	stored, err := EncodeParams([]string{"note", "payment"}, []any{of[*int]{new(0)}, cents{5}})
 	if err != nil {

@@ -30,6 +30,20 @@ func (l labelled) MarshalJSON() ([]byte, error) {
 	return fmt.Appendf(nil, `{"Cents":%d,"label":"%[1]d cents"}`, l.Cents), nil
 }
 
+// member leaves out the field that would lead round in a circle.
+type member struct {
+	Cents int
+	Peer  *member
+}
+
+func (m member) MarshalJSON() ([]byte, error) { return fmt.Appendf(nil, `{"Cents":%d}`, m.Cents), nil }
+
+func circle() *member {
+	m := &member{Cents: 5}
+	m.Peer = &member{Peer: m}
+	return m
+}
+
 type relabelled struct{ Amount int }
 
 func (l relabelled) MarshalJSON() ([]byte, error) {
@@ -130,6 +144,25 @@ func TestAValueArrivesAsItWasSentOrNotAtAll(t *testing.T) {
 		"moved into a field":            {cents{5}, of[cents]{}, `"Cents"`},
 		"both names have values":        {struct{ Cents, Amount int }{5, 6}, declared{}, `"Cents"`},
 		"two keys fall on one field":    {map[string]int{"Cents": 5, "cents": 6}, cents{}, `"cents"`},
+		"JSON names are exchanged": {struct{ From, To int }{1, 2}, struct {
+			From int `json:"To"`
+			To   int `json:"From"`
+		}{}, "From was written by the field whose JSON name is now To"},
+		"short JSON names are exchanged": {struct {
+			From int `json:"a"`
+			To   int `json:"b,omitempty"`
+		}{1, 0}, struct {
+			From int `json:"b"`
+			To   int `json:"a"`
+		}{}, "a was written by the field whose JSON name is now b"},
+		"a JSON name goes to a successor": {cents{5}, struct {
+			Former int    `json:"Cents"`
+			Cents  string `json:"exact"`
+		}{Former: 5}, ""},
+		"a map has no Go names": {map[string]any{"From": 1, "To": 2}, struct {
+			From int `json:"To"`
+			To   int `json:"From"`
+		}{2, 1}, ""},
 		"a name is used again": {amount{5}, struct {
 			Gross  int `saga:"was=Amount"`
 			Amount int
@@ -163,14 +196,16 @@ func TestAValueArrivesAsItWasSentOrNotAtAll(t *testing.T) {
 			V string `json:",string"`
 		}{"a"}, of[string]{}, "V is of type quoted, want string"},
 
-		"a marshaler adds a key":          {labelled{5}, labelled{5}, ""},
-		"that marshaler is taken off":     {labelled{5}, cents{5}, ""},
-		"its field is renamed":            {labelled{5}, relabelled{}, `"Cents"`},
-		"its rename is declared":          {labelled{5}, declared{5}, ""},
-		"an unmarshaler ignores a key":    {[]cents{{5}}, []handsOn{}, `"[0].Cents"`},
-		"an unmarshaler has it declared":  {cents{5}, handsOnDeclared{5}, ""},
-		"an unmarshaler reads an old key": {cents{5}, migrating{5}, ""},
-		"nothing becomes something":       {nil, cents{}, ""},
+		"a marshaler adds a key":           {labelled{5}, labelled{5}, ""},
+		"a marshaler leaves out a circle":  {circle(), cents{5}, ""},
+		"an unknown zero with a key added": {of[labelled]{}, empty{}, ""},
+		"that marshaler is taken off":      {labelled{5}, cents{5}, ""},
+		"its field is renamed":             {labelled{5}, relabelled{}, `"Cents"`},
+		"its rename is declared":           {labelled{5}, declared{5}, ""},
+		"an unmarshaler ignores a key":     {[]cents{{5}}, []handsOn{}, `"[0].Cents"`},
+		"an unmarshaler has it declared":   {cents{5}, handsOnDeclared{5}, ""},
+		"an unmarshaler reads an old key":  {cents{5}, migrating{5}, ""},
+		"nothing becomes something":        {nil, cents{}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			into := reflect.New(reflect.TypeOf(c.read))

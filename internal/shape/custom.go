@@ -81,8 +81,7 @@ func (p *prober) searchObject(path string, stored, written map[string]json.RawMe
 			}
 			continue
 		}
-		isAddition := note != nil && note.Own != nil && !slices.Contains(note.Own, key)
-		if isAddition || note.member(key).IsZero(stored[key]) || p.probed[keyPath] || len(p.probed) == maxProbes {
+		if note.isAddition(key) || note.member(key).IsZero(stored[key]) || p.probed[keyPath] || len(p.probed) == maxProbes {
 			continue
 		}
 		p.probed[keyPath] = true

@@ -10,7 +10,8 @@ import (
 // structField is a field that encoding/json stores.
 type structField struct {
 	name   string // in JSON
-	index  []int  // through embedded structs
+	goName string
+	index  []int // through embedded structs
 	typ    reflect.Type
 	tagged bool // the name comes from its json tag
 	quoted bool
@@ -81,7 +82,7 @@ func (l *levelFields) add(owner embedding) {
 			}
 			continue
 		}
-		field := structField{name: name, index: index, typ: f.Type, tagged: name != "", saga: f.Tag.Get("saga")}
+		field := structField{name: name, goName: f.Name, index: index, typ: f.Type, tagged: name != "", saga: f.Tag.Get("saga")}
 		if !field.tagged {
 			field.name = f.Name
 		}

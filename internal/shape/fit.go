@@ -177,6 +177,9 @@ func (f *fitter) fitStruct(s *Shape, path string, data json.RawMessage, note *No
 	filled := map[string]bool{}
 	var unread []string
 	for _, key := range slices.Sorted(maps.Keys(members)) {
+		if other := s.exchangedWith(key, members, note); other != "" {
+			f.report(join(path, key), "was written by the field whose JSON name is now "+other, "give the two fields back their JSON names")
+		}
 		field, dropped := s.fieldFor(key)
 		_, hasOwnKey := members[field]
 		isTaken := filled[field] || hasOwnKey && field != key
@@ -224,7 +227,7 @@ func (f *fitter) mayLeaveUnread(s *Shape, key string, value json.RawMessage, not
 // note on that, the reader's own MarshalJSON is the best guide.
 func (s *Shape) isAddition(key string, note *Note) bool {
 	if note != nil && note.Own != nil {
-		return !slices.Contains(note.Own, key)
+		return note.isAddition(key)
 	}
 	_, isField := s.Fields[key]
 	_, isWritten := membersOf(s.Zero)[key]

@@ -3,7 +3,7 @@ package shape
 import (
 	"bytes"
 	"encoding/json"
-	"reflect"
+	"slices"
 	"strings"
 )
 
@@ -17,6 +17,8 @@ type Note struct {
 	// Own lists the fields of a struct that has MarshalJSON and no method to decode it. The other keys are that method's
 	// additions, and were never meant to be read.
 	Own []string `json:"o,omitempty"`
+	// GoNames are those of the struct's shape.
+	GoNames map[string]string `json:"g,omitempty"`
 	// Bytes lists the fields of a value in the form ProtoJSON, at any depth, whose strings stand for bytes.
 	Bytes []string `json:"b,omitempty"`
 
@@ -28,95 +30,6 @@ type Note struct {
 func Untyped() *Note { return &Note{Form: Any} }
 
 var null = json.RawMessage("null")
-
-// NoteOn returns the note on a value that has this shape and that encoding/json has encoded.
-func (s *Shape) NoteOn(v reflect.Value) *Note {
-	isPointer := v.Kind() == reflect.Pointer
-	for v.Kind() == reflect.Pointer {
-		v = v.Elem()
-	}
-	if !v.IsValid() {
-		return nil
-	}
-	n := s.noteOnContents(v)
-	if isPointer && s.Kind != Nothing && looksZero(v) {
-		n = n.with(&Note{Zero: null})
-	}
-	return n
-}
-
-func looksZero(v reflect.Value) bool {
-	isCollection := v.Kind() == reflect.Slice || v.Kind() == reflect.Map
-	return v.IsZero() || isCollection && v.Len() == 0
-}
-
-func (s *Shape) noteOnContents(v reflect.Value) (n *Note) {
-	switch {
-	case s.Marshals:
-		return s.noteOnMarshaler(v)
-	case s.Kind == Quoted:
-		return &Note{Form: Quoted, Zero: s.Zero}
-	case s.Zero != nil && v.IsZero():
-		return &Note{Zero: s.Zero}
-	case s.Kind == Any && !v.IsZero():
-		return Untyped()
-	case s.Kind == Bytes && v.Len() > 0:
-		return &Note{Form: Bytes}
-	case s.Elem != nil:
-		return s.noteOnElements(v)
-	}
-	for _, f := range s.goFields {
-		field, err := v.FieldByIndexErr(f.index)
-		if err != nil {
-			continue // it is promoted from a nil pointer, and so is not stored
-		}
-		if inner := s.Fields[f.name].NoteOn(field); inner != nil {
-			n = n.with(&Note{Fields: map[string]*Note{f.name: inner}})
-		}
-	}
-	return n
-}
-
-// noteOnMarshaler does not look inside the value, whose JSON may have nothing to do with its fields.
-func (s *Shape) noteOnMarshaler(v reflect.Value) *Note {
-	var n Note
-	zeroIsNull := bytes.Equal(s.Zero, null)
-	if v.IsZero() != zeroIsNull {
-		n.Zero = s.Zero
-	}
-	if s.Kind == Object {
-		n.Own = s.fieldNames()
-	}
-	if kind := kindOf(s.Zero); kind != String && kind != Number {
-		n.Form = Any
-	}
-	if n.Zero == nil && n.Own == nil && n.Form == "" {
-		return nil
-	}
-	return &n
-}
-
-func (s *Shape) noteOnElements(v reflect.Value) (n *Note) {
-	var elements *Note
-	if v.Kind() == reflect.Map {
-		allZero := v.Len() > 0
-		for entry := v.MapRange(); entry.Next(); {
-			value := entry.Value()
-			elements, allZero = elements.with(s.Elem.NoteOn(value)), allZero && looksZero(value)
-		}
-		if allZero { // its keys are data, though it looks like an empty struct
-			n = &Note{Zero: null}
-		}
-	} else {
-		for i := range v.Len() {
-			elements = elements.with(s.Elem.NoteOn(v.Index(i)))
-		}
-	}
-	if elements == nil {
-		return n
-	}
-	return n.with(&Note{Elem: elements})
-}
 
 // with adds what other says to n, and returns the result. Either may be nil, and n may be changed.
 func (n *Note) with(other *Note) *Note {
@@ -134,6 +47,9 @@ func (n *Note) with(other *Note) *Note {
 	}
 	if other.Own != nil {
 		n.Own = other.Own
+	}
+	if other.GoNames != nil {
+		n.GoNames = other.GoNames
 	}
 	n.Elem = n.Elem.with(other.Elem)
 	for name, inner := range other.Fields {
@@ -163,6 +79,11 @@ func (n *Note) element() *Note {
 	return n.Elem
 }
 
+// isAddition reports whether the writer's MarshalJSON has added a key to the fields of its struct.
+func (n *Note) isAddition(key string) bool {
+	return n != nil && n.Own != nil && !slices.Contains(n.Own, key)
+}
+
 func (n *Note) form() Kind {
 	if n == nil {
 		return ""
@@ -182,7 +103,7 @@ func (n *Note) IsZero(data json.RawMessage) bool {
 		return bytes.Equal(data, n.Zero)
 	case kind == Object:
 		for key, value := range membersOf(data) {
-			if !n.member(key).IsZero(value) {
+			if !n.isAddition(key) && !n.member(key).IsZero(value) {
 				return false
 			}
 		}

@@ -14,6 +14,8 @@ type Params struct {
 	Names   []string // "" for a parameter that has none
 	Dropped []string // former parameters, whose stored values are discarded
 	Moved   []string // parameters that take the stored value of their name, wherever it is
+	// OfAnotherStep says that the values were stored for another step, so a new name is no sign of a renaming.
+	OfAnotherStep bool
 }
 
 // Place returns, for each stored parameter, the index of the present one that takes its value, or Discarded. isZero
@@ -60,6 +62,10 @@ func (p *placement) placeUnlessMoved(i int, isZero func(int) bool) (int, error) 
 	}
 	if isNamed(name) && slices.Contains(p.Names, name) {
 		return slices.Index(p.Names, name), nil
+	}
+
+	if isNamed(name) && p.OfAnotherStep && slices.ContainsFunc(p.Names, isNamed) {
+		return 0, fmt.Errorf("the handler now undoes only other steps, which have no parameter %s; make it this step's rollback again", name)
 	}
 
 	// It was renamed if a parameter with a new name stands where it stood, with or without the dropped ones before it.

@@ -59,6 +59,8 @@ type traits struct {
 	Unsigned bool `json:"unsigned,omitempty"`
 	Length   *int `json:"length,omitempty"` // of a Go array
 
+	// GoNames maps a field's JSON name to its Go name, where the one is not just another spelling of the other.
+	GoNames map[string]string `json:"go_names,omitempty"`
 	// Was maps each former name of a field to its present one, and Dropped lists the fields that were given up.
 	Was     map[string]string `json:"was,omitempty"`
 	Dropped []string          `json:"dropped,omitempty"`
@@ -190,6 +192,7 @@ func (b builder) describeFields(s *Shape, t reflect.Type) {
 			field = &Shape{traits: traits{Kind: Quoted, Zero: zero}}
 		}
 		s.Fields[f.name] = field
+		s.noteGoName(f)
 	}
 	if err := s.declare(tags); err != nil {
 		s.Mistake = err.Error()

@@ -3,6 +3,7 @@ package suite
 import (
 	"context"
 	"errors"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -244,6 +245,43 @@ func TestTextThatIsNotUTF8IsRefusedFromOutsideAndLoggedInside(t *testing.T) {
 			if !strings.Contains(r.Logs(), `value="`+what+`"`) {
 				t.Errorf("the log does not mention %s", what)
 			}
+		}
+	})
+}
+
+func TestAStepThatIgnoresAnUnreadableCheckpointIsStoppedAndCannotReplaceIt(t *testing.T) {
+	rig.Each(t, func(_ *testing.T, r *rig.Rig) {
+		export := r.Plain("Export")
+		export.Do = func(ctx context.Context, _ string) (string, error) {
+			err := runtime.Checkpoint(ctx, original{25})
+			<-ctx.Done()
+			return "", errors.Join(err, ctx.Err())
+		}
+		wf := r.Sequence(export)
+		w := r.Worker()
+		id := wf.Start()
+		r.AwaitEvent(id, "checkpointed Export")
+		w.Stop()
+
+		export.Do = func(ctx context.Context, _ string) (string, error) {
+			_, _ = runtime.LastCheckpoint(ctx, new(renamed))
+			<-ctx.Done()
+			_ = runtime.Checkpoint(context.WithoutCancel(ctx), renamed{1})
+			return "exported twice", nil
+		}
+		w = r.Worker()
+		r.AwaitStatus(id, runtime.StatusStuck)
+		w.Stop()
+
+		export.Do = func(ctx context.Context, _ string) (string, error) {
+			var progress original
+			_, wrongType := runtime.LastCheckpoint(ctx, new(string))
+			_, err := runtime.LastCheckpoint(ctx, &progress)
+			return fmt.Sprint(wrongType != nil, progress.Cents), errors.Join(err, ctx.Err())
+		}
+		r.Worker()
+		if got := r.Result(id); got != "true 25" {
+			r.T.Errorf("got %q", got)
 		}
 	})
 }

@@ -29,6 +29,7 @@ func (x *execution) launch() {
 	id := info.AttemptID
 	info.Save = func(ctx context.Context, c engine.Checkpoint) error { return x.checkpoint(ctx, id, c) }
 	ctx, cancel := context.WithCancelCause(attempt.With(x.attempts, info))
+	info.Cancel = cancel
 	if x.cancels == nil {
 		x.cancels = map[engine.AttemptID]context.CancelCauseFunc{}
 	}

@@ -76,7 +76,7 @@ type title struct {
 }
 
 // titleTo decides whose a run is. It reports false if the session ended first.
-func (x *execution) titleTo(run *engine.State) (t title, ok bool) {
+func (x *execution) titleTo(run *engine.State) (title, bool) {
 	wf, input := x.workflow, run.Start.Value()
 	pkg := run.Package()
 	isOwn := pkg != "" && pkg == wf.packageDigest
@@ -100,15 +100,19 @@ func (x *execution) titleTo(run *engine.State) (t title, ok bool) {
 	if len(live.Of(pkg)) > 0 {
 		return title{handBack: true}, true
 	}
-	if err := payload.Readable(input, wf.Input); err != nil {
-		starter := "another package"
-		if paths := all.Of(pkg).Packages(); len(paths) > 0 {
-			starter = paths[0]
-		}
-		t.refusal = fmt.Errorf("it is an instance of the %s in %s, which has no worker; start one. If that package has become this one, "+
-			"the input of %[1]s no longer decodes: %[3]w", wf.Name, starter, err)
+	starter := "another package"
+	if paths := all.Of(pkg).Packages(); len(paths) > 0 {
+		starter = paths[0]
 	}
-	return t, true
+	if err := payload.Readable(input, wf.Input); err != nil {
+		return title{refusal: fmt.Errorf("it is an instance of the %s in %s, which has no worker; start one. If that package has become this one, "+
+			"the input of %[1]s no longer decodes: %[3]w", wf.Name, starter, err)}, true
+	}
+	if !wf.hasAdopted.Swap(true) {
+		x.Logger.Warn("saga: the worker takes over instances from a package that has no live worker, as if that had been moved",
+			"workflow", wf.Name, "package", wf.Package, "from", starter, "example", x.row.ID)
+	}
+	return title{}, true
 }
 
 func (x *execution) readVariants() (all, live definition.Variants, err error) {

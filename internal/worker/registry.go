@@ -39,6 +39,7 @@ type Workflow struct {
 	packageDigest string
 	// hasNamesake is set while a live worker is known to have another package's workflow of the same name.
 	hasNamesake atomic.Bool
+	hasAdopted  atomic.Bool // it has taken over an instance of another package
 	byName      map[handlerName][]Handler
 }
 
@@ -176,6 +177,11 @@ func (wf *Workflow) body(a *engine.Attempt) (attempt.Body, error) {
 		if slices.Contains(h.Undoes, a.Forward.Name) {
 			return h.Body, nil
 		}
+	}
+	if len(handlers) > 1 {
+		// The step has chosen another rollback since, and the method's other steps may differ in their parameters.
+		fits := func(h Handler) bool { return attempt.Probe(h.Body, a, nil) == nil }
+		return handlers[max(0, slices.IndexFunc(handlers, fits))].Body, nil
 	}
 	if len(handlers) > 0 {
 		return handlers[0].Body, nil

@@ -27,7 +27,7 @@ func newHandler(h, step *Step, undoes []string, b Body) Handler {
 		params = shape.Params{Names: step.Params, Dropped: step.Dropped, Moved: step.Moved}
 	}
 	body := func(ctx context.Context, a *attempt.Args) (any, error) {
-		a.Declare(params)
+		a.Declare(&params, undoes)
 		return b(ctx, (*Args)(a))
 	}
 	return Handler{worker.Handler{Names: h.names(), Undoes: undoes, Policy: h.Policy.stored(), Body: body}}

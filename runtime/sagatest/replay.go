@@ -10,7 +10,8 @@ import (
 )
 
 // Replay checks a history from Admin.Export against today's code. It returns an error if the code does not make the
-// recorded calls, if a stored payload no longer decodes, or if a handler that the run may still need is gone.
+// recorded calls, if a stored payload no longer fits its type, or if a handler or an event that the run may still need
+// is gone.
 //
 // register is given a worker that never runs. No handler is called, so they can be nil.
 func Replay(exported []byte, register func(*runtime.Worker)) error {

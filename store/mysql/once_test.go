@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sagagen/saga/internal/attempt"
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/testdb"
 	"github.com/sagagen/saga/store/mysql"
@@ -149,7 +150,7 @@ func TestUndoThatFailsCanBeTriedAgain(t *testing.T) {
 	err := mysql.Undo(a.rollback("k"), a.db, func(tx *sql.Tx, cents int) error { return errors.Join(addCents(tx, cents), errDeclined) })
 	a.wantError(err, false, "declined")
 	err = mysql.Undo(a.rollback("k"), a.db, func(tx *sql.Tx, _ string) error { return addCents(tx, 1) })
-	a.wantError(err, false, "Undo in Refund: the result of Once does not decode")
+	a.wantError(err, false, "Undo in Refund: the result of Once stored for Refund no longer decodes")
 	must(t, a.debit("k")) // the step still stands, so a late attempt is a repeat
 	a.want(90)
 	must(t, a.refund("k"))
@@ -286,5 +287,36 @@ func TestPruneDeletesOnlyOldRowsThatAreNotInUse(t *testing.T) {
 	}
 	a.wantError(a.debit("tombstone"), true, "has been rolled back")
 	must(t, a.refund("young"))
+	a.want(100)
+}
+
+func TestOnceAndUndoNeverMisreadAResultWhoseTypeHasChanged(t *testing.T) {
+	type (
+		original struct{ Cents int }
+		renamed  struct{ Amount int }
+		declared struct {
+			Amount int `saga:"was=Cents"`
+		}
+	)
+	a := newAccount(t)
+	_, err := mysql.Once(a.step("k"), a.db, func(tx *sql.Tx) (original, error) { return original{10}, addCents(tx, -10) })
+	must(t, err)
+
+	repeat, rollback := a.step("k"), a.rollback("k")
+	_, err = mysql.Once(repeat, a.db, func(*sql.Tx) (renamed, error) { return renamed{}, nil })
+	a.wantError(err, false, `unknown field "Cents"`)
+	a.wantError(mysql.Undo(rollback, a.db, func(tx *sql.Tx, r renamed) error { return addCents(tx, r.Amount) }), false, `unknown field "Cents"`)
+	if attempt.From(repeat).Misfit() == nil || attempt.From(rollback).Misfit() == nil {
+		t.Error("the instance would not be stuck")
+	}
+	must(t, mysql.Undo(a.rollback("k"), a.db, func(tx *sql.Tx, r declared) error { return addCents(tx, r.Amount) }))
+	a.want(100)
+}
+
+func TestUndoReadsAResultThatWasStoredWithNoStamp(t *testing.T) {
+	a := newAccount(t)
+	must(t, a.debit("k"))
+	exec(t, a.admin, "UPDATE saga_once SET result='10'")
+	must(t, a.refund("k"))
 	a.want(100)
 }
