@@ -99,13 +99,13 @@ func BenchmarkThreeStepSaga(b *testing.B) {
 				}
 				return p, a.Err()
 			}
-			policy := gen.Policy{Timeout: 10 * time.Minute}
+			policy, params := gen.Policy{Timeout: 10 * time.Minute}, []string{"p"}
 			steps := []*gen.Step{
-				{Name: "Debit", Policy: policy, Rollback: &gen.Step{Name: "Refund", Policy: policy}},
-				{Name: "Credit", Policy: policy, Rollback: &gen.Step{Name: "Reclaim", Policy: policy}},
-				{Name: "Notify", Policy: policy},
+				{Name: "Debit", Params: params, Policy: policy, Rollback: &gen.Step{Name: "Refund", Policy: policy}},
+				{Name: "Credit", Params: params, Policy: policy, Rollback: &gen.Step{Name: "Reclaim", Policy: policy}},
+				{Name: "Notify", Params: params, Policy: policy},
 			}
-			wf := &gen.Workflow{Name: "Transfer"}
+			wf := &gen.Workflow{Name: "Transfer", Package: "example.com/bank"}
 			gen.Register(b.worker, wf, func(ctx runtime.Context, p payment) (_ payment, err error) {
 				for i := 0; i < len(steps) && err == nil; i++ {
 					p, err = gen.Call[payment](ctx, steps[i], nil, p)
@@ -132,6 +132,7 @@ func BenchmarkThreeStepSaga(b *testing.B) {
 			}
 			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "sagas/s")
 			b.ReportMetric((b.number("SHOW GLOBAL STATUS LIKE 'Com_commit'")-commits)/float64(b.N), "commits/saga")
+			b.ReportMetric(b.number("SELECT SUM(LENGTH(data)) FROM saga_history")/float64(b.N+1), "history-B/saga")
 			b.reportLatencies(latencies)
 		})
 	}

@@ -13,7 +13,7 @@ import (
 
 // If this line does not compile, the file was generated for a newer runtime: upgrade
 // github.com/sagagen/saga.
-const _ = gen.SupportsVersion1
+const _ = gen.SupportsVersion2
 
 // ShopSteps is how a workflow calls the steps of [Shop]. Take it as a parameter of the workflow.
 type ShopSteps interface {
@@ -113,6 +113,7 @@ type shopStepsImpl struct{}
 
 var shopReserveDef = &gen.Step{
 	Name:   "Shop.Reserve",
+	Params: []string{"o"},
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Shop.Release",
@@ -126,6 +127,7 @@ func (shopStepsImpl) Reserve(ctx runtime.Context, o workload.Order, opts ...runt
 
 var shopChargeDef = &gen.Step{
 	Name:   "Shop.Charge",
+	Params: []string{"o"},
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Shop.Refund",
@@ -139,6 +141,7 @@ func (shopStepsImpl) Charge(ctx runtime.Context, o workload.Order, opts ...runti
 
 var shopShipDef = &gen.Step{
 	Name:   "Shop.Ship",
+	Params: []string{"o"},
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 }
 
@@ -158,7 +161,8 @@ func RegisterCheckout(w *runtime.Worker, shop ShopHandlers) {
 var _ func(runtime.Context, ShopSteps, workload.Order) (workload.Order, error) = Checkout
 
 var checkoutDef = &gen.Workflow{
-	Name: "Checkout",
+	Name:    "Checkout",
+	Package: "github.com/sagagen/saga/bench/internal/checkout",
 }
 
 // CheckoutClient starts and finds instances of the workflow [Checkout].
