@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/payload"
@@ -40,8 +41,14 @@ func PackageDigest(path string) string {
 	if path == "" {
 		return ""
 	}
-	return shape.Digest([]byte(path))
+	digest, ok := packageDigests.Load(path)
+	if !ok {
+		digest, _ = packageDigests.LoadOrStore(path, shape.Digest([]byte(path)))
+	}
+	return digest.(string)
 }
+
+var packageDigests sync.Map // every start asks
 
 // Variants is a list of one workflow's variants.
 type Variants []Variant

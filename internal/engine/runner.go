@@ -149,6 +149,7 @@ func (r *runner) deliver(in input) {
 }
 
 func (r *runner) main() {
+	GrowStack()
 	output, err := r.cfg.Workflow.Run(Context{r.root}, r.start.Value())
 	if r.dead.Load() {
 		return

@@ -86,7 +86,7 @@ func (r reader) unmarshalMessage(data json.RawMessage, s *shape.Shape, ptr any) 
 // invalidMessageText returns the path of text that is not UTF-8 in v, if that is a registered message with the encoding
 // data. Otherwise it returns "".
 func invalidMessageText(v any, data json.RawMessage) (path string) {
-	if !bytes.ContainsRune(data, '\uFFFD') {
+	if !bytes.Contains(data, []byte("\uFFFD")) {
 		return ""
 	}
 	if message := shape.Of(reflect.TypeOf(v)).Message(); message != nil {

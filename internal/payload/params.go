@@ -48,6 +48,10 @@ func DecodeParams(v Value, present shape.Params, ptrs []any, warn func(error)) e
 	if v.JSON == nil {
 		return nil
 	}
+	if len(ptrs) == 1 && isOnlyParam(v, nameAt(present.Names, 0)) && len(present.Dropped)+len(present.Moved) == 0 {
+		// Most steps have one parameter. What stands between the brackets is then its value, and need not be parsed twice.
+		return reader{name: nameOf(v.Stamp)}.decode(v.JSON[1:len(v.JSON)-1], v.Stamp, ptrs[0])
+	}
 	names := make([]string, len(ptrs))
 	copy(names, present.Names)
 	present.Names = names
@@ -72,11 +76,12 @@ func DecodeParams(v Value, present shape.Params, ptrs []any, warn func(error)) e
 	return nil
 }
 
+// isOnlyParam reports whether a list has just one parameter, which has the name and a stamp.
+func isOnlyParam(list Value, name string) bool {
+	return list.Stamp != "" && !strings.Contains(list.Stamp, "\n") && nameOf(list.Stamp) == name && len(list.JSON) > len("[]")
+}
+
 func splitParams(v Value) ([]Value, error) {
-	// Most steps have one parameter. What stands between the brackets is then its value, and need not be parsed twice.
-	if isSingle := v.Stamp != "" && !strings.Contains(v.Stamp, "\n"); isSingle && len(v.JSON) > 2 {
-		return []Value{{JSON: v.JSON[1 : len(v.JSON)-1], Stamp: v.Stamp}}, nil
-	}
 	var elements []json.RawMessage
 	if err := json.Unmarshal(v.JSON, &elements); err != nil {
 		return nil, err

@@ -35,7 +35,7 @@ func (x *execution) launch() {
 	}
 	x.cancels[id] = cancel
 	go func() {
-		growStack()
+		engine.GrowStack()
 		defer cancel(nil)
 		if l := x.limiterFor(info); l != nil {
 			x.superviseLimited(ctx, info, l)

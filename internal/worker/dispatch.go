@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/storage"
 )
 
@@ -113,7 +114,7 @@ func (s *session) spawn(x *execution) {
 			before.post(before.dismiss)
 			<-before.done
 		}
-		growStack()
+		engine.GrowStack()
 		x.run()
 	})
 }

@@ -1,10 +1,10 @@
-package worker
+package engine
 
-// growStack gives a new goroutine the stack that it is going to need. Growing it now copies one frame, and growing it
+// GrowStack gives a new goroutine the stack that it is going to need. Growing it now copies one frame, and growing it
 // in the middle of decoding a payload copies dozens, several times over.
 //
 //go:noinline
-func growStack() {
+func GrowStack() {
 	var room [5 << 10]byte
 	keep(room[:])
 }
