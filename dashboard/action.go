@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sagagen/saga/internal/bulk"
+	"github.com/sagagen/saga/internal/operator/bulk"
 	"github.com/sagagen/saga/runtime"
 )
 

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sagagen/saga/internal/bulk"
-	"github.com/sagagen/saga/internal/wire"
+	"github.com/sagagen/saga/internal/operator/bulk"
+	"github.com/sagagen/saga/internal/operator/wire"
 )
 
 //go:embed openapi.json

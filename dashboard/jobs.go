@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sagagen/saga/internal/bulk"
+	"github.com/sagagen/saga/internal/operator/bulk"
 )
 
 const (

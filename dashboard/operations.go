@@ -6,7 +6,7 @@ import (
 	"net/url"
 	"slices"
 
-	"github.com/sagagen/saga/internal/bulk"
+	"github.com/sagagen/saga/internal/operator/bulk"
 	"github.com/sagagen/saga/runtime"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sagagen/saga/internal/wire"
+	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sagagen/saga/internal/wire"
+	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/serverless"
 )

@@ -8,8 +8,8 @@ import (
 	"net/http"
 
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/internal/storage"
-	"github.com/sagagen/saga/internal/wire"
 	"github.com/sagagen/saga/internal/worker"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/serverless/internal/cloudevent"

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sagagen/saga/internal/bulk"
-	"github.com/sagagen/saga/internal/wire"
+	"github.com/sagagen/saga/internal/operator/bulk"
+	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
 )
 

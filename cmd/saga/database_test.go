@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/internal/testdb"
-	"github.com/sagagen/saga/internal/wire"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/runtime/codec"
 )

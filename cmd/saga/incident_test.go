@@ -7,8 +7,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/internal/testdb"
-	"github.com/sagagen/saga/internal/wire"
 	"github.com/sagagen/saga/runtime"
 )
 

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/internal/testdb"
-	"github.com/sagagen/saga/internal/wire"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/runtime/sagatest"
 )

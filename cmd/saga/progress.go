@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sagagen/saga/internal/bulk"
+	"github.com/sagagen/saga/internal/operator/bulk"
 )
 
 const barWidth = 30

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/sagagen/saga/internal/wire"
+	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
 )
 

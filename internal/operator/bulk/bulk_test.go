@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sagagen/saga/internal/bulk"
+	"github.com/sagagen/saga/internal/operator/bulk"
 	"github.com/sagagen/saga/internal/rig"
 	"github.com/sagagen/saga/runtime"
 )

@@ -1,6 +1,6 @@
 package wire
 
-import "github.com/sagagen/saga/internal/bulk"
+import "github.com/sagagen/saga/internal/operator/bulk"
 
 // BulkResult is the answer to an action on many instances.
 type BulkResult struct {
