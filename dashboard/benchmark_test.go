@@ -12,7 +12,7 @@ import (
 
 	"github.com/sagagen/saga/dashboard"
 	"github.com/sagagen/saga/dashboard/internal/market"
-	"github.com/sagagen/saga/internal/testdb"
+	"github.com/sagagen/saga/internal/test/testdb"
 	"github.com/sagagen/saga/runtime"
 )
 

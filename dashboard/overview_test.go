@@ -9,8 +9,8 @@ import (
 
 	"github.com/sagagen/saga/dashboard"
 	"github.com/sagagen/saga/dashboard/internal/market"
-	"github.com/sagagen/saga/internal/rig"
-	"github.com/sagagen/saga/internal/testdb"
+	"github.com/sagagen/saga/internal/test/rig"
+	"github.com/sagagen/saga/internal/test/testdb"
 	"github.com/sagagen/saga/runtime"
 )
 

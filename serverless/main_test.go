@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sagagen/saga/internal/testdb"
+	"github.com/sagagen/saga/internal/test/testdb"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/serverless"
 	"github.com/sagagen/saga/serverless/internal/jq"

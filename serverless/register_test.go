@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sagagen/saga/internal/testdb"
+	"github.com/sagagen/saga/internal/test/testdb"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/runtime/gen"
 	"github.com/sagagen/saga/runtime/sagatest"

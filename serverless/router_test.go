@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/sagagen/saga/internal/testdb"
+	"github.com/sagagen/saga/internal/test/testdb"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/serverless"
 )

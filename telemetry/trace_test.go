@@ -18,7 +18,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/sagagen/saga/examples/shop"
-	"github.com/sagagen/saga/internal/rig"
+	"github.com/sagagen/saga/internal/test/rig"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/store"
 	"github.com/sagagen/saga/telemetry"

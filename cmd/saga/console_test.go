@@ -16,8 +16,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sagagen/saga/internal/rig"
-	"github.com/sagagen/saga/internal/testdb"
+	"github.com/sagagen/saga/internal/test/rig"
+	"github.com/sagagen/saga/internal/test/testdb"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/store"
 )

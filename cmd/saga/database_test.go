@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/sagagen/saga/internal/operator/wire"
-	"github.com/sagagen/saga/internal/testdb"
+	"github.com/sagagen/saga/internal/test/testdb"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/runtime/codec"
 )

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sagagen/saga/internal/testdb"
+	"github.com/sagagen/saga/internal/test/testdb"
 	"github.com/sagagen/saga/runtime"
 )
 

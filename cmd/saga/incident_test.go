@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/sagagen/saga/internal/operator/wire"
-	"github.com/sagagen/saga/internal/testdb"
+	"github.com/sagagen/saga/internal/test/testdb"
 	"github.com/sagagen/saga/runtime"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/sagagen/saga/examples/shop"
-	"github.com/sagagen/saga/internal/testdb"
+	"github.com/sagagen/saga/internal/test/testdb"
 )
 
 func TestATimelineFollowsItsInstanceAndKeepsWhatIsOpen(t *testing.T) {

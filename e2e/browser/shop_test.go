@@ -14,7 +14,7 @@ import (
 
 	"github.com/sagagen/saga/dashboard"
 	"github.com/sagagen/saga/examples/shop"
-	"github.com/sagagen/saga/internal/testdb"
+	"github.com/sagagen/saga/internal/test/testdb"
 	"github.com/sagagen/saga/runtime"
 )
 

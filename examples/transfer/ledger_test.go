@@ -6,7 +6,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/sagagen/saga/internal/testdb"
+	"github.com/sagagen/saga/internal/test/testdb"
 )
 
 func must(t *testing.T, err error) {

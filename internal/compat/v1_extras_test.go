@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/compat/testdata/v1/flow"
-	"github.com/sagagen/saga/internal/testdb"
+	"github.com/sagagen/saga/internal/test/testdb"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/runtime/cron"
 	"github.com/sagagen/saga/serverless"

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/compat/testdata/v1/flow"
-	"github.com/sagagen/saga/internal/testdb"
+	"github.com/sagagen/saga/internal/test/testdb"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/runtime/codec"
 	"github.com/sagagen/saga/runtime/sagatest"

@@ -11,7 +11,7 @@ import (
 
 	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/internal/storage/storagetest"
-	"github.com/sagagen/saga/internal/testdb"
+	"github.com/sagagen/saga/internal/test/testdb"
 	"github.com/sagagen/saga/store"
 	"github.com/sagagen/saga/store/mysql"
 )

@@ -11,7 +11,7 @@ import (
 
 	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/internal/storage/storagetest"
-	"github.com/sagagen/saga/internal/testdb"
+	"github.com/sagagen/saga/internal/test/testdb"
 )
 
 // An idle worker only reads, but for its lease. A read on the old primary succeeds, and finds no work for ever.

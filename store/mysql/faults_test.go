@@ -9,7 +9,7 @@ import (
 
 	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/internal/storage/storagetest"
-	"github.com/sagagen/saga/internal/testdb"
+	"github.com/sagagen/saga/internal/test/testdb"
 )
 
 type answer struct {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/internal/storage/storagetest"
-	"github.com/sagagen/saga/internal/testdb"
+	"github.com/sagagen/saga/internal/test/testdb"
 )
 
 func joiner(f *storagetest.Fixture) storage.Joiner { return f.Store.(storage.Joiner) }

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/attempt"
-	"github.com/sagagen/saga/internal/testdb"
+	"github.com/sagagen/saga/internal/test/testdb"
 	"github.com/sagagen/saga/store/mysql"
 )
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/sagagen/saga/internal/attempt"
 	"github.com/sagagen/saga/internal/history"
-	"github.com/sagagen/saga/internal/testdb"
+	"github.com/sagagen/saga/internal/test/testdb"
 	"github.com/sagagen/saga/store/mysql"
 )
 

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sagagen/saga/internal/chaos"
+	"github.com/sagagen/saga/internal/test/chaos"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/store"
 )

@@ -5,7 +5,7 @@ import (
 
 	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/internal/storage/storagetest"
-	"github.com/sagagen/saga/internal/testdb"
+	"github.com/sagagen/saga/internal/test/testdb"
 )
 
 func open(tb testing.TB, path string) *storagetest.Fixture {

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/operator/bulk"
-	"github.com/sagagen/saga/internal/rig"
+	"github.com/sagagen/saga/internal/test/rig"
 	"github.com/sagagen/saga/runtime"
 )
 

@@ -6,7 +6,7 @@ import (
 	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/internal/storage/sqlstore"
 	"github.com/sagagen/saga/internal/storage/storagetest"
-	"github.com/sagagen/saga/internal/testdb"
+	"github.com/sagagen/saga/internal/test/testdb"
 )
 
 func TestListIsRightWhenNoIndexHasFewCandidates(t *testing.T) {

@@ -1,3 +1,0 @@
-// Package outsidetest has only tests. They use this module as an application does, from a module outside the checkout,
-// and must import nothing of it.
-package outsidetest

@@ -1,0 +1,229 @@
+//go:build linux
+
+package chaos
+
+import (
+	"bytes"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net"
+	"net/rpc"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/sagagen/saga/internal/test/testdb"
+	"github.com/sagagen/saga/runtime"
+)
+
+// patience is how long it takes to be sure that something will never happen.
+const patience = 90 * time.Second
+
+// cluster is a bank and the worker processes that serve it. Its methods are for the test's own goroutine.
+type cluster struct {
+	*testing.T
+	bank    *bank
+	address string // the bank's
+	client  runtime.Client
+	db      *sql.DB // for looking at the store's tables
+	workers []*worker
+}
+
+// worker is a place for a process, which gets another when one is killed.
+type worker struct {
+	*testdb.Process
+	environment []string
+	log         string
+	proxy       *proxy // nil on SQLite
+}
+
+// newCluster returns a cluster with no workers yet.
+func newCluster(t *testing.T, source string, db *sql.DB) *cluster {
+	c := &cluster{T: t, db: db, client: runtime.NewClient(testdb.Open(t, source))}
+	var reviews sync.WaitGroup
+	c.bank = newBank(func(o Order) {
+		if t.Context().Err() == nil {
+			reviews.Go(func() { c.review(t.Context(), o) })
+		}
+	})
+	t.Cleanup(func() {
+		c.bank.activity() // its lock waits for a review that is just being started
+		reviews.Wait()
+	})
+
+	server := rpc.NewServer()
+	c.must(server.RegisterName("bank", c.bank))
+	c.address = listen(t, func(conn net.Conn) { server.ServeConn(conn) })
+	return c
+}
+
+// listen serves each connection to a new port on loopback in a goroutine, until the test ends.
+func listen(t *testing.T, serve func(net.Conn)) (address string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = listener.Close() })
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			go serve(conn)
+		}
+	}()
+	return listener.Addr().String()
+}
+
+// review sends a verdict until the store has answered, and never after that: one that is lost leaves its transfer open.
+func (c *cluster) review(ctx context.Context, o Order) {
+	for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
+		err := NewTransferClient(c.client).Get(o.id()).SendVerdict(ctx, Verdict{o.approved()}, runtime.WithID("verdict"))
+		if err == nil || errors.Is(err, runtime.ErrNotFound) || errors.Is(err, runtime.ErrFinished) {
+			return
+		}
+	}
+}
+
+func (c *cluster) addWorker(p *proxy, environment ...string) {
+	w := &worker{proxy: p, environment: append(environment, bankVariable+"="+c.address), log: filepath.Join(c.TempDir(), "log")}
+	c.Cleanup(func() {
+		if text, _ := os.ReadFile(w.log); c.Failed() {
+			c.Logf("the log of a worker ends:\n%s", text[max(0, len(text)-4096):])
+		}
+	})
+	c.workers = append(c.workers, w)
+	c.launch(w)
+}
+
+// launch starts a process in w's place.
+func (c *cluster) launch(w *worker) {
+	log, err := os.OpenFile(w.log, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	c.must(err)
+	defer log.Close() //nolint:errcheck // only the process writes to it
+	program, err := os.Executable()
+	c.must(err)
+	cmd := exec.Command(program)
+	cmd.Env = append(append(os.Environ(), "GORACE=halt_on_error=1"), w.environment...)
+	cmd.Stdout, cmd.Stderr = log, log
+	w.Process = testdb.StartProcess(c.T, cmd)
+}
+
+// replace kills a worker and starts another. It returns once that has opened the store, which a fault may make fail.
+func (c *cluster) replace(w *worker) {
+	c.checkWorkers()
+	w.Kill()
+	c.launch(w)
+	c.awaitTeller(w)
+}
+
+func (c *cluster) awaitTeller(w *worker) {
+	c.await("a new worker to take an order", func() bool { return c.bank.knows(w.Pid) })
+}
+
+// freeze sends SIGSTOP, and returns when every thread has stopped.
+func (c *cluster) freeze(w *worker) {
+	c.must(w.Signal(syscall.SIGSTOP))
+	c.await("a worker to stop", func() bool {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", w.Pid))
+		for _, thread := range threads {
+			if status, _ := os.ReadFile(thread); !bytes.Contains(status, []byte("State:\tT")) {
+				return false
+			}
+		}
+		return len(threads) > 0
+	})
+}
+
+func (c *cluster) thaw(w *worker) { c.must(w.Signal(syscall.SIGCONT)) }
+
+// await polls, since other processes give no signal.
+func (c *cluster) await(what string, done func() bool) {
+	c.Helper()
+	if !c.within(patience, done) {
+		c.Fatalf("waited %v for %s", patience, what)
+	}
+}
+
+func (c *cluster) within(limit time.Duration, done func() bool) bool {
+	c.Helper()
+	for pause, deadline := time.Millisecond, time.Now().Add(limit); !done(); pause = min(2*pause, 20*time.Millisecond) {
+		if c.checkWorkers(); time.Now().After(deadline) {
+			return false
+		}
+		time.Sleep(pause)
+	}
+	return true
+}
+
+func (c *cluster) awaitSignal(what string, signal <-chan struct{}) {
+	c.Helper()
+	select {
+	case <-signal:
+	case <-time.After(patience):
+		c.checkWorkers()
+		c.Fatalf("waited %v for %s", patience, what)
+	}
+}
+
+func (c *cluster) checkWorkers() {
+	c.Helper()
+	for _, w := range c.workers {
+		if w.Ended() {
+			c.Fatalf("a worker ended by itself: %v", w.Wait())
+		}
+	}
+}
+
+// awaitProgress returns when the workers are moving money again.
+func (c *cluster) awaitProgress() {
+	c.Helper()
+	_, before := c.bank.activity()
+	c.await("the workers to make progress", func() bool {
+		_, postings := c.bank.activity()
+		return postings >= before+20
+	})
+}
+
+func (c *cluster) awaitEnd(o Order) {
+	c.Helper()
+	c.await(o.id()+" to end", func() bool {
+		instance, err := c.client.Describe(c.Context(), o.id())
+		return err == nil && instance.Status.Ended()
+	})
+}
+
+// drain takes no more orders, and gives the workers, as the faults have left them, time to end every instance.
+func (c *cluster) drain() {
+	var processes []int
+	for _, w := range c.workers {
+		processes = append(processes, w.Pid)
+	}
+	c.await("the last starts to return", func() bool { return c.bank.close(processes) })
+	const query = "SELECT COUNT(*) FROM saga_instances WHERE due_us<9223372036854775807"
+	if !c.within(patience, func() bool { return c.number(query) == 0 }) {
+		c.Errorf("%d instances still have something to do", c.number(query))
+	}
+}
+
+func (c *cluster) number(query string) (n int) {
+	c.Helper()
+	c.must(c.db.QueryRowContext(c.Context(), query).Scan(&n))
+	return n
+}
+
+func (c *cluster) exec(statement string) {
+	c.Helper()
+	_, err := c.db.ExecContext(c.Context(), statement)
+	c.must(err)
+}
+
+func (c *cluster) must(err error) {
+	c.Helper()
+	if err != nil {
+		c.Fatal(err)
+	}
+}
