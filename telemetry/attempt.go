@@ -3,8 +3,6 @@ package telemetry
 import (
 	"context"
 	"errors"
-	"strconv"
-	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -28,7 +26,7 @@ func (r *reporter) attempt(ctx context.Context, next func(context.Context) error
 	}
 	labels := []attribute.KeyValue{workflowKey.String(text(info.Workflow)), stepKey.String(text(step)), kindKey.String(kind)}
 
-	run := r.runSpan(keyOfRun(info), caller(info.Metadata))
+	run := r.runSpan(info.RunKey, caller(info.Metadata))
 	ctx = trace.ContextWithRemoteSpanContext(ctx, run)
 	span := trace.SpanFromContext(ctx) // it records nothing
 	if run.IsSampled() {
@@ -46,11 +44,6 @@ func (r *reporter) attempt(ctx context.Context, next func(context.Context) error
 	}()
 	err = next(ctx)
 	return err
-}
-
-// keyOfRun returns the key of the run that made the call, with which the attempt's own begins.
-func keyOfRun(info *attempt.Info) string {
-	return strings.TrimSuffix(strings.TrimSuffix(info.Key, "-undo"), "-"+strconv.Itoa(info.Op))
 }
 
 // judge returns an attempt's outcome, and its error if that is the attempt's own fault.

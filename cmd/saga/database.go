@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sagagen/saga/internal/operator/wire"
+	"github.com/sagagen/saga/internal/storage/sqlstore"
 	"github.com/sagagen/saga/store"
 	"github.com/sagagen/saga/store/mysql"
 	"github.com/sagagen/saga/store/sqlite"
@@ -45,7 +46,7 @@ func (a *app) open(ctx context.Context, migrate bool) (st *store.Store, err erro
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		err = fmt.Errorf("%w; name the database with --db or SAGA_DB", err)
-	case err != nil && strings.HasSuffix(err.Error(), "apply the migrations"):
+	case errors.Is(err, sqlstore.ErrNeedsMigration):
 		err = fmt.Errorf("%w with saga migrate, if this is the right database", err)
 	}
 	return a.store, err

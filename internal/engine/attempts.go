@@ -20,6 +20,7 @@ type Attempt struct {
 	AttemptID
 	Handler    string
 	Key        string // the idempotency key
+	RunKey     string // the key of the run that made the call; after a restart from a step, that can be an earlier run
 	Count      int
 	Timeout    time.Duration
 	Params     payload.Value
@@ -66,7 +67,7 @@ func (m *Machine) attempt(o *op, undo bool) Attempt {
 	t := o.triesOf(undo)
 	a := Attempt{
 		AttemptID: AttemptID{o.Op, undo, t.failed + 1},
-		Handler:   o.Name, Key: stepKey(m.keyOf(o), o.Op), Count: o.count,
+		Handler:   o.Name, Key: stepKey(m.keyOf(o), o.Op), RunKey: m.keyOf(o), Count: o.count,
 		Timeout: o.Policy.Timeout, Params: o.Value(),
 	}
 	if t.checkpoint != nil {

@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"strings"
@@ -9,6 +10,9 @@ import (
 // Migrations are the scripts that build a schema. The one at index n takes it from version n to version n+1, and
 // records that in saga_schema as its last statement. A semicolon at the end of a line ends a statement.
 type Migrations []string
+
+// ErrNeedsMigration is wrapped by the error for a schema that is missing or too old, where migrating is not allowed.
+var ErrNeedsMigration = errors.New("apply the migrations")
 
 // VersionQuery reads a schema's version.
 const VersionQuery = "SELECT COALESCE(MAX(version),0) FROM saga_schema LIMIT 1"
@@ -39,9 +43,9 @@ func (m Migrations) Pending(version int, migrate bool) ([]string, error) {
 	case version > len(m):
 		return nil, fmt.Errorf("its schema is version %d, and this program knows only up to version %d; upgrade the program", version, len(m))
 	case version == 0 && !migrate:
-		return nil, fmt.Errorf("it has no saga schema, and this program needs version %d; apply the migrations", len(m))
+		return nil, fmt.Errorf("it has no saga schema, and this program needs version %d; %w", len(m), ErrNeedsMigration)
 	case version < len(m) && !migrate:
-		return nil, fmt.Errorf("its schema is version %d, and this program needs version %d; apply the migrations", version, len(m))
+		return nil, fmt.Errorf("its schema is version %d, and this program needs version %d; %w", version, len(m), ErrNeedsMigration)
 	}
 	var statements []string
 	for statement := range strings.SplitSeq(m.Script(version), ";\n") {
