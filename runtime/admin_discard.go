@@ -128,5 +128,5 @@ func (a *Admin) restart(ctx context.Context, row *storage.Instance, call *option
 		result, err = a.c.store.Commit(ctx, w)
 		return err
 	})
-	return result.Outcome == storage.Applied || result.Outcome == storage.Repeated, err
+	return result.Status == storage.Applied || result.Status == storage.Repeated, err
 }

@@ -100,7 +100,7 @@ func parseCursor(cursor string) (*storage.Position, error) {
 
 func (a *Admin) filter(ctx context.Context, f *Filter) (storage.Filter, error) {
 	out := storage.Filter{
-		Selection: storage.Selection{Rollback: storage.Verdict(f.Rollback), Step: f.Step, Since: f.Since, Until: f.Until},
+		Selection: storage.Selection{Rollback: storage.RollbackOutcome(f.Rollback), Step: f.Step, Since: f.Since, Until: f.Until},
 		Prefix:    f.IDPrefix, Labels: storage.LabelsOf(f.Metadata),
 	}
 	for _, status := range f.Statuses {

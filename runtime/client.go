@@ -10,6 +10,7 @@ import (
 	"github.com/sagagen/saga/internal/option"
 	"github.com/sagagen/saga/internal/payload"
 	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/internal/worker"
 	"github.com/sagagen/saga/store"
 )
@@ -38,11 +39,11 @@ type Client interface {
 func NewClient(st *store.Store, opts ...ClientOption) Client { return newClient(st, opts) }
 
 func newClient(st *store.Store, opts []ClientOption) *client {
-	return &client{store: storage.Open((*storage.Handle)(st)), codecs: option.Configure(opts).Codecs}
+	return &client{store: hub.Open((*hub.Handle)(st)), codecs: option.Configure(opts).Codecs}
 }
 
 type client struct {
-	store  *storage.Shared
+	store  *hub.Hub
 	codecs []history.Codec
 	local  *worker.Core // nil if there is no worker
 }
@@ -131,7 +132,7 @@ func (c *client) await(ctx context.Context, id string) (ending *history.Ending, 
 		return nil, err
 	}
 	for ending == nil {
-		var news storage.News
+		var news hub.News
 		ended, stop := c.store.Await(id)
 		select {
 		case news = <-ended:

@@ -46,7 +46,7 @@ func (c *client) Start(ctx context.Context, workflow string, input any, opts ...
 	if err != nil {
 		return id, about("start", id, err)
 	}
-	if result.Outcome == storage.Exists {
+	if result.Status == storage.Exists {
 		if err := c.checkRepeat(ctx, &start, reflect.TypeOf(input), result.First); err != nil {
 			return "", about("start", id, err)
 		}
@@ -101,7 +101,7 @@ func (c *client) create(ctx context.Context, id string, start history.Event, cal
 }
 
 func (c *client) joiner(call *option.Call) (storage.Joiner, error) {
-	joiner, ok := c.store.Store.(storage.Joiner)
+	joiner, ok := c.store.Joiner()
 	switch {
 	case !ok:
 		return nil, errors.New("InTx needs a MySQL store")

@@ -9,7 +9,7 @@ import (
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/option"
-	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/internal/worker"
 	"github.com/sagagen/saga/store"
 )
@@ -19,7 +19,7 @@ type Worker worker.Worker
 
 // NewWorker returns a worker. Register workflows with the generated Register functions, and call Run.
 func NewWorker(st *store.Store, opts ...WorkerOption) *Worker {
-	return (*Worker)(worker.New(storage.Open((*storage.Handle)(st)), option.Configure(opts)))
+	return (*Worker)(worker.New(hub.Open((*hub.Handle)(st)), option.Configure(opts)))
 }
 
 // Run works until ctx ends. It then starts nothing new, gives running attempts time to finish (see WithDrain), hands

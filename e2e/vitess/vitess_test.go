@@ -9,6 +9,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/internal/storage/storagetest"
 	"github.com/sagagen/saga/internal/test/testdb"
 )
@@ -41,7 +42,7 @@ func open(t *testing.T) storage.Store {
 			}
 		}
 	})
-	return storage.Open((*storage.Handle)(st)).Store
+	return hub.StoreForTest((*hub.Handle)(st))
 }
 
 func TestConformance(t *testing.T) { storagetest.Run(t, open) }

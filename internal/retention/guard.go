@@ -20,7 +20,7 @@ const Unsettled Objection = "no worker has finished with it yet"
 
 // Guard judges instances. It remembers the ancestors that it has read, so it should be short-lived.
 type Guard struct {
-	Store     storage.Store
+	Store     storage.Direct
 	ancestors map[string]*ancestor
 }
 
@@ -40,7 +40,7 @@ func (g *Guard) Check(ctx context.Context, row *storage.Instance) (Objection, er
 	switch {
 	case !row.Status.Ended():
 		return Objection(fmt.Sprintf("it is %s, and has not ended", row.Status)), nil
-	case row.Rollback == storage.UndoFailed:
+	case row.Rollback == storage.RollbackFailed:
 		return "its rollback has failed, and has been neither retried nor skipped", nil
 	case !Settled(row) && !neverRan:
 		return Unsettled, nil
@@ -97,7 +97,7 @@ func (g *Guard) ancestor(ctx context.Context, id string) (*ancestor, error) {
 var errUnreadable = errors.New("the history cannot be read")
 
 // Inspect returns the state of an instance's run, without the payloads that a codec covers.
-func Inspect(ctx context.Context, st storage.Store, row *storage.Instance) (state *engine.State, err error) {
+func Inspect(ctx context.Context, st storage.Direct, row *storage.Instance) (state *engine.State, err error) {
 	appends, err := st.History(ctx, row.ID, row.RunStart, row.Seq)
 	if err != nil {
 		return nil, err

@@ -28,7 +28,7 @@ func (p Periods) Interval() time.Duration {
 }
 
 // Sweep deletes the instances of the workflows whose period is over and that a Guard lets go, and returns how many.
-func Sweep(ctx context.Context, st storage.Store, workflows []string, p Periods, now time.Time) (deleted int, err error) {
+func Sweep(ctx context.Context, st storage.Direct, workflows []string, p Periods, now time.Time) (deleted int, err error) {
 	for _, class := range [...]struct {
 		period   time.Duration
 		statuses []storage.Status
@@ -55,7 +55,7 @@ func Sweep(ctx context.Context, st storage.Store, workflows []string, p Periods,
 	return deleted, nil
 }
 
-func discard(ctx context.Context, st storage.Store, page []storage.Instance) (deleted int, err error) {
+func discard(ctx context.Context, st storage.Direct, page []storage.Instance) (deleted int, err error) {
 	var (
 		guard   = Guard{Store: st}
 		batch   []storage.Instance

@@ -43,7 +43,7 @@ type Worker struct {
 type Group struct {
 	Workflow string
 	Status   Status
-	Rollback Verdict
+	Rollback RollbackOutcome
 	Step     string
 }
 
@@ -66,7 +66,7 @@ type Tally struct {
 type Selection struct {
 	Workflows    []string
 	Statuses     []Status
-	Rollback     Verdict
+	Rollback     RollbackOutcome
 	Step         string
 	Since, Until time.Time // Until is not included
 }

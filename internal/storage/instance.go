@@ -53,18 +53,18 @@ type Instance struct {
 // MaxNote is the most bytes that Summary.Note may have.
 const MaxNote = 1024
 
-// Verdict is how an instance's rollback ended. The values are stored.
-type Verdict string
+// RollbackOutcome is how an instance's rollback ended. The values are stored.
+type RollbackOutcome string
 
 // The verdicts. The empty one is that of an instance that has not ended, or had nothing to undo.
 const (
-	Undone     Verdict = "complete"
-	UndoFailed Verdict = "failed"
+	RollbackComplete RollbackOutcome = "complete"
+	RollbackFailed   RollbackOutcome = "failed"
 )
 
 // Summary is what a list shows of an instance besides its status, so that it need not read the history.
 type Summary struct {
-	Rollback Verdict
+	Rollback RollbackOutcome
 	Step     string // the one that is failing
 	Note     string // opaque
 }
@@ -100,9 +100,9 @@ type Write struct {
 	Workflow string  // for Create and NewRun
 	Parent   string  // for Create
 	Labels   []Label // for Create
-	// Sponsor, for Create, is the parent's row as its owner knows it. If it has changed, the write is Fenced: a child
+	// ParentRow, for Create, is the parent's row as its owner knows it. If it has changed, the write is Fenced: a child
 	// that has been deleted must not come back because a worker was paused.
-	Sponsor *Instance
+	ParentRow *Instance
 
 	// Data is append number Seq, of any size. A write without it changes only the row, and leaves Seq as it is.
 	Data []byte
@@ -129,12 +129,12 @@ type Write struct {
 	Progress bool
 }
 
-// Outcome is what became of a Write.
-type Outcome uint8
+// WriteStatus is what became of a Write.
+type WriteStatus uint8
 
 const (
 	// Applied means that the write is durable.
-	Applied Outcome = iota + 1
+	Applied WriteStatus = iota + 1
 	// Repeated means that it was durable before this call. For a creation, the row has its Token. For a change, the row
 	// has its Token, and append number Seq was written in its Epoch.
 	Repeated
@@ -150,7 +150,7 @@ const (
 
 // Result is the answer to one Write.
 type Result struct {
-	Outcome Outcome
+	Status WriteStatus
 	// InboxSent is the row's, for Applied, Repeated and Yielded.
 	InboxSent int64
 	// First is append number 0 of the instance that Exists.

@@ -2,8 +2,8 @@ package storage
 
 import "context"
 
-// Timetable holds the state of each schedule, which is opaque to the store.
-type Timetable interface {
+// Schedules holds the state of each schedule, which is opaque to the store.
+type Schedules interface {
 	// Schedules returns those of the named schedules that exist, or with nil all of them, in order.
 	Schedules(ctx context.Context, names []string) ([]Schedule, error)
 

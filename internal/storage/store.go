@@ -1,5 +1,4 @@
-// Package storage is the contract between the runtime and a database, with the parts that are the same for every
-// database: group commit and the signals between users of one store in one process.
+// Package storage is the contract between the runtime and a database.
 //
 // A store keeps histories and messages as opaque bytes. It must not know what a step or a rollback is. Ids, workflow
 // names and keys are compared byte for byte. Times are on the store's clock and are kept to the microsecond.
@@ -24,21 +23,9 @@ var (
 
 // Store is a database of instances. Nothing that it acknowledges can be lost. It is safe for concurrent use.
 type Store interface {
-	Instances
-	Queue
-	Leases
-	Definitions
+	Direct
 	Gates
-	Timetable
-	Catalog
-	Subscriptions
 
-	// Close releases what the store opened. Later calls fail with ErrClosed.
-	Close() error
-}
-
-// Instances reads and writes instances, their histories and their inboxes.
-type Instances interface {
 	// Write applies the writes, as a rule in one transaction, and returns a result for each. One write is atomic; the
 	// batch need not be. A write that is refused, or whose row is locked, neither fails nor stalls the others. Of
 	// several writes to one id, the first is tried and the others are Blocked.
@@ -48,7 +35,25 @@ type Instances interface {
 	// due before. It checks, in this order: ErrNotFound; a Key seen before, which is a success that changes nothing;
 	// ErrFinished; ErrInboxFull.
 	Send(ctx context.Context, m Message) error
+}
 
+// Direct is the calls of a Store that need no batching and wake nobody, and so are made just as they are.
+type Direct interface {
+	Instances
+	Queue
+	Leases
+	Definitions
+	Rates
+	Schedules
+	Catalog
+	Subscriptions
+
+	// Close releases what the store opened. Later calls fail with ErrClosed.
+	Close() error
+}
+
+// Instances reads and deletes instances, their histories and their inboxes.
+type Instances interface {
 	// Get returns those of the instances that exist, in any order.
 	Get(ctx context.Context, ids []string) ([]Instance, error)
 
@@ -125,8 +130,8 @@ type Joiner interface {
 	SendTx(ctx context.Context, tx *sql.Tx, m Message) error
 }
 
-// Refusal reports whether err is a store's final answer, which asking again would not change.
-func Refusal(err error) bool {
+// IsRefusal reports whether err is a store's final answer, which asking again would not change.
+func IsRefusal(err error) bool {
 	for _, refusal := range [...]error{ErrNotFound, ErrFinished, ErrInboxFull, ErrLeaseEnded, ErrClosed} {
 		if errors.Is(err, refusal) {
 			return true

@@ -148,7 +148,7 @@ func (x *execution) visitGate() bool {
 	return true
 }
 
-func (x *execution) pass(start *history.Event) (standing storage.Standing, ok bool) {
+func (x *execution) pass(start *history.Event) (standing storage.TicketState, ok bool) {
 	if x.gate == "" {
 		return storage.NoTicket, true
 	}

@@ -89,15 +89,15 @@ func (x *execution) commit() verdict {
 	switch {
 	case !ok:
 		return left
-	case result.Outcome == storage.Exists:
+	case result.Status == storage.Exists:
 		x.answerStart(result, nil)
 		return left
-	case result.Outcome == storage.Fenced:
+	case result.Status == storage.Fenced:
 		x.Logger.Debug("saga: the worker has lost an instance", "instance", x.row.ID)
 		return left
 	}
 	x.row.InboxSent = max(x.row.InboxSent, result.InboxSent)
-	if result.Outcome == storage.Yielded {
+	if result.Status == storage.Yielded {
 		return overtaken
 	}
 	x.row.Status, x.row.Summary, x.row.Gate, x.row.InboxSeen = w.Status, w.Summary, w.Gate, w.InboxSeen

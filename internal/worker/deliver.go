@@ -58,17 +58,17 @@ func (x *execution) deliverOne(d *engine.Delivery) (engine.Receipt, error) {
 		if err != nil {
 			return 0, err
 		}
-		w.Sponsor = new(x.row)
+		w.ParentRow = new(x.row)
 		switch result, err := x.Store.Commit(x.ctx, w); {
 		case err != nil:
 			return 0, err
-		case result.Outcome == storage.Fenced:
+		case result.Status == storage.Fenced:
 			return 0, errEvicted
-		case result.Outcome == storage.Exists:
+		case result.Status == storage.Exists:
 			return engine.Taken, nil
 		case d.Message == nil:
 			return engine.Delivered, nil
-		case result.Outcome == storage.Applied:
+		case result.Status == storage.Applied:
 			return engine.Forestalled, nil
 		}
 	}

@@ -172,7 +172,7 @@ func (s *session) heartbeat() {
 		case err == nil:
 			pause = s.Lease / 3
 			expiry.Reset(time.Until(s.lease.Load().expires))
-		case storage.Refusal(err):
+		case storage.IsRefusal(err):
 			s.end(err)
 		default:
 			pause = s.Lease / 30

@@ -26,8 +26,8 @@ func (x *execution) summary(closing *engine.Closing) storage.Summary {
 		report = ending.Rollback
 	}
 	if report != nil {
-		if s.Rollback = storage.Undone; len(report.Failures) > 0 {
-			s.Rollback = storage.UndoFailed
+		if s.Rollback = storage.RollbackComplete; len(report.Failures) > 0 {
+			s.Rollback = storage.RollbackFailed
 		}
 	}
 	return s

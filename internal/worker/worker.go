@@ -16,6 +16,7 @@ import (
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/retention"
 	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/hub"
 )
 
 // Middleware wraps every attempt.
@@ -57,7 +58,7 @@ type Worker struct{ core *Core }
 // Core is the inside of a Worker.
 type Core struct {
 	Config
-	Store *storage.Shared
+	Store *hub.Hub
 
 	registry  registry
 	limiters  map[string]*limiter
@@ -69,7 +70,7 @@ type Core struct {
 }
 
 // New returns a worker that is not running.
-func New(st *storage.Shared, cfg Config) *Worker {
+func New(st *hub.Hub, cfg Config) *Worker {
 	if cfg.Logger == nil {
 		cfg.Logger = slog.Default()
 	}
@@ -146,7 +147,7 @@ func (b *backoff) wait(ctx context.Context) bool {
 func Insist(ctx context.Context, call func() error) error {
 	var retry backoff
 	for try := 1; ; try++ {
-		if err := call(); err == nil || try == 4 || storage.Refusal(err) || !retry.wait(ctx) {
+		if err := call(); err == nil || try == 4 || storage.IsRefusal(err) || !retry.wait(ctx) {
 			return err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/internal/storage/memory"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/store"
@@ -16,7 +17,7 @@ import (
 // one and keep the other.
 type host struct {
 	storage.Store
-	handle *storage.Handle
+	handle *hub.Handle
 
 	// halted ends, with a cause, when the test cannot go on. The worker is then dead for good.
 	halted    context.Context
@@ -43,7 +44,7 @@ type created struct {
 
 func newHost() *host {
 	h := &host{Store: memory.New(), dead: map[int64]bool{}, detached: map[string]bool{}}
-	h.handle = storage.NewLocalHandle(h)
+	h.handle = hub.NewLocalHandle(h)
 	h.halted, h.setHalted = context.WithCancelCause(context.Background())
 	return h
 }
@@ -63,7 +64,7 @@ func (h *host) run(ctx context.Context, w *runtime.Worker) error {
 
 // crash makes it as if the worker had been killed and its lease had run out: it adds nothing more to any history.
 func (h *host) crash() {
-	defer storage.Open(h.handle).Signal() // the worker finds the store closed, and lets go of everything
+	defer hub.Open(h.handle).Signal() // the worker finds the store closed, and lets go of everything
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.dead[h.current.lease] = true
@@ -135,14 +136,14 @@ func (h *host) Write(ctx context.Context, batch []storage.Write) ([]storage.Resu
 	results := make([]storage.Result, len(batch))
 	for i, w := range batch {
 		if h.dead[w.Owner] {
-			results[i].Outcome = storage.Fenced
+			results[i].Status = storage.Fenced
 			continue
 		}
 		one, err := h.Store.Write(ctx, batch[i:i+1])
 		if err != nil {
 			return nil, err
 		}
-		if results[i] = one[0]; w.Create && one[0].Outcome == storage.Applied {
+		if results[i] = one[0]; w.Create && one[0].Status == storage.Applied {
 			h.instances = append(h.instances, created{w.ID, w.Workflow, w.Parent, h.detached[w.ID]})
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/internal/storage/storagetest"
 	"github.com/sagagen/saga/internal/test/testdb"
 )
@@ -36,7 +37,7 @@ func BenchmarkFourWrites(b *testing.B) {
 				} else {
 					st.Store = borrow(b, pool(b, dsn)).Store
 				}
-				shared, data := storage.Open(storage.NewHandle(st)), storagetest.Noise(250)
+				shared, data := hub.Open(hub.NewHandle(st)), storagetest.Noise(250)
 				var (
 					wg   sync.WaitGroup
 					next atomic.Int64
@@ -62,14 +63,14 @@ func BenchmarkFourWrites(b *testing.B) {
 	}
 }
 
-func fourWrites(b *testing.B, shared *storage.Shared, data []byte) {
+func fourWrites(b *testing.B, shared *hub.Hub, data []byte) {
 	w := storagetest.Creation(rand.Text())
 	w.Data = data
 	for w.Seq = 0; w.Seq < 4; w.Seq++ {
 		if w.Create = w.Seq == 0; w.Seq == 3 {
 			w.Final, w.Status, w.Hold = true, storage.Complete, storage.Retire
 		}
-		if result, err := shared.Commit(b.Context(), w); err != nil || result.Outcome != storage.Applied {
+		if result, err := shared.Commit(b.Context(), w); err != nil || result.Status != storage.Applied {
 			b.Errorf("write %d: %+v, %v", w.Seq, result, err)
 			return
 		}

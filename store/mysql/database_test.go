@@ -9,7 +9,7 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
-	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/internal/storage/storagetest"
 	"github.com/sagagen/saga/internal/test/testdb"
 	"github.com/sagagen/saga/store"
@@ -29,7 +29,7 @@ func (t impatient) Context() context.Context { return t.ctx }
 func fixture(tb testing.TB, st *store.Store) *storagetest.Fixture {
 	ctx, cancel := context.WithTimeout(tb.Context(), time.Minute)
 	tb.Cleanup(cancel)
-	return &storagetest.Fixture{TB: impatient{tb, ctx}, Store: storage.Open((*storage.Handle)(st)).Store}
+	return &storagetest.Fixture{TB: impatient{tb, ctx}, Store: hub.StoreForTest((*hub.Handle)(st))}
 }
 
 func open(tb testing.TB, dsn string) *storagetest.Fixture {

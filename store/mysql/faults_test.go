@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/internal/storage/storagetest"
 	"github.com/sagagen/saga/internal/test/testdb"
 )
@@ -35,17 +36,17 @@ func writeUntil(ctx context.Context, f *storagetest.Fixture, stop *trap, batch .
 
 func unknownOutcome(f *storagetest.Fixture, a answer) {
 	f.Helper()
-	if a.err == nil || storage.Refusal(a.err) {
+	if a.err == nil || storage.IsRefusal(a.err) {
 		f.Fatalf("got %+v, want an error that leaves the outcome open", a)
 	}
 }
 
 // insist makes a write until it is not Blocked.
-func insist(f *storagetest.Fixture, w storage.Write) storage.Outcome {
+func insist(f *storagetest.Fixture, w storage.Write) storage.WriteStatus {
 	f.Helper()
-	result, err := storage.Open(storage.NewHandle(f.Store)).Commit(f.Context(), w)
+	result, err := hub.Open(hub.NewHandle(f.Store)).Commit(f.Context(), w)
 	f.Must(err)
-	return result.Outcome
+	return result.Status
 }
 
 func TestNothingIsAcknowledgedOrSeenBeforeItsCommit(t *testing.T) {
@@ -58,7 +59,7 @@ func TestNothingIsAcknowledgedOrSeenBeforeItsCommit(t *testing.T) {
 		other.History("a")
 		f.Equal("answers before the commit", len(done), 0)
 		stop.pass()
-		f.Equal("answer", <-done, answer{results: []storage.Result{{Outcome: storage.Applied}}})
+		f.Equal("answer", <-done, answer{results: []storage.Result{{Status: storage.Applied}}})
 		other.History("a", w.Data)
 	})
 }
@@ -73,7 +74,7 @@ func TestCommitWhoseReplyWasLostIsFoundByItsToken(t *testing.T) {
 		stop.passAndDropReply()
 		unknownOutcome(f, <-done)
 
-		f.Equal("outcomes", []storage.Outcome{insist(f, creation), insist(f, change)}, []storage.Outcome{storage.Repeated, storage.Repeated})
+		f.Equal("outcomes", []storage.WriteStatus{insist(f, creation), insist(f, change)}, []storage.WriteStatus{storage.Repeated, storage.Repeated})
 		f.Write(storagetest.Creation("new"), storage.Exists) // the same content from another creator
 		f.History("new", creation.Data)
 		f.History("old", storagetest.Creation("old").Data, change.Data)
@@ -162,7 +163,7 @@ func TestCreatorThatLosesARaceFindsTheWinner(t *testing.T) {
 		done := writeUntil(f.Context(), f, stop, storagetest.Creation("a"), storagetest.Creation("b"))
 		connect(dsn).Apply(winner)
 		stop.pass()
-		f.Equal("answer", <-done, answer{results: []storage.Result{{Outcome: storage.Exists, First: winner.Data}, {Outcome: storage.Applied}}})
+		f.Equal("answer", <-done, answer{results: []storage.Result{{Status: storage.Exists, First: winner.Data}, {Status: storage.Applied}}})
 	})
 }
 
@@ -182,7 +183,7 @@ func TestDeadlockIsRetried(t *testing.T) {
 		}
 		stop.pass()
 		must(t, joiner(f).SendTx(f.Context(), tx, storage.Message{ID: "a"}))
-		f.Equal("answer", <-done, answer{results: []storage.Result{{Outcome: storage.Blocked}, {Outcome: storage.Blocked}, {Outcome: storage.Applied}}})
+		f.Equal("answer", <-done, answer{results: []storage.Result{{Status: storage.Blocked}, {Status: storage.Blocked}, {Status: storage.Applied}}})
 	})
 }
 

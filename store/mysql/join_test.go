@@ -13,11 +13,11 @@ import (
 
 func joiner(f *storagetest.Fixture) storage.Joiner { return f.Store.(storage.Joiner) }
 
-func createTx(f *storagetest.Fixture, tx *sql.Tx, w storage.Write, want storage.Outcome) storage.Result {
+func createTx(f *storagetest.Fixture, tx *sql.Tx, w storage.Write, want storage.WriteStatus) storage.Result {
 	f.Helper()
 	result, err := joiner(f).CreateTx(f.Context(), tx, w)
 	f.Must(err)
-	f.Equal("outcome", result.Outcome, want)
+	f.Equal("outcome", result.Status, want)
 	return result
 }
 

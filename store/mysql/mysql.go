@@ -13,7 +13,7 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
-	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/internal/storage/sqlstore"
 	"github.com/sagagen/saga/store"
 )
@@ -130,5 +130,5 @@ func start(ctx context.Context, db *sqlstore.Backend, o options, own bool) error
 }
 
 func handle(db sqlstore.Backend) *store.Store {
-	return (*store.Store)(storage.NewHandle(sqlstore.Joining{Store: sqlstore.New(db)}))
+	return (*store.Store)(hub.NewHandle(sqlstore.Joining{Store: sqlstore.New(db)}))
 }

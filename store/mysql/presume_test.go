@@ -43,7 +43,7 @@ func TestEveryChangeByAnotherProcessIsNoticed(t *testing.T) {
 		for _, c := range []struct {
 			id     string
 			meddle func(id string)
-			want   storage.Outcome
+			want   storage.WriteStatus
 		}{
 			{"claimed anew by its owner", func(id string) {
 				release(id)
@@ -109,7 +109,7 @@ func TestWorkerThatFreezesAfterAFailedCheckLosesItsLocks(t *testing.T) {
 	stop.pass()
 	got := <-done
 	frozen.Must(got.err)
-	frozen.Equal("the write that failed the check", got.results[1].Outcome, storage.Fenced)
+	frozen.Equal("the write that failed the check", got.results[1].Status, storage.Fenced)
 }
 
 func TestTimesInABatchFollowAServersClockThatJumps(t *testing.T) {

@@ -4,13 +4,14 @@ import (
 	"testing"
 
 	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/internal/storage/storagetest"
 	"github.com/sagagen/saga/internal/test/testdb"
 )
 
 func open(tb testing.TB, path string) *storagetest.Fixture {
 	tb.Helper()
-	return &storagetest.Fixture{TB: tb, Store: storage.Open((*storage.Handle)(testdb.Open(tb, path))).Store}
+	return &storagetest.Fixture{TB: tb, Store: hub.StoreForTest((*hub.Handle)(testdb.Open(tb, path)))}
 }
 
 func TestConformance(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/internal/storage/storagetest"
 	"github.com/sagagen/saga/internal/test/testdb"
 	"github.com/sagagen/saga/store/sqlite"
@@ -117,7 +118,7 @@ func TestPathIsTakenLiterally(t *testing.T) {
 		}
 		st, err := sqlite.Open(t.Context(), name, sqlite.WithoutMigration())
 		must(t, err)
-		f.Store = storage.Open((*storage.Handle)(st))
+		f.Store = hub.StoreForTest((*hub.Handle)(st))
 		f.History("a", storagetest.Creation("a").Data)
 		must(t, st.Close())
 	}

@@ -18,7 +18,7 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
-	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/internal/storage/sqlstore"
 	"github.com/sagagen/saga/store"
 )
@@ -59,7 +59,7 @@ func Open(ctx context.Context, path string, opts ...Option) (*store.Store, error
 	if err != nil {
 		return nil, fmt.Errorf("saga: open SQLite file %q: %w", password.ReplaceAllString(path, ":***@"), err)
 	}
-	return (*store.Store)(storage.NewHandle(sqlstore.New(*db))), nil
+	return (*store.Store)(hub.NewHandle(sqlstore.New(*db))), nil
 }
 
 func open(ctx context.Context, path string, o options) (*sqlstore.Backend, error) {

@@ -36,7 +36,7 @@ func (g *gate) join(t storage.Ticket) {
 	}
 }
 
-func (g *gate) standing(id string) storage.Standing {
+func (g *gate) standing(id string) storage.TicketState {
 	switch {
 	case g.slots[id] != "":
 		return storage.HasSlot
@@ -51,9 +51,9 @@ func (s *Store) wantsTicket(id, gate string) bool {
 }
 
 // Pass implements storage.Gates.
-func (s *Store) Pass(ctx context.Context, t storage.Ticket, limit int) (storage.Passage, error) {
+func (s *Store) Pass(ctx context.Context, t storage.Ticket, limit int) (storage.PassResult, error) {
 	if err := s.enter(ctx); err != nil {
-		return storage.Passage{}, err
+		return storage.PassResult{}, err
 	}
 	defer s.mu.Unlock()
 	g := s.gate(t.Gate)
@@ -63,16 +63,16 @@ func (s *Store) Pass(ctx context.Context, t storage.Ticket, limit int) (storage.
 		delete(g.waiting, t.ID)
 		g.line = slices.DeleteFunc(g.line, func(o storage.Ticket) bool { return o.ID == t.ID })
 	}
-	for most := min(g.limit, len(g.slots)+storage.MaxCalled); len(g.slots) < most && len(g.line) > 0; g.line = g.line[1:] {
+	for most := min(g.limit, len(g.slots)+storage.MaxGranted); len(g.slots) < most && len(g.line) > 0; g.line = g.line[1:] {
 		id := g.line[0].ID
 		if delete(g.waiting, id); s.wantsTicket(id, t.Gate) {
 			g.slots[id] = t.ID
 		}
 	}
-	p := storage.Passage{Standing: g.standing(t.ID)}
+	p := storage.PassResult{State: g.standing(t.ID)}
 	for _, id := range slices.Sorted(maps.Keys(g.slots)) {
 		if g.slots[id] == t.ID && id != t.ID {
-			p.Called = append(p.Called, id)
+			p.Granted = append(p.Granted, id)
 		}
 	}
 	if len(g.slots) == 0 {

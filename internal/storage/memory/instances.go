@@ -37,7 +37,7 @@ func (s *Store) Write(ctx context.Context, batch []storage.Write) ([]storage.Res
 	for i := range batch {
 		switch w := &batch[i]; {
 		case tried[w.ID]:
-			results[i].Outcome = storage.Blocked
+			results[i].Status = storage.Blocked
 		case w.Create:
 			results[i] = s.create(w, at)
 		default:
@@ -51,9 +51,9 @@ func (s *Store) Write(ctx context.Context, batch []storage.Write) ([]storage.Res
 func (s *Store) create(w *storage.Write, at time.Time) storage.Result {
 	in := s.instances[w.ID]
 	if in == nil {
-		if want := w.Sponsor; want != nil {
+		if want := w.ParentRow; want != nil {
 			if p := s.instances[want.ID]; p == nil || p.Token != want.Token || p.Epoch != want.Epoch || p.Seq != want.Seq {
-				return storage.Result{Outcome: storage.Fenced}
+				return storage.Result{Status: storage.Fenced}
 			}
 		}
 		in = &instance{Instance: storage.Instance{ID: w.ID, Workflow: w.Workflow, Parent: w.Parent, Token: w.Token, Created: at}}
@@ -64,9 +64,9 @@ func (s *Store) create(w *storage.Write, at time.Time) storage.Result {
 		return s.apply(in, w, at)
 	}
 	if in.Token == w.Token {
-		return storage.Result{Outcome: storage.Repeated, InboxSent: in.InboxSent}
+		return storage.Result{Status: storage.Repeated, InboxSent: in.InboxSent}
 	}
-	exists := storage.Result{Outcome: storage.Exists}
+	exists := storage.Result{Status: storage.Exists}
 	if len(in.history) > 0 {
 		exists.First = slices.Clone(in.history[0].data)
 	}
@@ -77,13 +77,13 @@ func (s *Store) change(w *storage.Write, at time.Time) storage.Result {
 	in := s.instances[w.ID]
 	switch {
 	case in == nil || in.Token != w.Token:
-		return storage.Result{Outcome: storage.Fenced}
+		return storage.Result{Status: storage.Fenced}
 	case len(w.Data) > 0 && 0 <= w.Seq && w.Seq < in.Seq && in.history[w.Seq].epoch == w.Epoch:
-		return storage.Result{Outcome: storage.Repeated, InboxSent: in.InboxSent}
+		return storage.Result{Status: storage.Repeated, InboxSent: in.InboxSent}
 	case in.Epoch != w.Epoch || in.Owner != w.Owner || in.Seq != w.Seq:
-		return storage.Result{Outcome: storage.Fenced}
+		return storage.Result{Status: storage.Fenced}
 	case w.Final && in.InboxSent > max(w.InboxSeen, in.InboxSeen):
-		return storage.Result{Outcome: storage.Yielded, InboxSent: in.InboxSent}
+		return storage.Result{Status: storage.Yielded, InboxSent: in.InboxSent}
 	}
 	return s.apply(in, w, at)
 }
@@ -122,7 +122,7 @@ func (s *Store) apply(in *instance, w *storage.Write, at time.Time) storage.Resu
 	case w.Hold != storage.Retire:
 		s.schedule(in, never)
 	}
-	return storage.Result{Outcome: storage.Applied, InboxSent: in.InboxSent}
+	return storage.Result{Status: storage.Applied, InboxSent: in.InboxSent}
 }
 
 // Send implements storage.Instances.

@@ -8,7 +8,7 @@ import (
 	"github.com/sagagen/saga/internal/storage"
 )
 
-// Schedules implements storage.Timetable.
+// Schedules implements storage.Schedules.
 func (s *Store) Schedules(ctx context.Context, names []string) (found []storage.Schedule, err error) {
 	if err := s.enter(ctx); err != nil {
 		return nil, err
@@ -23,7 +23,7 @@ func (s *Store) Schedules(ctx context.Context, names []string) (found []storage.
 	return found, nil
 }
 
-// SwapSchedule implements storage.Timetable.
+// SwapSchedule implements storage.Schedules.
 func (s *Store) SwapSchedule(ctx context.Context, old int64, row storage.Schedule) (bool, error) {
 	if err := s.enter(ctx); err != nil {
 		return false, err

@@ -33,7 +33,7 @@ func (e *effects) add(w pending) {
 		e.changed = append(e.changed, r)
 	}
 	e.rows = append(e.rows, r)
-	*w.result = storage.Result{Outcome: storage.Applied, InboxSent: r.InboxSent}
+	*w.result = storage.Result{Status: storage.Applied, InboxSent: r.InboxSent}
 }
 
 func (e *effects) create(w *storage.Write) *row {

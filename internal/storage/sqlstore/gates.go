@@ -51,28 +51,28 @@ func (s *Store) atGate(ctx context.Context, key string, f func(*gate) error) err
 }
 
 // Pass implements storage.Gates.
-func (s *Store) Pass(ctx context.Context, t storage.Ticket, limit int) (p storage.Passage, err error) {
+func (s *Store) Pass(ctx context.Context, t storage.Ticket, limit int) (p storage.PassResult, err error) {
 	err = s.atGate(ctx, t.Gate, func(g *gate) (err error) {
 		g.slots = cmp.Or(limit, g.slots)
 		if p, err = g.settle(t); err != nil {
 			return err
 		}
-		for most, more := min(g.slots, g.held+storage.MaxCalled), true; g.held < most && more; {
+		for most, more := min(g.slots, g.held+storage.MaxGranted), true; g.held < most && more; {
 			var called []string
 			if called, more, err = g.call(t, most-g.held); err != nil {
 				return err
 			}
-			p.Called = append(p.Called, called...)
+			p.Granted = append(p.Granted, called...)
 		}
-		if i := slices.Index(p.Called, t.ID); i >= 0 {
-			if p.Called = slices.Delete(p.Called, i, i+1); p.Standing != storage.NoTicket {
-				p.Standing = storage.HasSlot
+		if i := slices.Index(p.Granted, t.ID); i >= 0 {
+			if p.Granted = slices.Delete(p.Granted, i, i+1); p.State != storage.NoTicket {
+				p.State = storage.HasSlot
 			}
 		}
 		return nil
 	})
 	if err != nil {
-		return storage.Passage{}, err
+		return storage.PassResult{}, err
 	}
 	return p, nil
 }
@@ -82,10 +82,10 @@ func (g *gate) calledBy(id string) string {
 }
 
 // settle adds or removes the instance's ticket, as its row says.
-func (g *gate) settle(t storage.Ticket) (p storage.Passage, err error) {
+func (g *gate) settle(t storage.Ticket) (p storage.PassResult, err error) {
 	var callers []string
 	rows := rowSet{}
-	err = g.query(append(g.selectRows(rows, []string{t.ID}, ""), column(g.calledBy(t.ID)+unlimited, &p.Called),
+	err = g.query(append(g.selectRows(rows, []string{t.ID}, ""), column(g.calledBy(t.ID)+unlimited, &p.Granted),
 		column("SELECT caller FROM saga_tickets WHERE gate="+g.key+" AND id="+blob(t.ID)+" LIMIT 1", &callers))...)
 	switch hasSlot := len(callers) > 0 && callers[0] != ""; {
 	case !rows.wantsTicket(t.ID, t.Gate):
@@ -94,9 +94,9 @@ func (g *gate) settle(t storage.Ticket) (p storage.Passage, err error) {
 			g.held -= int(bit(hasSlot))
 		}
 	case hasSlot:
-		p.Standing = storage.HasSlot
+		p.State = storage.HasSlot
 	default:
-		if p.Standing = storage.InLine; len(callers) == 0 {
+		if p.State = storage.InLine; len(callers) == 0 {
 			g.queue(g.InsertNew + intoTickets + tuple{}.ticket(t).String())
 		}
 	}

@@ -35,7 +35,7 @@ func (c *session) groups(s *storage.Selection) ([]storage.Group, error) {
 	}
 	groups := make([]storage.Group, len(paths))
 	for i, p := range paths {
-		groups[i] = storage.Group{Workflow: p[0], Status: storage.Status(p[1]), Rollback: storage.Verdict(p[2]), Step: p[3]}
+		groups[i] = storage.Group{Workflow: p[0], Status: storage.Status(p[1]), Rollback: storage.RollbackOutcome(p[2]), Step: p[3]}
 	}
 	slices.SortFunc(groups, storage.Group.Compare)
 	return groups, nil

@@ -29,7 +29,7 @@ func (s Joining) join(ctx context.Context, tx *sql.Tx, f func(*session) error) e
 		return err
 	}
 	err := f(c)
-	if err == nil || storage.Refusal(err) {
+	if err == nil || storage.IsRefusal(err) {
 		// A refusal has tidied up after itself, because rolling back an insert leaves a gap locked.
 		c.queue("RELEASE SAVEPOINT saga_join")
 		failure := c.flush()
@@ -60,13 +60,13 @@ func (s Joining) CreateTx(ctx context.Context, tx *sql.Tx, w storage.Write) (sto
 			e.create(&w)
 			c.vacate(w.ID)
 			e.queue()
-			result.Outcome = storage.Applied
+			result.Status = storage.Applied
 		case r.Token == w.Token:
 			c.confirm(w.ID)
-			result = storage.Result{Outcome: storage.Repeated, InboxSent: r.InboxSent}
+			result = storage.Result{Status: storage.Repeated, InboxSent: r.InboxSent}
 		default:
 			c.confirm(w.ID)
-			result.Outcome = storage.Exists
+			result.Status = storage.Exists
 			result.First, err = c.lockFirst(w.ID)
 		}
 		return err

@@ -53,7 +53,7 @@ func (w pending) needsReading() bool {
 		return true
 	}
 	if w.Create {
-		return w.Sponsor != nil || w.Gate != "" // a place in line needs the exact time
+		return w.ParentRow != nil || w.Gate != "" // a place in line needs the exact time
 	}
 	return !w.fits() || w.InboxSeen > w.row.InboxSent || w.yields()
 }

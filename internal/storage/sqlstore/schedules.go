@@ -9,7 +9,7 @@ import (
 	"github.com/sagagen/saga/internal/storage"
 )
 
-// Schedules implements storage.Timetable.
+// Schedules implements storage.Schedules.
 func (s *Store) Schedules(ctx context.Context, names []string) (found []storage.Schedule, err error) {
 	const head, tail = "SELECT name,version,data FROM saga_schedules", " ORDER BY name" + unlimited
 	err = s.read(ctx, func(c *session) error {
@@ -35,7 +35,7 @@ func (s *Store) Schedules(ctx context.Context, names []string) (found []storage.
 	return found, nil
 }
 
-// SwapSchedule implements storage.Timetable.
+// SwapSchedule implements storage.Schedules.
 func (s *Store) SwapSchedule(ctx context.Context, old int64, row storage.Schedule) (bool, error) {
 	if len(row.Name) > maxName || len(row.Data) > storage.MaxSchedule {
 		return false, fmt.Errorf("a schedule is too large; the limit is %d bytes for its name and %d for its state", maxName, storage.MaxSchedule)

@@ -33,7 +33,7 @@ func (w pending) yields() bool { return w.Final && w.row.InboxSent > max(w.Inbox
 
 // doneBefore reports whether the result tells the writer to rely on an earlier commit.
 func (w pending) doneBefore() bool {
-	return w.result.Outcome == storage.Repeated || w.result.Outcome == storage.Exists
+	return w.result.Status == storage.Repeated || w.result.Status == storage.Exists
 }
 
 // Write implements storage.Instances.
@@ -44,7 +44,7 @@ func (s *Store) Write(ctx context.Context, batch []storage.Write) ([]storage.Res
 		if err := checkWrite(&batch[i]); err != nil {
 			return nil, err
 		}
-		results[i].Outcome = storage.Blocked
+		results[i].Status = storage.Blocked
 		writes[i] = pending{Write: &batch[i], result: &results[i]}
 	}
 	slices.SortStableFunc(writes, func(a, b pending) int { return cmp.Compare(a.ID, b.ID) })
@@ -92,7 +92,7 @@ func (s *Store) writeAround(ctx context.Context, writes []pending) error {
 		return err
 	}
 	if len(writes) == 1 {
-		*writes[0].result = storage.Result{Outcome: storage.Blocked}
+		*writes[0].result = storage.Result{Status: storage.Blocked}
 		return nil
 	}
 	if err := s.writeAround(ctx, writes[:len(writes)/2]); err != nil {
@@ -105,8 +105,8 @@ func (s *Store) writeAround(ctx context.Context, writes []pending) error {
 func write(tx *session, writes []pending) ([]*row, error) {
 	var creating, changing, sponsoring []string
 	for _, w := range writes {
-		if w.Sponsor != nil {
-			sponsoring = append(sponsoring, w.Sponsor.ID)
+		if w.ParentRow != nil {
+			sponsoring = append(sponsoring, w.ParentRow.ID)
 		}
 		if w.Create {
 			creating = append(creating, w.ID)
@@ -126,14 +126,14 @@ func write(tx *session, writes []pending) ([]*row, error) {
 	e := newEffects(tx, now)
 	for _, w := range writes {
 		switch w.row = rows[w.ID]; {
-		case w.Create && w.row == nil && w.Sponsor != nil && !sponsors[w.Sponsor.ID].is(w.Sponsor):
-			*w.result = storage.Result{Outcome: storage.Fenced}
+		case w.Create && w.row == nil && w.ParentRow != nil && !sponsors[w.ParentRow.ID].is(w.ParentRow):
+			*w.result = storage.Result{Status: storage.Fenced}
 		case w.Create && w.row == nil:
 			e.add(w)
 		case w.Create || !w.fits():
 			refused = append(refused, w)
 		case w.yields():
-			*w.result = storage.Result{Outcome: storage.Yielded, InboxSent: w.row.InboxSent}
+			*w.result = storage.Result{Status: storage.Yielded, InboxSent: w.row.InboxSent}
 		default:
 			e.add(w)
 		}
@@ -160,14 +160,14 @@ func explain(tx *session, refused []pending, rows rowSet) error {
 	)
 	for _, w := range refused {
 		byID[w.ID] = w
-		*w.result = storage.Result{Outcome: storage.Fenced}
+		*w.result = storage.Result{Status: storage.Fenced}
 		switch r := rows[w.ID]; {
 		case r == nil:
 			missing = append(missing, w.ID)
 		case w.Create && r.Token == w.Token:
-			*w.result = storage.Result{Outcome: storage.Repeated, InboxSent: r.InboxSent}
+			*w.result = storage.Result{Status: storage.Repeated, InboxSent: r.InboxSent}
 		case w.Create:
-			w.result.Outcome = storage.Exists
+			w.result.Status = storage.Exists
 			firsts = append(firsts, blob(w.ID))
 		case r.Token == w.Token && len(w.Data) > 0 && w.Seq < r.Seq:
 			appends = append(appends, "(id="+blob(w.ID)+" AND seq="+number(w.Seq)+" AND part=0 AND epoch="+number(w.Epoch)+")")
@@ -188,10 +188,10 @@ func explain(tx *session, refused []pending, rows rowSet) error {
 		return err
 	}
 	for id := range skipped {
-		byID[id].result.Outcome = storage.Blocked
+		byID[id].result.Status = storage.Blocked
 	}
 	for _, id := range repeated {
-		*byID[id].result = storage.Result{Outcome: storage.Repeated, InboxSent: rows[id].InboxSent}
+		*byID[id].result = storage.Result{Status: storage.Repeated, InboxSent: rows[id].InboxSent}
 	}
 	for id, data := range first {
 		byID[id].result.First = data.bytes()

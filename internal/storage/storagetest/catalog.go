@@ -22,7 +22,7 @@ func (f *Fixture) stock(n int) (all []storage.Instance) {
 		w := Creation(fmt.Sprintf("%s%d", []string{"a", "a", "a%", "a\xff", "b"}[i%5], i))
 		w.Workflow, w.Status, w.Hold = []string{"V", "W", "W"}[i%3], storage.Complete, storage.Retire
 		if i%7 == 0 {
-			w.Status, w.Summary = storage.Errored, storage.Summary{Rollback: []storage.Verdict{storage.Undone, storage.UndoFailed}[i%2], Step: "A", Note: "n"}
+			w.Status, w.Summary = storage.Errored, storage.Summary{Rollback: []storage.RollbackOutcome{storage.RollbackComplete, storage.RollbackFailed}[i%2], Step: "A", Note: "n"}
 		}
 		w.Labels = storage.LabelsOf(map[string]string{"all": "", "tenth": fmt.Sprint(i % 10)})
 		if batch, ids = append(batch, w), append(ids, w.ID); len(batch) == n/4 || i == n-1 {
@@ -39,7 +39,7 @@ func (f *Fixture) stock(n int) (all []storage.Instance) {
 // WantEveryFilterToList checks lists among n instances.
 func (f *Fixture) WantEveryFilterToList(n int) {
 	all := f.stock(n)
-	middle, failed := all[n/2].Created, storage.Selection{Rollback: storage.UndoFailed}
+	middle, failed := all[n/2].Created, storage.Selection{Rollback: storage.RollbackFailed}
 	type row = storage.Instance
 	for name, c := range map[string]struct {
 		filter storage.Filter
@@ -48,7 +48,7 @@ func (f *Fixture) WantEveryFilterToList(n int) {
 		"nothing":        {storage.Filter{}, func(row) bool { return true }},
 		"workflow":       {storage.Filter{Selection: storage.Selection{Workflows: []string{"V", "X"}}}, func(r row) bool { return r.Workflow == "V" }},
 		"status":         {storage.Filter{Selection: storage.Selection{Statuses: []storage.Status{storage.Errored}}}, func(r row) bool { return r.Status == storage.Errored }},
-		"outcome":        {storage.Filter{Selection: failed}, func(r row) bool { return r.Rollback == storage.UndoFailed }},
+		"outcome":        {storage.Filter{Selection: failed}, func(r row) bool { return r.Rollback == storage.RollbackFailed }},
 		"step":           {storage.Filter{Selection: storage.Selection{Step: "A"}}, func(r row) bool { return r.Step == "A" }},
 		"since":          {storage.Filter{Selection: storage.Selection{Since: middle}}, func(r row) bool { return !r.Created.Before(middle) }},
 		"until":          {storage.Filter{Selection: storage.Selection{Until: middle}}, func(r row) bool { return r.Created.Before(middle) }},
@@ -58,7 +58,7 @@ func (f *Fixture) WantEveryFilterToList(n int) {
 		"label":          {storage.Filter{Labels: label("all", "")}, func(row) bool { return true }},
 		"no such label":  {storage.Filter{Labels: label("al", "l")}, func(row) bool { return false }},
 		"two labels":     {storage.Filter{Labels: append(label("all", ""), label("tenth", "3")...)}, func(r row) bool { return strings.HasSuffix(r.ID, "3") }},
-		"label, outcome": {storage.Filter{Selection: failed, Labels: label("all", "")}, func(r row) bool { return r.Rollback == storage.UndoFailed }},
+		"label, outcome": {storage.Filter{Selection: failed, Labels: label("all", "")}, func(r row) bool { return r.Rollback == storage.RollbackFailed }},
 	} {
 		var got []string
 		for limit := n / 3; ; {
@@ -78,14 +78,14 @@ var catalog = []behaviour{
 
 	{"CountStopsAtItsLimitInEachGroup", func(f *Fixture) {
 		f.stock(21)
-		tally := func(workflow string, status storage.Status, rollback storage.Verdict, step string, n int) storage.Tally {
+		tally := func(workflow string, status storage.Status, rollback storage.RollbackOutcome, step string, n int) storage.Tally {
 			return storage.Tally{Group: storage.Group{Workflow: workflow, Status: status, Rollback: rollback, Step: step}, N: n}
 		}
 		got, err := f.Store.Count(f.Context(), storage.Selection{}, 10)
 		f.Must(err)
 		f.Equal("counts", got, []storage.Tally{
-			tally("V", storage.Complete, "", "", 6), tally("V", storage.Errored, storage.Undone, "A", 1), tally("W", storage.Complete, "", "", 10),
-			tally("W", storage.Errored, storage.Undone, "A", 1), tally("W", storage.Errored, storage.UndoFailed, "A", 1),
+			tally("V", storage.Complete, "", "", 6), tally("V", storage.Errored, storage.RollbackComplete, "A", 1), tally("W", storage.Complete, "", "", 10),
+			tally("W", storage.Errored, storage.RollbackComplete, "A", 1), tally("W", storage.Errored, storage.RollbackFailed, "A", 1),
 		})
 		got, err = f.Store.Count(f.Context(), storage.Selection{Workflows: []string{"W"}, Statuses: []storage.Status{storage.Complete, storage.Stuck}}, math.MaxInt32)
 		f.Must(err)
@@ -94,7 +94,7 @@ var catalog = []behaviour{
 
 	{"MessageThatSetsAStatusClearsTheOutcome", func(f *Fixture) {
 		w := Creation("a")
-		w.Status, w.Summary = storage.Errored, storage.Summary{Rollback: storage.UndoFailed, Step: "A", Note: string(Noise(storage.MaxNote))}
+		w.Status, w.Summary = storage.Errored, storage.Summary{Rollback: storage.RollbackFailed, Step: "A", Note: string(Noise(storage.MaxNote))}
 		in := f.Apply(w)
 		f.Equal("summary", in.Summary, w.Summary)
 		f.Send(storage.Message{ID: "a", Reopen: true, Status: storage.RollingBack}, nil)

@@ -66,23 +66,23 @@ func (f *Fixture) Equal(what string, got, want any) {
 }
 
 // Batch makes the writes in one call and checks their outcomes: one for each, or one for all.
-func (f *Fixture) Batch(batch []storage.Write, want ...storage.Outcome) []storage.Result {
+func (f *Fixture) Batch(batch []storage.Write, want ...storage.WriteStatus) []storage.Result {
 	f.Helper()
 	results, err := f.Store.Write(f.Context(), batch)
 	f.Must(err)
 	if len(want) == 1 {
 		want = slices.Repeat(want, len(batch))
 	}
-	got := make([]storage.Outcome, len(results))
+	got := make([]storage.WriteStatus, len(results))
 	for i, r := range results {
-		got[i] = r.Outcome
+		got[i] = r.Status
 	}
 	f.Equal("outcomes", got, want)
 	return results
 }
 
 // Write makes one write and checks its outcome.
-func (f *Fixture) Write(w storage.Write, want storage.Outcome) storage.Result {
+func (f *Fixture) Write(w storage.Write, want storage.WriteStatus) storage.Result {
 	f.Helper()
 	return f.Batch([]storage.Write{w}, want)[0]
 }

@@ -23,12 +23,12 @@ func (f *Fixture) end(id string) {
 	f.Apply(w)
 }
 
-func (f *Fixture) pass(id string, limit int, want storage.Standing, called ...string) {
+func (f *Fixture) pass(id string, limit int, want storage.TicketState, called ...string) {
 	f.Helper()
 	p, err := f.Store.Pass(f.Context(), storage.Ticket{Gate: gate, ID: id, Since: time.Unix(1, 0)}, limit)
 	f.Must(err)
-	f.Equal("standing of "+id, p.Standing, want)
-	f.sameIDs("called by "+id, p.Called, called...)
+	f.Equal("standing of "+id, p.State, want)
+	f.sameIDs("called by "+id, p.Granted, called...)
 }
 
 var limits = []behaviour{
@@ -95,7 +95,7 @@ var limits = []behaviour{
 	{"RacingPassesFillTheSlotsAndNoMore", func(f *Fixture) {
 		var (
 			all       sync.WaitGroup
-			standings [12]storage.Passage
+			standings [12]storage.PassResult
 		)
 		for i := range standings {
 			w := Change(f.Start(fmt.Sprint(i), storage.Keep))
@@ -113,7 +113,7 @@ var limits = []behaviour{
 		all.Wait()
 		held := 0
 		for _, p := range standings {
-			if p.Standing == storage.HasSlot {
+			if p.State == storage.HasSlot {
 				held++
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/hub"
 )
 
 var races = []behaviour{
@@ -25,9 +26,9 @@ var races = []behaviour{
 			token := f.Row(fmt.Sprint(round)).Token
 			winner := slices.IndexFunc(tries[:], func(w storage.Write) bool { return w.Token == token })
 			for i, got := range results {
-				want := storage.Result{Outcome: storage.Exists, First: tries[winner].Data}
+				want := storage.Result{Status: storage.Exists, First: tries[winner].Data}
 				if i == winner {
-					want = storage.Result{Outcome: storage.Applied}
+					want = storage.Result{Status: storage.Applied}
 				}
 				f.Equal("result", got, want)
 			}
@@ -100,11 +101,11 @@ var races = []behaviour{
 				}
 				return err
 			})
-			if result.Outcome == storage.Applied {
+			if result.Status == storage.Applied {
 				f.is(sent, storage.ErrFinished)
 			} else {
 				f.Must(sent)
-				f.Equal("outcome", result.Outcome, storage.Yielded)
+				f.Equal("outcome", result.Status, storage.Yielded)
 			}
 		}
 	}},
@@ -147,5 +148,5 @@ func (f *Fixture) together(n int, call func(i int) error) {
 
 // insist makes a write until it is not Blocked.
 func (f *Fixture) insist(w storage.Write) (storage.Result, error) {
-	return storage.Open(storage.NewHandle(f.Store)).Commit(f.Context(), w)
+	return hub.Open(hub.NewHandle(f.Store)).Commit(f.Context(), w)
 }

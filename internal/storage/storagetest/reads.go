@@ -96,7 +96,7 @@ var reads = []behaviour{
 	{"ChildIsCreatedOnlyWhileItsSponsorIsUnchanged", func(f *Fixture) {
 		parent := f.Start("parent", storage.Keep)
 		child := Creation("child")
-		child.Sponsor = &parent
+		child.ParentRow = &parent
 		f.Apply(child)
 		f.Apply(Change(parent))
 		f.Write(child, storage.Repeated)

@@ -39,7 +39,7 @@ var writes = []behaviour{
 		f.Apply(second)
 		f.Send(message("a", "m"), nil)
 		in := f.Row("a")
-		f.Equal("repeat", f.Write(w, storage.Repeated), storage.Result{Outcome: storage.Repeated, InboxSent: 1})
+		f.Equal("repeat", f.Write(w, storage.Repeated), storage.Result{Status: storage.Repeated, InboxSent: 1})
 		twin := w
 		twin.Token++
 		f.Equal("First", f.Write(twin, storage.Exists).First, w.Data)

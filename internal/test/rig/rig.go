@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/internal/storage/memory"
 	"github.com/sagagen/saga/internal/test/testdb"
 	"github.com/sagagen/saga/runtime"
@@ -89,7 +90,7 @@ func on(t *testing.T, name string, source func(*testing.T) string, f func(*testi
 					r.db, r.Patience = memory.New(), time.Hour
 				} else {
 					r.Source = source(t)
-					r.db = storage.Open((*storage.Handle)(testdb.Open(t, r.Source))).Store
+					r.db = hub.StoreForTest((*hub.Handle)(testdb.Open(t, r.Source)))
 				}
 				var cancel context.CancelFunc
 				r.Ctx, cancel = context.WithTimeout(t.Context(), r.Patience)
@@ -121,7 +122,7 @@ func (r *Rig) report() {
 func (r *Rig) DB() storage.Store { return r.db }
 
 // Store returns the database as another process has it: nothing done through it signals a worker.
-func (r *Rig) Store() *store.Store { return (*store.Store)(storage.NewHandle(r.db)) }
+func (r *Rig) Store() *store.Store { return (*store.Store)(hub.NewHandle(r.db)) }
 
 // Client returns the client of the latest worker, or one without a worker if none is running.
 func (r *Rig) Client() runtime.Client {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sagagen/saga/internal/option"
 	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/internal/worker"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/store"
@@ -34,7 +35,7 @@ func (r *Rig) Worker(opts ...runtime.WorkerOption) *Worker {
 func (r *Rig) WorkerWith(register func(*runtime.Worker), opts ...runtime.WorkerOption) *Worker {
 	r.T.Helper()
 	w := &Worker{r: r, link: &link{Store: r.db, r: r}}
-	w.store = (*store.Store)(storage.NewHandle(w.link))
+	w.store = (*store.Store)(hub.NewHandle(w.link))
 	observer := runtime.ObserverFunc(func(_ context.Context, e runtime.HistoryEvent) {
 		r.change(func() { r.observed = append(r.observed, e) })
 	})
@@ -152,7 +153,7 @@ func (l *link) Delete(ctx context.Context, instances []storage.Instance) (delete
 	return deleted, err
 }
 
-func (l *link) Pass(ctx context.Context, t storage.Ticket, limit int) (p storage.Passage, err error) {
+func (l *link) Pass(ctx context.Context, t storage.Ticket, limit int) (p storage.PassResult, err error) {
 	err = l.use(func() (err error) {
 		p, err = l.Store.Pass(ctx, t, limit)
 		return err

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/sagagen/saga/internal/history"
-	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/store"
 )
@@ -17,7 +17,7 @@ var endStatus = map[history.Kind]runtime.Status{
 
 // audit compares, once all is quiet, the effects at the far side with what a user is told of each instance.
 func (g *ledger) audit() {
-	client := runtime.NewClient((*store.Store)(storage.NewLocalHandle(g.store)), runtime.WithCodec(codec{}))
+	client := runtime.NewClient((*store.Store)(hub.NewLocalHandle(g.store)), runtime.WithCodec(codec{}))
 	g.auditLimits()
 	for _, l := range g.lives {
 		if l.deleted {

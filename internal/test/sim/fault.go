@@ -148,7 +148,7 @@ func (p *process) send(ctx context.Context, r request) error {
 func (w *world) dispatched(r *request) (arrived func()) {
 	add := func(n int64) {
 		for i := range r.writes {
-			if r.writes[i].Create && r.writes[i].Sponsor == nil {
+			if r.writes[i].Create && r.writes[i].ParentRow == nil {
 				w.creations(r.writes[i].ID).Add(n)
 			}
 		}

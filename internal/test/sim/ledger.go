@@ -122,7 +122,7 @@ func (g *ledger) received(from *process, sent *storage.Message) {
 }
 
 // wrote accounts for a write that has reached the store, where it found the row as before.
-func (g *ledger) wrote(by *process, w *storage.Write, before storage.Instance, outcome storage.Outcome) {
+func (g *ledger) wrote(by *process, w *storage.Write, before storage.Instance, outcome storage.WriteStatus) {
 	if outcome != storage.Applied || g.halted() {
 		g.turnedAway(by, w, before, outcome)
 		return
@@ -177,7 +177,7 @@ const (
 	yielded       = "an ending that yielded to a message"
 )
 
-func (g *ledger) turnedAway(by *process, w *storage.Write, before storage.Instance, outcome storage.Outcome) {
+func (g *ledger) turnedAway(by *process, w *storage.Write, before storage.Instance, outcome storage.WriteStatus) {
 	var what string
 	switch {
 	case outcome == storage.Repeated:

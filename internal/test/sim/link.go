@@ -27,7 +27,7 @@ func (l *link) Write(ctx context.Context, batch []storage.Write) ([]storage.Resu
 		for i := range batch {
 			w := &batch[i]
 			if d := p.roll(w.ID); tried[w.ID] || p.stormy() && d.percent(p.faultRate/2) {
-				results[i].Outcome = storage.Blocked
+				results[i].Status = storage.Blocked
 				continue
 			}
 			tried[w.ID] = true
@@ -37,7 +37,7 @@ func (l *link) Write(ctx context.Context, batch []storage.Write) ([]storage.Resu
 				return nil, err
 			}
 			results[i] = result[0]
-			if p.wrote(p, w, before, result[0].Outcome); result[0].Outcome != storage.Applied {
+			if p.wrote(p, w, before, result[0].Status); result[0].Status != storage.Applied {
 				continue
 			}
 			if p.pounce(w.ID); w.Hold != storage.Keep {
@@ -132,8 +132,8 @@ func (l *link) Delete(ctx context.Context, instances []storage.Instance) ([]stri
 	})
 }
 
-func (l *link) Pass(ctx context.Context, t storage.Ticket, limit int) (storage.Passage, error) {
-	return ask(ctx, l.p, request{what: "pass", id: t.ID, commits: true}, func(ctx context.Context) (storage.Passage, error) {
+func (l *link) Pass(ctx context.Context, t storage.Ticket, limit int) (storage.PassResult, error) {
+	return ask(ctx, l.p, request{what: "pass", id: t.ID, commits: true}, func(ctx context.Context) (storage.PassResult, error) {
 		return l.p.db.Pass(ctx, t, limit)
 	})
 }

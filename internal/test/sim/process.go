@@ -9,6 +9,7 @@ import (
 
 	"github.com/sagagen/saga/internal/option"
 	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/internal/worker"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/runtime/gen"
@@ -20,7 +21,7 @@ type process struct {
 	*world
 	name     string
 	outdated bool // its code is from before the patches
-	shared   *storage.Shared
+	shared   *hub.Hub
 	client   runtime.Client
 	admin    *runtime.Admin
 	stop     context.CancelFunc
@@ -36,16 +37,27 @@ type process struct {
 
 func (w *world) newProcess(name string) (*process, *store.Store) {
 	p := &process{world: w, name: name, stop: func() {}}
-	handle := storage.NewLocalHandle(&link{p: p})
-	p.shared = storage.Open(handle)
+	handle := hub.NewLocalHandle(&link{p: p})
+	p.shared = hub.Open(handle)
 	p.shared.Remote = w.polling
-	p.shared.Stagger = func(w *storage.Write) {
-		d := p.roll(w.ID).fork("", w.Token)
-		time.Sleep(d.between(1, 100*time.Microsecond))
-	}
+	p.shared.WrapCommit(p.stagger)
 	st := (*store.Store)(handle)
 	p.client, p.admin = runtime.NewClient(st, p.codecOption()), runtime.NewAdmin(st, p.codecOption())
 	return p, st
+}
+
+// stagger delays each commit as it begins and as it ends. Callers that would otherwise race then go in an order that
+// the seed decides.
+func (p *process) stagger(commit hub.CommitFunc) hub.CommitFunc {
+	return func(ctx context.Context, w storage.Write) (storage.Result, error) {
+		delay := func() {
+			d := p.roll(w.ID).fork("", w.Token)
+			time.Sleep(d.between(1, 100*time.Microsecond))
+		}
+		delay()
+		defer delay()
+		return commit(ctx, w)
+	}
 }
 
 func (p *process) codecOption() runtime.ClientOption {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/internal/test/rig"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/store"
@@ -112,7 +113,7 @@ func TestInstanceThatCannotBeReadDoesNotKeepAWorkerBusy(t *testing.T) {
 				ctx, stop := context.WithTimeout(r.Ctx, 30*time.Second)
 				defer stop()
 				m := &meter{Store: r.DB(), blown: stop}
-				w := runtime.NewWorker((*store.Store)(storage.NewHandle(m)), runtime.WithLogger(slog.New(slog.DiscardHandler)))
+				w := runtime.NewWorker((*store.Store)(hub.NewHandle(m)), runtime.WithLogger(slog.New(slog.DiscardHandler)))
 				r.Register(w)
 				if r.Must(w.Run(ctx)); m.claims.Load() > 300 {
 					t.Errorf("the worker looked for work %d times in 30s; an idle one does so 150 times", m.claims.Load())

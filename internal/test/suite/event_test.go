@@ -231,7 +231,7 @@ func TestSendsAndCancelsRacingParkingAndFinishingAreNeverLost(t *testing.T) {
 				mu.Lock()
 				defer mu.Unlock()
 				for _, result := range results {
-					if result.Outcome == storage.Yielded {
+					if result.Status == storage.Yielded {
 						yielded++
 					}
 				}

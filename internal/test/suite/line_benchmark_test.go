@@ -10,6 +10,7 @@ import (
 
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/internal/test/testdb"
 	"github.com/sagagen/saga/internal/worker"
 	"github.com/sagagen/saga/runtime"
@@ -33,7 +34,7 @@ func newLines(b *testing.B, source string, depth int) *lines {
 	st := testdb.Open(b, source)
 	w := runtime.NewWorker(st)
 	l := &lines{B: b, depth: depth, client: w.Client(), began: make(chan string, lineKeys)}
-	db := storage.Open((*storage.Handle)(st))
+	db := hub.StoreForTest((*hub.Handle)(st))
 	for place := range depth + 1 {
 		l.enrol(db, place)
 	}
@@ -71,7 +72,7 @@ func (l *lines) must(err error) {
 }
 
 // enrol gives each key one more instance. To save time, all but the first are parked at once, as a worker leaves them.
-func (l *lines) enrol(db *storage.Shared, place int) {
+func (l *lines) enrol(db storage.Store, place int) {
 	batch := make([]storage.Write, lineKeys)
 	for key := range batch {
 		start := history.Event{
@@ -86,8 +87,8 @@ func (l *lines) enrol(db *storage.Shared, place int) {
 	results, err := db.Write(l.Context(), batch)
 	l.must(err)
 	for _, r := range results {
-		if r.Outcome != storage.Applied {
-			l.Fatalf("a creation has the outcome %d", r.Outcome)
+		if r.Status != storage.Applied {
+			l.Fatalf("a creation has the outcome %d", r.Status)
 		}
 	}
 }

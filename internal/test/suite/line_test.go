@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/internal/test/rig"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/store"
@@ -40,7 +41,7 @@ func TestDeletionDoesNotLeakASlotThatWasTakenMeanwhile(t *testing.T) {
 			_, err = r.DB().Pass(r.Ctx, storage.Ticket{Gate: gate, ID: row.ID, Since: row.Created}, 1)
 			r.Must(err)
 		})}
-		r.Must(runtime.NewAdmin((*store.Store)(storage.NewHandle(db))).Delete(r.Ctx, "deleted", runtime.Force()))
+		r.Must(runtime.NewAdmin((*store.Store)(hub.NewHandle(db))).Delete(r.Ctx, "deleted", runtime.Force()))
 		wf.Unregistered = false
 		r.Worker()
 		r.AwaitCall(wf.Start(runtime.WithID("next")), 1)

@@ -84,7 +84,7 @@ func TestChildUndoneBeforeItsCreationNeverStartsThoughTheCreationLandsLate(t *te
 		r.Must(r.Client().Cancel(r.Ctx, id))
 		r.Worker()
 		wantOutcome(r, id, runtime.OutcomeComplete)
-		if results, err := r.DB().Write(r.Ctx, []storage.Write{creation}); err != nil || results[0].Outcome == storage.Applied {
+		if results, err := r.DB().Write(r.Ctx, []storage.Write{creation}); err != nil || results[0].Status == storage.Applied {
 			t.Errorf("the late creation: %+v, %v", results, err)
 		}
 		r.WantError(r.Failure("Child"), runtime.ErrCancelled)

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/history"
-	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/internal/storage/memory"
 	"github.com/sagagen/saga/internal/worker"
 	"github.com/sagagen/saga/runtime"
@@ -21,7 +21,7 @@ import (
 func BenchmarkReplay(b *testing.B) {
 	for _, steps := range []int{10_000, 100_000} {
 		b.Run(fmt.Sprint("steps=", steps), func(b *testing.B) {
-			w := runtime.NewWorker((*store.Store)(storage.NewLocalHandle(memory.New())))
+			w := runtime.NewWorker((*store.Store)(hub.NewLocalHandle(memory.New())))
 			step, wf, replayed := &gen.Step{Name: "Debit"}, &gen.Workflow{Name: "Long"}, 0
 			gen.Register(w, wf, func(ctx runtime.Context, p payment) (_ payment, err error) {
 				for i := 0; i < steps && err == nil; i++ {

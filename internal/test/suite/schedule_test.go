@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/internal/test/rig"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/runtime/cron"
@@ -146,7 +147,7 @@ func (s slowReader) Get(ctx context.Context, ids []string) ([]storage.Instance, 
 func TestFiringIsNotSkippedOnNewsFromBeforeItsTime(t *testing.T) {
 	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
 		scheduled(r, 12*time.Second, runtime.Schedule{When: runtime.Every(10 * time.Second)})
-		w := runtime.NewWorker((*store.Store)(storage.NewHandle(slowReader{r.DB()})))
+		w := runtime.NewWorker((*store.Store)(hub.NewHandle(slowReader{r.DB()})))
 		r.Register(w)
 		go func() { _ = w.Run(t.Context()) }()
 		// The first instance runs from 10s to 22s, and the worker asks about it at 20s.

@@ -98,7 +98,7 @@ func TestWorkerThatLostAnInstanceWritesNothingMore(t *testing.T) {
 		r.AwaitCall("A", 1)
 		frozen.Intercept(func(_ []storage.Write, write func() ([]storage.Result, error)) ([]storage.Result, error) {
 			results, err := write()
-			r.Note("fenced: %v", err == nil && results[0].Outcome == storage.Fenced)
+			r.Note("fenced: %v", err == nil && results[0].Status == storage.Fenced)
 			return results, err
 		})
 		frozen.Expire()

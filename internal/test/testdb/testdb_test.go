@@ -4,16 +4,17 @@ import (
 	"testing"
 
 	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/internal/test/testdb"
 )
 
 func TestASourceIsNewAndCanBeOpenedTwice(t *testing.T) {
 	for range 2 {
 		testdb.Each(t, func(t *testing.T, source string) {
-			first := storage.Open((*storage.Handle)(testdb.Open(t, source)))
-			second := storage.Open((*storage.Handle)(testdb.Open(t, source)))
+			first := hub.Open((*hub.Handle)(testdb.Open(t, source)))
+			second := hub.Open((*hub.Handle)(testdb.Open(t, source)))
 			w := storage.Write{ID: "a", Token: 1, Create: true, Workflow: "W", Data: []byte("first"), Hold: storage.Enqueue}
-			if result, err := first.Commit(t.Context(), w); err != nil || result.Outcome != storage.Applied {
+			if result, err := first.Commit(t.Context(), w); err != nil || result.Status != storage.Applied {
 				t.Fatalf("creation in a new database: %+v, %v", result, err)
 			}
 			if claimed, _, err := second.Claim(t.Context(), 1, []string{"W"}, 2); err != nil || len(claimed) != 1 {

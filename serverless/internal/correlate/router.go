@@ -13,6 +13,7 @@ import (
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/payload"
 	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/serverless/internal/cloudevent"
 	"github.com/sagagen/saga/serverless/internal/model"
@@ -36,7 +37,7 @@ func (r *refusal) Unwrap() error { return r.class }
 
 // Router gives events to instances.
 type Router struct {
-	Store     *storage.Shared
+	Store     *hub.Hub
 	Codecs    []history.Codec
 	Client    runtime.Client
 	Workflows []*model.Workflow

@@ -1,10 +1,12 @@
-package storage
+package hub
 
 import (
 	"context"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/sagagen/saga/internal/storage"
 )
 
 const (
@@ -25,8 +27,8 @@ type groupCommit struct {
 
 type commit struct {
 	ctx    context.Context
-	write  Write
-	result Result
+	write  storage.Write
+	result storage.Result
 	err    error
 	done   chan struct{} // nil if the caller does the writing
 }
@@ -34,35 +36,41 @@ type commit struct {
 // Commit makes one write, in a transaction shared with all others that are waiting. It never waits for a batch to
 // fill, and it waits for a locked row without holding up the others, so the outcome is never Blocked. After an error,
 // ctx's included, the write may still land.
-func (s *Shared) Commit(ctx context.Context, w Write) (Result, error) {
-	if s.Stagger != nil {
-		seen := w
-		s.Stagger(&seen)
-		defer s.Stagger(&seen)
-	}
+func (h *Hub) Commit(ctx context.Context, w storage.Write) (storage.Result, error) {
+	return h.commit(ctx, w)
+}
+
+// CommitFunc has the signature of Commit.
+type CommitFunc func(context.Context, storage.Write) (storage.Result, error)
+
+// WrapCommit replaces Commit with what wrap makes of it. It must be called before the hub is used. The simulator delays
+// each caller in its wrapper, so that the order of writes in a batch follows from its seed.
+func (h *Hub) WrapCommit(wrap func(CommitFunc) CommitFunc) { h.commit = wrap(h.commit) }
+
+func (h *Hub) commitInGroup(ctx context.Context, w storage.Write) (storage.Result, error) {
 	for pause := time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
 		c := &commit{ctx: ctx, write: w}
-		if s.enqueue(c) {
+		if h.enqueue(c) {
 			select {
 			case <-c.done:
 			case <-ctx.Done():
-				return Result{}, ctx.Err()
+				return storage.Result{}, ctx.Err()
 			}
-		} else if s.flushAlone(c); c.err != nil && ctx.Err() != nil {
-			return Result{}, ctx.Err()
+		} else if h.flushAlone(c); c.err != nil && ctx.Err() != nil {
+			return storage.Result{}, ctx.Err()
 		}
-		if c.err != nil || c.result.Outcome != Blocked {
+		if c.err != nil || c.result.Status != storage.Blocked {
 			return c.result, c.err
 		}
-		if err := Sleep(ctx, pause); err != nil {
-			return Result{}, err
+		if err := storage.Sleep(ctx, pause); err != nil {
+			return storage.Result{}, err
 		}
 	}
 }
 
 // enqueue reports false if nothing else is being written. The caller is then a flusher, and must call flushAlone.
-func (s *Shared) enqueue(c *commit) bool {
-	g := &s.commits
+func (h *Hub) enqueue(c *commit) bool {
+	g := &h.commits
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.flushers == 0 {
@@ -72,26 +80,26 @@ func (s *Shared) enqueue(c *commit) bool {
 	c.done = make(chan struct{})
 	if g.waiting = append(g.waiting, c); g.flushers < maxFlushers {
 		g.flushers++
-		go s.flushAll(nil)
+		go h.flushAll(nil)
 	}
 	return true
 }
 
 // flushAlone writes from the caller's goroutine, which spares a lone saga two hand-offs for each commit.
-func (s *Shared) flushAlone(c *commit) {
+func (h *Hub) flushAlone(c *commit) {
 	defer func() {
-		if batch := s.commits.take(); batch != nil {
-			go s.flushAll(batch)
+		if batch := h.commits.take(); batch != nil {
+			go h.flushAll(batch)
 		}
 	}()
 	c.err = context.Canceled // stands if flush finds that nobody waits for the write
-	(&flusher{Shared: s, ctx: c.ctx}).flush([]*commit{c})
+	(&flusher{Hub: h, ctx: c.ctx}).flush([]*commit{c})
 }
 
-func (s *Shared) flushAll(batch []*commit) {
-	f := flusher{Shared: s, ctx: context.Background()}
+func (h *Hub) flushAll(batch []*commit) {
+	f := flusher{Hub: h, ctx: context.Background()}
 	for f.flush(batch); ; f.flush(batch) {
-		if batch, f.failures = s.commits.take(), 0; batch == nil {
+		if batch, f.failures = h.commits.take(), 0; batch == nil {
 			return
 		}
 	}
@@ -118,7 +126,7 @@ func (g *groupCommit) take() []*commit {
 // flusher writes one batch. One write may be why a batch fails. Every write is safe to repeat, so halving the batch finds
 // that one and lets the others through.
 type flusher struct {
-	*Shared
+	*Hub
 	ctx      context.Context
 	failures int // of lone writes, in a row; two mean that it is the store
 	err      error
@@ -129,7 +137,7 @@ func (f *flusher) flush(batch []*commit) {
 	if batch = slices.DeleteFunc(batch, func(c *commit) bool { return c.ctx.Err() != nil }); len(batch) == 0 {
 		return
 	}
-	var results []Result
+	var results []storage.Result
 	if f.failures < 2 {
 		switch results, f.err = f.write(batch); {
 		case f.err == nil:
@@ -148,7 +156,7 @@ func (f *flusher) flush(batch []*commit) {
 			c.result = results[i]
 		}
 		w := &c.write
-		signal = signal || w.Hold == Enqueue || w.Hold == ParkUntil || w.Hold != Keep && c.result.InboxSent > w.InboxSeen
+		signal = signal || w.Hold == storage.Enqueue || w.Hold == storage.ParkUntil || w.Hold != storage.Keep && c.result.InboxSent > w.InboxSeen
 		if c.done != nil {
 			close(c.done)
 		}
@@ -158,24 +166,12 @@ func (f *flusher) flush(batch []*commit) {
 	}
 }
 
-func (f *flusher) write(batch []*commit) ([]Result, error) {
-	writes := make([]Write, len(batch))
+func (f *flusher) write(batch []*commit) ([]storage.Result, error) {
+	writes := make([]storage.Write, len(batch))
 	for i, c := range batch {
 		writes[i] = c.write
 	}
 	ctx, cancel := context.WithTimeout(f.ctx, flushTimeout)
 	defer cancel()
-	return f.Write(ctx, writes)
-}
-
-// Sleep waits for d, or returns ctx's error if it ends first.
-func Sleep(ctx context.Context, d time.Duration) error {
-	t := time.NewTimer(d)
-	defer t.Stop()
-	select {
-	case <-t.C:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return f.store.Write(ctx, writes)
 }

@@ -1,4 +1,4 @@
-package storage
+package hub
 
 import (
 	"context"
@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/history"
+
+	"github.com/sagagen/saga/internal/storage"
 )
 
 // Polling for results starts fast, since most sagas are short, and slows down while nothing changes.
@@ -27,13 +29,13 @@ type endings struct {
 
 // News says that an instance may have ended or gone. Either field may be nil, or both.
 type News struct {
-	Ending *history.Ending // from a worker in this process
-	Row    *Instance       // from the store
+	Ending *history.Ending   // from a worker in this process
+	Row    *storage.Instance // from the store
 }
 
 // Await returns a channel that receives when there is news of the instance, also if it had ended before the call.
-func (s *Shared) Await(id string) (c <-chan News, stop func()) {
-	e := &s.endings
+func (h *Hub) Await(id string) (c <-chan News, stop func()) {
+	e := &h.endings
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.waiters == nil {
@@ -45,7 +47,7 @@ func (s *Shared) Await(id string) (c <-chan News, stop func()) {
 	waiter := make(chan News, 1)
 	e.waiters[id][waiter] = struct{}{}
 	if e.resident[id] == 0 {
-		s.pollSoon()
+		h.pollSoon()
 	}
 	return waiter, func() {
 		e.mu.Lock()
@@ -57,8 +59,8 @@ func (s *Shared) Await(id string) (c <-chan News, stop func()) {
 }
 
 // Announce wakes those who wait for an instance.
-func (s *Shared) Announce(id string, ending *history.Ending) {
-	s.endings.tell(id, News{Ending: ending})
+func (h *Hub) Announce(id string, ending *history.Ending) {
+	h.endings.tell(id, News{Ending: ending})
 }
 
 func (e *endings) tell(id string, news News) {
@@ -72,8 +74,8 @@ func (e *endings) tell(id string, news News) {
 
 // Reside records that a worker in this process has an unfinished instance, so that nobody need ask the store about it.
 // The worker calls leave once: with the ending when it has committed one, or with nil when it lets go of the instance.
-func (s *Shared) Reside(id string) (leave func(ending *history.Ending)) {
-	e := &s.endings
+func (h *Hub) Reside(id string) (leave func(ending *history.Ending)) {
+	e := &h.endings
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.resident == nil {
@@ -86,21 +88,21 @@ func (s *Shared) Reside(id string) (leave func(ending *history.Ending)) {
 			delete(e.resident, id)
 		}
 		if ending == nil && len(e.waiters[id]) > 0 {
-			s.pollSoon()
+			h.pollSoon()
 		}
 		e.mu.Unlock()
 		if ending != nil {
-			s.Announce(id, ending)
+			h.Announce(id, ending)
 		}
 	}
 }
 
 // pollSoon is called with the lock held.
-func (s *Shared) pollSoon() {
-	e := &s.endings
+func (h *Hub) pollSoon() {
+	e := &h.endings
 	if !e.polling {
 		e.polling, e.hurry = true, make(chan struct{}, 1)
-		go s.pollEndings(e.hurry)
+		go h.pollEndings(e.hurry)
 		return
 	}
 	select {
@@ -111,10 +113,10 @@ func (s *Shared) pollSoon() {
 
 // pollEndings runs while someone waits for an instance that is not resident. Without other processes one look is
 // enough: it finds an ending whose commit landed after its writer had given up.
-func (s *Shared) pollEndings(hurry <-chan struct{}) {
+func (h *Hub) pollEndings(hurry <-chan struct{}) {
 	var took time.Duration
 	for pause, looked := minEndingPoll, false; ; looked = true {
-		if s.Remote {
+		if h.Remote {
 			time.Sleep(min(max(minEndingPoll, restFactor*took), maxEndingPoll))
 			select {
 			case <-hurry:
@@ -123,25 +125,25 @@ func (s *Shared) pollEndings(hurry <-chan struct{}) {
 				pause = min(pause+pause/2, maxEndingPoll)
 			}
 		}
-		ids := s.endings.awaited(looked && !s.Remote)
+		ids := h.endings.awaited(looked && !h.Remote)
 		if ids == nil {
 			return
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
 		began := time.Now()
-		rows, err := s.Get(ctx, ids)
+		rows, err := h.Get(ctx, ids)
 		took = time.Since(began)
 		cancel()
-		if err != nil && !Refusal(err) {
+		if err != nil && !storage.IsRefusal(err) {
 			continue
 		}
-		found := make(map[string]*Instance, len(rows))
+		found := make(map[string]*storage.Instance, len(rows))
 		for i := range rows {
 			found[rows[i].ID] = &rows[i]
 		}
 		for _, id := range ids {
 			if row := found[id]; row == nil || row.Status.Ended() {
-				s.endings.tell(id, News{Row: row})
+				h.endings.tell(id, News{Row: row})
 			}
 		}
 	}

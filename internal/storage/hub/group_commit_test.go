@@ -1,4 +1,4 @@
-package storage_test
+package hub_test
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/internal/storage/memory"
 	"github.com/sagagen/saga/internal/storage/storagetest"
 )
@@ -40,7 +41,7 @@ func (s *slowStore) Write(ctx context.Context, batch []storage.Write) ([]storage
 	var results []storage.Result
 	for _, w := range batch {
 		if w.ID == "locked" && time.Since(s.opened) < time.Second {
-			results = append(results, storage.Result{Outcome: storage.Blocked})
+			results = append(results, storage.Result{Status: storage.Blocked})
 			continue
 		}
 		one, err := s.Store.Write(ctx, []storage.Write{w})
@@ -55,18 +56,18 @@ func (s *slowStore) Write(ctx context.Context, batch []storage.Write) ([]storage
 type commitTest struct {
 	*storagetest.Fixture
 	slow   *slowStore
-	shared *storage.Shared
+	shared *hub.Hub
 }
 
 func withSlowStore(t *testing.T, test func(c commitTest)) {
 	synctest.Test(t, func(t *testing.T) {
 		slow := &slowStore{Store: memory.New(), opened: time.Now()}
-		test(commitTest{&storagetest.Fixture{TB: t, Store: slow.Store}, slow, storage.Open(storage.NewLocalHandle(slow))})
+		test(commitTest{&storagetest.Fixture{TB: t, Store: slow.Store}, slow, hub.Open(hub.NewLocalHandle(slow))})
 	})
 }
 
 type committed struct {
-	outcome storage.Outcome
+	outcome storage.WriteStatus
 	err     error
 	after   time.Duration
 }
@@ -76,7 +77,7 @@ func (c commitTest) start(ctx context.Context, w storage.Write) <-chan committed
 	done := make(chan committed, 1)
 	go func() {
 		result, err := c.shared.Commit(ctx, w)
-		done <- committed{result.Outcome, err, time.Since(c.slow.opened)}
+		done <- committed{result.Status, err, time.Since(c.slow.opened)}
 	}()
 	synctest.Wait()
 	return done
@@ -103,8 +104,8 @@ func TestWaitingWritesShareACommitAndKeepTheirOwnResults(t *testing.T) {
 		c.occupyFlushers()
 		a, taken, b := c.create("a"), c.create("first"), c.create("b")
 		time.Sleep(time.Second)
-		c.Equal("outcomes", []storage.Outcome{(<-a).outcome, (<-taken).outcome, (<-b).outcome},
-			[]storage.Outcome{storage.Applied, storage.Exists, storage.Applied})
+		c.Equal("outcomes", []storage.WriteStatus{(<-a).outcome, (<-taken).outcome, (<-b).outcome},
+			[]storage.WriteStatus{storage.Applied, storage.Exists, storage.Applied})
 		c.Equal("batches", c.slow.batches, []int{1, 1, 3})
 	})
 }

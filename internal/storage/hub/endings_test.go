@@ -1,4 +1,4 @@
-package storage_test
+package hub_test
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/internal/storage/memory"
 	"github.com/sagagen/saga/internal/storage/storagetest"
 )
@@ -33,13 +34,13 @@ func (s *watchedStore) Get(ctx context.Context, ids []string) ([]storage.Instanc
 type endingsTest struct {
 	*storagetest.Fixture
 	watched *watchedStore
-	shared  *storage.Shared
+	shared  *hub.Hub
 }
 
-func withEndings(t *testing.T, wrap func(storage.Store) *storage.Handle, test func(e endingsTest)) {
+func withEndings(t *testing.T, wrap func(storage.Store) *hub.Handle, test func(e endingsTest)) {
 	synctest.Test(t, func(t *testing.T) {
 		watched := &watchedStore{Store: memory.New()}
-		test(endingsTest{&storagetest.Fixture{TB: t, Store: watched.Store}, watched, storage.Open(wrap(watched))})
+		test(endingsTest{&storagetest.Fixture{TB: t, Store: watched.Store}, watched, hub.Open(wrap(watched))})
 		time.Sleep(time.Second) // the bubble fails if the poller outlives this
 	})
 }
@@ -50,13 +51,13 @@ func (e endingsTest) end(id string) {
 	e.Apply(w)
 }
 
-func (e endingsTest) await(id string) <-chan storage.News {
+func (e endingsTest) await(id string) <-chan hub.News {
 	c, _ := e.shared.Await(id)
 	return c
 }
 
 // woken returns how many of the waiters have been woken a second later.
-func woken(waiters ...<-chan storage.News) (n int) {
+func woken(waiters ...<-chan hub.News) (n int) {
 	time.Sleep(time.Second)
 	synctest.Wait()
 	for _, c := range waiters {
@@ -66,7 +67,7 @@ func woken(waiters ...<-chan storage.News) (n int) {
 }
 
 func TestResidentInstanceIsAnnouncedWithNoQuery(t *testing.T) {
-	withEndings(t, storage.NewHandle, func(e endingsTest) {
+	withEndings(t, hub.NewHandle, func(e endingsTest) {
 		leave := e.shared.Reside("a")
 		first := e.await("a")
 		second := e.await("a")
@@ -79,8 +80,8 @@ func TestResidentInstanceIsAnnouncedWithNoQuery(t *testing.T) {
 }
 
 func TestOneSlowingQueryServesAllWhoWaitForOtherProcesses(t *testing.T) {
-	withEndings(t, storage.NewHandle, func(e endingsTest) {
-		var waiters []<-chan storage.News
+	withEndings(t, hub.NewHandle, func(e endingsTest) {
+		var waiters []<-chan hub.News
 		for i := range 100 {
 			waiters = append(waiters, e.await(e.Start(fmt.Sprint(i), storage.Keep).ID))
 		}
@@ -96,7 +97,7 @@ func TestOneSlowingQueryServesAllWhoWaitForOtherProcesses(t *testing.T) {
 }
 
 func TestPollingEndsWithTheLastWaiter(t *testing.T) {
-	withEndings(t, storage.NewHandle, func(e endingsTest) {
+	withEndings(t, hub.NewHandle, func(e endingsTest) {
 		c, stop := e.shared.Await(e.Start("a", storage.Keep).ID)
 		e.Equal("woken", woken(c), 0)
 		stop()
@@ -108,7 +109,7 @@ func TestPollingEndsWithTheLastWaiter(t *testing.T) {
 }
 
 func TestFailingQueryWakesNobodyAndIsTriedAgain(t *testing.T) {
-	withEndings(t, storage.NewHandle, func(e endingsTest) {
+	withEndings(t, hub.NewHandle, func(e endingsTest) {
 		e.end(e.Start("a", storage.Keep).ID)
 		e.watched.down.Store(true)
 		c := e.await("a")
@@ -119,7 +120,7 @@ func TestFailingQueryWakesNobodyAndIsTriedAgain(t *testing.T) {
 }
 
 func TestEndingIsFoundAfterTheWorkerLetGoWithoutKnowingIt(t *testing.T) {
-	for _, wrap := range []func(storage.Store) *storage.Handle{storage.NewHandle, storage.NewLocalHandle} {
+	for _, wrap := range []func(storage.Store) *hub.Handle{hub.NewHandle, hub.NewLocalHandle} {
 		withEndings(t, wrap, func(e endingsTest) {
 			leave := e.shared.Reside(e.Start("a", storage.Keep).ID)
 			c := e.await("a")
@@ -131,7 +132,7 @@ func TestEndingIsFoundAfterTheWorkerLetGoWithoutKnowingIt(t *testing.T) {
 }
 
 func TestLocalHandleLooksOnceAndHearsATermination(t *testing.T) {
-	withEndings(t, storage.NewLocalHandle, func(e endingsTest) {
+	withEndings(t, hub.NewLocalHandle, func(e endingsTest) {
 		c := e.await(e.Start("a", storage.Park).ID)
 		e.Equal("woken", woken(c), 0)
 		e.Must(e.shared.Post(e.Context(), storage.Message{ID: "a", Status: storage.Terminated}))
