@@ -78,10 +78,10 @@ func (a *Admin) reopen(ctx context.Context, id string, order func(*engine.State)
 		return err
 	case r.Status == storage.Terminated:
 		return ErrFinished
-	case r.state == nil:
-		return r.flaw
+	case r.State == nil:
+		return r.Flaw
 	}
-	e, err := order(r.state)
+	e, err := order(r.State)
 	if err != nil {
 		return err
 	}
@@ -93,10 +93,10 @@ func (a *Admin) reopen(ctx context.Context, id string, order func(*engine.State)
 func (a *Admin) Export(ctx context.Context, id string) ([]byte, error) {
 	r, err := a.c.read(ctx, id)
 	if err == nil {
-		err = r.flaw
+		err = r.Flaw
 	}
 	if err != nil {
 		return nil, about("export", id, err)
 	}
-	return history.Export(id, r.events)
+	return history.Export(id, r.Events)
 }

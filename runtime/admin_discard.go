@@ -6,12 +6,13 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sagagen/saga/internal/backoff"
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/instance"
 	"github.com/sagagen/saga/internal/option"
 	"github.com/sagagen/saga/internal/retention"
 	"github.com/sagagen/saga/internal/storage"
-	"github.com/sagagen/saga/internal/worker"
 )
 
 // DeleteOption is an option for Admin.Delete.
@@ -45,7 +46,7 @@ func (a *Admin) Delete(ctx context.Context, id string, opts ...DeleteOption) err
 					return false, err
 				}
 			}
-			standing, err := a.c.store.PassAndWake(ctx, storage.Ticket{Gate: row.Gate, ID: id, Since: row.Created}, 0, worker.WakeUp)
+			standing, err := a.c.store.PassAndWake(ctx, storage.Ticket{Gate: row.Gate, ID: id, Since: row.Created}, 0, instance.WakeUp)
 			if standing != storage.NoTicket || err != nil {
 				return false, err
 			}
@@ -76,7 +77,8 @@ func (a *Admin) Restart(ctx context.Context, id string, opts ...RestartOption) e
 
 // discard calls act once the guard lets it, and again for a while if it reports that the instance was busy or had changed.
 func (a *Admin) discard(ctx context.Context, id string, force bool, act func(*storage.Instance) (done bool, err error)) error {
-	for pause := time.Millisecond; pause < 2*time.Second; pause *= 2 {
+	pauses := backoff.Backoff{First: time.Millisecond, Max: 2 * time.Second}
+	for range 11 { // the pauses add up to two seconds
 		row, err := a.c.row(ctx, id)
 		var objection retention.Objection
 		if err == nil && !force {
@@ -92,7 +94,7 @@ func (a *Admin) discard(ctx context.Context, id string, force bool, act func(*st
 		case objection != retention.Unsettled:
 			return refused("%s", objection)
 		}
-		if err := storage.Sleep(ctx, pause); err != nil {
+		if err := pauses.Wait(ctx); err != nil {
 			return err
 		}
 	}
@@ -100,16 +102,15 @@ func (a *Admin) discard(ctx context.Context, id string, force bool, act func(*st
 }
 
 func (a *Admin) restart(ctx context.Context, row *storage.Instance, call *option.Call) (bool, error) {
-	// A run that is damaged further on can still be begun anew.
-	to := row.Seq
+	read := instance.ReadEvents
 	if call.From.Step == "" {
-		to = row.RunStart + 1
+		read = instance.ReadStart // a run that is damaged further on can still be begun anew
 	}
-	appends, err := a.c.store.History(ctx, row.ID, row.RunStart, to)
+	r, err := read(ctx, a.c.store, row, a.c.codecs)
 	if err != nil {
 		return false, err
 	}
-	events, err := history.DecodeRun(appends, row.RunStart, a.c.codecs)
+	events, err := r.Events, r.Flaw
 	if err == nil {
 		events, err = engine.Restart(events, call.From.Step, call.From.Count, time.Now())
 	}
@@ -123,10 +124,6 @@ func (a *Admin) restart(ctx context.Context, row *storage.Instance, call *option
 	if w.Data, err = history.Encode(events, a.c.codecs); err != nil {
 		return false, fmt.Errorf("encode the new run: %w", err)
 	}
-	var result storage.Result
-	err = worker.Insist(ctx, func() (err error) {
-		result, err = a.c.store.Commit(ctx, w)
-		return err
-	})
+	result, err := a.c.retrying().Commit(ctx, w)
 	return result.Status == storage.Applied || result.Status == storage.Repeated, err
 }

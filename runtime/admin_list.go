@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/instance"
 	"github.com/sagagen/saga/internal/storage"
-	"github.com/sagagen/saga/internal/worker"
 )
 
 // maxPage is the most instances that one call of List returns.
@@ -79,7 +79,7 @@ func (a *Admin) List(ctx context.Context, f Filter, cursor string, limit int) (P
 		page.Next = base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, "%d/%s", last.Created, last.ID))
 	}
 	for _, r := range rows {
-		err, stepErr := worker.ReadNote(r.Note, a.c.codecs)
+		err, stepErr := instance.ReadNote(r.Note, a.c.codecs)
 		page.Instances = append(page.Instances, Summary{
 			ID: r.ID, Workflow: r.Workflow, Parent: r.Parent, Status: Status(r.Status), Rollback: Outcome(r.Rollback), Err: err.AsError(),
 			Step: r.Step, StepErr: stepErr.AsError(), Created: r.Created, Updated: r.Updated,

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/instance"
 	"github.com/sagagen/saga/internal/schedule"
 	"github.com/sagagen/saga/internal/storage"
-	"github.com/sagagen/saga/internal/worker"
 )
 
 // nextFirings is how many a ScheduleInfo lists.
@@ -136,7 +136,7 @@ func (a *Admin) changeSchedule(ctx context.Context, name string, change func(*sc
 			if err != nil {
 				return err
 			}
-			next.Version, next.Data = worker.Token(), s.Encode()
+			next.Version, next.Data = instance.Token(), s.Encode()
 		}
 		if done, err := a.c.store.SwapSchedule(ctx, rows[0].Version, next); done || err != nil {
 			return err

@@ -7,16 +7,9 @@ import (
 	"iter"
 	"time"
 
+	"github.com/sagagen/saga/internal/backoff"
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
-	"github.com/sagagen/saga/internal/storage"
-	"github.com/sagagen/saga/internal/worker"
-)
-
-// Watch looks for more quickly while events come, and less often while none do.
-const (
-	minWatchPause = 10 * time.Millisecond
-	maxWatchPause = 250 * time.Millisecond
 )
 
 // Watch yields the history of an instance's current run, and then each event soon after it is stored, through later
@@ -35,14 +28,13 @@ func (a *Admin) watch(ctx context.Context, id string, yield func(HistoryEvent) b
 		return err
 	}
 	t := tail{id: id, token: row.Token, next: row.RunStart}
-	for pause := minWatchPause; ; pause = min(2*pause, maxWatchPause) {
+	// Look for more quickly while events come, and less often while none do.
+	pauses := backoff.Backoff{First: 10 * time.Millisecond, Max: 250 * time.Millisecond}
+	for {
 		var appends [][]byte
 		if t.next < row.Seq {
-			pause = minWatchPause
-			err = worker.Insist(ctx, func() (err error) {
-				appends, err = a.c.store.History(ctx, id, t.next, row.Seq)
-				return err
-			})
+			pauses.Reset()
+			appends, err = a.c.retrying().History(ctx, id, t.next, row.Seq)
 		}
 		for i := 0; i < len(appends) && err == nil; i++ {
 			var events []HistoryEvent
@@ -57,7 +49,7 @@ func (a *Admin) watch(ctx context.Context, id string, yield func(HistoryEvent) b
 		if err != nil || row.Status.Ended() && row.InboxSeen == row.InboxSent {
 			return err
 		}
-		if err := storage.Sleep(ctx, pause); err != nil {
+		if err := pauses.Wait(ctx); err != nil {
 			return err
 		}
 		if row, err = a.c.row(ctx, id); err != nil {

@@ -2,11 +2,10 @@ package runtime
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
-	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/instance"
 	"github.com/sagagen/saga/internal/option"
 	"github.com/sagagen/saga/internal/payload"
 	"github.com/sagagen/saga/internal/storage"
@@ -48,52 +47,27 @@ type client struct {
 	local  *worker.Core // nil if there is no worker
 }
 
+func (c *client) retrying() instance.Store { return instance.Retrying(c.store) }
+
+// row returns an instance's row, or ErrNotFound.
 func (c *client) row(ctx context.Context, id string) (*storage.Instance, error) {
 	if err := checkID(id); err != nil {
 		return nil, err
 	}
-	var rows []storage.Instance
-	err := worker.Insist(ctx, func() (err error) {
-		rows, err = c.store.Get(ctx, []string{id})
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	if len(rows) == 0 {
+	row, err := instance.Row(ctx, c.retrying(), id)
+	if err == nil && row == nil {
 		return nil, ErrNotFound
 	}
-	return &rows[0], nil
+	return row, err
 }
 
-// run is an instance's current run, as far as it can be read.
-type run struct {
-	*storage.Instance
-	events []history.Event
-	state  *engine.State // nil if events are missing
-	flaw   error         // why events or payloads are missing
-}
-
-func (c *client) read(ctx context.Context, id string) (*run, error) {
+// read returns an instance's current run with its state, or ErrNotFound.
+func (c *client) read(ctx context.Context, id string) (*instance.Run, error) {
 	row, err := c.row(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	var appends [][]byte
-	err = worker.Insist(ctx, func() (err error) {
-		appends, err = c.store.History(ctx, id, row.RunStart, row.Seq)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	r := &run{Instance: row}
-	if r.events, r.flaw = history.DecodeRun(appends, row.RunStart, c.codecs); r.flaw == nil || errors.Is(r.flaw, history.ErrSealed) {
-		if r.state, err = engine.Fold(r.events); err != nil {
-			r.flaw = err
-		}
-	}
-	return r, nil
+	return instance.Read(ctx, c.retrying(), row, c.codecs)
 }
 
 func (c *client) Result(ctx context.Context, id string, output any) error {
@@ -102,7 +76,7 @@ func (c *client) Result(ctx context.Context, id string, output any) error {
 		return about("result of", id, err)
 	}
 	if ending.Kind != history.WorkflowCompleted {
-		status := Status(worker.EndStatus(ending.Kind))
+		status := Status(instance.EndStatus(ending.Kind))
 		return &WorkflowError{InstanceID: id, Status: status, Err: causeOf(ending), Rollback: newRollbackResult(ending.Rollback)}
 	}
 	if err := payload.DecodePart(ending.Output, output); err != nil {
@@ -151,26 +125,11 @@ func (c *client) await(ctx context.Context, id string) (ending *history.Ending, 
 		if err != nil {
 			return nil, err
 		}
-		if ending = r.ending(); r.flaw != nil && r.Status.Ended() && r.Status != storage.Terminated {
-			return nil, r.flaw
+		if ending = r.Ending(); r.Flaw != nil && r.Status.Ended() && r.Status != storage.Terminated {
+			return nil, r.Flaw
 		}
 	}
 	return ending, nil
-}
-
-// ending goes by the row first: an operator's action shows there before a worker has added it to the history.
-func (r *run) ending() *history.Ending {
-	switch {
-	case r.Status == storage.Terminated:
-		ending := &history.Ending{Kind: history.WorkflowTerminated}
-		if r.state != nil {
-			ending.Err = r.state.Failure()
-		}
-		return ending
-	case !r.Status.Ended() || r.state == nil:
-		return nil
-	}
-	return r.state.Ending()
 }
 
 func causeOf(ending *history.Ending) error {
@@ -188,20 +147,20 @@ func (c *client) Describe(ctx context.Context, id string) (Instance, error) {
 	if err != nil {
 		return Instance{}, about("describe", id, err)
 	}
-	return r.describe(), nil
+	return describe(r), nil
 }
 
 func (c *client) History(ctx context.Context, id string) ([]HistoryEvent, error) {
 	r, err := c.read(ctx, id)
-	if err == nil && r.state == nil {
-		err = r.flaw
+	if err == nil && r.State == nil {
+		err = r.Flaw
 	}
 	if err != nil {
 		return nil, about("history of", id, err)
 	}
-	events := make([]HistoryEvent, 0, len(r.events))
-	for i := range r.events {
-		if e, ok := newHistoryEvent(id, r.state, &r.events[i]); ok {
+	events := make([]HistoryEvent, 0, len(r.Events))
+	for i := range r.Events {
+		if e, ok := newHistoryEvent(id, r.State, &r.Events[i]); ok {
 			events = append(events, e)
 		}
 	}

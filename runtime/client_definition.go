@@ -4,8 +4,10 @@ import (
 	"context"
 	"slices"
 
+	"github.com/sagagen/saga/internal/backoff"
 	"github.com/sagagen/saga/internal/definition"
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/instance"
 	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/internal/worker"
 )
@@ -27,23 +29,15 @@ func (c *client) definition(ctx context.Context, workflow string) (*definition.W
 }
 
 func (c *client) storedDefinition(ctx context.Context, workflow string) (*definition.Workflow, error) {
-	var data []byte
-	err := worker.Insist(ctx, func() (err error) {
-		data, err = c.store.Definition(ctx, workflow)
-		return err
-	})
+	data, err := backoff.Retry(ctx, storage.IsRefusal, func() ([]byte, error) { return c.store.Definition(ctx, workflow) })
 	if err != nil {
 		return nil, err
 	}
 	return definition.Parse(data)
 }
 
-func (c *client) aliveWorkers(ctx context.Context) (alive []int64, err error) {
-	err = worker.Insist(ctx, func() (err error) {
-		alive, err = c.store.Alive(ctx)
-		return err
-	})
-	return alive, err
+func (c *client) aliveWorkers(ctx context.Context) ([]int64, error) {
+	return backoff.Retry(ctx, storage.IsRefusal, func() ([]int64, error) { return c.store.Alive(ctx) })
 }
 
 // currentVariants returns what the live workers take or, if there are none, what the last ones took.
@@ -107,13 +101,9 @@ func (c *client) variantsFor(ctx context.Context, row *storage.Instance, own def
 
 // startOf returns the event that started an instance's current run, or nil if that cannot be read.
 func (c *client) startOf(ctx context.Context, row *storage.Instance) (*history.Event, error) {
-	var appends [][]byte
-	err := worker.Insist(ctx, func() (err error) {
-		appends, err = c.store.History(ctx, row.ID, row.RunStart, row.RunStart+1)
-		return err
-	})
-	if events, flaw := history.DecodeRun(appends, row.RunStart, c.codecs); flaw == nil && len(events) > 0 {
-		return &events[0], nil
+	r, err := instance.ReadStart(ctx, c.retrying(), row, c.codecs)
+	if err != nil || r.Flaw != nil || len(r.Events) == 0 {
+		return nil, err
 	}
-	return nil, err
+	return &r.Events[0], nil
 }

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/instance"
 	"github.com/sagagen/saga/internal/option"
 	"github.com/sagagen/saga/internal/storage"
-	"github.com/sagagen/saga/internal/worker"
 )
 
 func (c *client) Send(ctx context.Context, id, event string, payload any, opts ...SendOption) error {
@@ -47,7 +47,8 @@ func (c *client) send(ctx context.Context, id, event string, payload any, call *
 	if err != nil {
 		return err
 	}
-	if m.Data, err = c.encodeMessage(e); err != nil {
+	e.Time = time.Now()
+	if m, err = instance.Message(m, e, c.codecs); err != nil {
 		return err
 	}
 	return joiner.SendTx(ctx, call.Tx, m)
@@ -57,21 +58,14 @@ func (c *client) Cancel(ctx context.Context, id string) error {
 	return about("cancel", id, c.post(ctx, storage.Message{ID: id}, history.Event{Kind: history.CancelRequested}))
 }
 
-func (c *client) encodeMessage(e history.Event) ([]byte, error) {
-	e.Time = time.Now()
-	return history.Encode([]history.Event{e}, c.codecs)
-}
-
 // post sends e in m. Every message has a key, so that one whose reply was lost can be sent again.
-func (c *client) post(ctx context.Context, m storage.Message, e history.Event) (err error) {
+func (c *client) post(ctx context.Context, m storage.Message, e history.Event) error {
 	if err := checkID(m.ID); err != nil {
 		return err
 	}
 	if m.Key == "" {
 		m.Key = rand.Text()
 	}
-	if m.Data, err = c.encodeMessage(e); err != nil {
-		return err
-	}
-	return worker.Insist(ctx, func() error { return c.store.Post(ctx, m) })
+	e.Time = time.Now()
+	return instance.Send(ctx, c.retrying(), m, e, c.codecs)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/sagagen/saga/internal/definition"
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/instance"
 	"github.com/sagagen/saga/internal/option"
 	"github.com/sagagen/saga/internal/payload"
 	"github.com/sagagen/saga/internal/shape"
@@ -76,28 +77,24 @@ func (c *client) setInput(start *history.Event, input any) error {
 }
 
 func (c *client) create(ctx context.Context, id string, start history.Event, call *option.Call) (result storage.Result, err error) {
-	token := worker.Token()
+	token := instance.Token()
 	if c.local != nil && !call.InTx && start.Due.IsZero() {
 		if result, err = c.local.Start(ctx, id, token, start); !errors.Is(err, worker.ErrDeclined) {
 			return result, err
 		}
 	}
-	w, err := worker.Creation(id, token, []history.Event{start}, c.codecs)
+	if !call.InTx {
+		return instance.Create(ctx, c.retrying(), id, token, start, c.codecs)
+	}
+	w, err := instance.Creation(id, token, []history.Event{start}, c.codecs)
 	if err != nil {
 		return result, err
 	}
-	if call.InTx {
-		joiner, err := c.joiner(call)
-		if err != nil {
-			return result, err
-		}
-		return joiner.CreateTx(ctx, call.Tx, w)
+	joiner, err := c.joiner(call)
+	if err != nil {
+		return result, err
 	}
-	err = worker.Insist(ctx, func() (err error) {
-		result, err = c.store.Commit(ctx, w)
-		return err
-	})
-	return result, err
+	return joiner.CreateTx(ctx, call.Tx, w)
 }
 
 func (c *client) joiner(call *option.Call) (storage.Joiner, error) {

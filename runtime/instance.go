@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/instance"
 	"github.com/sagagen/saga/internal/storage"
 )
 
@@ -76,9 +77,9 @@ type StateVisit struct {
 	Started, Ended time.Time // Ended is zero while it is running
 }
 
-func (r *run) visits() (visits []StateVisit) {
+func visitsOf(r *instance.Run) (visits []StateVisit) {
 	open := map[string][]int{}
-	for _, e := range r.events {
+	for _, e := range r.Events {
 		switch stack := open[e.Name]; {
 		case e.Kind == history.StateEntered:
 			open[e.Name] = append(stack, len(visits))
@@ -152,17 +153,17 @@ func newRollbackResult(report *history.RollbackReport) *RollbackResult {
 	return r
 }
 
-func (r *run) describe() Instance {
+func describe(r *instance.Run) Instance {
 	inst := Instance{ID: r.ID, Workflow: r.Workflow, Status: Status(r.Status), Parent: r.Parent, Created: r.Created, Updated: r.Updated}
-	s := r.state
+	s := r.State
 	if s == nil {
-		inst.Err = r.flaw
+		inst.Err = r.Flaw
 		return inst
 	}
-	inst.Run, inst.Metadata, inst.Input, inst.States = s.Start.N, s.Start.Metadata, s.Start.Payload, r.visits()
+	inst.Run, inst.Metadata, inst.Input, inst.States = s.Start.N, s.Start.Metadata, s.Start.Payload, visitsOf(r)
 	inst.ConcurrencyKey, inst.Priority = s.Start.Lane, s.Start.Priority
 	inst.Unresolved, inst.Published, inst.Err = s.Unresolved(), s.Published, s.Failure().AsError()
-	if ending := r.ending(); ending != nil {
+	if ending := r.Ending(); ending != nil {
 		inst.Output, inst.Err, inst.Rollback = ending.Output.JSON, causeOf(ending), newRollbackResult(ending.Rollback)
 	} else if r.Status == storage.Stuck && s.Stuck != nil {
 		inst.Err = s.Stuck.Err.AsError()

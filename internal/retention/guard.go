@@ -4,11 +4,10 @@ package retention
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
-	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/instance"
 	"github.com/sagagen/saga/internal/storage"
 )
 
@@ -21,12 +20,7 @@ const Unsettled Objection = "no worker has finished with it yet"
 // Guard judges instances. It remembers the ancestors that it has read, so it should be short-lived.
 type Guard struct {
 	Store     storage.Direct
-	ancestors map[string]*ancestor
-}
-
-type ancestor struct {
-	row   storage.Instance
-	state *engine.State // nil if its history is damaged
+	ancestors map[string]*instance.Run
 }
 
 // Settled reports whether an ended instance owes nothing to others, and has nothing left to record.
@@ -63,51 +57,34 @@ func (g *Guard) checkAncestors(ctx context.Context, start *history.Event) (Objec
 	for start.Instance != "" && !start.Flags.Has(history.Detached) {
 		parent, err := g.ancestor(ctx, start.Instance)
 		switch {
-		case err != nil || parent == nil || parent.row.Status == storage.Terminated:
+		case err != nil || parent == nil || parent.Status == storage.Terminated:
 			return "", err
-		case parent.state != nil && !parent.state.MayUndo(start):
+		case parent.State != nil && !parent.State.MayUndo(start):
 			return "", nil
-		case parent.state == nil || parent.row.Status != storage.Complete:
-			return Objection(fmt.Sprintf("its ancestor %q may still roll it back", parent.row.ID)), nil
+		case parent.State == nil || parent.Status != storage.Complete:
+			return Objection(fmt.Sprintf("its ancestor %q may still roll it back", parent.ID)), nil
 		}
-		start = parent.state.Start
+		start = parent.State.Start
 	}
 	return "", nil
 }
 
-func (g *Guard) ancestor(ctx context.Context, id string) (*ancestor, error) {
-	if a, ok := g.ancestors[id]; ok {
-		return a, nil
+// ancestor returns nil if there is no such instance.
+func (g *Guard) ancestor(ctx context.Context, id string) (*instance.Run, error) {
+	if run, ok := g.ancestors[id]; ok {
+		return run, nil
 	}
-	rows, err := g.Store.Get(ctx, []string{id})
-	if err != nil || len(rows) == 0 {
+	row, err := instance.Row(ctx, g.Store, id)
+	if row == nil {
 		return nil, err
 	}
-	a := &ancestor{row: rows[0]}
-	if a.state, err = Inspect(ctx, g.Store, &a.row); err != nil && !errors.Is(err, errUnreadable) {
+	run, err := instance.Read(ctx, g.Store, row, nil)
+	if err != nil {
 		return nil, err
 	}
 	if g.ancestors == nil {
-		g.ancestors = map[string]*ancestor{}
+		g.ancestors = map[string]*instance.Run{}
 	}
-	g.ancestors[id] = a
-	return a, nil
-}
-
-var errUnreadable = errors.New("the history cannot be read")
-
-// Inspect returns the state of an instance's run, without the payloads that a codec covers.
-func Inspect(ctx context.Context, st storage.Direct, row *storage.Instance) (state *engine.State, err error) {
-	appends, err := st.History(ctx, row.ID, row.RunStart, row.Seq)
-	if err != nil {
-		return nil, err
-	}
-	events, err := history.DecodeRun(appends, row.RunStart, nil)
-	if err == nil || errors.Is(err, history.ErrSealed) {
-		state, err = engine.Fold(events)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", errUnreadable, err)
-	}
-	return state, nil
+	g.ancestors[id] = run
+	return run, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/instance"
 	"github.com/sagagen/saga/internal/storage"
 )
 
@@ -18,9 +19,6 @@ const turnTolerance = 250 * time.Millisecond
 // slowPace is that of 50 starts a second. A line costs each start a few more commits on one row, which could keep a faster
 // rate from being reached.
 const slowPace = 20 * time.Millisecond
-
-// WakeUp is a message with nothing in it. It has an instance that is in line ask again.
-var WakeUp, _ = history.Encode(nil, nil)
 
 // PaceOf returns the time between starts, in whole microseconds, that keeps them to n in each period. It is zero for no n.
 func PaceOf(n int, period time.Duration) time.Duration {
@@ -163,7 +161,7 @@ func (x *execution) pass(start *history.Event) (standing storage.TicketState, ok
 		t.Since = start.Due
 	}
 	ok = x.persist("reach a concurrency limit", func() (err error) {
-		standing, err = x.Store.PassAndWake(x.ctx, t, limit, WakeUp)
+		standing, err = x.Store.PassAndWake(x.ctx, t, limit, instance.WakeUp)
 		return err
 	})
 	return standing, ok

@@ -3,8 +3,10 @@ package worker
 import (
 	"slices"
 
+	"github.com/sagagen/saga/internal/backoff"
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/instance"
 	"github.com/sagagen/saga/internal/storage"
 )
 
@@ -20,19 +22,6 @@ const (
 var phaseStatus = map[engine.Phase]storage.Status{
 	engine.Paused: storage.Paused, engine.Stuck: storage.Stuck, engine.RollingBack: storage.RollingBack,
 	engine.Queued: storage.Queued, engine.Running: storage.Running, engine.Waiting: storage.Waiting,
-}
-
-// EndStatus returns the status of an instance whose history ends in an event of this kind.
-func EndStatus(kind history.Kind) storage.Status {
-	switch kind {
-	case history.WorkflowCompleted:
-		return storage.Complete
-	case history.WorkflowCancelled:
-		return storage.Cancelled
-	case history.WorkflowTerminated:
-		return storage.Terminated
-	}
-	return storage.Errored
 }
 
 // write returns a write that passes the fence and changes nothing.
@@ -62,14 +51,14 @@ func (x *execution) prepare(w *storage.Write) (events []*history.Event, closing 
 	case closing == nil:
 		w.Hold, w.Wake = x.hold(len(events) > 0)
 		if w.Status = phaseStatus[m.Phase()]; m.Ending() != nil {
-			w.Status = EndStatus(m.Ending().Kind)
+			w.Status = instance.EndStatus(m.Ending().Kind)
 		}
 		return events, nil
 	case closing.Next != nil:
 		x.queueNextRun(closing)
 		w.NewRun, w.Workflow, w.Status, w.Hold = true, closing.Next[0].Name, storage.Running, storage.Enqueue
 	default:
-		w.Final, w.Status, w.Consumed = true, EndStatus(closing.Events[len(closing.Events)-1].Kind), w.Consumed+closing.Unread
+		w.Final, w.Status, w.Consumed = true, instance.EndStatus(closing.Events[len(closing.Events)-1].Kind), w.Consumed+closing.Unread
 		if !closing.Reports && x.gate == "" {
 			w.Hold = storage.Retire
 		}
@@ -134,7 +123,10 @@ func (x *execution) send(w *storage.Write, events []*history.Event) (result stor
 		ok = x.persist("write", try)
 		return result, ok
 	}
-	err := Insist(x.ctx, try)
+	result, err := backoff.Retry(x.ctx, storage.IsRefusal, func() (storage.Result, error) {
+		err := try()
+		return result, err
+	})
 	if err != nil && x.ctx.Err() == nil {
 		x.answerStart(result, err)
 	}

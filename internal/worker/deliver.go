@@ -1,14 +1,13 @@
 package worker
 
 import (
-	"crypto/sha256"
-	"encoding/binary"
 	"errors"
 	"sync"
 	"sync/atomic"
 
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/instance"
 	"github.com/sagagen/saga/internal/storage"
 )
 
@@ -52,9 +51,7 @@ func (x *execution) deliver() bool {
 
 func (x *execution) deliverOne(d *engine.Delivery) (engine.Receipt, error) {
 	if d.Create != nil {
-		// Every owner of the parent derives the same token, and so recognises a child that an earlier one created.
-		sum := sha256.Sum256([]byte(d.Create[0].Key))
-		w, err := Creation(d.To, int64(binary.LittleEndian.Uint64(sum[:])>>1)|1, d.Create, x.Codecs)
+		w, err := instance.Creation(d.To, instance.ChildToken(&d.Create[0]), d.Create, x.Codecs)
 		if err != nil {
 			return 0, err
 		}
@@ -72,11 +69,8 @@ func (x *execution) deliverOne(d *engine.Delivery) (engine.Receipt, error) {
 			return engine.Forestalled, nil
 		}
 	}
-	data, err := history.Encode([]history.Event{*d.Message}, x.Codecs)
-	if err != nil {
-		return 0, err
-	}
-	err = x.Store.Post(x.ctx, storage.Message{ID: d.To, Data: data, Key: d.Key, Reopen: d.Message.Kind == history.UndoRequested})
+	m := storage.Message{ID: d.To, Key: d.Key, Reopen: d.Message.Kind == history.UndoRequested}
+	err := instance.Send(x.ctx, x.Store, m, *d.Message, x.Codecs)
 	switch {
 	case errors.Is(err, storage.ErrNotFound):
 		return engine.Gone, nil

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sagagen/saga/internal/backoff"
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/storage"
 )
@@ -21,19 +22,19 @@ func (s *session) dispatch() {
 	defer s.Store.Watch(s.wakeup)()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	var retry backoff
+	retry := backoff.Default()
 	poll, swept := maxPoll, time.Now()
 	for s.alive() && !s.draining() {
 		found, wait, err := s.look()
-		if err == nil && (retry.pause > 0 || time.Since(swept) > s.Lease) {
+		if err == nil && (retry.HasWaited() || time.Since(swept) > s.Lease) {
 			err, swept = s.sweep(), time.Now()
 		}
 		if err != nil {
 			s.trouble("look for work", err)
-			retry.wait(s.stop)
+			_ = retry.Wait(s.stop)
 			continue
 		}
-		retry = backoff{}
+		retry.Reset()
 		if poll = min(poll+poll/2, maxPoll); found {
 			poll = minPoll
 		} else if wait == 0 {

@@ -6,8 +6,10 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/sagagen/saga/internal/backoff"
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/instance"
 	"github.com/sagagen/saga/internal/storage"
 )
 
@@ -20,12 +22,12 @@ const (
 
 // persist repeats a call to the store until it succeeds, and reports false if the session ended first.
 func (x *execution) persist(doing string, call func() error) bool {
-	for retry := (backoff{}); ; {
+	for retry := backoff.Default(); ; {
 		err := call()
 		if err == nil {
 			return true
 		}
-		if x.trouble(doing, err, "instance", x.row.ID); !retry.wait(x.ctx) {
+		if x.trouble(doing, err, "instance", x.row.ID); retry.Wait(x.ctx) != nil {
 			return false
 		}
 	}
@@ -35,30 +37,29 @@ func (x *execution) config() engine.Config {
 	return engine.Config{ID: x.row.ID, Workflow: &x.workflow.Workflow, Warner: &x.warner, Grace: x.Grace, Watchdog: &x.watch, Logger: x.Logger}
 }
 
-func (x *execution) readHistory() (appends [][]byte, ok bool) {
+func (x *execution) readHistory() (run *instance.Run, ok bool) {
 	ok = x.persist("read a history", func() (err error) {
-		appends, err = x.Store.History(x.ctx, x.row.ID, x.row.RunStart, x.row.Seq)
+		run, err = instance.ReadEvents(x.ctx, x.Store, &x.row, x.Codecs)
 		return err
 	})
-	return appends, ok
+	return run, ok
 }
 
 // load builds the machine, and reports whether there is one.
 func (x *execution) load() bool {
 	var (
-		events  []history.Event
-		appends [][]byte
-		err     error
+		events []history.Event
+		err    error
 	)
 	if x.creation != nil {
 		events = []history.Event{x.creation.start}
 		x.unwritten.Events = history.Each(nil, events)
 	} else {
-		var ok bool
-		if appends, ok = x.readHistory(); !ok {
+		run, ok := x.readHistory()
+		if !ok {
 			return false
 		}
-		events, err = history.DecodeRun(appends, x.row.RunStart, x.Codecs)
+		events, err = run.Events, run.Flaw
 	}
 	if err == nil {
 		x.machine, err = engine.Load(x.config(), events, x.tick())
@@ -79,7 +80,7 @@ func (x *execution) load() bool {
 	case !title.unsure:
 		x.machine.SetPackage(x.workflow.packageDigest)
 	}
-	if len(appends) == 1 && x.machine.Phase() == engine.Queued && x.machine.Ending() == nil {
+	if x.row.Seq == x.row.RunStart+1 && x.machine.Phase() == engine.Queued && x.machine.Ending() == nil {
 		x.unannounced = &events[0]
 	}
 	x.machine.Inherit(x.row.Dirty)
@@ -104,9 +105,8 @@ func (x *execution) contain() {
 		return
 	}
 	x.inboxRead, x.row.Dirty = x.row.InboxSeen, x.row.Dirty || len(x.cancels) > 0
-	if appends, ok := x.readHistory(); ok {
-		events, _ := history.DecodeRun(appends, x.row.RunStart, x.Codecs)
-		x.shelve(events, fmt.Errorf("the history is damaged, or saga has a bug: the engine panicked: %v", p))
+	if run, ok := x.readHistory(); ok {
+		x.shelve(run.Events, fmt.Errorf("the history is damaged, or saga has a bug: the engine panicked: %v", p))
 	}
 }
 
@@ -133,11 +133,11 @@ func (x *execution) shelve(readable []history.Event, cause error) {
 		w.Data, _ = history.Encode(events, nil) // no payload is in it, and the codec may be what is broken
 	}
 	if !x.row.Status.Ended() {
-		w.Status, w.Summary = storage.Stuck, storage.Summary{Note: newNote(engine.Trouble{Err: history.Capture(cause)}, nil)}
+		w.Status, w.Summary = storage.Stuck, storage.Summary{Note: instance.NewNote(engine.Trouble{Err: history.Capture(cause)}, nil)}
 	}
 	w.Hold, w.Wake = storage.ParkUntil, engine.StuckRetry(since, now)
 	if x.hasMessages() && (events == nil || x.row.Status == storage.Stuck) {
-		_ = storage.Sleep(x.stop, min(w.Wake.Sub(now), unreadablePause))
+		_ = backoff.Sleep(x.stop, min(w.Wake.Sub(now), unreadablePause))
 	}
 	x.persist("write", func() error { _, err := x.Store.Commit(x.ctx, w); return err })
 }
@@ -203,9 +203,7 @@ func (x *execution) readInbox() bool {
 
 // forget has the code replayed from what the store holds.
 func (x *execution) forget() {
-	if appends, ok := x.readHistory(); ok {
-		if events, err := history.DecodeRun(appends, x.row.RunStart, x.Codecs); err == nil {
-			x.machine.Rerun(events)
-		}
+	if run, ok := x.readHistory(); ok && run.Flaw == nil {
+		x.machine.Rerun(run.Events)
 	}
 }

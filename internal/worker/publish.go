@@ -7,8 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sagagen/saga/internal/backoff"
 	"github.com/sagagen/saga/internal/definition"
-	"github.com/sagagen/saga/internal/retention"
+	"github.com/sagagen/saga/internal/instance"
 	"github.com/sagagen/saga/internal/storage"
 )
 
@@ -58,7 +59,7 @@ func (s *session) dropsHandlers(wf *Workflow) (bool, error) {
 
 // republish keeps the definitions up to date for as long as the session lasts.
 func (s *session) republish() {
-	for storage.Sleep(s.ctx, republishPeriod) == nil {
+	for backoff.Sleep(s.ctx, republishPeriod) == nil {
 		for _, wf := range s.registry.since(0) {
 			if err := s.join(wf, func(*definition.Workflow) {}); err != nil {
 				s.trouble("publish a workflow", err, "workflow", wf.Name)
@@ -154,15 +155,15 @@ func (s *session) audit(wf *Workflow) {
 		rows, err := s.Store.Unfinished(s.ctx, name, maxAudited)
 		complete = complete && err == nil && len(rows) < maxAudited
 		for _, row := range rows {
-			state, err := retention.Inspect(s.ctx, s.Store, &row)
-			if err != nil {
+			run, err := instance.Read(s.ctx, s.Store, &row, nil)
+			if err != nil || run.State == nil {
 				complete = false
 				continue
 			}
-			if wf.HasNamesake() && !wf.IsOf(state.Package()) {
+			if wf.HasNamesake() && !wf.IsOf(run.State.Package()) {
 				continue
 			}
-			for _, handler := range wf.missing(state.Needs()) {
+			for _, handler := range wf.missing(run.State.Needs()) {
 				needing[handler] = append(needing[handler], row.ID)
 			}
 		}

@@ -2,14 +2,14 @@ package worker
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/sagagen/saga/internal/backoff"
+	"github.com/sagagen/saga/internal/instance"
 	"github.com/sagagen/saga/internal/retention"
 	"github.com/sagagen/saga/internal/storage"
 )
@@ -55,16 +55,9 @@ type lease struct {
 	expires   time.Time // on this process's clock, a little before the store's end of the lease
 }
 
-// Token returns a random positive number.
-func Token() int64 {
-	var b [8]byte
-	_, _ = rand.Read(b[:]) // never fails
-	return int64(binary.LittleEndian.Uint64(b[:])>>1) | 1
-}
-
 func (w *Core) openSession(ctx context.Context) (*session, error) {
 	s := &session{
-		Core: w, id: Token(), stop: ctx, wakeup: make(chan struct{}, 1),
+		Core: w, id: instance.Token(), stop: ctx, wakeup: make(chan struct{}, 1),
 		executions: map[string]*execution{}, lastInLine: map[*Workflow]chan struct{}{},
 	}
 	if err := s.renew(ctx, w.Store.Register); err != nil {
@@ -167,7 +160,7 @@ func (s *session) farewell() {
 func (s *session) heartbeat() {
 	expiry := time.AfterFunc(time.Until(s.lease.Load().expires), func() { s.alive() })
 	defer expiry.Stop()
-	for pause := s.Lease / 3; storage.Sleep(s.ctx, pause) == nil && s.alive(); {
+	for pause := s.Lease / 3; backoff.Sleep(s.ctx, pause) == nil && s.alive(); {
 		switch err := s.renew(s.ctx, s.Store.Renew); {
 		case err == nil:
 			pause = s.Lease / 3
@@ -183,7 +176,7 @@ func (s *session) heartbeat() {
 
 // reap frees the instances of workers that have died.
 func (s *session) reap() {
-	for pause := time.Duration(0); storage.Sleep(s.ctx, pause) == nil; pause = min(s.Lease/4, time.Second) {
+	for pause := time.Duration(0); backoff.Sleep(s.ctx, pause) == nil; pause = min(s.Lease/4, time.Second) {
 		if n, err := s.Store.Reap(s.ctx); err != nil {
 			s.trouble("look for lost workers", err)
 		} else if n > 0 {
@@ -195,7 +188,7 @@ func (s *session) reap() {
 
 // retain deletes the instances of the worker's workflows whose time is up.
 func (s *session) retain() {
-	for pause := time.Duration(0); storage.Sleep(s.ctx, pause) == nil; pause = s.Retention.Interval() {
+	for pause := time.Duration(0); backoff.Sleep(s.ctx, pause) == nil; pause = s.Retention.Interval() {
 		if n, err := retention.Sweep(s.ctx, s.Store, s.registry.workflows(), s.Retention, s.now()); err != nil {
 			s.trouble("delete old instances", err)
 		} else if n > 0 {

@@ -55,23 +55,3 @@ func (x *execution) answerStart(result storage.Result, err error) {
 		x.creation = nil
 	}
 }
-
-// Creation returns the write that creates an instance with no owner from its first events.
-func Creation(id string, token int64, events []history.Event, codecs []history.Codec) (storage.Write, error) {
-	start := &events[0]
-	w := storage.Write{
-		ID: id, Token: token, Create: true, Workflow: start.Name, Parent: start.Instance, Labels: storage.LabelsOf(start.Metadata),
-		Status: storage.Queued, Hold: storage.Enqueue,
-	}
-	if events[len(events)-1].Kind == history.WorkflowCancelled {
-		w.Status, w.Hold = storage.Cancelled, storage.Retire
-	} else if start.Due.After(start.Time) { // a time in the past neither jumps the queue nor loses its place
-		w.Hold, w.Wake = storage.ParkUntil, start.Due
-	} else if start.Lane != "" || start.Priority != 0 {
-		// Its place must be fixed now: workers would race for it.
-		w.Gate, w.Priority = storage.GateOf(start.Name, start.Lane), start.Priority
-	}
-	var err error
-	w.Data, err = history.Encode(events, codecs)
-	return w, err
-}

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/attempt"
+	"github.com/sagagen/saga/internal/backoff"
 	"github.com/sagagen/saga/internal/engine"
-	"github.com/sagagen/saga/internal/storage"
 )
 
 // StepLimit caps the attempts at one step or rollback on a worker. Zero is no limit.
@@ -101,7 +101,7 @@ func (x *execution) awaitTurn(ctx context.Context, info *attempt.Info, l *limite
 			return false
 		}
 		defer func() { <-l.turnstile }()
-		if storage.Sleep(ctx, time.Until(l.next)) != nil {
+		if backoff.Sleep(ctx, time.Until(l.next)) != nil {
 			return false
 		}
 	}

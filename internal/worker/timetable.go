@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/instance"
 	"github.com/sagagen/saga/internal/schedule"
 	"github.com/sagagen/saga/internal/storage"
 )
@@ -157,11 +158,11 @@ func (s *session) advance(d *Declaration, name string, state *schedule.State) (c
 	now := s.now() // first, so that an instance which is found running was so at every firing that is due
 	var running []schedule.Firing
 	for _, firing := range state.Watched() {
-		rows, err := s.Store.Get(s.ctx, []string{firing.ID(name)})
+		row, err := instance.Row(s.ctx, s.Store, firing.ID(name))
 		if err != nil {
 			return false, err
 		}
-		if len(rows) > 0 && !rows[0].Status.Ended() {
+		if row != nil && !row.Status.Ended() {
 			running = append(running, firing)
 		}
 	}
@@ -169,10 +170,8 @@ func (s *session) advance(d *Declaration, name string, state *schedule.State) (c
 		start := d.Start
 		start.Time, start.Key, start.Metadata = s.now(), rand.Text(), maps.Clone(start.Metadata)
 		start.Metadata[ScheduledAtKey] = firing.At.Format(time.RFC3339Nano)
-		w, err := Creation(firing.ID(name), Token(), []history.Event{start}, s.Codecs)
-		if err == nil {
-			_, err = s.Store.Commit(s.ctx, w) // if the id exists, another worker was first
-		}
+		// If the id exists, another worker was first.
+		_, err := instance.Create(s.ctx, s.Store, firing.ID(name), instance.Token(), start, s.Codecs)
 		return true, err
 	}
 	if !state.Due(now) {
@@ -193,5 +192,5 @@ const (
 )
 
 func (s *session) swap(row storage.Schedule, state *schedule.State) (bool, error) {
-	return s.Store.SwapSchedule(s.ctx, row.Version, storage.Schedule{Name: row.Name, Version: Token(), Data: state.Encode()})
+	return s.Store.SwapSchedule(s.ctx, row.Version, storage.Schedule{Name: row.Name, Version: instance.Token(), Data: state.Encode()})
 }

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sagagen/saga/internal/backoff"
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/retention"
@@ -116,10 +117,10 @@ func (w *Core) Run(ctx context.Context) error {
 		return errors.New("saga: the worker is already running")
 	}
 	defer w.running.Store(false)
-	for retry := (backoff{}); ctx.Err() == nil; {
+	for retry := backoff.Default(); ctx.Err() == nil; {
 		s, err := w.openSession(ctx)
 		if err == nil {
-			retry = backoff{}
+			retry.Reset()
 			err = s.run()
 		}
 		if ctx.Err() != nil {
@@ -129,26 +130,7 @@ func (w *Core) Run(ctx context.Context) error {
 			return fmt.Errorf("saga: the worker has stopped: %w", err)
 		}
 		w.Logger.Warn("saga: the worker has no lease, and will take a new one", "error", err)
-		retry.wait(ctx)
+		_ = retry.Wait(ctx)
 	}
 	return nil
-}
-
-// backoff paces the retries of a call to the store.
-type backoff struct{ pause time.Duration }
-
-// wait reports false if ctx ended first.
-func (b *backoff) wait(ctx context.Context) bool {
-	b.pause = min(max(2*b.pause, 10*time.Millisecond), time.Second)
-	return storage.Sleep(ctx, b.pause) == nil
-}
-
-// Insist repeats a call that is safe to repeat a few times, for a caller that waits for the answer.
-func Insist(ctx context.Context, call func() error) error {
-	var retry backoff
-	for try := 1; ; try++ {
-		if err := call(); err == nil || try == 4 || storage.IsRefusal(err) || !retry.wait(ctx) {
-			return err
-		}
-	}
 }

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/backoff"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/runtime/gen"
 )
@@ -138,7 +138,7 @@ func (p *process) perform(ctx context.Context, d *dice, info *runtime.StepInfo, 
 		ctx = context.Background()
 	}
 	if err == nil {
-		err = storage.Sleep(ctx, c.takes)
+		err = backoff.Sleep(ctx, c.takes)
 	}
 	p.pass(d)
 

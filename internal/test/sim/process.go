@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/sagagen/saga/internal/backoff"
 	"github.com/sagagen/saga/internal/option"
 	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/internal/storage/hub"
@@ -76,7 +77,7 @@ func (w *world) staff(ctx context.Context, place int) {
 		if n == 1 {
 			pause /= 1000
 		}
-		if storage.Sleep(ctx, pause) != nil {
+		if backoff.Sleep(ctx, pause) != nil {
 			return
 		}
 		<-w.boot(ctx, place, name, &d).Done()

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/instance"
 	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/internal/test/testdb"
-	"github.com/sagagen/saga/internal/worker"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/runtime/gen"
 )
@@ -78,7 +78,7 @@ func (l *lines) enrol(db storage.Store, place int) {
 		start := history.Event{
 			Kind: history.WorkflowStarted, Time: time.Now(), Name: "W", N: 1, Key: rand.Text(), Lane: fmt.Sprint(key), Payload: history.Payload("null"),
 		}
-		w, err := worker.Creation(lineID(key, place), worker.Token(), []history.Event{start}, nil)
+		w, err := instance.Creation(lineID(key, place), instance.Token(), []history.Event{start}, nil)
 		if l.must(err); place > 0 {
 			w.Hold = storage.Park
 		}

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/instance"
 	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/internal/test/rig"
-	"github.com/sagagen/saga/internal/worker"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/runtime/gen"
 	"github.com/sagagen/saga/runtime/sagatest"
@@ -208,7 +208,7 @@ func TestAResultIsNotReadIntoARenamedField(t *testing.T) {
 func TestAnInputThatFormat1StoredGoesOnWithAWarning(t *testing.T) {
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		start := history.Event{Kind: history.WorkflowStarted, Time: time.Now(), Name: "W", N: 1, Key: "key", Payload: []byte(`{"Cents":25}`)}
-		w, err := worker.Creation("old", 1, []history.Event{start}, nil)
+		w, err := instance.Creation("old", 1, []history.Event{start}, nil)
 		r.Must(err)
 		_, err = r.DB().Write(r.Ctx, []storage.Write{w})
 		r.Must(err)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/instance"
 	"github.com/sagagen/saga/internal/payload"
 	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/internal/storage/hub"
@@ -81,19 +82,15 @@ func (r *Router) Deliver(ctx context.Context, e cloudevent.Event) (instances []s
 }
 
 // send goes to the store itself, since a client would refuse a name that only the instance's own definition still has.
-func (d *delivery) send(ctx context.Context, instance, workflow, name string) error {
+func (d *delivery) send(ctx context.Context, id, workflow, name string) error {
 	e := history.Event{Kind: history.EventReceived, Time: time.Now(), Name: name}
 	e.SetValue(d.value)
-	data, err := history.Encode([]history.Event{e}, d.Codecs)
-	if err != nil {
-		return err
+	m := storage.Message{ID: id, Key: digest(d.event.Identity(), name), MaxUnread: history.MaxUnread}
+	if err := instance.Send(ctx, d.Store, m, e, d.Codecs); err != nil {
+		return fmt.Errorf("send to %q: %w", id, err)
 	}
-	err = d.Store.Post(ctx, storage.Message{ID: instance, Key: digest(d.event.Identity(), name), Data: data, MaxUnread: history.MaxUnread})
-	if err != nil {
-		return fmt.Errorf("send to %q: %w", instance, err)
-	}
-	if d.taken[workflow] = true; !slices.Contains(d.reached, instance) {
-		d.reached = append(d.reached, instance)
+	if d.taken[workflow] = true; !slices.Contains(d.reached, id) {
+		d.reached = append(d.reached, id)
 	}
 	return nil
 }
@@ -194,7 +191,7 @@ func (d *delivery) offer(ctx context.Context, c candidate) error {
 func (d *delivery) toOnly(ctx context.Context, waiting []candidate) error {
 	var live []candidate
 	for _, c := range waiting {
-		row, err := d.row(ctx, c.Instance)
+		row, err := instance.Row(ctx, d.Store, c.Instance)
 		switch {
 		case err != nil:
 			return err
@@ -217,13 +214,4 @@ func (d *delivery) toOnly(ctx context.Context, waiting []candidate) error {
 		}
 	}
 	return nil
-}
-
-// row returns nil if there is no such instance.
-func (d *delivery) row(ctx context.Context, id string) (*storage.Instance, error) {
-	rows, err := d.Store.Get(ctx, []string{id})
-	if len(rows) == 0 {
-		return nil, err
-	}
-	return &rows[0], err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sagagen/saga/internal/instance"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/serverless/internal/jq"
 	"github.com/sagagen/saga/serverless/internal/model"
@@ -36,7 +37,7 @@ func (d *delivery) start(ctx context.Context, wf *model.Workflow, name string) e
 	known.Learn(wf.Events[name], d.event)
 	id := fmt.Sprintf("%.50s-%s", wf.ID, digest(wf.ID, d.event.Identity())[:24])
 	claim, needed := Claim(wf, known)
-	if row, err := d.row(ctx, id); err != nil {
+	if row, err := instance.Row(ctx, d.Store, id); err != nil {
 		return err
 	} else if row != nil || !needed {
 		return d.begin(ctx, wf, id, name, known)
@@ -64,7 +65,7 @@ func (d *delivery) start(ctx context.Context, wf *model.Workflow, name string) e
 // begin gives a start event to an instance. Whoever finds the instance missing creates it, since the one that named it
 // may have died. The instance is subscribed here, because the sender's next event may come before it has run.
 func (d *delivery) begin(ctx context.Context, wf *model.Workflow, id, name string, known Known) error {
-	row, err := d.row(ctx, id)
+	row, err := instance.Row(ctx, d.Store, id)
 	if err == nil && row == nil {
 		_, err = d.Client.Start(ctx, wf.ID, d.StartInput, runtime.WithID(id))
 	}

@@ -1,0 +1,80 @@
+package instance
+
+import (
+	"context"
+	"errors"
+
+	"github.com/sagagen/saga/internal/engine"
+	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/storage"
+)
+
+// Row returns an instance's row, or nil if there is no such instance.
+func Row(ctx context.Context, st RowReader, id string) (*storage.Instance, error) {
+	rows, err := st.Get(ctx, []string{id})
+	if err != nil || len(rows) == 0 {
+		return nil, err
+	}
+	return &rows[0], nil
+}
+
+// Run is an instance's current run, as far as it can be read. The functions that return one return an error only if the
+// store fails, which is worth another try. What is wrong with the history itself is in Flaw.
+type Run struct {
+	*storage.Instance
+	Events []history.Event
+	// State is set only by Read. It is nil if events are missing or make no sense, but not if only payloads are missing.
+	State *engine.State
+	// Flaw says why events or payloads are missing. It is history.ErrSealed if all that lacks is a codec for the payloads.
+	Flaw error
+}
+
+// Read returns the events of the row's run, and the state that they add up to. With no codecs it leaves out the payloads
+// that a codec covers, which the state does not depend on.
+func Read(ctx context.Context, st HistoryReader, row *storage.Instance, codecs []history.Codec) (*Run, error) {
+	r, err := ReadEvents(ctx, st, row, codecs)
+	if err != nil {
+		return nil, err
+	}
+	if r.Flaw == nil || errors.Is(r.Flaw, history.ErrSealed) {
+		if r.State, err = engine.Fold(r.Events); err != nil {
+			r.Flaw = err
+		}
+	}
+	return r, nil
+}
+
+// ReadEvents is Read without the state, for a caller that gives the events to the engine itself.
+func ReadEvents(ctx context.Context, st HistoryReader, row *storage.Instance, codecs []history.Codec) (*Run, error) {
+	return readUpTo(ctx, st, row, row.Seq, codecs)
+}
+
+// ReadStart is ReadEvents for the run's first append alone, which begins with the event that started it.
+func ReadStart(ctx context.Context, st HistoryReader, row *storage.Instance, codecs []history.Codec) (*Run, error) {
+	return readUpTo(ctx, st, row, row.RunStart+1, codecs)
+}
+
+func readUpTo(ctx context.Context, st HistoryReader, row *storage.Instance, to int64, codecs []history.Codec) (*Run, error) {
+	appends, err := st.History(ctx, row.ID, row.RunStart, to)
+	if err != nil {
+		return nil, err
+	}
+	events, flaw := history.DecodeRun(appends, row.RunStart, codecs)
+	return &Run{Instance: row, Events: events, Flaw: flaw}, nil
+}
+
+// Ending returns how the run has ended, or nil if it has not or that cannot be read. It goes by the row first, because an
+// operator's action shows there before a worker has added it to the history.
+func (r *Run) Ending() *history.Ending {
+	switch {
+	case r.Status == storage.Terminated:
+		ending := &history.Ending{Kind: history.WorkflowTerminated}
+		if r.State != nil {
+			ending.Err = r.State.Failure()
+		}
+		return ending
+	case !r.Status.Ended() || r.State == nil:
+		return nil
+	}
+	return r.State.Ending()
+}
