@@ -5,5 +5,7 @@
 // names. From there on they are started, followed and cancelled with a runtime.Client like any other, and
 // runtime.Instance.States tells what each state was given and gave. An instance keeps the definition that it started with.
 //
-// The package is an interpreter: it stores nothing but through the runtime, and must not know any database.
+// The package is an interpreter: the runtime records each state, function call and wait in the instance's history.
+// Beside that it uses the store itself to route events. It keeps subscriptions there, which say which instance waits for
+// which event, and a Router puts events straight into instances' inboxes. It must not know which database the store is.
 package serverless

@@ -8,11 +8,8 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/sagagen/saga/internal/attempt"
-	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
-	"github.com/sagagen/saga/internal/payload"
-	"github.com/sagagen/saga/internal/worker"
+	"github.com/sagagen/saga/internal/interpreter"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/serverless/internal/call"
 	"github.com/sagagen/saga/serverless/internal/cloudevent"
@@ -26,13 +23,13 @@ import (
 // if the worker has one of those names, or if Check finds anything but a missing subflow: that may be written in Go, or
 // be another worker's, and so is only logged.
 func (d *Definitions) Register(w *runtime.Worker) error {
-	core, problems := worker.Open((*worker.Worker)(w)), d.unmet()
-	workflows := make([]*worker.Workflow, len(d.set.Workflows))
+	host, problems := interpreter.HostOf(w), d.unmet()
+	workflows := make([]interpreter.Workflow, len(d.set.Workflows))
 	for i, wf := range d.set.Workflows {
 		var err error
-		if core.Lookup(wf.ID) != nil {
+		if host.Has(wf.ID) {
 			problems = append(problems, wf.At.Problemf("the worker already has a workflow %q", wf.ID))
-		} else if workflows[i], err = d.workflow(core, wf); err != nil {
+		} else if workflows[i], err = d.workflow(host, wf); err != nil {
 			problems = append(problems, wf.At.Problemf("%v", err))
 		}
 	}
@@ -40,10 +37,11 @@ func (d *Definitions) Register(w *runtime.Worker) error {
 		return err
 	}
 	for i, wf := range d.set.Workflows {
-		switch core.Register(workflows[i]); {
+		host.Register(workflows[i])
+		switch {
 		case wf.Schedule == nil || d.noSchedules:
 		case wf.StartEvents() != nil: // instances would pile up, and each would take the next event
-			core.Logger.Warn("saga: a definition that events start is not also started by its schedule", "at", wf.Schedule.At.String())
+			host.Logger.Warn("saga: a definition that events start is not also started by its schedule", "at", wf.Schedule.At.String())
 		default:
 			if err := declare(w, wf); err != nil {
 				problems = append(problems, wf.Schedule.At.Problemf("%v", err))
@@ -51,25 +49,25 @@ func (d *Definitions) Register(w *runtime.Worker) error {
 		}
 	}
 	for _, t := range d.foreignTargets() {
-		if core.Lookup(t.Workflow) == nil {
-			core.Logger.Warn("saga: a definition names a workflow that this worker does not have, and will wait for one that does",
+		if !host.Has(t.Workflow) {
+			host.Logger.Warn("saga: a definition names a workflow that this worker does not have, and will wait for one that does",
 				"workflow", t.Workflow, "at", t.At.String())
 		}
 	}
 	return asError(problems)
 }
 
-func (d *Definitions) workflow(core *worker.Core, wf *model.Workflow) (registered *worker.Workflow, err error) {
-	runner := &call.Runner{Secret: d.lookUpSecret, Resolve: func(job *call.Job) (call.Handler, error) { return d.resolve(job, core.Logger) }}
-	registered = &worker.Workflow{Name: wf.ID, Input: reflect.TypeFor[json.RawMessage](), EventTypes: map[string]reflect.Type{}}
+func (d *Definitions) workflow(host interpreter.Host, wf *model.Workflow) (registered interpreter.Workflow, err error) {
+	runner := &call.Runner{Secret: d.lookUpSecret, Resolve: func(job *call.Job) (call.Handler, error) { return d.resolve(job, host.Logger) }}
+	registered = interpreter.Workflow{Name: wf.ID, EventTypes: map[string]reflect.Type{}}
 	for _, f := range wf.Called() {
 		if f.Expr == nil {
-			registered.Handlers = append(registered.Handlers, worker.Handler{Names: []string{f.Name}, Policy: firstPolicy(wf, f), Body: runner.Body})
+			registered.Handlers = append(registered.Handlers, interpreter.Handler{Names: []string{f.Name}, Policy: firstPolicy(wf, f), Body: runner.Body})
 		}
 	}
 	// The fallback runs the interpreter's own steps, and the functions that only the definitions of older instances have.
-	own := map[string]attempt.Body{interp.SubscribeStep: subscriber(core), interp.ProduceStep: d.produce}
-	registered.Fallback = func(ctx context.Context, args *attempt.Args) (any, error) {
+	own := map[string]interpreter.Body{interp.SubscribeStep: subscriber(host), interp.ProduceStep: d.produce}
+	registered.Fallback = func(ctx context.Context, args *interpreter.Args) (any, error) {
 		if body := own[args.Handler()]; body != nil {
 			return body(ctx, args)
 		}
@@ -80,7 +78,7 @@ func (d *Definitions) workflow(core *worker.Core, wf *model.Workflow) (registere
 			registered.EventTypes[name] = reflect.TypeFor[jq.Value]()
 		}
 	}
-	registered.Run, err = d.interpreter(wf)
+	registered.Run, err = d.workflowFunction(wf)
 	return registered, err
 }
 
@@ -96,9 +94,9 @@ func firstPolicy(wf *model.Workflow, f *model.Function) (p history.Policy) {
 	return p
 }
 
-// interpreter returns the workflow's function. The runs that have today's definition share one decoded copy of it, and
+// workflowFunction returns the workflow's function. The runs that have today's definition share one decoded copy of it, and
 // so its compiled expressions.
-func (d *Definitions) interpreter(wf *model.Workflow) (func(engine.Context, payload.Value) (payload.Value, error), error) {
+func (d *Definitions) workflowFunction(wf *model.Workflow) (func(runtime.Context, json.RawMessage) (any, error), error) {
 	pinned := interp.Pinned{Workflow: wf, CompensateOnError: d.compensateOnError, Listeners: map[string]bool{}}
 	for _, t := range wf.Targets() {
 		if child := d.set.Find(t.Workflow); child != nil && len(child.Events)+len(child.Targets()) > 0 {
@@ -110,41 +108,32 @@ func (d *Definitions) interpreter(wf *model.Workflow) (func(engine.Context, payl
 		return nil, err
 	}
 	shared := &interp.Pinned{}
-	return func(ctx engine.Context, input payload.Value) (payload.Value, error) {
-		var (
-			stored json.RawMessage
-			in     interp.Input
-		)
-		engine.Pin(ctx, func() (any, error) { return today, nil }, &stored)
+	return func(ctx runtime.Context, input json.RawMessage) (any, error) {
 		def := shared
-		if !bytes.Equal(stored, today) {
+		if stored := interpreter.Pin(ctx, today); !bytes.Equal(stored, today) {
 			def = &interp.Pinned{}
-			engine.Decode(ctx, "the definition of "+wf.ID, payload.Value{JSON: stored}, def)
+			interpreter.Decode(ctx, "the definition of "+wf.ID, stored, def)
 		}
-		// A definition takes any JSON, whatever type wrote it.
-		engine.Decode(ctx, "the input of "+wf.ID, payload.Value{JSON: input.JSON}, &in)
-		output, err := interp.Run(runtime.Context(ctx), def, in)
-		if err != nil {
-			return payload.Value{}, err
-		}
-		return engine.Encode(ctx, "the output of "+wf.ID, output)
+		var in interp.Input
+		interpreter.Decode(ctx, "the input of "+wf.ID, input, &in)
+		return interp.Run(ctx, def, in)
 	}, json.Unmarshal(today, shared)
 }
 
-func subscriber(core *worker.Core) attempt.Body {
-	return func(ctx context.Context, args *attempt.Args) (any, error) {
+func subscriber(host interpreter.Host) interpreter.Body {
+	return func(ctx context.Context, args *interpreter.Args) (any, error) {
 		var change correlate.Change
 		if args.Params(&change); args.Err() != nil {
 			return nil, args.Err()
 		}
-		return nil, change.Apply(ctx, core.Store, runtime.Step(ctx).InstanceID)
+		return nil, change.Apply(ctx, host.Store, runtime.Step(ctx).InstanceID)
 	}
 }
 
 var errNoSink = errors.New("there is no sink; give --sink, or in Go WithSink or WithSinkURL")
 
 // produce gives the event the step's key for its id, so that a receiver can tell a repeat.
-func (d *Definitions) produce(ctx context.Context, args *attempt.Args) (any, error) {
+func (d *Definitions) produce(ctx context.Context, args *interpreter.Args) (any, error) {
 	var e cloudevent.Event
 	if args.Params(&e); d.sink == nil {
 		return nil, args.Unfit(fmt.Errorf("an event cannot be produced: %w", errNoSink))

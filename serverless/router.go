@@ -8,9 +8,9 @@ import (
 	"net/http"
 
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/interpreter"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/internal/storage"
-	"github.com/sagagen/saga/internal/worker"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/serverless/internal/cloudevent"
 	"github.com/sagagen/saga/serverless/internal/correlate"
@@ -23,9 +23,9 @@ type Router struct{ router correlate.Router }
 
 // Router returns a router with the store and the codecs of w, which need not be running.
 func (d *Definitions) Router(w *runtime.Worker) *Router {
-	core := worker.Open((*worker.Worker)(w))
+	host := interpreter.HostOf(w)
 	return &Router{correlate.Router{
-		Store: core.Store, Codecs: core.Codecs, Client: w.Client(), Workflows: d.set.Workflows,
+		Store: host.Store, Codecs: host.Codecs, Client: w.Client(), Workflows: d.set.Workflows,
 		StartInput: interp.Input{Carried: interp.Carried{Triggered: true}},
 	}}
 }

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 
-	"github.com/sagagen/saga/internal/attempt"
+	"github.com/sagagen/saga/internal/interpreter"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/serverless/internal/jq"
 	"github.com/sagagen/saga/serverless/internal/model"
@@ -23,7 +23,7 @@ type Runner struct {
 
 // Body is the step's body. What the worker lacks is no failure of the function, and must start no compensation: it
 // makes the instance stuck.
-func (r *Runner) Body(ctx context.Context, args *attempt.Args) (any, error) {
+func (r *Runner) Body(ctx context.Context, args *interpreter.Args) (any, error) {
 	var (
 		data jq.Value
 		job  Job
@@ -88,10 +88,10 @@ func try(ctx context.Context, handler Handler, request *Request) (result any, er
 func (j *Job) judge(ctx context.Context, err error, v *vault) error {
 	failure := model.FailureOf(err)
 	stored := v.redactFailure(failure)
-	if errors.As(err, new(*attempt.Final)) || j.Retry == nil || !j.Retry.Covers(failure.Code, failure.Message) {
+	if errors.As(err, new(*interpreter.Final)) || j.Retry == nil || !j.Retry.Covers(failure.Code, failure.Message) {
 		return runtime.NonRetryable(stored)
 	}
-	if delayed, ok := errors.AsType[*attempt.Delayed](err); ok {
+	if delayed, ok := errors.AsType[*interpreter.Delayed](err); ok {
 		return runtime.RetryAfter(stored, delayed.Delay)
 	}
 	return runtime.RetryAfter(stored, j.Retry.Wait(runtime.Step(ctx).Attempt, 2*rand.Float64()-1))

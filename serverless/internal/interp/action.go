@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sagagen/saga/internal/engine"
+	"github.com/sagagen/saga/internal/interpreter"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/serverless/internal/call"
 	"github.com/sagagen/saga/serverless/internal/jq"
@@ -117,7 +117,7 @@ func (r *run) function(ctx runtime.Context, a *model.Action, in input) (result a
 func (r *run) step(ctx runtime.Context, job *call.Job, data any) (any, error) {
 	var result jq.Value
 	v := r.current
-	err := engine.Step(engine.Context(ctx), engine.StepCall{
+	err := interpreter.Step(ctx, interpreter.StepCall{
 		Name: job.Function.Name, Policy: job.Policy(), Params: []any{data, job}, Join: true,
 		Started: func(key string) {
 			// A foreach may have thousands, and each call of its compensation would store them all.

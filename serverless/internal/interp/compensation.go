@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/interpreter"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/serverless/internal/call"
 )
@@ -22,26 +23,26 @@ func (r *run) compensate(ctx runtime.Context, cause error) (err error) {
 	for i, v := range visits {
 		names[i] = v.Name
 	}
-	if mark(ctx, history.RollbackStarted, "", names, cause) != nil {
-		_ = mark(ctx, history.RollbackStarted, "", nil, cause) // a mark with no value always fits, here and below
+	if interpreter.Mark(ctx, history.RollbackStarted, "", names, cause) != nil {
+		_ = interpreter.Mark(ctx, history.RollbackStarted, "", nil, cause) // a mark with no value always fits, here and below
 	}
 
 	base, entered, failure := r.background.base, r.entered, r.failure
 	r.background.base = ctx
 	for _, v := range visits {
-		_ = mark(ctx, history.RollbackStepStarted, v.Name, nil, nil)
+		_ = interpreter.Mark(ctx, history.RollbackStepStarted, v.Name, nil, nil)
 		r.undoing, r.entered = &call.Forward{State: v.Name, Keys: append([]string{}, v.keys...)}, 0
 		_, err = r.flow(ctx, v.CompensatedBy)
 		if r.background.finish(ctx); err != nil {
-			_ = mark(ctx, history.RollbackStepErrored, v.Name, nil, err)
+			_ = interpreter.Mark(ctx, history.RollbackStepErrored, v.Name, nil, err)
 			break
 		}
-		_ = mark(ctx, history.RollbackStepCompleted, v.Name, nil, nil)
+		_ = interpreter.Mark(ctx, history.RollbackStepCompleted, v.Name, nil, nil)
 	}
 	r.background.base, r.entered, r.failure, r.undoing = base, entered, failure, nil
 	if err != nil {
-		_ = mark(ctx, history.RollbackErrored, "", nil, err)
+		_ = interpreter.Mark(ctx, history.RollbackErrored, "", nil, err)
 		return err
 	}
-	return mark(ctx, history.RollbackCompleted, "", nil, nil)
+	return interpreter.Mark(ctx, history.RollbackCompleted, "", nil, nil)
 }

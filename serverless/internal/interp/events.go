@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/interpreter"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/serverless/internal/cloudevent"
 	"github.com/sagagen/saga/serverless/internal/correlate"
@@ -121,8 +121,8 @@ func (r *run) produce(ctx runtime.Context, p *model.Production, own, visible any
 		}
 	}
 	v := r.current
-	step := engine.StepCall{Name: ProduceStep, Policy: producePolicy, Params: []any{e}, Join: true, Started: func(string) { v.acted = true }}
-	if err := engine.Step(engine.Context(ctx), step, nil); err != nil {
+	step := interpreter.StepCall{Name: ProduceStep, Policy: producePolicy, Params: []any{e}, Join: true, Started: func(string) { v.acted = true }}
+	if err := interpreter.Step(ctx, step, nil); err != nil {
 		return fmt.Errorf("event %q: %w", def.Name, err)
 	}
 	return nil

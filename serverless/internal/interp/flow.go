@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/interpreter"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/serverless/internal/jq"
 	"github.com/sagagen/saga/serverless/internal/model"
@@ -64,7 +64,7 @@ func (r *run) admit(ctx runtime.Context) error {
 
 // visit runs a state, records it, and returns its way out, which may be a handler's.
 func (r *run) visit(ctx runtime.Context, s *model.State) (exit *model.Exit, err error) {
-	if err := mark(ctx, history.StateEntered, s.Name, jq.Value{V: r.data}, nil); err != nil {
+	if err := interpreter.Mark(ctx, history.StateEntered, s.Name, jq.Value{V: r.data}, nil); err != nil {
 		return nil, &StateError{s.Name, err}
 	}
 	v := &visit{State: s}
@@ -86,12 +86,12 @@ func (r *run) visit(ctx runtime.Context, s *model.State) (exit *model.Exit, err 
 		r.data, err = r.filter(ctx, s.Output)
 	}
 	if err == nil {
-		err = mark(ctx, history.StateExited, s.Name, jq.Value{V: r.data}, nil)
+		err = interpreter.Mark(ctx, history.StateExited, s.Name, jq.Value{V: r.data}, nil)
 	}
 	if err == nil {
 		return exit, nil
 	}
-	_ = mark(ctx, history.StateExited, s.Name, nil, err) // a mark with no value always fits
+	_ = interpreter.Mark(ctx, history.StateExited, s.Name, nil, err) // a mark with no value always fits
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
@@ -106,10 +106,6 @@ func (r *run) visit(ctx runtime.Context, s *model.State) (exit *model.Exit, err 
 		}
 	}
 	return nil, r.failure
-}
-
-func mark(ctx runtime.Context, kind history.Kind, name string, value any, cause error) error {
-	return engine.Mark(engine.Context(ctx), kind, name, value, cause)
 }
 
 // filter leaves the data as it is if the expression selects nothing, or fails.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sagagen/saga/internal/engine"
+	"github.com/sagagen/saga/internal/interpreter"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/serverless/internal/cloudevent"
 	"github.com/sagagen/saga/serverless/internal/correlate"
@@ -107,7 +107,7 @@ func (r *run) receive(ctx runtime.Context, names []string) (failure error) {
 	for i, name := range names {
 		futures[i] = runtime.Go(race, func(ctx runtime.Context) (none struct{}, _ error) {
 			var payload jq.Value
-			if err := engine.Wait(engine.Context(ctx), engine.WaitCall{Name: name}, &payload); err == nil {
+			if err := interpreter.Wait(ctx, name, &payload); err == nil {
 				r.mail.put(r.letter(name, payload.V))
 			} else if ctx.Err() == nil {
 				failure = err

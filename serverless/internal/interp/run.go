@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"maps"
 
-	"github.com/sagagen/saga/internal/engine"
+	"github.com/sagagen/saga/internal/interpreter"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/serverless/internal/call"
 	"github.com/sagagen/saga/serverless/internal/correlate"
@@ -104,7 +104,7 @@ func (r *run) continuation(ctx runtime.Context, c *model.Continuation) (next, er
 	if c.Workflow == r.ID {
 		in.Claim = r.mail.claim
 	}
-	if next = engine.Continue(engine.Context(ctx), c.Workflow, "", in); errors.Is(next, runtime.ErrTooLarge) {
+	if next = interpreter.Continue(ctx, c.Workflow, in); errors.Is(next, runtime.ErrTooLarge) {
 		return nil, next
 	}
 	return next, nil

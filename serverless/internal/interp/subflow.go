@@ -3,7 +3,7 @@ package interp
 import (
 	"fmt"
 
-	"github.com/sagagen/saga/internal/engine"
+	"github.com/sagagen/saga/internal/interpreter"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/serverless/internal/jq"
 	"github.com/sagagen/saga/serverless/internal/model"
@@ -15,13 +15,13 @@ func (r *run) subflow(ctx runtime.Context, a *model.Action, data any) (result an
 		return nil, err
 	}
 	r.current.acted = true
-	c := engine.ChildCall{Name: a.Subflow.Workflow, Input: Input{Data: data}, Detached: a.Outlives}
+	c := interpreter.ChildCall{Name: a.Subflow.Workflow, Input: Input{Data: data}, Detached: a.Outlives}
 	if r.Listeners[c.Name] {
 		c.Input = Input{Data: data, Carried: Carried{Known: r.mail.known}}
 	}
 	switch {
 	case a.Outlives:
-		return nil, engine.Child(engine.Context(ctx), c, nil)
+		return nil, interpreter.Child(ctx, c, nil)
 	case a.Async:
 		r.background.start(r.background.subflows(), func(ctx runtime.Context) error {
 			_, err := child(ctx, c)
@@ -38,13 +38,13 @@ func (r *run) subflow(ctx runtime.Context, a *model.Action, data any) (result an
 
 // child waits for a child to end, also when it is cut off: the scope cancels it, and waits while it compensates. One that
 // has ended by itself is committed, since only compensatedBy says how to undo it.
-func child(ctx runtime.Context, c engine.ChildCall) (any, error) {
+func child(ctx runtime.Context, c interpreter.ChildCall) (any, error) {
 	var (
 		result  jq.Value
 		failure error
 	)
 	_ = runtime.Scope(ctx, func(ctx runtime.Context) error { // it returns failure, or nil
-		if failure = engine.Child(engine.Context(ctx), c, &result); failure != nil && ctx.Err() != nil {
+		if failure = interpreter.Child(ctx, c, &result); failure != nil && ctx.Err() != nil {
 			return failure
 		}
 		runtime.Commit(runtime.WithoutCancel(ctx))

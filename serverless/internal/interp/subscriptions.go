@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/interpreter"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/serverless/internal/cloudevent"
 	"github.com/sagagen/saga/serverless/internal/correlate"
@@ -23,8 +23,8 @@ func change(ctx runtime.Context, c correlate.Change) error {
 	if len(c.Add)+len(c.Remove) == 0 {
 		return nil
 	}
-	step := engine.StepCall{Name: SubscribeStep, Policy: subscribePolicy, Params: []any{c}}
-	return engine.Step(engine.Context(runtime.WithoutCancel(ctx)), step, nil)
+	step := interpreter.StepCall{Name: SubscribeStep, Policy: subscribePolicy, Params: []any{c}}
+	return interpreter.Step(runtime.WithoutCancel(ctx), step, nil)
 }
 
 // without returns those of the entries that are not among the others.

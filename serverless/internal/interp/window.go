@@ -3,7 +3,7 @@ package interp
 import (
 	"time"
 
-	"github.com/sagagen/saga/internal/worker"
+	"github.com/sagagen/saga/internal/interpreter"
 	"github.com/sagagen/saga/runtime"
 )
 
@@ -17,7 +17,7 @@ type Window struct {
 // await reports whether the firing is within the bounds. An interval fires at multiples of itself since 1970, so one that
 // counts from its own start waits out the difference.
 func (w *Window) await(ctx runtime.Context) (bool, error) {
-	fired, err := time.Parse(time.RFC3339, ctx.Metadata()[worker.ScheduledAtKey])
+	fired, err := time.Parse(time.RFC3339, ctx.Metadata()[interpreter.ScheduledAtKey])
 	if err != nil { // no schedule has started it
 		return true, nil
 	}

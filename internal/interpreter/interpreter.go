@@ -1,0 +1,114 @@
+// Package interpreter is the one seam between the core and code that runs workflows from definitions, such as package
+// serverless. It is to an interpreter what package gen is to generated code, but it is untyped, and adds what a workflow
+// that compensates by itself needs: marks, and steps that are awaited when they are cancelled. Timers, coroutines and
+// scopes come from package runtime, as they do for any workflow. It must not know any language of definitions.
+package interpreter
+
+import (
+	"encoding/json"
+	"log/slog"
+	"reflect"
+
+	"github.com/sagagen/saga/internal/attempt"
+	"github.com/sagagen/saga/internal/engine"
+	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/payload"
+	"github.com/sagagen/saga/internal/storage/hub"
+	"github.com/sagagen/saga/internal/worker"
+	"github.com/sagagen/saga/runtime"
+)
+
+// The types of the core that an interpreter fills in or reads.
+type (
+	StepCall  = engine.StepCall  // a call of a step
+	ChildCall = engine.ChildCall // a call of a child workflow
+	Handler   = worker.Handler   // a step's Body under its name
+	Body      = attempt.Body     // makes one attempt at a step
+	Args      = attempt.Args     // the stored arguments of an attempt
+	Final     = attempt.Final    // what runtime.NonRetryable wraps an error in
+	Delayed   = attempt.Delayed  // what runtime.RetryAfter wraps an error in
+)
+
+// ScheduledAtKey is the key of the metadata that holds, in RFC 3339, the time for which a schedule started an instance.
+const ScheduledAtKey = worker.ScheduledAtKey
+
+// Workflow is a definition that is ready to run.
+type Workflow struct {
+	Name string
+	// Run is the workflow's function. It takes any JSON as its input, whatever type wrote it.
+	Run        func(ctx runtime.Context, input json.RawMessage) (output any, err error)
+	EventTypes map[string]reflect.Type
+	Handlers   []Handler
+	// Fallback runs the steps that have no handler. Operators are not shown those.
+	Fallback Body
+}
+
+// Host is what an interpreter may use of a worker.
+type Host struct {
+	Store  *hub.Hub
+	Codecs []history.Codec
+	Logger *slog.Logger
+	core   *worker.Core
+}
+
+// HostOf returns w as a Host.
+func HostOf(w *runtime.Worker) Host {
+	core := worker.Open((*worker.Worker)(w))
+	return Host{Store: core.Store, Codecs: core.Codecs, Logger: core.Logger, core: core}
+}
+
+// Has reports whether the worker has a workflow with this name or alias.
+func (h Host) Has(workflow string) bool { return h.core.Lookup(workflow) != nil }
+
+// Register adds a workflow to the worker. It panics if the worker has one of that name.
+func (h Host) Register(wf Workflow) {
+	registered := &worker.Workflow{
+		Name: wf.Name, Input: reflect.TypeFor[json.RawMessage](), EventTypes: wf.EventTypes, Handlers: wf.Handlers, Fallback: wf.Fallback,
+	}
+	registered.Run = func(ctx engine.Context, input payload.Value) (payload.Value, error) {
+		output, err := wf.Run(runtime.Context(ctx), input.JSON)
+		if err != nil {
+			return payload.Value{}, err
+		}
+		return engine.Encode(ctx, "the output of "+wf.Name, output)
+	}
+	h.core.Register(registered)
+}
+
+// Pin records today's definition in a new run, and returns the definition that the run has recorded. A run thus keeps
+// the one that it started with.
+func Pin(ctx runtime.Context, today json.RawMessage) (recorded json.RawMessage) {
+	engine.Pin(engine.Context(ctx), func() (any, error) { return today, nil }, &recorded)
+	return recorded
+}
+
+// Decode decodes stored JSON, which what names in messages. If it does not fit, the run is stuck and Decode does not return.
+func Decode(ctx runtime.Context, what string, stored json.RawMessage, ptr any) {
+	engine.Decode(engine.Context(ctx), what, payload.Value{JSON: stored}, ptr)
+}
+
+// Step runs a step and decodes its output into out.
+func Step(ctx runtime.Context, s StepCall, out any) error {
+	return engine.Step(engine.Context(ctx), s, out)
+}
+
+// Wait waits for an event, with no timeout, and decodes it into out.
+func Wait(ctx runtime.Context, event string, out any) error {
+	return engine.Wait(engine.Context(ctx), engine.WaitCall{Name: event}, out)
+}
+
+// Child runs a child workflow and decodes its output into out. For a detached one it waits only until it exists.
+func Child(ctx runtime.Context, c ChildCall, out any) error {
+	return engine.Child(engine.Context(ctx), c, out)
+}
+
+// Mark records, for those who read the history, that the workflow enters or leaves a state, or how far it is with its own
+// compensation. It fails only if the value cannot be stored.
+func Mark(ctx runtime.Context, kind history.Kind, name string, value any, cause error) error {
+	return engine.Mark(engine.Context(ctx), kind, name, value, cause)
+}
+
+// Continue returns the error that ends this run and starts another, of the named workflow.
+func Continue(ctx runtime.Context, workflow string, input any) error {
+	return engine.Continue(engine.Context(ctx), workflow, "", input)
+}
