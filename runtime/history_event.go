@@ -111,7 +111,7 @@ type HistoryEvent struct {
 func newHistoryEvent(id string, state *engine.State, e *history.Event) (HistoryEvent, bool) {
 	out := HistoryEvent{
 		Kind: EventKind(e.Kind.String()), Time: e.Time, InstanceID: id, Workflow: state.Start.Name,
-		Run: state.Start.N, Metadata: state.Start.Metadata, Began: state.Start.Time,
+		Run: state.Start.Run(), Metadata: state.Start.Metadata, Began: state.Start.Time,
 		Attempt: e.Attempt, Due: e.Due, Payload: e.Payload, Err: e.Err.AsError(),
 	}
 	if e.Flags.Has(history.Marked) {

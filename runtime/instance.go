@@ -160,8 +160,8 @@ func describe(r *instance.Run) Instance {
 		inst.Err = r.Flaw
 		return inst
 	}
-	inst.Run, inst.Metadata, inst.Input, inst.States = s.Start.N, s.Start.Metadata, s.Start.Payload, visitsOf(r)
-	inst.ConcurrencyKey, inst.Priority = s.Start.Lane, s.Start.Priority
+	inst.Run, inst.Metadata, inst.Input, inst.States = s.Start.Run(), s.Start.Metadata, s.Start.Payload, visitsOf(r)
+	inst.ConcurrencyKey, inst.Priority = s.Start.ConcurrencyKey, s.Start.Priority
 	inst.Unresolved, inst.Published, inst.Err = s.Unresolved(), s.Published, s.Failure().AsError()
 	if ending := r.Ending(); ending != nil {
 		inst.Output, inst.Err, inst.Rollback = ending.Output.JSON, causeOf(ending), newRollbackResult(ending.Rollback)

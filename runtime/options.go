@@ -64,7 +64,7 @@ func StartAt(t time.Time) StartOption { return option.At{Time: t} }
 // WithConcurrencyKey makes the workflow's concurrency limit count only the instances that have this key, such as an
 // account. With concurrency=1, those of one priority run strictly in the order of their starts. A key has 1 to 255
 // bytes, and a codec does not cover it.
-func WithConcurrencyKey(key string) StartOption { return option.Lane(key) }
+func WithConcurrencyKey(key string) StartOption { return option.ConcurrencyKey(key) }
 
 // WithPriority puts an instance ahead of those with a lower priority that wait in the same line: under a concurrency
 // limit, or a rate of up to 50 a second. The default is 0.

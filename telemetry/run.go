@@ -67,7 +67,7 @@ func (r *reporter) ended(ctx context.Context, id string, state *engine.State, en
 		return
 	}
 
-	opts := []trace.SpanStartOption{trace.WithAttributes(labels...), trace.WithAttributes(instanceKey.String(text(id)), runKey.Int(start.N))}
+	opts := []trace.SpanStartOption{trace.WithAttributes(labels...), trace.WithAttributes(instanceKey.String(text(id)), runKey.Int(start.Run()))}
 	var reopened time.Time
 	if rollback != "none" || end.Kind == history.WorkflowTerminated {
 		reopened = r.reopenedAt(ctx, id)

@@ -64,7 +64,7 @@ func (m *Machine) TimedOut(id AttemptID, now time.Time) {
 	}
 	if m.end == nil && (!id.Undo || o.wanted(true)) {
 		err := history.Errorf("%w: %s took longer than %s", ErrAttemptTimeout, a.Handler, a.Timeout)
-		m.attemptFailed(o, id, Outcome{Err: err}, history.Stray.If(!id.Undo && o.Undo != ""))
+		m.attemptFailed(o, id, Outcome{Err: err}, history.StillRunning.If(!id.Undo && o.Undo != ""))
 	}
 }
 

@@ -82,7 +82,7 @@ func (s *State) applyToRun(e *history.Event) error {
 				s.backoffSince = e.Time
 			}
 		}
-		s.Stuck, s.ownerLost = e, s.ownerLost || e.Flags.Has(history.Stray)
+		s.Stuck, s.ownerLost = e, s.ownerLost || e.Flags.Has(history.StillRunning)
 	case history.WorkflowRecovered:
 		// Time spent stuck does not count towards the timeout, or the fix would be what triggers the rollback.
 		if s.Stuck != nil && !s.deadline.IsZero() {
@@ -165,7 +165,7 @@ func (s *State) close(o *op) {
 
 func (s *State) applyToOp(o *op, e *history.Event) error {
 	o.tries.last = max(o.tries.last, e.Attempt)
-	if e.Flags.Has(history.Stray) {
+	if e.Flags.Has(history.StillRunning) {
 		if o.strays++; o.cancel == nil {
 			o.strayAt = e.Time
 		} else if o.strayAt.Before(o.cancel.Time) {

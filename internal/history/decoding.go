@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -43,13 +44,15 @@ func Decode(events []Event, data []byte, codecs []Codec) ([]Event, error) {
 	secrets, err := unseal(r.data, applied, codecs)
 	if err != nil {
 		for i := old; i < len(events); i++ {
-			if events[i].Payload, events[i].Stamp = nil, ""; events[i].Err != nil {
+			events[i].Payload, events[i].Stamp = nil, ""
+			if events[i].Err != nil {
 				events[i].Err = &Error{Message: "(an error that only its codec can read)"}
 			}
 		}
 		return events, fmt.Errorf("%w: %w", ErrSealed, err)
 	}
-	if r = (reader{data: secrets}); !r.secrets(events[old:]) {
+	r = reader{data: secrets}
+	if !r.secrets(events[old:]) {
 		return events[:old], errDamaged
 	}
 	return events, nil
@@ -62,23 +65,21 @@ func unseal(data []byte, applied []string, codecs []Codec) ([]byte, error) {
 			return nil, fmt.Errorf("they were written with the codec %q; pass it to WithCodec", name)
 		}
 		var err error
-		if data, err = guard(codecs[i].Decode, data); err != nil {
+		if data, err = callCodec(codecs[i].Decode, data); err != nil {
 			return nil, fmt.Errorf("codec %s: %w", name, err)
 		}
 	}
 	return data, nil
 }
 
-// reader returns zero values after its first error.
+// reader decodes what a writer has encoded. It keeps its first error, and returns zero values from then on.
 type reader struct {
 	data []byte
 	err  error
 }
 
 func (r *reader) fail(err error) {
-	if r.data = nil; r.err == nil {
-		r.err = err
-	}
+	r.data, r.err = nil, cmp.Or(r.err, err)
 }
 
 func (r *reader) uint() int {
@@ -101,7 +102,7 @@ func (r *reader) int() int64 {
 	return n
 }
 
-// count reads a number of things that each take at least a byte.
+// count reads the length of a list. Each element takes at least a byte, so a length beyond the data's is damage.
 func (r *reader) count() int {
 	n := r.uint()
 	if n > len(r.data) {
@@ -127,10 +128,11 @@ func (r *reader) policy() Policy {
 	}
 }
 
-// stampToFill stands in an event for the stamp that its append's secrets hold.
+// stampToFill is an event's Stamp until the real one has been read from the secrets.
 const stampToFill = "?"
 
-// event leaves an empty Payload, an empty Err and stampToFill for secrets to replace.
+// event reads one event, and returns its time. The secrets come later in the append, so an event that has a payload, an
+// error or a stamp gets a placeholder for each, which [reader.secrets] replaces.
 func (r *reader) event(e *Event, last int64) int64 {
 	kind, mask, at := r.uint(), r.uint(), last+r.int()
 	e.Kind, e.Time = Kind(kind), time.UnixMicro(at).UTC()
@@ -138,7 +140,7 @@ func (r *reader) event(e *Event, last int64) int64 {
 		r.fail(fmt.Errorf("it has an event (kind %d) from a newer version: upgrade saga", kind))
 	}
 	for rest := mask; rest != 0 && r.err == nil; rest &= rest - 1 {
-		switch rest & -rest {
+		switch rest & -rest { // the lowest bit that is left
 		case hasOp:
 			e.Op = r.uint()
 		case hasPayload:
@@ -170,8 +172,8 @@ func (r *reader) event(e *Event, last int64) int64 {
 			e.Instance = r.string()
 		case hasLink:
 			e.Link = r.string()
-		case hasLane:
-			e.Lane, e.Priority = r.string(), int(r.int())
+		case hasConcurrencyKey:
+			e.ConcurrencyKey, e.Priority = r.string(), int(r.int())
 		case hasStamp:
 			e.Stamp = stampToFill
 		case hasPackage:
@@ -204,7 +206,7 @@ func (r *reader) secrets(events []Event) bool {
 }
 
 // DecodeRun returns the events of the last run in the appends, the first of which has number first. It reads all that
-// it can, and returns the first error, preferring one that lost events to ErrSealed.
+// it can, and returns the first error. ErrSealed loses no events, so it is returned only if there is no other error.
 func DecodeRun(appends [][]byte, first int64, codecs []Codec) (events []Event, err error) {
 	events = make([]Event, 0, 2*len(appends)+2)
 	for i, data := range appends {

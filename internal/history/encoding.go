@@ -11,11 +11,11 @@ import (
 	"sync"
 )
 
-// An append is, in order:
+// An append is the events of one write, encoded as one row of a history. It has, in order:
 //
 //	version    one byte
 //	codecs     a count, then the name of each codec that was applied to the secrets, first applied first
-//	events     a count, then for each: its kind, a mask of the fields that it has, and those fields in the mask's order
+//	events     a count, then for each: its kind, a mask of the fields that it has, its time, and those fields in the mask's order
 //	secrets    the payloads, stamps and errors of those events, in the same order
 //	checksum   CRC-32C of all before it, 4 bytes, little-endian
 //
@@ -23,6 +23,7 @@ import (
 // key see what happened, though not with which values.
 const formatVersion = 1
 
+// The bits of an event's mask.
 const (
 	hasOp = 1 << iota
 	hasPayload
@@ -39,8 +40,9 @@ const (
 	hasInstance
 	hasLink
 	hasMetadata
-	hasLane
-	// Format 2 adds the rest. Format 1 refuses an append that has one, and asks for an upgrade.
+	hasConcurrencyKey
+	// The rest were added later, under the same formatVersion. A program that does not know a bit refuses the append,
+	// and asks for an upgrade.
 	hasStamp
 	hasPackage
 	hasAcceptance
@@ -49,7 +51,7 @@ const (
 
 var crcTable = crc32.MakeTable(crc32.Castagnoli)
 
-// Codec transforms the secrets of an append on their way to and from the store.
+// Codec transforms the secrets of an append, which are its payloads, stamps and errors, on their way to and from the store.
 type Codec interface {
 	Name() string
 	Encode(data []byte) ([]byte, error)
@@ -72,12 +74,12 @@ func Each(list []*Event, events []Event) []*Event {
 	return list
 }
 
-// draft is the two halves of an append while they are written.
+// draft holds the events and the secrets of an append while they are being encoded.
 type draft struct{ body, secrets writer }
 
 var drafts = sync.Pool{New: func() any { return new(draft) }}
 
-// EncodeEach is Encode for events that are not side by side.
+// EncodeEach is Encode for events that are not in one slice.
 func EncodeEach(events []*Event, codecs []Codec) ([]byte, error) {
 	d := drafts.Get().(*draft)
 	defer drafts.Put(d)
@@ -97,7 +99,7 @@ func EncodeEach(events []*Event, codecs []Codec) ([]byte, error) {
 	head.uint(len(codecs))
 	for _, c := range codecs {
 		var err error
-		if secrets, err = guard(c.Encode, secrets); err != nil {
+		if secrets, err = callCodec(c.Encode, secrets); err != nil {
 			return nil, fmt.Errorf("codec %s: %w", c.Name(), err)
 		}
 		head.string(c.Name())
@@ -107,7 +109,8 @@ func EncodeEach(events []*Event, codecs []Codec) ([]byte, error) {
 	return binary.LittleEndian.AppendUint32(out, crc32.Checksum(out, crcTable)), nil
 }
 
-func guard(f func([]byte) ([]byte, error), data []byte) (out []byte, err error) {
+// callCodec turns a panic in a user's codec into an error.
+func callCodec(f func([]byte) ([]byte, error), data []byte) (out []byte, err error) {
 	defer func() {
 		if r := recover(); r != nil {
 			err = fmt.Errorf("panic: %v", r)
@@ -140,11 +143,12 @@ func (w *writer) policy(p Policy) {
 	w.int(int64(p.Timeout))
 }
 
+// fieldsOf returns an event's mask. The conditions are in the order of the bits.
 func fieldsOf(e *Event) (mask int) {
 	for i, has := range [...]bool{
 		e.Op != 0, e.Payload != nil, e.Attempt != 0, e.Name != "", e.Policy != Policy{}, e.Undo != "", e.Err != nil,
 		e.N != 0, e.Flags != 0, !e.Due.IsZero(), e.Key != "", e.Ops != nil, e.Instance != "", e.Link != "",
-		len(e.Metadata) > 0, e.Lane != "" || e.Priority != 0, e.Stamp != "", e.Package != "", e.Accepted != Acceptance{},
+		len(e.Metadata) > 0, e.ConcurrencyKey != "" || e.Priority != 0, e.Stamp != "", e.Package != "", e.Accepted != Acceptance{},
 	} {
 		if has {
 			mask |= 1 << i
@@ -153,14 +157,15 @@ func fieldsOf(e *Event) (mask int) {
 	return mask
 }
 
-// event writes e, with its time in microseconds after last, and returns that time.
+// event writes e. Its time is stored as the microseconds since last, the time of the event before. It returns e's own
+// time, to be the next event's last.
 func (w *writer) event(e *Event, last int64, secrets *writer) int64 {
 	mask, at := fieldsOf(e), e.Time.UnixMicro()
 	w.uint(int(e.Kind))
 	w.uint(mask)
 	w.int(at - last)
 	for rest := mask; rest != 0; rest &= rest - 1 {
-		switch rest & -rest {
+		switch rest & -rest { // the lowest bit that is left
 		case hasOp:
 			w.uint(e.Op)
 		case hasPayload:
@@ -193,8 +198,8 @@ func (w *writer) event(e *Event, last int64, secrets *writer) int64 {
 			w.string(e.Instance)
 		case hasLink:
 			w.string(e.Link)
-		case hasLane:
-			w.string(e.Lane)
+		case hasConcurrencyKey:
+			w.string(e.ConcurrencyKey)
 			w.int(int64(e.Priority))
 		case hasStamp:
 			secrets.string(e.Stamp)

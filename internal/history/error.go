@@ -9,24 +9,25 @@ import (
 	"github.com/sagagen/saga/internal/linked"
 )
 
-// Error is an error as the history keeps it: a tree of links, each with its type's name, its message and its exported
-// fields. errors.Is and errors.As see through it to the types that it was made from, with no registration.
+// Error is an error as the history keeps it: a tree with one node, called a link, for the error and for each error that
+// it wraps. A link has the name of its error's type, its message and its exported fields. errors.Is and errors.As work on
+// a link as on the error that it was made from, and the type need not be registered.
 type Error struct {
 	Type    string `json:"type,omitempty"`
 	Message string `json:"message"`
-	// Fields holds a struct's exported fields by name. Value holds an error that is no struct.
+	// Fields holds a struct's exported fields by name. Value holds the value of an error that is not a struct.
 	Fields map[string]json.RawMessage `json:"fields,omitempty"`
 	Value  json.RawMessage            `json:"value,omitempty"`
-	// Stamps has the stamps of those Fields, and under "" of the Value, that are more than a number, a string or a boolean.
+	// Stamps has the stamp of each of the Fields that is not a number, a string or a boolean. The Value's is under "".
 	Stamps map[string]string `json:"stamps,omitempty"`
-	// Wrapped says which fields hold errors, as indexes into Causes; Held has those that the link did not unwrap to.
+	// A field that holds an error is in Wrapped, as an index into Causes, if Unwrap returns that error. If not, it is in Held.
 	Wrapped map[string]int    `json:"wrapped,omitempty"`
 	Held    map[string]*Error `json:"held,omitempty"`
 	Causes  []*Error          `json:"causes,omitempty"`
 
 	// The rest is only for an error that has an Is method. Matches has the digests of the sentinels for which the method
-	// said yes when the error was captured. Ask says about which others a copy may be asked, and Hidden has the
-	// unexported state that the copy gets.
+	// said yes when the error was captured. For another target the error is rebuilt and its method is called: Ask says
+	// for which targets that can be trusted, and Hidden has the unexported fields that the rebuilt error gets.
 	Matches []string                   `json:"matches,omitempty"`
 	Ask     askable                    `json:"ask,omitempty"`
 	Hidden  map[string]json.RawMessage `json:"hidden,omitempty"`

@@ -22,8 +22,8 @@ type Marker interface {
 	Marked() error
 }
 
-// wellKnown are sentinels that other types claim to be through an Is method. A link that does is stored as wrapping them,
-// which every release understands.
+// wellKnown are the standard sentinels that errors often match through an Is method. An error that matches one is stored
+// as if it wrapped it, because releases that do not know Error.Matches understand that too.
 var wellKnown = []error{
 	context.Canceled, context.DeadlineExceeded, os.ErrDeadlineExceeded, errors.ErrUnsupported,
 	fs.ErrNotExist, fs.ErrExist, fs.ErrPermission,
@@ -42,7 +42,8 @@ func Capture(err error) *Error {
 func describe(err error) *Error { return captureWithinLimit(err, false) }
 
 func captureWithinLimit(err error, findMatches bool) *Error {
-	// Long texts and fields go first and links last, since errors.Is needs the short links at the chain's end.
+	// Each pass that comes out too large halves the length of texts and fields. Links are dropped only when those are
+	// short already, since errors.Is needs the sentinels at the end of the chain.
 	for c := (capture{text: MaxError, links: 256, findMatches: findMatches}); ; c.text /= 2 {
 		if c.text < 128 {
 			c.text, c.links = 128, c.links/2
@@ -62,7 +63,8 @@ func (e *Error) encode() []byte {
 	return data
 }
 
-// capture is what one pass may still use: bytes for each text, and links in all, which also ends a cycle.
+// capture is one pass over an error, with its limits: text is the most bytes that a message or a field may have, and
+// links is how many more links may be stored. The limit on links also ends a cycle of errors.
 type capture struct {
 	text, links int
 	findMatches bool
@@ -173,7 +175,7 @@ func (c *capture) stampedValue(e *Error, key string, v reflect.Value) json.RawMe
 	return encoded.JSON
 }
 
-// relink copies a link that was stored before, within what is left.
+// relink copies a link that was stored before, within the pass's limits.
 func (c *capture) relink(old *Error) *Error {
 	e := &Error{Type: old.Type, Message: c.cut(old.Message), Stamps: old.Stamps, Wrapped: old.Wrapped}
 	e.Matches, e.Ask = c.fitting(old.Matches), old.Ask
@@ -197,7 +199,7 @@ func (c *capture) relink(old *Error) *Error {
 	return e
 }
 
-// parts counts what a link has of its error's state.
+// parts counts the values and errors that a link holds, to tell whether a copy of it has lost any.
 func (e *Error) parts() int {
 	return min(len(e.Value), 1) + len(e.Fields) + len(e.Hidden) + len(e.Held) + len(e.Causes)
 }
@@ -211,7 +213,7 @@ func (c *capture) shortValues(all map[string]json.RawMessage) (short map[string]
 	return short
 }
 
-// cut also makes the text valid UTF-8, so that it is the same before and after it is stored.
+// cut shortens a text to the pass's limit. It also makes the text valid UTF-8, so that it is the same before and after it is stored.
 func (c *capture) cut(text string) string {
 	if len(text) > c.text {
 		text = text[:c.text] + "… (cut)"

@@ -49,7 +49,7 @@ func (c *capture) hiddenError(e *Error, f field, causes []error) {
 	}
 }
 
-// storable returns what is stored of an unexported field, or nil. It goes by the kind, and past any marshaler.
+// storable returns what is stored of an unexported field, or nil. It goes by the field's kind, and ignores any marshaler.
 func storable(f field, message string) any {
 	switch v := f.value; {
 	case v.Kind() == reflect.Uintptr:

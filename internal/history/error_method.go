@@ -19,7 +19,7 @@ type matcher interface {
 	Is(target error) bool
 }
 
-// ask takes a panic for a no. The method may not expect this target, or may rely on a field that a copy lacks.
+// ask calls an Is method, and treats a panic as false. The method may not expect this target, or may rely on a field that a copy lacks.
 func ask(m matcher, target error) (is bool) {
 	defer func() { _ = recover() }()
 	return m.Is(target)
@@ -30,7 +30,7 @@ type askable string
 
 const (
 	// askOwnType allows targets of the error's own type, whose fields such a method compares with its own. It is for a
-	// copy that lacks some state, and is also how links behave that were stored before they had this mark.
+	// copy that lacks some state, and is also how links behave that were stored before Error.Ask existed.
 	askOwnType askable = ""
 	// askAny is for a copy that has all the state of the original.
 	askAny askable = "any"
@@ -62,7 +62,7 @@ func (c *capture) answers(e *Error, original matcher) {
 	}
 }
 
-// fitting returns as many digests as the length of one text allows.
+// fitting returns as many of the digests as fit in the pass's limit for one text.
 func (c *capture) fitting(digests []string) []string {
 	return digests[:min(len(digests), c.text/digestLength)]
 }

@@ -38,7 +38,7 @@ func (e *Error) rebuild(t reflect.Type, extent extent) (v reflect.Value, fits bo
 }
 
 // decode sets v from the link's value that has the key, and reports whether all of it fitted. If not, v gets the parts
-// that do: errors.As has no way to refuse but to deny the type.
+// that do: the only alternative for errors.As would be to say that the type does not match.
 func (e *Error) decode(key string, data json.RawMessage, v reflect.Value) bool {
 	stamp, target := e.Stamps[key], v.Addr().Interface()
 	err := payload.Decode(payload.Value{JSON: data, Stamp: stamp}, target, nil)

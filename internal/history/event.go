@@ -1,7 +1,9 @@
 // Package history is the stored format: the events that make up an instance's history, the errors inside them, and
-// their encoding. It knows nothing of what the events mean to the engine, or of where they are kept.
+// their encoding. It says which fields each [Kind] of event has. It must not know what the engine does about an event, or
+// where events are kept.
 //
-// Numbers and names in this package are on disk. Add to them; never change or reuse one.
+// The numbers of kinds and flags, the names of kinds and the JSON tags are all stored. Add to them, and never change or
+// reuse one.
 package history
 
 import (
@@ -15,11 +17,13 @@ type Event struct {
 	Kind Kind      `json:"kind"`
 	Time time.Time `json:"time"`
 
-	// Op numbers the steps, timers, waits, children, side effects and rollbacks of one run together, from 1.
+	// Op says which operation the event is about. The steps, timers, waits, children, side effects and rollbacks of a run
+	// are numbered together, from 1, in the order in which they start.
 	Op      int    `json:"op,omitempty"`
 	Name    string `json:"name,omitempty"`
 	Attempt int    `json:"attempt,omitempty"`
-	// N is a count or a number whose meaning depends on the kind.
+	// N is a number whose meaning depends on the kind. It is exported only to be encoded: use the constructors and
+	// accessors in numbers.go.
 	N     int       `json:"n,omitempty"`
 	Flags Flags     `json:"flags,omitempty"`
 	Due   time.Time `json:"due,omitzero"`
@@ -29,22 +33,25 @@ type Event struct {
 	Undo       string `json:"undo,omitempty"` // the name of the rollback's handler
 	UndoPolicy Policy `json:"undo_policy,omitzero"`
 
-	Key      string            `json:"key,omitempty"`      // a run's key
+	Key      string            `json:"key,omitempty"`      // a run's key, from which its steps' idempotency keys derive
 	Instance string            `json:"instance,omitempty"` // another instance: a child, or the parent
-	Link     string            `json:"link,omitempty"`     // the key of the parent's run
+	Link     string            `json:"link,omitempty"`     // the Key of the parent's run
 	Metadata map[string]string `json:"metadata,omitempty"`
 
-	// On WorkflowStarted: the key of the workflow's concurrency limit, and the place in its line.
-	Lane     string `json:"lane,omitempty"`
-	Priority int    `json:"priority,omitempty"`
+	// On WorkflowStarted: the key under which the workflow's concurrency limit counts the instance, and its priority
+	// among the instances that await admission.
+	ConcurrencyKey string `json:"lane,omitempty"`
+	Priority       int    `json:"priority,omitempty"`
 
-	// Package is the digest of a Go package's path. On WorkflowStarted and ChildStarted it is the package whose workflow
-	// was meant, if the starter knew. On RunBegan it is that of the code which began the run, if that is another.
+	// Package is the digest of a Go package's path, which tells apart two workflows of the same name. On WorkflowStarted
+	// and ChildStarted it is the package that the starter meant, if the starter knew. On RunBegan it is the package of
+	// the code that began the run, and is set only if that differs from the start's.
 	Package string `json:"package,omitempty"`
-	// Accepted, on EventReceived, is what its sender checked it against.
+	// Accepted, on EventReceived, is the definition that the sender checked the event against.
 	Accepted Acceptance `json:"accepted,omitzero"`
 
-	// These three are what a codec covers. Stamp says what type wrote the payload.
+	// These three hold the user's data, and are the only fields that pass through a codec. Stamp is the fingerprint of
+	// the Go type that wrote the payload.
 	Payload Payload `json:"payload,omitzero"`
 	Stamp   string  `json:"stamp,omitempty"`
 	Err     *Error  `json:"error,omitempty"`
@@ -59,8 +66,9 @@ func (e *Event) SetValue(v payload.Value) { e.Payload, e.Stamp = v.JSON, v.Stamp
 // Acceptance says that an event fitted a workflow's definition when it was sent. It is zero if there was no definition.
 type Acceptance struct {
 	Workflow string `json:"workflow"`
-	// Shape is the fingerprint of the one shape that took the event. It is empty if several did, or if the sender's value
-	// had that very shape. A type that decodes itself can still refuse what its shape has taken.
+	// Shape is the fingerprint of the type in the definition that the event fitted. It is empty if the event fitted
+	// several, or if the sender's value had exactly that shape. A type with its own unmarshaler can still refuse an event
+	// that fits its shape.
 	Shape string `json:"shape,omitempty"`
 }
 
@@ -69,31 +77,33 @@ type Flags uint
 
 // The flags, with the kinds that use them.
 const (
-	// Stray, on a failed attempt: its body had not returned. On WorkflowStuck: a lost worker's may not have.
-	Stray Flags = 1 << iota
-	// OnUndo, on Checkpointed: it is the rollback's, not the step's.
+	// StillRunning, on AttemptErrored and StepErrored: the attempt timed out, and its body had not returned. On
+	// WorkflowStuck: the previous owner was lost, and attempts may still be running there.
+	StillRunning Flags = 1 << iota
+	// OnUndo, on Checkpointed: the checkpoint belongs to the step's rollback, not to the step.
 	OnUndo
-	// Detached, on ChildStarted: the parent neither waits for the child nor undoes it.
+	// Detached, on ChildStarted and on the child's WorkflowStarted: the parent neither waits for the child nor undoes it.
 	Detached
-	// Parallel, on RunBegan: rollbacks mirror the forward shape.
+	// Parallel, on RunBegan: steps that overlapped are undone side by side.
 	Parallel
-	// KeepGoing, on RunBegan: a failed handler does not stop the others.
+	// KeepGoing, on RunBegan: a rollback handler that fails does not keep the others from running.
 	KeepGoing
-	// Scoped, on RollbackStarted: workflow code asked for it, and waits for its end.
+	// Scoped, on RollbackStarted: the rollback is that of a Scope, and workflow code waits for its end.
 	Scoped
-	// Retired, on Patched: code that does not ask about the change may pass over it.
+	// Retired, on Patched: the old side of the change is gone, so code that no longer asks about it still matches.
 	Retired
-	// Typed, on an EventReceived that format 1 has sent: the sender's value had the event's Go type.
+	// Typed, on an EventReceived that was sent before events had an Acceptance: the sender's value had the event's Go type.
 	Typed
 	// Settled, on ChildErrored: the child left nothing to undo.
 	Settled
 	// ByCancel, on WorkflowFailing: the instance ends cancelled, not errored.
 	ByCancel
-	// Deferred, on CancelRequested: the rollback waits for the parent's UndoRequested.
+	// Deferred, on CancelRequested: the child stops now, but rolls back only when its parent sends UndoRequested.
 	Deferred
-	// Marked, on the events of states and of rollbacks: workflow code says so, and the engine does nothing about it.
+	// Marked, on the events of states and of rollbacks: the event is a mark, by which an interpreter's workflow code
+	// reports what it does by itself. The engine starts nothing because of a mark.
 	Marked
-	// Restarted, on WorkflowStarted: an operator began this run.
+	// Restarted, on WorkflowStarted: an operator's restart began this run.
 	Restarted
 )
 

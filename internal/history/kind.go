@@ -2,88 +2,93 @@ package history
 
 import "fmt"
 
-// Kind says what an event records. The comment on each names the fields that it uses besides Time. A Payload that
-// code reads back has a Stamp.
+// Kind says what an event records. The comment on each kind lists the fields that it uses besides Time, and its flags
+// after a plus sign. A name followed by () is an accessor in numbers.go. A Payload that code reads back has a Stamp.
 type Kind uint8
 
 // The life of a run.
 const (
-	WorkflowStarted    Kind = 1  // Name, Key, N (the run, from 1), Payload, Package, Metadata, Due (not before); Instance, Link, Op (the parent)
-	RunBegan           Kind = 2  // N (the engine's semantics), Due (the timeout), Package, Flags; written by the first worker
-	WorkflowFailing    Kind = 3  // Err, Flags; from here on the function never runs
+	// WorkflowStarted is the first event of every run. It has Name, Key, Run(), Payload, Package, Metadata, ConcurrencyKey,
+	// Priority, Due (the run does not begin earlier) and +Restarted. A child's names its parent in Instance, Link and
+	// Op, and may have +Detached.
+	WorkflowStarted Kind = 1
+
+	RunBegan           Kind = 2  // Semantics(), Due (the workflow's timeout), Package, +Parallel, +KeepGoing; a worker is about to call the function
+	WorkflowFailing    Kind = 3  // Err, +ByCancel; the function never runs again, and the rollback follows
 	WorkflowCompleted  Kind = 4  // Payload
 	WorkflowErrored    Kind = 5  // Err
 	WorkflowCancelled  Kind = 6  // Err
-	WorkflowTerminated Kind = 7  //
+	WorkflowTerminated Kind = 7  // as a message from a parent: Link, Op
 	WorkflowContinued  Kind = 8  // the next run's WorkflowStarted follows
-	WorkflowStuck      Kind = 9  // Err
+	WorkflowStuck      Kind = 9  // Err, Op (the step whose handler cannot run, if that is the reason), +StillRunning
 	WorkflowRecovered  Kind = 10 //
 	WorkflowPaused     Kind = 11 //
 	WorkflowResumed    Kind = 12 //
 	WorkflowTimedOut   Kind = 13 //
-	CancelRequested    Kind = 14 //
-	CodeAbandoned      Kind = 15 // Err: why a cancelled function could not run to its end
-	WorkflowQueued     Kind = 16 // Due (its turn, if it has one); the workflow's limits apply before it goes on
+	CancelRequested    Kind = 14 // +Deferred; as a message from a parent: Link, Op
+	CodeAbandoned      Kind = 15 // Err (why the function could not run to its end after a cancellation or a timeout)
+	WorkflowQueued     Kind = 16 // Due (its reservation under a rate limit, if it has one); the run awaits admission
 )
 
 // Steps. All have Op.
 const (
-	StepStarted      Kind = 20 // Name, Payload, Policy, Undo, UndoPolicy; Key if an earlier run started it
-	AttemptErrored   Kind = 21 // Attempt, Err, Due (the next attempt), Flags
+	StepStarted      Kind = 20 // Name, Payload, Policy, Undo, UndoPolicy, Key (if a restart kept it from an earlier run)
+	AttemptErrored   Kind = 21 // Attempt, Err, Due (the next attempt), +StillRunning
 	StepCompleted    Kind = 22 // Attempt, Payload
-	StepErrored      Kind = 23 // Attempt, Err, Flags
-	OpCancelled      Kind = 24 // workflow code no longer waits for this step or child
+	StepErrored      Kind = 23 // Attempt, Err, +StillRunning
+	OpCancelled      Kind = 24 // CancelledByCode(); workflow code no longer waits for this step or child
 	AttemptLost      Kind = 25 // Attempt; it may still be running on a worker that no longer has the instance
-	AttemptReturned  Kind = 26 // Attempt, Payload if it succeeded; it had been given up
-	AttemptAbandoned Kind = 27 // Attempt
-	Checkpointed     Kind = 28 // Name (of the value's Go type), Payload, Flags
+	AttemptReturned  Kind = 26 // Attempt, Payload (if it succeeded); it has returned after it timed out or was abandoned
+	AttemptAbandoned Kind = 27 // Attempt; the grace period is over, and nothing waits for the attempt any more
+	Checkpointed     Kind = 28 // Name (of the value's Go type), Payload, +OnUndo
 )
 
-// Rollbacks. Op is the rollback's own number in the first three, and the undone step's in the rest.
+// Rollbacks. Op is the rollback's own number in the first three, and the undone step's in the next five. With +Marked,
+// an event of these kinds is a mark, which has only Name, Payload and Err.
 const (
-	RollbackStarted        Kind = 40 // Ops (in the order of undoing), Err (the cause), Flags
-	RollbackCompleted      Kind = 41 //
-	RollbackErrored        Kind = 42 // Err
-	RollbackStepStarted    Kind = 43 //
-	RollbackAttemptErrored Kind = 44 // Attempt, Err, Due
-	RollbackStepCompleted  Kind = 45 // Attempt, Payload
-	RollbackStepErrored    Kind = 46 // Attempt, Err
-	RollbackStepSkipped    Kind = 47 // Err (the reason)
+	RollbackStarted        Kind = 40 // Op, Ops (the steps, in the order of undoing), Err (the cause), +Scoped
+	RollbackCompleted      Kind = 41 // Op
+	RollbackErrored        Kind = 42 // Op, Err
+	RollbackStepStarted    Kind = 43 // Op
+	RollbackAttemptErrored Kind = 44 // Op, Attempt, Err, Due (the next attempt)
+	RollbackStepCompleted  Kind = 45 // Op, Attempt, Payload
+	RollbackStepErrored    Kind = 46 // Op, Attempt, Err
+	RollbackStepSkipped    Kind = 47 // Op, Err (the reason), Attempt (if the engine skipped a child, and not an operator)
 	RollbackRetried        Kind = 48 //
-	Committed              Kind = 49 // Ops (the steps that will not be undone); no Op
+	Committed              Kind = 49 // Ops (the steps that will not be undone)
 )
 
-// Timers, events and markers.
+// Timers, events and what workflow code records about itself.
 const (
 	TimerStarted   Kind = 60 // Op, Due
 	TimerFired     Kind = 61 // Op
 	TimerCancelled Kind = 62 // Op
-	EventReceived  Kind = 63 // Name, Payload, Accepted, Due (when it was sent), Flags; a run's events are numbered from 1 in this order
+	EventReceived  Kind = 63 // Name, Payload, Accepted, Due (when it was sent); as a message: +Typed, and no Due
 	EventRejected  Kind = 64 // Name, Payload, Err
-	EventUnread    Kind = 65 // Name, N (the event)
-	WaitStarted    Kind = 66 // Op, Name, Due, Undo, UndoPolicy
-	WaitCompleted  Kind = 67 // Op, N (the event)
+	EventUnread    Kind = 65 // Name, EventNumber()
+	WaitStarted    Kind = 66 // Op, Name, Due (the timeout), Undo, UndoPolicy, Key (as in StepStarted)
+	WaitCompleted  Kind = 67 // Op, EventNumber()
 	WaitTimedOut   Kind = 68 // Op
 	WaitCancelled  Kind = 69 // Op
 	SideEffect     Kind = 70 // Op, Payload
-	Patched        Kind = 71 // Name, Flags
+	Patched        Kind = 71 // Name, +Retired
 	Published      Kind = 72 // Name, Payload
 )
 
 // States, which only an interpreter's workflow code records.
 const (
-	StateEntered Kind = 75 // Name, Payload, Flags
-	StateExited  Kind = 76 // Name, Payload or Err, Flags
+	StateEntered Kind = 75 // Name, Payload, +Marked
+	StateExited  Kind = 76 // Name, Payload or Err, +Marked
 )
 
-// Children. Op is the child's number in its parent. As messages, they name the parent's run in Link.
+// Children. Op is the child's number in its parent. As messages, these kinds also name the parent's run in Link.
 const (
-	ChildStarted   Kind = 80 // Name, Package, Instance, Payload, Metadata, Flags
-	ChildCreated   Kind = 81 //
-	ChildCompleted Kind = 82 // Payload
-	ChildErrored   Kind = 83 // Err, Flags
-	UndoRequested  Kind = 84 // in the child: N (how often the parent's rollback was retried), Err (the cause)
-	ChildUndone    Kind = 85 // only ever a message: N as requested, Err if the rollback failed
+	ChildStarted   Kind = 80 // Op, Name, Package, Instance, Payload, Metadata, Key (as in StepStarted), +Detached
+	ChildCreated   Kind = 81 // Op
+	ChildCompleted Kind = 82 // Op, Payload
+	ChildErrored   Kind = 83 // Op, Err, +Settled
+	UndoRequested  Kind = 84 // RetryRound(), Err (the cause); it is recorded in the child, without Op and Link
+	ChildUndone    Kind = 85 // Op, RetryRound(), Err (if the rollback failed); it is only ever a message
 )
 
 var kindNames = map[Kind]string{

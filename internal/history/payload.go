@@ -19,7 +19,7 @@ const (
 	MaxMeta    = 64 << 10
 )
 
-// ErrTooLarge is the answer past any limit. Stored errors match it by its text.
+// ErrTooLarge is returned for anything that exceeds one of the limits. Stored errors match it by its text.
 var ErrTooLarge = errors.New("saga: too large")
 
 // Payload is a user's value as JSON. Nil means that there is none, which is not the same as null.

@@ -41,9 +41,9 @@ func Creation(id string, token int64, events []history.Event, codecs []history.C
 	case start.Due.After(start.Time):
 		// Only a time in the future counts. One in the past would move the instance ahead of others in the queue.
 		w.Hold, w.Wake = storage.ParkUntil, start.Due
-	case start.Lane != "" || start.Priority != 0:
+	case start.ConcurrencyKey != "" || start.Priority != 0:
 		// It takes its place in line with this write. If that were left to workers, their race would decide the order.
-		w.Gate, w.Priority = storage.GateOf(start.Name, start.Lane), start.Priority
+		w.Gate, w.Priority = storage.GateOf(start.Name, start.ConcurrencyKey), start.Priority
 	}
 	var err error
 	w.Data, err = history.Encode(events, codecs)

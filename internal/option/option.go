@@ -15,32 +15,33 @@ import (
 
 // Call is what the options of one call say.
 type Call struct {
-	ID       *string
-	Metadata map[string]string
-	At       time.Time
-	Tx       *sql.Tx
-	InTx     bool
-	Detached bool
-	Lane     *string
-	Priority int
-	Force    bool
-	From     From
-	Policy   history.Policy // holds the directive's before the options apply
+	ID             *string
+	Metadata       map[string]string
+	At             time.Time
+	Tx             *sql.Tx
+	InTx           bool
+	Detached       bool
+	ConcurrencyKey *string
+	Priority       int
+	Force          bool
+	From           From
+	Policy         history.Policy // holds the directive's before the options apply
 }
 
 // Start returns the event that starts an instance with these options, less its time, key and input.
 func (c *Call) Start(workflow string) history.Event {
-	start := history.Event{Kind: history.WorkflowStarted, Name: workflow, N: 1, Metadata: c.Metadata, Priority: c.Priority}
-	if c.Lane != nil {
-		start.Lane = *c.Lane
+	start := history.NewWorkflowStarted(workflow)
+	start.Metadata, start.Priority = c.Metadata, c.Priority
+	if c.ConcurrencyKey != nil {
+		start.ConcurrencyKey = *c.ConcurrencyKey
 	}
 	return start
 }
 
 // CheckStart says what is wrong with the options of a start, the id aside.
 func (c *Call) CheckStart() error {
-	if c.Lane != nil {
-		if err := history.CheckName("the concurrency key", *c.Lane); err != nil {
+	if c.ConcurrencyKey != nil {
+		if err := history.CheckName("the concurrency key", *c.ConcurrencyKey); err != nil {
 			return err
 		}
 	}
@@ -131,11 +132,11 @@ type At struct{ Time time.Time }
 func (o At) apply(c *Call) { c.At = o.Time }
 func (At) start()          {}
 
-// Lane is the key of a concurrency limit.
-type Lane string
+// ConcurrencyKey is the key of a concurrency limit.
+type ConcurrencyKey string
 
-func (o Lane) apply(c *Call) { c.Lane = (*string)(&o) }
-func (Lane) start()          {}
+func (o ConcurrencyKey) apply(c *Call) { c.ConcurrencyKey = (*string)(&o) }
+func (ConcurrencyKey) start()          {}
 
 // Priority is a place in line.
 type Priority int

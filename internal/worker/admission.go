@@ -82,7 +82,9 @@ func (x *execution) queueNextRun(c *engine.Closing) {
 	}
 }
 
-func (x *execution) ownGate() string { return storage.GateOf(x.workflow.Name, x.machine.Start.Lane) }
+func (x *execution) ownGate() string {
+	return storage.GateOf(x.workflow.Name, x.machine.Start.ConcurrencyKey)
+}
 
 // chooseGate decides whether the next write takes the instance to its gate, or away from it.
 func (x *execution) chooseGate() {
@@ -93,7 +95,7 @@ func (x *execution) chooseGate() {
 	wanted := wf.Concurrency > 0
 	if x.barred && m.NeedsAdmission() {
 		// One that is paused must not hold up the others, unless they may not overtake it.
-		strict := wf.Concurrency == 1 && m.Start.Lane != ""
+		strict := wf.Concurrency == 1 && m.Start.ConcurrencyKey != ""
 		wanted = (x.gate != "" || wf.slots() > 0) && (strict || m.Phase() != engine.Paused)
 	}
 	if wanted && x.gate == "" && m.NeedsAdmission() {
@@ -151,7 +153,7 @@ func (x *execution) pass(start *history.Event) (standing storage.TicketState, ok
 		return storage.NoTicket, true
 	}
 	limit := 0 // a gate that is not the workflow's own keeps the one it has
-	if strings.HasPrefix(x.gate, storage.GateOf(x.workflow.Name, start.Lane)) {
+	if strings.HasPrefix(x.gate, storage.GateOf(x.workflow.Name, start.ConcurrencyKey)) {
 		limit = cmp.Or(x.workflow.slots(), math.MaxInt32)
 	}
 	t := storage.Ticket{Gate: x.gate, ID: x.row.ID, Priority: start.Priority, Since: x.row.Created}

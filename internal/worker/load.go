@@ -127,7 +127,7 @@ func (x *execution) shelve(readable []history.Event, cause error) {
 	}
 	if x.row.Dirty {
 		// The write clears the row's mark, and only a history that can be read says which attempts were lost.
-		events = []history.Event{{Kind: history.WorkflowStuck, Time: now, Err: history.Capture(cause), Flags: history.Stray}}
+		events = []history.Event{{Kind: history.WorkflowStuck, Time: now, Err: history.Capture(cause), Flags: history.StillRunning}}
 	}
 	if events != nil {
 		w.Data, _ = history.Encode(events, nil) // no payload is in it, and the codec may be what is broken

@@ -42,7 +42,7 @@ func (r *trial) track(_ context.Context, id string, state *engine.State, e *hist
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	instance := numbered(r.name(id), "@", state.Start.N)
+	instance := numbered(r.name(id), "@", state.Start.Run())
 	switch e.Kind {
 	case history.ChildStarted:
 		if _, taken := r.names[start.Instance]; !taken {

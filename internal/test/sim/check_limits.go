@@ -29,10 +29,10 @@ func (g *ledger) checkAdmission(r *run) {
 	for _, other := range g.lives {
 		start := other.runs[0].start
 		switch older = older && other != l; {
-		case other.program.workflow != l.program.workflow || start.Lane != r.start.Lane || other.over || other.deleted:
+		case other.program.workflow != l.program.workflow || start.ConcurrencyKey != r.start.ConcurrencyKey || other.over || other.deleted:
 		case other.began:
 			running++
-		case older && limit == 1 && start.Lane != "" && start.Due.IsZero():
+		case older && limit == 1 && start.ConcurrencyKey != "" && start.Due.IsZero():
 			g.violate("order", "%s begins before %s, which has its key and is older", l.id, other.id)
 		}
 	}

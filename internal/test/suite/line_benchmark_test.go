@@ -76,7 +76,7 @@ func (l *lines) enrol(db storage.Store, place int) {
 	batch := make([]storage.Write, lineKeys)
 	for key := range batch {
 		start := history.Event{
-			Kind: history.WorkflowStarted, Time: time.Now(), Name: "W", N: 1, Key: rand.Text(), Lane: fmt.Sprint(key), Payload: history.Payload("null"),
+			Kind: history.WorkflowStarted, Time: time.Now(), Name: "W", N: 1, Key: rand.Text(), ConcurrencyKey: fmt.Sprint(key), Payload: history.Payload("null"),
 		}
 		w, err := instance.Creation(lineID(key, place), instance.Token(), []history.Event{start}, nil)
 		if l.must(err); place > 0 {
