@@ -71,7 +71,8 @@ func (a *Admin) SkipRollback(ctx context.Context, id, reason string) error {
 	}))
 }
 
-func (a *Admin) reopen(ctx context.Context, id string, order func(*engine.State) (history.Event, error)) error {
+// reopen sends the event that decide chooses from the run's state, in a message that even an ended instance receives.
+func (a *Admin) reopen(ctx context.Context, id string, decide func(*engine.State) (history.Event, error)) error {
 	r, err := a.c.read(ctx, id)
 	switch {
 	case err != nil:
@@ -81,7 +82,7 @@ func (a *Admin) reopen(ctx context.Context, id string, order func(*engine.State)
 	case r.State == nil:
 		return r.Flaw
 	}
-	e, err := order(r.State)
+	e, err := decide(r.State)
 	if err != nil {
 		return err
 	}

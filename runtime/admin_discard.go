@@ -39,8 +39,9 @@ func (a *Admin) Delete(ctx context.Context, id string, opts ...DeleteOption) err
 	call := option.Apply(option.Call{}, opts)
 	return about("delete", id, a.discard(ctx, id, call.Force, func(row *storage.Instance) (bool, error) {
 		if row.Gate != "" {
-			// Its slot goes first, and only an instance that has ended gives one up. If this process dies in between, a
-			// worker sees the termination and does the same.
+			// The instance has a place under a concurrency limit, which must be given back before the row goes. Only an
+			// instance that has ended can give it back, so it is terminated first. If this process dies in between, a worker
+			// sees the termination and gives the place back.
 			if !row.Status.Ended() {
 				if err := a.Terminate(ctx, id); !errors.Is(err, ErrFinished) {
 					return false, err
@@ -75,7 +76,8 @@ func (a *Admin) Restart(ctx context.Context, id string, opts ...RestartOption) e
 	}))
 }
 
-// discard calls act once the guard lets it, and again for a while if it reports that the instance was busy or had changed.
+// discard calls act, which throws away an instance's history, unless that would lose a rollback and force is not set. While
+// a worker is still finishing with the instance, or act finds that the row has changed, it reads the row and tries again.
 func (a *Admin) discard(ctx context.Context, id string, force bool, act func(*storage.Instance) (done bool, err error)) error {
 	pauses := backoff.Backoff{First: time.Millisecond, Max: 2 * time.Second}
 	for range 11 { // the pauses add up to two seconds
@@ -101,10 +103,11 @@ func (a *Admin) discard(ctx context.Context, id string, force bool, act func(*st
 	return refused("%s; is one running that has its workflow?", retention.Unsettled)
 }
 
+// restart writes the first events of the new run. It reports false if the row has changed since it was read.
 func (a *Admin) restart(ctx context.Context, row *storage.Instance, call *option.Call) (bool, error) {
 	read := instance.ReadEvents
 	if call.From.Step == "" {
-		read = instance.ReadStart // a run that is damaged further on can still be begun anew
+		read = instance.ReadStart // only the start is needed, so damage further on does not matter
 	}
 	r, err := read(ctx, a.c.store, row, a.c.codecs)
 	if err != nil {

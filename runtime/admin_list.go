@@ -165,6 +165,7 @@ func (a *Admin) Counts(ctx context.Context, f Filter, limit int) ([]Count, error
 	return counts, nil
 }
 
+// countByListing is for the filters that the store cannot count by. cut reports that more than limit instances match.
 func (a *Admin) countByListing(ctx context.Context, f storage.Filter, limit int) (tallies []storage.Tally, cut bool, err error) {
 	sizes := map[storage.Group]int{}
 	for more := true; more && !cut; {
@@ -173,7 +174,8 @@ func (a *Admin) countByListing(ctx context.Context, f storage.Filter, limit int)
 		if err != nil {
 			return nil, false, err
 		}
-		if more, cut = len(rows) == want, len(rows) > limit; more {
+		more, cut = len(rows) == want, len(rows) > limit
+		if more {
 			f.After = new(rows[want-1].Position())
 		}
 		for _, row := range rows[:min(len(rows), limit)] {

@@ -57,8 +57,9 @@ func (a *Admin) Schedules(ctx context.Context) ([]ScheduleInfo, error) {
 		}
 		calendar, unknownZone := s.Rule.Calendar()
 		for t := s.Next; !s.Paused && len(info.Next) < nextFirings; t = calendar.After(t) {
-			if info.Next = append(info.Next, t); unknownZone != nil {
-				break
+			info.Next = append(info.Next, t)
+			if unknownZone != nil {
+				break // without the time zone, only the stored firing is known
 			}
 		}
 		infos[i] = info
@@ -79,7 +80,8 @@ func (a *Admin) ResumeSchedule(ctx context.Context, name string) error {
 	return about("resume the schedule", name, a.changeSchedule(ctx, name, func(s *schedule.State) error {
 		calendar, err := s.Rule.Calendar()
 		if err == nil && s.Paused {
-			if s.Paused = false; s.Due(time.Now()) {
+			s.Paused = false
+			if s.Due(time.Now()) {
 				s.Next = calendar.After(time.Now())
 			}
 		}
@@ -95,6 +97,7 @@ func (a *Admin) TriggerSchedule(ctx context.Context, name string) (id string, er
 		if len(s.Triggers) >= schedule.MaxTriggers {
 			return refused("%d triggers are waiting already; is a worker running that declares it?", len(s.Triggers))
 		}
+		// The instance's id is made from the time, so each trigger needs a later one than all before it.
 		if latest := slices.Max(append([]int64{s.Last.At.UnixMicro()}, s.Triggers...)); firing.At.UnixMicro() <= latest {
 			firing.At = time.UnixMicro(latest + 1)
 		}

@@ -45,8 +45,9 @@ func (a *Admin) watch(ctx context.Context, id string, yield func(HistoryEvent) b
 				}
 			}
 		}
-		// An operator's action shows in the status before it does in the history.
-		if err != nil || row.Status.Ended() && row.InboxSeen == row.InboxSent {
+		// An operator's action shows in the status before it does in the history, so the inbox must be empty too.
+		isOver := row.Status.Ended() && row.InboxSeen == row.InboxSent
+		if err != nil || isOver {
 			return err
 		}
 		if err := pauses.Wait(ctx); err != nil {
@@ -56,7 +57,7 @@ func (a *Admin) watch(ctx context.Context, id string, yield func(HistoryEvent) b
 			return err
 		}
 		if row.Token != t.token {
-			return ErrNotFound
+			return ErrNotFound // it was deleted, and another instance has its id
 		}
 	}
 }

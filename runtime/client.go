@@ -85,7 +85,8 @@ func (c *client) Result(ctx context.Context, id string, output any) error {
 	return nil
 }
 
-// completion returns a completed instance's output from the last row of its history, or nil if that is not enough.
+// completion is a shortcut that spares reading a whole history: a completed instance's output is in its last append. It
+// returns nil if the instance has not completed, or if the append does not have the output after all.
 func (c *client) completion(ctx context.Context, row *storage.Instance) *history.Ending {
 	if row == nil || row.Status != storage.Complete {
 		return nil
@@ -101,11 +102,13 @@ func (c *client) completion(ctx context.Context, row *storage.Instance) *history
 	return nil
 }
 
-func (c *client) await(ctx context.Context, id string) (ending *history.Ending, err error) {
+// await waits until the instance has ended, and returns how. It asks the cheapest source first: a worker in this process,
+// then the last append, and then the whole run.
+func (c *client) await(ctx context.Context, id string) (*history.Ending, error) {
 	if err := checkID(id); err != nil {
 		return nil, err
 	}
-	for ending == nil {
+	for {
 		var news hub.News
 		ended, stop := c.store.Await(id)
 		select {
@@ -115,21 +118,25 @@ func (c *client) await(ctx context.Context, id string) (ending *history.Ending, 
 			stop()
 			return nil, ctx.Err()
 		}
-		if ending = news.Ending; ending == nil {
-			ending = c.completion(ctx, news.Row)
+		if news.Ending != nil {
+			return news.Ending, nil
 		}
-		if ending != nil {
-			break
+		if ending := c.completion(ctx, news.Row); ending != nil {
+			return ending, nil
 		}
 		r, err := c.read(ctx, id)
 		if err != nil {
 			return nil, err
 		}
-		if ending = r.Ending(); r.Flaw != nil && r.Status.Ended() && r.Status != storage.Terminated {
+		// The row alone tells of a termination. Any other ending needs a history that can be read.
+		if r.Flaw != nil && r.Status.Ended() && r.Status != storage.Terminated {
 			return nil, r.Flaw
 		}
+		if ending := r.Ending(); ending != nil {
+			return ending, nil
+		}
+		// An operator has restarted the instance or reopened its rollback since the news, so the wait goes on.
 	}
-	return ending, nil
 }
 
 func causeOf(ending *history.Ending) error {

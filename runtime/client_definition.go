@@ -40,7 +40,7 @@ func (c *client) aliveWorkers(ctx context.Context) ([]int64, error) {
 	return backoff.Retry(ctx, storage.IsRefusal, func() ([]int64, error) { return c.store.Alive(ctx) })
 }
 
-// currentVariants returns what the live workers take or, if there are none, what the last ones took.
+// currentVariants returns the builds of the workflow that live workers have or, if none is alive, that the last ones had.
 func (c *client) currentVariants(ctx context.Context, def *definition.Workflow) (definition.Variants, error) {
 	all := def.AllVariants()
 	if len(all) == 1 {
@@ -50,17 +50,20 @@ func (c *client) currentVariants(ctx context.Context, def *definition.Workflow) 
 	return all.Current(alive), err
 }
 
-// checkEvent refuses an event that no worker of the instance takes, and otherwise notes on it that one does. It passes any
-// event if no worker has ever had the workflow. The worker that gets it then checks it.
+// checkEvent refuses an event that none of the workers that may run the instance would take. If one would, it records that
+// in e.Accepted. If no worker has ever had the workflow there is nothing to check against, so the event passes, and the
+// worker that receives it checks it.
 func (c *client) checkEvent(ctx context.Context, id string, e *history.Event) error {
 	row, err := c.row(ctx, id)
 	if err != nil {
 		return err
 	}
-	var own definition.Variants // which its worker may not have published yet
+	var own definition.Variants // the local worker's, which it may not have published yet
 	if wf := c.localWorkflow(row.Workflow); wf != nil {
 		own = definition.Variants{wf.Variant()}
-		if e.Accepted, err = own.Accept(row.Workflow, e.Name, e.Value()); err == nil && !wf.HasNamesake() {
+		e.Accepted, err = own.Accept(row.Workflow, e.Name, e.Value())
+		// The local worker's word is enough, unless the instance may belong to another package's workflow of the same name.
+		if err == nil && !wf.HasNamesake() {
 			return nil
 		}
 	}
@@ -84,13 +87,14 @@ func (c *client) variantsFor(ctx context.Context, row *storage.Instance, own def
 		return current, err
 	}
 
-	// Another package's workers count only if they could take the instance over.
+	// Several packages have a workflow of this name. The workers of another package than the instance's count only if they
+	// accept its input, since only then could they take it over.
 	start, err := c.startOf(ctx, row)
 	if start == nil {
 		return current, err
 	}
-	heirs, _ := current.TakingInput(start.Value())
-	if takers := slices.Concat(heirs, current.Of(start.Package)); len(takers) > 0 {
+	successors, _ := current.TakingInput(start.Value())
+	if takers := slices.Concat(successors, current.Of(start.Package)); len(takers) > 0 {
 		return takers, nil
 	}
 	if last := def.Variants.Of(start.Package); len(last) > 0 {

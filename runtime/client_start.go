@@ -55,7 +55,7 @@ func (c *client) Start(ctx context.Context, workflow string, input any, opts ...
 	return id, nil
 }
 
-// setInput also refuses an input that the local worker knows its workflow could not decode.
+// setInput puts the input in the start. If the local worker has the workflow, it refuses an input that would not decode.
 func (c *client) setInput(start *history.Event, input any) error {
 	value, err := history.NewSentValue("the input of "+start.Name, input)
 	if err != nil {
@@ -76,6 +76,8 @@ func (c *client) setInput(start *history.Event, input any) error {
 	return nil
 }
 
+// create offers the instance to the local worker first, which saves a commit, and otherwise queues it for any worker. Both
+// use one token, so the store sees a repeat if the worker did write before it declined.
 func (c *client) create(ctx context.Context, id string, start history.Event, call *option.Call) (result storage.Result, err error) {
 	token := instance.Token()
 	if c.local != nil && !call.InTx && start.Due.IsZero() {
@@ -132,8 +134,9 @@ func (c *client) checkRepeat(ctx context.Context, start *history.Event, input re
 	return c.checkSameInput(ctx, old, start, input)
 }
 
-// checkNoNamesake refuses to take another package's instance for a repeat, unless that package is gone and so may have
-// become the caller's.
+// checkNoNamesake is for an existing instance that was started from another package than the caller's. While live workers
+// have that package, it is a different workflow of the same name, and the start is no repeat. If none has, the package
+// may have been moved to the caller's path, so the start may be one.
 func (c *client) checkNoNamesake(ctx context.Context, old *history.Event) error {
 	def, err := c.storedDefinition(ctx, old.Name)
 	if def == nil {
