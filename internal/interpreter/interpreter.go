@@ -18,16 +18,26 @@ import (
 	"github.com/sagagen/saga/runtime"
 )
 
-// The types of the core that an interpreter fills in or reads.
-type (
-	StepCall  = engine.StepCall  // a call of a step
-	ChildCall = engine.ChildCall // a call of a child workflow
-	Handler   = worker.Handler   // a step's Body under its name
-	Body      = attempt.Body     // makes one attempt at a step
-	Args      = attempt.Args     // the stored arguments of an attempt
-	Final     = attempt.Final    // what runtime.NonRetryable wraps an error in
-	Delayed   = attempt.Delayed  // what runtime.RetryAfter wraps an error in
-)
+// StepCall is a call of a step.
+type StepCall = engine.StepCall
+
+// ChildCall is a call of a child workflow.
+type ChildCall = engine.ChildCall
+
+// Handler is a step's Body under its name.
+type Handler = worker.Handler
+
+// Body makes one attempt at a step.
+type Body = attempt.Body
+
+// Args are the stored arguments of an attempt.
+type Args = attempt.Args
+
+// Final is what runtime.NonRetryable wraps an error in.
+type Final = attempt.Final
+
+// Delayed is what runtime.RetryAfter wraps an error in.
+type Delayed = attempt.Delayed
 
 // ScheduledAtKey is the key of the metadata that holds, in RFC 3339, the time for which a schedule started an instance.
 const ScheduledAtKey = worker.ScheduledAtKey
