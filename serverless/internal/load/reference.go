@@ -1,11 +1,13 @@
 package load
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/sagagen/saga/annotations"
 	"github.com/sagagen/saga/serverless/internal/source"
 )
 
@@ -62,36 +64,18 @@ func (l *loader) undefined(at source.Position, section, name string) {
 var separators = strings.NewReplacer(" ", "", "-", "", "_", "")
 
 // suggest returns the end of a message, if one of the names is close to the given one.
-func suggest(name string, names []string) (hint string) {
-	name = separators.Replace(strings.ToLower(name))
-	best := 1 + min(2, len(name)/4)
-	for _, candidate := range names {
-		plain := separators.Replace(strings.ToLower(candidate))
-		if len(name) > 64 || max(len(name)-len(plain), len(plain)-len(name)) >= best {
-			continue
-		}
-		if d := distance(name, plain); d < best {
-			best, hint = d, fmt.Sprintf("; did you mean %q?", candidate)
-		}
+func suggest(name string, names []string) string {
+	plain := func(name string) string { return separators.Replace(strings.ToLower(name)) }
+	name, candidates := plain(name), make([]string, len(names))
+	for i := range names {
+		candidates[i] = plain(names[i])
 	}
-	return hint
-}
-
-// distance is the number of bytes to add, drop or change to make a into b.
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
+	// One letter makes another word of a short name, and long names are slow to compare, so those must match exactly.
+	if 4 <= len(name) && len(name) <= 64 {
+		name = cmp.Or(annotations.Closest(name, candidates), name)
 	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
+	if i := slices.Index(candidates, name); i >= 0 {
+		return fmt.Sprintf("; did you mean %q?", names[i])
 	}
-	return row[len(b)]
+	return ""
 }
