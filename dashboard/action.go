@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/operator/bulk"
+	"github.com/sagagen/saga/internal/operator/format"
 	"github.com/sagagen/saga/runtime"
 )
 
@@ -29,7 +30,7 @@ type order struct {
 	Back    string
 	Problem error
 
-	selection *bulk.Selection
+	selection *bulk.Selection // nil unless the order is for all that match a filter
 }
 
 func (o *order) Everything() bool { return o.selection != nil }
@@ -57,7 +58,7 @@ func (s *server) act(w http.ResponseWriter, r *http.Request) error {
 		o.Problem = nil
 	case o.Problem != nil:
 	case op.Destructive && len(o.IDs) > confirmed:
-		o.Problem = refusal(http.StatusConflict, "Nothing was done: you confirmed %s, and now %s match.", plural(confirmed, "instance"), showNumber(len(o.IDs)))
+		o.Problem = refusal(http.StatusConflict, "Nothing was done: you confirmed %s, and now %s match.", format.Plural(confirmed, "instance"), format.Number(len(o.IDs)))
 	case o.Single:
 		if o.Problem = action.Do(s.admin, r.Context(), o.IDs[0]); o.Problem == nil {
 			if op.Name == "delete" {
@@ -66,8 +67,12 @@ func (s *server) act(w http.ResponseWriter, r *http.Request) error {
 			return redirect(w, o.Back)
 		}
 	default:
+		selection, options := o.selection, bulk.Options{Rate: float64(rate)}
+		if !o.Everything() {
+			selection, options = bulk.Pick(s.admin, o.IDs, action), bulk.Options{Concurrency: 1}
+		}
 		var j *job
-		if j, o.Problem = s.jobs.start(r.Context(), o, s.runner(o, action, rate)); o.Problem == nil {
+		if j, o.Problem = s.jobs.start(r.Context(), o, selection, options); o.Problem == nil {
 			return redirect(w, link("job", "id", j.ID))
 		}
 	}
@@ -87,7 +92,7 @@ func (s *server) findTargets(r *http.Request, o *order, action bulk.Action) erro
 	if err != nil {
 		return err
 	}
-	filter := filterQuery(f)
+	filter := format.Filter(f)
 	o.Back, o.Address = address("instances", filter), address("action", filter, parameters("do", o.Name))
 	if r.FormValue("all") == "" {
 		return o.takeTicked(r.PostForm["ticked"])
@@ -113,7 +118,7 @@ func (s *server) findTargets(r *http.Request, o *order, action bulk.Action) erro
 
 func (o *order) takeTicked(ticked []string) error {
 	if len(ticked) > listLength {
-		return invalid("%s are ticked, and a page has only %d", plural(len(ticked), "instance"), listLength)
+		return invalid("%s are ticked, and a page has only %d", format.Plural(len(ticked), "instance"), listLength)
 	}
 	for _, escaped := range ticked {
 		id, err := url.QueryUnescape(escaped)
@@ -134,29 +139,4 @@ func (s *server) afterNewest(ctx context.Context, f runtime.Filter) (time.Time, 
 		return time.Now(), err
 	}
 	return newest.Instances[0].Created.Add(time.Microsecond), nil
-}
-
-// runner returns the work of a job.
-func (s *server) runner(o *order, action bulk.Action, rate int) work {
-	if o.selection != nil {
-		return func(ctx context.Context, report func(bulk.Progress)) (bulk.Result, error) {
-			return o.selection.Run(ctx, bulk.Options{Rate: float64(rate), Progress: report})
-		}
-	}
-	// Each ticked instance was picked by hand, so whatever keeps the action from one is reported.
-	return func(ctx context.Context, report func(bulk.Progress)) (result bulk.Result, _ error) {
-		result.Selected = len(o.IDs)
-		for _, id := range o.IDs {
-			switch err := action.Do(s.admin, ctx, id); {
-			case err == nil:
-				result.Done++
-			case ctx.Err() != nil:
-				return result, ctx.Err()
-			default:
-				result.Failed, result.Failures = result.Failed+1, append(result.Failures, bulk.Failure{ID: id, Err: err})
-			}
-			report(result.Progress)
-		}
-		return result, nil
-	}
 }

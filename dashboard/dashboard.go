@@ -43,6 +43,7 @@ func New(admin *runtime.Admin, opts ...Option) http.Handler {
 	for _, o := range opts {
 		o.apply(&s.access)
 	}
+	s.addRoutes()
 	return s
 }
 
@@ -50,4 +51,5 @@ type server struct {
 	access
 	admin *runtime.Admin
 	jobs  jobs
+	mux   http.ServeMux
 }

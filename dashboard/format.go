@@ -7,20 +7,19 @@ import (
 	"html/template"
 	"net/url"
 	"reflect"
-	"strconv"
 	"strings"
 	"time"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/sagagen/saga/dashboard/internal/timeline"
+	"github.com/sagagen/saga/internal/operator/format"
 	"github.com/sagagen/saga/runtime"
 )
 
 func functions() template.FuncMap {
 	return template.FuncMap{
 		"link": link, "escape": url.QueryEscape, "name": showName, "prose": showProse, "brief": showBrief, "words": showWords,
-		"number": showNumber, "plural": plural, "span": timeline.Span, "exactly": showExactly, "age": showAge, "clock": showClock,
+		"number": format.Number, "plural": format.Plural, "span": timeline.Span, "exactly": showExactly, "age": showAge, "clock": showClock,
 		"few": few, "searchable": func(key string) bool { return !strings.HasPrefix(key, "saga.") },
 		"whole":  func(p json.RawMessage) string { return showPayload(p, maxBody).Text },
 		"line":   func(p json.RawMessage) string { return showBrief(readable.Replace(fmt.Sprintf("%.4000s", p))) },
@@ -32,10 +31,10 @@ func functions() template.FuncMap {
 func few(items reflect.Value) reflect.Value { return items.Slice(0, min(items.Len(), 8)) }
 
 // showName spells out what cannot be seen, so that two ids never look alike and none can reorder the text around it.
-func showName(name string) string { return spellOut(name, "") }
+func showName(name string) string { return format.Visible(name, "") }
 
 // showProse is showName for text that has lines.
-func showProse(v any) string { return spellOut(fmt.Sprint(v), "\n\t") }
+func showProse(v any) string { return format.Visible(fmt.Sprint(v), "\n\t") }
 
 // showBrief is showProse for the beginning of a text.
 func showBrief(v any) string {
@@ -44,20 +43,6 @@ func showBrief(v any) string {
 		text += "…"
 	}
 	return showProse(text)
-}
-
-func spellOut(text, keep string) string {
-	var b strings.Builder
-	for len(text) > 0 {
-		r, size := utf8.DecodeRuneInString(text)
-		if char := text[:size]; strings.Contains(keep, char) || unicode.IsPrint(r) && utf8.ValidString(char) {
-			b.WriteString(char)
-		} else {
-			b.WriteString(strings.Trim(strconv.Quote(char), `"`))
-		}
-		text = text[size:]
-	}
-	return b.String()
 }
 
 // beginning cuts text to at most limit bytes, between two characters.
@@ -73,36 +58,6 @@ func beginning(text string, limit int) (string, bool) {
 }
 
 func showWords(v any) string { return strings.ReplaceAll(fmt.Sprint(v), "_", " ") }
-
-func showNumber(n int) string {
-	digits := strconv.Itoa(n)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
-
-func plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return showNumber(n) + " " + noun
-}
-
-// amount is a count that may have stopped at a limit.
-type amount struct {
-	N    int
-	More bool
-}
-
-func (a *amount) add(c runtime.Count) { a.N, a.More = a.N+c.N, a.More || c.More }
-
-func (a amount) String() string {
-	if a.More {
-		return showNumber(a.N) + "+"
-	}
-	return showNumber(a.N)
-}
 
 func showAge(t time.Time) string {
 	d, form := time.Since(t), "%d %s ago"
@@ -161,7 +116,7 @@ var readable = strings.NewReplacer(`\\`, `\\`, `\u003c`, "<", `\u003e`, ">", `\u
 
 // showPolicy says how a handler is retried.
 func showPolicy(p runtime.Policy) string {
-	retries := showNumber(p.Retries) + " retries"
+	retries := format.Number(p.Retries) + " retries"
 	switch p.Retries {
 	case 0:
 		return "no retries"

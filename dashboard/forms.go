@@ -5,9 +5,10 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"net/http"
-	"slices"
 	"strings"
 
+	"github.com/sagagen/saga/internal/operator/census"
+	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
 )
 
@@ -80,14 +81,8 @@ func (s *server) sendForm(w http.ResponseWriter, r *http.Request) error {
 }
 
 // eventsOf returns the names of the events that a workflow takes.
-func (s *server) eventsOf(ctx context.Context, workflow string) (names []string, err error) {
+func (s *server) eventsOf(ctx context.Context, workflow string) ([]string, error) {
 	infos, err := s.admin.Workflows(ctx)
-	for _, info := range infos {
-		if info.Name == workflow || slices.Contains(info.Aliases, workflow) {
-			for _, event := range info.Events {
-				names = append(names, event.Name)
-			}
-		}
-	}
-	return names, err
+	info, _ := census.Named(infos, workflow)
+	return wire.All(info.Events, func(e runtime.EventInfo) string { return e.Name }), err
 }

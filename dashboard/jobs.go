@@ -20,8 +20,6 @@ const (
 	maxFailures    = 100
 )
 
-type work func(ctx context.Context, report func(bulk.Progress)) (bulk.Result, error)
-
 // job is a bulk action that runs, or has run, in this process.
 type job struct {
 	*operation
@@ -46,8 +44,8 @@ type jobs struct {
 	all []*job
 }
 
-// start does the work in the background, where it outlives the request.
-func (js *jobs) start(ctx context.Context, o *order, do work) (*job, error) {
+// start runs the selection in the background, where it outlives the request.
+func (js *jobs) start(ctx context.Context, o *order, selection *bulk.Selection, options bulk.Options) (*job, error) {
 	js.mu.Lock()
 	defer js.mu.Unlock()
 	running := 0
@@ -69,11 +67,12 @@ func (js *jobs) start(ctx context.Context, o *order, do work) (*job, error) {
 	})
 	go func() {
 		defer j.stop()
-		result, err := do(ctx, func(p bulk.Progress) {
+		options.Progress = func(p bulk.Progress) {
 			js.mu.Lock()
 			defer js.mu.Unlock()
 			j.Progress = p
-		})
+		}
+		result, err := selection.Run(ctx, options)
 		result.Failures = slices.Clone(result.Failures[:min(len(result.Failures), maxFailures)])
 		js.mu.Lock()
 		defer js.mu.Unlock()

@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"slices"
 
+	"github.com/sagagen/saga/internal/operator/census"
+	"github.com/sagagen/saga/internal/operator/format"
 	"github.com/sagagen/saga/runtime"
 )
 
@@ -17,7 +19,7 @@ type listView struct {
 	Filter    runtime.Filter
 	Workflows []string
 	Instances []runtime.Summary
-	Total     amount
+	Total     census.Amount
 	Offers    []*operation // those that suit some instance that matches
 	Problem   error        // with the filter
 
@@ -27,7 +29,7 @@ type listView struct {
 
 func (v *listView) HasStatus(s runtime.Status) bool { return slices.Contains(v.Filter.Statuses, s) }
 
-func (v *listView) Filtered() bool { return len(filterQuery(v.Filter)) > 0 }
+func (v *listView) Filtered() bool { return len(format.Filter(v.Filter)) > 0 }
 
 func (s *server) listPage(w http.ResponseWriter, r *http.Request) error {
 	ctx, v := r.Context(), &listView{Query: r.URL.Query()}
@@ -70,15 +72,13 @@ func (s *server) fillList(r *http.Request, v *listView) error {
 	if err = cmp.Or(err, <-counted); err != nil {
 		return err
 	}
-	for _, c := range counts {
-		v.Total.add(c)
-	}
+	v.Total = census.Amount{}.Plus(counts...)
 	for _, op := range operations {
 		if slices.ContainsFunc(counts, func(c runtime.Count) bool { return op.offered(c.Status, c.Rollback) }) {
 			v.Offers = append(v.Offers, op)
 		}
 	}
-	filter := filterQuery(v.Filter)
+	filter := format.Filter(v.Filter)
 	if v.Instances, v.Action = found.Instances, address("action", filter); found.Next != "" {
 		v.Next = address("instances", filter, parameters("cursor", found.Next))
 	}

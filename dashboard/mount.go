@@ -4,20 +4,19 @@ import (
 	"net/http"
 	"net/url"
 	"path"
-	"slices"
 	"strings"
 )
 
 // ownPath returns the request's path below the place where the dashboard is mounted. It is empty for that place
 // without its final slash.
-func ownPath(r *http.Request) string {
+func (s *server) ownPath(r *http.Request) string {
 	got, asked := r.URL.EscapedPath(), askedPath(r)
 	if got == "" && !strings.HasSuffix(asked, "/") {
 		return ""
 	}
 	own := "/" + strings.TrimPrefix(got, "/")
 	// A ServeMux leaves its pattern on the request whether or not StripPrefix comes after it.
-	stripped := got != asked && slices.ContainsFunc(routes, func(r route) bool { return r.path == own })
+	stripped := got != asked && s.hasPath(own)
 	if rest, ok := below(r.Pattern, own); ok && !stripped {
 		return rest
 	}
@@ -32,7 +31,8 @@ func askedPath(r *http.Request) string {
 	return "/"
 }
 
-// below returns what follows a ServeMux's pattern for a subtree in an escaped path.
+// below returns what follows a ServeMux's pattern for a subtree in an escaped path. It does not ask a ServeMux,
+// which would panic at the patterns that other routers leave on a request.
 func below(pattern, escaped string) (rest string, ok bool) {
 	if !strings.HasSuffix(pattern, "/") && !strings.HasSuffix(pattern, "...}") {
 		return "", false
@@ -58,6 +58,6 @@ func unescape(segment string) string {
 }
 
 // addSlash sends a browser to where relative links work.
-func addSlash(w http.ResponseWriter, r *http.Request) error {
-	return redirect(w, "./"+path.Base(askedPath(r))+"/")
+func addSlash(w http.ResponseWriter, r *http.Request) {
+	_ = redirect(w, "./"+path.Base(askedPath(r))+"/") // it returns nil
 }

@@ -2,7 +2,9 @@ package dashboard_test
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"path"
+	"strings"
 	"testing"
 
 	"github.com/sagagen/saga/dashboard"
@@ -66,6 +68,24 @@ func TestAMissingFinalSlashIsAdded(t *testing.T) {
 		p := visit(s.t, http.StripPrefix("/ops", dashboard.New(s.admin)), home).open("ops")
 		if p.url.Path != "/ops/" {
 			s.t.Errorf("got to %s, want /ops/", p.url.Path)
+		}
+	})
+}
+
+func TestAnUntidyPathOrAWrongMethodGetsTheDashboardsOwnAnswer(t *testing.T) {
+	withSite(t, func(s *site) {
+		v := visit(s.t, http.StripPrefix("/ops", dashboard.New(s.admin)), home+"ops/")
+		for _, rest := range []string{"api/v1//workflows", "api/v1/x/../workflows", "api/v1/workflows/", "api/v1/%77orkflows"} {
+			answer := httptest.NewRecorder()
+			dashboard.New(s.admin).ServeHTTP(answer, httptest.NewRequestWithContext(t.Context(), http.MethodGet, home+rest, nil))
+			if answer.Code != http.StatusNotFound || !strings.Contains(answer.Body.String(), `"not_found"`) {
+				s.t.Errorf("%s gets %d %s", rest, answer.Code, answer.Body)
+			}
+		}
+		v.ask(http.MethodHead, "api/v1/workflows", "").is(http.StatusOK)
+		p := v.ask(http.MethodPut, "api/v1/instances", "").is(http.StatusMethodNotAllowed)
+		if p.header.Get("Allow") != "GET, POST" || !strings.Contains(p.body, "/api/v1/instances takes only GET and POST") {
+			s.t.Errorf("PUT gets %s, with Allow: %s", p.body, p.header.Get("Allow"))
 		}
 	})
 }

@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"errors"
 	"math"
 	"net/url"
 	"slices"
@@ -12,35 +11,29 @@ import (
 
 // operation is an operator's action as the pages offer it.
 type operation struct {
-	Name, Label string
-	Effect      string
+	bulk.Action   // without the options of a form
+	Label, Effect string
 	// Destructive says that it cannot be taken back, and is confirmed even for one instance.
 	Destructive bool
-	offered     func(runtime.Status, runtime.Outcome) bool
 }
 
 var operations = []*operation{
-	{"retry-rollback", "Retry rollback", "Handlers that failed run again, with fresh retries and the same idempotency keys. One that is waiting to retry is tried now.", false, undoing},
-	{"skip-rollback", "Skip rollback", "The step whose rollback is failing will never be undone: what it did stays done. The rollback goes on with the next step.", true, undoing},
-	{"resume", "Resume", "A paused instance goes on, and a stuck one is tried again now.", false, among(runtime.StatusPaused, runtime.StatusStuck)},
-	{"pause", "Pause", "Running attempts end, and no new one starts until the instance is resumed. Events are kept.", false, func(s runtime.Status, _ runtime.Outcome) bool {
-		return !s.Ended() && s != runtime.StatusPaused
-	}},
-	{"cancel", "Cancel", "The workflow stops, and the steps that it has started are rolled back.", true, unfinished},
-	{"terminate", "Terminate", "The workflow stops at once, and so do the children that it waits for. Nothing is rolled back: what their steps did stays done.", true, unfinished},
-	{"restart", "Restart", "The workflow runs again with the same input and new idempotency keys, so its steps have their effects again.", true, ended},
-	{"delete", "Delete", "The instance and its history are removed for good. Its children stay.", true, ended},
+	{bulk.RetryRollback, "Retry rollback", "Handlers that failed run again, with fresh retries and the same idempotency keys. One that is waiting to retry is tried now.", false},
+	{bulk.SkipRollback(""), "Skip rollback", "The step whose rollback is failing will never be undone: what it did stays done. The rollback goes on with the next step.", true},
+	{bulk.Resume, "Resume", "A paused instance goes on, and a stuck one is tried again now.", false},
+	{bulk.Pause, "Pause", "Running attempts end, and no new one starts until the instance is resumed. Events are kept.", false},
+	{bulk.Cancel, "Cancel", "The workflow stops, and the steps that it has started are rolled back.", true},
+	{bulk.Terminate, "Terminate", "The workflow stops at once, and so do the children that it waits for. Nothing is rolled back: what their steps did stays done.", true},
+	{bulk.Restart(), "Restart", "The workflow runs again with the same input and new idempotency keys, so its steps have their effects again.", true},
+	{bulk.Delete(), "Delete", "The instance and its history are removed for good. Its children stay.", true},
 }
 
-func ended(s runtime.Status, _ runtime.Outcome) bool      { return s.Ended() }
-func unfinished(s runtime.Status, _ runtime.Outcome) bool { return !s.Ended() }
-
-func undoing(s runtime.Status, o runtime.Outcome) bool {
-	return s == runtime.StatusRollingBack || o == runtime.OutcomeFailed && s != runtime.StatusTerminated
-}
-
-func among(statuses ...runtime.Status) func(runtime.Status, runtime.Outcome) bool {
-	return func(s runtime.Status, _ runtime.Outcome) bool { return slices.Contains(statuses, s) }
+// offered reports whether the operation gets a button. Pausing a paused instance is allowed, but does nothing.
+func (o *operation) offered(s runtime.Status, outcome runtime.Outcome) bool {
+	if o.Name == bulk.Pause.Name && s == runtime.StatusPaused {
+		return false
+	}
+	return o.Suits(s, outcome)
 }
 
 func findOperation(name string) (*operation, error) {
@@ -63,10 +56,5 @@ func (o *operation) action(form url.Values) (bulk.Action, error) {
 	case "delete":
 		return deleteAction(force), nil
 	}
-	for _, plain := range []bulk.Action{bulk.RetryRollback, bulk.Resume, bulk.Pause, bulk.Cancel, bulk.Terminate} {
-		if plain.Name == o.Name {
-			return plain, nil
-		}
-	}
-	return bulk.Action{}, errors.ErrUnsupported
+	return o.Action, nil
 }

@@ -3,11 +3,10 @@ package dashboard
 import (
 	"cmp"
 	"context"
-	"maps"
 	"net/http"
-	"slices"
 	"sync"
 
+	"github.com/sagagen/saga/internal/operator/census"
 	"github.com/sagagen/saga/runtime"
 )
 
@@ -19,24 +18,12 @@ const (
 	fewGroups  = 12
 )
 
-// census is the state of some workflows.
-type census struct {
-	Workflows []*workflowCensus
+// overview is the state of some workflows.
+type overview struct {
+	Workflows []*census.Workflow
 	Workers   []runtime.WorkerInfo
 	Attention attention
-	Total     amount
-}
-
-type workflowCensus struct {
-	runtime.WorkflowInfo
-	Published bool // a worker has had it
-	Workers   int
-	Counts    map[runtime.Status]amount
-}
-
-// Unserved reports whether instances are waiting for a worker that is not there.
-func (w *workflowCensus) Unserved() bool {
-	return w.Workers == 0 && slices.ContainsFunc(runtime.Statuses(), func(s runtime.Status) bool { return !s.Ended() && w.Counts[s].N > 0 })
+	Total     census.Amount
 }
 
 func (s *server) overviewPage(w http.ResponseWriter, r *http.Request) error {
@@ -48,9 +35,9 @@ func (s *server) overviewPage(w http.ResponseWriter, r *http.Request) error {
 }
 
 // takeCensus counts the instances of one workflow, or of all if the name is empty.
-func (s *server) takeCensus(ctx context.Context, workflow string) (*census, error) {
+func (s *server) takeCensus(ctx context.Context, workflow string) (*overview, error) {
 	var (
-		c      census
+		c      overview
 		counts []runtime.Count
 		infos  []runtime.WorkflowInfo
 		errs   [4]error
@@ -64,10 +51,7 @@ func (s *server) takeCensus(ctx context.Context, workflow string) (*census, erro
 	if err := cmp.Or(errs[:]...); err != nil {
 		return nil, err
 	}
-	c.Workflows = byWorkflow(infos, counts, c.Workers)
-	for _, count := range counts {
-		c.Total.add(count)
-	}
+	c.Workflows, c.Total = census.ByWorkflow(infos, counts, c.Workers), census.Amount{}.Plus(counts...)
 	return &c, nil
 }
 
@@ -84,32 +68,4 @@ func (s *server) count(ctx context.Context, f runtime.Filter) ([]runtime.Count, 
 		return counts, err
 	}
 	return s.admin.Counts(ctx, f, countLimit)
-}
-
-// byWorkflow puts what was started under an alias with its workflow, as a filter does.
-func byWorkflow(infos []runtime.WorkflowInfo, counts []runtime.Count, workers []runtime.WorkerInfo) []*workflowCensus {
-	named := map[string]*workflowCensus{}
-	for _, info := range infos {
-		w := &workflowCensus{WorkflowInfo: info, Published: true, Counts: map[runtime.Status]amount{}}
-		for _, name := range append([]string{info.Name}, info.Aliases...) {
-			named[name] = w
-		}
-	}
-	for _, c := range counts {
-		if named[c.Workflow] == nil {
-			named[c.Workflow] = &workflowCensus{WorkflowInfo: runtime.WorkflowInfo{Name: c.Workflow}, Counts: map[runtime.Status]amount{}}
-		}
-		sum := named[c.Workflow].Counts[c.Status]
-		sum.add(c)
-		named[c.Workflow].Counts[c.Status] = sum
-	}
-	all := slices.Compact(slices.SortedFunc(maps.Values(named), func(a, b *workflowCensus) int { return cmp.Compare(a.Name, b.Name) }))
-	for _, w := range all {
-		for _, worker := range workers {
-			if slices.Contains(worker.Workflows, w.Name) {
-				w.Workers++
-			}
-		}
-	}
-	return all
 }

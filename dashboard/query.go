@@ -18,7 +18,7 @@ var (
 	repeatable       = []string{"status", "metadata"}
 )
 
-// parseFilter takes an empty value for an absent one, as a form sends it.
+// parseFilter is the inverse of format.Filter. It takes an empty value for an absent one, as a form sends it.
 func parseFilter(q url.Values) (f runtime.Filter, err error) {
 	f = runtime.Filter{Workflow: q.Get("workflow"), Rollback: runtime.Outcome(q.Get("rollback")), Step: q.Get("step"), IDPrefix: q.Get("id_prefix")}
 	for _, status := range q["status"] {
@@ -64,23 +64,6 @@ func parseTime(q url.Values, name string) (time.Time, error) {
 		return t, invalid("%s: %v", name, err)
 	}
 	return t, nil
-}
-
-// filterQuery is the inverse of parseFilter.
-func filterQuery(f runtime.Filter) url.Values {
-	q := parameters("workflow", f.Workflow, "rollback", f.Rollback, "step", f.Step, "id_prefix", f.IDPrefix)
-	for _, status := range f.Statuses {
-		q.Add("status", string(status))
-	}
-	for _, key := range slices.Sorted(maps.Keys(f.Metadata)) {
-		q.Add("metadata", key+"="+f.Metadata[key])
-	}
-	for name, t := range map[string]time.Time{"since": f.Since, "until": f.Until} {
-		if !t.IsZero() {
-			q.Set(name, t.UTC().Format(time.RFC3339Nano))
-		}
-	}
-	return q
 }
 
 // parseNumber returns fallback if the parameter is absent.

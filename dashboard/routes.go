@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 )
@@ -68,24 +69,54 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	r = r.WithContext(r.Context()) // a copy, since the caller's must not change
 	r.Body = http.MaxBytesReader(w, cmp.Or[io.ReadCloser](r.Body, http.NoBody), maxBody)
-	r.URL = &url.URL{Path: ownPath(r), RawQuery: r.URL.RawQuery}
-	if err := s.route(w, r); err != nil {
+	r.URL = &url.URL{Path: s.ownPath(r), RawQuery: r.URL.RawQuery}
+	switch err := s.checkHost(r); {
+	case err != nil:
 		s.fail(w, r, err)
+	case r.URL.Path == "":
+		addSlash(w, r)
+	case !s.hasPath(r.URL.Path):
+		s.fail(w, r, notFound("there is nothing at %.200q", r.URL.Path))
+	default:
+		s.mux.ServeHTTP(w, r)
 	}
 }
 
-func (s *server) route(w http.ResponseWriter, r *http.Request) error {
-	if err := s.checkHost(r); err != nil {
-		return err
+// addRoutes fills the mux. Each path also gets a pattern with no method, since the mux's own refusal is plain text.
+func (s *server) addRoutes() {
+	pattern := func(path string) string {
+		if path == "/" {
+			return "/{$}"
+		}
+		return path
 	}
-	if r.URL.Path == "" {
-		return addSlash(w, r)
+	allowed := map[string][]string{}
+	for _, to := range routes {
+		allowed[to.path] = append(allowed[to.path], to.method)
+		s.mux.HandleFunc(to.method+" "+pattern(to.path), func(w http.ResponseWriter, r *http.Request) {
+			if err := s.follow(w, r, &to); err != nil {
+				s.fail(w, r, err)
+			}
+		})
 	}
-	found, err := findRoute(w, r)
-	if err != nil {
-		return err
+	for path, methods := range allowed {
+		s.mux.HandleFunc(pattern(path), func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Allow", strings.Join(methods, ", "))
+			s.fail(w, r, refusal(http.StatusMethodNotAllowed, "%s takes only %s", path, strings.Join(methods, " and ")))
+		})
 	}
-	if err := s.admit(r, found); err != nil {
+}
+
+// hasPath reports whether some route has exactly this path. The mux would redirect a path with dots or double slashes
+// to a location that has lost the dashboard's prefix, so such a path counts as unknown.
+func (s *server) hasPath(own string) bool {
+	_, pattern := s.mux.Handler(&http.Request{URL: &url.URL{Path: own}})
+	return pattern != "" && own == path.Clean(own)
+}
+
+// follow makes the checks that all routes share, and then serves the request.
+func (s *server) follow(w http.ResponseWriter, r *http.Request, to *route) error {
+	if err := s.admit(r, to); err != nil {
 		return err
 	}
 	query, err := url.ParseQuery(r.URL.RawQuery)
@@ -93,31 +124,13 @@ func (s *server) route(w http.ResponseWriter, r *http.Request) error {
 		return invalid("the query is malformed: %v", err)
 	}
 	if inAPI(r) {
-		if err := found.checkQuery(query); err != nil {
+		if err := to.checkQuery(query); err != nil {
 			return err
 		}
 	} else if err := r.ParseForm(); err != nil {
 		return unreadable(err)
 	}
-	return found.serve(s, w, r)
-}
-
-func findRoute(w http.ResponseWriter, r *http.Request) (*route, error) {
-	var allowed []string
-	for i, candidate := range routes {
-		if candidate.path != r.URL.Path {
-			continue
-		}
-		if candidate.method == r.Method || candidate.method == http.MethodGet && r.Method == http.MethodHead {
-			return &routes[i], nil
-		}
-		allowed = append(allowed, candidate.method)
-	}
-	if allowed == nil {
-		return nil, notFound("there is nothing at %.200q", r.URL.Path)
-	}
-	w.Header().Set("Allow", strings.Join(allowed, ", "))
-	return nil, refusal(http.StatusMethodNotAllowed, "%s takes only %s", r.URL.Path, strings.Join(allowed, " and "))
+	return to.serve(s, w, r)
 }
 
 func (r *route) checkQuery(query url.Values) error {

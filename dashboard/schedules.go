@@ -6,12 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sagagen/saga/internal/operator/triage"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
 )
-
-// overdue is how late a firing must be to show that no worker keeps its schedule.
-const overdue = 10 * time.Second
 
 // scheduleAction is something that an operator does to a schedule.
 type scheduleAction struct {
@@ -39,7 +37,7 @@ type scheduleView struct {
 	Offers []*scheduleAction
 }
 
-func (v scheduleView) Overdue() bool { return len(v.Next) > 0 && time.Since(v.Next[0]) > overdue }
+func (v scheduleView) Overdue() bool { return triage.Overdue(v.ScheduleInfo) }
 
 // InZone shows a firing as the clocks of the schedule's own zone do, or in UTC if this machine does not know that zone.
 func (v scheduleView) InZone(t time.Time) string {

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/sagagen/saga/internal/operator/census"
 	"github.com/sagagen/saga/runtime"
 )
 
@@ -18,21 +19,11 @@ func (s *server) workflowsPage(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return s.render(w, http.StatusOK, page{Template: "workflows", Title: "Workflows", Section: "workflows", View: byWorkflow(infos, nil, workers)})
-}
-
-// Rollbacks counts the steps that have one.
-func (w *workflowCensus) Rollbacks() (n int) {
-	for _, step := range w.Steps {
-		if step.Rollback != nil {
-			n++
-		}
-	}
-	return n
+	return s.render(w, http.StatusOK, page{Template: "workflows", Title: "Workflows", Section: "workflows", View: census.ByWorkflow(infos, nil, workers)})
 }
 
 type workflowView struct {
-	*workflowCensus
+	*census.Workflow
 	Attention attention
 	Recent    []runtime.Summary
 }
@@ -43,7 +34,7 @@ func (s *server) workflowPage(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	i := slices.IndexFunc(c.Workflows, func(w *workflowCensus) bool { return w.Name == name || slices.Contains(w.Aliases, name) })
+	i := slices.IndexFunc(c.Workflows, func(w *census.Workflow) bool { return w.Name == name || slices.Contains(w.Aliases, name) })
 	if i < 0 {
 		return notFound("no worker has ever had a workflow named %.255q, and it has no instances", name)
 	}

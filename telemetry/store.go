@@ -8,6 +8,7 @@ import (
 
 	"go.opentelemetry.io/otel/metric"
 
+	"github.com/sagagen/saga/internal/operator/census"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/store"
 )
@@ -37,13 +38,13 @@ func ObserveStore(st *store.Store, opts ...Option) (stop func() error, err error
 			if err != nil {
 				return fmt.Errorf("saga: observe the store: %w", err)
 			}
-			for name, s := range all {
-				workflow := metric.WithAttributes(workflowKey.String(text(name)))
+			for _, w := range all {
+				workflow := metric.WithAttributes(workflowKey.String(text(w.Name)))
 				for _, status := range unfinished {
-					o.ObserveInt64(instances, s.instances[status], workflow, metric.WithAttributes(statusKey.String(string(status))))
+					o.ObserveInt64(instances, int64(w.Counts[status].N), workflow, metric.WithAttributes(statusKey.String(string(status))))
 				}
-				o.ObserveInt64(failed, s.failed, workflow)
-				o.ObserveInt64(workers, s.workers, workflow)
+				o.ObserveInt64(failed, int64(w.Counts[runtime.StatusErrored].N+w.Counts[runtime.StatusCancelled].N), workflow)
+				o.ObserveInt64(workers, int64(w.Workers), workflow)
 			}
 			return nil
 		}, instances, failed, workers)
@@ -56,14 +57,9 @@ func ObserveStore(st *store.Store, opts ...Option) (stop func() error, err error
 
 var unfinished = slices.DeleteFunc(runtime.Statuses(), runtime.Status.Ended)
 
-// standing is how one workflow stands.
-type standing struct {
-	instances       map[runtime.Status]int64
-	failed, workers int64
-}
-
 // survey has every workflow that a worker has ever had, so that a gauge falls to zero where it would otherwise vanish.
-func survey(ctx context.Context, admin *runtime.Admin) (map[string]*standing, error) {
+// Of the instances that have ended, it counts only those whose rollback has failed.
+func survey(ctx context.Context, admin *runtime.Admin) ([]*census.Workflow, error) {
 	workflows, err := admin.Workflows(ctx)
 	if err != nil {
 		return nil, err
@@ -81,30 +77,5 @@ func survey(ctx context.Context, admin *runtime.Admin) (map[string]*standing, er
 	if err != nil {
 		return nil, err
 	}
-
-	all := map[string]*standing{}
-	of := func(name string) *standing {
-		if i := slices.IndexFunc(workflows, func(w runtime.WorkflowInfo) bool { return slices.Contains(w.Aliases, name) }); i >= 0 {
-			name = workflows[i].Name
-		}
-		if all[name] == nil {
-			all[name] = &standing{instances: map[runtime.Status]int64{}}
-		}
-		return all[name]
-	}
-	for _, w := range workflows {
-		s := of(w.Name)
-		for _, worker := range workers {
-			if slices.Contains(worker.Workflows, w.Name) {
-				s.workers++
-			}
-		}
-	}
-	for _, c := range open {
-		of(c.Workflow).instances[c.Status] += int64(c.N)
-	}
-	for _, c := range failed {
-		of(c.Workflow).failed += int64(c.N)
-	}
-	return all, nil
+	return census.ByWorkflow(workflows, append(open, failed...), workers), nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -15,38 +14,27 @@ import (
 	"github.com/sagagen/saga/runtime"
 )
 
-func init() {
-	register(retryRollbackCommand, skipRollbackCommand, cancelCommand, resumeCommand, pauseCommand, terminateCommand, restartCommand, deleteCommand)
-}
-
-// The statuses whose ids a command completes.
-var (
-	unfinishedStatuses = slices.DeleteFunc(runtime.Statuses(), runtime.Status.Ended)
-	endedStatuses      = slices.DeleteFunc(runtime.Statuses(), func(s runtime.Status) bool { return !s.Ended() })
-	undoingStatuses    = []runtime.Status{runtime.StatusRollingBack, runtime.StatusErrored, runtime.StatusCancelled}
-)
-
 func retryRollbackCommand(a *app) *cobra.Command {
-	return a.onMany(bulk.RetryRollback, wording{"Retry the rollback of", "Retrying the rollback of"}, a.takesID(&cobra.Command{
+	return a.onMany(bulk.RetryRollback, wording{"Retry the rollback of", "Retrying the rollback of"}, &cobra.Command{
 		Use: "retry-rollback [ID]", Short: "Retry a failed rollback, or all that match the filters",
 		Long: "Resume a failed rollback at the handler that failed, with fresh retries and the same idempotency key.\n" +
 			"A handler that is waiting to retry is tried now.",
 		Example: "  saga retry-rollback transfer-42\n  saga retry-rollback --rollback failed --step Bank.Debit --rate 50",
-	}, undoingStatuses...))
+	})
 }
 
 func cancelCommand(a *app) *cobra.Command {
-	return a.onMany(bulk.Cancel, wording{"Cancel and roll back", "Cancelling"}, a.takesID(&cobra.Command{
+	return a.onMany(bulk.Cancel, wording{"Cancel and roll back", "Cancelling"}, &cobra.Command{
 		Use: "cancel [ID]", Short: "Stop and roll back an instance, or all that match the filters",
 		Example: "  saga cancel transfer-42\n  saga cancel --workflow Transfer --status stuck --dry-run",
-	}, unfinishedStatuses...))
+	})
 }
 
 func resumeCommand(a *app) *cobra.Command {
-	return a.onMany(bulk.Resume, wording{"Resume", "Resuming"}, a.takesID(&cobra.Command{
+	return a.onMany(bulk.Resume, wording{"Resume", "Resuming"}, &cobra.Command{
 		Use: "resume [ID]", Short: "Let a paused or stuck instance go on, or all that match the filters",
 		Example: "  saga resume transfer-42\n  saga resume --status stuck",
-	}, runtime.StatusPaused, runtime.StatusStuck))
+	})
 }
 
 func pauseCommand(a *app) *cobra.Command {
@@ -55,7 +43,7 @@ func pauseCommand(a *app) *cobra.Command {
 		RunE: a.withAdmin(func(ctx context.Context, admin *runtime.Admin, args []string) error {
 			return a.act(ctx, admin, bulk.Pause, args[0], "Paused")
 		}),
-	}, unfinishedStatuses...)
+	}, bulk.Pause.Statuses()...)
 }
 
 func terminateCommand(a *app) *cobra.Command {
@@ -66,7 +54,7 @@ func terminateCommand(a *app) *cobra.Command {
 		RunE: a.withAdmin(func(ctx context.Context, admin *runtime.Admin, args []string) error {
 			return a.act(ctx, admin, bulk.Terminate, args[0], "Terminated, with no rollback,")
 		}),
-	}, unfinishedStatuses...)
+	}, bulk.Terminate.Statuses()...)
 }
 
 func skipRollbackCommand(a *app) *cobra.Command {
@@ -80,7 +68,7 @@ func skipRollbackCommand(a *app) *cobra.Command {
 			}
 			return a.act(ctx, admin, bulk.SkipRollback(why), args[0], "Skipped the failing step in the rollback of")
 		}),
-	}, undoingStatuses...)
+	}, bulk.SkipRollback("").Statuses()...)
 	cmd.Flags().StringVar(&why, "reason", "", "why, for the history (required)")
 	return cmd
 }
@@ -100,7 +88,7 @@ func restartCommand(a *app) *cobra.Command {
 			}
 			return a.act(ctx, admin, bulk.Restart(opts...), args[0], "Restarted")
 		}),
-	}, endedStatuses...)
+	}, bulk.Restart().Statuses()...)
 	cmd.Flags().Func("from", "keep the results of what came before this `step`, or before its nth call with STEP#n", func(step string) error {
 		call := 1
 		if i := strings.LastIndexByte(step, '#'); i >= 0 {
@@ -137,7 +125,7 @@ func deleteCommand(a *app) *cobra.Command {
 			}
 			return a.show(wire.NewAction("delete", args[0]), func(p *printer) { p.line("Deleted %s.", word(args[0])) })
 		}),
-	}, endedStatuses...)
+	}, bulk.Delete().Statuses()...)
 	cmd.Flags().BoolVar(&force, "force", false, "go ahead though it has not ended, or a rollback is lost by it")
 	return cmd
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sagagen/saga/internal/operator/bulk"
+	"github.com/sagagen/saga/internal/operator/format"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
 )
@@ -35,6 +36,7 @@ type bulkRun struct {
 // onMany makes a command act on one instance if it is given an id, and otherwise on all that match its filters.
 func (a *app) onMany(action bulk.Action, words wording, cmd *cobra.Command) *cobra.Command {
 	b := &bulkRun{app: a, wording: words, action: action}
+	a.takesID(cmd, action.Statuses()...)
 	a.addFilter(cmd, &b.filter)
 	cmd.Flags().BoolVar(&b.dryRun, "dry-run", false, "write the ids that the filters select, and change nothing")
 	cmd.Flags().BoolVarP(&b.yes, "yes", "y", false, "do not ask before acting on all that the filters select")
@@ -137,6 +139,6 @@ func (b *bulkRun) report(p *printer, r bulk.Result) {
 		p.row(nil, cell{f.Err.Error(), bad})
 	}
 	if r.Failed > shownFailures {
-		p.line("And %s more failures, which --json lists.", number(r.Failed-shownFailures))
+		p.line("And %s more failures, which --json lists.", format.Number(r.Failed-shownFailures))
 	}
 }

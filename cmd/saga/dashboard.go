@@ -16,8 +16,6 @@ import (
 	"github.com/sagagen/saga/internal/operator/wire"
 )
 
-func init() { register(dashboardCommand) }
-
 const (
 	defaultListen = "127.0.0.1:7242"
 	// minTokenLength puts a token beyond guessing, since nothing limits the tries.

@@ -20,8 +20,6 @@ import (
 	"github.com/sagagen/saga/store/sqlite"
 )
 
-func init() { register(migrateCommand) }
-
 // mysqlSource matches whatever is meant for a server, even if it is mistyped: as a file's name, its password would be
 // shown, or end up on the disk. A file whose name looks like that is given as ./name.
 var mysqlSource = regexp.MustCompile(`(?is)^(\w+://|(tcp[46]?|unix)\(|@.*/|[^./\\].*@.*/|[^./\\]{2}.*:.*@|.*(password|pwd)=)`)

@@ -6,8 +6,6 @@ import (
 	"github.com/sagagen/saga/serverless"
 )
 
-func init() { register(diagramCommand) }
-
 func diagramCommand(a *app) *cobra.Command {
 	var format string
 	cmd := &cobra.Command{

@@ -14,8 +14,6 @@ import (
 	"github.com/sagagen/saga/serverless"
 )
 
-func init() { register(runCommand) }
-
 // runLease is short, since whoever has killed a run is waiting to go on with it.
 const runLease = 5 * time.Second
 

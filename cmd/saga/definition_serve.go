@@ -18,8 +18,6 @@ import (
 	"github.com/sagagen/saga/runtime"
 )
 
-func init() { register(serveCommand) }
-
 const eventsPath = "/api/v1/cloudevents"
 
 func serveCommand(a *app) *cobra.Command {

@@ -10,8 +10,6 @@ import (
 	"github.com/sagagen/saga/serverless"
 )
 
-func init() { register(validateCommand) }
-
 // validation is the result of validate. Needs are what valid definitions would lack if they were run as they are.
 type validation struct {
 	Valid    []string  `json:"valid"`

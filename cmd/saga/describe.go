@@ -11,11 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sagagen/saga/internal/operator/format"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
 )
-
-func init() { register(describeCommand) }
 
 // payloadWidth is how much of a payload describe shows.
 const payloadWidth = 2000
@@ -141,7 +140,7 @@ func payload(data json.RawMessage, width int) string {
 	}
 	text := clip(string(data), width)
 	if len(data) > width && strings.HasSuffix(text, "…") {
-		text += fmt.Sprintf(" (%s bytes)", number(len(data)))
+		text += fmt.Sprintf(" (%s bytes)", format.Number(len(data)))
 	}
 	return text
 }

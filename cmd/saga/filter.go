@@ -3,14 +3,14 @@ package main
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/sagagen/saga/internal/operator/census"
+	"github.com/sagagen/saga/internal/operator/format"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
 )
@@ -65,34 +65,20 @@ func timeFlag(flags *pflag.FlagSet, to *time.Time, name, usage string, relative 
 	})
 }
 
-func statusNames() []string { return statusStrings(runtime.Statuses()) }
-
-func statusStrings(statuses []runtime.Status) []string {
-	return wire.All(statuses, func(s runtime.Status) string { return string(s) })
+func statusNames() []string {
+	return wire.All(runtime.Statuses(), func(s runtime.Status) string { return string(s) })
 }
 
 // filterWords returns the flags that give a filter, and none for the one that matches everything.
 func filterWords(f runtime.Filter) (words []string) {
-	add := func(name, value string) {
-		if value != "" {
-			words = append(words, "--"+name, value)
-		}
+	parts := format.Filter(f)
+	if parts.Has("status") {
+		parts.Set("status", strings.Join(parts["status"], ","))
 	}
-	exactly := func(t time.Time) string {
-		if t.IsZero() {
-			return ""
+	for _, name := range []string{"workflow", "status", "rollback", "step", "id_prefix", "since", "until", "metadata"} {
+		for _, value := range parts[name] {
+			words = append(words, "--"+strings.ReplaceAll(name, "_", "-"), value)
 		}
-		return t.UTC().Format(time.RFC3339Nano)
-	}
-	add("workflow", f.Workflow)
-	add("status", strings.Join(statusStrings(f.Statuses), ","))
-	add("rollback", string(f.Rollback))
-	add("step", f.Step)
-	add("id-prefix", f.IDPrefix)
-	add("since", exactly(f.Since))
-	add("until", exactly(f.Until))
-	for _, key := range slices.Sorted(maps.Keys(f.Metadata)) {
-		add("metadata", key+"="+f.Metadata[key])
 	}
 	return words
 }
@@ -106,7 +92,7 @@ func (a *app) checkNames(ctx context.Context, admin *runtime.Admin, f runtime.Fi
 	if err != nil {
 		return err
 	}
-	if _, ok := named(workflows, f.Workflow); f.Workflow != "" && !ok {
+	if _, ok := census.Named(workflows, f.Workflow); f.Workflow != "" && !ok {
 		a.note("Note that %v.", unknownWorkflow(f.Workflow))
 	}
 	if f.Step == "" {
@@ -123,7 +109,7 @@ func (a *app) checkNames(ctx context.Context, admin *runtime.Admin, f runtime.Fi
 
 // findStep reports whether a step, an event or a child can have the name, and what a rollback of that name undoes.
 func findStep(workflows []runtime.WorkflowInfo, name string) (known bool, undone string) {
-	_, known = named(workflows, name)
+	_, known = census.Named(workflows, name)
 	look := func(step string, rollback *runtime.HandlerInfo) {
 		known = known || step == name
 		if rollback != nil && rollback.Name == name {

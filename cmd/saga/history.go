@@ -13,8 +13,6 @@ import (
 	"github.com/sagagen/saga/runtime"
 )
 
-func init() { register(historyCommand) }
-
 const eventTime = "2006-01-02T15:04:05.000Z"
 
 // followWidths stand in for a table's, which need all the rows first.

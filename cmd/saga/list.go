@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sagagen/saga/internal/operator/census"
+	"github.com/sagagen/saga/internal/operator/format"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
 )
-
-func init() { register(listCommand) }
 
 const (
 	// countLimit bounds the cost of a count in each of its groups.
@@ -88,11 +88,7 @@ func (a *app) afterList(ctx context.Context, admin *runtime.Admin, f runtime.Fil
 		if err != nil {
 			return err
 		}
-		var sum amount
-		for _, c := range counts {
-			sum.add(c)
-		}
-		a.note("That is %s of %s.", number(len(page.Instances)), sum)
+		a.note("That is %s of %s.", format.Number(len(page.Instances)), census.Amount{}.Plus(counts...))
 		a.hint("The next page", "list", append(filterWords(f), "--cursor", page.Next)...)
 	}
 	a.hint("To look at one", "describe", idWords(page.Instances[0].ID)...)
@@ -101,12 +97,3 @@ func (a *app) afterList(ctx context.Context, admin *runtime.Admin, f runtime.Fil
 	}
 	return nil
 }
-
-// amount is a sum of counts.
-type amount struct {
-	n    int
-	more bool
-}
-
-func (a *amount) add(c runtime.Count) { a.n, a.more = a.n+c.N, a.more || c.More }
-func (a amount) String() string       { return atLeast(a.n, a.more) }

@@ -3,17 +3,17 @@ package main
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sagagen/saga/internal/operator/census"
+	"github.com/sagagen/saga/internal/operator/format"
+	"github.com/sagagen/saga/internal/operator/triage"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
 )
-
-func init() { register(overviewCommand) }
 
 // shownCauses is how many errors the text shows for one trouble.
 const shownCauses = 5
@@ -41,7 +41,7 @@ func overviewCommand(a *app) *cobra.Command {
 				return err
 			}
 			result := wire.Overview{
-				Counts: wire.All(counts, wire.NewCount), Workers: wire.All(workers, wire.NewWorkerInfo), Troubles: wire.All(troubles, (*trouble).wire),
+				Counts: wire.All(counts, wire.NewCount), Workers: wire.All(workers, wire.NewWorkerInfo), Troubles: wire.All(troubles, troubleJSON),
 				Clashes: wire.NewClashes(workflows),
 			}
 			allClear := "No rollback is failing, and no instance is stuck."
@@ -69,27 +69,40 @@ func overviewCommand(a *app) *cobra.Command {
 	return cmd
 }
 
+// findTroubles picks the troubles out of the counts for a filter, largest first, and reads their errors.
+func findTroubles(ctx context.Context, admin *runtime.Admin, within runtime.Filter, counts []runtime.Count) ([]*triage.Trouble, error) {
+	troubles := triage.Group(within, counts)
+	for _, t := range troubles {
+		page, err := listUpTo(ctx, admin, t.Filter, "", countLimit)
+		if err != nil {
+			return nil, err
+		}
+		t.Explain(page.Instances)
+	}
+	return slices.DeleteFunc(troubles, (*triage.Trouble).Harmless), nil
+}
+
+func troubleJSON(t *triage.Trouble) wire.Trouble {
+	return wire.Trouble{
+		Kind: string(t.Kind), Workflow: t.Filter.Workflow, Step: t.Filter.Step, Count: t.Amount.N, More: t.Amount.More,
+		Causes: wire.All(t.Causes, func(c *triage.Cause) wire.Cause {
+			return wire.Cause{Message: c.Message, Count: c.N, Example: wire.NewRef(c.Example)}
+		}),
+	}
+}
+
 // counts prints a row for each workflow and a column for each status.
 func (p *printer) counts(counts []runtime.Count, workers []runtime.WorkerInfo) {
 	if len(counts) == 0 {
 		p.line("No instances. Live workers: %d.", len(workers))
 		return
 	}
-	sums := map[string]map[runtime.Status]amount{}
-	for _, c := range counts {
-		if sums[c.Workflow] == nil {
-			sums[c.Workflow] = map[runtime.Status]amount{}
-		}
-		sum := sums[c.Workflow][c.Status]
-		sum.add(c)
-		sums[c.Workflow][c.Status] = sum
-	}
 	var rows [][]cell
-	for _, workflow := range slices.Sorted(maps.Keys(sums)) {
-		row := []cell{txt(workflow), workerCount(workers, workflow)}
+	for _, w := range census.ByWorkflow(nil, counts, workers) {
+		row := []cell{txt(w.Name), workersCell(w.Workers)}
 		for _, status := range runtime.Statuses() {
 			var c cell
-			if sum, ok := sums[workflow][status]; ok {
+			if sum, ok := w.Counts[status]; ok {
 				c = cell{sum.String(), statusTones[status]}
 			}
 			row = append(row, c)
@@ -109,36 +122,35 @@ func (p *printer) clash(c wire.Clash) {
 	p.line("  Each runs its own instances. Unless a package is being moved, give one of the workflows another name=.")
 }
 
-func (a *app) printTrouble(p *printer, t *trouble) {
-	title := t.kind.title + " in " + t.filter.Workflow
-	if t.filter.Step != "" {
-		title += ", at " + t.filter.Step
+var troubleTitles = map[triage.Kind]string{
+	triage.RollbackFailed: "Failed rollbacks", triage.Stuck: "Stuck instances", triage.RollbackRetrying: "Rollbacks that are being retried",
+}
+
+func (a *app) printTrouble(p *printer, t *triage.Trouble) {
+	title := troubleTitles[t.Kind] + " in " + t.Filter.Workflow
+	if t.Filter.Step != "" {
+		title += ", at " + t.Filter.Step
 	}
-	p.heading(title + ": " + t.amount.String())
-	var rows [][]cell
-	others := 0
-	for i, c := range t.causes {
-		if i < shownCauses {
-			rows = append(rows, []cell{{}, txt(number(c.n)), {clip(c.message, 2*errorWidth), bad}})
-		} else {
-			others += c.n
-		}
-	}
+	p.heading(title + ": " + t.Amount.String())
+	causes, others := t.Commonest(shownCauses)
+	rows := wire.All(causes, func(c *triage.Cause) []cell {
+		return []cell{{}, txt(format.Number(c.N)), {clip(c.Message, 2*errorWidth), bad}}
+	})
 	if others > 0 {
-		rows = append(rows, []cell{{}, txt(number(others)), txt("other errors")})
+		rows = append(rows, []cell{{}, txt(format.Number(others)), txt("other errors")})
 	}
 	p.table(nil, rows)
-	if t.amount.more || t.read < t.amount.n {
-		p.line("  These are the errors of the newest %s.", number(t.read))
+	if t.Partial() {
+		p.line("  These are the errors of the newest %s.", format.Number(t.Sampled))
 	}
 	rows = nil
 	suggest := func(purpose, name string, args []string) {
 		rows = append(rows, []cell{{}, {purpose, faint}, txt(a.commandLine(name, args...))})
 	}
-	if len(t.causes) > 0 {
-		suggest("Look at one:", "describe", idWords(t.causes[0].example))
+	if len(causes) > 0 {
+		suggest("Look at one:", "describe", idWords(causes[0].Example))
 	}
-	suggest("List them:", "list", filterWords(t.filter))
-	suggest("Once it is fixed:", t.kind.remedy, filterWords(t.filter))
+	suggest("List them:", "list", filterWords(t.Filter))
+	suggest("Once it is fixed:", t.Kind.Remedy().Name, filterWords(t.Filter))
 	p.table(nil, rows)
 }

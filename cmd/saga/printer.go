@@ -6,6 +6,8 @@ import (
 	"io"
 	"strings"
 
+	"github.com/rivo/uniseg"
+
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
 )
@@ -83,7 +85,7 @@ func (p *printer) row(widths []int, cells ...cell) {
 			}
 		}
 		if gap += 2; i < len(widths) {
-			gap += max(widths[i]-columns(text), 0)
+			gap += max(widths[i]-uniseg.StringWidth(text), 0)
 		}
 	}
 	p.WriteByte('\n')
@@ -99,7 +101,7 @@ func (p *printer) table(titles []string, rows [][]cell) {
 			if i == len(widths) {
 				widths = append(widths, 0)
 			}
-			widths[i] = max(widths[i], min(columns(plain(c.text)), maxWidth))
+			widths[i] = max(widths[i], min(uniseg.StringWidth(plain(c.text)), maxWidth))
 		}
 	}
 	if titles != nil && len(rows) > 0 {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/operator/bulk"
+	"github.com/sagagen/saga/internal/operator/format"
 )
 
 const barWidth = 30
@@ -47,9 +48,9 @@ func (b *progressBar) finish(p bulk.Progress) {
 
 func (b *progressBar) draw(p bulk.Progress) {
 	past := p.Done + p.Skipped + p.Failed
-	line := fmt.Sprintf("[%-*s] %s/%s", barWidth, strings.Repeat("=", barWidth*past/p.Selected), number(past), number(p.Selected))
+	line := fmt.Sprintf("[%-*s] %s/%s", barWidth, strings.Repeat("=", barWidth*past/p.Selected), format.Number(past), format.Number(p.Selected))
 	if p.Failed > 0 {
-		line += ", " + number(p.Failed) + " failed"
+		line += ", " + format.Number(p.Failed) + " failed"
 	}
 	if 0 < past && past < p.Selected {
 		left := time.Since(b.began) / time.Duration(past) * time.Duration(p.Selected-past)

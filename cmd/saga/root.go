@@ -23,11 +23,13 @@ const (
 	groupSetUp       = "setup"
 )
 
-var commands []func(*app) *cobra.Command
-
-// register adds commands to the root. Each file calls it from its init function.
-func register(constructors ...func(*app) *cobra.Command) {
-	commands = append(commands, constructors...)
+// commands make the subcommands.
+var commands = []func(*app) *cobra.Command{
+	overviewCommand, listCommand, describeCommand, historyCommand, workflowsCommand, workersCommand, dashboardCommand,
+	startCommand, sendCommand, cancelCommand, pauseCommand, resumeCommand, terminateCommand, restartCommand, deleteCommand,
+	retryRollbackCommand, skipRollbackCommand, scheduleCommand,
+	validateCommand, diagramCommand, runCommand, serveCommand,
+	migrateCommand,
 }
 
 // app is one run of the program: its surroundings, the flags that all commands share, and the store once it is open.

@@ -3,18 +3,14 @@ package main
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sagagen/saga/internal/operator/format"
+	"github.com/sagagen/saga/internal/operator/triage"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
 )
-
-func init() { register(scheduleCommand) }
-
-// overdue is how late a firing must be to show that no worker keeps its schedule.
-const overdue = 10 * time.Second
 
 func scheduleCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
@@ -82,12 +78,12 @@ func scheduleRow(s runtime.ScheduleInfo) []cell {
 		when = "every " + span(s.Every)
 	}
 	if len(s.Next) > 0 {
-		if next = txt(moment(s.Next[0])); time.Since(s.Next[0]) > overdue {
+		if next = txt(moment(s.Next[0])); triage.Overdue(s) {
 			next = cell{next.text + " (overdue)", bad}
 		}
 	}
 	if s.Pending > 0 {
-		pending = number(s.Pending)
+		pending = format.Number(s.Pending)
 	}
 	if s.AllowOverlap {
 		overlap = "allow"

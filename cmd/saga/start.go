@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -16,8 +17,6 @@ import (
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
 )
-
-func init() { register(startCommand, sendCommand) }
 
 // maxPayloadFile leaves room for white space around the largest payload.
 const maxPayloadFile = 32 << 20
@@ -94,7 +93,7 @@ func sendCommand(a *app) *cobra.Command {
 		Short:   "Send an instance an event",
 		Example: `  saga send order-7 Approval --payload '{"Approved": true}'`,
 	})
-	cmd.ValidArgsFunction = a.completeArguments(ids(unfinishedStatuses), eventNames)
+	cmd.ValidArgsFunction = a.completeArguments(ids(slices.DeleteFunc(runtime.Statuses(), runtime.Status.Ended)), eventNames)
 	cmd.RunE = a.withAdmin(func(ctx context.Context, admin *runtime.Admin, args []string) error {
 		value, err := a.readPayload("--payload", data)
 		if err != nil {

@@ -7,11 +7,10 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"golang.org/x/term"
-	"golang.org/x/text/width"
+
+	"github.com/sagagen/saga/internal/operator/format"
 )
 
 // byteOrderMark is what editors on Windows put at the start of a file.
@@ -22,22 +21,8 @@ func isTerminal(stream any) bool {
 	return ok && term.IsTerminal(int(f.Fd()))
 }
 
-// plain makes stored text safe to show, on one line. Control characters, marks that reorder or hide text, and bytes
-// that are not UTF-8 are written as Go's escapes.
-func plain(s string) string {
-	var b strings.Builder
-	for len(s) > 0 {
-		r, size := utf8.DecodeRuneInString(s)
-		if unicode.IsPrint(r) && (r != utf8.RuneError || size > 1) {
-			b.WriteString(s[:size])
-		} else {
-			quoted := strconv.QuoteToASCII(s[:size])
-			b.WriteString(quoted[1 : len(quoted)-1])
-		}
-		s = s[size:]
-	}
-	return b.String()
-}
+// plain makes stored text safe to show, on one line.
+func plain(s string) string { return format.Visible(s, "") }
 
 // plainLines is plain for a message that may have several lines.
 func plainLines(s string) string {
@@ -79,20 +64,6 @@ func clip(s string, n int) string {
 	return plain(s)
 }
 
-// columns returns how much room a terminal gives to text that is plain already.
-func columns(s string) (n int) {
-	for _, r := range s {
-		switch kind := width.LookupRune(r).Kind(); {
-		case unicode.In(r, unicode.Mn, unicode.Me):
-		case kind == width.EastAsianWide || kind == width.EastAsianFullwidth:
-			n += 2
-		default:
-			n++
-		}
-	}
-	return n
-}
-
 func message(err error) string {
 	if err == nil {
 		return ""
@@ -100,28 +71,7 @@ func message(err error) string {
 	return err.Error()
 }
 
-// number writes n with commas.
-func number(n int) string {
-	if n < 1000 {
-		return strconv.Itoa(n)
-	}
-	return fmt.Sprintf("%s,%03d", number(n/1000), n%1000)
-}
-
-// atLeast writes a count that may have stopped at a limit.
-func atLeast(n int, more bool) string {
-	if more {
-		return number(n) + "+"
-	}
-	return number(n)
-}
-
-func instances(n int) string {
-	if n == 1 {
-		return "1 instance"
-	}
-	return number(n) + " instances"
-}
+func instances(n int) string { return format.Plural(n, "instance") }
 
 // moment writes a time as --since takes it. It is in UTC, as the logs of servers tend to be.
 func moment(t time.Time) string { return t.UTC().Format(time.RFC3339) }

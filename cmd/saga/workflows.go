@@ -3,17 +3,16 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sagagen/saga/internal/operator/census"
+	"github.com/sagagen/saga/internal/operator/format"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
 )
-
-func init() { register(workflowsCommand, workersCommand) }
 
 func workflowsCommand(a *app) *cobra.Command {
 	return &cobra.Command{
@@ -25,7 +24,7 @@ func workflowsCommand(a *app) *cobra.Command {
 				return err
 			}
 			if len(args) == 1 {
-				w, ok := named(workflows, args[0])
+				w, ok := census.Named(workflows, args[0])
 				if !ok {
 					return unknownWorkflow(args[0])
 				}
@@ -42,21 +41,12 @@ func workflowsCommand(a *app) *cobra.Command {
 				p.table([]string{"WORKFLOW", "WORKERS", "STEPS", "EVENTS", "ALIASES"}, wire.All(workflows, func(w runtime.WorkflowInfo) []cell {
 					events := wire.All(w.Events, func(e runtime.EventInfo) string { return e.Name })
 					return []cell{
-						txt(w.Name), workerCount(workers, w.Name), txt(number(len(w.Steps))), txt(strings.Join(events, ", ")), txt(strings.Join(w.Aliases, ", ")),
+						txt(w.Name), workersCell(census.Workers(workers, w.Name)), txt(format.Number(len(w.Steps))), txt(strings.Join(events, ", ")), txt(strings.Join(w.Aliases, ", ")),
 					}
 				}))
 			})
 		}),
 	}
-}
-
-func named(workflows []runtime.WorkflowInfo, name string) (runtime.WorkflowInfo, bool) {
-	for _, w := range workflows {
-		if w.Name == name || slices.Contains(w.Aliases, name) {
-			return w, true
-		}
-	}
-	return runtime.WorkflowInfo{}, false
 }
 
 func unknownWorkflow(name string) error {
@@ -72,7 +62,7 @@ func (p *printer) workflow(w runtime.WorkflowInfo) {
 		f.add("Timeout", txt(span(w.Timeout)))
 	}
 	if w.Concurrency > 0 {
-		f.add("Concurrency", txt(number(w.Concurrency)))
+		f.add("Concurrency", txt(format.Number(w.Concurrency)))
 	}
 	if w.StartInterval > 0 {
 		f.add("Rate", txt("one start every "+w.StartInterval.String()))
@@ -126,24 +116,18 @@ func workersCommand(a *app) *cobra.Command {
 }
 
 func workerRow(w runtime.WorkerInfo) []cell {
-	row := []cell{txt(w.ID), txt(w.Host), {}, {}, txt(number(w.Instances)), txt(strings.Join(w.Workflows, ", "))}
+	row := []cell{txt(w.ID), txt(w.Host), {}, {}, txt(format.Number(w.Instances)), txt(strings.Join(w.Workflows, ", "))}
 	if !w.Started.IsZero() {
 		row[2], row[3] = txt(strconv.Itoa(w.PID)), txt(ago(w.Started))
 	}
 	return row
 }
 
-func workerCount(workers []runtime.WorkerInfo, workflow string) cell {
-	n := 0
-	for _, w := range workers {
-		if slices.Contains(w.Workflows, workflow) {
-			n++
-		}
-	}
+func workersCell(n int) cell {
 	if n == 0 {
 		return cell{"none", bad}
 	}
-	return txt(number(n))
+	return txt(format.Number(n))
 }
 
 // warnIfIdle says so if what was just asked for has nobody to carry it out.

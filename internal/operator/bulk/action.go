@@ -7,16 +7,17 @@ import (
 	"github.com/sagagen/saga/runtime"
 )
 
-// Action is something that an operator does to an instance.
+// Action is something that an operator does to an instance. The values in this file are the one table of which action
+// applies to which instance: selections, the dashboard's buttons and the shell's completions all go by it.
 type Action struct {
 	// Name is that of the command, such as retry-rollback.
 	Name string
 	// Do acts on one instance.
 	Do func(a *runtime.Admin, ctx context.Context, id string) error
 
-	// suits says which instances a selection takes. It goes by status and outcome alone, so that the store can be asked
-	// for just those.
-	suits func(runtime.Status, runtime.Outcome) bool
+	// Suits says which instances the action applies to. It goes by status and outcome alone, so that the store can be
+	// asked for just those.
+	Suits func(runtime.Status, runtime.Outcome) bool
 }
 
 // The actions that take no arguments.
@@ -63,10 +64,7 @@ func undoing(s runtime.Status, o runtime.Outcome) bool {
 	return s == runtime.StatusRollingBack || o == runtime.OutcomeFailed && (s == runtime.StatusErrored || s == runtime.StatusCancelled)
 }
 
-// narrow keeps a filter that names no status from reading every instance that the action cannot suit.
-func (a Action) narrow(f runtime.Filter) runtime.Filter {
-	if len(f.Statuses) == 0 {
-		f.Statuses = slices.DeleteFunc(runtime.Statuses(), func(s runtime.Status) bool { return !a.suits(s, runtime.OutcomeFailed) })
-	}
-	return f
+// Statuses returns those in which an instance can suit the action.
+func (a Action) Statuses() []runtime.Status {
+	return slices.DeleteFunc(runtime.Statuses(), func(s runtime.Status) bool { return !a.Suits(s, runtime.OutcomeFailed) })
 }

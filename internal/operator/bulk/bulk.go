@@ -1,4 +1,5 @@
-// Package bulk does one operator's action to all instances that match a filter, for the command line and the dashboard.
+// Package bulk holds the operator's actions, says which instances each applies to, and does one of them to many
+// instances, for the command line and the dashboard.
 //
 // It works in two parts, so that a person can confirm in between: Select fixes the instances, and Run acts on each of
 // them at most once. The package must not know about terminals or HTTP.
@@ -12,6 +13,9 @@ import (
 	"iter"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
 
 	"github.com/sagagen/saga/runtime"
 )
@@ -27,12 +31,15 @@ type Selection struct {
 	IDs    []string // newest first
 
 	admin  *runtime.Admin
-	filter runtime.Filter
+	filter *runtime.Filter // nil if a person picked the instances
 }
 
 // Select finds the instances that match the filter and that the action suits. It changes nothing.
 func Select(ctx context.Context, admin *runtime.Admin, f runtime.Filter, action Action) (*Selection, error) {
-	s := &Selection{Action: action, admin: admin, filter: action.narrow(f)}
+	if len(f.Statuses) == 0 { // there is no need to read the instances that the action cannot suit
+		f.Statuses = action.Statuses()
+	}
+	s := &Selection{Action: action, admin: admin, filter: &f}
 	for id, err := range s.matches(ctx, pageSize) {
 		if err != nil {
 			return nil, err
@@ -42,16 +49,31 @@ func Select(ctx context.Context, admin *runtime.Admin, f runtime.Filter, action 
 	return s, nil
 }
 
+// Pick returns a selection of instances that a person has named. None of them is ever skipped, so whatever keeps the
+// action from one is reported as a failure.
+func Pick(admin *runtime.Admin, ids []string, action Action) *Selection {
+	return &Selection{Action: action, IDs: ids, admin: admin}
+}
+
+// matches yields the instances that the action is for at this moment.
 func (s *Selection) matches(ctx context.Context, size int) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
+		if s.filter == nil {
+			for _, id := range s.IDs {
+				if !yield(id, nil) {
+					return
+				}
+			}
+			return
+		}
 		for cursor, more := "", true; more; more = cursor != "" {
-			page, err := s.admin.List(ctx, s.filter, cursor, size)
+			page, err := s.admin.List(ctx, *s.filter, cursor, size)
 			if err != nil {
 				yield("", err)
 				return
 			}
 			for _, i := range page.Instances {
-				if s.Action.suits(i.Status, i.Rollback) && !yield(i.ID, nil) {
+				if s.Action.Suits(i.Status, i.Rollback) && !yield(i.ID, nil) {
 					return
 				}
 			}
@@ -74,7 +96,7 @@ type Options struct {
 type Progress struct {
 	Selected int
 	Done     int
-	Skipped  int // they no longer matched when their turn came
+	Skipped  int // they no longer matched when the run came to them
 	Failed   int
 }
 
@@ -97,23 +119,17 @@ func (s *Selection) Run(ctx context.Context, o Options) (Result, error) {
 	if !(o.Rate >= 0) || o.Concurrency < 0 {
 		return t.result, fmt.Errorf("%w: the rate and the concurrency must be numbers, and not negative", runtime.ErrInvalid)
 	}
-	var (
-		turns   = make(chan string)
-		workers sync.WaitGroup
-	)
-	for range cmp.Or(o.Concurrency, defaultConcurrency) {
-		workers.Go(func() {
-			for id := range turns {
-				if err := s.Action.Do(s.admin, ctx, id); err == nil || ctx.Err() == nil {
-					t.record(id, err, s.movedOn(ctx, id, err))
-				}
+	var actions errgroup.Group
+	actions.SetLimit(cmp.Or(o.Concurrency, defaultConcurrency))
+	passed, err := s.dispatch(ctx, o.Rate, func(id string) {
+		actions.Go(func() error {
+			if err := s.Action.Do(s.admin, ctx, id); err == nil || ctx.Err() == nil {
+				t.record(id, err, s.filter != nil && s.movedOn(ctx, id, err))
 			}
+			return nil
 		})
-	}
-	passed, err := s.deal(ctx, o.Rate, turns)
-	close(turns)
-	workers.Wait()
-	if err = cmp.Or(err, ctx.Err()); err == nil && passed > 0 {
+	})
+	if err = cmp.Or(actions.Wait(), err, ctx.Err()); err == nil && passed > 0 {
 		t.change(func(r *Result) { r.Skipped += passed })
 	}
 	return t.result, err
@@ -131,19 +147,21 @@ func (s *Selection) movedOn(ctx context.Context, id string, failure error) bool 
 		outcome = i.Rollback.Outcome
 	}
 	// One whose history cannot be read has no run, and says nothing of its rollback.
-	return err == nil && i.Run > 0 && !s.Action.suits(i.Status, outcome)
+	return err == nil && i.Run > 0 && !s.Action.Suits(i.Status, outcome)
 }
 
-// deal hands out the selected instances, and returns how many it did not. It lists them again, about a second ahead of
-// the actions, so that one that has healed during a slow run or a long confirmation is not cancelled.
-func (s *Selection) deal(ctx context.Context, rate float64, turns chan<- string) (passed int, err error) {
+// dispatch calls start for each selected instance that still matches, and returns how many it left out. It lists them
+// again, about a second ahead of the actions, so that one that has healed during a slow run or a long confirmation is
+// not cancelled.
+func (s *Selection) dispatch(ctx context.Context, perSecond float64, start func(id string)) (passed int, err error) {
 	waiting := make(map[string]bool, len(s.IDs))
 	for _, id := range s.IDs {
 		waiting[id] = true
 	}
-	size, pace := pageSize, func() {}
-	if rate > 0 {
-		size, pace = int(min(rate+1, pageSize)), pacer(ctx, rate)
+	size, limiter := pageSize, rate.NewLimiter(rate.Inf, 1)
+	if perSecond > 0 {
+		// The burst is 10 ms of actions: enough to make up for a timer's lateness, but not for a stall.
+		size, limiter = int(min(perSecond+1, pageSize)), rate.NewLimiter(rate.Limit(perSecond), int(min(perSecond/100+1, pageSize)))
 	}
 	for id, err := range s.matches(ctx, size) {
 		if err != nil || len(waiting) == 0 {
@@ -152,31 +170,18 @@ func (s *Selection) deal(ctx context.Context, rate float64, turns chan<- string)
 		if !waiting[id] {
 			continue
 		}
-		if pace(); ctx.Err() != nil {
+		// The limiter's own Wait would give up early, with an error of its own, where ctx has a deadline.
+		select {
+		case <-time.After(limiter.Reserve().Delay()):
+		case <-ctx.Done():
+		}
+		if ctx.Err() != nil {
 			break
 		}
 		delete(waiting, id)
-		turns <- id
+		start(id)
 	}
 	return len(waiting), nil
-}
-
-// pacer returns a function that waits for the next turn. It makes up for a timer's lateness, but not for a stall, which
-// would end in a burst.
-func pacer(ctx context.Context, rate float64) func() {
-	const slack = 10 * time.Millisecond
-	interval := time.Duration(min(float64(time.Second)/rate, 1<<62))
-	next := time.Now()
-	return func() {
-		if late := time.Since(next); late > slack {
-			next = next.Add(late)
-		}
-		select {
-		case <-time.After(time.Until(next)):
-		case <-ctx.Done():
-		}
-		next = next.Add(interval)
-	}
 }
 
 type tally struct {

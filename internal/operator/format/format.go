@@ -1,0 +1,67 @@
+// Package format writes the numbers, texts and filters that both the command line and the dashboard show. It must not
+// know about terminals or HTTP, and it reads nothing from a store.
+package format
+
+import (
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/sagagen/saga/runtime"
+)
+
+// Number writes n with commas between the thousands.
+func Number(n int) string { return humanize.Comma(int64(n)) }
+
+// Plural writes n and a noun whose plural ends in s.
+func Plural(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return Number(n) + " " + noun
+}
+
+// Visible makes stored text safe to show. Control characters, marks that reorder or hide text, and bytes that are not
+// UTF-8 are written as Go's escapes, so two different texts never look alike. The characters in keep stay as they are.
+func Visible(text, keep string) string {
+	var b strings.Builder
+	for len(text) > 0 {
+		r, size := utf8.DecodeRuneInString(text)
+		if char := text[:size]; strings.Contains(keep, char) || unicode.IsPrint(r) && utf8.ValidString(char) {
+			b.WriteString(char)
+		} else {
+			b.WriteString(strings.Trim(strconv.Quote(char), `"`))
+		}
+		text = text[size:]
+	}
+	return b.String()
+}
+
+// Filter returns the parts of a filter that are set, under the names of the API's parameters.
+func Filter(f runtime.Filter) url.Values {
+	parts := url.Values{}
+	for name, value := range map[string]string{"workflow": f.Workflow, "rollback": string(f.Rollback), "step": f.Step, "id_prefix": f.IDPrefix} {
+		if value != "" {
+			parts.Set(name, value)
+		}
+	}
+	for name, t := range map[string]time.Time{"since": f.Since, "until": f.Until} {
+		if !t.IsZero() {
+			parts.Set(name, t.UTC().Format(time.RFC3339Nano))
+		}
+	}
+	for _, status := range f.Statuses {
+		parts.Add("status", string(status))
+	}
+	for _, key := range slices.Sorted(maps.Keys(f.Metadata)) {
+		parts.Add("metadata", key+"="+f.Metadata[key])
+	}
+	return parts
+}
