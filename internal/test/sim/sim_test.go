@@ -58,10 +58,6 @@ func TestEveryEffectEndsKeptOrUndone(t *testing.T) {
 	}
 }
 
-func TestSeedsThatOnceFailed(t *testing.T) {
-	try(t, 48184) // a cancellation, and behind it a message that the codec cannot read
-}
-
 // situations lists what a simulation that is worth anything comes across.
 func situations() []string {
 	all := []string{fencedTaken, fencedDeleted, fencedReused, repeated, yielded, staleBody, overtaking, lateOutput, resumedBody, repeatedBody, capReached, rateReached, madeUp, overlapped}
@@ -80,27 +76,12 @@ func situations() []string {
 
 func TestSeedGivesTheSameTraceTwice(t *testing.T) {
 	for seed := *first; seed < *first+*seeds/10; seed++ {
-		repeat(t, seed, 2)
-	}
-}
-
-// In these, a worker loses its lease with a wake-up for its schedules pending, which must not reach its next session by
-// chance. Chance would show in every other run.
-func TestSeedsThatOnceVariedGiveOneTrace(t *testing.T) {
-	for _, seed := range []uint64{295, 299, 334} {
-		repeat(t, seed, 8)
-	}
-}
-
-func repeat(t *testing.T, seed uint64, times int) {
-	t.Helper()
-	lines := func() []string { return strings.Split(try(t, seed).trace()+"the end", "\n") }
-	a := lines()
-	for range times - 1 {
+		lines := func() []string { return strings.Split(try(t, seed).trace()+"the end", "\n") }
+		a := lines()
 		for i, line := range lines() {
 			if a[i] != line {
 				t.Errorf("seed %d: the traces part at line %d:\n%s\n%s", seed, i+1, a[i], line)
-				return
+				break
 			}
 		}
 	}

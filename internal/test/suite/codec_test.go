@@ -169,6 +169,8 @@ func TestCodecErrorRecordsNoFailure(t *testing.T) {
 	})
 }
 
+// A cancellation gets a run past a fault of its code, but not past a message that cannot be read, because a run cannot end
+// before it has read all its messages. A run that tried would give up its code again and again.
 func TestCancelAheadOfAnUnreadableMessageWaitsForIt(t *testing.T) {
 	rig.Each(t, func(_ *testing.T, r *rig.Rig) {
 		a, farewell, ev := r.Step("A"), r.Plain("Farewell"), r.Event("E")
