@@ -74,12 +74,12 @@ func (p *page) readProse(number int, line string) {
 	}
 }
 
-// manual returns the README, and then the pages under docs.
+// manual returns the README, and then the pages for contributors and those under docs.
 func manual(t *testing.T) (pages []page) {
 	t.Helper()
 	names, err := fs.Glob(repository, "docs/*.md")
 	must(t, err)
-	for _, name := range append([]string{"README.md"}, names...) {
+	for _, name := range append([]string{"README.md", "ARCHITECTURE.md", "CONTRIBUTING.md"}, names...) {
 		text, err := fs.ReadFile(repository, name)
 		must(t, err)
 		pages = append(pages, parse(name, string(text)))
