@@ -9,21 +9,21 @@ import (
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/instance"
 	"github.com/sagagen/saga/internal/storage"
-	"github.com/sagagen/saga/internal/worker"
+	"github.com/sagagen/saga/internal/worker/registry"
 )
 
 // localWorkflow returns the workflow of the client's own worker, or nil.
-func (c *client) localWorkflow(name string) *worker.Workflow {
+func (c *client) localWorkflow(name string) *registry.Workflow {
 	if c.local == nil {
 		return nil
 	}
-	return c.local.Lookup(name)
+	return c.local.Registry.Lookup(name)
 }
 
 // definition returns nil for a workflow that no worker has published.
 func (c *client) definition(ctx context.Context, workflow string) (*definition.Workflow, error) {
 	if wf := c.localWorkflow(workflow); wf != nil {
-		return wf.Definition(), nil
+		return &wf.Definition, nil
 	}
 	return c.storedDefinition(ctx, workflow)
 }
@@ -60,10 +60,10 @@ func (c *client) checkEvent(ctx context.Context, id string, e *history.Event) er
 	}
 	var own definition.Variants // the local worker's, which it may not have published yet
 	if wf := c.localWorkflow(row.Workflow); wf != nil {
-		own = definition.Variants{wf.Variant()}
+		own = definition.Variants{wf.Variant}
 		e.Accepted, err = own.Accept(row.Workflow, e.Name, e.Value())
 		// The local worker's word is enough, unless the instance may belong to another package's workflow of the same name.
-		if err == nil && !wf.HasNamesake() {
+		if err == nil && !wf.HasNamesake.Load() {
 			return nil
 		}
 	}

@@ -63,7 +63,7 @@ func (c *client) setInput(start *history.Event, input any) error {
 	}
 	start.SetValue(value)
 	wf := c.localWorkflow(start.Name)
-	if wf == nil || !wf.IsOf(start.Package) || value.WrittenWith(wf.Variant().Input) {
+	if wf == nil || !wf.IsOf(start.Package) || value.WrittenWith(wf.Variant.Input) {
 		return nil
 	}
 	err = payload.Readable(value, wf.Input)

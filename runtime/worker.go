@@ -11,6 +11,8 @@ import (
 	"github.com/sagagen/saga/internal/option"
 	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/internal/worker"
+	"github.com/sagagen/saga/internal/worker/admission"
+	"github.com/sagagen/saga/internal/worker/executor"
 	"github.com/sagagen/saga/store"
 )
 
@@ -31,7 +33,7 @@ func (w *Worker) Run(ctx context.Context) error { return worker.Open((*worker.Wo
 // used before Run, and for workflows that other workers run.
 func (w *Worker) Client() Client {
 	core := worker.Open((*worker.Worker)(w))
-	return &client{store: core.Store, codecs: core.Codecs, local: core}
+	return &client{store: core.Store, codecs: core.Config.Codecs, local: core}
 }
 
 // WorkerOption is an option for NewWorker.
@@ -67,13 +69,13 @@ func WithMaxInstances(n int) WorkerOption {
 // WithMaxRunningAttempts bounds the attempts that a worker runs at once. Waiting for a turn uses up neither a timeout
 // nor a retry. The default is 10,000.
 func WithMaxRunningAttempts(n int) WorkerOption {
-	return option.Setting(func(c *worker.Config) { c.MaxAttempts = n })
+	return option.Setting(func(c *worker.Config) { c.Attempts.MaxAttempts = n })
 }
 
 // WithStepConcurrency caps the attempts at one step or rollback, given by its durable name, that this worker runs at
 // once. An attempt counts until its body returns. Waiting for a turn uses up neither a timeout nor a retry.
 func WithStepConcurrency(name string, n int) WorkerOption {
-	return stepLimit(name, func(l *worker.StepLimit) {
+	return stepLimit(name, func(l *executor.StepLimit) {
 		if l.Concurrency = n; n < 1 {
 			l.Err = fmt.Errorf("WithStepConcurrency(%q, %d): the limit must be at least 1", name, n)
 		}
@@ -83,23 +85,23 @@ func WithStepConcurrency(name string, n int) WorkerOption {
 // WithStepRate has this worker begin at most n attempts at one step or rollback in each period, evenly spaced. Waiting
 // for a turn uses up neither a timeout nor a retry.
 func WithStepRate(name string, n int, period time.Duration) WorkerOption {
-	return stepLimit(name, func(l *worker.StepLimit) {
+	return stepLimit(name, func(l *executor.StepLimit) {
 		if n < 1 || period <= 0 {
 			l.Err = fmt.Errorf("WithStepRate(%q, %d, %s): the number and the period must be positive", name, n, period)
 		} else {
-			l.Pace = worker.PaceOf(n, period)
+			l.Pace = admission.PaceOf(n, period)
 		}
 	})
 }
 
-func stepLimit(name string, set func(*worker.StepLimit)) WorkerOption {
+func stepLimit(name string, set func(*executor.StepLimit)) WorkerOption {
 	return option.Setting(func(c *worker.Config) {
-		if c.StepLimits == nil {
-			c.StepLimits = map[string]worker.StepLimit{}
+		if c.Attempts.StepLimits == nil {
+			c.Attempts.StepLimits = map[string]executor.StepLimit{}
 		}
-		l := c.StepLimits[name]
+		l := c.Attempts.StepLimits[name]
 		set(&l)
-		c.StepLimits[name] = l
+		c.Attempts.StepLimits[name] = l
 	})
 }
 
@@ -145,7 +147,7 @@ type Middleware func(ctx context.Context, next func(context.Context) error) erro
 func WithMiddleware(middleware ...Middleware) WorkerOption {
 	return option.Setting(func(c *worker.Config) {
 		for _, m := range middleware {
-			c.Middleware = append(c.Middleware, worker.Middleware(m))
+			c.Attempts.Middleware = append(c.Attempts.Middleware, executor.Middleware(m))
 		}
 	})
 }

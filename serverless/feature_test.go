@@ -16,8 +16,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/sagagen/saga/internal/option"
-	"github.com/sagagen/saga/internal/worker"
+	"github.com/sagagen/saga/internal/test/rig"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/runtime/sagatest"
 	"github.com/sagagen/saga/serverless"
@@ -205,7 +204,7 @@ func (s scenario) play(t *testing.T, forgetful bool) {
 		if text := strings.ReplaceAll(strings.Join(got, "\n"), dir+string(filepath.Separator), ""); text != strings.TrimSpace(s.Want) {
 			t.Errorf("got\n%s\nwant\n%s", text, s.Want)
 		}
-	}, runtime.WithObserver(tr), option.Setting(func(c *worker.Config) { c.Forgetful = forgetful }))
+	}, runtime.WithObserver(tr), rig.Evicting(forgetful))
 }
 
 func (c cue) give(ctx context.Context, client runtime.Client, router *serverless.Router, id string) error {

@@ -108,6 +108,6 @@ func Instrument(st *store.Store, opts ...Option) runtime.WorkerOption {
 		otel.Handle(err)
 	}
 	return option.Setting(func(c *worker.Config) {
-		c.Middleware, c.Observers = append(c.Middleware, r.attempt), append(c.Observers, r.observe)
+		c.Attempts.Middleware, c.Observers = append(c.Attempts.Middleware, r.attempt), append(c.Observers, r.observe)
 	})
 }

@@ -11,32 +11,28 @@ func (s *State) NeedsAdmission() bool {
 	return s.queued && !s.cancelled && s.failure == nil && s.end == nil
 }
 
-// Bar keeps a run that needs admission from going on until Admit. The limits themselves are the caller's business.
-func (m *Machine) Bar() { m.barred = true }
-
-// Barred reports whether only admission keeps the run from going on, and from when it can be asked for.
-func (m *Machine) Barred() (bool, time.Time) {
-	from := m.Start.Due
-	if m.turn.After(from) {
-		from = m.turn
+// admissionFrom returns the earliest time at which the run may ask for admission.
+func (s *State) admissionFrom() time.Time {
+	if s.reservation.After(s.Start.Due) {
+		return s.reservation
 	}
-	return m.awaitsAdmission() && !m.paused && m.fault == nil, from
+	return s.Start.Due
 }
 
-func (m *Machine) awaitsAdmission() bool { return m.barred && m.NeedsAdmission() }
+func (m *Machine) awaitsAdmission() bool { return !m.admitted && m.state.NeedsAdmission() }
 
 // Admit lets the run go on.
-func (m *Machine) Admit() { m.barred = false }
+func (m *Machine) Admit() { m.admitted = true }
 
-// Postpone records that the run has been given a turn at a later time.
-func (m *Machine) Postpone(turn time.Time) {
-	m.record(history.Event{Kind: history.WorkflowQueued, Due: turn})
+// Postpone records that the run has a reservation for a later time, under its workflow's rate.
+func (m *Machine) Postpone(reservation time.Time) {
+	m.record(history.Event{Kind: history.WorkflowQueued, Due: reservation})
 }
 
-// Turn returns the time of the latest Postpone, or the zero time.
-func (s *State) Turn() time.Time { return s.turn }
+// Reservation returns the time of the latest Postpone, or the zero time.
+func (s *State) Reservation() time.Time { return s.reservation }
 
 // MayRun reports whether an attempt that was launched, and then kept waiting, is still to begin.
 func (m *Machine) MayRun(id AttemptID) bool {
-	return !m.held() && m.end == nil && m.current(id) && m.op(id.Op).wanted(id.Undo)
+	return !m.held() && m.state.end == nil && m.current(id) && m.state.op(id.Op).wanted(id.Undo)
 }

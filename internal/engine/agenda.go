@@ -35,20 +35,20 @@ func (a *agenda) Pop() any {
 }
 
 func (m *Machine) scheduleTimeout() {
-	if !m.deadline.IsZero() {
-		heap.Push(&m.agenda, entry{at: m.deadline})
+	if !m.state.deadline.IsZero() {
+		heap.Push(&m.agenda, entry{at: m.state.deadline})
 	}
 }
 
 func (m *Machine) review(o *op) {
-	if !o.reviewing {
-		o.reviewing = true
+	if a := m.activityOf(o); !a.reviewing {
+		a.reviewing = true
 		m.reviews = append(m.reviews, o)
 	}
 }
 
 func (m *Machine) reviewAll() {
-	for _, o := range m.ops {
+	for _, o := range m.state.ops {
 		if o.open() || o.undo != nil {
 			m.review(o)
 		}
@@ -58,7 +58,7 @@ func (m *Machine) reviewAll() {
 // reviewNext looks at an op whose state has changed, and does or schedules what it needs.
 func (m *Machine) reviewNext() {
 	o := m.reviews[0]
-	m.reviews, o.reviewing = m.reviews[1:], false
+	m.reviews, m.activityOf(o).reviewing = m.reviews[1:], false
 	if o.Kind == history.ChildStarted {
 		m.reviewChild(o)
 		return
@@ -73,12 +73,12 @@ func (m *Machine) reviewNext() {
 func (m *Machine) due(o *op) (time.Time, bool) {
 	switch {
 	case o == nil:
-		return m.deadline, m.code != nil && m.code.result == nil && !m.timedOut && !m.cancelled
+		return m.state.deadline, m.code != nil && m.code.result == nil && !m.state.timedOut && !m.state.cancelled
 	case o.open() && o.Kind == history.TimerStarted:
 		return o.Due, true
 	case o.open() && o.Kind == history.WaitStarted:
 		if n := m.eventFor(o); n > 0 {
-			return m.events[n-1].Due, true
+			return m.state.events[n-1].Due, true
 		}
 		return o.Due, !o.Due.IsZero()
 	}
@@ -87,7 +87,7 @@ func (m *Machine) due(o *op) (time.Time, bool) {
 
 // eventFor returns the number of the event that a wait would get, if one was sent in time.
 func (m *Machine) eventFor(o *op) int {
-	if queue := m.unread[o.Name]; len(queue) > 0 && (o.Due.IsZero() || !m.events[queue[0]-1].Due.After(o.Due)) {
+	if queue := m.state.unread[o.Name]; len(queue) > 0 && (o.Due.IsZero() || !m.state.events[queue[0]-1].Due.After(o.Due)) {
 		return queue[0]
 	}
 	return 0
@@ -97,7 +97,7 @@ func (m *Machine) eventFor(o *op) int {
 func (m *Machine) nextDue() time.Time {
 	for len(m.agenda) > 0 {
 		first := m.agenda[0]
-		at, ok := m.due(m.op(first.op))
+		at, ok := m.due(m.state.op(first.op))
 		if ok && at.Equal(first.at) {
 			return at
 		}
@@ -113,7 +113,7 @@ func (m *Machine) fireNext(until time.Time) bool {
 	if at := m.nextDue(); len(m.agenda) == 0 || at.After(until) {
 		return false
 	}
-	switch o := m.op(heap.Pop(&m.agenda).(entry).op); {
+	switch o := m.state.op(heap.Pop(&m.agenda).(entry).op); {
 	case o == nil:
 		m.record(history.Event{Kind: history.WorkflowTimedOut})
 	case o.open() && o.Kind == history.TimerStarted:

@@ -67,7 +67,7 @@ func (m *Machine) attempt(o *op, undo bool) Attempt {
 	t := o.triesOf(undo)
 	a := Attempt{
 		AttemptID: AttemptID{o.Op, undo, t.failed + 1},
-		Handler:   o.Name, Key: stepKey(m.keyOf(o), o.Op), RunKey: m.keyOf(o), Count: o.count,
+		Handler:   o.Name, Key: stepKey(m.state.keyOf(o), o.Op), RunKey: m.state.keyOf(o), Count: o.count,
 		Timeout: o.Policy.Timeout, Params: o.Value(),
 	}
 	if t.checkpoint != nil {
@@ -86,8 +86,8 @@ func (m *Machine) reviewAttempts(o *op) {
 		if !o.wanted(undo) {
 			continue
 		}
-		if t := o.triesOf(undo); !t.running && !t.queued && !t.due.After(m.now) {
-			t.queued = true
+		if a := m.attemptsOf(o, undo); !a.running && !a.queued && !o.triesOf(undo).due.After(m.now) {
+			a.queued = true
 			m.ready = append(m.ready, AttemptID{Op: o.Op, Undo: undo})
 		}
 	}
@@ -98,14 +98,14 @@ func (m *Machine) reviewAttempts(o *op) {
 	switch {
 	case waiting && !at.After(m.now):
 		number := o.tries.last
-		if o.tries.running {
+		if m.attemptsOf(o, false).running {
 			number = o.tries.failed + 1
 			m.interrupt(o, false)
 			m.giveUp(o)
 		}
 		m.record(history.Event{Kind: history.AttemptAbandoned, Op: o.Op, Attempt: number})
 	case !o.open() || o.cancel == nil:
-	case o.tries.running:
+	case m.attemptsOf(o, false).running:
 		m.interrupt(o, false)
 	default:
 		err := history.Capture(ErrCancelled)
@@ -120,7 +120,7 @@ func (m *Machine) reviewAttempts(o *op) {
 func (m *Machine) graceEnds(o *op) (time.Time, bool) {
 	var from time.Time
 	switch {
-	case o.tries.running && o.cancel != nil:
+	case m.attemptsOf(o, false).running && o.cancel != nil:
 		from = o.cancel.Time
 	case o.out() && o.undo != nil && !o.open():
 		from = o.strayAt
@@ -128,7 +128,7 @@ func (m *Machine) graceEnds(o *op) (time.Time, bool) {
 		return from, false
 	}
 	// An attempt in this process can still be heard from, so it gets the whole period from the rollback's start.
-	if o.undo != nil && (o.tries.running || o.localStrays > 0) && from.Before(o.undo.plan.Time) {
+	if o.undo != nil && (m.attemptsOf(o, false).running || m.activityOf(o).localStrays > 0) && from.Before(o.undo.plan.Time) {
 		from = o.undo.plan.Time
 	}
 	return from.Add(m.cfg.Grace), true
@@ -137,59 +137,51 @@ func (m *Machine) graceEnds(o *op) (time.Time, bool) {
 func (m *Machine) attemptDue(o *op) (time.Time, bool) {
 	for _, undo := range [...]bool{false, true} {
 		if o.wanted(undo) {
-			t := o.triesOf(undo)
-			return t.due, !t.running && !t.queued
+			a := m.attemptsOf(o, undo)
+			return o.triesOf(undo).due, !a.running && !a.queued
 		}
 	}
 	return m.graceEnds(o)
 }
 
-// Ready reports whether an attempt can start.
-func (m *Machine) Ready() bool {
-	if m.held() || m.end != nil {
+// hasReadyAttempt reports whether an attempt can start. It drops the queued ones that are no longer wanted.
+func (m *Machine) hasReadyAttempt() bool {
+	if m.held() || m.state.end != nil {
 		return false
 	}
 	for ; len(m.ready) > 0; m.ready = m.ready[1:] {
 		id := m.ready[0]
-		o := m.op(id.Op)
+		o := m.state.op(id.Op)
 		if o.wanted(id.Undo) {
 			return true
 		}
-		o.triesOf(id.Undo).queued = false
+		m.attemptsOf(o, id.Undo).queued = false
 	}
 	return false
 }
 
-// Launch returns the next attempt, which the caller must run and report on. Ready must be true.
+// Launch returns the next attempt, which the caller must run and report on. The latest Status must say that one is Ready.
 func (m *Machine) Launch() Attempt {
 	id := m.ready[0]
 	m.ready = m.ready[1:]
-	o := m.op(id.Op)
-	t := o.triesOf(id.Undo)
-	t.queued, t.running = false, true
+	o := m.state.op(id.Op)
+	*m.attemptsOf(o, id.Undo) = attemptActivity{running: true}
 	m.inFlight++
 	return m.attempt(o, id.Undo)
 }
 
 func (m *Machine) interrupt(o *op, undo bool) {
-	m.interrupts = append(m.interrupts, AttemptID{o.Op, undo, o.triesOf(undo).failed + 1})
-}
-
-// Interrupts returns the attempts whose contexts must be cancelled, and forgets them.
-func (m *Machine) Interrupts() []AttemptID {
-	ids := m.interrupts
-	m.interrupts = nil
-	return ids
+	m.actions.Interrupts = append(m.actions.Interrupts, AttemptID{o.Op, undo, o.triesOf(undo).failed + 1})
 }
 
 // current reports whether the machine is waiting for this very attempt.
 func (m *Machine) current(id AttemptID) bool {
-	t := m.op(id.Op).triesOf(id.Undo)
-	return t.running && t.failed+1 == id.Number
+	o := m.state.op(id.Op)
+	return m.attemptsOf(o, id.Undo).running && o.triesOf(id.Undo).failed+1 == id.Number
 }
 
 func (m *Machine) land(o *op, undo bool) {
-	o.triesOf(undo).running = false
+	m.attemptsOf(o, undo).running = false
 	m.inFlight--
 	m.review(o)
 }
@@ -197,6 +189,6 @@ func (m *Machine) land(o *op, undo bool) {
 // giveUp stops waiting for the running attempt at a step, whose body has not returned.
 func (m *Machine) giveUp(o *op) {
 	m.land(o, false)
-	o.localStrays++
+	m.activityOf(o).localStrays++
 	m.strayCount++
 }

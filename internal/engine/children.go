@@ -29,10 +29,10 @@ type Receipt uint8
 
 // The receipts.
 const (
-	Delivered   Receipt = iota
-	Forestalled         // the child was created ended, so it never starts
-	Taken               // another instance has the child's id
-	Gone                // there is no such instance
+	Delivered    Receipt = iota
+	CreatedEnded         // the child was created ended, so it never starts
+	Taken                // another instance has the child's id
+	Gone                 // there is no such instance
 )
 
 // deliveryStage is the last thing that this machine has handed out for a child. undoSent+n is the undo of round n.
@@ -44,16 +44,6 @@ const (
 	cancelSent
 	undoSent
 )
-
-// Owes reports whether there is something to deliver.
-func (m *Machine) Owes() bool { return len(m.deliveries) > 0 }
-
-// Deliveries returns what must be delivered, and forgets it. At most one is for any child.
-func (m *Machine) Deliveries() []Delivery {
-	d := m.deliveries
-	m.deliveries = nil
-	return d
-}
 
 // deriveKey returns a run key that only this key and purpose lead to.
 func deriveKey(key, purpose string) string {
@@ -76,8 +66,8 @@ func (m *Machine) reviewChild(o *op) {
 	var stage deliveryStage
 	switch {
 	case o.undo != nil && o.undo.phase == undoRunning:
-		stage = undoSent + deliveryStage(m.round)
-		m.address(&d, history.Event{Kind: history.UndoRequested, N: m.round, Err: o.undo.plan.Err})
+		stage = undoSent + deliveryStage(m.state.round)
+		m.address(&d, history.Event{Kind: history.UndoRequested, N: m.state.round, Err: o.undo.plan.Err})
 		if !o.created {
 			cancelled := history.Capture(ErrCancelled)
 			d.Create = []history.Event{
@@ -87,33 +77,33 @@ func (m *Machine) reviewChild(o *op) {
 			}
 		}
 	case !o.open() || o.undo != nil && o.undo.phase != undoPending:
-	case !o.created && o.undo == nil && (m.failure == nil || o.detached()):
+	case !o.created && o.undo == nil && (m.state.failure == nil || o.detached()):
 		stage, d.Create = startSent, []history.Event{m.childStart(o)}
 	case o.created && o.cancel != nil && o.cancel.N == cancelledByCode:
 		stage = cancelSent
 		m.address(&d, history.Event{Kind: history.CancelRequested})
-	case o.cancel != nil || m.failure != nil:
+	case o.cancel != nil || m.state.failure != nil:
 		// Its undo may be far down the plan, and it must not go forward meanwhile.
 		stage = stopSent
 		m.address(&d, history.Event{Kind: history.CancelRequested, Flags: history.Deferred})
 	}
-	if stage <= o.delivered {
+	if stage <= m.activityOf(o).delivered {
 		return
 	}
-	if o.delivered > 0 { // one that has not been handed out yet is superseded
-		for i := range m.deliveries {
-			if m.deliveries[i].Op == o.Op {
-				m.deliveries[i], o.delivered = d, stage
+	if m.activityOf(o).delivered > 0 { // one that has not been handed out yet is superseded
+		for i := range m.actions.Deliveries {
+			if m.actions.Deliveries[i].Op == o.Op {
+				m.actions.Deliveries[i], m.activityOf(o).delivered = d, stage
 				return
 			}
 		}
 	}
-	m.deliveries, o.delivered = append(m.deliveries, d), stage
+	m.actions.Deliveries, m.activityOf(o).delivered = append(m.actions.Deliveries, d), stage
 }
 
 // address makes d carry a message from this instance to its child.
 func (m *Machine) address(d *Delivery, msg history.Event) {
-	msg.Time, msg.Link, msg.Op = m.now, m.keyOf(m.op(d.Op)), d.Op
+	msg.Time, msg.Link, msg.Op = m.now, m.state.keyOf(m.state.op(d.Op)), d.Op
 	d.Message, d.Key = &msg, messageKey(&msg)
 }
 
@@ -123,17 +113,24 @@ func messageKey(msg *history.Event) string {
 
 func (m *Machine) childStart(o *op) history.Event {
 	return history.Event{
-		Kind: history.WorkflowStarted, Time: m.now, Name: o.Name, N: 1, Key: deriveKey(m.keyOf(o), strconv.Itoa(o.Op)),
+		Kind: history.WorkflowStarted, Time: m.now, Name: o.Name, N: 1, Key: deriveKey(m.state.keyOf(o), strconv.Itoa(o.Op)),
 		Payload: o.Payload, Stamp: o.Stamp, Package: o.Package, Metadata: o.Metadata,
-		Instance: m.cfg.ID, Link: m.keyOf(o), Op: o.Op, Flags: o.Flags,
+		Instance: m.cfg.ID, Link: m.state.keyOf(o), Op: o.Op, Flags: o.Flags,
 	}
 }
 
-// Delivered reports what became of a delivery.
-func (m *Machine) Delivered(d Delivery, receipt Receipt, now time.Time) {
-	m.now = now
-	o := m.op(d.Op)
-	if o == nil || m.end != nil {
+// Delivered reports what became of each of the deliveries that Stored has just returned.
+func (m *Machine) Delivered(receipts []Receipt, now time.Time) {
+	deliveries := m.actions.Deliveries
+	m.now, m.actions.Deliveries = now, nil
+	for i, d := range deliveries {
+		m.recordReceipt(d, receipts[i])
+	}
+}
+
+func (m *Machine) recordReceipt(d Delivery, receipt Receipt) {
+	o := m.state.op(d.Op)
+	if o == nil || m.state.end != nil {
 		return
 	}
 	undoing := d.Message != nil && d.Message.Kind == history.UndoRequested
@@ -164,7 +161,7 @@ func (m *Machine) childUndone(o *op, err *history.Error) {
 	e := history.Event{Kind: history.RollbackStepCompleted, Op: o.Op, Attempt: o.undo.tries.failed + 1}
 	if err != nil {
 		e.Kind, e.Err = history.RollbackStepErrored, err
-		if m.marked { // a failed rollback lets go of the code, and what that has yet to compensate would be lost
+		if m.state.marked { // a failed rollback lets go of the code, and what that has yet to compensate would be lost
 			e.Kind = history.RollbackStepSkipped
 		}
 	}
@@ -177,7 +174,7 @@ func (m *Machine) receiveFromChild(o *op, msg *history.Event) {
 		if o.open() {
 			m.record(history.Event{Kind: msg.Kind, Op: o.Op, Payload: msg.Payload, Stamp: msg.Stamp, Err: msg.Err, Flags: msg.Flags})
 		}
-	case msg.Err == nil || msg.N == m.round: // a failure from before the last retry is about to be tried again
+	case msg.Err == nil || msg.N == m.state.round: // a failure from before the last retry is about to be tried again
 		m.childUndone(o, msg.Err)
 	}
 }
@@ -187,54 +184,54 @@ func (s *State) awaitsTurn() bool { return s.stopped && !s.halted() && len(s.eli
 
 // receiveUndo is the child's side. The message is valid in every state, and reportEnd answers it.
 func (m *Machine) receiveUndo(msg *history.Event) {
-	if m.undoWish != nil && m.undoWish.N >= msg.N {
+	if m.state.undoWish != nil && m.state.undoWish.N >= msg.N {
 		return
 	}
 	m.record(history.Event{Kind: history.UndoRequested, N: msg.N, Err: msg.Err})
 	m.reported = false
 	switch {
-	case m.end == nil && m.failure == nil:
+	case m.state.end == nil && m.state.failure == nil:
 		m.cancel(0)
-	case m.end != nil && m.end.Kind == history.WorkflowTerminated:
-	case m.failure != nil:
+	case m.state.end != nil && m.state.end.Kind == history.WorkflowTerminated:
+	case m.state.failure != nil:
 		if msg.N > 0 {
 			m.retryRollback()
 		}
-	case len(m.eligible()) > 0:
+	case len(m.state.eligible()) > 0:
 		m.record(history.Event{Kind: history.WorkflowFailing, Err: msg.Err, Flags: history.ByCancel})
 	}
 }
 
 // reportEnd queues what an instance that has ended owes its parent and, if it was terminated, its children.
 func (m *Machine) reportEnd() {
-	ending := m.Ending()
+	ending := m.state.Ending()
 	if m.reported || ending == nil {
 		return
 	}
-	m.reported, m.deliveries = true, nil
+	m.reported, m.actions.Deliveries = true, nil
 	terminated := ending.Kind == history.WorkflowTerminated
-	for _, o := range m.ops {
+	for _, o := range m.state.ops {
 		switch {
 		case !terminated || o.Kind != history.ChildStarted || !o.open():
 		case o.detached():
-			m.deliveries = append(m.deliveries, Delivery{To: o.Instance, Op: o.Op, Create: []history.Event{m.childStart(o)}})
+			m.actions.Deliveries = append(m.actions.Deliveries, Delivery{To: o.Instance, Op: o.Op, Create: []history.Event{m.childStart(o)}})
 		default:
 			d := Delivery{To: o.Instance, Op: o.Op}
 			m.address(&d, history.Event{Kind: history.WorkflowTerminated})
-			m.deliveries = append(m.deliveries, d)
+			m.actions.Deliveries = append(m.actions.Deliveries, d)
 		}
 	}
-	if !m.parented() {
+	if !m.state.parented() {
 		return
 	}
 	var left *history.Error // why the child's steps are not all undone
 	if terminated {
 		left = history.Errorf("%w: the child %q was stopped with no rollback", ErrTerminated, m.cfg.ID)
 		ending.Err = left
-	} else if len(m.failed) > 0 {
-		first := m.failed[0]
+	} else if len(m.state.failed) > 0 {
+		first := m.state.failed[0]
 		left = history.Errorf("in the child %q, the rollback of %s failed: %w", m.cfg.ID, first.Name, first.undo.tries.err)
-	} else if failures := m.compensation.failures; len(failures) > 0 {
+	} else if failures := m.state.compensation.failures; len(failures) > 0 {
 		left = history.Errorf("in the child %q, the compensation of %s failed: %w", m.cfg.ID, failures[0].Step, failures[0].Err)
 	}
 	if ending.Kind == history.WorkflowCompleted {
@@ -242,12 +239,12 @@ func (m *Machine) reportEnd() {
 	} else {
 		m.tellParent(history.Event{Kind: history.ChildErrored, Err: ending.Err, Flags: history.Settled.If(left == nil)})
 	}
-	if m.undoWish != nil {
-		m.tellParent(history.Event{Kind: history.ChildUndone, N: m.undoWish.N, Err: left})
+	if m.state.undoWish != nil {
+		m.tellParent(history.Event{Kind: history.ChildUndone, N: m.state.undoWish.N, Err: left})
 	}
 }
 
 func (m *Machine) tellParent(msg history.Event) {
-	msg.Time, msg.Link, msg.Op = m.now, m.Start.Link, m.Start.Op
-	m.deliveries = append(m.deliveries, Delivery{To: m.Start.Instance, Message: &msg, Key: messageKey(&msg)})
+	msg.Time, msg.Link, msg.Op = m.now, m.state.Start.Link, m.state.Start.Op
+	m.actions.Deliveries = append(m.actions.Deliveries, Delivery{To: m.state.Start.Instance, Message: &msg, Key: messageKey(&msg)})
 }

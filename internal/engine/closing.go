@@ -18,27 +18,32 @@ type Closing struct {
 	Reports bool
 }
 
-// Closing returns nil if the run cannot end yet.
-func (m *Machine) Closing() *Closing {
-	if m.end != nil || m.held() || m.openSteps > 0 || len(m.deliveries) > 0 {
+// QueueNextRun has the next run ask for admission, which one that continues another otherwise need not.
+func (c *Closing) QueueNextRun() {
+	c.Next = append(c.Next, history.Event{Kind: history.WorkflowQueued, Time: c.Next[0].Time})
+}
+
+// closing returns nil if the run cannot end yet.
+func (m *Machine) closing() *Closing {
+	if m.state.end != nil || m.held() || m.state.openSteps > 0 || len(m.actions.Deliveries) > 0 {
 		return nil
 	}
 	last := history.Event{Time: m.now}
 	switch {
-	case m.failure != nil:
-		if m.awaitsTurn() {
+	case m.state.failure != nil:
+		if m.state.awaitsTurn() {
 			return nil
 		}
-		for _, p := range m.plans {
+		for _, p := range m.state.plans {
 			if !p.errored {
 				return nil
 			}
 		}
-		last.Kind, last.Err = history.WorkflowErrored, m.failure.Err
-		if m.failure.Flags.Has(history.ByCancel) {
+		last.Kind, last.Err = history.WorkflowErrored, m.state.failure.Err
+		if m.state.failure.Flags.Has(history.ByCancel) {
 			last.Kind = history.WorkflowCancelled
 		}
-	case m.code.result == nil || m.openKids > 0 || len(m.plans) > 0:
+	case m.code.result == nil || m.state.openKids > 0 || len(m.state.plans) > 0:
 		return nil
 	case m.code.result.next != nil:
 		last.Kind = history.WorkflowContinued
@@ -48,35 +53,25 @@ func (m *Machine) Closing() *Closing {
 		last.SetValue(m.code.result.output)
 	}
 	unread := m.unreadNotes()
-	return &Closing{Events: append(unread, last), Unread: len(unread), Reports: m.parented()}
-}
-
-// Closed reports that a Closing is durable.
-func (m *Machine) Closed(c *Closing) {
-	for i := range c.Events {
-		m.adopt(&c.Events[i])
-	}
-	m.Take()
-	m.Close()
-	m.reportEnd()
+	return &Closing{Events: append(unread, last), Unread: len(unread), Reports: m.state.parented()}
 }
 
 func (m *Machine) unreadNotes() (notes []history.Event) {
-	for _, n := range m.unreadEvents() {
-		notes = append(notes, history.Event{Kind: history.EventUnread, Time: m.now, Name: m.events[n-1].Name, N: n})
+	for _, n := range m.state.unreadEvents() {
+		notes = append(notes, history.Event{Kind: history.EventUnread, Time: m.now, Name: m.state.events[n-1].Name, N: n})
 	}
 	return notes
 }
 
 func (m *Machine) nextRun(next *continuation) []history.Event {
-	start := *m.Start
+	start := *m.state.Start
 	start.Time, start.Due, start.Flags = m.now, time.Time{}, start.Flags&^history.Restarted
 	start.Name, start.Package = next.workflow, next.pkg
 	start.SetValue(next.input)
 	start.N, start.Key = start.N+1, deriveKey(start.Key, "next")
 	events := []history.Event{start}
-	for _, n := range m.unreadEvents() {
-		e := *m.events[n-1]
+	for _, n := range m.state.unreadEvents() {
+		e := *m.state.events[n-1]
 		e.Time = m.now
 		events = append(events, e)
 	}

@@ -11,6 +11,7 @@ import (
 // fails, it has room for every attempt, and it makes every delivery at once.
 type driver struct {
 	machine *engine.Machine
+	run     *engine.State
 	now     time.Time
 	out     *printer
 
@@ -27,13 +28,13 @@ type driver struct {
 // load replaces the machine with one that knows only the stored history.
 func (d *driver) load(cfg engine.Config, afterCrash, limited bool) (err error) {
 	d.close()
-	if d.machine, err = engine.Load(cfg, append([]history.Event(nil), d.stored...), d.now); err != nil {
+	events := append([]history.Event(nil), d.stored...)
+	if d.run, err = engine.Fold(events); err != nil {
 		return err
 	}
+	cfg.Limited = limited
+	d.machine = engine.NewMachine(cfg, d.run, events, d.now)
 	d.machine.Inherit(afterCrash)
-	if limited && d.machine.NeedsAdmission() {
-		d.machine.Bar()
-	}
 	return nil
 }
 
@@ -47,11 +48,11 @@ func (d *driver) close() {
 func (d *driver) advance() {
 	m := d.machine
 	for {
-		m.Advance(d.now)
-		for _, e := range m.Take().Events {
+		out := m.Advance(d.now)
+		for _, e := range out.Events {
 			d.store("record", *e)
 		}
-		if closing := m.Closing(); closing != nil {
+		if closing := out.Closing; closing != nil {
 			for _, e := range closing.Events {
 				d.store("close", e)
 			}
@@ -59,34 +60,35 @@ func (d *driver) advance() {
 				d.out.event("next run", e, nil)
 			}
 			d.nextRun = closing.Next
-			m.Closed(closing)
 		}
-		for _, id := range m.Interrupts() {
+		actions := m.Stored()
+		for _, id := range actions.Interrupts {
 			d.out.interrupt(id, d.stored)
 		}
-		if !m.Owes() {
+		if len(actions.Deliveries) == 0 {
 			break
 		}
-		for _, delivery := range m.Deliveries() {
+		var receipts []engine.Receipt
+		for _, delivery := range actions.Deliveries {
 			d.out.delivery(delivery, d.receipt)
-			m.Delivered(delivery, d.receipt, d.now)
-			d.receipt = engine.Delivered
+			receipts, d.receipt = append(receipts, d.receipt), engine.Delivered
 		}
+		m.Delivered(receipts, d.now)
 	}
-	for m.Ready() {
+	for m.Status().Ready {
 		d.launch(m.Launch())
 	}
-	switch {
+	switch status := m.Status(); {
 	case d.nextRun != nil:
 		d.out.line("state", "continued as new")
-	case m.Ending() != nil:
-		d.out.ending(m.Ending(), m.Unresolved())
+	case status.Ending != nil:
+		d.out.ending(status.Ending, d.run.Unresolved())
 	default:
-		d.out.phase(m.Phase(), m.Wake())
+		d.out.phase(status.Phase, status.Wake)
 	}
 }
 
-func (d *driver) returned(id engine.AttemptID, result engine.Outcome) {
+func (d *driver) returned(id engine.AttemptID, result engine.AttemptResult) {
 	d.machine.Returned(id, result, d.now)
 }
 

@@ -16,13 +16,13 @@ func (m *Machine) Receive(msg history.Event, now time.Time) {
 	case history.EventReceived:
 		m.receiveEvent(&msg)
 	case history.ChildCompleted, history.ChildErrored, history.ChildUndone:
-		if o := m.op(msg.Op); o != nil && o.Kind == history.ChildStarted && msg.Link == m.keyOf(o) && m.end == nil {
+		if o := m.state.op(msg.Op); o != nil && o.Kind == history.ChildStarted && msg.Link == m.state.keyOf(o) && m.state.end == nil {
 			m.settle(msg.Time) // a timer that was due first wins its race with the child
 			m.receiveFromChild(o, &msg)
 		}
 	default:
 		// What names a parent is for that parent's child only, not for another instance with the child's id.
-		if msg.Link == "" || msg.Link == m.Start.Link && msg.Op == m.Start.Op {
+		if msg.Link == "" || msg.Link == m.state.Start.Link && msg.Op == m.state.Start.Op {
 			m.receiveOrder(&msg)
 		}
 	}
@@ -34,7 +34,7 @@ func (m *Machine) receiveEvent(msg *history.Event) {
 		return
 	}
 	m.record(history.Event{Kind: history.EventReceived, Name: msg.Name, Payload: msg.Payload, Stamp: msg.Stamp, Accepted: msg.Accepted, Due: msg.Time})
-	if m.end != nil {
+	if m.state.end != nil {
 		m.recordUnread()
 	}
 	m.stickIfUnlisted(msg)
@@ -43,7 +43,7 @@ func (m *Machine) receiveEvent(msg *history.Event) {
 // stickIfUnlisted leaves the run to other code if it has an unread event that this code does not know. Going on without
 // the event could time out the wait that it was meant for.
 func (m *Machine) stickIfUnlisted(e *history.Event) {
-	isGoingForward := m.end == nil && m.failure == nil && !m.cancelled && !m.timedOut
+	isGoingForward := m.state.end == nil && m.state.failure == nil && !m.state.cancelled && !m.state.timedOut
 	if !isGoingForward || m.fault != nil {
 		return
 	}
@@ -59,7 +59,7 @@ func (m *Machine) recordUnread() {
 }
 
 func (m *Machine) receiveOrder(msg *history.Event) {
-	terminated := m.end != nil && m.end.Kind == history.WorkflowTerminated
+	terminated := m.state.end != nil && m.state.end.Kind == history.WorkflowTerminated
 	switch kind := msg.Kind; {
 	case kind == history.UndoRequested:
 		m.receiveUndo(msg)
@@ -68,14 +68,14 @@ func (m *Machine) receiveOrder(msg *history.Event) {
 		m.retryRollback()
 	case kind == history.RollbackStepSkipped:
 		m.skipRollback(msg)
-	case m.end != nil:
+	case m.state.end != nil:
 	case kind == history.CancelRequested:
 		m.cancel(msg.Flags & history.Deferred)
 	case kind == history.WorkflowTerminated:
 		m.recordUnread()
 		m.record(history.Event{Kind: kind})
 		m.Close()
-	case kind == history.WorkflowPaused && !m.paused, kind == history.WorkflowResumed && m.paused:
+	case kind == history.WorkflowPaused && !m.state.paused, kind == history.WorkflowResumed && m.state.paused:
 		m.record(history.Event{Kind: kind})
 	case kind == history.WorkflowResumed:
 		m.retryNow = m.fault != nil
@@ -85,7 +85,7 @@ func (m *Machine) receiveOrder(msg *history.Event) {
 // cancel does nothing to a workflow that has failed, since a cancellation never reaches a rollback. It does let one
 // begin that waits for the parent.
 func (m *Machine) cancel(flags history.Flags) {
-	if m.failure == nil && !m.cancelled || m.stopped && flags == 0 {
+	if m.state.failure == nil && !m.state.cancelled || m.state.stopped && flags == 0 {
 		m.record(history.Event{Kind: history.CancelRequested, Flags: flags})
 	}
 }

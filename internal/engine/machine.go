@@ -44,75 +44,99 @@ type Watchdog interface {
 type Config struct {
 	ID       string
 	Workflow *Workflow
-	Warner   *payload.Warner
+	// Package is the digest of the code's package. A run that the machine begins is that package's from then on.
+	Package string
+	// Limited says that a run which needs admission must wait for Admit. The limits themselves are the caller's business.
+	Limited bool
+	// Grace is how long a rollback waits for an attempt that may still be running.
 	Grace    time.Duration
 	Watchdog Watchdog
 	Logger   *slog.Logger
+	Warner   *payload.Warner
 }
 
-// Machine drives one run. Its caller feeds it, calls Advance, and makes what Take returns durable before it acts on
-// anything else that the machine says. It is not safe for concurrent use.
+// Machine drives one run. It is not safe for concurrent use. Its caller goes round this loop:
+//
+//  1. Tell the machine what has happened, with Receive, Returned, TimedOut, Delivered and the like.
+//  2. Call Advance, which takes one turn and answers with an Output.
+//  3. Make the Output's events durable. If a message overtakes them, go back to 1: the next Output has them again.
+//  4. Call Stored, and carry out the Actions that it returns.
+//  5. Call Launch while the Status says that an attempt is ready, and then wait for news or for the Status's Wake.
 type Machine struct {
-	*State
-	cfg Config
-	now time.Time
+	state *State
+	cfg   Config
+	now   time.Time
+
+	// Everything below is lost with the process, and is worked out again by the next machine that has the run.
 
 	code     *runner // nil once the workflow has failed
 	fault    *fault  // why the run cannot go on with this worker's code
 	verified bool    // a run that was stuck has been checked against this worker's code
 	planned  bool    // the instance's own rollback has been looked for
-	retryNow bool
-	barred   bool
-	pkg      string // the digest of the code's package
+	retryNow bool    // an operator has asked for a stuck run to be tried again
+	admitted bool    // the run is past its workflow's limits, or has none
 
+	activities []activity // by op number, from 1
 	reviews    []*op
 	agenda     agenda
 	ready      []AttemptID // without their numbers
 	inFlight   int
 	strayCount int
 	strayUntil time.Time
-	interrupts []AttemptID
-	deliveries []Delivery
 	reported   bool // the deliveries that follow the end have been queued
 
-	batch Batch
+	pending Output // what has been decided and is not yet durable
+	actions Actions
 }
 
-// Batch is what has happened since the last Take.
-type Batch struct {
-	Events   []*history.Event
-	Consumed int  // how many events sent from outside are no longer unread
-	Progress bool // the run has moved on, and not only changed hands
+// activity is what this machine is doing about an op, which no history records.
+type activity struct {
+	step, rollback attemptActivity
+	// localStrays counts the attempts in this process that were given up and have not returned.
+	localStrays int
+	reviewing   bool
+	delivered   deliveryStage
 }
 
-// Load returns a machine for a run's history. It runs no code.
-func Load(cfg Config, events []history.Event, now time.Time) (*Machine, error) {
-	state, err := Fold(events)
-	if err != nil {
-		return nil, err
+type attemptActivity struct{ queued, running bool }
+
+// activityOf returns a pointer that is good until the next op starts.
+func (m *Machine) activityOf(o *op) *activity {
+	if missing := o.Op - len(m.activities); missing > 0 {
+		m.activities = append(m.activities, make([]activity, missing)...)
 	}
-	m := &Machine{State: state, cfg: cfg, now: now, verified: state.Stuck == nil}
-	if m.failure == nil && m.end == nil {
+	return &m.activities[o.Op-1]
+}
+
+func (m *Machine) attemptsOf(o *op, undo bool) *attemptActivity {
+	if undo {
+		return &m.activityOf(o).rollback
+	}
+	return &m.activityOf(o).step
+}
+
+// NewMachine returns a machine for a run, given its events and the state that Fold has made of them. The machine keeps that
+// state up to date. It runs no code yet.
+func NewMachine(cfg Config, state *State, events []history.Event, now time.Time) *Machine {
+	m := &Machine{state: state, cfg: cfg, now: now, verified: state.Stuck == nil, admitted: !cfg.Limited || !state.NeedsAdmission()}
+	if state.failure == nil && state.end == nil {
 		m.loadCode(events)
 	}
-	for _, e := range m.UnreadEvents() {
+	for _, e := range state.UnreadEvents() {
 		m.stickIfUnlisted(e)
 	}
 	m.scheduleTimeout()
 	m.reviewAll()
-	return m, nil
+	return m
 }
 
 func (m *Machine) loadCode(events []history.Event) {
-	m.code = newRunner(m.cfg, m.Start)
+	m.code = newRunner(m.cfg, m.state.Start)
 	for i := range events {
 		// Code did not see what arrived during a pause, so that is not a replay.
-		m.feed(&events[i], i+1, !m.paused || i < m.pausedAt)
+		m.feed(&events[i], i+1, !m.state.paused || i < m.state.pausedAt)
 	}
 }
-
-// SetPackage gives the digest of the code's package. A run that the machine begins is that package's from then on.
-func (m *Machine) SetPackage(digest string) { m.pkg = digest }
 
 // Rerun discards the run's coroutines, to be replayed from events, its whole history. Attempts go on undisturbed.
 func (m *Machine) Rerun(events []history.Event) {
@@ -122,24 +146,28 @@ func (m *Machine) Rerun(events []history.Event) {
 	}
 }
 
-// Close unwinds the run's coroutines, and returns a channel that is closed when the last has ended.
-func (m *Machine) Close() <-chan struct{} {
-	code := m.code
-	if m.code = nil; code == nil {
-		return nil
-	}
-	return code.evict()
+// Runaway is workflow code that would not yield, and is still running.
+type Runaway struct {
+	Reason error
+	Ended  <-chan struct{} // closed when the code has ended
 }
 
-// Advance does all that is due at the time now.
-func (m *Machine) Advance(now time.Time) {
-	m.now = now
-	m.settle(now)
+// Close unwinds the run's coroutines, without waiting for them. It returns nil unless one of them has run away.
+func (m *Machine) Close() *Runaway {
+	if m.code == nil {
+		return nil
+	}
+	ended := m.code.evict()
+	m.code = nil
+	if m.fault == nil || !m.fault.runaway {
+		return nil
+	}
+	return &Runaway{Reason: m.fault.err, Ended: ended}
 }
 
 // settle works until nothing is left to do, taking from the agenda what is due by the given time.
 func (m *Machine) settle(until time.Time) {
-	for m.end == nil {
+	for m.state.end == nil {
 		if len(m.reviews) > 0 {
 			m.reviewNext()
 		} else if !m.runCode() && !m.handleFault() && (m.held() || !m.driveRollbacks() && !m.fireNext(until)) {
@@ -150,14 +178,14 @@ func (m *Machine) settle(until time.Time) {
 }
 
 // held reports whether the run may only record the results of what is already under way.
-func (m *Machine) held() bool { return m.paused || m.fault != nil || m.awaitsAdmission() }
+func (m *Machine) held() bool { return m.state.paused || m.fault != nil || m.awaitsAdmission() }
 
 // runCode gives workflow code one turn, and reports whether there was one to give.
 func (m *Machine) runCode() bool {
 	if m.code == nil || m.held() {
 		return false
 	}
-	if m.began == nil {
+	if m.state.began == nil {
 		return m.begin()
 	}
 	turn, ran := m.takeTurn(m.now)
@@ -172,7 +200,7 @@ func (m *Machine) runCode() bool {
 		m.adopt(e)
 	}
 	for _, c := range turn.cancels {
-		if o := m.op(c.Op); o.open() && o.cancel == nil {
+		if o := m.state.op(c.Op); o.open() && o.cancel == nil {
 			m.record(c)
 		}
 	}
@@ -180,16 +208,16 @@ func (m *Machine) runCode() bool {
 }
 
 func (m *Machine) begin() bool {
-	if m.cancelled {
+	if m.state.cancelled {
 		m.fail(nil)
 		return true
 	}
-	if m.Start.Due.After(m.now) {
+	if m.state.Start.Due.After(m.now) {
 		return false
 	}
 	began := history.Event{Kind: history.RunBegan, N: Semantics, Flags: m.cfg.Workflow.Flags}
-	if m.pkg != m.Start.Package {
-		began.Package = m.pkg
+	if m.cfg.Package != m.state.Start.Package {
+		began.Package = m.cfg.Package
 	}
 	if timeout := m.cfg.Workflow.Timeout; timeout > 0 {
 		began.Due = m.now.Add(timeout)
@@ -201,7 +229,7 @@ func (m *Machine) begin() bool {
 // afterCode deals with what code that has seen all its inputs has left behind.
 func (m *Machine) afterCode() bool {
 	for _, e := range m.code.published {
-		if string(m.Published[e.Name]) != string(e.Payload) {
+		if string(m.state.Published[e.Name]) != string(e.Payload) {
 			m.record(e)
 		}
 	}
@@ -210,9 +238,9 @@ func (m *Machine) afterCode() bool {
 	switch {
 	case result == nil:
 		return false
-	case result.err != nil || m.cancelled || m.timedOut:
+	case result.err != nil || m.state.cancelled || m.state.timedOut:
 		m.fail(result.err)
-	case result.next != nil && len(m.eligible()) > 0:
+	case result.next != nil && len(m.state.eligible()) > 0:
 		m.fault = m.uncommitted()
 	default:
 		return false
@@ -229,12 +257,12 @@ func (m *Machine) adopt(e *history.Event) {
 	if !e.Due.IsZero() {
 		e.Due = e.Due.Truncate(time.Microsecond).UTC()
 	}
-	if err := m.apply(e); err != nil {
+	if err := m.state.apply(e); err != nil {
 		panic("saga: the engine recorded " + e.Kind.String() + ", but " + err.Error())
 	}
-	m.batch.Events = append(m.batch.Events, e)
+	m.pending.Events = append(m.pending.Events, e)
 	if m.code != nil {
-		m.feed(e, m.pos, false)
+		m.feed(e, m.state.pos, false)
 	}
 	m.react(e)
 }
@@ -245,7 +273,7 @@ func (m *Machine) feed(e *history.Event, pos int, replay bool) {
 	case isInput(e.Kind) && !e.Flags.Has(history.Marked):
 		in := input{Event: e, pos: pos, value: e.Value(), replay: replay}
 		if e.Kind == history.WaitCompleted {
-			in.value = m.events[e.N-1].Value()
+			in.value = m.state.events[e.N-1].Value()
 		}
 		m.code.inputs = append(m.code.inputs, in)
 	case !isCommand(e.Kind) && !e.Flags.Has(history.Marked):
@@ -262,7 +290,7 @@ func (m *Machine) react(e *history.Event) {
 	case history.AttemptLost, history.WorkflowStuck, history.WorkflowRecovered, history.RunBegan, history.StepStarted,
 		history.Checkpointed, history.EventReceived, history.WorkflowResumed:
 	default:
-		m.batch.Progress = true
+		m.pending.Progress = true
 	}
 	switch e.Kind {
 	case history.RunBegan, history.WorkflowRecovered:
@@ -276,24 +304,17 @@ func (m *Machine) react(e *history.Event) {
 		m.reviewAll()
 	case history.RollbackStarted:
 		for _, n := range e.Ops {
-			m.review(m.op(n))
+			m.review(m.state.op(n))
 		}
 	case history.EventReceived:
-		for _, o := range m.waits[e.Name] {
+		for _, o := range m.state.waits[e.Name] {
 			m.review(o)
 		}
 	case history.WaitCompleted, history.EventUnread, history.EventRejected:
-		m.batch.Consumed++
+		m.pending.Consumed++
 	default:
-		if o := m.op(e.Op); o != nil {
+		if o := m.state.op(e.Op); o != nil {
 			m.review(o)
 		}
 	}
-}
-
-// Take returns what must be written, and forgets it.
-func (m *Machine) Take() Batch {
-	b := m.batch
-	m.batch = Batch{}
-	return b
 }

@@ -58,7 +58,7 @@ func (m *Machine) takeTurn(now time.Time) (turn, bool) {
 	}
 	rehearsed := m.code
 	m.Close()
-	m.code = newRunner(m.cfg, m.Start)
+	m.code = newRunner(m.cfg, m.state.Start)
 	m.code.panics.recoveredAt = rehearsed.panics.recoveredAt
 	for _, e := range rehearsed.fed {
 		m.feed(e.Event, e.pos, e.pos <= rehearsed.position)

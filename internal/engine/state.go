@@ -29,7 +29,7 @@ type State struct {
 	stuckSince, backoffSince    time.Time
 	recoveredAt                 int  // the position of the latest recovery
 	queued                      bool // nothing has happened that needs admission
-	turn                        time.Time
+	reservation                 time.Time
 	pausedAt                    int
 
 	pos, size int
@@ -76,11 +76,6 @@ type op struct {
 	settled   bool // a failed child left nothing to undo
 	committed bool
 	undo      *undo // set once a plan has it
-
-	// What follows is the machine's, not the history's.
-	localStrays int
-	reviewing   bool
-	delivered   deliveryStage
 }
 
 // tries counts the attempts at a step or at its rollback.
@@ -91,8 +86,6 @@ type tries struct {
 	due        time.Time
 	err        *history.Error
 	checkpoint *history.Event // the latest, or nil
-
-	queued, running bool // the machine's
 }
 
 func (o *op) open() bool     { return o.endPos == 0 }
@@ -248,3 +241,6 @@ func (s *State) UnreadEvents() (events []*history.Event) {
 	}
 	return events
 }
+
+// HasBegun reports whether a worker has begun to run the workflow's code.
+func (s *State) HasBegun() bool { return s.began != nil }

@@ -63,7 +63,7 @@ func (s *State) applyToRun(e *history.Event) error {
 		}
 		s.Start, s.queued = e, e.N <= 1 || e.Flags.Has(history.Restarted)
 	case history.WorkflowQueued:
-		s.queued, s.turn = true, e.Due
+		s.queued, s.reservation = true, e.Due
 	case history.RunBegan:
 		if s.began != nil {
 			return errOutOfPlace

@@ -193,7 +193,7 @@ func (p *player) report(c command) error {
 	if !ok {
 		return fmt.Errorf("no attempt of %s has started", c.words[0])
 	}
-	var result engine.Outcome
+	var result engine.AttemptResult
 	switch c.verb {
 	case "time-out":
 		p.timedOut(id)

@@ -19,7 +19,7 @@ func Verify(cfg Config, events []history.Event) error {
 	if i := slices.IndexFunc(events, func(e history.Event) bool { return e.Kind == history.WorkflowFailing }); i >= 0 {
 		seen = events[:i]
 	}
-	m := &Machine{State: state, cfg: cfg}
+	m := &Machine{state: state, cfg: cfg}
 	m.loadCode(seen)
 	defer m.Close()
 	completed := slices.ContainsFunc(seen, func(e history.Event) bool {

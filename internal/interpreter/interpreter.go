@@ -13,8 +13,10 @@ import (
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/payload"
+	"github.com/sagagen/saga/internal/schedule"
 	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/internal/worker"
+	"github.com/sagagen/saga/internal/worker/registry"
 	"github.com/sagagen/saga/runtime"
 )
 
@@ -25,7 +27,7 @@ type StepCall = engine.StepCall
 type ChildCall = engine.ChildCall
 
 // Handler is a step's Body under its name.
-type Handler = worker.Handler
+type Handler = registry.Handler
 
 // Body makes one attempt at a step.
 type Body = attempt.Body
@@ -40,7 +42,7 @@ type Final = attempt.Final
 type Delayed = attempt.Delayed
 
 // ScheduledAtKey is the key of the metadata that holds, in RFC 3339, the time for which a schedule started an instance.
-const ScheduledAtKey = worker.ScheduledAtKey
+const ScheduledAtKey = schedule.ScheduledAtKey
 
 // Workflow is a definition that is ready to run.
 type Workflow struct {
@@ -64,15 +66,15 @@ type Host struct {
 // HostOf returns w as a Host.
 func HostOf(w *runtime.Worker) Host {
 	core := worker.Open((*worker.Worker)(w))
-	return Host{Store: core.Store, Codecs: core.Codecs, Logger: core.Logger, core: core}
+	return Host{Store: core.Store, Codecs: core.Config.Codecs, Logger: core.Config.Logger, core: core}
 }
 
 // Has reports whether the worker has a workflow with this name or alias.
-func (h Host) Has(workflow string) bool { return h.core.Lookup(workflow) != nil }
+func (h Host) Has(workflow string) bool { return h.core.Registry.Lookup(workflow) != nil }
 
 // Register adds a workflow to the worker. It panics if the worker has one of that name.
 func (h Host) Register(wf Workflow) {
-	registered := &worker.Workflow{
+	registered := &registry.Workflow{
 		Name: wf.Name, Input: reflect.TypeFor[json.RawMessage](), EventTypes: wf.EventTypes, Handlers: wf.Handlers, Fallback: wf.Fallback,
 	}
 	registered.Run = func(ctx engine.Context, input payload.Value) (payload.Value, error) {

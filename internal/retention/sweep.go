@@ -1,7 +1,9 @@
 package retention
 
 import (
+	"cmp"
 	"context"
+	"log/slog"
 	"time"
 
 	"github.com/sagagen/saga/internal/storage"
@@ -16,43 +18,53 @@ const (
 // Periods say for how long instances are kept after they have ended. Zero keeps them for ever.
 type Periods struct{ Success, Failure time.Duration }
 
-// Interval returns how long to wait between sweeps.
-func (p Periods) Interval() time.Duration {
-	interval := time.Minute
-	for _, period := range [...]time.Duration{p.Success, p.Failure} {
+// Sweeper is the service that deletes instances whose time is up.
+type Sweeper struct {
+	Store   storage.Direct
+	Periods Periods
+	Logger  *slog.Logger
+}
+
+// Interval returns how long to wait between sweeps, or zero if there is nothing to sweep.
+func (s Sweeper) Interval() (interval time.Duration) {
+	for _, period := range [...]time.Duration{s.Periods.Success, s.Periods.Failure} {
 		if period > 0 {
-			interval = min(interval, max(period/4, 100*time.Millisecond))
+			interval = min(cmp.Or(interval, time.Minute), max(period/4, 100*time.Millisecond))
 		}
 	}
 	return interval
 }
 
-// Sweep deletes the instances of the workflows whose period is over and that a Guard lets go, and returns how many.
-func Sweep(ctx context.Context, st storage.Direct, workflows []string, p Periods, now time.Time) (deleted int, err error) {
+// Sweep deletes the instances of the workflows whose period is over and that a Guard lets go.
+func (s Sweeper) Sweep(ctx context.Context, workflows []string, now time.Time) error {
+	deleted := 0
 	for _, class := range [...]struct {
 		period   time.Duration
 		statuses []storage.Status
 	}{
-		{p.Success, []storage.Status{storage.Complete}},
-		{p.Failure, []storage.Status{storage.Errored, storage.Cancelled, storage.Terminated}},
+		{s.Periods.Success, []storage.Status{storage.Complete}},
+		{s.Periods.Failure, []storage.Status{storage.Errored, storage.Cancelled, storage.Terminated}},
 	} {
 		cutoff := now.Add(-class.period)
 		f := storage.Filter{Selection: storage.Selection{Workflows: workflows, Statuses: class.statuses, Until: cutoff}, UpdatedBefore: cutoff}
 		for more := class.period > 0 && len(workflows) > 0; more; {
-			page, err := st.List(ctx, f, maxInstances)
+			page, err := s.Store.List(ctx, f, maxInstances)
 			if err != nil {
-				return deleted, err
+				return err
 			}
-			n, err := discard(ctx, st, page)
+			n, err := discard(ctx, s.Store, page)
 			if deleted += n; err != nil {
-				return deleted, err
+				return err
 			}
 			if more = len(page) == maxInstances; more {
 				f.After = new(page[len(page)-1].Position())
 			}
 		}
 	}
-	return deleted, nil
+	if deleted > 0 {
+		s.Logger.Debug("saga: deleted old instances", "instances", deleted)
+	}
+	return nil
 }
 
 func discard(ctx context.Context, st storage.Direct, page []storage.Instance) (deleted int, err error) {

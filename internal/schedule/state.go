@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/sagagen/saga/internal/storage"
 )
 
 const (
@@ -150,3 +152,9 @@ func (s *State) Take(running []Firing) (f Firing, ok bool) {
 	s.Last, s.Earlier = f, running[:min(len(running), MaxTriggers)]
 	return f, true
 }
+
+// The keys of the metadata that a schedule gives its instances.
+const (
+	NameKey        = storage.UnlistedPrefix + "schedule"
+	ScheduledAtKey = storage.UnlistedPrefix + "scheduled_at"
+)

@@ -14,24 +14,25 @@ import (
 // maxCouriers is how many children are reached at once, so that their creations share commits.
 const maxCouriers = 64
 
-// deliver gets what the history owes to other instances. It reports false if the instance was lost first.
-func (x *execution) deliver() bool {
-	deliveries := x.machine.Deliveries()
-	receipts := make([]engine.Receipt, len(deliveries))
+// deliver gets what an instance owes to other instances, and returns a receipt for each delivery. It reports false if the
+// instance was lost first. One that has ended delivers in order, since a parent must hear the result before it hears that
+// the child is undone.
+func deliver(from *journal, deliveries []engine.Delivery, hasEnded bool) (receipts []engine.Receipt, ok bool) {
+	receipts = make([]engine.Receipt, len(deliveries))
+	width := min(len(deliveries), maxCouriers)
+	if hasEnded {
+		width = 1
+	}
 	var (
 		next     atomic.Int64
 		fenced   atomic.Bool
 		couriers sync.WaitGroup
 	)
-	width := min(len(deliveries), maxCouriers)
-	if x.machine.Ending() != nil {
-		width = 1 // a parent must hear the result before it hears that it is undone
-	}
 	for range width {
 		couriers.Go(func() {
-			for i := next.Add(1) - 1; i < int64(len(deliveries)) && x.alive(); i = next.Add(1) - 1 {
-				x.persist("reach another instance", func() (err error) {
-					if receipts[i], err = x.deliverOne(&deliveries[i]); errors.Is(err, errEvicted) {
+			for i := next.Add(1) - 1; i < int64(len(deliveries)) && from.lease.Alive(); i = next.Add(1) - 1 {
+				from.lease.Retry("reach another instance", from.row.ID, func() (err error) {
+					if receipts[i], err = deliverOne(from, &deliveries[i]); errors.Is(err, errEvicted) {
 						fenced.Store(true)
 						return nil
 					}
@@ -40,23 +41,19 @@ func (x *execution) deliver() bool {
 			}
 		})
 	}
-	if couriers.Wait(); !x.alive() || fenced.Load() {
-		return false
-	}
-	for i, d := range deliveries {
-		x.machine.Delivered(d, receipts[i], x.tick())
-	}
-	return true
+	couriers.Wait()
+	return receipts, from.lease.Alive() && !fenced.Load()
 }
 
-func (x *execution) deliverOne(d *engine.Delivery) (engine.Receipt, error) {
+func deliverOne(from *journal, d *engine.Delivery) (engine.Receipt, error) {
+	ctx := from.lease.Context
 	if d.Create != nil {
-		w, err := instance.Creation(d.To, instance.ChildToken(&d.Create[0]), d.Create, x.Codecs)
+		w, err := instance.Creation(d.To, instance.ChildToken(&d.Create[0]), d.Create, from.codecs)
 		if err != nil {
 			return 0, err
 		}
-		w.ParentRow = new(x.row)
-		switch result, err := x.Store.Commit(x.ctx, w); {
+		w.ParentRow = new(from.row)
+		switch result, err := from.store.Commit(ctx, w); {
 		case err != nil:
 			return 0, err
 		case result.Status == storage.Fenced:
@@ -66,16 +63,16 @@ func (x *execution) deliverOne(d *engine.Delivery) (engine.Receipt, error) {
 		case d.Message == nil:
 			return engine.Delivered, nil
 		case result.Status == storage.Applied:
-			return engine.Forestalled, nil
+			return engine.CreatedEnded, nil
 		}
 	}
 	m := storage.Message{ID: d.To, Key: d.Key, Reopen: d.Message.Kind == history.UndoRequested}
-	err := instance.Send(x.ctx, x.Store, m, *d.Message, x.Codecs)
-	switch {
+	switch err := instance.Send(ctx, from.store, m, *d.Message, from.codecs); {
 	case errors.Is(err, storage.ErrNotFound):
 		return engine.Gone, nil
 	case errors.Is(err, storage.ErrFinished):
 		return engine.Delivered, nil
+	default:
+		return engine.Delivered, err
 	}
-	return engine.Delivered, err
 }

@@ -1,263 +1,390 @@
 package worker
 
 import (
-	"context"
-	"sync"
-	"sync/atomic"
+	"errors"
+	"fmt"
+	"runtime/debug"
 	"time"
 
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/payload"
 	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/worker/admission"
+	"github.com/sagagen/saga/internal/worker/registry"
+	"github.com/sagagen/saga/internal/worker/residency"
 )
 
-const (
-	// linger is how long an instance with nothing to do stays in memory, in the hope of sparing a replay.
-	linger = 2 * time.Second
-	// timeSlice is how long an instance keeps its place on a full worker before it goes to the back of the queue.
-	timeSlice = 10 * time.Second
-)
+// maxLosses is how many workers in a row may be lost with an instance before it is taken for the cause.
+const maxLosses = 10
 
-// execution is an instance in a worker's memory. One goroutine owns it; others reach it through post and nudge.
+// execution is an instance in a worker's memory. It goes round the loop that engine.Machine describes, on a goroutine of its
+// own; other goroutines reach it only through its mailbox. Its methods that return a bool return false if it must end.
 type execution struct {
-	*session
-	workflow  *Workflow
-	row       storage.Instance // as of the last write
-	machine   *engine.Machine
-	creation  *creation
-	leave     func(*history.Ending)
+	id       string
+	holder   *leaseHolder
+	workflow *registry.Workflow
+	state    *engine.State
+	machine  *engine.Machine
+
+	journal    journal
+	mailbox    mailbox
+	attempts   attempts
+	admission  admission.Admission
+	place      admission.Place
+	announcer  announcer
+	summarizer summarizer
+	watchdog   watchdog
+	warner     payload.Warner
+
+	// now is the latest time that the machine was told. arrived and lastActive are as in residency.Facts.
+	now, arrived, lastActive time.Time
+	timer                    *time.Timer
+	// dismissed says that the worker has claimed the instance anew, so that this execution can write nothing more.
 	dismissed bool
-	admission
-
-	clock     time.Time // never runs backwards
-	arrived   time.Time
-	active    time.Time // when it last had something to write
-	unwritten engine.Batch
-	inboxRead int64 // the position of the last message given to the machine
-	// unreadable says that the next message cannot be decoded.
-	unreadable bool
-	// unannounced is the start, if it was written by a client, which has no observers.
-	unannounced *history.Event
-	noted       engine.Trouble
-	note        string // for noted
-
-	cancels map[engine.AttemptID]context.CancelCauseFunc
-	saves   []chan<- error // checkpoints that wait for the next commit
-	timer   *time.Timer
-	watch   watchdog
-	warner  payload.Warner
-	done    chan struct{}
-
-	signal chan struct{}
-	nudged atomic.Bool
-	mailMu sync.Mutex
-	mail   []func()
 }
 
-func (s *session) newExecution(row storage.Instance) *execution {
-	return &execution{
-		session: s, workflow: s.Lookup(row.Workflow), row: row, inboxRead: row.InboxSeen, admission: admission{gate: row.Gate},
-		warner: payload.Warner{Logger: s.Logger, Workflow: row.Workflow, Instance: row.ID},
-		watch:  watchdog{period: s.Patience / 2}, done: make(chan struct{}), signal: make(chan struct{}, 1),
+// newExecution is given a request only for an instance that is still to be created.
+func newExecution(h *leaseHolder, row storage.Instance, request *startRequest) *execution {
+	core := h.core
+	wf := core.Registry.Lookup(row.Workflow)
+	x := &execution{
+		id: row.ID, holder: h, workflow: wf,
+		journal:   journal{store: core.Store, lease: h.lease, codecs: core.Config.Codecs, row: row, request: request, inboxRead: row.InboxSeen},
+		mailbox:   mailbox{signal: make(chan struct{}, 1), closed: make(chan struct{})},
+		admission: admission.New(wf.Limits(), core.Store, h.lease, &row),
+		watchdog:  watchdog{period: core.Config.Patience / 2},
+		warner:    payload.Warner{Logger: core.Config.Logger, Workflow: row.Workflow, Instance: row.ID},
 	}
+	x.attempts.x, x.announcer = x, announcer{core: core, ctx: h.lease.Context, row: &x.journal.row}
+	return x
 }
 
-// post has f run on the execution's goroutine, unless that has ended.
-func (x *execution) post(f func()) {
-	x.mailMu.Lock()
-	x.mail = append(x.mail, f)
-	x.mailMu.Unlock()
-	notify(x.signal)
+// needsPlaceInLine reports whether a claimed instance is about to take its first ticket.
+func (x *execution) needsPlaceInLine() bool {
+	return x.workflow.Limits().Exist() && x.journal.row.Gate == "" && x.journal.row.Status == storage.Queued
 }
 
-// nudge says that the inbox has something, and reports whether that is news.
-func (x *execution) nudge() bool {
-	defer notify(x.signal)
-	return !x.nudged.Swap(true)
-}
-
-// dismiss ends an execution whose instance the worker has claimed anew, and which can therefore write nothing more.
-func (x *execution) dismiss() { x.dismissed = true }
-
+// tick returns the store's time. A renewal of the lease can set the estimate of that back, and a history's times must not go
+// backwards.
 func (x *execution) tick() time.Time {
-	if now := x.now(); now.After(x.clock) {
-		x.clock = now
+	if now := x.holder.lease.Now(); now.After(x.now) {
+		x.now = now
 	}
-	return x.clock
+	return x.now
 }
 
 func (x *execution) run() {
 	defer x.exit()
-	defer x.contain()
+	defer x.survivePanic()
 	x.arrived = x.tick()
-	x.active = x.arrived
+	x.lastActive = x.arrived
 	if !x.load() {
 		return
 	}
-	for heard := false; x.alive(); {
-		if x.readMail(); x.dismissed || !x.readInbox() {
+	rereadInbox := false
+	for x.holder.lease.Alive() {
+		x.mailbox.runPosted()
+		if x.dismissed || !x.readInbox() {
 			return
 		}
-		x.machine.Advance(x.tick())
-		x.chooseGate()
-		switch x.commit() {
-		case left:
+		actions, overtaken, ok := x.takeTurn()
+		if !ok {
 			return
-		case overtaken:
+		}
+		if overtaken {
 			continue
 		}
-		x.interrupt()
-		// A pause or a cancellation that was sent before this commit comes before the attempts that it started.
-		if heard = !heard && x.hasMessages(); heard {
-			continue
+		x.attempts.interrupt(actions.Interrupts)
+		// The commit may have shown that there are messages. A pause or a cancellation among them was sent before the commit,
+		// and so must come before the attempts that it starts. One more reading is enough for that, and more would let a
+		// stream of events starve the attempts.
+		rereadInbox = x.journal.hasMessages() && !rereadInbox
+		if !rereadInbox && !x.act(actions.Deliveries) {
+			return
 		}
-		if x.machine.Owes() {
-			if !x.deliver() {
-				return
-			}
-			continue
+	}
+}
+
+// load builds the machine, unless the history cannot be used or the instance is another package's.
+func (x *execution) load() bool {
+	run, ok := x.journal.readHistory()
+	if !ok {
+		return false
+	}
+	row, err := &x.journal.row, run.Flaw
+	if err == nil {
+		x.state, err = engine.Fold(run.Events)
+	}
+	var owner ownership
+	if err == nil && x.journal.request == nil && row.Status != storage.Terminated {
+		if owner, ok = judgeOwnership(x.holder, x.workflow, x.id, x.state); !ok {
+			return false
 		}
-		if x.needsGate() {
-			if !x.visitGate() {
-				return
-			}
-			continue
+		err = owner.refusal
+	}
+	if err != nil {
+		x.setAside(run.Events, err)
+		return false
+	}
+	if owner.handBack {
+		x.holder.pauses.pause(row.Workflow)
+		x.journal.handBack()
+		return false
+	}
+
+	x.admission.Begin(x.state)
+	cfg := x.machineConfig()
+	cfg.Limited = x.admission.State == admission.Asking
+	if !owner.unsure {
+		cfg.Package = x.workflow.PackageDigest
+	}
+	x.machine = engine.NewMachine(cfg, x.state, run.Events, x.tick())
+	if isFirstAppend := row.Seq == row.RunStart+1; isFirstAppend && !x.state.HasBegun() && x.state.Failure() == nil {
+		x.announcer.pendingStart = x.state.Start
+	}
+	x.machine.Inherit(row.Dirty)
+	if reason := x.holder.core.runaways.reasonFor(row.Token); reason != nil && x.state.Failure() == nil {
+		x.machine.Stick(reason)
+	} else if row.Dirty && row.Losses >= maxLosses {
+		x.machine.Stick(fmt.Errorf("%d workers in a row were lost while they had this instance, with no progress: "+
+			"one of its steps may be crashing the process", row.Losses))
+	}
+	return true
+}
+
+func (x *execution) machineConfig() engine.Config {
+	cfg := &x.holder.core.Config
+	return engine.Config{ID: x.id, Workflow: &x.workflow.Workflow, Grace: cfg.Grace, Watchdog: &x.watchdog, Logger: cfg.Logger, Warner: &x.warner}
+}
+
+// readInbox goes to the store only if there may be messages.
+func (x *execution) readInbox() bool {
+	j := &x.journal
+	if j.request != nil || j.unreadable {
+		return true // until the creation, a nudge is for another instance that turns out to have this id
+	}
+	if !x.mailbox.nudged.Swap(false) && !j.hasMessages() {
+		return true
+	}
+	before := j.inboxRead
+	ok := j.readInbox(x.machine, x.tick)
+	if j.inboxRead > before {
+		x.admission.AskAgain()
+	}
+	return ok
+}
+
+// takeTurn advances the machine and makes its output durable. overtaken says that the run was about to end, and that nothing
+// was written because there are messages to read first.
+func (x *execution) takeTurn() (actions engine.Actions, overtaken, ok bool) {
+	out := x.machine.Advance(x.tick())
+	if x.journal.request != nil {
+		out.Events = append([]*history.Event{x.state.Start}, out.Events...)
+	}
+	if len(out.Events) > 0 && !x.journal.unreadable {
+		x.lastActive = x.now
+	}
+	x.admission.ChooseGate(x.state, out.Status)
+	if out.Closing != nil && out.Closing.Next != nil && x.changesLimits(out.Closing.Next[0].Name) {
+		out.Closing.QueueNextRun()
+	}
+	facts := x.facts(out.Status)
+	facts.HasNewEvents = len(out.Events) > 0
+	decision := x.holder.core.Config.Residency(facts)
+
+	w := x.newWrite()
+	w.Summary = x.summarizer.summarize(x.state, &out, x.journal.codecs)
+	events := describeOutput(&w, &out, decision)
+	if len(events) == 0 && !x.journal.changesRow(&w) {
+		return x.machine.Stored(), false, true
+	}
+	switch status, ok := x.journal.commit(w, events); {
+	case !ok || status == storage.Exists:
+		return actions, false, false
+	case status == storage.Fenced:
+		x.holder.core.Config.Logger.Debug("saga: the worker has lost an instance", "instance", x.id)
+		return actions, false, false
+	case status == storage.Yielded:
+		return actions, true, true
+	}
+
+	actions = x.machine.Stored()
+	if out.Closing != nil {
+		events = events[:len(events)-len(out.Closing.Next)] // the next run's execution announces those
+	}
+	x.attempts.confirmSaves()
+	x.announcer.announce(x.state, events)
+	if w.Hold == storage.Keep && decision.Replay {
+		if run, ok := x.journal.readHistory(); ok && run.Flaw == nil {
+			x.machine.Rerun(run.Events)
 		}
-		x.letNextJoin()
+	}
+	return actions, false, w.Hold == storage.Keep
+}
+
+// changesLimits reports whether an instance that continues as the named workflow must give up its place under this
+// workflow's limits, or meet that one's.
+func (x *execution) changesLimits(name string) bool {
+	next := x.holder.core.Registry.Lookup(name)
+	return next != x.workflow && (x.admission.Gate != "" || next == nil || next.Limits().Exist())
+}
+
+func (x *execution) newWrite() storage.Write {
+	w := x.journal.newWrite()
+	w.Gate = x.admission.Gate
+	return w
+}
+
+func (x *execution) facts(status engine.Status) residency.Facts {
+	return residency.Facts{
+		Run: status, Now: x.now, Arrived: x.arrived, LastActive: x.lastActive,
+		Draining: x.holder.lease.Draining(), Crowded: x.holder.residents.crowded(), Pinned: x.workflow.RunsOnce,
+		GateIsDue:  x.admission.IsVisitDue(status, x.now, x.journal.unreadable),
+		WasRefused: x.admission.State == admission.Refused, InboxUnreadable: x.journal.unreadable,
+	}
+}
+
+// act does the most urgent thing that follows a commit: deliveries, then a visit to the gate, and otherwise attempts.
+func (x *execution) act(deliveries []engine.Delivery) bool {
+	if len(deliveries) > 0 {
+		return x.deliver(deliveries)
+	}
+	if !x.admission.IsVisitDue(x.machine.Status(), x.now, x.journal.unreadable) {
+		x.place.Leave()
 		x.launchAndWait()
+		return true
 	}
+	defer x.place.Leave()
+	if !x.place.Wait(x.holder.lease.Context) {
+		return false
+	}
+	hasNews, ok := x.admission.Visit(x.state, x.machine)
+	if hasNews {
+		x.journal.row.InboxSent = max(x.journal.row.InboxSent, x.journal.inboxRead+1)
+	}
+	return ok
 }
 
-func (x *execution) readMail() {
-	x.mailMu.Lock()
-	mail := x.mail
-	x.mail = nil
-	x.mailMu.Unlock()
-	for _, f := range mail {
-		f()
+func (x *execution) deliver(deliveries []engine.Delivery) bool {
+	receipts, ok := deliver(&x.journal, deliveries, x.state.Ending() != nil)
+	if ok {
+		x.machine.Delivered(receipts, x.tick())
 	}
+	return ok
 }
 
-// hold decides who has the instance after the next write.
-func (x *execution) hold(progress bool) (storage.Hold, time.Time) {
-	m := x.machine
-	busy, until := m.Busy()
-	draining := x.draining()
-	if m.Owes() || x.needsGate() || busy && (until.IsZero() || !draining) || x.unreadable && !draining && x.clock.Sub(x.active) < unreadablePause {
-		return storage.Keep, time.Time{}
-	}
-	if m.Ending() != nil {
-		return storage.Retire, time.Time{}
-	}
-	wake := m.Wake()
-	if barred, _ := m.Barred(); barred && wake.IsZero() && !x.refused {
-		return storage.Enqueue, wake // it has not asked yet, and the worker is stopping
-	}
-	evict := draining || x.Forgetful && progress && !x.workflow.RunsOnce
-	switch {
-	case m.Ready():
-		if evict || x.clock.Sub(x.arrived) > timeSlice && x.crowded() {
-			return storage.Enqueue, time.Time{}
-		}
-		return storage.Keep, time.Time{}
-	case evict || m.Phase() == engine.Stuck:
-	case x.workflow.RunsOnce:
-		return storage.Keep, time.Time{}
-	case !wake.IsZero() && wake.Sub(x.clock) <= linger || m.Listening() && x.clock.Sub(x.active) < linger:
-		if !x.crowded() {
-			return storage.Keep, time.Time{}
-		}
-	}
-	if wake.IsZero() {
-		return storage.Park, wake
-	}
-	return storage.ParkUntil, wake
-}
-
-// launchAndWait starts the attempts that there is room for, and waits for the next thing to happen.
+// launchAndWait starts the attempts that there are slots for, and waits for the next thing to happen.
 func (x *execution) launchAndWait() {
-	m := x.machine
-	var slots chan<- struct{}
-	for !x.draining() && m.Ready() && slots == nil {
+	lease, pool := x.holder.lease, x.holder.core.executor
+	var freeSlot chan<- struct{} // set if an attempt is waiting for one
+	status := x.machine.Status()
+	for status.Ready && freeSlot == nil && !lease.Draining() {
 		select {
-		case x.slots <- struct{}{}:
-			x.launch()
+		case pool.Slots() <- struct{}{}:
+			x.attempts.launch()
+			status = x.machine.Status()
 		default:
-			slots = x.slots
+			freeSlot = pool.Slots()
 		}
 	}
-	if x.hasMessages() {
+	if x.journal.hasMessages() {
 		return
 	}
-	var stop <-chan struct{}
-	busy, _ := m.Busy()
-	if !x.draining() {
-		stop = x.stop.Done()
-	} else if hold, _ := x.hold(false); !busy || hold != storage.Keep {
-		return
+
+	facts := x.facts(status)
+	var stopping <-chan struct{}
+	if !facts.Draining {
+		stopping = lease.Stopping.Done()
+	}
+	var alarm <-chan time.Time
+	if at := residency.NextTurn(facts); !at.IsZero() {
+		alarm = restart(&x.timer, at.Sub(lease.Now()))
 	}
 	select {
-	case slots <- struct{}{}:
-		if x.nudged.Load() || x.draining() {
-			<-x.slots
+	case freeSlot <- struct{}{}:
+		if x.mailbox.nudged.Load() || lease.Draining() {
+			pool.FreeSlot() // a pause or a cancellation may have come while the attempt waited
 		} else {
-			x.launch()
+			x.attempts.launch()
 		}
-	case <-x.signal:
-	case <-x.alarm(slots != nil):
-	case <-stop:
-	case <-x.ctx.Done():
+	case <-x.mailbox.signal:
+	case <-alarm:
+	case <-stopping:
+	case <-lease.Context.Done():
 	}
 }
 
-// alarm returns a channel for the next time at which the machine has work, or the instance should be parked.
-func (x *execution) alarm(queueing bool) <-chan time.Time {
-	m := x.machine
-	busy, at := m.Busy()
-	sooner := func(t time.Time) {
-		if !t.IsZero() && (at.IsZero() || t.Before(at)) {
-			at = t
-		}
+// survivePanic keeps a history that the engine cannot make sense of from ending the process, and every other instance with it.
+func (x *execution) survivePanic() {
+	p := recover()
+	if p == nil {
+		return
 	}
-	if m.Phase() != engine.Stuck {
-		sooner(m.Wake())
+	x.holder.core.Config.Logger.Error("saga: the engine panicked", "instance", x.id, "panic", p, "stack", string(debug.Stack()))
+	j := &x.journal
+	if j.request != nil {
+		return
 	}
-	switch {
-	case busy || queueing:
-	case x.unreadable:
-		sooner(x.active.Add(unreadablePause))
-	case !x.workflow.RunsOnce && x.clock.Sub(x.active) < linger:
-		sooner(x.active.Add(linger))
-	case !x.workflow.RunsOnce && at.IsZero():
-		sooner(x.clock)
+	j.inboxRead, j.row.Dirty = j.row.InboxSeen, j.row.Dirty || len(x.attempts.cancels) > 0
+	if run, ok := j.readHistory(); ok {
+		x.setAside(run.Events, fmt.Errorf("the history is damaged, or saga has a bug: the engine panicked: %v", p))
 	}
-	if at.IsZero() {
-		return nil
+}
+
+// setAside deals with an instance for which there can be no machine. It is parked as stuck, unless an operator has
+// terminated it and no codec could make it readable.
+func (x *execution) setAside(readable []history.Event, cause error) {
+	x.announcer.logStuck(cause)
+	x.place.Leave()
+	if x.journal.row.Status != storage.Terminated || errors.Is(cause, history.ErrSealed) {
+		x.journal.parkAsStuck(x.newWrite(), readable, cause, x.tick())
+		return
 	}
-	if wait := at.Sub(x.now()); x.timer == nil {
-		x.timer = time.NewTimer(wait)
-	} else {
-		x.timer.Reset(wait)
+	if !x.tellParentOfTermination(readable[:min(1, len(readable))]) {
+		return
 	}
-	return x.timer.C
+	if _, ok := x.admission.Pass(&history.Event{}); ok {
+		w := x.newWrite()
+		w.Hold, w.InboxSeen, w.Gate = storage.Retire, x.journal.row.InboxSent, ""
+		x.journal.commit(w, nil)
+	}
+}
+
+// tellParentOfTermination needs only the run's start, and does nothing if even that is unusable.
+func (x *execution) tellParentOfTermination(start []history.Event) bool {
+	state, err := engine.Fold(start)
+	if err != nil {
+		return true
+	}
+	x.closeMachine()
+	x.state, x.machine = state, engine.NewMachine(x.machineConfig(), state, start, x.tick())
+	x.machine.Receive(history.Event{Kind: history.WorkflowTerminated}, x.now)
+	if !x.readInbox() {
+		return false
+	}
+	x.machine.Advance(x.tick())
+	return x.deliver(x.machine.Stored().Deliveries)
+}
+
+func (x *execution) closeMachine() {
+	if x.machine == nil {
+		return
+	}
+	if runaway := x.machine.Close(); runaway != nil {
+		x.holder.core.runaways.add(x.journal.row.Token, runaway)
+	}
 }
 
 func (x *execution) exit() {
-	close(x.done)
-	x.letNextJoin()
-	for _, cancel := range x.cancels {
-		cancel(errEvicted)
-	}
+	close(x.mailbox.closed)
+	x.place.Leave()
+	x.attempts.evict()
 	if x.timer != nil {
 		x.timer.Stop()
 	}
-	if x.machine != nil {
-		x.watchUnwinding(x.machine.Close())
-	}
-	x.remove(x)
-	if x.leave != nil {
-		x.leave(nil)
-	}
-	x.answerStart(storage.Result{}, ErrDeclined)
+	x.closeMachine()
+	x.holder.residents.remove(x)
+	x.announcer.leave(nil)
+	x.journal.answerStart(storage.Result{}, ErrDeclined)
 }

@@ -1,37 +1,49 @@
 package worker
 
-import "time"
+import (
+	"sync"
+	"time"
 
-// watchdog times the turns of workflow code.
+	"github.com/sagagen/saga/internal/engine"
+)
+
+// watchdog implements engine.Watchdog with one timer.
 type watchdog struct {
 	period time.Duration
 	timer  *time.Timer
 }
 
-func (d *watchdog) Arm() <-chan time.Time {
-	if d.timer == nil {
-		d.timer = time.NewTimer(d.period)
+func (d *watchdog) Arm() <-chan time.Time { return restart(&d.timer, d.period) }
+func (d *watchdog) Disarm()               { d.timer.Stop() }
+
+// restart sets a timer, which it makes if there is none yet, and returns its channel.
+func restart(timer **time.Timer, d time.Duration) <-chan time.Time {
+	if *timer == nil {
+		*timer = time.NewTimer(d)
 	} else {
-		d.timer.Reset(d.period)
+		(*timer).Reset(d)
 	}
-	return d.timer.C
+	return (*timer).C
 }
 
-func (d *watchdog) Disarm() { d.timer.Stop() }
+// runaways remembers the instances whose code was still blocking or spinning when they left memory. Go cannot stop such
+// code, so the worker does not start it again until it has ended: each try would cost another goroutine, or another core.
+type runaways struct {
+	byToken sync.Map // of *engine.Runaway
+}
 
-// runaway is the code of an instance that was evicted while it blocked or spun. Go cannot stop it, so this worker does
-// not start that instance's code again until it has ended: each try would cost another goroutine, or another core.
-type runaway struct{ why error }
-
-func (x *execution) watchUnwinding(done <-chan struct{}) {
-	why := x.machine.Runaway()
-	if done == nil || why == nil {
-		return
-	}
-	r, token, runaways := &runaway{why}, x.row.Token, &x.runaways
-	runaways.Store(token, r)
+func (r *runaways) add(token int64, runaway *engine.Runaway) {
+	r.byToken.Store(token, runaway)
 	go func() {
-		<-done
-		runaways.CompareAndDelete(token, r)
+		<-runaway.Ended
+		r.byToken.CompareAndDelete(token, runaway)
 	}()
+}
+
+// reasonFor returns nil unless the instance's code is still running.
+func (r *runaways) reasonFor(token int64) error {
+	if runaway, ok := r.byToken.Load(token); ok {
+		return runaway.(*engine.Runaway).Reason
+	}
+	return nil
 }

@@ -1,73 +1,52 @@
-// Package worker runs instances: it holds a lease, claims what is due, writes what the engine decides, and runs the
-// attempts. It owns the clock, the goroutines and the store, and must not decide anything that a history records.
+// Package worker runs instances. It owns the clock, the goroutines and the calls to the store; package engine decides what
+// each history records.
+//
+// Its parts have three lifetimes:
+//
+//   - A [Core] lasts as long as the process. It has the code (package registry), the [executor.Executor] that runs attempts,
+//     and the schedules (package timetable).
+//   - A leaseHolder lasts as long as one lease (package lease). Its dispatcher claims instances, and its chores renew the
+//     lease, free the instances of lost workers, publish definitions (package publisher) and delete old instances.
+//   - An execution lasts while one instance is in memory. It feeds the engine's machine and writes what that decides.
+//     Package admission gets it past its workflow's limits, and package residency says when it is parked.
 package worker
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"sync"
+	"maps"
+	"slices"
 	"sync/atomic"
 	"time"
 
+	"github.com/sagagen/saga/internal/attempt"
 	"github.com/sagagen/saga/internal/backoff"
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
-	"github.com/sagagen/saga/internal/retention"
+	"github.com/sagagen/saga/internal/payload"
 	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/internal/storage/hub"
+	"github.com/sagagen/saga/internal/worker/executor"
+	"github.com/sagagen/saga/internal/worker/registry"
+	"github.com/sagagen/saga/internal/worker/timetable"
 )
 
-// Middleware wraps every attempt.
-type Middleware func(ctx context.Context, next func(context.Context) error) error
-
-// Observer is told of events once they are durable.
-type Observer func(ctx context.Context, id string, state *engine.State, e *history.Event)
-
-// Config is a worker's settings.
-type Config struct {
-	Lease, Grace, Drain       time.Duration
-	MaxInstances, MaxAttempts int
-	Logger                    *slog.Logger
-	Codecs                    []history.Codec
-	Middleware                []Middleware
-	Observers                 []Observer
-	StepLimits                map[string]StepLimit
-	Retention                 retention.Periods
-
-	// Patience is how long workflow code may keep its turn.
-	Patience time.Duration
-	// Immortal does without heartbeats, which would make years of virtual time slow.
-	Immortal bool
-	// Forgetful evicts every instance after every turn, to test replay.
-	Forgetful bool
-}
-
-// Defaults returns the settings that options change. A negative Drain stands for one that follows Grace.
-func Defaults() Config {
-	return Config{
-		Lease: 15 * time.Second, Grace: 30 * time.Second, Drain: -1, Patience: 10 * time.Second,
-		MaxInstances: 10_000, MaxAttempts: 10_000,
-	}
-}
-
-// Worker is a handle whose fields stay hidden in the types that are defined as it.
+// Worker holds a Core and has no methods, so that the public runtime.Worker can be defined as one.
 type Worker struct{ core *Core }
 
-// Core is the inside of a Worker.
+// Core is the part of a worker that lasts from one lease to the next.
 type Core struct {
-	Config
-	Store *hub.Hub
+	Config    Config
+	Store     *hub.Hub
+	Registry  registry.Registry
+	Timetable *timetable.Timetable
 
-	registry  registry
-	limiters  map[string]*limiter
-	timetable timetable
-	slots     chan struct{} // holds one value for each running attempt
-	running   atomic.Bool
-	session   atomic.Pointer[session]
-	runaways  sync.Map // an instance's token → *runaway
+	executor *executor.Executor
+	runaways runaways
+	running  atomic.Bool
+	holder   atomic.Pointer[leaseHolder] // nil while the worker takes no new instances
 }
 
 // New returns a worker that is not running.
@@ -78,10 +57,7 @@ func New(st *hub.Hub, cfg Config) *Worker {
 	if cfg.Drain < 0 {
 		cfg.Drain = min(cfg.Grace, 5*time.Second)
 	}
-	return &Worker{&Core{
-		Config: cfg, Store: st, slots: make(chan struct{}, max(0, cfg.MaxAttempts)), limiters: newLimiters(cfg.StepLimits),
-		timetable: timetable{changed: make(chan struct{}, 1)},
-	}}
+	return &Worker{&Core{Config: cfg, Store: st, Timetable: timetable.New(), executor: executor.New(cfg.Attempts, cfg.Logger)}}
 }
 
 // Open returns what w holds.
@@ -92,36 +68,26 @@ func Open(w *Worker) *Core {
 	return w.core
 }
 
-func (c *Config) check() error {
-	switch {
-	case c.Lease < 100*time.Millisecond:
-		return fmt.Errorf("WithLease(%s): a lease must be at least 100ms", c.Lease)
-	case c.Grace < 0:
-		return fmt.Errorf("WithGrace(%s): the grace period cannot be negative", c.Grace)
-	case c.Retention.Success < 0 || c.Retention.Failure < 0:
-		return fmt.Errorf("WithRetention(%s, %s): a period cannot be negative", c.Retention.Success, c.Retention.Failure)
-	case c.MaxInstances < 1:
-		return fmt.Errorf("WithMaxInstances(%d): the limit must be at least 1", c.MaxInstances)
-	case c.MaxAttempts < 1:
-		return fmt.Errorf("WithMaxRunningAttempts(%d): the limit must be at least 1", c.MaxAttempts)
-	}
-	return nil
+// Register adds a workflow, before or during Run. It panics if one of its names is taken.
+func (c *Core) Register(wf *registry.Workflow) {
+	c.Registry.Add(wf)
+	c.Store.Signal()
 }
 
 // Run works until ctx ends, and then drains. It takes a new lease whenever it loses one.
-func (w *Core) Run(ctx context.Context) error {
-	if err := cmp.Or(w.check(), w.checkStepLimits()); err != nil {
+func (c *Core) Run(ctx context.Context) error {
+	if err := c.check(); err != nil {
 		return fmt.Errorf("saga: %w", err)
 	}
-	if !w.running.CompareAndSwap(false, true) {
+	if !c.running.CompareAndSwap(false, true) {
 		return errors.New("saga: the worker is already running")
 	}
-	defer w.running.Store(false)
-	for retry := backoff.Default(); ctx.Err() == nil; {
-		s, err := w.openSession(ctx)
+	defer c.running.Store(false)
+	for pauses := backoff.Default(); ctx.Err() == nil; _ = pauses.Wait(ctx) {
+		holder, err := newLeaseHolder(ctx, c)
 		if err == nil {
-			retry.Reset()
-			err = s.run()
+			pauses.Reset()
+			err = holder.run()
 		}
 		if ctx.Err() != nil {
 			break
@@ -129,8 +95,63 @@ func (w *Core) Run(ctx context.Context) error {
 		if errors.Is(err, storage.ErrClosed) {
 			return fmt.Errorf("saga: the worker has stopped: %w", err)
 		}
-		w.Logger.Warn("saga: the worker has no lease, and will take a new one", "error", err)
-		_ = retry.Wait(ctx)
+		c.Config.Logger.Warn("saga: the worker has no lease, and will take a new one", "error", err)
 	}
 	return nil
+}
+
+// check also refuses a step's limit under a name that no workflow has, since a misspelt one would protect nothing.
+func (c *Core) check() error {
+	if err := c.Config.check(); err != nil {
+		return err
+	}
+	limits, workflows := c.Config.Attempts.StepLimits, c.Registry.All()
+	for _, name := range slices.Sorted(maps.Keys(limits)) {
+		if err := limits[name].Err; err != nil {
+			return err
+		}
+		if len(workflows) > 0 && !slices.ContainsFunc(workflows, func(wf *registry.Workflow) bool { return wf.MayRun(name) }) {
+			return fmt.Errorf("a limit is set for %q, and no registered workflow has a step or a rollback with that durable name", name)
+		}
+	}
+	return nil
+}
+
+// Start creates an instance that this worker owns from the outset, so that its first commit also starts its first step. It
+// returns ErrDeclined while older instances wait for room.
+func (c *Core) Start(ctx context.Context, id string, token int64, start history.Event) (storage.Result, error) {
+	holder, wf := c.holder.Load(), c.Registry.Lookup(start.Name)
+	if holder == nil || wf == nil || !wf.IsOf(start.Package) || !holder.lease.Alive() || holder.lease.Draining() {
+		return storage.Result{}, ErrDeclined
+	}
+	start.Time = holder.lease.Now()
+	request := &startRequest{start: start, answers: make(chan startAnswer, 1)}
+	row := storage.Instance{ID: id, Workflow: start.Name, Token: token, Created: start.Time}
+	if !holder.residents.addNew(newExecution(holder, row, request)) {
+		return storage.Result{}, ErrDeclined
+	}
+	select {
+	case answer := <-request.answers:
+		return answer.result, answer.err
+	case <-ctx.Done():
+		return storage.Result{}, ctx.Err()
+	}
+}
+
+// Verify replays a run's history against the workflow that this worker has registered for it.
+func (c *Core) Verify(id string, events []history.Event) error {
+	if len(events) == 0 {
+		return fmt.Errorf("the history of %q is empty", id)
+	}
+	wf := c.Registry.Lookup(events[0].Name)
+	if wf == nil {
+		return fmt.Errorf("no workflow is registered as %q: register it, or give its successor aliases=%[1]s", events[0].Name)
+	}
+	warner := &payload.Warner{Logger: c.Config.Logger, Workflow: wf.Name, Instance: id}
+	code := wf.Workflow
+	code.Probe = func(a engine.Attempt) error {
+		return errors.Join(wf.CheckAttempt(&a, warner), attempt.ProbeCheckpoint(&a))
+	}
+	watch := &watchdog{period: c.Config.Patience / 2}
+	return engine.Verify(engine.Config{ID: id, Workflow: &code, Warner: warner, Watchdog: watch, Logger: c.Config.Logger}, events)
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/sagagen/saga/internal/payload"
 	"github.com/sagagen/saga/internal/shape"
 	"github.com/sagagen/saga/internal/worker"
+	"github.com/sagagen/saga/internal/worker/admission"
+	"github.com/sagagen/saga/internal/worker/registry"
 	"github.com/sagagen/saga/runtime"
 )
 
@@ -18,7 +20,7 @@ import (
 type Body func(ctx context.Context, a *Args) (any, error)
 
 // Handler is a Body under its durable names.
-type Handler struct{ h worker.Handler }
+type Handler struct{ h registry.Handler }
 
 // newHandler returns the handler h, whose Body reads the parameters of step, unless that is nil.
 func newHandler(h, step *Step, undoes []string, b Body) Handler {
@@ -30,7 +32,7 @@ func newHandler(h, step *Step, undoes []string, b Body) Handler {
 		a.Declare(&params, undoes)
 		return b(ctx, (*Args)(a))
 	}
-	return Handler{worker.Handler{Names: h.names(), Undoes: undoes, Policy: h.Policy.stored(), Body: body}}
+	return Handler{registry.Handler{Names: h.names(), Undoes: undoes, Policy: h.Policy.stored(), Body: body}}
 }
 
 // Forward returns the handler of a step.
@@ -44,8 +46,8 @@ func UndoEvent(e *Event, b Body) Handler { return newHandler(e.Rollback, nil, []
 
 // Register adds a workflow to a worker. It panics if the worker has one of that name.
 func Register[In, Out any](w *runtime.Worker, wf *Workflow, f func(runtime.Context, In) (Out, error), handlers ...[]Handler) {
-	registered := &worker.Workflow{Name: wf.Name, Aliases: wf.Aliases, Package: wf.Package, Input: reflect.TypeFor[In](), EventTypes: map[string]reflect.Type{}}
-	registered.Timeout, registered.Concurrency, registered.Pace = wf.Timeout, wf.Concurrency, worker.PaceOf(wf.Rate, wf.RatePeriod)
+	registered := &registry.Workflow{Name: wf.Name, Aliases: wf.Aliases, Package: wf.Package, Input: reflect.TypeFor[In](), EventTypes: map[string]reflect.Type{}}
+	registered.Timeout, registered.Concurrency, registered.Pace = wf.Timeout, wf.Concurrency, admission.PaceOf(wf.Rate, wf.RatePeriod)
 	registered.Flags = history.Parallel.If(wf.ParallelRollback) | history.KeepGoing.If(wf.ContinueOnRollbackFailure)
 	input, output := "the input of "+wf.Name, "the output of "+wf.Name
 	registered.Run = func(ctx engine.Context, stored payload.Value) (payload.Value, error) {

@@ -10,6 +10,7 @@ import (
 	"github.com/sagagen/saga/internal/option"
 	"github.com/sagagen/saga/internal/schedule"
 	"github.com/sagagen/saga/internal/worker"
+	"github.com/sagagen/saga/internal/worker/timetable"
 	"github.com/sagagen/saga/runtime"
 )
 
@@ -17,7 +18,7 @@ import (
 func Schedule(w *runtime.Worker, wf *Workflow, s runtime.Schedule, in any, opts []runtime.StartOption) error {
 	d, err := declaration(wf, &s, in, option.Apply(option.Call{}, opts))
 	if err == nil {
-		err = worker.Open((*worker.Worker)(w)).Declare(s.Name, d)
+		err = worker.Open((*worker.Worker)(w)).Timetable.Declare(s.Name, d)
 	}
 	if err != nil {
 		return fmt.Errorf("%w: the schedule %.220q of %s: %w", runtime.ErrInvalid, s.Name, wf.Name, err)
@@ -25,7 +26,7 @@ func Schedule(w *runtime.Worker, wf *Workflow, s runtime.Schedule, in any, opts 
 	return nil
 }
 
-func declaration(wf *Workflow, s *runtime.Schedule, in any, call option.Call) (*worker.Declaration, error) {
+func declaration(wf *Workflow, s *runtime.Schedule, in any, call option.Call) (*timetable.Declaration, error) {
 	rule, err := schedule.Open(schedule.Timing(s.When))
 	missed := cmp.Or(s.Missed, runtime.MissedLatest)
 	switch {
@@ -42,13 +43,13 @@ func declaration(wf *Workflow, s *runtime.Schedule, in any, call option.Call) (*
 	case call.ID != nil || call.InTx || !call.At.IsZero():
 		return nil, errors.New("WithID, InTx and StartAt do not apply to a schedule")
 	}
-	d := &worker.Declaration{
+	d := &timetable.Declaration{
 		Spec:  schedule.Spec{Workflow: wf.Name, Rule: rule, Overlap: s.AllowOverlap, Missed: schedule.Missed(missed), Bound: s.MaxMissed},
 		Start: call.Start(wf.Name),
 	}
 	d.Start.Metadata = map[string]string{}
 	maps.Copy(d.Start.Metadata, call.Metadata)
-	d.Start.Metadata[worker.ScheduleKey] = s.Name
+	d.Start.Metadata[schedule.NameKey] = s.Name
 	d.Start.Package = wf.packageDigest()
 	input, err := history.NewSentValue("its input", storable(in))
 	d.Start.SetValue(input)

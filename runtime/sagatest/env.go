@@ -20,6 +20,7 @@ import (
 	"github.com/sagagen/saga/internal/option"
 	"github.com/sagagen/saga/internal/payload"
 	"github.com/sagagen/saga/internal/worker"
+	"github.com/sagagen/saga/internal/worker/registry"
 	"github.com/sagagen/saga/runtime"
 )
 
@@ -58,11 +59,11 @@ func runOn(t *testing.T, h *host, f func(t *testing.T, env *Env), opts []runtime
 
 	env := &Env{t: t, host: h}
 	base := option.Setting(func(c *worker.Config) {
-		c.Immortal, c.Logger = true, slog.New(slog.NewTextHandler(t.Output(), nil))
-		c.Middleware, c.Observers = append(c.Middleware, env.guard), append(c.Observers, env.observe)
+		c.Upkeep, c.Logger = noUpkeep, slog.New(slog.NewTextHandler(t.Output(), nil))
+		c.Attempts.Middleware, c.Observers = append(c.Attempts.Middleware, env.guard), append(c.Observers, env.observe)
 	})
 	env.worker = runtime.NewWorker(h.store(), append([]runtime.WorkerOption{base}, opts...)...)
-	env.admin = runtime.NewAdmin(h.store(), option.Codecs(env.core().Codecs))
+	env.admin = runtime.NewAdmin(h.store(), option.Codecs(env.core().Config.Codecs))
 
 	ctx, stop := context.WithCancel(context.Background())
 	stopped := make(chan error, 1)
@@ -77,6 +78,9 @@ func runOn(t *testing.T, h *host, f func(t *testing.T, env *Env), opts []runtime
 		f(t, env)
 	}
 }
+
+// noUpkeep is that of a lease which outlasts any test. Renewing one would make years of virtual time slow.
+func noUpkeep(time.Duration) worker.Upkeep { return worker.Upkeep{Term: 2 * century} }
 
 // guard is the outermost middleware. A panic reaches it as an error, so next fails to return only if the goroutine ends.
 func (e *Env) guard(ctx context.Context, next func(context.Context) error) error {
@@ -122,7 +126,7 @@ func (e *Env) Admin() *runtime.Admin { return e.admin }
 func (e *Env) Do(f func(runtime.Context) error) error {
 	e.t.Helper()
 	var result error
-	wf := &worker.Workflow{Name: fmt.Sprint(doPrefix, e.dos.Add(1)), Input: reflect.TypeFor[struct{}]()}
+	wf := &registry.Workflow{Name: fmt.Sprint(doPrefix, e.dos.Add(1)), Input: reflect.TypeFor[struct{}]()}
 	wf.RunsOnce = true
 	wf.Run = func(ctx engine.Context, _ payload.Value) (payload.Value, error) {
 		result = f(runtime.Context(ctx))

@@ -7,10 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sagagen/saga/internal/option"
 	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/internal/storage/hub"
-	"github.com/sagagen/saga/internal/worker"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/store"
 )
@@ -41,7 +39,7 @@ func (r *Rig) WorkerWith(register func(*runtime.Worker), opts ...runtime.WorkerO
 	})
 	w.Worker = runtime.NewWorker(w.store, append([]runtime.WorkerOption{
 		runtime.WithLogger(r.logger()), runtime.WithObserver(observer), runtime.WithDrain(0), runtime.WithLease(time.Minute),
-		option.Setting(func(c *worker.Config) { c.Forgetful = r.Forgetful }),
+		Evicting(r.Forgetful),
 	}, opts...)...)
 	register(w.Worker)
 

@@ -8,10 +8,9 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/backoff"
-	"github.com/sagagen/saga/internal/option"
 	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/internal/storage/hub"
-	"github.com/sagagen/saga/internal/worker"
+	"github.com/sagagen/saga/internal/test/rig"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/runtime/gen"
 	"github.com/sagagen/saga/store"
@@ -91,7 +90,7 @@ func (w *world) boot(ctx context.Context, place int, name string, d *dice) conte
 	run := runtime.NewWorker(st, p.codecOption(), runtime.WithLogger(slog.New(slog.DiscardHandler)),
 		runtime.WithLease(lease), runtime.WithGrace(w.grace), runtime.WithDrain(w.drain),
 		runtime.WithMaxInstances(w.maxInstances), runtime.WithMaxRunningAttempts(w.maxAttempts),
-		option.Setting(func(c *worker.Config) { c.Forgetful = w.forgetful }))
+		rig.Evicting(w.forgetful))
 	handlers := p.handlers()
 	for _, wf := range w.workflows {
 		gen.Register(run, wf, p.interpret, handlers)

@@ -8,8 +8,8 @@ import (
 	"github.com/sagagen/saga/internal/payload"
 )
 
-// Outcome is how an attempt ended: with an Output or an Err, or else with neither, as if it had never run.
-type Outcome struct {
+// AttemptResult is how an attempt ended: with an Output or an Err, or else with neither, as if it had never run.
+type AttemptResult struct {
 	Output payload.Value
 	Err    *history.Error
 
@@ -22,14 +22,14 @@ type Outcome struct {
 }
 
 // Returned reports that an attempt's body has returned.
-func (m *Machine) Returned(id AttemptID, out Outcome, now time.Time) {
+func (m *Machine) Returned(id AttemptID, out AttemptResult, now time.Time) {
 	m.now = now
-	o := m.op(id.Op)
+	o := m.state.op(id.Op)
 	if !m.current(id) {
 		if !id.Undo {
-			o.localStrays--
+			m.activityOf(o).localStrays--
 			m.strayCount--
-			if m.end == nil && o.Undo != "" {
+			if m.state.end == nil && o.Undo != "" {
 				m.record(history.Event{Kind: history.AttemptReturned, Op: o.Op, Attempt: id.Number, Payload: out.Output.JSON, Stamp: out.Output.Stamp})
 			}
 		}
@@ -37,7 +37,7 @@ func (m *Machine) Returned(id AttemptID, out Outcome, now time.Time) {
 	}
 	m.land(o, id.Undo)
 	switch {
-	case m.end != nil || id.Undo && !o.wanted(true):
+	case m.state.end != nil || id.Undo && !o.wanted(true):
 	case out.Output.JSON != nil && id.Undo:
 		m.record(history.Event{Kind: history.RollbackStepCompleted, Op: o.Op, Attempt: id.Number, Payload: out.Output.JSON})
 	case out.Output.JSON != nil:
@@ -55,20 +55,20 @@ func (m *Machine) TimedOut(id AttemptID, now time.Time) {
 	if !m.current(id) {
 		return
 	}
-	o := m.op(id.Op)
+	o := m.state.op(id.Op)
 	a := m.attempt(o, id.Undo)
 	if id.Undo {
 		m.land(o, true)
 	} else if m.giveUp(o); o.Undo != "" {
 		m.strayUntil = now.Add(m.cfg.Grace)
 	}
-	if m.end == nil && (!id.Undo || o.wanted(true)) {
+	if m.state.end == nil && (!id.Undo || o.wanted(true)) {
 		err := history.Errorf("%w: %s took longer than %s", ErrAttemptTimeout, a.Handler, a.Timeout)
-		m.attemptFailed(o, id, Outcome{Err: err}, history.StillRunning.If(!id.Undo && o.Undo != ""))
+		m.attemptFailed(o, id, AttemptResult{Err: err}, history.StillRunning.If(!id.Undo && o.Undo != ""))
 	}
 }
 
-func (m *Machine) attemptFailed(o *op, id AttemptID, out Outcome, flags history.Flags) {
+func (m *Machine) attemptFailed(o *op, id AttemptID, out AttemptResult, flags history.Flags) {
 	e := history.Event{Op: o.Op, Attempt: id.Number, Err: out.Err, Flags: flags}
 	policy, again, last := o.Policy, history.AttemptErrored, history.StepErrored
 	if id.Undo {
@@ -89,10 +89,10 @@ func (m *Machine) attemptFailed(o *op, id AttemptID, out Outcome, flags history.
 // Checkpoint records an attempt's progress for the next attempt.
 func (m *Machine) Checkpoint(id AttemptID, c Checkpoint, now time.Time) error {
 	m.now = now
-	if m.end != nil || !m.current(id) {
+	if m.state.end != nil || !m.current(id) {
 		return fmt.Errorf("%w: the attempt has ended", ErrCancelled)
 	}
-	if !id.Undo && m.size >= history.MaxRun {
+	if !id.Undo && m.state.size >= history.MaxRun {
 		return errRunTooLarge
 	}
 	m.record(history.Event{Kind: history.Checkpointed, Op: id.Op, Name: c.GoType, Payload: c.JSON, Stamp: c.Stamp, Flags: history.OnUndo.If(id.Undo)})
@@ -101,10 +101,10 @@ func (m *Machine) Checkpoint(id AttemptID, c Checkpoint, now time.Time) error {
 
 // Inherit records the attempts that a previous owner may have left running, if the instance was taken from one.
 func (m *Machine) Inherit(taken bool) {
-	if m.end != nil || !taken && !m.ownerLost {
+	if m.state.end != nil || !taken && !m.state.ownerLost {
 		return
 	}
-	for _, o := range m.ops {
+	for _, o := range m.state.ops {
 		if o.Kind != history.StepStarted || o.Undo == "" {
 			continue
 		}

@@ -1,4 +1,4 @@
-package worker
+package registry
 
 import (
 	"fmt"
@@ -32,7 +32,7 @@ func (l eventList) Reject(e *history.Event) error {
 func (l eventList) CheckListed(e *history.Event) error {
 	_, listed := l.wf.EventTypes[e.Name]
 	isInterpreted := l.wf.Fallback != nil // its runs go by their own copies of the definition
-	if listed || isInterpreted || !slices.Contains(l.wf.names(), e.Accepted.Workflow) {
+	if listed || isInterpreted || !slices.Contains(l.wf.Names(), e.Accepted.Workflow) {
 		return nil
 	}
 	return fmt.Errorf("the event %s has been accepted, and this build of the workflow %s does not list it: "+

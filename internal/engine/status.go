@@ -1,0 +1,110 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/sagagen/saga/internal/history"
+)
+
+// Phase is what a run that has not ended is doing.
+type Phase uint8
+
+// The phases, in the order in which they take precedence.
+const (
+	Paused Phase = iota
+	Stuck
+	RollingBack
+	Queued
+	Running
+	Waiting
+)
+
+// Status is how a run stands, and what it is waiting for.
+type Status struct {
+	Phase Phase
+	// Ending is nil unless the instance has ended.
+	Ending *history.Ending
+	// Wake is when Advance next has something to do. It is zero if only a message or an attempt's result can change that.
+	Wake time.Time
+
+	// Ready says that Launch has an attempt to start, and Owes that there are deliveries to make.
+	Ready, Owes bool
+	// Busy says that attempts are running whose results are worth staying for. If they have all been given up, BusyUntil is
+	// when that stops being so.
+	Busy      bool
+	BusyUntil time.Time
+	// Listening says that the run waits for an event or a child, which could come at any moment.
+	Listening bool
+
+	// AwaitsAdmission says that only its workflow's limits keep the run from going on, and AdmissionFrom when it may ask.
+	AwaitsAdmission bool
+	AdmissionFrom   time.Time
+}
+
+// Status returns how the run stands now.
+func (m *Machine) Status() Status {
+	s := Status{
+		Ending: m.state.Ending(), Ready: m.hasReadyAttempt(), Owes: len(m.actions.Deliveries) > 0, Listening: m.isListening(),
+		AwaitsAdmission: m.awaitsAdmission() && !m.state.paused && m.fault == nil, AdmissionFrom: m.state.admissionFrom(),
+	}
+	s.Phase, s.Wake = m.phase(s.Ready), m.wake()
+	switch {
+	case m.state.end != nil:
+	case m.inFlight > 0:
+		s.Busy = true
+	case m.strayCount > 0 && m.strayUntil.After(m.now):
+		s.Busy, s.BusyUntil = true, m.strayUntil
+	}
+	return s
+}
+
+func (m *Machine) phase(isReady bool) Phase {
+	switch s := m.state; {
+	case s.paused:
+		return Paused
+	case m.fault != nil:
+		return Stuck
+	case m.awaitsAdmission():
+		return Queued
+	case s.failure != nil || len(s.plans) > 0 || s.compensation.open:
+		return RollingBack
+	case s.began == nil:
+		return Queued
+	case m.inFlight > 0 || isReady:
+		return Running
+	}
+	return Waiting
+}
+
+func (m *Machine) isListening() bool {
+	s := m.state
+	if m.held() {
+		return false
+	}
+	for _, waits := range s.waits {
+		if len(waits) > 0 {
+			return true
+		}
+	}
+	// A rollback that has nothing on the agenda is waiting for a child to undo itself.
+	return s.end == nil && (s.openKids > 0 || len(s.plans) > 0 && m.nextDue().IsZero())
+}
+
+func (m *Machine) wake() time.Time {
+	switch s := m.state; {
+	case s.end != nil || s.paused:
+		return time.Time{}
+	case m.fault != nil && m.retryNow:
+		return m.now
+	case m.fault != nil:
+		return stuckRetry(s.backoffSince, m.now)
+	case m.awaitsAdmission():
+		if from := s.admissionFrom(); from.After(m.now) {
+			return from
+		}
+		return time.Time{}
+	case s.began == nil && s.failure == nil:
+		return s.Start.Due
+	}
+	return m.nextDue()
+}

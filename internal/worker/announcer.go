@@ -1,0 +1,80 @@
+package worker
+
+import (
+	"context"
+
+	"github.com/sagagen/saga/internal/engine"
+	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/storage"
+)
+
+// announcer tells the rest of the process what has become durable: the log, the observers, and then the callers who wait for
+// the instance's result.
+type announcer struct {
+	core *Core
+	ctx  context.Context
+	row  *storage.Instance
+
+	// pendingStart is the run's start if a client wrote it, since a client has no observers.
+	pendingStart *history.Event
+	// leaveHub ends the time in which the hub need not poll for the instance's end. It is nil once it has been called.
+	leaveHub func(*history.Ending)
+}
+
+// reside tells the hub that the instance is in this process, and that its end will be announced.
+func (a *announcer) reside() { a.leaveHub = a.core.Store.Reside(a.row.ID) }
+
+// leave is given nil if those who wait must ask the store how the instance has ended.
+func (a *announcer) leave(ending *history.Ending) {
+	if a.leaveHub != nil {
+		a.leaveHub(ending)
+		a.leaveHub = nil
+	}
+}
+
+func (a *announcer) announce(state *engine.State, events []*history.Event) {
+	if a.pendingStart != nil && len(events) > 0 {
+		a.observe(state, a.pendingStart)
+		a.pendingStart = nil
+	}
+	for _, e := range events {
+		a.observe(state, e)
+	}
+	ending := state.Ending()
+	if ending == nil {
+		return
+	}
+	if ending.Rollback != nil && len(ending.Rollback.Failures) > 0 {
+		ending = nil // an operator may have reopened the failed rollback by now
+	}
+	a.leave(ending)
+	a.core.Store.Announce(a.row.ID, ending)
+}
+
+func (a *announcer) logStuck(cause error) {
+	a.core.Config.Logger.Error("saga: an instance is stuck", "workflow", a.row.Workflow, "instance", a.row.ID, "error", cause)
+}
+
+func (a *announcer) observe(state *engine.State, e *history.Event) {
+	logger := a.core.Config.Logger
+	switch e.Kind {
+	case history.WorkflowStuck:
+		a.logStuck(e.Err)
+	case history.RollbackStepErrored:
+		name := e.Name // an interpreter's mark names its state, and has no step
+		if step, _ := state.Subject(e.Op); step != nil {
+			name = step.Name
+		}
+		logger.Error("saga: a rollback has failed", "workflow", a.row.Workflow, "instance", a.row.ID, "step", name, "error", e.Err)
+	}
+	for _, observer := range a.core.Config.Observers {
+		func() {
+			defer func() {
+				if p := recover(); p != nil {
+					logger.Error("saga: an observer panicked", "instance", a.row.ID, "event", e.Kind, "panic", p)
+				}
+			}()
+			observer(a.ctx, a.row.ID, state, e)
+		}()
+	}
+}

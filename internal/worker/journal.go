@@ -1,0 +1,184 @@
+package worker
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sagagen/saga/internal/backoff"
+	"github.com/sagagen/saga/internal/engine"
+	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/instance"
+	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/hub"
+	"github.com/sagagen/saga/internal/worker/lease"
+	"github.com/sagagen/saga/internal/worker/residency"
+)
+
+const inboxBatch = 1000
+
+// ErrDeclined says that the worker did not create the instance, as far as it knows, and that the caller should.
+var ErrDeclined = errors.New("the worker cannot take the instance now")
+
+// startRequest is a call of Core.Start, which waits for its instance's first commit.
+type startRequest struct {
+	start   history.Event
+	answers chan startAnswer
+}
+
+type startAnswer struct {
+	result storage.Result
+	err    error
+}
+
+// journal is an execution's view of its instance in the store: the row, the history and the inbox. Its methods repeat a
+// call until the store answers, and those that return a bool return false if the execution must end.
+type journal struct {
+	store  *hub.Hub
+	lease  *lease.Lease
+	codecs []history.Codec
+
+	row storage.Instance // as of the last write
+	// request is set until the instance has been created.
+	request *startRequest
+	// inboxRead is the position of the last message that the machine was given, and unreadable says that the next one
+	// cannot be decoded.
+	inboxRead  int64
+	unreadable bool
+}
+
+func (j *journal) readHistory() (run *instance.Run, ok bool) {
+	if j.request != nil {
+		return &instance.Run{Events: []history.Event{j.request.start}}, true
+	}
+	ok = j.lease.Retry("read a history", j.row.ID, func() (err error) {
+		run, err = instance.ReadEvents(j.lease.Context, j.store, &j.row, j.codecs)
+		return err
+	})
+	return run, ok
+}
+
+// hasMessages reports whether the inbox is known to have messages that the machine can be given.
+func (j *journal) hasMessages() bool { return j.row.InboxSent > j.inboxRead && !j.unreadable }
+
+// readInbox gives the machine all the messages that are known to have come, and looks at least once.
+func (j *journal) readInbox(m *engine.Machine, now func() time.Time) bool {
+	for more := true; more; more = j.hasMessages() {
+		var messages []storage.Received
+		ok := j.lease.Retry("read an inbox", j.row.ID, func() (err error) {
+			messages, err = j.store.Inbox(j.lease.Context, j.row.ID, j.inboxRead, inboxBatch)
+			return err
+		})
+		if !ok || len(messages) == 0 && j.hasMessages() {
+			return false // if messages are missing, another worker has taken them, and so the instance
+		}
+		at := now()
+		for _, received := range messages {
+			events, err := history.Decode(nil, received.Data, j.codecs)
+			if err != nil {
+				j.unreadable = true
+				m.StickOnMessage(fmt.Errorf("message %d in the inbox cannot be used: %w", received.Position, err))
+				return true
+			}
+			for _, msg := range events {
+				msg.Time = received.Sent.UTC()
+				m.Receive(msg, at)
+			}
+			j.inboxRead = received.Position
+		}
+		j.row.InboxSent = max(j.row.InboxSent, j.inboxRead)
+	}
+	return true
+}
+
+// newWrite returns a write that keeps the instance, and changes nothing but how much of the inbox has been read. It has the
+// row's token, epoch, owner and number of appends, which are the fence: the store refuses it if any of them has changed.
+func (j *journal) newWrite() storage.Write {
+	w := storage.Write{
+		ID: j.row.ID, Token: j.row.Token, Epoch: j.row.Epoch, Owner: j.lease.ID, Seq: j.row.Seq,
+		Workflow: j.row.Workflow, Status: j.row.Status, Summary: j.row.Summary, Gate: j.row.Gate, InboxSeen: j.inboxRead,
+	}
+	if j.request != nil {
+		w.Create, w.Labels, w.Priority = true, storage.LabelsOf(j.request.start.Metadata), j.request.start.Priority
+	}
+	return w
+}
+
+// changesRow reports whether a write with no events is worth making.
+func (j *journal) changesRow(w *storage.Write) bool {
+	return w.Hold != storage.Keep || w.Status != j.row.Status || w.InboxSeen != j.row.InboxSeen || w.Gate != j.row.Gate
+}
+
+// commit makes a write with the events as its data, and brings the row up to date if it is durable. A creation has a caller
+// that waits, and so gets only a few tries.
+func (j *journal) commit(w storage.Write, events []*history.Event) (status storage.WriteStatus, ok bool) {
+	var result storage.Result
+	try := func() (err error) {
+		if w.Data == nil && len(events) > 0 {
+			if w.Data, err = history.EncodeEach(events, j.codecs); err != nil {
+				return err
+			}
+		}
+		result, err = j.store.Commit(j.lease.Context, w)
+		return err
+	}
+	if !w.Create {
+		ok = j.lease.Retry("write", j.row.ID, try)
+	} else if _, err := backoff.Retry(j.lease.Context, storage.IsRefusal, func() (struct{}, error) { return struct{}{}, try() }); err == nil {
+		ok = true
+	} else if j.lease.Context.Err() == nil {
+		j.answerStart(result, err)
+	}
+	if !ok || result.Status == storage.Fenced {
+		return result.Status, ok
+	}
+	j.row.InboxSent = max(j.row.InboxSent, result.InboxSent)
+	if result.Status != storage.Yielded {
+		j.row.Status, j.row.Summary, j.row.Gate, j.row.InboxSeen = w.Status, w.Summary, w.Gate, w.InboxSeen
+		if w.Data != nil {
+			j.row.Seq++
+		}
+		j.answerStart(result, nil)
+	}
+	return result.Status, true
+}
+
+// answerStart does nothing unless a call of Core.Start is waiting.
+func (j *journal) answerStart(result storage.Result, err error) {
+	if j.request != nil {
+		j.request.answers <- startAnswer{result, err}
+		j.request = nil
+	}
+}
+
+// handBack returns the instance to the queue as it was.
+func (j *journal) handBack() {
+	if !j.row.Dirty {
+		w := j.newWrite()
+		w.Hold = storage.Enqueue
+		j.commit(w, nil)
+		return
+	}
+	// A write would clear the mark that the instance's last owner was lost.
+	j.lease.Retry("hand back an instance", j.row.ID, func() error {
+		defer j.store.Signal()
+		return j.store.Release(j.lease.Context, j.lease.ID, []string{j.row.ID})
+	})
+}
+
+// parkAsStuck parks, until its next try, an instance for which there can be no machine.
+func (j *journal) parkAsStuck(w storage.Write, readable []history.Event, cause error, now time.Time) {
+	var events []history.Event
+	w.Hold = storage.ParkUntil
+	if events, w.Wake = engine.StickUnusable(readable, cause, j.row.Dirty, now); events != nil {
+		w.Data, _ = history.Encode(events, nil) // no payload is in it, and the codec may be what is broken
+	}
+	if !j.row.Status.Ended() {
+		w.Status, w.Summary = storage.Stuck, storage.Summary{Note: instance.NewNote(engine.Trouble{Err: history.Capture(cause)}, nil)}
+	}
+	// Its messages keep it due, so it would be claimed again at once. The first report is not delayed.
+	if wasStuck := events == nil || j.row.Status == storage.Stuck; wasStuck && j.hasMessages() {
+		_ = backoff.Sleep(j.lease.Stopping, min(w.Wake.Sub(now), residency.UnreadablePause))
+	}
+	j.commit(w, nil)
+}

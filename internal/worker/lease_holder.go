@@ -1,0 +1,85 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/sagagen/saga/internal/retention"
+	"github.com/sagagen/saga/internal/worker/lease"
+	"github.com/sagagen/saga/internal/worker/publisher"
+)
+
+var errShutdown = errors.New("saga: the worker is shutting down")
+
+// leaseHolder is a worker's life under one lease. It starts everything that needs the lease, and stops it in order.
+type leaseHolder struct {
+	core      *Core
+	lease     *lease.Lease
+	upkeep    Upkeep
+	publisher *publisher.Publisher
+	residents *residents
+	pauses    claimPauses
+
+	// attempts is the parent of all attempts' contexts.
+	attempts       context.Context
+	cancelAttempts context.CancelCauseFunc
+	chores         sync.WaitGroup
+}
+
+func newLeaseHolder(stopping context.Context, core *Core) (*leaseHolder, error) {
+	cfg := &core.Config
+	h := &leaseHolder{core: core, upkeep: cfg.Upkeep(cfg.Lease), residents: newResidents(cfg.MaxInstances)}
+	var err error
+	if h.lease, err = lease.Take(stopping, core.Store, cfg.Logger, h.upkeep.Term); err != nil {
+		return nil, err
+	}
+	h.publisher = &publisher.Publisher{Store: core.Store, Lease: h.lease, Registry: &core.Registry, Logger: cfg.Logger, Background: &h.chores}
+	h.attempts, h.cancelAttempts = context.WithCancelCause(h.lease.Context)
+	return h, nil
+}
+
+// run works until the worker is told to stop or the lease is lost, and returns why the lease has ended.
+func (h *leaseHolder) run() error {
+	h.startChores()
+	var dispatching sync.WaitGroup
+	dispatching.Go(dispatcher{h}.run)
+	h.core.holder.Store(h)
+	select {
+	case <-h.lease.Stopping.Done():
+	case <-h.lease.Context.Done():
+	}
+	h.core.holder.Store(nil)
+	h.residents.close()
+
+	// Attempts get one period to finish, and another to notice that they are cancelled.
+	drain := h.core.Config.Drain
+	cancelling := time.AfterFunc(drain, func() { h.cancelAttempts(errShutdown) })
+	givingUp := time.AfterFunc(2*drain+time.Second, func() { h.lease.End(errShutdown) })
+	dispatching.Wait()
+	h.residents.running.Wait()
+	cancelling.Stop()
+	givingUp.Stop()
+	h.lease.End(errShutdown)
+	h.chores.Wait()
+	h.lease.Surrender()
+	return context.Cause(h.lease.Context)
+}
+
+func (h *leaseHolder) startChores() {
+	core, l, every := h.core, h.lease, h.upkeep
+	start := func(period time.Duration, chore func()) {
+		if period > 0 {
+			h.chores.Go(chore)
+		}
+	}
+	sweeper := retention.Sweeper{Store: core.Store, Periods: core.Config.Retention, Logger: core.Config.Logger}
+	sweep := func() error { return sweeper.Sweep(l.Context, core.Registry.Names(), l.Now()) }
+
+	start(every.Renew, func() { l.KeepRenewing(every.Renew) })
+	start(every.Reap, func() { l.Repeat("look for lost workers", 0, every.Reap, l.Reap) })
+	start(every.Republish, func() { l.Repeat("publish its workflows", every.Republish, every.Republish, h.publisher.Republish) })
+	start(sweeper.Interval(), func() { l.Repeat("delete old instances", 0, sweeper.Interval(), sweep) })
+	h.chores.Go(func() { core.Timetable.Keep(l, core.Store, core.Config.Codecs) })
+}

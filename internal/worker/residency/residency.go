@@ -1,0 +1,134 @@
+// Package residency decides whether an instance stays in its worker's memory or is parked in the store, and when to think
+// about that again. It is a pure function of the facts that it is given: it has no clock, and changes nothing.
+package residency
+
+import (
+	"time"
+
+	"github.com/sagagen/saga/internal/engine"
+	"github.com/sagagen/saga/internal/storage"
+)
+
+const (
+	// linger is how long an instance with nothing to do stays in memory, in the hope of sparing a replay.
+	linger = 2 * time.Second
+	// timeSlice is how long an instance keeps its place on a full worker before it goes to the back of the queue.
+	timeSlice = 10 * time.Second
+	// UnreadablePause slows down the tries at an instance whose messages cannot be read. They keep it due, so it would be
+	// claimed again as soon as it was parked.
+	UnreadablePause = 10 * time.Second
+)
+
+// Facts are all that a decision depends on.
+type Facts struct {
+	Run engine.Status
+	// Arrived is when the instance came into memory, and LastActive when it last had something to write.
+	Now, Arrived, LastActive time.Time
+	// HasNewEvents says that the next write adds to the history.
+	HasNewEvents bool
+
+	Draining bool // the worker is stopping
+	Crowded  bool // the worker has no room for more instances
+	Pinned   bool // the workflow's code may run only once, so it cannot be replayed
+
+	GateIsDue       bool // the instance must ask for admission, or give its ticket back
+	WasRefused      bool // it has asked for admission, and will be sent a message when it may ask again
+	InboxUnreadable bool
+}
+
+// Decision says who has the instance after the next write.
+type Decision struct {
+	Hold storage.Hold
+	// Wake is when an instance that is parked until a time becomes due.
+	Wake time.Time
+	// Replay has an instance that stays in memory discard its coroutines after the write, and rebuild them from the history.
+	Replay bool
+}
+
+// Policy is Decide, or a test's variation on it.
+type Policy func(Facts) Decision
+
+// Decide is the policy of every worker outside tests.
+func Decide(f Facts) Decision {
+	if MustStay(f) || isWorthKeeping(f) {
+		return Decision{Hold: storage.Keep}
+	}
+	return Leave(f)
+}
+
+// MustStay reports whether the worker has business with the instance that it cannot leave to another.
+func MustStay(f Facts) bool {
+	// Attempts that were given up are worth waiting for, but not worth delaying a shutdown.
+	awaitsResults := f.Run.Busy && (f.Run.BusyUntil.IsZero() || !f.Draining)
+	isSlowedDown := f.InboxUnreadable && !f.Draining && f.idleFor() < UnreadablePause
+	return f.Run.Owes || f.GateIsDue || awaitsResults || isSlowedDown
+}
+
+func isWorthKeeping(f Facts) bool {
+	switch {
+	case f.Draining || f.Run.Ending != nil || f.hasYetToAsk():
+		return false
+	case f.Run.Ready:
+		return !f.Crowded || f.Now.Sub(f.Arrived) <= timeSlice
+	case f.Run.Phase == engine.Stuck:
+		return false // another worker may have the code that it needs
+	case f.Pinned:
+		return true
+	}
+	isDueSoon := !f.Run.Wake.IsZero() && f.Run.Wake.Sub(f.Now) <= linger
+	mayHearSoon := f.Run.Listening && f.idleFor() < linger
+	return (isDueSoon || mayHearSoon) && !f.Crowded
+}
+
+// Leave returns how an instance leaves the worker.
+func Leave(f Facts) Decision {
+	switch {
+	case f.Run.Ending != nil:
+		return Decision{Hold: storage.Retire}
+	case f.Run.Ready || f.hasYetToAsk():
+		return Decision{Hold: storage.Enqueue}
+	case f.Run.Wake.IsZero():
+		return Decision{Hold: storage.Park}
+	}
+	return Decision{Hold: storage.ParkUntil, Wake: f.Run.Wake}
+}
+
+// NextTurn returns when an instance that has stayed needs another turn, for its own work or for a new decision. It returns
+// the zero time if only news can call for one.
+func NextTurn(f Facts) time.Time {
+	if f.Draining && (!f.Run.Busy || !MustStay(f)) {
+		return f.Now
+	}
+	next := f.Run.BusyUntil
+	if f.Run.Phase != engine.Stuck {
+		next = earlier(next, f.Run.Wake)
+	}
+	switch {
+	case f.Run.Busy || f.Run.Ready: // a result, or a free slot for the attempt, will bring the next turn
+		return next
+	case f.InboxUnreadable:
+		return earlier(next, f.LastActive.Add(UnreadablePause))
+	case f.Pinned:
+		return next
+	case f.idleFor() < linger:
+		return earlier(next, f.LastActive.Add(linger))
+	case next.IsZero():
+		return f.Now
+	}
+	return next
+}
+
+func (f Facts) idleFor() time.Duration { return f.Now.Sub(f.LastActive) }
+
+// hasYetToAsk reports whether the run waits for admission and has not asked for it, as when its worker is stopping.
+func (f Facts) hasYetToAsk() bool {
+	return f.Run.AwaitsAdmission && f.Run.Wake.IsZero() && !f.WasRefused
+}
+
+// earlier takes the zero time for never.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}

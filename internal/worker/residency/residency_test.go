@@ -1,0 +1,60 @@
+package residency
+
+import (
+	"testing"
+	"time"
+
+	"github.com/sagagen/saga/internal/engine"
+	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/storage"
+)
+
+func TestAnInstanceStaysOnlyWhileThatIsNeededOrSparesAReplay(t *testing.T) {
+	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	in := func(seconds time.Duration) time.Time { return now.Add(seconds * time.Second) }
+	type run = engine.Status
+	var never time.Time
+	for name, c := range map[string]struct {
+		facts Facts
+		hold  storage.Hold
+		at    time.Time // when it next needs a turn, here or on another worker
+	}{
+		"an attempt is running":          {Facts{Run: run{Busy: true}, Crowded: true}, storage.Keep, never},
+		"and the worker is stopping":     {Facts{Run: run{Busy: true}, Draining: true}, storage.Keep, never},
+		"an attempt was given up":        {Facts{Run: run{Busy: true, BusyUntil: in(30)}}, storage.Keep, in(30)},
+		"and that worker is stopping":    {Facts{Run: run{Busy: true, BusyUntil: in(30)}, Draining: true}, storage.Park, never},
+		"an attempt is ready":            {Facts{Run: run{Ready: true}, Crowded: true}, storage.Keep, never},
+		"and its time slice is over":     {Facts{Run: run{Ready: true}, Crowded: true, Arrived: in(-11)}, storage.Enqueue, never},
+		"but the worker has room":        {Facts{Run: run{Ready: true}, Arrived: in(-11)}, storage.Keep, never},
+		"ready on a stopping worker":     {Facts{Run: run{Ready: true}, Draining: true}, storage.Enqueue, never},
+		"a short sleep":                  {Facts{Run: run{Wake: in(1)}}, storage.Keep, in(1)},
+		"a short sleep on a full worker": {Facts{Run: run{Wake: in(1)}, Crowded: true}, storage.ParkUntil, in(1)},
+		"a long sleep":                   {Facts{Run: run{Wake: in(3)}}, storage.ParkUntil, in(3)},
+		"a long sleep of pinned code":    {Facts{Run: run{Wake: in(3)}, Pinned: true}, storage.Keep, in(3)},
+		"a wait that has just begun":     {Facts{Run: run{Listening: true}, LastActive: in(-1)}, storage.Keep, in(1)},
+		"a wait that has lasted":         {Facts{Run: run{Listening: true}, LastActive: in(-2)}, storage.Park, never},
+		"stuck":                          {Facts{Run: run{Phase: engine.Stuck, Wake: in(1)}}, storage.ParkUntil, in(1)},
+		"stuck on a message":             {Facts{Run: run{Phase: engine.Stuck, Wake: in(1)}, InboxUnreadable: true}, storage.Keep, in(10)},
+		"ended":                          {Facts{Run: run{Ending: &history.Ending{}}}, storage.Retire, never},
+		"ended, with a parent to tell":   {Facts{Run: run{Ending: &history.Ending{}, Owes: true}}, storage.Keep, in(2)},
+		"about to ask for admission":     {Facts{Run: run{AwaitsAdmission: true}, GateIsDue: true}, storage.Keep, in(2)},
+		"refused admission":              {Facts{Run: run{AwaitsAdmission: true}, WasRefused: true}, storage.Park, never},
+		"stopped before it could ask":    {Facts{Run: run{AwaitsAdmission: true}, Draining: true}, storage.Enqueue, never},
+	} {
+		f := c.facts
+		f.Now = now
+		for _, unset := range []*time.Time{&f.Arrived, &f.LastActive} {
+			if unset.IsZero() {
+				*unset = now
+			}
+		}
+		d := Decide(f)
+		at := d.Wake
+		if d.Hold == storage.Keep {
+			at = NextTurn(f)
+		}
+		if d.Hold != c.hold || !at.Equal(c.at) {
+			t.Errorf("%s: the hold is %d until %s, want %d until %s", name, d.Hold, at, c.hold, c.at)
+		}
+	}
+}

@@ -1,0 +1,72 @@
+package worker
+
+import (
+	"slices"
+
+	"github.com/sagagen/saga/internal/engine"
+	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/instance"
+	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/worker/residency"
+)
+
+var phaseStatus = map[engine.Phase]storage.Status{
+	engine.Paused: storage.Paused, engine.Stuck: storage.Stuck, engine.RollingBack: storage.RollingBack,
+	engine.Queued: storage.Queued, engine.Running: storage.Running, engine.Waiting: storage.Waiting,
+}
+
+// describeOutput fills in a write from the machine's output, and returns the events to append. The decision on residency
+// counts only if the run is not closing.
+func describeOutput(w *storage.Write, out *engine.Output, decision residency.Decision) []*history.Event {
+	closing := out.Closing
+	w.Consumed, w.Progress = out.Consumed, out.Progress || closing != nil
+	switch {
+	case closing == nil:
+		w.Hold, w.Wake, w.Status = decision.Hold, decision.Wake, phaseStatus[out.Status.Phase]
+		if ending := out.Status.Ending; ending != nil {
+			w.Status = instance.EndStatus(ending.Kind)
+		}
+		return out.Events
+	case closing.Next != nil:
+		w.NewRun, w.Workflow, w.Status, w.Hold = true, closing.Next[0].Name, storage.Running, storage.Enqueue
+	default:
+		w.Final, w.Status = true, instance.EndStatus(closing.Events[len(closing.Events)-1].Kind)
+		w.Consumed += closing.Unread
+		// Otherwise the worker keeps it, to tell its parent or to give back its ticket.
+		if !closing.Reports && w.Gate == "" {
+			w.Hold = storage.Retire
+		}
+	}
+	return history.Each(history.Each(slices.Clip(out.Events), closing.Events), closing.Next)
+}
+
+// summarizer says what lists show of an instance. It keeps its latest note, since encoding one may call a codec.
+type summarizer struct {
+	trouble engine.Trouble
+	note    string
+}
+
+// summarize returns the summary that is true once the output is durable.
+func (s *summarizer) summarize(state *engine.State, out *engine.Output, codecs []history.Codec) storage.Summary {
+	var report *history.RollbackReport
+	switch {
+	case out.Closing != nil && out.Closing.Next != nil:
+		return storage.Summary{}
+	case out.Closing != nil:
+		report = state.Report()
+	case out.Status.Ending != nil:
+		report = out.Status.Ending.Rollback
+	}
+	if t := state.Trouble(); t != s.trouble {
+		s.trouble, s.note = t, instance.NewNote(t, codecs)
+	}
+	summary := storage.Summary{Step: s.trouble.Step, Note: s.note}
+	switch {
+	case report == nil:
+	case len(report.Failures) > 0:
+		summary.Rollback = storage.RollbackFailed
+	default:
+		summary.Rollback = storage.RollbackComplete
+	}
+	return summary
+}
