@@ -70,21 +70,12 @@ func (s *server) postInstance(w http.ResponseWriter, r *http.Request) error {
 
 // start goes through StartBatch, which checks the workflow's name and its input.
 func (s *server) start(ctx context.Context, request startRequest) (id string, err error) {
-	var opts []runtime.StartOption
+	opts := []runtime.StartOption{runtime.WithMetadata(request.Metadata), runtime.StartAt(request.StartAt), runtime.WithPriority(request.Priority)}
 	if request.ID != nil {
 		opts = append(opts, runtime.WithID(*request.ID))
 	}
-	if len(request.Metadata) > 0 {
-		opts = append(opts, runtime.WithMetadata(request.Metadata))
-	}
-	if !request.StartAt.IsZero() {
-		opts = append(opts, runtime.StartAt(request.StartAt))
-	}
 	if request.ConcurrencyKey != "" {
 		opts = append(opts, runtime.WithConcurrencyKey(request.ConcurrencyKey))
-	}
-	if request.Priority != 0 {
-		opts = append(opts, runtime.WithPriority(request.Priority))
 	}
 	results, err := s.admin.StartBatch(ctx, request.Workflow, []runtime.StartRequest{{Input: request.Input, Options: opts}})
 	if err != nil {

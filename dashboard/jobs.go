@@ -36,7 +36,6 @@ type job struct {
 func (j job) Ticked() bool  { return j.Filter == nil }
 func (j job) Running() bool { return j.Ended.IsZero() }
 func (j job) Stopped() bool { return errors.Is(j.Err, context.Canceled) }
-func (j job) Handled() int  { return j.Done + j.Skipped + j.Failed }
 
 // jobs are the latest bulk actions, newest first.
 type jobs struct {

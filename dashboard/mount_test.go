@@ -74,7 +74,6 @@ func TestAMissingFinalSlashIsAdded(t *testing.T) {
 
 func TestAnUntidyPathOrAWrongMethodGetsTheDashboardsOwnAnswer(t *testing.T) {
 	withSite(t, func(s *site) {
-		v := visit(s.t, http.StripPrefix("/ops", dashboard.New(s.admin)), home+"ops/")
 		for _, rest := range []string{"api/v1//workflows", "api/v1/x/../workflows", "api/v1/workflows/", "api/v1/%77orkflows"} {
 			answer := httptest.NewRecorder()
 			dashboard.New(s.admin).ServeHTTP(answer, httptest.NewRequestWithContext(t.Context(), http.MethodGet, home+rest, nil))
@@ -82,6 +81,7 @@ func TestAnUntidyPathOrAWrongMethodGetsTheDashboardsOwnAnswer(t *testing.T) {
 				s.t.Errorf("%s gets %d %s", rest, answer.Code, answer.Body)
 			}
 		}
+		v := visit(s.t, http.StripPrefix("/ops", dashboard.New(s.admin)), home+"ops/")
 		v.ask(http.MethodHead, "api/v1/workflows", "").is(http.StatusOK)
 		p := v.ask(http.MethodPut, "api/v1/instances", "").is(http.StatusMethodNotAllowed)
 		if p.header.Get("Allow") != "GET, POST" || !strings.Contains(p.body, "/api/v1/instances takes only GET and POST") {

@@ -6,6 +6,7 @@
 package telemetry
 
 import (
+	"cmp"
 	"errors"
 	"sync"
 
@@ -55,15 +56,9 @@ func collect(opts []Option) (s settings) {
 	for _, o := range opts {
 		o.apply(&s)
 	}
-	if s.traces == nil {
-		s.traces = otel.GetTracerProvider()
-	}
-	if s.meters == nil {
-		s.meters = otel.GetMeterProvider()
-	}
-	if s.sampler == nil {
-		s.sampler = sdktrace.AlwaysSample()
-	}
+	s.traces = cmp.Or(s.traces, otel.GetTracerProvider())
+	s.meters = cmp.Or(s.meters, otel.GetMeterProvider())
+	s.sampler = cmp.Or(s.sampler, sdktrace.AlwaysSample())
 	return s
 }
 

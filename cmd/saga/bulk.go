@@ -132,7 +132,7 @@ func (b *bulkRun) report(p *printer, r bulk.Result) {
 	if r.Skipped > 0 {
 		p.line("Skipped %s that no longer matched.", instances(r.Skipped))
 	}
-	if left := r.Selected - r.Done - r.Skipped - r.Failed; left > 0 {
+	if left := r.Selected - r.Handled(); left > 0 {
 		p.line("Stopped with %s to go.", instances(left))
 	}
 	for _, f := range r.Failures[:min(r.Failed, shownFailures)] {

@@ -47,7 +47,7 @@ func (b *progressBar) finish(p bulk.Progress) {
 }
 
 func (b *progressBar) draw(p bulk.Progress) {
-	past := p.Done + p.Skipped + p.Failed
+	past := p.Handled()
 	line := fmt.Sprintf("[%-*s] %s/%s", barWidth, strings.Repeat("=", barWidth*past/p.Selected), format.Number(past), format.Number(p.Selected))
 	if p.Failed > 0 {
 		line += ", " + format.Number(p.Failed) + " failed"

@@ -100,6 +100,9 @@ type Progress struct {
 	Failed   int
 }
 
+// Handled counts the instances that the run is done with.
+func (p Progress) Handled() int { return p.Done + p.Skipped + p.Failed }
+
 // Result is how a run went.
 type Result struct {
 	Progress

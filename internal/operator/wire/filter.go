@@ -7,22 +7,15 @@ import (
 	"time"
 )
 
-// ParseDuration reads one of Go's durations, or a number of days such as 7d. It refuses a negative one.
-func ParseDuration(text string) (time.Duration, error) {
+// ParseTime reads a time, in UTC unless it says otherwise. It also reads one of Go's durations that is not negative, or
+// a number of days such as 7d, and gives that to relative, which says when it is.
+func ParseTime(text string, relative func(time.Duration) time.Time) (time.Time, error) {
 	if number, ok := strings.CutSuffix(text, "d"); ok {
 		if days, err := strconv.ParseUint(number, 10, 16); err == nil {
-			return time.Duration(days) * 24 * time.Hour, nil
+			return relative(time.Duration(days) * 24 * time.Hour), nil
 		}
 	}
 	if d, err := time.ParseDuration(text); err == nil && d >= 0 {
-		return d, nil
-	}
-	return 0, fmt.Errorf("%.80q is not a duration such as 90m or 7d", text)
-}
-
-// ParseTime reads a time, in UTC unless it says otherwise. It gives a duration to relative, which says when that is.
-func ParseTime(text string, relative func(time.Duration) time.Time) (time.Time, error) {
-	if d, err := ParseDuration(text); err == nil {
 		return relative(d), nil
 	}
 	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", "2006-01-02T15:04", time.DateOnly} {
