@@ -114,7 +114,7 @@ func newHistoryEvent(id string, state *engine.State, e *history.Event) (HistoryE
 		Run: state.Start.Run(), Metadata: state.Start.Metadata, Began: state.Start.Time,
 		Attempt: e.Attempt, Due: e.Due, Payload: e.Payload, Err: e.Err.AsError(),
 	}
-	if e.Flags.Has(history.Marked) {
+	if engine.IsMark(e) {
 		if out.Step = e.Name; e.Kind == history.RollbackStarted {
 			_ = history.Unmarshal(e.Payload, &out.Steps) // without the codec there are none
 			out.Payload = nil

@@ -6,7 +6,8 @@ import (
 	"github.com/sagagen/saga/internal/history"
 )
 
-// NeedsAdmission reports whether the run has yet to get past its workflow's limits. One that continues another has.
+// NeedsAdmission reports whether the run has yet to get past its workflow's limits. A run that is cancelled need not, since
+// all that it can do is end.
 func (s *State) NeedsAdmission() bool {
 	return s.queued && !s.cancelled && s.failure == nil && s.end == nil
 }
@@ -31,8 +32,3 @@ func (m *Machine) Postpone(reservation time.Time) {
 
 // Reservation returns the time of the latest Postpone, or the zero time.
 func (s *State) Reservation() time.Time { return s.reservation }
-
-// MayRun reports whether an attempt that was launched, and then kept waiting, is still to begin.
-func (m *Machine) MayRun(id AttemptID) bool {
-	return !m.held() && m.state.end == nil && m.current(id) && m.state.op(id.Op).wanted(id.Undo)
-}

@@ -1,17 +1,19 @@
 package engine
 
 import (
+	"cmp"
 	"container/heap"
 	"time"
 
 	"github.com/sagagen/saga/internal/history"
 )
 
-// agenda orders what is to happen by when it is due. After a delay, events and timers therefore reach the workflow in
-// the order in which they would have without it. An entry can be out of date; due is the judge of that.
+// agenda is a heap of what is to happen, earliest first. When workers have been delayed, events and timers therefore still
+// reach the workflow in the order in which they would have on time. Entries are not removed when an op changes, so each is
+// checked against [Machine.due] before it is used.
 type agenda []entry
 
-// entry with no op stands for the workflow's timeout.
+// entry is when an op needs attention. Op 0 stands for the workflow's timeout.
 type entry struct {
 	at time.Time
 	op int
@@ -22,10 +24,7 @@ func (a agenda) Swap(i, j int) { a[i], a[j] = a[j], a[i] }
 func (a *agenda) Push(e any)   { *a = append(*a, e.(entry)) }
 
 func (a agenda) Less(i, j int) bool {
-	if c := a[i].at.Compare(a[j].at); c != 0 {
-		return c < 0
-	}
-	return a[i].op < a[j].op
+	return cmp.Or(a[i].at.Compare(a[j].at), cmp.Compare(a[i].op, a[j].op)) < 0
 }
 
 func (a *agenda) Pop() any {
@@ -40,6 +39,7 @@ func (m *Machine) scheduleTimeout() {
 	}
 }
 
+// review queues an op that has changed, for reviewNext to look at in this turn or the next.
 func (m *Machine) review(o *op) {
 	if a := m.activityOf(o); !a.reviewing {
 		a.reviewing = true
@@ -63,13 +63,17 @@ func (m *Machine) reviewNext() {
 		m.reviewChild(o)
 		return
 	}
-	m.reviewAttempts(o)
+	m.queueAttempt(o)
+	if o.Kind == history.StepStarted {
+		m.windDownStep(o)
+	}
 	if at, ok := m.due(o); ok {
 		heap.Push(&m.agenda, entry{at, o.Op})
 	}
 }
 
-// due returns when the op next needs attention. The nil op is the workflow's timeout.
+// due returns when the op next needs attention, and false if the passing of time will not change it. A nil op stands for the
+// workflow's timeout, which applies only while the function is running and has not been cancelled.
 func (m *Machine) due(o *op) (time.Time, bool) {
 	switch {
 	case o == nil:
@@ -78,19 +82,21 @@ func (m *Machine) due(o *op) (time.Time, bool) {
 		return o.Due, true
 	case o.open() && o.Kind == history.WaitStarted:
 		if n := m.eventFor(o); n > 0 {
-			return m.state.events[n-1].Due, true
+			return m.state.received(n).Due, true
 		}
 		return o.Due, !o.Due.IsZero()
 	}
 	return m.attemptDue(o)
 }
 
-// eventFor returns the number of the event that a wait would get, if one was sent in time.
+// eventFor returns the number of the event that a wait would take. It returns 0 if there is none, or if it was sent after
+// the wait's timeout.
 func (m *Machine) eventFor(o *op) int {
-	if queue := m.state.unread[o.Name]; len(queue) > 0 && (o.Due.IsZero() || !m.state.events[queue[0]-1].Due.After(o.Due)) {
-		return queue[0]
+	queue, hasTimeout := m.state.unread[o.Name], !o.Due.IsZero()
+	if len(queue) == 0 || hasTimeout && m.state.received(queue[0]).Due.After(o.Due) {
+		return 0
 	}
-	return 0
+	return queue[0]
 }
 
 // nextDue drops entries that are out of date, and returns the time of the first that is not.
@@ -101,7 +107,8 @@ func (m *Machine) nextDue() time.Time {
 		if ok && at.Equal(first.at) {
 			return at
 		}
-		if heap.Pop(&m.agenda); ok {
+		heap.Pop(&m.agenda)
+		if ok {
 			heap.Push(&m.agenda, entry{at, first.op})
 		}
 	}
@@ -120,11 +127,11 @@ func (m *Machine) fireNext(until time.Time) bool {
 		m.record(history.Event{Kind: history.TimerFired, Op: o.Op})
 	case o.open() && o.Kind == history.WaitStarted:
 		if n := m.eventFor(o); n > 0 {
-			m.record(history.Event{Kind: history.WaitCompleted, Op: o.Op, N: n})
+			m.record(history.NewWaitCompleted(o.Op, n))
 		} else {
 			m.record(history.Event{Kind: history.WaitTimedOut, Op: o.Op})
 		}
-	default:
+	default: // an attempt is due, or a grace period has ended
 		m.review(o)
 	}
 	return true

@@ -8,88 +8,88 @@ import (
 	"github.com/sagagen/saga/internal/payload"
 )
 
-// AttemptResult is how an attempt ended: with an Output or an Err, or else with neither, as if it had never run.
+// AttemptResult is how an attempt ended: with an Output, with an Err, or Unfit. The zero value says that the attempt never
+// began, and so is to be launched again.
 type AttemptResult struct {
 	Output payload.Value
 	Err    *history.Error
 
-	Final      bool // do not retry
+	// What the error says about retries.
+	Final      bool // there must be no retry
 	RetryAfter time.Duration
-	Exact      bool // RetryAfter is set
+	Exact      bool // RetryAfter is set, and replaces the policy's delay
 
-	// Unfit is why this worker's code cannot run the attempt at all.
+	// Unfit is why this worker's code cannot run the attempt at all. It makes the run stuck.
 	Unfit error
 }
 
 // Returned reports that an attempt's body has returned.
-func (m *Machine) Returned(id AttemptID, out AttemptResult, now time.Time) {
+func (m *Machine) Returned(id AttemptID, result AttemptResult, now time.Time) {
 	m.now = now
 	o := m.state.op(id.Op)
-	if !m.current(id) {
+	if !m.isCurrent(id) {
 		if !id.Undo {
-			m.activityOf(o).localStrays--
-			m.strayCount--
-			if m.state.end == nil && o.Undo != "" {
-				m.record(history.Event{Kind: history.AttemptReturned, Op: o.Op, Attempt: id.Number, Payload: out.Output.JSON, Stamp: out.Output.Stamp})
-			}
+			m.returnedLate(o, id, result.Output)
 		}
 		return
 	}
-	m.land(o, id.Undo)
-	switch {
-	case m.state.end != nil || id.Undo && !o.wanted(true):
-	case out.Output.JSON != nil && id.Undo:
-		m.record(history.Event{Kind: history.RollbackStepCompleted, Op: o.Op, Attempt: id.Number, Payload: out.Output.JSON})
-	case out.Output.JSON != nil:
-		m.record(history.Event{Kind: history.StepCompleted, Op: o.Op, Attempt: id.Number, Payload: out.Output.JSON, Stamp: out.Output.Stamp})
-	case out.Err != nil:
-		m.attemptFailed(o, id, out, 0)
-	case out.Unfit != nil && o.wanted(id.Undo) && m.fault == nil:
-		m.fault = handlerFault(id.Op, out.Unfit)
+	m.endAttempt(o, id.Undo)
+	switch output := result.Output; {
+	case !m.wantsResult(o, id):
+	case output.JSON != nil && id.Undo:
+		m.record(history.Event{Kind: history.RollbackStepCompleted, Op: o.Op, Attempt: id.Number, Payload: output.JSON})
+	case output.JSON != nil:
+		m.record(history.Event{Kind: history.StepCompleted, Op: o.Op, Attempt: id.Number, Payload: output.JSON, Stamp: output.Stamp})
+	case result.Err != nil:
+		m.retryOrFail(o, id, result, 0)
+	case result.Unfit != nil && o.needsAttempt(id.Undo) && m.fault == nil:
+		m.fault = &fault{err: result.Unfit, op: id.Op}
+	}
+}
+
+// wantsResult reports whether the current attempt's result is to be recorded. It is not once the run has ended, or an operator
+// has skipped the rollback. That of a cancelled step is, because the step's rollback will be given it.
+func (m *Machine) wantsResult(o *op, id AttemptID) bool {
+	return m.state.end == nil && (!id.Undo || o.needsAttempt(true))
+}
+
+// returnedLate notes the return of an attempt at a step that had timed out or been abandoned. Only a rollback cares: it need
+// wait no longer, and its handler is given the output.
+func (m *Machine) returnedLate(o *op, id AttemptID, output payload.Value) {
+	m.activityOf(o).stillRunning--
+	m.stillRunning--
+	if m.state.end == nil && o.Undo != "" {
+		m.record(history.Event{Kind: history.AttemptReturned, Op: o.Op, Attempt: id.Number, Payload: output.JSON, Stamp: output.Stamp})
 	}
 }
 
 // TimedOut reports that an attempt's time is up though its body has not returned. Returned follows when it does.
 func (m *Machine) TimedOut(id AttemptID, now time.Time) {
 	m.now = now
-	if !m.current(id) {
+	if !m.isCurrent(id) {
 		return
 	}
 	o := m.state.op(id.Op)
-	a := m.attempt(o, id.Undo)
 	if id.Undo {
-		m.land(o, true)
-	} else if m.giveUp(o); o.Undo != "" {
-		m.strayUntil = now.Add(m.cfg.Grace)
+		m.endAttempt(o, true)
+	} else {
+		m.leaveRunning(o)
 	}
-	if m.state.end == nil && (!id.Undo || o.wanted(true)) {
+	rollbackMustWait := !id.Undo && o.Undo != ""
+	if rollbackMustWait {
+		m.stillRunningUntil = now.Add(m.cfg.Grace)
+	}
+	if m.wantsResult(o, id) {
+		a := m.attempt(o, id.Undo)
 		err := history.Errorf("%w: %s took longer than %s", ErrAttemptTimeout, a.Handler, a.Timeout)
-		m.attemptFailed(o, id, AttemptResult{Err: err}, history.StillRunning.If(!id.Undo && o.Undo != ""))
+		m.retryOrFail(o, id, AttemptResult{Err: err}, history.StillRunning.If(rollbackMustWait))
 	}
-}
-
-func (m *Machine) attemptFailed(o *op, id AttemptID, out AttemptResult, flags history.Flags) {
-	e := history.Event{Op: o.Op, Attempt: id.Number, Err: out.Err, Flags: flags}
-	policy, again, last := o.Policy, history.AttemptErrored, history.StepErrored
-	if id.Undo {
-		policy, again, last = o.UndoPolicy, history.RollbackAttemptErrored, history.RollbackStepErrored
-	}
-	n := id.Number - o.triesOf(id.Undo).forgiven
-	switch {
-	case out.Final || !o.wanted(id.Undo) || policy.Retries >= 0 && n > policy.Retries:
-		e.Kind = last
-	case out.Exact:
-		e.Kind, e.Due = again, m.now.Add(max(0, out.RetryAfter))
-	default:
-		e.Kind, e.Due = again, m.now.Add(retryDelay(policy, n, m.attempt(o, id.Undo).Key))
-	}
-	m.record(e)
 }
 
 // Checkpoint records an attempt's progress for the next attempt.
 func (m *Machine) Checkpoint(id AttemptID, c Checkpoint, now time.Time) error {
 	m.now = now
-	if m.state.end != nil || !m.current(id) {
+	if m.state.end != nil || !m.isCurrent(id) {
 		return fmt.Errorf("%w: the attempt has ended", ErrCancelled)
 	}
 	if !id.Undo && m.state.size >= history.MaxRun {
@@ -99,7 +99,8 @@ func (m *Machine) Checkpoint(id AttemptID, c Checkpoint, now time.Time) error {
 	return nil
 }
 
-// Inherit records the attempts that a previous owner may have left running, if the instance was taken from one.
+// Inherit records the attempts that a previous owner may have left running. taken says that the instance was taken from a
+// worker that was lost. Only steps that have a rollback matter, since only a rollback waits for such attempts.
 func (m *Machine) Inherit(taken bool) {
 	if m.state.end != nil || !taken && !m.state.ownerLost {
 		return
@@ -110,7 +111,7 @@ func (m *Machine) Inherit(taken bool) {
 		}
 		if o.open() && !o.tries.due.After(m.now) {
 			m.record(history.Event{Kind: history.AttemptLost, Op: o.Op, Attempt: o.tries.failed + 1})
-		} else if o.strays > 0 {
+		} else if o.stillRunning > 0 {
 			m.record(history.Event{Kind: history.AttemptLost, Op: o.Op, Attempt: o.tries.last})
 		}
 	}

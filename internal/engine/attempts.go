@@ -11,17 +11,17 @@ import (
 // AttemptID names one attempt at a step or at its rollback.
 type AttemptID struct {
 	Op     int
-	Undo   bool
-	Number int
+	Undo   bool // it is an attempt at the rollback
+	Number int  // from 1
 }
 
-// Attempt is all that running one needs.
+// Attempt has all that a worker needs to run one attempt.
 type Attempt struct {
 	AttemptID
 	Handler    string
 	Key        string // the idempotency key
 	RunKey     string // the key of the run that made the call; after a restart from a step, that can be an earlier run
-	Count      int
+	Count      int    // the step is the nth of its name in the run
 	Timeout    time.Duration
 	Params     payload.Value
 	Checkpoint Checkpoint
@@ -53,16 +53,19 @@ func (o *op) triesOf(undo bool) *tries {
 	return &o.tries
 }
 
-// wanted reports whether the step, or its rollback, still needs an attempt to succeed.
-func (o *op) wanted(undo bool) bool {
+// needsAttempt reports whether the step, or with undo its rollback, has yet to succeed and should be tried. A child's
+// rollback is a delivery, and has no attempts.
+func (o *op) needsAttempt(undo bool) bool {
 	if undo {
-		return o.undo != nil && o.undo.phase == undoRunning && o.Kind != history.ChildStarted
+		return o.undoIs(undoRunning) && o.Kind != history.ChildStarted
 	}
-	return o.Kind == history.StepStarted && o.open() && o.cancel == nil
+	return o.Kind == history.StepStarted && o.isAwaited()
 }
 
+// stepKey returns a step's idempotency key, given the key of its run.
 func stepKey(run string, op int) string { return run + "-" + strconv.Itoa(op) }
 
+// attempt describes the attempt at a step, or at its rollback, that is running or would run next.
 func (m *Machine) attempt(o *op, undo bool) Attempt {
 	t := o.triesOf(undo)
 	a := Attempt{
@@ -80,32 +83,40 @@ func (m *Machine) attempt(o *op, undo bool) Attempt {
 	return a
 }
 
-// reviewAttempts queues an attempt that is due, and winds down a step that nothing waits for.
-func (m *Machine) reviewAttempts(o *op) {
-	for _, undo := range [...]bool{false, true} {
-		if !o.wanted(undo) {
-			continue
-		}
-		if a := m.attemptsOf(o, undo); !a.running && !a.queued && !o.triesOf(undo).due.After(m.now) {
-			a.queued = true
-			m.ready = append(m.ready, AttemptID{Op: o.Op, Undo: undo})
-		}
+// nextAttempt says whether an op needs an attempt, and if so whether that is at its rollback. It never needs both, because a
+// rollback starts only when the step has ended.
+func (o *op) nextAttempt() (undo, isNeeded bool) {
+	if o.needsAttempt(false) {
+		return false, true
 	}
-	if o.Kind != history.StepStarted {
-		return
+	return true, o.needsAttempt(true)
+}
+
+// queueAttempt makes an op's next attempt ready for Launch, if one is due.
+func (m *Machine) queueAttempt(o *op) {
+	undo, isNeeded := o.nextAttempt()
+	if a := m.attemptsOf(o, undo); isNeeded && !a.running && !a.queued && !o.triesOf(undo).due.After(m.now) {
+		a.queued = true
+		m.ready = append(m.ready, AttemptID{Op: o.Op, Undo: undo})
 	}
-	at, waiting := m.graceEnds(o)
+}
+
+// windDownStep brings to an end a step that was cancelled or that a rollback is waiting for. A running attempt is
+// interrupted, and is abandoned if it outlasts the grace period.
+func (m *Machine) windDownStep(o *op) {
+	graceEnd, inGrace := m.graceEnds(o)
+	isRunning := m.attemptsOf(o, false).running
 	switch {
-	case waiting && !at.After(m.now):
+	case inGrace && !graceEnd.After(m.now):
 		number := o.tries.last
-		if m.attemptsOf(o, false).running {
+		if isRunning {
 			number = o.tries.failed + 1
 			m.interrupt(o, false)
-			m.giveUp(o)
+			m.leaveRunning(o)
 		}
 		m.record(history.Event{Kind: history.AttemptAbandoned, Op: o.Op, Attempt: number})
-	case !o.open() || o.cancel == nil:
-	case m.attemptsOf(o, false).running:
+	case !o.open() || o.cancel == nil: // it has ended, or is still wanted
+	case isRunning:
 		m.interrupt(o, false)
 	default:
 		err := history.Capture(ErrCancelled)
@@ -116,43 +127,45 @@ func (m *Machine) reviewAttempts(o *op) {
 	}
 }
 
-// graceEnds returns when to stop waiting for a step's attempts, if anything waits for them.
+// graceEnds returns when to stop waiting for a step's attempts, and false if nothing is waiting for them. The grace period
+// applies to the running attempt of a cancelled step, and to the still-running attempts of a step that is to be undone.
 func (m *Machine) graceEnds(o *op) (time.Time, bool) {
+	a := m.activityOf(o)
 	var from time.Time
 	switch {
-	case m.attemptsOf(o, false).running && o.cancel != nil:
+	case a.step.running && o.cancel != nil:
 		from = o.cancel.Time
-	case o.out() && o.undo != nil && !o.open():
-		from = o.strayAt
+	case o.mayStillRun() && o.undo != nil && !o.open():
+		from = o.graceFrom
 	default:
 		return from, false
 	}
 	// An attempt in this process can still be heard from, so it gets the whole period from the rollback's start.
-	if o.undo != nil && (m.attemptsOf(o, false).running || m.activityOf(o).localStrays > 0) && from.Before(o.undo.plan.Time) {
+	isInThisProcess := a.step.running || a.stillRunning > 0
+	if isInThisProcess && o.undo != nil && from.Before(o.undo.plan.Time) {
 		from = o.undo.plan.Time
 	}
 	return from.Add(m.cfg.Grace), true
 }
 
+// attemptDue returns when an op's next attempt is to be queued, or else when its grace period ends.
 func (m *Machine) attemptDue(o *op) (time.Time, bool) {
-	for _, undo := range [...]bool{false, true} {
-		if o.wanted(undo) {
-			a := m.attemptsOf(o, undo)
-			return o.triesOf(undo).due, !a.running && !a.queued
-		}
+	if undo, isNeeded := o.nextAttempt(); isNeeded {
+		a := m.attemptsOf(o, undo)
+		return o.triesOf(undo).due, !a.running && !a.queued
 	}
 	return m.graceEnds(o)
 }
 
 // hasReadyAttempt reports whether an attempt can start. It drops the queued ones that are no longer wanted.
 func (m *Machine) hasReadyAttempt() bool {
-	if m.held() || m.state.end != nil {
+	if m.onHold() || m.state.end != nil {
 		return false
 	}
 	for ; len(m.ready) > 0; m.ready = m.ready[1:] {
 		id := m.ready[0]
 		o := m.state.op(id.Op)
-		if o.wanted(id.Undo) {
+		if o.needsAttempt(id.Undo) {
 			return true
 		}
 		m.attemptsOf(o, id.Undo).queued = false
@@ -174,21 +187,29 @@ func (m *Machine) interrupt(o *op, undo bool) {
 	m.actions.Interrupts = append(m.actions.Interrupts, AttemptID{o.Op, undo, o.triesOf(undo).failed + 1})
 }
 
-// current reports whether the machine is waiting for this very attempt.
-func (m *Machine) current(id AttemptID) bool {
+// isCurrent reports whether the machine is waiting for this very attempt. It is not if the attempt has timed out or been
+// abandoned.
+func (m *Machine) isCurrent(id AttemptID) bool {
 	o := m.state.op(id.Op)
 	return m.attemptsOf(o, id.Undo).running && o.triesOf(id.Undo).failed+1 == id.Number
 }
 
-func (m *Machine) land(o *op, undo bool) {
+// endAttempt stops waiting for the running attempt at a step or at its rollback.
+func (m *Machine) endAttempt(o *op, undo bool) {
 	m.attemptsOf(o, undo).running = false
 	m.inFlight--
 	m.review(o)
 }
 
-// giveUp stops waiting for the running attempt at a step, whose body has not returned.
-func (m *Machine) giveUp(o *op) {
-	m.land(o, false)
-	m.activityOf(o).localStrays++
-	m.strayCount++
+// leaveRunning is endAttempt for an attempt at a step whose body has not returned. It counts as still running until it does.
+func (m *Machine) leaveRunning(o *op) {
+	m.endAttempt(o, false)
+	m.activityOf(o).stillRunning++
+	m.stillRunning++
+}
+
+// MayRun reports whether an attempt should still begin. It is for one that was launched, and then had to wait for its step's
+// limits.
+func (m *Machine) MayRun(id AttemptID) bool {
+	return !m.onHold() && m.state.end == nil && m.isCurrent(id) && m.state.op(id.Op).needsAttempt(id.Undo)
 }

@@ -10,11 +10,8 @@ import (
 	"github.com/sagagen/saga/internal/payload"
 )
 
-// maxRefusals is how many calls in one turn may be refused before the code counts as spinning.
+// maxRefusals is how many calls in one activation may be refused before the code counts as spinning.
 const maxRefusals = 100_000
-
-// cancelledByCode, as the N of OpCancelled, says that no rollback is about to reach the op.
-const cancelledByCode = 1
 
 var (
 	errTooManySteps = fmt.Errorf("%w: the limit for one run is 100,000 steps; continue as new", history.ErrTooLarge)
@@ -28,14 +25,14 @@ type call struct {
 	scope *scope
 
 	waited bool // its coroutine still waits for it
-	joined bool // and goes on waiting if it is cancelled
+	joined bool // its coroutine goes on waiting for it after a cancellation
 	ended  bool
 	output payload.Value
 	err    error
 }
 
-// idle reports whether the call only waits, and so does nothing that could be left half done.
-func (c *call) idle() bool {
+// onlyWaits reports whether the call is a timer or a wait, which does nothing that could be left half done.
+func (c *call) onlyWaits() bool {
 	return c.start.Kind == history.TimerStarted || c.start.Kind == history.WaitStarted
 }
 
@@ -58,7 +55,7 @@ type StepCall struct {
 // Step runs a step and decodes its output into out.
 func Step(ctx Context, s StepCall, out any) error {
 	e := history.Event{Kind: history.StepStarted, Name: s.Name, Policy: s.Policy, Undo: s.Undo, UndoPolicy: s.UndoPolicy}
-	c, err := launch(ctx, &e, s.Aliases, func(e *history.Event) error {
+	c, err := startCall(ctx, &e, s.Aliases, func(e *history.Event) error {
 		what := "the input of " + s.Name
 		params, err := history.NewParams(what, s.ParamNames, s.Params)
 		e.SetValue(params)
@@ -68,7 +65,8 @@ func Step(ctx Context, s StepCall, out any) error {
 	if err != nil {
 		return err
 	}
-	if c.joined = s.Join; s.Started != nil {
+	c.joined = s.Join
+	if s.Started != nil {
 		s.Started(stepKey(cmp.Or(c.start.Key, ctx.node.r.start.Key), c.start.Op))
 	}
 	return c.await(ctx, out)
@@ -130,14 +128,12 @@ func Child(ctx Context, c ChildCall, out any) error {
 		maps.Copy(e.Metadata, r.start.Metadata)
 		maps.Copy(e.Metadata, c.Metadata)
 	}
-	return perform(ctx, e, c.Aliases, out, func(e *history.Event) (err error) {
-		if e.Instance = childID(r.cfg.ID, r.start.Key, r.ops+1); c.ID != nil {
+	return perform(ctx, e, c.Aliases, out, func(e *history.Event) error {
+		e.Instance = childID(r.cfg.ID, r.start.Key, r.ops+1)
+		if c.ID != nil {
 			e.Instance = *c.ID
 		}
-		if err = history.CheckName("the id of the child "+c.Name, e.Instance); err != nil {
-			return err
-		}
-		if err = history.CheckMetadata(e.Metadata); err != nil {
+		if err := cmp.Or(history.CheckName("the id of the child "+c.Name, e.Instance), history.CheckMetadata(e.Metadata)); err != nil {
 			return err
 		}
 		input, err := r.encode("the input of "+c.Name, c.Input)
@@ -148,24 +144,24 @@ func Child(ctx Context, c ChildCall, out any) error {
 
 // perform starts an op and waits for its end.
 func perform(ctx Context, e history.Event, aliases []string, out any, prepare func(*history.Event) error) error {
-	c, err := launch(ctx, &e, aliases, prepare)
+	c, err := startCall(ctx, &e, aliases, prepare)
 	if err != nil {
 		return err
 	}
 	return c.await(ctx, out)
 }
 
-// launch starts an op. prepare fills in what can be refused. A refused call leaves no trace, and replay refuses it again.
-func launch(ctx Context, e *history.Event, aliases []string, prepare func(*history.Event) error) (*call, error) {
+// startCall starts an op for workflow code, unless the call must be refused. prepare, if it is not nil, fills in the parts
+// of the event that can fail, such as an encoded input. A refused call is not recorded, and replay refuses it again for the
+// same reason.
+func startCall(ctx Context, e *history.Event, aliases []string, prepare func(*history.Event) error) (*call, error) {
 	r := ctx.enter()
 	counted := e.Kind == history.StepStarted || e.Kind == history.ChildStarted
-	err := ctx.node.cause()
-	if err == nil {
-		err = r.room(counted)
-	}
+	err := cmp.Or(ctx.node.cause(), r.checkLimits(counted))
 	if err == nil && prepare != nil {
 		err = prepare(e)
 	}
+	// A call that the history has was proper when it was made, so replay spares the look at the stack.
 	if err == nil && (r.panics.rehearsing || !r.hasRecorded(e)) {
 		err = r.checkPanic()
 	}
@@ -175,7 +171,7 @@ func launch(ctx Context, e *history.Event, aliases []string, prepare func(*histo
 	if counted {
 		r.steps++
 	}
-	return r.begin(e, aliases), nil
+	return r.startOp(e, aliases), nil
 }
 
 func (c *call) await(ctx Context, out any) error {
@@ -186,7 +182,9 @@ func (c *call) await(ctx Context, out any) error {
 	return c.err
 }
 
-func (r *runner) room(forStep bool) error {
+// checkLimits returns an error if the run has no room for another call. Only steps and children count against the limit on
+// steps.
+func (r *runner) checkLimits(forStep bool) error {
 	switch {
 	case forStep && r.steps >= history.MaxOps:
 		return errTooManySteps
@@ -196,6 +194,8 @@ func (r *runner) room(forStep bool) error {
 	return nil
 }
 
+// refuse returns err for a call that is not made. Such a call does not wait, so code that ignores the error and loops would
+// never yield. Too many refusals therefore make the run stuck.
 func (r *runner) refuse(err error) error {
 	if r.refusals++; r.refusals > maxRefusals {
 		r.halt(&fault{err: fmt.Errorf("workflow code spins at %s on calls that are refused: %w", caller(), err), spinning: true})
@@ -203,38 +203,44 @@ func (r *runner) refuse(err error) error {
 	return err
 }
 
-// begin numbers an op and starts it. Whether it has a rollback is for the history to say, not today's code.
-func (r *runner) begin(e *history.Event, aliases []string) *call {
+// startOp numbers an op and issues its command. In replay the recorded event says whether the op has a rollback, even if the
+// code has changed since.
+func (r *runner) startOp(e *history.Event, aliases []string) *call {
 	r.ops++
 	e.Op = r.ops
 	c := &call{start: r.command(e, aliases), co: r.current, scope: r.current.scope, waited: true}
 	r.calls[e.Op] = c
 	if undoable(c.start) {
-		if r.undoable = append(r.undoable, c); !c.idle() {
+		r.undoable = append(r.undoable, c)
+		if !c.onlyWaits() { // a wait has something to undo only once its event has come
 			c.co.markUndoable()
 		}
 	}
 	return c
 }
 
+// markUndoable notes that a coroutine, and so each of its ancestors, has started something that has a rollback.
 func (co *coroutine) markUndoable() {
 	for ; co != nil && !co.undoable; co = co.parent {
 		co.undoable = true
 	}
 }
 
-// resolve gives a call an input that concerns it.
+// resolve gives a call an input that is about its op, and wakes the call's coroutine if that is what it was waiting for.
 func (r *runner) resolve(c *call, in input) {
 	if in.Kind == history.ChildCreated && !c.start.Flags.Has(history.Detached) {
 		return
 	}
-	if c.ended = in.Kind != history.OpCancelled; c.ended {
+	c.ended = in.Kind != history.OpCancelled
+	if c.ended {
 		delete(r.calls, in.Op)
 	}
 	if !c.waited || c.joined && !c.ended {
 		return
 	}
-	if c.waited, c.output = false, in.value; c.err == nil || in.Err == nil { // else it is why a joined call was cancelled
+	c.waited, c.output = false, in.value
+	// A joined call that was cancelled already has that as its error, and keeps it unless the step has succeeded.
+	if c.err == nil || in.Err == nil {
 		c.err = in.Err.AsError()
 	}
 	switch in.Kind {
@@ -251,19 +257,18 @@ func (r *runner) resolve(c *call, in input) {
 	r.wake(c.co)
 }
 
-// abandon tells the machine that no code waits for a call any more.
-func (r *runner) abandon(c *call, byCode bool) {
-	c.waited, c.ended = c.joined, c.idle()
-	e := history.Event{Kind: history.OpCancelled, Op: c.start.Op}
+// stopWaiting tells the machine that a call is cancelled. byCode says that the code goes on, and that no rollback is about
+// to reach the op.
+func (r *runner) stopWaiting(c *call, byCode bool) {
+	c.waited, c.ended = c.joined, c.onlyWaits()
+	e := history.NewOpCancelled(c.start.Op, byCode)
 	switch {
 	case c.start.Kind == history.TimerStarted:
-		e.Kind = history.TimerCancelled
+		e = history.Event{Kind: history.TimerCancelled, Op: c.start.Op}
 	case c.start.Kind == history.WaitStarted:
-		e.Kind = history.WaitCancelled
+		e = history.Event{Kind: history.WaitCancelled, Op: c.start.Op}
 	case c.start.Flags.Has(history.Detached):
 		return
-	case byCode:
-		e.N = cancelledByCode
 	}
 	r.out.cancels = append(r.out.cancels, e)
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/base32"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -16,10 +17,10 @@ type Delivery struct {
 	To string
 	Op int // the child's number, for a delivery to a child
 
-	// Create is the first append of a child. If Message is set too, it is that of a child which has ended without
-	// starting, and Message is for a child that turns out to exist.
+	// Create is the first events of a child that is to be created. If Message is set too, the child is to be undone and
+	// may not exist yet. Create then makes it already ended, and Message is sent only if it turns out to exist.
 	Create []history.Event
-	// Message is sent under Key, which makes the receiver take it only once.
+	// Message is sent under Key, by which the receiver takes it only once.
 	Message *history.Event
 	Key     string
 }
@@ -30,12 +31,13 @@ type Receipt uint8
 // The receipts.
 const (
 	Delivered    Receipt = iota
-	CreatedEnded         // the child was created ended, so it never starts
+	CreatedEnded         // the child was created already ended, so it never starts
 	Taken                // another instance has the child's id
 	Gone                 // there is no such instance
 )
 
-// deliveryStage is the last thing that this machine has handed out for a child. undoSent+n is the undo of round n.
+// deliveryStage orders the deliveries to a child. A later stage makes the earlier ones unnecessary. undoSent+n is the undo
+// request of retry round n.
 type deliveryStage int
 
 const (
@@ -45,14 +47,15 @@ const (
 	undoSent
 )
 
-// deriveKey returns a run key that only this key and purpose lead to.
+// deriveKey returns the key of a new run, given the key of the run that it comes from. Every owner of that run derives the
+// same one.
 func deriveKey(key, purpose string) string {
 	sum := sha256.Sum256([]byte(key + "/" + purpose))
 	return base32.StdEncoding.EncodeToString(sum[:])[:26]
 }
 
-// childID is readable if there is room. Part of the key is in it, so that it differs between runs and between
-// instances that have had the same id.
+// childID returns the id of a child for which the code gave none. It begins with the parent's id if that fits. It has part
+// of the run's key, so it differs between runs, and between instances that have had the same id.
 func childID(parent, key string, op int) string {
 	n := strconv.Itoa(op)
 	if id := parent + "/" + key[:min(8, len(key))] + "-" + n; len(id) <= history.MaxName {
@@ -61,61 +64,81 @@ func childID(parent, key string, op int) string {
 	return key + "-" + n
 }
 
+// reviewChild queues the delivery that a child is owed, unless this machine has queued that or a later one before.
 func (m *Machine) reviewChild(o *op) {
-	d := Delivery{To: o.Instance, Op: o.Op}
-	var stage deliveryStage
-	switch {
-	case o.undo != nil && o.undo.phase == undoRunning:
-		stage = undoSent + deliveryStage(m.state.round)
-		m.address(&d, history.Event{Kind: history.UndoRequested, N: m.state.round, Err: o.undo.plan.Err})
-		if !o.created {
-			cancelled := history.Capture(ErrCancelled)
-			d.Create = []history.Event{
-				m.childStart(o),
-				{Kind: history.WorkflowFailing, Time: m.now, Err: cancelled, Flags: history.ByCancel},
-				{Kind: history.WorkflowCancelled, Time: m.now, Err: cancelled},
-			}
-		}
-	case !o.open() || o.undo != nil && o.undo.phase != undoPending:
-	case !o.created && o.undo == nil && (m.state.failure == nil || o.detached()):
-		stage, d.Create = startSent, []history.Event{m.childStart(o)}
-	case o.created && o.cancel != nil && o.cancel.N == cancelledByCode:
-		stage = cancelSent
-		m.address(&d, history.Event{Kind: history.CancelRequested})
-	case o.cancel != nil || m.state.failure != nil:
-		// Its undo may be far down the plan, and it must not go forward meanwhile.
-		stage = stopSent
-		m.address(&d, history.Event{Kind: history.CancelRequested, Flags: history.Deferred})
-	}
-	if stage <= m.activityOf(o).delivered {
+	d, stage := m.owedToChild(o)
+	a := m.activityOf(o)
+	if stage <= a.delivered {
 		return
 	}
-	if m.activityOf(o).delivered > 0 { // one that has not been handed out yet is superseded
-		for i := range m.actions.Deliveries {
-			if m.actions.Deliveries[i].Op == o.Op {
-				m.actions.Deliveries[i], m.activityOf(o).delivered = d, stage
-				return
-			}
+	hadEarlier := a.delivered > 0
+	a.delivered = stage
+	if hadEarlier {
+		// If the earlier delivery has not been made yet, this one takes its place.
+		if i := slices.IndexFunc(m.actions.Deliveries, func(old Delivery) bool { return old.Op == o.Op }); i >= 0 {
+			m.actions.Deliveries[i] = d
+			return
 		}
 	}
-	m.actions.Deliveries, m.activityOf(o).delivered = append(m.actions.Deliveries, d), stage
+	m.owe(d)
 }
 
-// address makes d carry a message from this instance to its child.
-func (m *Machine) address(d *Delivery, msg history.Event) {
-	msg.Time, msg.Link, msg.Op = m.now, m.state.keyOf(m.state.op(d.Op)), d.Op
-	d.Message, d.Key = &msg, messageKey(&msg)
+func (m *Machine) owe(d Delivery) { m.actions.Deliveries = append(m.actions.Deliveries, d) }
+
+// owedToChild returns what the history says that a child must be sent. The stage is 0 if there is nothing.
+func (m *Machine) owedToChild(o *op) (Delivery, deliveryStage) {
+	switch s := m.state; {
+	case o.undoIs(undoRunning):
+		d := m.messageToChild(o, history.NewUndoRequested(s.retryRound, o.undo.plan.Err))
+		if !o.created {
+			cancelled := history.Capture(ErrCancelled)
+			d.Create = append(m.creation(o).Create,
+				history.Event{Kind: history.WorkflowFailing, Time: m.now, Err: cancelled, Flags: history.ByCancel},
+				history.Event{Kind: history.WorkflowCancelled, Time: m.now, Err: cancelled})
+		}
+		return d, undoSent + deliveryStage(s.retryRound)
+	case !o.open(), o.undo != nil && !o.undoIs(undoPending): // it has ended, or a rollback has dealt with it
+	case !o.created && o.undo == nil && (s.failure == nil || o.detached()):
+		return m.creation(o), startSent
+	case o.created && o.cancel != nil && o.cancel.CancelledByCode():
+		return m.messageToChild(o, history.Event{Kind: history.CancelRequested}), cancelSent
+	case o.cancel != nil || s.failure != nil:
+		// The rollback may reach the child only much later, and the child must not go forward meanwhile.
+		return m.messageToChild(o, history.Event{Kind: history.CancelRequested, Flags: history.Deferred}), stopSent
+	}
+	return Delivery{}, 0
 }
 
+// creation returns the delivery that creates a child.
+func (m *Machine) creation(o *op) Delivery {
+	start := history.NewWorkflowStarted(o.Name)
+	start.Time, start.Key = m.now, deriveKey(m.state.keyOf(o), strconv.Itoa(o.Op))
+	start.Instance, start.Link, start.Op = m.cfg.ID, m.state.keyOf(o), o.Op
+	start.Package, start.Metadata, start.Flags = o.Package, o.Metadata, o.Flags
+	start.SetValue(o.Value())
+	return Delivery{To: o.Instance, Op: o.Op, Create: []history.Event{start}}
+}
+
+func (m *Machine) messageToChild(o *op, msg history.Event) Delivery {
+	msg.Time, msg.Link, msg.Op = m.now, m.state.keyOf(o), o.Op
+	return Delivery{To: o.Instance, Op: o.Op, Message: &msg, Key: messageKey(&msg)}
+}
+
+// messageKey is the same for every repeat of a message between a parent and its child. Inboxes store it.
 func messageKey(msg *history.Event) string {
-	return fmt.Sprintf("%s/%s/%d/%d/%t", msg.Kind, msg.Link, msg.Op, msg.N, msg.Flags.Has(history.Deferred))
+	return fmt.Sprintf("%s/%s/%d/%d/%t", msg.Kind, msg.Link, msg.Op, msg.RetryRound(), msg.Flags.Has(history.Deferred))
 }
 
-func (m *Machine) childStart(o *op) history.Event {
-	return history.Event{
-		Kind: history.WorkflowStarted, Time: m.now, Name: o.Name, N: 1, Key: deriveKey(m.state.keyOf(o), strconv.Itoa(o.Op)),
-		Payload: o.Payload, Stamp: o.Stamp, Package: o.Package, Metadata: o.Metadata,
-		Instance: m.cfg.ID, Link: m.state.keyOf(o), Op: o.Op, Flags: o.Flags,
+// terminateChildren passes a termination on to the open children. A detached child is independent, so it is still created.
+func (m *Machine) terminateChildren() {
+	for _, o := range m.state.ops {
+		switch {
+		case o.Kind != history.ChildStarted || !o.open():
+		case o.detached():
+			m.owe(m.creation(o))
+		default:
+			m.owe(m.messageToChild(o, history.Event{Kind: history.WorkflowTerminated}))
+		}
 	}
 }
 
@@ -128,6 +151,7 @@ func (m *Machine) Delivered(receipts []Receipt, now time.Time) {
 	}
 }
 
+// recordReceipt records what a receipt says about a child. Those of deliveries to the parent say nothing that matters.
 func (m *Machine) recordReceipt(d Delivery, receipt Receipt) {
 	o := m.state.op(d.Op)
 	if o == nil || m.state.end != nil {
@@ -141,27 +165,29 @@ func (m *Machine) recordReceipt(d Delivery, receipt Receipt) {
 		}
 	case receipt == Gone && undoing:
 		m.childUndone(o, history.Errorf("the child %q has been deleted, so its steps cannot be undone", o.Instance))
-	case undoing:
+	case undoing: // the child was created already ended, or its id was taken, so it has never run
 		m.childUndone(o, nil)
-	case !o.open(), receipt == Gone && !o.created:
+	case !o.open(): // the result has come meanwhile
+	case receipt == Gone && !o.created: // a child was told to stop before it existed, and the rollback will create it ended
 	case receipt == Gone:
 		m.record(history.Event{Kind: history.ChildErrored, Op: o.Op, Err: history.Errorf("the child %q has been deleted", o.Instance)})
 	default:
 		m.record(history.Event{
-			Kind: history.ChildErrored, Op: o.Op, Flags: history.Settled,
+			Kind: history.ChildErrored, Op: o.Op, Flags: history.NothingToUndo,
 			Err: history.Errorf("%w: the id %q, given to the child %s, is taken", ErrAlreadyExists, o.Instance, o.Name),
 		})
 	}
 }
 
+// childUndone records how a child's rollback has ended. err is nil if it succeeded.
 func (m *Machine) childUndone(o *op, err *history.Error) {
-	if o.undo == nil || o.undo.phase != undoRunning {
+	if !o.undoIs(undoRunning) {
 		return
 	}
 	e := history.Event{Kind: history.RollbackStepCompleted, Op: o.Op, Attempt: o.undo.tries.failed + 1}
 	if err != nil {
 		e.Kind, e.Err = history.RollbackStepErrored, err
-		if m.state.marked { // a failed rollback lets go of the code, and what that has yet to compensate would be lost
+		if m.state.marks.skipsFailedChildren() {
 			e.Kind = history.RollbackStepSkipped
 		}
 	}
@@ -174,77 +200,7 @@ func (m *Machine) receiveFromChild(o *op, msg *history.Event) {
 		if o.open() {
 			m.record(history.Event{Kind: msg.Kind, Op: o.Op, Payload: msg.Payload, Stamp: msg.Stamp, Err: msg.Err, Flags: msg.Flags})
 		}
-	case msg.Err == nil || msg.N == m.state.round: // a failure from before the last retry is about to be tried again
+	case msg.Err == nil || msg.RetryRound() == m.state.retryRound: // a failure from an earlier round is being retried already
 		m.childUndone(o, msg.Err)
 	}
-}
-
-// awaitsTurn reports whether the instance is a child that has been stopped, and whose parent has yet to reach it.
-func (s *State) awaitsTurn() bool { return s.stopped && !s.halted() && len(s.eligible()) > 0 }
-
-// receiveUndo is the child's side. The message is valid in every state, and reportEnd answers it.
-func (m *Machine) receiveUndo(msg *history.Event) {
-	if m.state.undoWish != nil && m.state.undoWish.N >= msg.N {
-		return
-	}
-	m.record(history.Event{Kind: history.UndoRequested, N: msg.N, Err: msg.Err})
-	m.reported = false
-	switch {
-	case m.state.end == nil && m.state.failure == nil:
-		m.cancel(0)
-	case m.state.end != nil && m.state.end.Kind == history.WorkflowTerminated:
-	case m.state.failure != nil:
-		if msg.N > 0 {
-			m.retryRollback()
-		}
-	case len(m.state.eligible()) > 0:
-		m.record(history.Event{Kind: history.WorkflowFailing, Err: msg.Err, Flags: history.ByCancel})
-	}
-}
-
-// reportEnd queues what an instance that has ended owes its parent and, if it was terminated, its children.
-func (m *Machine) reportEnd() {
-	ending := m.state.Ending()
-	if m.reported || ending == nil {
-		return
-	}
-	m.reported, m.actions.Deliveries = true, nil
-	terminated := ending.Kind == history.WorkflowTerminated
-	for _, o := range m.state.ops {
-		switch {
-		case !terminated || o.Kind != history.ChildStarted || !o.open():
-		case o.detached():
-			m.actions.Deliveries = append(m.actions.Deliveries, Delivery{To: o.Instance, Op: o.Op, Create: []history.Event{m.childStart(o)}})
-		default:
-			d := Delivery{To: o.Instance, Op: o.Op}
-			m.address(&d, history.Event{Kind: history.WorkflowTerminated})
-			m.actions.Deliveries = append(m.actions.Deliveries, d)
-		}
-	}
-	if !m.state.parented() {
-		return
-	}
-	var left *history.Error // why the child's steps are not all undone
-	if terminated {
-		left = history.Errorf("%w: the child %q was stopped with no rollback", ErrTerminated, m.cfg.ID)
-		ending.Err = left
-	} else if len(m.state.failed) > 0 {
-		first := m.state.failed[0]
-		left = history.Errorf("in the child %q, the rollback of %s failed: %w", m.cfg.ID, first.Name, first.undo.tries.err)
-	} else if failures := m.state.compensation.failures; len(failures) > 0 {
-		left = history.Errorf("in the child %q, the compensation of %s failed: %w", m.cfg.ID, failures[0].Step, failures[0].Err)
-	}
-	if ending.Kind == history.WorkflowCompleted {
-		m.tellParent(history.Event{Kind: history.ChildCompleted, Payload: ending.Output.JSON, Stamp: ending.Output.Stamp})
-	} else {
-		m.tellParent(history.Event{Kind: history.ChildErrored, Err: ending.Err, Flags: history.Settled.If(left == nil)})
-	}
-	if m.state.undoWish != nil {
-		m.tellParent(history.Event{Kind: history.ChildUndone, N: m.state.undoWish.N, Err: left})
-	}
-}
-
-func (m *Machine) tellParent(msg history.Event) {
-	msg.Time, msg.Link, msg.Op = m.now, m.state.Start.Link, m.state.Start.Op
-	m.actions.Deliveries = append(m.actions.Deliveries, Delivery{To: m.state.Start.Instance, Message: &msg, Key: messageKey(&msg)})
 }

@@ -1,20 +1,18 @@
 package engine
 
 import (
-	"time"
-
 	"github.com/sagagen/saga/internal/history"
 )
 
-// Closing is how a run would end now. It is only a proposal until it is durable, because a message that is on its way
-// in, a cancellation above all, takes precedence.
+// Closing is how a run would end now. It is only a proposal until it is durable, because a message that reaches the
+// inbox first, such as a cancellation, takes precedence.
 type Closing struct {
 	Events []history.Event
 	// Next is the start of the next run, with the events that it inherits, if the workflow continues as new.
 	Next []history.Event
 	// Unread is how many events will now never be read.
 	Unread int
-	// Reports is set if deliveries follow the end.
+	// Reports says that the instance must tell its parent of its end.
 	Reports bool
 }
 
@@ -23,27 +21,21 @@ func (c *Closing) QueueNextRun() {
 	c.Next = append(c.Next, history.Event{Kind: history.WorkflowQueued, Time: c.Next[0].Time})
 }
 
-// closing returns nil if the run cannot end yet.
+// closing returns how the run would end now, or nil if it cannot end yet.
 func (m *Machine) closing() *Closing {
-	if m.state.end != nil || m.held() || m.state.openSteps > 0 || len(m.actions.Deliveries) > 0 {
+	s := m.state
+	if s.end != nil || m.onHold() || s.openSteps > 0 || len(m.actions.Deliveries) > 0 {
 		return nil
 	}
 	last := history.Event{Time: m.now}
 	switch {
-	case m.state.failure != nil:
-		if m.state.awaitsTurn() {
-			return nil
-		}
-		for _, p := range m.state.plans {
-			if !p.errored {
-				return nil
-			}
-		}
-		last.Kind, last.Err = history.WorkflowErrored, m.state.failure.Err
-		if m.state.failure.Flags.Has(history.ByCancel) {
-			last.Kind = history.WorkflowCancelled
-		}
-	case m.code.result == nil || m.state.openKids > 0 || len(m.state.plans) > 0:
+	case s.failure != nil && (s.awaitsParent() || s.activePlan() != nil):
+		return nil
+	case s.failure != nil && s.failure.Flags.Has(history.ByCancel):
+		last.Kind, last.Err = history.WorkflowCancelled, s.failure.Err
+	case s.failure != nil:
+		last.Kind, last.Err = history.WorkflowErrored, s.failure.Err
+	case m.code.result == nil || s.openChildren > 0 || len(s.plans) > 0:
 		return nil
 	case m.code.result.next != nil:
 		last.Kind = history.WorkflowContinued
@@ -52,26 +44,27 @@ func (m *Machine) closing() *Closing {
 		last.Kind = history.WorkflowCompleted
 		last.SetValue(m.code.result.output)
 	}
-	unread := m.unreadNotes()
-	return &Closing{Events: append(unread, last), Unread: len(unread), Reports: m.state.parented()}
+	unread := m.unreadRecords()
+	return &Closing{Events: append(unread, last), Unread: len(unread), Reports: s.isAttachedChild()}
 }
 
-func (m *Machine) unreadNotes() (notes []history.Event) {
-	for _, n := range m.state.unreadEvents() {
-		notes = append(notes, history.Event{Kind: history.EventUnread, Time: m.now, Name: m.state.events[n-1].Name, N: n})
+// unreadRecords returns an EventUnread for each event that no wait has taken.
+func (m *Machine) unreadRecords() (records []history.Event) {
+	for _, n := range m.state.unreadNumbers() {
+		records = append(records, history.NewEventUnread(m.state.received(n).Name, n, m.now))
 	}
-	return notes
+	return records
 }
 
+// nextRun returns the first events of the run that continues this one: its start, and the events that are still unread.
 func (m *Machine) nextRun(next *continuation) []history.Event {
-	start := *m.state.Start
-	start.Time, start.Due, start.Flags = m.now, time.Time{}, start.Flags&^history.Restarted
+	start := m.state.Start.NextRun(deriveKey(m.state.Start.Key, "next"), m.now)
+	start.Flags &^= history.Restarted
 	start.Name, start.Package = next.workflow, next.pkg
 	start.SetValue(next.input)
-	start.N, start.Key = start.N+1, deriveKey(start.Key, "next")
 	events := []history.Event{start}
-	for _, n := range m.state.unreadEvents() {
-		e := *m.state.events[n-1]
+	for _, n := range m.state.unreadNumbers() {
+		e := *m.state.received(n)
 		e.Time = m.now
 		events = append(events, e)
 	}

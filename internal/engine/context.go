@@ -14,6 +14,7 @@ import (
 // Context is workflow code's access to its run, and carries cancellation.
 type Context struct{ node *cancelNode }
 
+// cancelNode is one context in the tree of contexts. Cancelling it cancels all that derive from it.
 type cancelNode struct {
 	r       *runner
 	parent  *cancelNode // nil for the root, and under WithoutCancel
@@ -22,7 +23,8 @@ type cancelNode struct {
 	blocked map[*coroutine]struct{} // all that wait under this context or one derived from it
 }
 
-// enter is the first thing that every call from workflow code does.
+// enter is the first thing that every call from workflow code does. It returns the runner, and does not return at all if the
+// code is being evicted or must make no calls.
 func (ctx Context) enter() *runner {
 	if ctx.node == nil {
 		panic("saga: this runtime.Context does not come from a workflow; in a test, get one from sagatest's Env.Do")
@@ -44,7 +46,7 @@ func Err(ctx Context) error {
 	return ctx.node.cause()
 }
 
-func (n *cancelNode) cause() (err error) {
+func (n *cancelNode) cause() error {
 	for ; n != nil; n = n.parent {
 		if n.err != nil {
 			return n.err
@@ -53,7 +55,7 @@ func (n *cancelNode) cause() (err error) {
 	return nil
 }
 
-// cancel wakes all that wait under n, in the order in which they began to.
+// cancel cancels a context, and wakes the coroutines that wait under it, in the order in which they began to wait.
 func (n *cancelNode) cancel(err error, byCode bool) {
 	if n.cause() != nil {
 		return
@@ -62,7 +64,9 @@ func (n *cancelNode) cancel(err error, byCode bool) {
 	for _, co := range slices.SortedFunc(maps.Keys(n.blocked), func(a, b *coroutine) int { return cmp.Compare(a.waitSeq, b.waitSeq) }) {
 		if c := co.call; c != nil {
 			c.err = err
-			if n.r.abandon(c, byCode || !c.scope.within(n.scope)); c.joined {
+			// A call that was made outside the scope that is failing will not be in that scope's rollback.
+			n.r.stopWaiting(c, byCode || !c.scope.within(n.scope))
+			if c.joined {
 				continue
 			}
 		}
@@ -84,7 +88,7 @@ func WithCancel(ctx Context) (Context, func()) {
 // WithoutCancel returns a context that nothing above it cancels.
 func WithoutCancel(ctx Context) Context { return Context{&cancelNode{r: ctx.enter()}} }
 
-// Now returns the time of the latest thing that the workflow has learnt.
+// Now returns the time of the latest input, which is the same in replay.
 func Now(ctx Context) time.Time { return ctx.enter().now }
 
 // Identity returns the instance's id and metadata.
@@ -99,6 +103,7 @@ func Logger(ctx Context) *slog.Logger {
 	return slog.New(liveHandler{r.cfg.Logger.Handler(), r}).With("workflow", r.start.Name, "instance", r.cfg.ID)
 }
 
+// liveHandler drops what code logs while it is replayed or evicted.
 type liveHandler struct {
 	slog.Handler
 	r *runner

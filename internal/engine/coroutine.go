@@ -1,21 +1,22 @@
 package engine
 
 import (
+	"container/list"
 	"errors"
 	"fmt"
 	"runtime"
 	"sync/atomic"
 )
 
-// maxSwitches ends a turn in which coroutines start each other without end.
+// maxSwitches ends an activation in which coroutines start each other without end.
 const maxSwitches = 5_000_000
 
 // coroutine is a goroutine that runs only between being resumed and yielding.
 type coroutine struct {
-	resume     chan struct{}
-	parent     *coroutine
-	prev, next *coroutine // the live ones, oldest first
-	done       bool
+	resume  chan struct{}
+	parent  *coroutine
+	element *list.Element // its place in scheduler.live
+	done    bool
 
 	scope    *scope
 	undoable bool // it, or a coroutine that it started, has begun something with a rollback
@@ -26,33 +27,29 @@ type coroutine struct {
 	waitSeq int
 }
 
+// scheduler runs coroutines one at a time, in an order that depends only on the code and its inputs.
 type scheduler struct {
-	first, final *coroutine
-	current      *coroutine
-	urgent       []*coroutine // a stack that goes first: a new coroutine, and under it the one that started it
-	runnable     []*coroutine
-	dormant      []*coroutine // woken after the function returned, with nobody known to need them
-	waits        int
+	live     list.List // of the coroutines that have not ended, oldest first
+	current  *coroutine
+	urgent   []*coroutine // a stack that goes first: a new coroutine, and under it the one that started it
+	runnable []*coroutine
+	dormant  []*coroutine // woken after the function returned, and run only if drain finds them needed
+	waits    int          // counts waits and ends of tasks, to put them in order
 
 	yielded chan struct{}
-	runaway bool // current has not yielded
-	dead    atomic.Bool
+	runaway bool        // current has not yielded
+	dead    atomic.Bool // the code is being evicted, and nothing that it does counts
 }
 
 func (s *scheduler) coroutines(yield func(*coroutine) bool) {
-	for co := s.first; co != nil && yield(co); co = co.next {
+	for e := s.live.Front(); e != nil && yield(e.Value.(*coroutine)); e = e.Next() {
 	}
 }
 
 // spawn returns a coroutine that will run f when it is first resumed.
 func (r *runner) spawn(parent *coroutine, f func()) *coroutine {
-	co := &coroutine{resume: make(chan struct{}, 1), parent: parent, prev: r.final}
-	if r.final == nil {
-		r.first = co
-	} else {
-		r.final.next = co
-	}
-	r.final = co
+	co := &coroutine{resume: make(chan struct{}, 1), parent: parent}
+	co.element = r.live.PushBack(co)
 	go func() {
 		finished := false
 		defer func() {
@@ -61,29 +58,17 @@ func (r *runner) spawn(parent *coroutine, f func()) *coroutine {
 			} else if r.panics.rehearsing && !r.dead.Load() {
 				r.out.fault = panicRecovered
 			}
-			r.unlink(co)
+			co.done = true
+			r.live.Remove(co.element)
 			r.yielded <- struct{}{}
 		}()
-		if <-co.resume; !r.dead.Load() {
+		<-co.resume
+		if !r.dead.Load() {
 			f()
 			finished = true
 		}
 	}()
 	return co
-}
-
-func (s *scheduler) unlink(co *coroutine) {
-	if co.prev == nil {
-		s.first = co.next
-	} else {
-		co.prev.next = co.next
-	}
-	if co.next == nil {
-		s.final = co.prev
-	} else {
-		co.next.prev = co.prev
-	}
-	co.done, co.prev, co.next = true, nil, nil
 }
 
 func crashed(p any) *fault {
@@ -117,7 +102,9 @@ func (r *runner) runAll() bool {
 	return true
 }
 
-// awaitYield lets the watchdog bark twice, since a process that was frozen finds its timers expired when it wakes.
+// awaitYield waits for the current coroutine to yield, and returns false if it does not within two of the watchdog's
+// periods. One is not enough: a process that was frozen finds its timer expired when it wakes, and that is not the
+// workflow's fault.
 func (r *runner) awaitYield() bool {
 	defer r.cfg.Watchdog.Disarm()
 	for range 2 {
@@ -134,12 +121,13 @@ func (r *runner) awaitYield() bool {
 // a panic, Goexit cannot be recovered, so user code cannot mistake an eviction for an error.
 func (r *runner) yield(co *coroutine) {
 	r.yielded <- struct{}{}
-	if <-co.resume; r.dead.Load() {
+	<-co.resume
+	if r.dead.Load() {
 		runtime.Goexit()
 	}
 }
 
-// halt ends the turn with a fault. It does not return.
+// halt ends the activation with a fault. It does not return.
 func (r *runner) halt(f *fault) {
 	r.out.fault = f
 	r.yield(r.current)
@@ -151,14 +139,12 @@ func (r *runner) block(ctx *cancelNode, c *call) {
 	r.waits++
 	co.call, co.ctx, co.waitSeq = c, ctx, r.waits
 	for n := ctx; n != nil; n = n.parent {
-		if n.blocked == nil {
-			n.blocked = map[*coroutine]struct{}{}
-		}
-		n.blocked[co] = struct{}{}
+		put(&n.blocked, co, struct{}{})
 	}
 	r.yield(co)
 }
 
+// wake ends a coroutine's wait, if it is in one.
 func (r *runner) wake(co *coroutine) {
 	if co.waitSeq == 0 {
 		return
@@ -166,7 +152,9 @@ func (r *runner) wake(co *coroutine) {
 	for n := co.ctx; n != nil; n = n.parent {
 		delete(n.blocked, co)
 	}
-	if r.returned != nil && !co.undoable && co.call != nil && co.call.idle() && co.call.output.JSON == nil { // an event must be handled
+	// A coroutine that has taken an event always runs, or the event would be lost.
+	wokeWithNothing := co.call != nil && co.call.output.JSON == nil
+	if r.returned != nil && wokeWithNothing && !co.mustFinish() {
 		r.dormant = append(r.dormant, co)
 	} else {
 		r.runnable = append(r.runnable, co)
@@ -178,7 +166,7 @@ func (r *runner) wake(co *coroutine) {
 // still do. It does not wait for them: a deferred function may block.
 func (r *runner) evict() <-chan struct{} {
 	r.dead.Store(true)
-	if !r.runaway && r.first == nil {
+	if !r.runaway && r.live.Len() == 0 {
 		return nil
 	}
 	done := make(chan struct{})
@@ -187,8 +175,8 @@ func (r *runner) evict() <-chan struct{} {
 		if r.runaway {
 			<-r.yielded
 		}
-		for r.final != nil {
-			r.current = r.final
+		for r.live.Len() > 0 {
+			r.current = r.live.Back().Value.(*coroutine)
 			r.current.resume <- struct{}{}
 			<-r.yielded
 		}

@@ -2,37 +2,39 @@ package engine
 
 import "slices"
 
-// Task is a coroutine that workflow code started, and its outcome.
+// Task is a coroutine that workflow code started, and the error that it returned.
 type Task struct {
 	order   int // among all tasks that have ended, from 1; 0 until it has
 	err     error
 	waiters []*waiter
 }
 
-// waiter is a coroutine that waits for some tasks: for pending more to end, or, if eager, for one to fail.
+// waiter is a coroutine that waits for some tasks. It is woken when pending more have ended or, with failFast, as soon as
+// one fails.
 type waiter struct {
-	co      *coroutine
-	pending int
-	eager   bool
+	co       *coroutine // nil once it has been woken
+	pending  int
+	failFast bool
 }
 
 // Go runs f as a coroutine, at once and until it first waits.
 func Go(ctx Context, f func() error) *Task {
 	r := ctx.enter()
-	t, parent := &Task{}, r.current
-	if t.err = r.checkPanicBeforeWait(); t.err != nil {
+	t, parent, scope := &Task{}, r.current, r.current.scope
+	t.err = r.checkPanicBeforeWait()
+	if t.err != nil {
 		r.finish(t)
 		return t
 	}
-	born := parent.scope
 	co := r.spawn(parent, func() {
-		if t.err = f(); !r.dead.Load() {
+		t.err = f()
+		if !r.dead.Load() {
 			r.finish(t)
-			r.leave(born)
+			r.leaveScope(scope)
 		}
 	})
-	co.scope = born
-	for s := born; s != nil; s = s.parent {
+	co.scope = scope
+	for s := scope; s != nil; s = s.parent {
 		s.live++
 	}
 	r.urgent = append(r.urgent, parent, co)
@@ -44,7 +46,8 @@ func (r *runner) finish(t *Task) {
 	r.waits++
 	t.order = r.waits
 	for _, w := range t.waiters {
-		if w.pending--; w.co != nil && (w.pending == 0 || w.eager && t.err != nil) {
+		w.pending--
+		if w.co != nil && (w.pending == 0 || w.failFast && t.err != nil) {
 			r.wake(w.co)
 			w.co = nil
 		}
@@ -70,7 +73,7 @@ func (r *runner) await(ctx Context, w *waiter, tasks []*Task) error {
 	for _, t := range tasks {
 		if !t.Done() {
 			if n := len(t.waiters); n > 0 && t.waiters[n-1].co == nil {
-				t.waiters = t.waiters[:n-1] // a loop around First would pile these up
+				t.waiters = t.waiters[:n-1] // drop a waiter that is done, or a loop around First would pile them up
 			}
 			t.waiters = append(t.waiters, w)
 		}
@@ -99,7 +102,7 @@ func failed(t *Task) bool { return t.err != nil }
 // All waits until a task has failed, and returns its error, or until all have ended.
 func All(ctx Context, tasks []*Task) error {
 	r := ctx.enter()
-	w := &waiter{eager: true}
+	w := &waiter{failFast: true}
 	for _, t := range tasks {
 		if !t.Done() {
 			w.pending++

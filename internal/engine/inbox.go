@@ -16,14 +16,16 @@ func (m *Machine) Receive(msg history.Event, now time.Time) {
 	case history.EventReceived:
 		m.receiveEvent(&msg)
 	case history.ChildCompleted, history.ChildErrored, history.ChildUndone:
-		if o := m.state.op(msg.Op); o != nil && o.Kind == history.ChildStarted && msg.Link == m.state.keyOf(o) && m.state.end == nil {
+		o := m.state.op(msg.Op)
+		isFromOwnChild := o != nil && o.Kind == history.ChildStarted && msg.Link == m.state.keyOf(o)
+		if isFromOwnChild && m.state.end == nil {
 			m.settle(msg.Time) // a timer that was due first wins its race with the child
 			m.receiveFromChild(o, &msg)
 		}
 	default:
-		// What names a parent is for that parent's child only, not for another instance with the child's id.
+		// A parent's message is meant for its own child, and another instance may have that child's id.
 		if msg.Link == "" || msg.Link == m.state.Start.Link && msg.Op == m.state.Start.Op {
-			m.receiveOrder(&msg)
+			m.receiveControl(&msg)
 		}
 	}
 }
@@ -40,8 +42,8 @@ func (m *Machine) receiveEvent(msg *history.Event) {
 	m.stickIfUnlisted(msg)
 }
 
-// stickIfUnlisted leaves the run to other code if it has an unread event that this code does not know. Going on without
-// the event could time out the wait that it was meant for.
+// stickIfUnlisted makes the run stuck if this code does not know one of its unread events, so that newer code can take it.
+// Going on without the event could time out the wait that it was meant for.
 func (m *Machine) stickIfUnlisted(e *history.Event) {
 	isGoingForward := m.state.end == nil && m.state.failure == nil && !m.state.cancelled && !m.state.timedOut
 	if !isGoingForward || m.fault != nil {
@@ -53,22 +55,22 @@ func (m *Machine) stickIfUnlisted(e *history.Event) {
 }
 
 func (m *Machine) recordUnread() {
-	for _, e := range m.unreadNotes() {
+	for _, e := range m.unreadRecords() {
 		m.record(e)
 	}
 }
 
-func (m *Machine) receiveOrder(msg *history.Event) {
-	terminated := m.state.end != nil && m.state.end.Kind == history.WorkflowTerminated
+// receiveControl takes a message by which a client, an operator or the parent controls the run.
+func (m *Machine) receiveControl(msg *history.Event) {
 	switch kind := msg.Kind; {
 	case kind == history.UndoRequested:
 		m.receiveUndo(msg)
-	case terminated:
+	case m.state.isTerminated(): // nothing below applies to an instance that was terminated
 	case kind == history.RollbackRetried:
 		m.retryRollback()
 	case kind == history.RollbackStepSkipped:
 		m.skipRollback(msg)
-	case m.state.end != nil:
+	case m.state.end != nil: // nothing below applies to one that has ended
 	case kind == history.CancelRequested:
 		m.cancel(msg.Flags & history.Deferred)
 	case kind == history.WorkflowTerminated:
@@ -77,15 +79,17 @@ func (m *Machine) receiveOrder(msg *history.Event) {
 		m.Close()
 	case kind == history.WorkflowPaused && !m.state.paused, kind == history.WorkflowResumed && m.state.paused:
 		m.record(history.Event{Kind: kind})
-	case kind == history.WorkflowResumed:
+	case kind == history.WorkflowResumed: // resuming a stuck run has it tried again at once
 		m.retryNow = m.fault != nil
 	}
 }
 
-// cancel does nothing to a workflow that has failed, since a cancellation never reaches a rollback. It does let one
-// begin that waits for the parent.
+// cancel records a cancellation, unless it would change nothing. A cancellation never reaches a rollback, so it does nothing
+// to a workflow that has failed. The exception is a child that awaits its parent, which then rolls back without waiting.
 func (m *Machine) cancel(flags history.Flags) {
-	if m.state.failure == nil && !m.state.cancelled || m.state.stopped && flags == 0 {
+	isFirst := m.state.failure == nil && !m.state.cancelled
+	endsWaitForParent := m.state.stoppedByParent && !flags.Has(history.Deferred)
+	if isFirst || endsWaitForParent {
 		m.record(history.Event{Kind: history.CancelRequested, Flags: flags})
 	}
 }

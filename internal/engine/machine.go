@@ -34,7 +34,7 @@ type EventList interface {
 	CheckReadable(e *history.Event) error
 }
 
-// Watchdog tells a machine when workflow code has held on to its turn for too long.
+// Watchdog tells a machine when workflow code has run for too long without waiting.
 type Watchdog interface {
 	Arm() <-chan time.Time
 	Disarm()
@@ -69,21 +69,24 @@ type Machine struct {
 
 	// Everything below is lost with the process, and is worked out again by the next machine that has the run.
 
-	code     *runner // nil once the workflow has failed
+	code     *runner // nil once the workflow has failed or the run has ended
 	fault    *fault  // why the run cannot go on with this worker's code
-	verified bool    // a run that was stuck has been checked against this worker's code
-	planned  bool    // the instance's own rollback has been looked for
+	verified bool    // the run was not stuck, or its handlers have since been checked against this worker's code
+	planned  bool    // the instance's own rollback has been started, or there was nothing to undo
 	retryNow bool    // an operator has asked for a stuck run to be tried again
 	admitted bool    // the run is past its workflow's limits, or has none
 
 	activities []activity // by op number, from 1
-	reviews    []*op
+	reviews    []*op      // the ops that have changed, and that reviewNext has yet to look at
 	agenda     agenda
-	ready      []AttemptID // without their numbers
-	inFlight   int
-	strayCount int
-	strayUntil time.Time
-	reported   bool // the deliveries that follow the end have been queued
+	ready      []AttemptID // the attempts that Launch can start, without their numbers
+	inFlight   int         // how many launched attempts the machine is waiting for
+	reported   bool        // the deliveries that follow the end have been queued
+
+	// stillRunning counts the attempts in this process that timed out or were abandoned, and have not returned.
+	// stillRunningUntil is when the grace period of the latest one that has a rollback ends.
+	stillRunning      int
+	stillRunningUntil time.Time
 
 	pending Output // what has been decided and is not yet durable
 	actions Actions
@@ -92,12 +95,13 @@ type Machine struct {
 // activity is what this machine is doing about an op, which no history records.
 type activity struct {
 	step, rollback attemptActivity
-	// localStrays counts the attempts in this process that were given up and have not returned.
-	localStrays int
-	reviewing   bool
-	delivered   deliveryStage
+	// stillRunning counts the attempts at the step, in this process, that timed out or were abandoned and have not returned.
+	stillRunning int
+	reviewing    bool // the op is in Machine.reviews
+	delivered    deliveryStage
 }
 
+// attemptActivity says whether the next attempt is in Machine.ready, or has been launched and is awaited.
 type attemptActivity struct{ queued, running bool }
 
 // activityOf returns a pointer that is good until the next op starts.
@@ -133,14 +137,14 @@ func NewMachine(cfg Config, state *State, events []history.Event, now time.Time)
 func (m *Machine) loadCode(events []history.Event) {
 	m.code = newRunner(m.cfg, m.state.Start)
 	for i := range events {
-		// Code did not see what arrived during a pause, so that is not a replay.
+		// No code has seen the events that were recorded during the current pause, so those are not a replay.
 		m.feed(&events[i], i+1, !m.state.paused || i < m.state.pausedAt)
 	}
 }
 
 // Rerun discards the run's coroutines, to be replayed from events, its whole history. Attempts go on undisturbed.
 func (m *Machine) Rerun(events []history.Event) {
-	if m.code != nil && !m.held() {
+	if m.code != nil && !m.onHold() {
 		m.Close()
 		m.loadCode(events)
 	}
@@ -163,158 +167,4 @@ func (m *Machine) Close() *Runaway {
 		return nil
 	}
 	return &Runaway{Reason: m.fault.err, Ended: ended}
-}
-
-// settle works until nothing is left to do, taking from the agenda what is due by the given time.
-func (m *Machine) settle(until time.Time) {
-	for m.state.end == nil {
-		if len(m.reviews) > 0 {
-			m.reviewNext()
-		} else if !m.runCode() && !m.handleFault() && (m.held() || !m.driveRollbacks() && !m.fireNext(until)) {
-			return
-		}
-	}
-	m.reportEnd()
-}
-
-// held reports whether the run may only record the results of what is already under way.
-func (m *Machine) held() bool { return m.state.paused || m.fault != nil || m.awaitsAdmission() }
-
-// runCode gives workflow code one turn, and reports whether there was one to give.
-func (m *Machine) runCode() bool {
-	if m.code == nil || m.held() {
-		return false
-	}
-	if m.state.began == nil {
-		return m.begin()
-	}
-	turn, ran := m.takeTurn(m.now)
-	if !ran {
-		return m.afterCode()
-	}
-	if turn.fault != nil {
-		m.fault = turn.fault
-		return true
-	}
-	for _, e := range turn.commands {
-		m.adopt(e)
-	}
-	for _, c := range turn.cancels {
-		if o := m.state.op(c.Op); o.open() && o.cancel == nil {
-			m.record(c)
-		}
-	}
-	return true
-}
-
-func (m *Machine) begin() bool {
-	if m.state.cancelled {
-		m.fail(nil)
-		return true
-	}
-	if m.state.Start.Due.After(m.now) {
-		return false
-	}
-	began := history.Event{Kind: history.RunBegan, N: Semantics, Flags: m.cfg.Workflow.Flags}
-	if m.cfg.Package != m.state.Start.Package {
-		began.Package = m.cfg.Package
-	}
-	if timeout := m.cfg.Workflow.Timeout; timeout > 0 {
-		began.Due = m.now.Add(timeout)
-	}
-	m.record(began)
-	return true
-}
-
-// afterCode deals with what code that has seen all its inputs has left behind.
-func (m *Machine) afterCode() bool {
-	for _, e := range m.code.published {
-		if string(m.state.Published[e.Name]) != string(e.Payload) {
-			m.record(e)
-		}
-	}
-	m.code.published = nil
-	result := m.code.result
-	switch {
-	case result == nil:
-		return false
-	case result.err != nil || m.state.cancelled || m.state.timedOut:
-		m.fail(result.err)
-	case result.next != nil && len(m.state.eligible()) > 0:
-		m.fault = m.uncommitted()
-	default:
-		return false
-	}
-	return true
-}
-
-// record adds an event to the history.
-func (m *Machine) record(e history.Event) { m.adopt(&e) }
-
-// adopt is record for an event that is on the heap already.
-func (m *Machine) adopt(e *history.Event) {
-	e.Time = m.now
-	if !e.Due.IsZero() {
-		e.Due = e.Due.Truncate(time.Microsecond).UTC()
-	}
-	if err := m.state.apply(e); err != nil {
-		panic("saga: the engine recorded " + e.Kind.String() + ", but " + err.Error())
-	}
-	m.pending.Events = append(m.pending.Events, e)
-	if m.code != nil {
-		m.feed(e, m.state.pos, false)
-	}
-	m.react(e)
-}
-
-// feed passes an event on to the runner: an old one in any case, a new one unless it came from there.
-func (m *Machine) feed(e *history.Event, pos int, replay bool) {
-	switch {
-	case isInput(e.Kind) && !e.Flags.Has(history.Marked):
-		in := input{Event: e, pos: pos, value: e.Value(), replay: replay}
-		if e.Kind == history.WaitCompleted {
-			in.value = m.state.events[e.N-1].Value()
-		}
-		m.code.inputs = append(m.code.inputs, in)
-	case !isCommand(e.Kind) && !e.Flags.Has(history.Marked):
-		return
-	case !m.code.begun:
-		m.code.recorded = append(m.code.recorded, recorded{e, pos})
-	}
-	m.code.fed = append(m.code.fed, recorded{e, pos})
-}
-
-// react arranges for what follows from a new event.
-func (m *Machine) react(e *history.Event) {
-	switch e.Kind {
-	case history.AttemptLost, history.WorkflowStuck, history.WorkflowRecovered, history.RunBegan, history.StepStarted,
-		history.Checkpointed, history.EventReceived, history.WorkflowResumed:
-	default:
-		m.pending.Progress = true
-	}
-	switch e.Kind {
-	case history.RunBegan, history.WorkflowRecovered:
-		m.scheduleTimeout()
-	case history.WorkflowFailing:
-		m.Close()
-		m.reported = false
-		m.reviewAll()
-	case history.RollbackRetried, history.RollbackStepSkipped:
-		m.reported = false
-		m.reviewAll()
-	case history.RollbackStarted:
-		for _, n := range e.Ops {
-			m.review(m.state.op(n))
-		}
-	case history.EventReceived:
-		for _, o := range m.state.waits[e.Name] {
-			m.review(o)
-		}
-	case history.WaitCompleted, history.EventUnread, history.EventRejected:
-		m.pending.Consumed++
-	default:
-		if o := m.state.op(e.Op); o != nil {
-			m.review(o)
-		}
-	}
 }

@@ -2,14 +2,18 @@ package engine
 
 import "github.com/sagagen/saga/internal/history"
 
-// Mark records, for those who read the history, something that workflow code does by itself: that it enters or leaves a
-// state, or that it compensates, which it tells in the kinds of a rollback. A mark costs no commit, works on a cancelled
-// context, and is matched in replay by kind and name. Only one with a value can be refused.
+// An interpreter's workflow code does by itself what the engine otherwise does for a workflow: it compensates, with
+// ordinary steps. It reports that in marks, which are events with the flag Marked. A mark borrows the kind of a state's or
+// a rollback's event, so the kind alone does not say what an event is. This file has all that the engine knows of marks.
+
+// Mark records, for those who read the history, that workflow code enters or leaves a state, or how its compensation is
+// going. A mark causes no write of its own, works on a cancelled context, and is matched in replay by kind and name. It is
+// refused if its name is too long, or if it has a value that cannot be stored.
 func Mark(ctx Context, kind history.Kind, name string, value any, cause error) (err error) {
 	r := ctx.enter()
 	e := history.Event{Kind: kind, Name: name, Err: history.Capture(cause), Flags: history.Marked}
 	if value != nil {
-		if err = r.room(false); err == nil {
+		if err = r.checkLimits(false); err == nil {
 			e.Payload, err = history.Marshal("the data of "+name, value)
 		}
 	}
@@ -23,21 +27,36 @@ func Mark(ctx Context, kind history.Kind, name string, value any, cause error) (
 	return nil
 }
 
-// compensation is what marks say of rollbacks.
-type compensation struct {
-	open, ended bool
-	failures    []history.UndoReport
+// IsMark reports whether an event is a mark. A mark is always a command and never an input, whatever its kind, and it
+// changes no op.
+func IsMark(e *history.Event) bool { return e.Flags.Has(history.Marked) }
+
+// marks is what a run's marks say.
+type marks struct {
+	seen           bool
+	isCompensating bool // the run's phase is RollingBack
+	hasCompensated bool // the instance has a rollback to report
+	failures       []history.UndoReport
 }
 
-func (c *compensation) apply(e *history.Event) {
+func (k *marks) apply(e *history.Event) {
+	k.seen = true
 	switch e.Kind {
 	case history.RollbackStarted:
-		c.open = true
-	case history.RollbackStepErrored:
-		c.failures = append(c.failures, history.UndoReport{Step: e.Name, Err: e.Err})
+		k.isCompensating = true
 	case history.RollbackCompleted, history.RollbackErrored:
-		if c.open, c.ended = false, true; e.Kind == history.RollbackErrored && c.failures == nil {
-			c.failures = []history.UndoReport{{Step: e.Name, Err: e.Err}}
-		}
+		k.isCompensating, k.hasCompensated = false, true
+	}
+	// The error of the compensation as a whole counts only if none of its steps has reported one.
+	if e.Kind == history.RollbackStepErrored || e.Kind == history.RollbackErrored && k.failures == nil {
+		k.failures = append(k.failures, history.UndoReport{Step: e.Name, Err: e.Err})
 	}
 }
+
+// mustKeepCode reports whether a cancelled run must stay stuck on a fault, and not abandon its code. Code that compensates
+// by itself is kept while only a handler is missing, since its compensation would be lost with it.
+func (k *marks) mustKeepCode(f *fault) bool { return k.seen && f.isAboutHandler() }
+
+// skipsFailedChildren reports whether a child that cannot be undone is skipped, and does not fail the rollback. A failed
+// rollback ends the workflow's code, and whatever that code has yet to compensate would be lost.
+func (k *marks) skipsFailedChildren() bool { return k.seen }

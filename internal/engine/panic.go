@@ -12,7 +12,7 @@ import (
 //
 // Those calls are proper if the code recovers, and Go does not tell a deferred function whether it will. So the engine
 // rehearses: it refuses every call, and lets the unwinding go on. If the panic reaches the top, the run is stuck and the
-// turn is discarded. If the code gets past the panic, it is replayed, and this time the call is made.
+// activation is discarded. If the code gets past the panic, it is replayed, and this time the call is made.
 type panicWatch struct {
 	rehearsing bool
 	// recoveredAt lists the calls that a rehearsal has cleared, each as the number of waits before it. While one is being
@@ -50,11 +50,11 @@ func (r *runner) checkPanicBeforeWait() error {
 	return r.checkPanic()
 }
 
-// takeTurn gives the code its next input, and starts the code again after a rehearsal in which it recovered.
-func (m *Machine) takeTurn(now time.Time) (turn, bool) {
-	t, ran := m.code.turn(now)
-	if t.fault != panicRecovered {
-		return t, ran
+// activateCode gives the code its next input, and starts the code again after a rehearsal in which it recovered.
+func (m *Machine) activateCode(now time.Time) (activation, bool) {
+	did, ran := m.code.activate(now)
+	if did.fault != panicRecovered {
+		return did, ran
 	}
 	rehearsed := m.code
 	m.Close()
@@ -63,7 +63,7 @@ func (m *Machine) takeTurn(now time.Time) (turn, bool) {
 	for _, e := range rehearsed.fed {
 		m.feed(e.Event, e.pos, e.pos <= rehearsed.position)
 	}
-	return turn{}, true
+	return activation{}, true
 }
 
 // unwindSites are the two places in Go's runtime that call deferred functions other than on a return.
@@ -88,10 +88,8 @@ func isUnwinding() bool {
 	var pcs [32]uintptr
 	for skip := 2; ; skip += len(pcs) {
 		n := runtime.Callers(skip, pcs[:])
-		for _, pc := range pcs[:n] {
-			if pc == unwindSites[0] || pc == unwindSites[1] {
-				return true
-			}
+		if slices.Contains(pcs[:n], unwindSites[0]) || slices.Contains(pcs[:n], unwindSites[1]) {
+			return true
 		}
 		if n < len(pcs) {
 			return false

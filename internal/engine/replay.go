@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"runtime"
@@ -11,8 +12,8 @@ import (
 	"github.com/sagagen/saga/internal/payload"
 )
 
-// command matches a call that code makes against the next recorded one, by kind and name, and returns the recorded
-// event. Past the end of the history it has e recorded, and returns that.
+// command matches a call that code makes against the next recorded one, and returns the recorded event. If they differ, the
+// run is stuck. If the history has no more, the call is new: e is to be recorded, and is returned.
 func (r *runner) command(e *history.Event, aliases []string) *history.Event {
 	old := r.nextRecorded()
 	switch {
@@ -20,13 +21,19 @@ func (r *runner) command(e *history.Event, aliases []string) *history.Event {
 		r.replay.Store(false)
 		r.out.commands = append(r.out.commands, e)
 		old = e
-	case old.Kind != e.Kind || old.Name != e.Name && !slices.Contains(aliases, old.Name) || (old.Flags ^ e.Flags).Has(history.Detached|history.Marked):
+	case !matches(old, e, aliases):
 		r.halt(mismatch(old, "has "+describe(e)+" there, at "+caller()))
 	default:
 		r.recorded = r.recorded[1:]
 	}
-	r.size += weight(old)
+	r.size += sizeOf(old)
 	return old
+}
+
+// matches reports whether a command is the one that was recorded. Inputs and policies are not compared, so code may change them.
+func matches(old, e *history.Event, aliases []string) bool {
+	isSameKind := old.Kind == e.Kind && IsMark(old) == IsMark(e) && old.Flags.Has(history.Detached) == e.Flags.Has(history.Detached)
+	return isSameKind && (old.Name == e.Name || slices.Contains(aliases, old.Name))
 }
 
 // nextRecorded passes over the markers of retired patches, and returns the call that code must make next, if any.
@@ -58,8 +65,9 @@ func mismatch(old *history.Event, found string) *fault {
 		"Restore the old code, or guard the change with runtime.Patched", describe(old), place, found)}
 }
 
+// describe names a command for an error message.
 func describe(e *history.Event) string {
-	if e.Flags.Has(history.Marked) {
+	if IsMark(e) {
 		return strings.TrimSpace("the mark " + e.Kind.String() + " " + e.Name)
 	}
 	switch e.Kind {
@@ -82,6 +90,13 @@ func describe(e *history.Event) string {
 		return "a commit"
 	}
 	return "the rollback of a scope"
+}
+
+// haltOnMisuse makes the run stuck if err is not nil. It is for the calls that have no way to return an error.
+func (r *runner) haltOnMisuse(err error) {
+	if err != nil {
+		r.halt(&fault{err: fmt.Errorf("at %s: %w", caller(), err)})
+	}
 }
 
 // caller returns the innermost place on the stack that is the user's own code.
@@ -108,22 +123,17 @@ func Patched(ctx Context, change string, retired bool) bool {
 	if on, ok := r.patches[change]; ok {
 		return on
 	}
-	if err := history.CheckName("the name of a patch", change); err != nil {
-		r.halt(&fault{err: fmt.Errorf("at %s: %w", caller(), err)})
-	}
+	r.haltOnMisuse(history.CheckName("the name of a patch", change))
 	// Markers of other retired patches may come first, and code may yet ask for those.
 	i := slices.IndexFunc(r.recorded, func(e recorded) bool { return !isRetiredPatch(e.Event) || e.Name == change })
 	on := i < 0 || r.recorded[i].Kind == history.Patched && r.recorded[i].Name == change
 	if i < 0 {
 		r.command(&history.Event{Kind: history.Patched, Name: change, Flags: history.Retired.If(retired)}, nil)
 	} else if on {
-		r.size += weight(r.recorded[i].Event)
+		r.size += sizeOf(r.recorded[i].Event)
 		r.recorded = r.recorded[i+1:]
 	}
-	if r.patches == nil {
-		r.patches = map[string]bool{}
-	}
-	r.patches[change] = on
+	put(&r.patches, change, on)
 	return on
 }
 
@@ -132,14 +142,14 @@ func SideEffect(ctx Context, f func() any, out any) {
 	Pin(ctx, func() (any, error) { return f(), nil }, out)
 }
 
-// Pin is SideEffect for an f that can fail, which records nothing and makes the run stuck.
+// Pin is SideEffect for an f that can fail. If f fails, nothing is recorded and the run is stuck.
 func Pin(ctx Context, f func() (any, error), out any) {
 	r := ctx.enter()
 	e := history.Event{Kind: history.SideEffect}
 	if r.nextRecorded() == nil {
-		err := r.room(false)
+		err := r.checkLimits(false)
 		if err == nil {
-			value, failure := r.unobserved(f)
+			value, failure := r.runSideEffect(f)
 			if failure != nil {
 				ctx.enter().halt(&fault{err: failure})
 			}
@@ -147,16 +157,14 @@ func Pin(ctx Context, f func() (any, error), out any) {
 			encoded, err = r.encode("the value of a side effect", value)
 			e.SetValue(encoded)
 		}
-		if ctx.enter(); err != nil {
-			r.halt(&fault{err: fmt.Errorf("at %s: %w", caller(), err)})
-		}
+		ctx.enter().haltOnMisuse(err) // enter again, since the run may have been evicted while f ran
 	}
 	r.ops++
 	e.Op = r.ops
 	Decode(ctx, "the value of a side effect", r.command(&e, nil).Value(), out)
 }
 
-func (r *runner) unobserved(f func() (any, error)) (any, error) {
+func (r *runner) runSideEffect(f func() (any, error)) (any, error) {
 	r.inSideEffect = true
 	defer func() { r.inSideEffect = false }()
 	return f()
@@ -166,12 +174,7 @@ func (r *runner) unobserved(f func() (any, error)) (any, error) {
 func Publish(ctx Context, key string, value any) {
 	r := ctx.enter()
 	encoded, err := r.encode("the published value "+key, value)
-	if err == nil {
-		err = history.CheckName("the key of a published value", key)
-	}
-	if err != nil {
-		r.halt(&fault{err: fmt.Errorf("at %s: %w", caller(), err)})
-	}
+	r.haltOnMisuse(cmp.Or(err, history.CheckName("the key of a published value", key)))
 	e := history.Event{Kind: history.Published, Name: key, Payload: encoded.JSON}
 	if i := slices.IndexFunc(r.published, func(p history.Event) bool { return p.Name == key }); i >= 0 {
 		r.published[i] = e // only the last value counts: replay publishes the older ones again

@@ -16,9 +16,8 @@ func Restart(events []history.Event, step string, n int, now time.Time) ([]histo
 	if err != nil {
 		return nil, err
 	}
-	start := *old.Start
-	start.Time, start.Due, start.Flags = now, time.Time{}, start.Flags|history.Restarted
-	start.N, start.Key = start.N+1, deriveKey(start.Key, "restart")
+	start := old.Start.NextRun(deriveKey(old.Start.Key, "restart"), now)
+	start.Flags |= history.Restarted
 	start.Package = old.Package()
 	next := []history.Event{start}
 	if step == "" {
@@ -49,11 +48,11 @@ func Restart(events []history.Event, step string, n int, now time.Time) ([]histo
 	if err != nil {
 		return nil, err
 	}
-	return next, kept.reusable(old)
+	return next, kept.checkReusable(old)
 }
 
-// reusable says why s, the beginning of the run old, cannot be built on.
-func (s *State) reusable(old *State) error {
+// checkReusable returns why a new run cannot go on from s, which is the part of the run old that a restart would keep.
+func (s *State) checkReusable(old *State) error {
 	if len(s.plans) > 0 {
 		return errors.New("a scope was rolling back at that point; restart from an earlier step")
 	}

@@ -13,8 +13,29 @@ import (
 // longestDelay keeps a policy with no cap from overflowing.
 const longestDelay = 100 * 365 * 24 * time.Hour
 
-// retryDelay returns the wait after failed attempt n. The jitter comes from the key, which is random, so that the
-// engine needs no source of chance.
+// retryOrFail decides whether a failed attempt, at a step or at its rollback, is retried, and when. It records the decision,
+// so that the next attempt keeps its time whichever worker makes it.
+func (m *Machine) retryOrFail(o *op, id AttemptID, result AttemptResult, flags history.Flags) {
+	policy, retried, failed := o.Policy, history.AttemptErrored, history.StepErrored
+	if id.Undo {
+		policy, retried, failed = o.UndoPolicy, history.RollbackAttemptErrored, history.RollbackStepErrored
+	}
+	failures := id.Number - o.triesOf(id.Undo).beforeRetry
+	outOfRetries := policy.Retries >= 0 && failures > policy.Retries
+	e := history.Event{Kind: retried, Op: o.Op, Attempt: id.Number, Err: result.Err, Flags: flags}
+	switch {
+	case result.Final, outOfRetries, !o.needsAttempt(id.Undo): // a step that was cancelled needs no further attempt
+		e.Kind = failed
+	case result.Exact:
+		e.Due = m.now.Add(max(0, result.RetryAfter))
+	default:
+		e.Due = m.now.Add(retryDelay(policy, failures, m.attempt(o, id.Undo).Key))
+	}
+	m.record(e)
+}
+
+// retryDelay returns how long to wait after the nth failure. The jitter is derived from the attempt's idempotency key, which
+// is random, so the engine needs no random numbers of its own.
 func retryDelay(p history.Policy, n int, key string) time.Duration {
 	d := float64(p.Delay)
 	switch p.Backoff {

@@ -7,7 +7,8 @@ import (
 	"github.com/sagagen/saga/internal/history"
 )
 
-// fail records that the workflow has failed, and lets go of its code. err is what the function returned, if it did.
+// fail records that the workflow has failed, which ends its code and leads to the rollback. err is what the function
+// returned, if it did. A cancellation or a timeout is added to it.
 func (m *Machine) fail(err error) {
 	var reason error
 	switch {
@@ -16,7 +17,7 @@ func (m *Machine) fail(err error) {
 	case m.state.cancelled:
 		reason = ErrCancelled
 	}
-	stored := history.Capture(err) // whose methods, unlike the user's, cannot panic
+	stored := history.Capture(err) // errors.Is below calls the error's methods, and the user's could panic
 	if stored == nil {
 		stored = history.Capture(reason)
 	} else if reason != nil && !errors.Is(stored, reason) {
@@ -25,18 +26,17 @@ func (m *Machine) fail(err error) {
 	m.record(history.Event{Kind: history.WorkflowFailing, Err: stored, Flags: history.ByCancel.If(m.state.cancelled && !m.state.timedOut)})
 }
 
-// driveRollbacks records at most a few events, and reports whether it recorded any.
+// driveRollbacks takes the next step in a rollback, or starts the rollback of an instance that has failed. It reports
+// whether there was anything to do. While the workflow has not failed, the rollbacks of its scopes run side by side.
 func (m *Machine) driveRollbacks() bool {
 	if m.state.failure == nil {
 		return slices.ContainsFunc(m.state.plans, m.drive)
 	}
 	// Scopes that were rolling back finish first, one after the other. Then the instance's own rollback takes the rest.
-	for _, p := range m.state.plans {
-		if !p.errored {
-			return m.drive(p)
-		}
+	if p := m.state.activePlan(); p != nil {
+		return m.drive(p)
 	}
-	if m.planned || m.state.halted() || m.state.awaitsTurn() {
+	if m.planned || m.state.rollbackHalted() || m.state.awaitsParent() {
 		return false
 	}
 	m.planned = true
@@ -47,11 +47,12 @@ func (m *Machine) driveRollbacks() bool {
 	return len(steps) > 0
 }
 
+// drive starts a plan's next handler, or else ends the plan if no handler is running. It reports whether it did either.
 func (m *Machine) drive(p *plan) bool {
-	if p.errored || !m.quiet(p) {
+	if p.errored || !m.attemptsHaveEnded(p) {
 		return false
 	}
-	if !m.state.halted() {
+	if !m.state.rollbackHalted() {
 		if o := p.next(m.state.began.Flags.Has(history.Parallel)); o != nil {
 			m.record(history.Event{Kind: history.RollbackStepStarted, Op: o.Op})
 			return true
@@ -60,35 +61,36 @@ func (m *Machine) drive(p *plan) bool {
 	if p.active > 0 {
 		return false
 	}
-	if !slices.ContainsFunc(p.steps, func(o *op) bool { return !o.undo.resolved() }) {
+	if !slices.ContainsFunc(p.steps, func(o *op) bool { return !o.undoIs(undoDone) && !o.undoIs(undoSkipped) }) {
 		m.record(history.Event{Kind: history.RollbackCompleted, Op: p.Op})
 		return true
 	}
-	first := m.state.failed[0]
-	if i := slices.IndexFunc(m.state.failed, func(o *op) bool { return o.undo.plan == p }); i >= 0 {
-		first = m.state.failed[i]
-	}
+	// The plan fails with its own first failure. If it has none, it was halted by that of another plan.
+	own := slices.IndexFunc(m.state.failedUndos, func(o *op) bool { return o.undo.plan == p })
+	first := m.state.failedUndos[max(own, 0)]
 	m.record(history.Event{Kind: history.RollbackErrored, Op: p.Op, Err: first.undo.tries.err})
-	if m.state.failure == nil {
+	if m.state.failure == nil { // a scope's rollback has failed, so the scope's error fails the workflow
 		m.fail(first.undo.plan.Err.AsError())
 	}
 	return true
 }
 
-// quiet reports whether no attempt is out that one of the plan's handlers could overtake.
-func (m *Machine) quiet(p *plan) bool {
+// attemptsHaveEnded reports whether a plan's handlers may start. An undo must not overtake its step, so no attempt at any of
+// the plan's steps may be running. The instance's own rollback waits for all other steps too.
+func (m *Machine) attemptsHaveEnded(p *plan) bool {
 	if !p.Flags.Has(history.Scoped) && m.state.openSteps > 0 {
 		return false
 	}
-	for ; p.quiet < len(p.steps); p.quiet++ {
-		if o := p.steps[p.quiet]; o.Kind == history.StepStarted && (o.open() || o.out()) {
+	for ; p.ended < len(p.steps); p.ended++ {
+		if o := p.steps[p.ended]; o.Kind == history.StepStarted && (o.open() || o.mayStillRun()) {
 			return false
 		}
 	}
 	return true
 }
 
-// retryRollback resumes the handlers that failed, and wakes those that wait to retry or wait for a child.
+// retryRollback runs the failed handlers again. Those that are waiting to retry are tried now, and children that have not
+// answered are asked again.
 func (m *Machine) retryRollback() {
 	if len(m.state.plans) > 0 {
 		m.record(history.Event{Kind: history.RollbackRetried})
@@ -96,9 +98,10 @@ func (m *Machine) retryRollback() {
 	}
 }
 
+// skipRollback gives up on one step's rollback, which has failed or is under way.
 func (m *Machine) skipRollback(msg *history.Event) {
 	o := m.state.op(msg.Op)
-	if o == nil || o.undo == nil || o.undo.phase != undoFailed && o.undo.phase != undoRunning {
+	if o == nil || !o.undoIs(undoFailed) && !o.undoIs(undoRunning) {
 		return
 	}
 	if m.attemptsOf(o, true).running {

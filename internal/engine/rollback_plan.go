@@ -15,9 +15,11 @@ type plan struct {
 	errored        bool
 	active         int // handlers that have started and not ended
 
-	// Cursors, so that a plan of n steps costs O(n log n). All before each are known to be dealt with.
-	quiet, finished, launched int
-	byEnd                     []*op // last ended first; only for the parallel order
+	// The cursors spare a search from the start at every event, so that a plan of n steps costs O(n log n).
+	ended    int   // steps[:ended] have no attempt running
+	finished int   // steps[:finished] are undone, skipped or failed
+	launched int   // byEnd[:launched] have had their rollbacks started
+	byEnd    []*op // the steps, last ended first; only for the parallel order
 }
 
 type undoPhase uint8
@@ -30,14 +32,22 @@ const (
 	undoSkipped
 )
 
-// undo is the one undo state that a step has.
+// undo is a step's part in a plan. A step is undone at most once, so it has at most one.
 type undo struct {
 	plan  *plan
 	phase undoPhase
 	tries tries
 }
 
-func (u *undo) resolved() bool { return u.phase == undoDone || u.phase == undoSkipped }
+// activePlan returns the oldest rollback that has neither completed nor failed, or nil.
+func (s *State) activePlan() *plan {
+	for _, p := range s.plans {
+		if !p.errored {
+			return p
+		}
+	}
+	return nil
+}
 
 func (s *State) startPlan(e *history.Event) error {
 	p := &plan{Event: e}
@@ -50,7 +60,7 @@ func (s *State) startPlan(e *history.Event) error {
 		p.steps = append(p.steps, o)
 	}
 	s.plans = append(s.plans, p)
-	s.undone = s.undone || s.failure != nil
+	s.rolledBack = s.rolledBack || s.failure != nil
 	return nil
 }
 
@@ -65,11 +75,11 @@ func (s *State) applyToPlan(e *history.Event) error {
 			o.committed = true
 		}
 	case history.RollbackRetried:
-		s.round++
-		for _, o := range s.failed {
-			o.undo.phase, o.undo.tries.forgiven = undoPending, o.undo.tries.failed
+		s.retryRound++
+		for _, o := range s.failedUndos {
+			o.undo.phase, o.undo.tries.beforeRetry = undoPending, o.undo.tries.failed
 		}
-		s.failed = nil
+		s.failedUndos = nil
 		for _, p := range s.plans {
 			for _, o := range p.steps {
 				o.undo.tries.due = e.Due
@@ -106,21 +116,22 @@ func (s *State) applyToUndo(e *history.Event) error {
 	u, next := o.undo, undoRunning
 	switch e.Kind {
 	case history.RollbackAttemptErrored:
-		u.tries.failed, u.tries.due, u.tries.err, s.undoTroubled = e.Attempt, e.Due, e.Err, o
+		u.tries.failed, u.tries.due, u.tries.err, s.lastErroredUndo = e.Attempt, e.Due, e.Err, o
 	case history.RollbackStepCompleted:
 		next = undoDone
 	case history.RollbackStepErrored:
 		next, u.tries.failed, u.tries.err = undoFailed, e.Attempt, e.Err
-		s.failed = append(s.failed, o)
+		s.failedUndos = append(s.failedUndos, o)
 	case history.RollbackStepSkipped:
 		next, u.tries.err = undoSkipped, e.Err
-		s.failed = slices.DeleteFunc(s.failed, func(f *op) bool { return f == o })
+		s.failedUndos = slices.DeleteFunc(s.failedUndos, func(f *op) bool { return f == o })
 		s.reopen()
 	}
 	if u.phase == undoRunning {
 		u.plan.active--
 	}
-	if u.phase = next; next == undoRunning {
+	u.phase = next
+	if next == undoRunning {
 		u.plan.active++
 	} else if next != undoFailed {
 		s.close(o) // a child that was undone before it reported a result
@@ -128,16 +139,16 @@ func (s *State) applyToUndo(e *history.Event) error {
 	return nil
 }
 
-// halted reports whether a failed handler keeps others from starting.
-func (s *State) halted() bool {
-	return len(s.failed) > 0 && !s.began.Flags.Has(history.KeepGoing)
+// rollbackHalted reports whether a failed handler keeps others from starting.
+func (s *State) rollbackHalted() bool {
+	return len(s.failedUndos) > 0 && !s.began.Flags.Has(history.KeepGoing)
 }
 
 // Obstacle returns the step whose rollback an operator can retry or skip: the first that failed, or else one that is
 // waiting to retry or cannot run, or else a child that has not answered. It returns 0 if there is none.
 func (s *State) Obstacle() (child int) {
-	if len(s.failed) > 0 {
-		return s.failed[0].Op
+	if len(s.failedUndos) > 0 {
+		return s.failedUndos[0].Op
 	}
 	for _, p := range s.plans {
 		for _, o := range p.steps {
@@ -156,29 +167,28 @@ func (s *State) Obstacle() (child int) {
 // latest returns the last started step that the plan has not finished with, or nil.
 func (p *plan) latest() *op {
 	for ; p.finished < len(p.steps); p.finished++ {
-		if o := p.steps[p.finished]; o.undo.phase == undoPending || o.undo.phase == undoRunning {
+		if o := p.steps[p.finished]; o.undoIs(undoPending) || o.undoIs(undoRunning) {
 			return o
 		}
 	}
 	return nil
 }
 
-// next returns a step whose rollback may start now, or nil.
+// next returns a step whose rollback may start now, or nil. It decides the order of a rollback: last started first, and one
+// at a time unless the order is parallel.
 func (p *plan) next(parallel bool) *op {
 	latest := p.latest()
 	switch {
-	case latest == nil:
+	case latest == nil, !parallel && p.active > 0:
 		return nil
 	case !parallel:
-		if p.active == 0 {
-			return latest
-		}
-		return nil
+		return latest
 	case p.byEnd == nil:
 		p.byEnd = slices.Clone(p.steps)
 		slices.SortStableFunc(p.byEnd, func(a, b *op) int { return cmp.Compare(p.endOf(b), p.endOf(a)) })
 	}
-	// A step waits for those that started after it had ended, and none of them started later than latest.
+	// A step waits for the unfinished ones that started after it had ended. latest is the last started of all that are
+	// unfinished, so a step that ended after latest had started has nothing to wait for.
 	for ; p.launched < len(p.byEnd) && p.endOf(p.byEnd[p.launched]) > latest.startPos; p.launched++ {
 		if o := p.byEnd[p.launched]; o.undo.phase == undoPending {
 			return o
@@ -187,7 +197,8 @@ func (p *plan) next(parallel bool) *op {
 	return nil
 }
 
-// endOf is the same for all steps that were open when the plan's last one started, however they have ended since.
+// endOf returns the position at which a step ended, for the parallel order. All steps that were still open when the plan's
+// last step started count as ending last, so the order does not depend on when they have ended since.
 func (p *plan) endOf(o *op) int {
 	if o.open() || o.endPos > p.steps[0].startPos {
 		return math.MaxInt

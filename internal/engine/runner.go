@@ -20,31 +20,32 @@ type runner struct {
 	start *history.Event
 	root  *cancelNode
 
-	begun     bool
+	begun     bool // it has been asked for an activation
 	semantics int
-	fed       []recorded // all inputs and commands so far, from which another runner can replay the code
-	position  int        // of the latest input
-	inputs    []input
-	recorded  []recorded
-	last      string    // names the latest input, to say where the code is
-	clock     time.Time // the machine's time, from which new deadlines count
-	now       time.Time // the time of the latest input
-	replay    atomic.Bool
+	inputs    []input     // those that the code has yet to be given
+	recorded  []recorded  // the commands in the history that the code has yet to make
+	fed       []recorded  // all inputs and commands so far, from which another runner can replay the code
+	position  int         // of the latest input in the history
+	last      string      // names the latest input, to say in an error where the code is
+	clock     time.Time   // the machine's time, from which new deadlines count
+	now       time.Time   // the time of the latest input
+	replay    atomic.Bool // the code is doing what it has done before, so its logger is silent
 
-	ops, steps, size int
-	calls            map[int]*call // those that have not ended
-	undoable         []*call       // those whose rollback is neither committed nor started
-	patches          map[string]bool
-	published        []history.Event
-	refusals         int
+	ops, steps, size int             // how many ops, how many steps and children, and how many bytes the code has come to
+	calls            map[int]*call   // those that have not ended, by op
+	undoable         []*call         // those whose rollback is neither committed nor started
+	patches          map[string]bool // what Patched has answered
+	published        []history.Event // the values that the machine has yet to collect
+	refusals         int             // in this activation
 	inSideEffect     bool
 	panics           panicWatch
 
-	returned *result // what the function returned
-	result   *result // the same, once its coroutines are done too
-	out      turn
+	returned *result    // what the function returned
+	result   *result    // the same, once its coroutines are done too
+	out      activation // the one under way
 }
 
+// input is an event that code can wait for, with its position in the history.
 type input struct {
 	*history.Event
 	pos    int
@@ -52,39 +53,43 @@ type input struct {
 	replay bool
 }
 
+// recorded is an event with its position in the history.
 type recorded struct {
 	*history.Event
 	pos int
 }
 
+// result is what the workflow's function returned: an output, an error, or a continuation.
 type result struct {
 	output payload.Value
 	err    error
 	next   *continuation
 }
 
-// turn is what code did with one input. If it ran into a fault, nothing else of the turn counts.
-type turn struct {
+// activation is what code did with one input. If it ran into a fault, nothing else that it did is recorded.
+type activation struct {
 	commands []*history.Event
 	cancels  []history.Event // to record for those ops that are still open
 	fault    *fault
 }
 
-func isCommand(k history.Kind) bool {
-	switch k {
+// isCommand reports whether an event records a call that workflow code made.
+func isCommand(e *history.Event) bool {
+	switch e.Kind {
 	case history.StepStarted, history.TimerStarted, history.WaitStarted, history.ChildStarted, history.SideEffect,
 		history.Patched, history.Committed, history.RollbackStarted:
 		return true
 	}
-	return false
+	return IsMark(e)
 }
 
-func isInput(k history.Kind) bool {
-	switch k {
+// isInput reports whether an event is one that workflow code can wait for.
+func isInput(e *history.Event) bool {
+	switch e.Kind {
 	case history.RunBegan, history.CancelRequested, history.WorkflowTimedOut, history.StepCompleted, history.StepErrored,
 		history.OpCancelled, history.TimerFired, history.TimerCancelled, history.WaitCompleted, history.WaitTimedOut,
 		history.WaitCancelled, history.ChildCreated, history.ChildCompleted, history.ChildErrored, history.RollbackCompleted:
-		return true
+		return !IsMark(e)
 	}
 	return false
 }
@@ -96,29 +101,29 @@ func newRunner(cfg Config, start *history.Event) *runner {
 	return r
 }
 
-// turn delivers the next input. It returns false if there is none.
-func (r *runner) turn(clock time.Time) (turn, bool) {
+// activate gives the code its next input, and runs its coroutines until all wait. It returns false if there is no input.
+func (r *runner) activate(clock time.Time) (activation, bool) {
 	r.begun = true
 	if len(r.inputs) == 0 {
-		return turn{}, false
+		return activation{}, false
 	}
 	in := r.inputs[0]
 	r.inputs = r.inputs[1:]
 	if r.result != nil {
-		return turn{}, true
+		return activation{}, true
 	}
 	r.clock, r.now, r.position, r.refusals = clock, in.Time, in.pos, 0
-	r.size += weight(in.Event)
+	r.size += sizeOf(in.Event)
 	r.replay.Store(in.replay)
 	r.deliver(in)
 	where := r.last
 	for r.out.fault == nil && r.result == nil {
 		if !r.runAll() {
-			// The code is still running, and the runner is now its own.
-			return turn{fault: &fault{runaway: true, err: fmt.Errorf("workflow code blocks or spins outside the engine, after %s: "+
+			// The code is still running, so nothing else may touch the runner from now on.
+			return activation{fault: &fault{runaway: true, err: fmt.Errorf("workflow code blocks or spins outside the engine, after %s: "+
 				"it may wait only for steps, futures, runtime.Sleep and events", where)}}, true
 		}
-		if r.out.fault == nil && !r.windDown() {
+		if r.out.fault == nil && !r.drain() {
 			break
 		}
 	}
@@ -126,14 +131,14 @@ func (r *runner) turn(clock time.Time) (turn, bool) {
 		r.checkNothingMissed()
 	}
 	out := r.out
-	r.out = turn{}
+	r.out = activation{}
 	return out, true
 }
 
 func (r *runner) deliver(in input) {
 	switch in.Kind {
 	case history.RunBegan:
-		r.semantics = in.N
+		r.semantics = in.Semantics()
 		r.runnable = append(r.runnable, r.spawn(nil, r.main))
 	case history.CancelRequested:
 		r.last = "its cancellation"
@@ -148,6 +153,7 @@ func (r *runner) deliver(in input) {
 	}
 }
 
+// main is the first coroutine, which calls the workflow's function.
 func (r *runner) main() {
 	GrowStack()
 	output, err := r.cfg.Workflow.Run(Context{r.root}, r.start.Value())
@@ -166,37 +172,43 @@ func (r *runner) main() {
 	}
 }
 
-// windDown decides, once the function has returned, whether its coroutines have more to do. Those in a step, and those
-// that have started one with a rollback, go on; the others only if one of those waits for a future. It reports whether
-// it made any runnable.
-func (r *runner) windDown() bool {
+// drain decides, once the function has returned, whether its coroutines have more to do. The run goes on while there is one
+// that must finish. The others are dormant, and run only if one that must finish waits for a future. When none must, the
+// function's result is final. drain reports whether it made any coroutine runnable.
+func (r *runner) drain() bool {
 	if r.returned == nil || r.result != nil {
 		return false
 	}
-	needed, joining := false, false
+	anyMustFinish := false
 	for co := range r.coroutines {
-		if co.undoable || co.call != nil && !co.call.idle() {
-			if needed, joining = true, co.call == nil; joining || len(r.dormant) == 0 {
-				break
-			}
+		if !co.mustFinish() {
+			continue
 		}
+		if len(r.dormant) == 0 {
+			return false
+		}
+		if co.call == nil { // it waits for other coroutines, and those may be dormant
+			r.runnable, r.dormant = r.dormant, nil
+			return true
+		}
+		anyMustFinish = true
 	}
-	if joining && len(r.dormant) > 0 {
-		r.runnable, r.dormant = r.dormant, nil
-		return true
-	}
-	if !needed {
+	if !anyMustFinish {
 		r.result = r.returned
 		for co := range r.coroutines {
 			if co.call != nil {
-				r.abandon(co.call, false)
+				r.stopWaiting(co.call, false)
 			}
 		}
 	}
 	return false
 }
 
-// checkNothingMissed finds recorded calls that the code should have made by now.
+// mustFinish reports whether a coroutine is in a step or a child, or has started something that has a rollback.
+func (co *coroutine) mustFinish() bool { return co.undoable || co.call != nil && !co.call.onlyWaits() }
+
+// checkNothingMissed faults the activation if the history has a command that the code should have made by now, which is any
+// that comes before the next input.
 func (r *runner) checkNothingMissed() {
 	due := func() bool {
 		return len(r.recorded) > 0 && (r.result != nil || len(r.inputs) == 0 || r.recorded[0].pos < r.inputs[0].pos)

@@ -10,8 +10,8 @@ import (
 // the code passes it an outer Context.
 type scope struct {
 	parent *scope
-	live   int // coroutines started inside that have not ended
-	joiner *coroutine
+	live   int        // coroutines started inside that have not ended
+	joiner *coroutine // the caller of Scope, while it waits for them
 }
 
 // within reports whether s is outer or inside it. Everything is inside the nil scope.
@@ -24,9 +24,11 @@ func (s *scope) within(outer *scope) bool {
 	return true
 }
 
-func (r *runner) leave(s *scope) {
+// leaveScope notes the end of a coroutine that was started inside s.
+func (r *runner) leaveScope(s *scope) {
 	for ; s != nil; s = s.parent {
-		if s.live--; s.live == 0 && s.joiner != nil {
+		s.live--
+		if s.live == 0 && s.joiner != nil {
 			r.wake(s.joiner)
 			s.joiner = nil
 		}
@@ -46,6 +48,7 @@ func Scope(ctx Context, f func(Context) error) error {
 		return f(Context{inner})
 	}()
 	ctx.enter()
+	// Continuing as new is not a failure. Before version 2 of the rules, it was not even if another error was joined to it.
 	next, isAlone := findContinuation(err)
 	if err == nil || isAlone || next != nil && r.semantics < 2 {
 		return err
@@ -61,28 +64,29 @@ func Scope(ctx Context, f func(Context) error) error {
 	steps := r.selectUndoable(func(c *call) bool { return c.scope.within(s) })
 	if len(steps) > 0 {
 		slices.Reverse(steps)
-		c := r.begin(&history.Event{Kind: history.RollbackStarted, Ops: steps, Err: history.Capture(err), Flags: history.Scoped}, nil)
-		r.forget(c.start.Ops)
+		c := r.startOp(&history.Event{Kind: history.RollbackStarted, Ops: steps, Err: history.Capture(err), Flags: history.Scoped}, nil)
+		r.dropUndoable(c.start.Ops)
 		r.block(nil, c)
 	}
 	return err
 }
 
-// Commit forgets the rollbacks of the steps that have ended and are the calling coroutine's, inside its scope.
+// Commit forgets the rollbacks of the steps that have ended, are inside the current scope, and were started by the calling
+// coroutine or by its finished descendants.
 func Commit(ctx Context) {
 	r := ctx.enter()
 	if ctx.node.cause() != nil {
 		return
 	}
 	co := r.current
-	steps := r.selectUndoable(func(c *call) bool { return c.ended && c.scope.within(co.scope) && c.co.passedTo(co) })
+	steps := r.selectUndoable(func(c *call) bool { return c.ended && c.scope.within(co.scope) && c.co.isInheritedBy(co) })
 	if len(steps) > 0 {
-		r.forget(r.command(&history.Event{Kind: history.Committed, Ops: steps}, nil).Ops)
+		r.dropUndoable(r.command(&history.Event{Kind: history.Committed, Ops: steps}, nil).Ops)
 	}
 }
 
-// passedTo reports whether co is heir, or descends from it through coroutines that have all finished.
-func (co *coroutine) passedTo(heir *coroutine) bool {
+// isInheritedBy reports whether co is heir, or descends from it through coroutines that have all finished.
+func (co *coroutine) isInheritedBy(heir *coroutine) bool {
 	for ; co != heir; co = co.parent {
 		if co == nil || !co.done {
 			return false
@@ -100,7 +104,8 @@ func (r *runner) selectUndoable(keep func(*call) bool) (ops []int) {
 	return ops
 }
 
-func (r *runner) forget(ops []int) {
+// dropUndoable forgets the calls that a Commit or a rollback has taken.
+func (r *runner) dropUndoable(ops []int) {
 	ops = slices.Sorted(slices.Values(ops))
 	r.undoable = slices.DeleteFunc(r.undoable, func(c *call) bool {
 		_, found := slices.BinarySearch(ops, c.start.Op)

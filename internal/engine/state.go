@@ -17,80 +17,93 @@ type State struct {
 	Stuck     *history.Event // the latest WorkflowStuck, until the run recovers
 	Published map[string]history.Payload
 
-	began    *history.Event
-	failure  *history.Event // WorkflowFailing
-	end      *history.Event // nil again if the instance is reopened
-	undoWish *history.Event // the latest UndoRequested
+	began       *history.Event // RunBegan
+	failure     *history.Event // WorkflowFailing
+	end         *history.Event // the event that ended the run; nil again if a rollback reopens the instance
+	undoRequest *history.Event // the latest UndoRequested
 
 	paused, cancelled, timedOut bool
-	stopped                     bool // the parent has cancelled it, and will say when to roll back
-	ownerLost                   bool // an owner was lost while the history could not be read, and its attempts are not recorded yet
-	deadline                    time.Time
-	stuckSince, backoffSince    time.Time
-	recoveredAt                 int  // the position of the latest recovery
-	queued                      bool // nothing has happened that needs admission
-	reservation                 time.Time
-	pausedAt                    int
+	pausedAt                    int       // the position of the latest pause
+	deadline                    time.Time // the workflow's timeout, moved on by the time that the run has spent stuck
+	stoppedByParent             bool      // the parent has cancelled the run, and will say when to roll back
 
-	pos, size int
-	ops       []*op // by number, from 1
-	counts    map[string]int
-	openSteps int
-	openKids  int // children whose result, or whose creation if they are detached, is still to come
+	stuckSince, backoffSince time.Time // since when the run has been stuck, and from when its retries back off
+	recoveredAt              int       // the position of the latest recovery
+	ownerLost                bool      // an owner was lost while the history could not be read, and its attempts are not recorded yet
 
-	plans  []*plan // those that have not completed
-	failed []*op   // steps whose rollback has run out of retries
-	// undone is set once a rollback has served the instance as a whole, not just a scope.
-	undone bool
-	round  int // how often the rollback was retried
+	queued      bool      // the run has not been past its workflow's limits
+	reservation time.Time // when the workflow's rate lets it in
 
-	compensation compensation
-	marked       bool // the run has marks, so undoing is its own code's business
-	// The steps of which an attempt, and an attempt at the rollback, have failed last.
-	troubled, undoTroubled *op
+	pos, size    int            // the position of the latest event, from 1, and the sum of sizeOf over all events
+	ops          []*op          // by number, from 1
+	counts       map[string]int // how many ops have each name
+	openSteps    int
+	openChildren int // children whose result, or whose creation if they are detached, is still to come
+
+	plans       []*plan // the rollbacks that have not completed
+	failedUndos []*op   // the steps whose rollback has failed, in the order in which they did
+	rolledBack  bool    // the instance as a whole has had a rollback, and not just a scope
+	retryRound  int     // how often the rollback has been retried
+	marks       marks
+
+	// The latest step to have had an error, and the latest whose rollback has had one and is to be retried.
+	lastErrored, lastErroredUndo *op
 
 	events []*history.Event // every EventReceived
-	unread map[string][]int // by name, as numbers into events, from 1
-	waits  map[string][]*op // open, by name
+	unread map[string][]int // the numbers of the events that no wait has taken, by name, oldest first
+	waits  map[string][]*op // the open waits, by the name of their event
 }
 
 // op is one step, timer, wait, child, side effect or rollback.
 type op struct {
-	*history.Event     // the one that started it
-	count          int // the nth of its name
+	*history.Event     // the event that started it
+	count          int // it is the nth op of its name
 	startPos       int
 	endPos         int // 0 while it is open
 
 	tries  tries
 	output payload.Value
 	err    *history.Error
+	cancel *history.Event // the OpCancelled or WorkflowFailing after which no code waits for it
 
-	cancel *history.Event // why nothing waits for it any more
-	// An attempt may be out that has timed out (strays) or whose worker was lost; strayAt is the latest such time.
-	strays    int
-	lost      bool
-	strayAt   time.Time
-	abandoned bool
+	// What is known of attempts that may have an effect although nothing awaits their results.
+	stillRunning int       // how many have timed out and not returned
+	lost         bool      // one may be running on a worker that was lost
+	graceFrom    time.Time // when the grace period of the latest began
+	abandoned    bool      // a grace period has ended with one still running
 
-	created   bool // a child exists
-	settled   bool // a failed child left nothing to undo
-	committed bool
-	undo      *undo // set once a plan has it
+	created       bool // the child exists
+	nothingToUndo bool // the child has failed, and left nothing to undo
+	committed     bool
+	undo          *undo // set once the op is in a plan
 }
 
 // tries counts the attempts at a step or at its rollback.
 type tries struct {
-	failed     int
-	forgiven   int // failures from before the operator's last retry
-	last       int // the latest attempt that the history mentions
-	due        time.Time
-	err        *history.Error
-	checkpoint *history.Event // the latest, or nil
+	failed      int            // how many have failed, which is the number of the latest that did
+	beforeRetry int            // how many had failed when an operator last retried the rollback; they do not count against the policy
+	last        int            // the number of the latest attempt that the history mentions
+	due         time.Time      // when the next may start
+	err         *history.Error // the latest error, or the reason for a skip
+	checkpoint  *history.Event // the latest, or nil
 }
 
 func (o *op) open() bool     { return o.endPos == 0 }
-func (o *op) out() bool      { return o.strays > 0 || o.lost }
 func (o *op) detached() bool { return o.Flags.Has(history.Detached) }
+
+// isAwaited reports whether the op is open and workflow code still wants its result.
+func (o *op) isAwaited() bool { return o.open() && o.cancel == nil }
+
+// mayStillRun reports whether an attempt that timed out, or whose worker was lost, may yet have an effect.
+func (o *op) mayStillRun() bool { return o.stillRunning > 0 || o.lost }
+
+// undoIs reports whether the op is in a plan, and in the given phase there.
+func (o *op) undoIs(phase undoPhase) bool { return o.undo != nil && o.undo.phase == phase }
+
+// mayBeUndone reports whether a rollback, now or later, could still have to undo the op.
+func (o *op) mayBeUndone() bool {
+	return undoable(o.Event) && !o.committed && !o.undoIs(undoDone) && !o.undoIs(undoSkipped)
+}
 
 // undoable reports whether a start event registers a rollback.
 func undoable(start *history.Event) bool {
@@ -104,23 +117,20 @@ func Fold(events []history.Event) (*State, error) {
 	}
 	s := &State{counts: map[string]int{}}
 	for i := range events {
-		if err := s.apply(&events[i]); err != nil {
+		if err := s.Apply(&events[i]); err != nil {
 			return nil, fmt.Errorf("the history is damaged: event %d (%s): %w", i+1, events[i].Kind, err)
 		}
 	}
-	if s.began != nil && s.began.N > Semantics {
-		return nil, fmt.Errorf("the run follows version %d of the engine's rules, and this program has version %d: upgrade saga", s.began.N, Semantics)
+	if s.began != nil && s.began.Semantics() > Semantics {
+		return nil, fmt.Errorf("the run follows version %d of the engine's rules, and this program has version %d: upgrade saga", s.began.Semantics(), Semantics)
 	}
 	return s, nil
 }
 
-// Apply adds the next event of the run. It keeps the pointer.
-func (s *State) Apply(e *history.Event) error { return s.apply(e) }
-
 // keyOf returns the key of the run that started an op. A restart carries ops over from earlier runs.
 func (s *State) keyOf(o *op) string { return cmp.Or(o.Key, s.Start.Key) }
 
-// op returns nil for a number that names none.
+// op returns the op with the given number, or nil if there is none.
 func (s *State) op(n int) *op {
 	if n < 1 || n > len(s.ops) {
 		return nil
@@ -136,8 +146,8 @@ func (s *State) Subject(op int) (start *history.Event, count int) {
 	return nil, 0
 }
 
-// Package returns the digest of the package whose run this is: the one that began it, or else the one that it was started
-// for. It is empty if neither is known.
+// Package returns the digest of the package that the run belongs to: the one whose code began it, or else the one that its
+// starter meant. It is empty if neither is known.
 func (s *State) Package() string {
 	if s.began != nil && s.began.Package != "" {
 		return s.began.Package
@@ -153,13 +163,16 @@ func (s *State) Failure() *history.Error {
 	return s.failure.Err
 }
 
+// isTerminated reports whether the instance was ended from outside, with no rollback.
+func (s *State) isTerminated() bool { return s.end != nil && s.end.Kind == history.WorkflowTerminated }
+
 // Ending returns how the instance ended, or nil if it has not.
 func (s *State) Ending() *history.Ending {
 	if s.end == nil || s.end.Kind == history.WorkflowContinued {
 		return nil
 	}
 	ending := &history.Ending{Kind: s.end.Kind, Output: s.end.Value(), Err: s.end.Err}
-	if s.end.Kind == history.WorkflowTerminated {
+	if s.isTerminated() {
 		ending.Err = s.Failure()
 	} else {
 		ending.Rollback = s.Report()
@@ -167,29 +180,30 @@ func (s *State) Ending() *history.Ending {
 	return ending
 }
 
-// Report returns how the instance's rollback has fared, or nil if it has had none.
+// Report returns which steps the instance's rollback has failed or skipped, or nil if the instance has had no rollback.
 func (s *State) Report() *history.RollbackReport {
-	if !s.undone && !s.compensation.ended {
+	if !s.rolledBack && !s.marks.hasCompensated {
 		return nil
 	}
-	report := &history.RollbackReport{Failures: slices.Clone(s.compensation.failures)}
-	for _, o := range s.failed {
+	report := &history.RollbackReport{Failures: slices.Clone(s.marks.failures)}
+	for _, o := range s.failedUndos {
 		report.Failures = append(report.Failures, history.UndoReport{Step: o.Name, Err: o.undo.tries.err})
 	}
 	for _, o := range slices.Backward(s.ops) {
-		if o.undo != nil && o.undo.phase == undoSkipped {
+		if o.undoIs(undoSkipped) {
 			report.Skipped = append(report.Skipped, history.UndoReport{Step: o.Name, Err: o.undo.tries.err})
 		}
 	}
 	return report
 }
 
-// Unresolved names the steps that may have had an effect of which the workflow knows nothing: they failed or were
-// given up, have a rollback, and were not undone.
+// Unresolved names the steps that may have had an effect of which the workflow knows nothing. They have a rollback and were
+// not undone, and they failed, were cancelled or never answered.
 func (s *State) Unresolved() (names []string) {
 	for _, o := range s.ops {
-		doubtful := o.err != nil && !o.settled || o.abandoned || o.open() && s.end != nil || o.cancel != nil && !o.settled
-		if doubtful && o.Kind != history.WaitStarted && undoable(o.Event) && (o.undo == nil || o.undo.phase != undoDone) {
+		didNotSucceed := (o.err != nil || o.cancel != nil) && !o.nothingToUndo
+		neverAnswered := o.abandoned || o.open() && s.end != nil
+		if (didNotSucceed || neverAnswered) && o.Kind != history.WaitStarted && undoable(o.Event) && !o.undoIs(undoDone) {
 			names = append(names, o.Name)
 		}
 	}
@@ -199,17 +213,17 @@ func (s *State) Unresolved() (names []string) {
 // Needs lists the handlers that the run may still call.
 func (s *State) Needs() (steps, rollbacks []string) {
 	for _, o := range s.ops {
-		if o.Kind == history.StepStarted && o.open() && o.cancel == nil {
+		if o.needsAttempt(false) {
 			steps = append(steps, o.Name)
 		}
-		if o.Undo != "" && !o.committed && (o.undo == nil || !o.undo.resolved()) {
+		if o.Undo != "" && o.mayBeUndone() {
 			rollbacks = append(rollbacks, o.Undo)
 		}
 	}
 	return steps, rollbacks
 }
 
-// eligible returns the steps that a failure would have to undo and that no rollback has yet, last started first.
+// eligible returns the ops that a failure would have to undo and that are in no plan yet, last started first.
 func (s *State) eligible() (ops []int) {
 	for _, o := range slices.Backward(s.ops) {
 		if undoable(o.Event) && !o.committed && o.undo == nil {
@@ -219,11 +233,13 @@ func (s *State) eligible() (ops []int) {
 	return ops
 }
 
-// parented reports whether a parent waits for this instance's result and may undo it.
-func (s *State) parented() bool { return s.Start.Link != "" && !s.Start.Flags.Has(history.Detached) }
+// isAttachedChild reports whether a parent waits for this instance's result and may undo it.
+func (s *State) isAttachedChild() bool {
+	return s.Start.Link != "" && !s.Start.Flags.Has(history.Detached)
+}
 
-// weight is what an event counts for against the limit on a run's size.
-func weight(e *history.Event) int {
+// sizeOf returns how many bytes an event counts for against the limit on a run's size.
+func sizeOf(e *history.Event) int {
 	n := 256 + len(e.Payload)
 	if e.Err != nil {
 		n += len(e.Err.Message)
@@ -231,13 +247,16 @@ func weight(e *history.Event) int {
 	return n
 }
 
+// received returns the run's nth EventReceived, counting from 1.
+func (s *State) received(n int) *history.Event { return s.events[n-1] }
+
 // UnreadEvents returns the events that a wait of this run may yet take, oldest first.
 func (s *State) UnreadEvents() (events []*history.Event) {
 	if s.end != nil || s.failure != nil {
 		return nil
 	}
-	for _, n := range s.unreadEvents() {
-		events = append(events, s.events[n-1])
+	for _, n := range s.unreadNumbers() {
+		events = append(events, s.received(n))
 	}
 	return events
 }

@@ -10,12 +10,12 @@ import (
 
 var errOutOfPlace = errors.New("it does not fit the events before it")
 
-func (s *State) apply(e *history.Event) error {
+// Apply adds the next event of the run to the state. It keeps the pointer.
+func (s *State) Apply(e *history.Event) error {
 	s.pos++
-	s.size += weight(e)
-	if e.Flags.Has(history.Marked) {
-		s.marked = true
-		s.compensation.apply(e)
+	s.size += sizeOf(e)
+	if IsMark(e) {
+		s.marks.apply(e)
 		return nil
 	}
 	switch e.Kind {
@@ -38,17 +38,11 @@ func (s *State) apply(e *history.Event) error {
 		return s.applyToOp(o, e)
 	case history.EventReceived:
 		s.events = append(s.events, e)
-		if s.unread == nil {
-			s.unread = map[string][]int{}
-		}
-		s.unread[e.Name] = append(s.unread[e.Name], len(s.events))
+		put(&s.unread, e.Name, append(s.unread[e.Name], len(s.events)))
 	case history.EventUnread:
-		return s.takeEvent(e.Name, e.N)
+		return s.takeEvent(e.Name, e.EventNumber())
 	case history.Published:
-		if s.Published == nil {
-			s.Published = map[string]history.Payload{}
-		}
-		s.Published[e.Name] = e.Payload
+		put(&s.Published, e.Name, e.Payload)
 	default:
 		return s.applyToRun(e)
 	}
@@ -61,7 +55,8 @@ func (s *State) applyToRun(e *history.Event) error {
 		if s.Start != nil {
 			return errOutOfPlace
 		}
-		s.Start, s.queued = e, e.N <= 1 || e.Flags.Has(history.Restarted)
+		// A run that continues another was admitted with it.
+		s.Start, s.queued = e, e.Run() <= 1 || e.Flags.Has(history.Restarted)
 	case history.WorkflowQueued:
 		s.queued, s.reservation = true, e.Due
 	case history.RunBegan:
@@ -77,7 +72,8 @@ func (s *State) applyToRun(e *history.Event) error {
 	case history.WorkflowStuck:
 		if s.Stuck == nil {
 			s.stuckSince = e.Time
-			// Some handlers learn only by running that they cannot. A recovery that led nowhere must not reset the backoff.
+			// Some faults show only when a handler runs, so a run can recover and be stuck again at once. That must not
+			// reset the backoff.
 			if s.recoveredAt != s.pos-1 || s.backoffSince.IsZero() {
 				s.backoffSince = e.Time
 			}
@@ -96,18 +92,19 @@ func (s *State) applyToRun(e *history.Event) error {
 	case history.WorkflowTimedOut:
 		s.timedOut = true
 	case history.CancelRequested:
-		s.cancelled, s.paused, s.stopped = true, false, e.Flags.Has(history.Deferred)
+		s.cancelled, s.paused, s.stoppedByParent = true, false, e.Flags.Has(history.Deferred)
 	case history.CodeAbandoned:
 		s.Stuck = nil
 	case history.UndoRequested:
-		s.undoWish, s.stopped = e, false
+		s.undoRequest, s.stoppedByParent = e, false
 	}
 	return nil
 }
 
+// fail applies WorkflowFailing. No code waits for anything after it, so timers and waits end, and open steps are cancelled.
 func (s *State) fail(e *history.Event) {
 	s.failure, s.end = e, nil
-	s.undone = s.undone || len(s.plans) > 0
+	s.rolledBack = s.rolledBack || len(s.plans) > 0
 	for _, o := range s.ops {
 		switch {
 		case !o.open():
@@ -133,12 +130,9 @@ func (s *State) startOp(e *history.Event) error {
 	case history.StepStarted:
 		s.openSteps++
 	case history.ChildStarted:
-		s.openKids++
+		s.openChildren++
 	case history.WaitStarted:
-		if s.waits == nil {
-			s.waits = map[string][]*op{}
-		}
-		s.waits[e.Name] = append(s.waits[e.Name], o)
+		put(&s.waits, e.Name, append(s.waits[e.Name], o))
 	case history.SideEffect:
 		s.close(o)
 	case history.RollbackStarted:
@@ -148,6 +142,7 @@ func (s *State) startOp(e *history.Event) error {
 	return nil
 }
 
+// close notes that an op has ended, unless it had already.
 func (s *State) close(o *op) {
 	if !o.open() {
 		return
@@ -157,7 +152,7 @@ func (s *State) close(o *op) {
 	case history.StepStarted:
 		s.openSteps--
 	case history.ChildStarted:
-		s.openKids--
+		s.openChildren--
 	case history.WaitStarted:
 		s.waits[o.Name] = slices.DeleteFunc(s.waits[o.Name], func(w *op) bool { return w == o })
 	}
@@ -166,33 +161,36 @@ func (s *State) close(o *op) {
 func (s *State) applyToOp(o *op, e *history.Event) error {
 	o.tries.last = max(o.tries.last, e.Attempt)
 	if e.Flags.Has(history.StillRunning) {
-		if o.strays++; o.cancel == nil {
-			o.strayAt = e.Time
-		} else if o.strayAt.Before(o.cancel.Time) {
-			o.strayAt = o.cancel.Time
+		o.stillRunning++
+		// The grace period of a step that was cancelled has been running since then.
+		if o.cancel == nil {
+			o.graceFrom = e.Time
+		} else if o.graceFrom.Before(o.cancel.Time) {
+			o.graceFrom = o.cancel.Time
 		}
 	}
 	if e.Err != nil && o.cancel == nil {
-		s.troubled = o
+		s.lastErrored = o
 	}
 	switch e.Kind {
 	case history.AttemptErrored:
 		o.tries.failed, o.tries.due, o.tries.err = e.Attempt, e.Due, e.Err
 	case history.StepCompleted, history.ChildCompleted:
-		// The far side has now seen the key, so an attempt on a lost worker can only be a repeat.
+		// The service that was called has now seen the key, so an attempt on a lost worker can only be a repeat.
 		o.output, o.lost, o.created = e.Value(), false, true
 		s.close(o)
 	case history.StepErrored, history.ChildErrored:
-		o.err, o.settled = e.Err, e.Flags.Has(history.Settled)
+		o.err, o.nothingToUndo = e.Err, e.Flags.Has(history.NothingToUndo)
 		s.close(o)
 	case history.AttemptLost:
-		o.lost, o.strays, o.strayAt, s.ownerLost = true, 0, e.Time, false
+		o.lost, o.stillRunning, o.graceFrom, s.ownerLost = true, 0, e.Time, false
 	case history.AttemptReturned:
-		if o.strays = max(0, o.strays-1); o.output.JSON == nil {
+		o.stillRunning = max(0, o.stillRunning-1)
+		if o.output.JSON == nil {
 			o.output = e.Value()
 		}
 	case history.AttemptAbandoned:
-		o.lost, o.strays, o.abandoned = false, 0, true
+		o.lost, o.stillRunning, o.abandoned = false, 0, true
 	case history.OpCancelled:
 		o.cancel = e
 	case history.Checkpointed:
@@ -202,14 +200,15 @@ func (s *State) applyToOp(o *op, e *history.Event) error {
 			o.undo.tries.checkpoint = e
 		}
 	case history.ChildCreated:
-		if o.created = true; o.detached() {
+		o.created = true
+		if o.detached() {
 			s.close(o)
 		}
 	case history.WaitCompleted:
-		if err := s.takeEvent(o.Name, e.N); err != nil {
+		if err := s.takeEvent(o.Name, e.EventNumber()); err != nil {
 			return err
 		}
-		o.output = s.events[e.N-1].Value()
+		o.output = s.received(e.EventNumber()).Value()
 		s.close(o)
 	default:
 		s.close(o)
@@ -223,17 +222,26 @@ func (s *State) takeEvent(name string, n int) error {
 	if len(queue) == 0 || queue[0] != n {
 		return errOutOfPlace
 	}
-	if s.unread[name] = queue[1:]; len(queue) == 1 {
+	s.unread[name] = queue[1:]
+	if len(queue) == 1 {
 		delete(s.unread, name)
 	}
 	return nil
 }
 
-// unreadEvents returns the numbers of all unread events, oldest first.
-func (s *State) unreadEvents() (numbers []int) {
+// unreadNumbers returns the numbers of all unread events, oldest first.
+func (s *State) unreadNumbers() (numbers []int) {
 	for _, queue := range s.unread {
 		numbers = append(numbers, queue...)
 	}
 	slices.Sort(numbers)
 	return numbers
+}
+
+// put sets a key of a map, and makes the map first if it is nil. Most runs never use most of their maps.
+func put[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
 }

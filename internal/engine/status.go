@@ -19,7 +19,7 @@ const (
 	Waiting
 )
 
-// Status is how a run stands, and what it is waiting for.
+// Status says what a run is doing, and what it is waiting for.
 type Status struct {
 	Phase Phase
 	// Ending is nil unless the instance has ended.
@@ -29,8 +29,8 @@ type Status struct {
 
 	// Ready says that Launch has an attempt to start, and Owes that there are deliveries to make.
 	Ready, Owes bool
-	// Busy says that attempts are running whose results are worth staying for. If they have all been given up, BusyUntil is
-	// when that stops being so.
+	// Busy says that attempts are running whose results are worth staying for. If all of them have timed out or been
+	// abandoned, BusyUntil is when they are no longer worth it.
 	Busy      bool
 	BusyUntil time.Time
 	// Listening says that the run waits for an event or a child, which could come at any moment.
@@ -41,7 +41,7 @@ type Status struct {
 	AdmissionFrom   time.Time
 }
 
-// Status returns how the run stands now.
+// Status returns what the run is doing now.
 func (m *Machine) Status() Status {
 	s := Status{
 		Ending: m.state.Ending(), Ready: m.hasReadyAttempt(), Owes: len(m.actions.Deliveries) > 0, Listening: m.isListening(),
@@ -52,8 +52,8 @@ func (m *Machine) Status() Status {
 	case m.state.end != nil:
 	case m.inFlight > 0:
 		s.Busy = true
-	case m.strayCount > 0 && m.strayUntil.After(m.now):
-		s.Busy, s.BusyUntil = true, m.strayUntil
+	case m.stillRunning > 0 && m.stillRunningUntil.After(m.now):
+		s.Busy, s.BusyUntil = true, m.stillRunningUntil
 	}
 	return s
 }
@@ -66,7 +66,7 @@ func (m *Machine) phase(isReady bool) Phase {
 		return Stuck
 	case m.awaitsAdmission():
 		return Queued
-	case s.failure != nil || len(s.plans) > 0 || s.compensation.open:
+	case s.failure != nil || len(s.plans) > 0 || s.marks.isCompensating:
 		return RollingBack
 	case s.began == nil:
 		return Queued
@@ -78,7 +78,7 @@ func (m *Machine) phase(isReady bool) Phase {
 
 func (m *Machine) isListening() bool {
 	s := m.state
-	if m.held() {
+	if m.onHold() {
 		return false
 	}
 	for _, waits := range s.waits {
@@ -87,7 +87,7 @@ func (m *Machine) isListening() bool {
 		}
 	}
 	// A rollback that has nothing on the agenda is waiting for a child to undo itself.
-	return s.end == nil && (s.openKids > 0 || len(s.plans) > 0 && m.nextDue().IsZero())
+	return s.end == nil && (s.openChildren > 0 || len(s.plans) > 0 && m.nextDue().IsZero())
 }
 
 func (m *Machine) wake() time.Time {

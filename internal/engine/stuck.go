@@ -11,15 +11,16 @@ import (
 // fault is why a run cannot go on with the code that this worker has. Other code may do better, so it is never the
 // workflow's failure.
 type fault struct {
-	err      error
-	op       int  // the step whose handler cannot run, if that is the trouble
-	spinning bool // code keeps making calls that are refused
-	runaway  bool // code is still running
-	unread   bool // a message cannot be read, which is no fault of the code
-	recorded bool
+	err       error
+	op        int  // the step whose handler cannot run, if that is the trouble
+	spinning  bool // code keeps making calls that are refused
+	runaway   bool // code is still running
+	inMessage bool // a message cannot be read, which is no fault of the code
+	recorded  bool // handleFault has seen to it that the history says so
 }
 
-func handlerFault(op int, err error) *fault { return &fault{err: err, op: op} }
+// isAboutHandler reports whether the workflow's function is sound, and only a step's or a rollback's handler cannot run.
+func (f *fault) isAboutHandler() bool { return f.op != 0 }
 
 // Stick makes the run stuck for a reason that its caller found.
 func (m *Machine) Stick(err error) {
@@ -32,7 +33,7 @@ func (m *Machine) Stick(err error) {
 // run cannot end before it has read all its messages.
 func (m *Machine) StickOnMessage(err error) {
 	if m.state.end == nil {
-		m.fault = &fault{err: err, unread: true}
+		m.fault = &fault{err: err, inMessage: true}
 	}
 }
 
@@ -52,7 +53,8 @@ func StickUnusable(readable []history.Event, cause error, ownerLost bool, now ti
 	return events, stuckRetry(since, now)
 }
 
-// stuckRetry returns when to try again a run that has been stuck since the given time.
+// stuckRetry returns when to try again a run that has been stuck since the given time. The wait is half as long as it has
+// been stuck, within bounds.
 func stuckRetry(since, now time.Time) time.Time {
 	return now.Add(min(max(now.Sub(since)/2, time.Second), 5*time.Minute))
 }
@@ -62,15 +64,16 @@ func (m *Machine) handleFault() bool {
 	f := m.fault
 	switch {
 	case f == nil:
-		return m.verify()
-	// Code that does its own undoing is kept while only a handler is lacking, or its compensation would be lost.
-	case m.state.failure == nil && !f.unread && (m.state.cancelled || m.state.timedOut && f.spinning) && (!m.state.marked || f.op == 0):
+		return m.checkRecovery()
+	case m.abandonsCode(f):
 		m.record(history.Event{Kind: history.CodeAbandoned, Err: history.Capture(f.err)})
 		m.fault, m.verified = nil, true
 		m.fail(nil)
 	case !f.recorded:
 		f.recorded = true
-		if err := history.Capture(f.err); m.state.Stuck == nil || m.state.Stuck.Op != f.op || m.state.Stuck.Err == nil || m.state.Stuck.Err.Message != err.Message {
+		err, old := history.Capture(f.err), m.state.Stuck
+		isRepeat := old != nil && old.Op == f.op && old.Err != nil && old.Err.Message == err.Message
+		if !isRepeat {
 			m.record(history.Event{Kind: history.WorkflowStuck, Op: f.op, Err: err})
 		}
 	default:
@@ -79,19 +82,28 @@ func (m *Machine) handleFault() bool {
 	return true
 }
 
-// verify checks, once its code has replayed, that a stuck run's handlers can run too. It reports whether it had to.
-func (m *Machine) verify() bool {
+// abandonsCode reports whether the run should roll back without its code, and not stay stuck on the fault. That is how a
+// cancellation ends a stuck run. A timeout does the same only to code that spins, which the timeout may have caused by
+// having every call refused.
+func (m *Machine) abandonsCode(f *fault) bool {
+	s := m.state
+	if s.failure != nil || f.inMessage || s.marks.mustKeepCode(f) {
+		return false
+	}
+	return s.cancelled || s.timedOut && f.spinning
+}
+
+// checkRecovery is called when the code has replayed without a fault. If the run was stuck, it checks that the handlers
+// which are needed can run too, and records the recovery. It reports whether there was anything to check.
+func (m *Machine) checkRecovery() bool {
 	if m.verified || m.state.paused || m.awaitsAdmission() {
 		return false
 	}
 	m.verified = true
 	for _, o := range m.state.ops {
-		for _, undo := range [...]bool{false, true} {
-			if !o.wanted(undo) {
-				continue
-			}
+		if undo, isNeeded := o.nextAttempt(); isNeeded {
 			if err := m.cfg.Workflow.Probe(m.attempt(o, undo)); err != nil {
-				m.fault = handlerFault(o.Op, err)
+				m.fault = &fault{err: err, op: o.Op}
 				return true
 			}
 		}
@@ -104,12 +116,13 @@ func (m *Machine) verify() bool {
 
 // forgetHandlerFault has the handlers checked again, after an operator has changed which are needed.
 func (m *Machine) forgetHandlerFault() {
-	if m.fault != nil && m.fault.op != 0 {
+	if m.fault != nil && m.fault.isAboutHandler() {
 		m.fault, m.verified = nil, false
 	}
 }
 
-func (m *Machine) uncommitted() *fault {
+// uncommittedFault is the fault of a run that continues as new while it has steps that could still be undone.
+func (m *Machine) uncommittedFault() *fault {
 	var names []string
 	for _, n := range m.state.eligible() {
 		if len(names) == 5 {

@@ -15,25 +15,24 @@ type Trouble struct {
 	StepErr *history.Error
 }
 
-// Trouble takes constant time, since every write asks.
+// Trouble returns what is wrong with the run. It takes constant time, because the summary in every write includes it.
 func (s *State) Trouble() (t Trouble) {
-	if t.Err = s.Failure(); s.Stuck != nil {
-		t.Err = s.Stuck.Err
-	}
-	o, undoing := s.troubled, s.undoTroubled
+	t.Err = s.Failure()
+	o, undoing := s.lastErrored, s.lastErroredUndo
 	switch {
 	case s.Stuck != nil:
+		t.Err = s.Stuck.Err
 		if o := s.op(s.Stuck.Op); o != nil {
 			t.Step = o.Name
 		}
-	case len(s.failed) > 0:
-		t.Step, t.StepErr = s.failed[0].Name, s.failed[0].undo.tries.err
-	case len(s.compensation.failures) > 0:
-		t.Step, t.StepErr = s.compensation.failures[0].Step, s.compensation.failures[0].Err
-	case undoing != nil && undoing.undo.phase == undoRunning:
+	case len(s.failedUndos) > 0:
+		t.Step, t.StepErr = s.failedUndos[0].Name, s.failedUndos[0].undo.tries.err
+	case len(s.marks.failures) > 0:
+		t.Step, t.StepErr = s.marks.failures[0].Step, s.marks.failures[0].Err
+	case undoing != nil && undoing.undoIs(undoRunning):
 		t.Step, t.StepErr = undoing.Name, undoing.undo.tries.err
 	case o == nil:
-	case o.open() && o.cancel == nil && s.end == nil:
+	case o.isAwaited() && s.end == nil:
 		t.Step, t.StepErr = o.Name, o.tries.err
 	case t.Err != nil && o.err != nil && errors.Is(t.Err, o.err):
 		t.Step = o.Name
@@ -41,8 +40,8 @@ func (s *State) Trouble() (t Trouble) {
 	return t
 }
 
-// MayUndo reports whether a rollback of this run, or the rest of one, would reach the child that has this start.
+// MayUndo reports whether a rollback of this run could still reach a child, given the child's WorkflowStarted.
 func (s *State) MayUndo(child *history.Event) bool {
 	o := s.op(child.Op)
-	return o != nil && s.keyOf(o) == child.Link && undoable(o.Event) && !o.committed && (o.undo == nil || !o.undo.resolved())
+	return o != nil && s.keyOf(o) == child.Link && o.mayBeUndone()
 }

@@ -16,28 +16,25 @@ func Verify(cfg Config, events []history.Event) error {
 	}
 	// The function never sees what follows its failure.
 	seen := events
-	if i := slices.IndexFunc(events, func(e history.Event) bool { return e.Kind == history.WorkflowFailing }); i >= 0 {
+	if i := indexOfKind(events, history.WorkflowFailing); i >= 0 {
 		seen = events[:i]
 	}
 	m := &Machine{state: state, cfg: cfg}
 	m.loadCode(seen)
 	defer m.Close()
-	completed := slices.ContainsFunc(seen, func(e history.Event) bool {
-		return e.Kind == history.WorkflowCompleted || e.Kind == history.WorkflowContinued
-	})
-	abandoned := slices.ContainsFunc(seen, func(e history.Event) bool { return e.Kind == history.CodeAbandoned })
-	// Code may go past the end of a history only if it had not caught up with it.
-	closed := completed || state.failure != nil && !abandoned
+	completed := indexOfKind(seen, history.WorkflowCompleted, history.WorkflowContinued) >= 0
+	// If the function ran to its end, the history has all its calls, and the code must make no others.
+	hasAllCalls := completed || state.failure != nil && indexOfKind(seen, history.CodeAbandoned) < 0
 	for {
-		t, ran := m.takeTurn(events[len(events)-1].Time)
+		did, ran := m.activateCode(events[len(events)-1].Time)
 		if !ran {
 			break
 		}
-		if t.fault != nil {
-			return t.fault.err
+		if did.fault != nil {
+			return did.fault.err
 		}
-		if i := slices.IndexFunc(t.commands, func(e *history.Event) bool { return e.Kind != history.Patched }); closed && i >= 0 {
-			return errors.New("the code no longer matches the history, which ends where the code has " + describe(t.commands[i]))
+		if i := slices.IndexFunc(did.commands, func(e *history.Event) bool { return e.Kind != history.Patched }); hasAllCalls && i >= 0 {
+			return errors.New("the code no longer matches the history, which ends where the code has " + describe(did.commands[i]))
 		}
 	}
 	if result := m.code.result; completed && (result == nil || result.err != nil) {
@@ -47,11 +44,11 @@ func Verify(cfg Config, events []history.Event) error {
 		err = errors.Join(err, cfg.Workflow.Events.CheckListed(e), cfg.Workflow.Events.CheckReadable(e))
 	}
 	for _, o := range state.ops {
-		if o.wanted(false) {
+		if o.needsAttempt(false) {
 			err = errors.Join(err, cfg.Workflow.Probe(m.attempt(o, false)))
 		}
 		// A parent can still undo a child that has completed.
-		if o.Undo != "" && !o.committed && (!completed || state.parented()) && (o.undo == nil || !o.undo.resolved()) {
+		if o.Undo != "" && o.mayBeUndone() && (!completed || state.isAttachedChild()) {
 			pending := *o
 			if pending.undo == nil {
 				pending.undo = &undo{plan: &plan{Event: &history.Event{}}}
@@ -60,4 +57,8 @@ func Verify(cfg Config, events []history.Event) error {
 		}
 	}
 	return err
+}
+
+func indexOfKind(events []history.Event, kinds ...history.Kind) int {
+	return slices.IndexFunc(events, func(e history.Event) bool { return slices.Contains(kinds, e.Kind) })
 }

@@ -216,17 +216,18 @@ func DecodeRun(appends [][]byte, first int64, codecs []Codec) (events []Event, e
 			err = fmt.Errorf("history row %d cannot be used: %w", first+int64(i), failure)
 		}
 		if i == 0 { // the append that starts a run also ends the one before
-			events = events[max(0, lastStart(events)):]
+			events = lastRun(events)
 		}
 	}
 	return events, err
 }
 
-func lastStart(events []Event) int {
-	for i := len(events) - 1; i >= 0; i-- {
+// lastRun drops the events before the last WorkflowStarted.
+func lastRun(events []Event) []Event {
+	for i := range slices.Backward(events) {
 		if events[i].Kind == WorkflowStarted {
-			return i
+			return events[i:]
 		}
 	}
-	return -1
+	return events
 }

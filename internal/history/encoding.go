@@ -124,10 +124,7 @@ type writer []byte
 func (w *writer) uint(n int)  { *w = binary.AppendUvarint(*w, uint64(n)) }
 func (w *writer) int(n int64) { *w = binary.AppendVarint(*w, n) }
 
-func (w *writer) string(s string) {
-	w.uint(len(s))
-	*w = append(*w, s...)
-}
+func (w *writer) string(s string) { w.bytes([]byte(s)) }
 
 func (w *writer) bytes(b []byte) {
 	w.uint(len(b))

@@ -148,12 +148,7 @@ func (c *capture) fields(e *Error, v reflect.Value, causes []error) {
 }
 
 func indexOf(causes []error, v reflect.Value) int {
-	for i, cause := range causes {
-		if v.Comparable() && v.Equal(reflect.ValueOf(cause)) {
-			return i
-		}
-	}
-	return -1
+	return slices.IndexFunc(causes, func(cause error) bool { return v.Comparable() && v.Equal(reflect.ValueOf(cause)) })
 }
 
 // value returns no JSON for what cannot be encoded or does not fit.
@@ -204,6 +199,7 @@ func (e *Error) parts() int {
 	return min(len(e.Value), 1) + len(e.Fields) + len(e.Hidden) + len(e.Held) + len(e.Causes)
 }
 
+// shortValues returns those of the values that are within the pass's limit.
 func (c *capture) shortValues(all map[string]json.RawMessage) (short map[string]json.RawMessage) {
 	for name, data := range all {
 		if len(data) <= c.text {

@@ -94,8 +94,8 @@ const (
 	Retired
 	// Typed, on an EventReceived that was sent before events had an Acceptance: the sender's value had the event's Go type.
 	Typed
-	// Settled, on ChildErrored: the child left nothing to undo.
-	Settled
+	// NothingToUndo, on ChildErrored: the child left nothing to undo.
+	NothingToUndo
 	// ByCancel, on WorkflowFailing: the instance ends cancelled, not errored.
 	ByCancel
 	// Deferred, on CancelRequested: the child stops now, but rolls back only when its parent sends UndoRequested.

@@ -86,7 +86,7 @@ const (
 	ChildStarted   Kind = 80 // Op, Name, Package, Instance, Payload, Metadata, Key (as in StepStarted), +Detached
 	ChildCreated   Kind = 81 // Op
 	ChildCompleted Kind = 82 // Op, Payload
-	ChildErrored   Kind = 83 // Op, Err, +Settled
+	ChildErrored   Kind = 83 // Op, Err, +NothingToUndo
 	UndoRequested  Kind = 84 // RetryRound(), Err (the cause); it is recorded in the child, without Op and Link
 	ChildUndone    Kind = 85 // Op, RetryRound(), Err (if the rollback failed); it is only ever a message
 )

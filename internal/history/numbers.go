@@ -3,8 +3,7 @@ package history
 import "time"
 
 // Seven kinds of event keep a number in Event.N, each with a meaning of its own. This file is the only place that knows
-// which: other packages build those kinds with its constructors, and read the number with its accessors. An accessor
-// returns the zero value for an event of another kind, so one meaning cannot be mistaken for another.
+// which: other packages build those kinds with its constructors, and read the number with its accessors.
 
 // NewWorkflowStarted returns the start of an instance's first run. The caller adds the time, the key and the input.
 func NewWorkflowStarted(workflow string) Event {
@@ -19,7 +18,7 @@ func (e *Event) NextRun(key string, now time.Time) Event {
 }
 
 // Run returns, for a WorkflowStarted, which of its instance's runs it starts, counting from 1.
-func (e *Event) Run() int { return e.numberIf(e.Kind == WorkflowStarted) }
+func (e *Event) Run() int { return e.N }
 
 // NewRunBegan returns the event that fixes the rules of a run: the engine's version, and the flags Parallel and KeepGoing.
 func NewRunBegan(semantics int, flags Flags) Event {
@@ -27,7 +26,7 @@ func NewRunBegan(semantics int, flags Flags) Event {
 }
 
 // Semantics returns, for a RunBegan, the version of the engine's rules that the run follows.
-func (e *Event) Semantics() int { return e.numberIf(e.Kind == RunBegan) }
+func (e *Event) Semantics() int { return e.N }
 
 // NewWaitCompleted returns the event by which a wait takes the EventReceived that has the given number.
 func NewWaitCompleted(op, number int) Event { return Event{Kind: WaitCompleted, Op: op, N: number} }
@@ -38,9 +37,7 @@ func NewEventUnread(name string, number int, now time.Time) Event {
 }
 
 // EventNumber returns, for a WaitCompleted or an EventUnread, which of the run's EventReceived it means, counting from 1.
-func (e *Event) EventNumber() int {
-	return e.numberIf(e.Kind == WaitCompleted || e.Kind == EventUnread)
-}
+func (e *Event) EventNumber() int { return e.N }
 
 // NewOpCancelled returns the event which says that workflow code no longer waits for a step or a child.
 func NewOpCancelled(op int, byCode bool) Event {
@@ -52,7 +49,7 @@ func NewOpCancelled(op int, byCode bool) Event {
 
 // CancelledByCode reports, for an OpCancelled, whether workflow code cancelled the op and went on. Otherwise the op was
 // cancelled because its workflow or its scope is ending, and a rollback may be about to reach it.
-func (e *Event) CancelledByCode() bool { return e.numberIf(e.Kind == OpCancelled) == 1 }
+func (e *Event) CancelledByCode() bool { return e.N == 1 }
 
 // NewUndoRequested returns a parent's request that its child roll back. cause is why the parent does.
 func NewUndoRequested(round int, cause *Error) Event {
@@ -64,11 +61,4 @@ func NewChildUndone(round int, err *Error) Event { return Event{Kind: ChildUndon
 
 // RetryRound returns, for an UndoRequested or a ChildUndone, how often the parent's rollback had been retried when the
 // parent made the request.
-func (e *Event) RetryRound() int { return e.numberIf(e.Kind == UndoRequested || e.Kind == ChildUndone) }
-
-func (e *Event) numberIf(hasIt bool) int {
-	if !hasIt {
-		return 0
-	}
-	return e.N
-}
+func (e *Event) RetryRound() int { return e.N }

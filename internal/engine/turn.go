@@ -1,0 +1,222 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/sagagen/saga/internal/history"
+)
+
+// Output is the machine's answer to a turn: what to write, and the run's status once that is written.
+type Output struct {
+	// Events are all that have been recorded since the last call of Stored.
+	Events []*history.Event
+	// Consumed is how many events that were sent from outside are no longer unread.
+	Consumed int
+	// Progress says that the run has moved on, and has not only changed hands.
+	Progress bool
+	// Closing is nil unless the run can end. Its events follow the others in the same write.
+	Closing *Closing
+
+	Status Status
+}
+
+// Actions are what the caller must do outside the history. They come only from Stored, since nothing may act on a decision
+// that is not durable.
+type Actions struct {
+	// Interrupts are the attempts whose contexts must be cancelled.
+	Interrupts []AttemptID
+	// Deliveries are owed to other instances, at most one to each child. They stay owed until Delivered.
+	Deliveries []Delivery
+}
+
+// Advance does all that is due at the time now.
+func (m *Machine) Advance(now time.Time) Output {
+	m.now = now
+	m.settle(now)
+	m.pending.Closing, m.pending.Status = m.closing(), m.Status()
+	return m.pending
+}
+
+// Stored reports that the latest Output is durable.
+func (m *Machine) Stored() Actions {
+	if c := m.pending.Closing; c != nil {
+		for i := range c.Events {
+			m.recordInPlace(&c.Events[i])
+		}
+		m.Close()
+		m.reportEnd()
+	}
+	actions := m.actions
+	m.pending, m.actions.Interrupts = Output{}, nil
+	return actions
+}
+
+// settle works until nothing is left to do, taking from the agenda what is due by the given time.
+//
+// The cases are in order of priority. Each call does one piece of work if it has any, and reports whether it did, and
+// then the search starts again from the top. So code has always seen every input before the next timer fires.
+func (m *Machine) settle(until time.Time) {
+	for m.state.end == nil {
+		switch {
+		case len(m.reviews) > 0:
+			m.reviewNext()
+		case m.runCode():
+		case m.handleFault():
+		case m.onHold():
+			return
+		case m.driveRollbacks():
+		case m.fireNext(until):
+		default:
+			return
+		}
+	}
+	m.reportEnd()
+}
+
+// onHold reports whether the run may only record the results of what is already under way.
+func (m *Machine) onHold() bool { return m.state.paused || m.fault != nil || m.awaitsAdmission() }
+
+// runCode gives workflow code its next input, and records the commands that come of it. It reports whether it did anything.
+func (m *Machine) runCode() bool {
+	if m.code == nil || m.onHold() {
+		return false
+	}
+	if m.state.began == nil {
+		return m.beginRun()
+	}
+	did, ran := m.activateCode(m.now)
+	if !ran {
+		return m.afterCode()
+	}
+	if did.fault != nil {
+		m.fault = did.fault
+		return true
+	}
+	for _, e := range did.commands {
+		m.recordInPlace(e)
+	}
+	for _, c := range did.cancels {
+		if m.state.op(c.Op).isAwaited() {
+			m.record(c)
+		}
+	}
+	return true
+}
+
+// beginRun records RunBegan, the input that calls the function, once the run is due. A run that is cancelled by then fails
+// without running any code.
+func (m *Machine) beginRun() bool {
+	if m.state.cancelled {
+		m.fail(nil)
+		return true
+	}
+	if m.state.Start.Due.After(m.now) {
+		return false
+	}
+	began := history.NewRunBegan(Semantics, m.cfg.Workflow.Flags)
+	if m.cfg.Package != m.state.Start.Package {
+		began.Package = m.cfg.Package
+	}
+	if timeout := m.cfg.Workflow.Timeout; timeout > 0 {
+		began.Due = m.now.Add(timeout)
+	}
+	m.record(began)
+	return true
+}
+
+// afterCode is called when the code has seen all its inputs. It records what the code has published and, if the function has
+// returned, decides whether the workflow has failed. It reports whether the run has failed or become stuck.
+func (m *Machine) afterCode() bool {
+	for _, e := range m.code.published {
+		if string(m.state.Published[e.Name]) != string(e.Payload) {
+			m.record(e)
+		}
+	}
+	m.code.published = nil
+	result := m.code.result
+	switch {
+	case result == nil:
+		return false
+	case result.err != nil || m.state.cancelled || m.state.timedOut:
+		m.fail(result.err)
+	case result.next != nil && len(m.state.eligible()) > 0:
+		m.fault = m.uncommittedFault()
+	default:
+		return false
+	}
+	return true
+}
+
+// record adds an event to the history: it applies the event to the state, adds it to the next Output, and arranges for what
+// follows from it.
+func (m *Machine) record(e history.Event) { m.recordInPlace(&e) }
+
+// recordInPlace is record for an event that is on the heap already, and need not be copied.
+func (m *Machine) recordInPlace(e *history.Event) {
+	e.Time = m.now
+	if !e.Due.IsZero() {
+		e.Due = e.Due.Truncate(time.Microsecond).UTC()
+	}
+	if err := m.state.Apply(e); err != nil {
+		panic("saga: the engine recorded " + e.Kind.String() + ", but " + err.Error())
+	}
+	m.pending.Events = append(m.pending.Events, e)
+	if m.code != nil {
+		m.feed(e, m.state.pos, false)
+	}
+	m.react(e)
+}
+
+// feed passes an event on to the runner. An input is queued for the code. A command is queued to be matched in replay, but
+// only before the runner has begun, since a later one has come from the runner itself.
+func (m *Machine) feed(e *history.Event, pos int, replay bool) {
+	switch {
+	case isInput(e):
+		in := input{Event: e, pos: pos, value: e.Value(), replay: replay}
+		if e.Kind == history.WaitCompleted {
+			in.value = m.state.received(e.EventNumber()).Value()
+		}
+		m.code.inputs = append(m.code.inputs, in)
+	case !isCommand(e):
+		return
+	case !m.code.begun:
+		m.code.recorded = append(m.code.recorded, recorded{e, pos})
+	}
+	m.code.fed = append(m.code.fed, recorded{e, pos})
+}
+
+// react arranges for what follows from a new event.
+func (m *Machine) react(e *history.Event) {
+	switch e.Kind {
+	case history.AttemptLost, history.WorkflowStuck, history.WorkflowRecovered, history.RunBegan, history.StepStarted,
+		history.Checkpointed, history.EventReceived, history.WorkflowResumed:
+		// A run that takes down every worker that loads it can still record these, so they do not count as progress.
+	default:
+		m.pending.Progress = true
+	}
+	switch e.Kind {
+	case history.RunBegan, history.WorkflowRecovered:
+		m.scheduleTimeout()
+	case history.WorkflowFailing:
+		m.Close()
+		fallthrough
+	case history.RollbackRetried, history.RollbackStepSkipped:
+		// These can reopen an instance that had ended, which must then report its new end.
+		m.reported = false
+		m.reviewAll()
+	case history.RollbackStarted:
+		for _, n := range e.Ops {
+			m.review(m.state.op(n))
+		}
+	case history.EventReceived:
+		for _, o := range m.state.waits[e.Name] {
+			m.review(o)
+		}
+	case history.WaitCompleted, history.EventUnread, history.EventRejected:
+		m.pending.Consumed++
+	default:
+		if o := m.state.op(e.Op); o != nil {
+			m.review(o)
+		}
+	}
+}
