@@ -75,6 +75,9 @@ func TestEachEditIsSafeOrIsCaughtTwice(t *testing.T) {
 		}
 		for i, e := range edits {
 			t.Run(e.row, func(t *testing.T) {
+				for scenario := range endings {
+					checkEnding(t, scenario, seen[name(i)][scenario])
+				}
 				checkDeployment(t, e.harm, seen[name(i)])
 			})
 		}
