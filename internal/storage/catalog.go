@@ -22,10 +22,10 @@ type Catalog interface {
 	// Workflows returns the names that have a definition, in order.
 	Workflows(ctx context.Context) ([]string, error)
 
-	// PutWorker sets what Workers returns about a worker that has a lease: at most MaxWorkerInfo bytes.
+	// PutWorker sets the Info of a worker that has a lease. info has at most MaxWorkerInfo bytes.
 	PutWorker(ctx context.Context, owner int64, info []byte) error
 
-	// Workers returns those whose leases have not ended, in order.
+	// Workers returns the workers whose leases have not ended, in order.
 	Workers(ctx context.Context) ([]Worker, error)
 }
 
@@ -39,7 +39,7 @@ type Worker struct {
 	Instances int // how many it owns
 }
 
-// Group is the instances that look alike in an overview.
+// Group stands for all instances that have the same workflow, status, rollback outcome and failing step.
 type Group struct {
 	Workflow string
 	Status   Status
@@ -73,23 +73,27 @@ type Selection struct {
 
 // Has reports whether the group is selected.
 func (s *Selection) Has(g Group) bool {
-	return (s.Workflows == nil || slices.Contains(s.Workflows, g.Workflow)) && (s.Statuses == nil || slices.Contains(s.Statuses, g.Status)) &&
-		(s.Rollback == "" || s.Rollback == g.Rollback) && (s.Step == "" || s.Step == g.Step)
+	return (s.Workflows == nil || slices.Contains(s.Workflows, g.Workflow)) &&
+		(s.Statuses == nil || slices.Contains(s.Statuses, g.Status)) &&
+		(s.Rollback == "" || s.Rollback == g.Rollback) &&
+		(s.Step == "" || s.Step == g.Step)
 }
 
 // Filter narrows a selection further.
 type Filter struct {
 	Selection
 	Prefix        string  // of the id
-	Labels        []Label // all of them
+	Labels        []Label // an instance must have all of them
 	UpdatedBefore time.Time
-	After         *Position // in the order of a list
+	After         *Position // where the previous page ended
 }
 
 // Admits reports whether the instance matches, its labels aside.
 func (f *Filter) Admits(in *Instance) bool {
-	return f.Has(in.Group()) && strings.HasPrefix(in.ID, f.Prefix) && (f.After == nil || f.After.Compare(in.Position()) < 0) &&
-		(f.Since.IsZero() || !in.Created.Before(f.Since)) && (f.Until.IsZero() || in.Created.Before(f.Until)) &&
+	return f.Has(in.Group()) && strings.HasPrefix(in.ID, f.Prefix) &&
+		(f.After == nil || f.After.Compare(in.Position()) < 0) &&
+		(f.Since.IsZero() || !in.Created.Before(f.Since)) &&
+		(f.Until.IsZero() || in.Created.Before(f.Until)) &&
 		(f.UpdatedBefore.IsZero() || in.Updated.Before(f.UpdatedBefore))
 }
 

@@ -34,15 +34,16 @@ type Instance struct {
 
 	Token int64 // chosen by the creator; tells this instance from another that had or will have its id
 	Epoch int64 // 0 at creation; rises whenever the instance is claimed or taken from its owner
-	Owner int64 // 0 if none
+	Owner int64 // the id of the lease under which a worker has it, or 0
 
-	Seq      int64 // the number of appends, and so the number of the next
+	// The history is a series of appends, numbered from 0. An append is the Data of one Write.
+	Seq      int64 // how many appends there are, and so the number of the next
 	RunStart int64 // the append in which the current run starts
 
 	InboxSent int64 // the position of the last message sent; the first has position 1
 	InboxSeen int64 // the position of the last message that a write has taken from the inbox
 
-	Gate string // where it has a ticket, or may have one
+	Gate string // the gate at which it has or may have a ticket; see Gates
 
 	Dirty  bool // it was taken from an owner that may have had attempts running, and not written since
 	Losses int  // how many owners were lost since a write last reported Progress
@@ -56,7 +57,7 @@ const MaxNote = 1024
 // RollbackOutcome is how an instance's rollback ended. The values are stored.
 type RollbackOutcome string
 
-// The verdicts. The empty one is that of an instance that has not ended, or had nothing to undo.
+// The outcomes of a rollback. An instance that has not ended, or had nothing to undo, has the empty one.
 const (
 	RollbackComplete RollbackOutcome = "complete"
 	RollbackFailed   RollbackOutcome = "failed"
@@ -65,8 +66,8 @@ const (
 // Summary is what a list shows of an instance besides its status, so that it need not read the history.
 type Summary struct {
 	Rollback RollbackOutcome
-	Step     string // the one that is failing
-	Note     string // opaque
+	Step     string // the name of the step that is failing
+	Note     string // more about the status, in a form that only the runtime reads
 }
 
 // Hold says who has an instance after a write.
@@ -87,8 +88,11 @@ const (
 
 // Write is one atomic change to one instance: its creation, or a change by its owner.
 //
-// A change applies only if Token, Epoch, Owner and Seq all match the row. A write that leaves an instance with no
-// owner while InboxSent is past InboxSeen makes it due now, whatever its Hold, so that no wake-up is lost.
+// A change applies only if Token, Epoch, Owner and Seq all match the row. This check is the fence: a worker that has
+// lost an instance writes nothing to it, however long it was frozen, even if the id has since been deleted or reused.
+//
+// If a write leaves an instance with no owner while InboxSent is past InboxSeen, the instance is due now, whatever the
+// Hold, so that no wake-up is lost.
 type Write struct {
 	ID    string
 	Token int64
@@ -100,22 +104,22 @@ type Write struct {
 	Workflow string  // for Create and NewRun
 	Parent   string  // for Create
 	Labels   []Label // for Create
-	// ParentRow, for Create, is the parent's row as its owner knows it. If it has changed, the write is Fenced: a child
-	// that has been deleted must not come back because a worker was paused.
+	// ParentRow, for the creation of a child, is the parent's row as its owner knows it. If that row has changed, the
+	// write is Fenced. A worker that was frozen could otherwise create again a child that has since been deleted.
 	ParentRow *Instance
 
 	// Data is append number Seq, of any size. A write without it changes only the row, and leaves Seq as it is.
 	Data []byte
 	// NewRun sets RunStart to Seq, and the row's Workflow.
 	NewRun bool
-	// Final makes the write yield to any message past InboxSeen: nothing is written.
+	// Final makes the write give way if there is a message past InboxSeen. It is then Yielded, and writes nothing.
 	Final bool
 
 	// Status and Summary become the row's, unless a message past InboxSeen has set a status.
 	Status Status
 	Summary
 	Hold Hold
-	Wake time.Time
+	Wake time.Time // for ParkUntil
 
 	// Gate becomes the row's. A creation that has one also takes a ticket there, with Priority.
 	Gate     string
@@ -135,7 +139,7 @@ type WriteStatus uint8
 const (
 	// Applied means that the write is durable.
 	Applied WriteStatus = iota + 1
-	// Repeated means that it was durable before this call. For a creation, the row has its Token. For a change, the row
+	// Repeated means that an earlier call made this write. For a creation, the row has its Token. For a change, the row
 	// has its Token, and append number Seq was written in its Epoch.
 	Repeated
 	// Exists means that a creation found an instance with another Token.
@@ -153,7 +157,7 @@ type Result struct {
 	Status WriteStatus
 	// InboxSent is the row's, for Applied, Repeated and Yielded.
 	InboxSent int64
-	// First is append number 0 of the instance that Exists.
+	// First, for Exists, is append number 0 of the instance that has the id.
 	First []byte
 }
 
@@ -162,7 +166,7 @@ type Message struct {
 	ID   string
 	Data []byte // of any size
 
-	// Key, if not empty, makes the message one that the instance takes only once in its life.
+	// Key, if not empty, is an idempotency key: for as long as the instance exists, it takes one message with this key.
 	Key string
 	// MaxUnread, if positive, makes the message count as an unread event, and refuses it if there are that many already.
 	MaxUnread int

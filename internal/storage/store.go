@@ -1,7 +1,11 @@
-// Package storage is the contract between the runtime and a database.
+// Package storage is the contract between the runtime and a database: the rows, the calls on them, and what each call
+// promises. Packages sqlstore and memory implement it, and storagetest checks that they do. The runtime reaches a store
+// only through package hub.
 //
-// A store keeps histories and messages as opaque bytes. It must not know what a step or a rollback is. Ids, workflow
-// names and keys are compared byte for byte. Times are on the store's clock and are kept to the microsecond.
+// A store keeps histories and messages as opaque bytes and must never decode them. It holds an instance's status, its
+// failing step and the outcome of its rollback as the writer gives them, so that operators can list and count by them.
+// Ids, workflow names and keys are compared byte for byte. Times are on the store's clock and are kept to the
+// microsecond.
 package storage
 
 import (
@@ -11,8 +15,8 @@ import (
 	"time"
 )
 
-// Errors with which a store refuses a call. Any other error leaves the outcome of a call unknown, and the call is safe
-// to repeat.
+// Errors with which a store refuses a call. After any other error the call may or may not have taken effect, and it is
+// safe to repeat.
 var (
 	ErrNotFound   = errors.New("instance not found")
 	ErrFinished   = errors.New("instance has ended")
@@ -26,14 +30,15 @@ type Store interface {
 	Direct
 	Gates
 
-	// Write applies the writes, as a rule in one transaction, and returns a result for each. One write is atomic; the
+	// Write applies the writes, usually in one transaction, and returns a result for each. One write is atomic; the
 	// batch need not be. A write that is refused, or whose row is locked, neither fails nor stalls the others. Of
 	// several writes to one id, the first is tried and the others are Blocked.
 	Write(ctx context.Context, batch []Write) ([]Result, error)
 
-	// Send adds a message to an instance's inbox and, if the instance has no owner, makes it due: at once, unless it was
-	// due before. It checks, in this order: ErrNotFound; a Key seen before, which is a success that changes nothing;
-	// ErrFinished; ErrInboxFull.
+	// Send adds a message to an instance's inbox. An instance with no owner becomes due now, unless it already was.
+	//
+	// The checks come in this order. If there is no such instance, Send returns ErrNotFound. If the instance has had the
+	// message's Key before, it succeeds and changes nothing. Then come ErrFinished and ErrInboxFull.
 	Send(ctx context.Context, m Message) error
 }
 
@@ -74,19 +79,19 @@ type Instances interface {
 
 // Queue hands instances to workers. No call reads more rows as ended or sleeping instances pile up.
 type Queue interface {
-	// Claim makes owner the owner of up to limit instances of the workflows that have none and are due, those due
-	// longest first, and raises their Epoch. It skips rows that are locked. wait is how long it is until the next
-	// instance of these workflows is due: zero if one is due now, negative if none ever will be.
+	// Claim gives owner up to limit instances of the workflows, and raises their Epoch. It takes instances that are due
+	// and have no owner, the longest due first, and skips rows that are locked. wait is how long it is until the next
+	// instance of these workflows is due: zero if one is due now, negative if none has a due time.
 	Claim(ctx context.Context, owner int64, workflows []string, limit int) (claimed []Instance, wait time.Duration, err error)
 
-	// Signalled returns the ids of owner's instances whose InboxSent is past their InboxSeen.
+	// Signalled returns the ids of owner's instances that have new messages: InboxSent is past InboxSeen.
 	Signalled(ctx context.Context, owner int64) ([]string, error)
 
 	// Owned returns the ids of owner's instances.
 	Owned(ctx context.Context, owner int64) ([]string, error)
 
-	// Release takes those of the instances that owner has from it: they become Dirty and due, and their Epoch rises.
-	// It may skip a row that is locked.
+	// Release takes the instances away from owner: they become Dirty and due, and their Epoch rises. It ignores those
+	// that owner does not have, and may skip a row that is locked.
 	Release(ctx context.Context, owner int64, ids []string) error
 }
 
@@ -112,8 +117,8 @@ type Leases interface {
 
 // Definitions holds what workers publish about their workflows.
 type Definitions interface {
-	// SwapDefinition replaces a workflow's definition if it is still old, and reports whether it was. An empty old stands
-	// for none too.
+	// SwapDefinition replaces a workflow's definition if it is still old, and reports whether it was. An empty old also
+	// matches a workflow that has no definition.
 	SwapDefinition(ctx context.Context, workflow string, old, data []byte) (bool, error)
 
 	// Definition returns a workflow's definition, or nil if it has none.
@@ -123,10 +128,10 @@ type Definitions interface {
 // Joiner is a Store that can write inside the application's own transaction. It never commits, rolls back or retries
 // that transaction, and changes no setting of its session.
 type Joiner interface {
-	// CreateTx is Write for one write that creates an instance. It waits for locks, so the outcome is never Blocked.
+	// CreateTx is Write for one write that creates an instance. It waits for locks, so the status is never Blocked.
 	CreateTx(ctx context.Context, tx *sql.Tx, w Write) (Result, error)
 
-	// SendTx is Send.
+	// SendTx is Send inside tx.
 	SendTx(ctx context.Context, tx *sql.Tx, m Message) error
 }
 

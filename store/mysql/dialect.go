@@ -25,12 +25,11 @@ const (
 	codeLockNoWait          = 3572
 )
 
-var dialect = sqlstore.Dialect{
+// commonDialect is the SQL that all servers share. A profile adds Delete.
+var commonDialect = sqlstore.Dialect{
 	// UNIX_TIMESTAMP(NOW()) would be ambiguous for an hour a year in a session's time zone.
-	Now:   func() string { return "TIMESTAMPDIFF(MICROSECOND,'1970-01-01',UTC_TIMESTAMP(6))" },
-	Table: forceIndex,
-	// MySQL accepts FORCE INDEX in a DELETE of the form for several tables, and then scans the table all the same.
-	Delete:     func(table string) string { return "DELETE /*+ INDEX(" + table + " PRIMARY) */ FROM " + table },
+	Now:        func() string { return "TIMESTAMPDIFF(MICROSECOND,'1970-01-01',UTC_TIMESTAMP(6))" },
+	Table:      forceIndex,
 	Overwrite:  func(assignment string) string { return " ON DUPLICATE KEY UPDATE " + assignment },
 	InsertNew:  "INSERT IGNORE",
 	LockOrWait: " FOR UPDATE",
@@ -46,9 +45,14 @@ func forceIndex(table, index string) string {
 	return table + " FORCE INDEX (" + cmp.Or(index, "PRIMARY") + ")"
 }
 
-// deleteOnMariaDB replaces dialect.Delete on a server that has no optimizer hints, but does heed FORCE INDEX. Its safe
-// update mode mistakes a range of keys in this form for a scan.
-func deleteOnMariaDB(table string) string {
+// deleteWithHint is for MySQL, which accepts FORCE INDEX in the multi-table form of DELETE but scans the table anyway.
+func deleteWithHint(table string) string {
+	return "DELETE /*+ INDEX(" + table + " PRIMARY) */ FROM " + table
+}
+
+// deleteWithForcedIndex is for MariaDB, which has no optimizer hints but does heed FORCE INDEX. Its safe update mode
+// mistakes a range of keys in this form for a scan, so the statement turns that off.
+func deleteWithForcedIndex(table string) string {
 	return "SET STATEMENT sql_safe_updates=0 FOR DELETE " + table + " FROM " + forceIndex(table, "")
 }
 
@@ -57,7 +61,7 @@ func classify(err error) sqlstore.Fault {
 	case codeLockWaitTimeout, codeLockNoWait:
 		return sqlstore.Locked
 	case codeOutOfRange:
-		return sqlstore.Refuted
+		return sqlstore.CheckFailed
 	case codeDeadlock:
 		return sqlstore.Contended
 	case codeDuplicateKey:

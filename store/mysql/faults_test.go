@@ -41,8 +41,8 @@ func unknownOutcome(f *storagetest.Fixture, a answer) {
 	}
 }
 
-// insist makes a write until it is not Blocked.
-func insist(f *storagetest.Fixture, w storage.Write) storage.WriteStatus {
+// commitUntilUnblocked makes a write until it is not Blocked.
+func commitUntilUnblocked(f *storagetest.Fixture, w storage.Write) storage.WriteStatus {
 	f.Helper()
 	result, err := hub.Open(hub.NewHandle(f.Store)).Commit(f.Context(), w)
 	f.Must(err)
@@ -74,7 +74,7 @@ func TestCommitWhoseReplyWasLostIsFoundByItsToken(t *testing.T) {
 		stop.passAndDropReply()
 		unknownOutcome(f, <-done)
 
-		f.Equal("outcomes", []storage.WriteStatus{insist(f, creation), insist(f, change)}, []storage.WriteStatus{storage.Repeated, storage.Repeated})
+		f.Equal("outcomes", []storage.WriteStatus{commitUntilUnblocked(f, creation), commitUntilUnblocked(f, change)}, []storage.WriteStatus{storage.Repeated, storage.Repeated})
 		f.Write(storagetest.Creation("new"), storage.Exists) // the same content from another creator
 		f.History("new", creation.Data)
 		f.History("old", storagetest.Creation("old").Data, change.Data)
@@ -94,7 +94,7 @@ func TestCommitThatLandsLateIsWaitedFor(t *testing.T) {
 		f.Write(w, storage.Blocked)
 		f.Reap(0)
 		stop.pass()
-		f.Equal("outcome", insist(f, w), storage.Repeated)
+		f.Equal("outcome", commitUntilUnblocked(f, w), storage.Repeated)
 		f.History("a", storagetest.Creation("a").Data, w.Data)
 	})
 }

@@ -65,7 +65,7 @@ func Open(ctx context.Context, dsn string, opts ...Option) (*store.Store, error)
 	}
 	db, err := ownPools(cfg, o.logger)
 	if err == nil {
-		if err = start(ctx, &db, o, true); err != nil {
+		if err = start(ctx, &db, o, fitOwnPools); err != nil {
 			_ = db.Close()
 		}
 	}
@@ -86,36 +86,22 @@ func New(ctx context.Context, db *sql.DB, opts ...Option) (*store.Store, error) 
 	}
 	pool := sqlx.NewDb(db, "mysql")
 	backend := sqlstore.Backend{Reads: pool, Batches: pool, Leases: pool, Changes: pool, Close: func() error { return nil }}
-	if err := start(ctx, &backend, collect(opts), false); err != nil {
+	if err := start(ctx, &backend, collect(opts), fitBorrowedPool); err != nil {
 		return nil, fmt.Errorf("saga: open MySQL on the application's pool: %w", err)
 	}
 	return handle(backend), nil
 }
 
-// start checks the server, completes db to suit it, and migrates. own says that the pools are the store's.
-func start(ctx context.Context, db *sqlstore.Backend, o options, own bool) error {
+// start checks the server, completes db to suit it, and migrates. fit fills in what depends on who owns the pools.
+func start(ctx context.Context, db *sqlstore.Backend, o options, fit func(context.Context, *sqlstore.Backend, *server) error) error {
 	srv, err := inspect(ctx, db.Reads)
 	if err != nil {
 		return err
 	}
-	if err := srv.check(); err != nil {
+	db.Dialect = commonDialect
+	db.Delete = srv.profile.delete
+	if err := fit(ctx, db, srv); err != nil {
 		return err
-	}
-	if db.Dialect = dialect; srv.isMariaDB() {
-		db.Delete = deleteOnMariaDB
-	}
-	if own {
-		db.MaxStatement = min(db.MaxStatement, srv.maxStatement())
-		db.Frame = ownFrame(srv.timeouts)
-		if !srv.isVitess() && canChain(ctx, db.Batches) {
-			db.CommitAndChain = commitAndChain
-		}
-	} else {
-		if db.MaxStatement, db.Pipelined, err = probeDriver(ctx, db.Reads, srv.maxStatement()); err != nil {
-			return err
-		}
-		db.Frame = borrowedFrame
-		db.FrameReads = !srv.autocommit || srv.isolation == "READ-UNCOMMITTED"
 	}
 	if db.MaxStatement < sqlstore.MinStatement {
 		return errors.New("the server's max_allowed_packet and the DSN's maxAllowedPacket must be at least 16384")
@@ -123,10 +109,29 @@ func start(ctx context.Context, db *sqlstore.Backend, o options, own bool) error
 	if err := migrate(ctx, db.Changes, o.migrate, srv.autocommit); err != nil {
 		return err
 	}
-	// On Vitess the check of a presumption would be split among shards, each with a clock of its own.
-	db.Presume = !srv.isVitess() && db.CanPresume(ctx)
+	// A proxy or another database may claim to be MySQL. The fence relies on the optimistic check, so that is tried once
+	// and not taken on trust from the profile.
+	db.Optimistic = !srv.profile.sharded && db.CanWriteOptimistically(ctx)
 	srv.warn(ctx, o.logger)
 	return nil
+}
+
+// fitOwnPools is for pools that the store opened, whose DSN and sessions it controls.
+func fitOwnPools(ctx context.Context, db *sqlstore.Backend, srv *server) error {
+	db.MaxStatement = min(db.MaxStatement, srv.maxStatement())
+	db.Frame = ownFrame(srv.timeouts)
+	if !srv.profile.sharded && canChain(ctx, db.Batches) {
+		db.CommitAndChain = commitAndChain
+	}
+	return nil
+}
+
+// fitBorrowedPool is for the application's pool, which may have any DSN and any session.
+func fitBorrowedPool(ctx context.Context, db *sqlstore.Backend, srv *server) (err error) {
+	db.Frame = borrowedFrame
+	db.FrameReads = !srv.autocommit || srv.isolation == "READ-UNCOMMITTED"
+	db.MaxStatement, db.Pipelined, err = probeDriver(ctx, db.Reads, srv.maxStatement())
+	return err
 }
 
 func handle(db sqlstore.Backend) *store.Store {

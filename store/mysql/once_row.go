@@ -34,7 +34,7 @@ func (r onceRow) lock(tx *sql.Tx) (state onceState, result []byte, err error) {
 	// A plain INSERT would take a shared lock on a duplicate, and two of those deadlock when both go on to write. Counting
 	// the call makes a duplicate two affected rows, with or without clientFoundRows.
 	n, err := affected(tx.ExecContext(r.ctx, fmt.Sprintf("INSERT INTO saga_once (step_key,state,calls,changed_us) VALUES (X'%x',%d,1,%s) "+
-		"ON DUPLICATE KEY UPDATE calls=calls+1", r.key, onceOpen, dialect.Now())))
+		"ON DUPLICATE KEY UPDATE calls=calls+1", r.key, onceOpen, commonDialect.Now())))
 	if err != nil || n == 1 {
 		return onceOpen, nil, r.explain(err)
 	}
@@ -56,7 +56,7 @@ func (r onceRow) reopen(tx *sql.Tx) error {
 func (r onceRow) settle(tx *sql.Tx, state onceState, result []byte) error {
 	// The server converts a parameter between the session's character sets, so the result travels in hex.
 	n, err := affected(tx.ExecContext(r.ctx, fmt.Sprintf("UPDATE saga_once SET state=%d,changed_us=%s,result=UNHEX(?) "+
-		"WHERE step_key=X'%x' AND state=%d", state, dialect.Now(), r.key, onceOpen), hex.EncodeToString(result)))
+		"WHERE step_key=X'%x' AND state=%d", state, commonDialect.Now(), r.key, onceOpen), hex.EncodeToString(result)))
 	switch {
 	case err != nil && r.ctx.Err() != nil:
 		return r.explain(r.ctx.Err())

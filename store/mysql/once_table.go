@@ -59,21 +59,18 @@ func PruneOnce(ctx context.Context, db *sql.DB, age time.Duration) (deleted int,
 		return 0, fmt.Errorf("saga: prune saga_once: the age is %s, and must be at least 24h: a step whose row is gone cannot be undone", age)
 	}
 	var (
-		srv server
-		now int64
+		version string
+		now     int64
 	)
 	err = transact(ctx, db, func(tx *sql.Tx) error {
-		return tx.QueryRowContext(ctx, "SELECT VERSION(),"+dialect.Now()+" LIMIT 1").Scan(&srv.version, &now)
+		return tx.QueryRowContext(ctx, "SELECT VERSION(),"+commonDialect.Now()+" LIMIT 1").Scan(&version, &now)
 	})
-	deleteFrom := dialect.Delete
-	if srv.isMariaDB() {
-		deleteFrom = deleteOnMariaDB
-	}
+	p, _ := profileOf(version) // a server that is too old fails at the first statement that it lacks
 	for n := pruneBatch; err == nil && n == pruneBatch; {
 		err = transactUntilSettled(ctx, db, func(tx *sql.Tx) error {
 			keys, err := lockOldKeys(ctx, tx, now-age.Microseconds())
 			if n = len(keys); err == nil && n > 0 {
-				_, err = tx.ExecContext(ctx, deleteFrom("saga_once")+" WHERE state>=0 AND step_key IN ("+strings.Join(keys, ",")+")")
+				_, err = tx.ExecContext(ctx, p.delete("saga_once")+" WHERE state>=0 AND step_key IN ("+strings.Join(keys, ",")+")")
 			}
 			return err
 		})
@@ -91,7 +88,7 @@ func PruneOnce(ctx context.Context, db *sql.DB, age time.Duration) (deleted int,
 func lockOldKeys(ctx context.Context, tx *sql.Tx, before int64) ([]string, error) {
 	// Reading the state makes the server lock the row itself, and not only its entry in the index.
 	rows, err := tx.QueryContext(ctx, fmt.Sprintf("SELECT step_key FROM %s WHERE changed_us<%d AND state<>%d ORDER BY changed_us LIMIT %d%s",
-		forceIndex("saga_once", "saga_once_by_age"), before, onceOpen, pruneBatch, dialect.LockOrSkip))
+		forceIndex("saga_once", "saga_once_by_age"), before, onceOpen, pruneBatch, commonDialect.LockOrSkip))
 	if err != nil {
 		return nil, err
 	}

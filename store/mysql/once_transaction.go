@@ -6,11 +6,11 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
 	"github.com/sagagen/saga/internal/attempt"
-	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/backoff"
+	"github.com/sagagen/saga/internal/storage/sqlstore"
 )
 
 const (
@@ -49,15 +49,10 @@ func transact(ctx context.Context, db *sql.DB, f func(*sql.Tx) error) (err error
 // giveBack returns a connection to its pool with no transaction open, or else closes it. The driver's COMMIT and
 // ROLLBACK begin another transaction if the session's completion_type says so.
 func giveBack(ctx context.Context, conn *sql.Conn, cause error) {
-	if _, err := conn.ExecContext(ctx, plainRollback); err != nil || ctx.Err() != nil || isDemotion(cause) {
+	if _, err := conn.ExecContext(ctx, plainRollback); err != nil || ctx.Err() != nil || classify(cause) == sqlstore.Demoted {
 		_ = conn.Raw(func(any) error { return driver.ErrBadConn })
 	}
 	_ = conn.Close()
-}
-
-func isDemotion(err error) bool {
-	n := code(err)
-	return n == codeReadOnlyServer || n == codeReadOnlyTransaction || n == codeReadOnlyMode
 }
 
 // transactUntilSettled is transact for an f that is safe to repeat even after it has committed. It tries again when it
@@ -65,6 +60,7 @@ func isDemotion(err error) bool {
 // what became of it.
 func transactUntilSettled(ctx context.Context, db *sql.DB, f func(*sql.Tx) error) error {
 	var doubt error
+	pauses := backoff.Backoff{First: 2 * time.Millisecond, Max: time.Second, Jitter: 1}
 	for try := 1; ; try++ {
 		err := transact(ctx, db, f)
 		again := lostLocks(err)
@@ -73,7 +69,7 @@ func transactUntilSettled(ctx context.Context, db *sql.DB, f func(*sql.Tx) error
 		} else if err != nil && doubt != nil {
 			err = fmt.Errorf("%w; and then: %w", doubt, err)
 		}
-		if !again || try == maxTransactionTries || storage.Sleep(ctx, rand.N(time.Millisecond<<try)) != nil {
+		if !again || try == maxTransactionTries || pauses.Wait(ctx) != nil {
 			return err
 		}
 	}

@@ -48,10 +48,10 @@ func ownPools(cfg *mysql.Config, logger *slog.Logger) (sqlstore.Backend, error) 
 	general, batches, leases := pool(generalConnections), pool(batchConnections), pool(leaseConnections)
 	db := sqlstore.Backend{
 		Reads: general, Changes: general, Batches: batches, Leases: leases,
-		MaxStatement: maxStatement,
-		Pipelined:    true,
-		Abandon:      func() { failovers.Add(1) },
-		Close:        func() error { return errors.Join(general.Close(), batches.Close(), leases.Close()) },
+		MaxStatement:    maxStatement,
+		Pipelined:       true,
+		DropConnections: func() { failovers.Add(1) },
+		Close:           func() error { return errors.Join(general.Close(), batches.Close(), leases.Close()) },
 	}
 	if cfg.MaxAllowedPacket > 0 {
 		db.MaxStatement = min(maxStatement, cfg.MaxAllowedPacket-packetOverhead)

@@ -4,9 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"log/slog"
-	"slices"
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
@@ -22,9 +20,9 @@ const (
 	packetOverhead = 64
 )
 
-// server is the settings that matter, as one session sees them.
+// server is a server's profile, and the settings that matter as one session sees them.
 type server struct {
-	version      string
+	profile      profile
 	database     sql.NullString
 	maxPacket    int
 	autocommit   bool
@@ -36,42 +34,30 @@ type server struct {
 	binlogFormat string
 }
 
+// inspect asks the server what it is and how it is set up. It fails if the store cannot work there.
 func inspect(ctx context.Context, db *sqlx.DB) (*server, error) {
-	var s server
-	if err := db.GetContext(ctx, &s.version, "SELECT VERSION() LIMIT 1"); err != nil {
+	var version string
+	if err := db.GetContext(ctx, &version, "SELECT VERSION() LIMIT 1"); err != nil {
 		return nil, err
 	}
-	isolation, oldest := "@@session.transaction_isolation", []int{8, 0, 1} // the first versions with SKIP LOCKED
-	if s.isMariaDB() {
-		isolation, oldest = "@@session.tx_isolation", []int{10, 6, 0}
+	p, err := profileOf(version)
+	if err != nil {
+		return nil, err
 	}
-	v := make([]int, 3)
-	if n, _ := fmt.Sscanf(strings.TrimPrefix(s.version, "5.5.5-"), "%d.%d.%d", &v[0], &v[1], &v[2]); n == 3 && slices.Compare(v, oldest) < 0 {
-		return nil, fmt.Errorf("the server is version %s; saga needs MySQL 8.0 or MariaDB 10.6, or later", s.version)
-	}
-	if slices.Compare(v, []int{11, 1, 1}) >= 0 {
-		isolation = "@@session.transaction_isolation"
-	}
-	err := db.QueryRowContext(ctx, "SELECT DATABASE(),@@max_allowed_packet,@@session.autocommit+0,"+isolation+","+timeoutVariables+
+	s := server{profile: p}
+	err = db.QueryRowContext(ctx, "SELECT DATABASE(),@@max_allowed_packet,@@session.autocommit+0,@@session."+p.isolation+","+timeoutVariables+
 		",@@innodb_flush_log_at_trx_commit,@@log_bin+0,@@sync_binlog,@@binlog_format LIMIT 1").
 		Scan(&s.database, &s.maxPacket, &s.autocommit, &s.isolation, &s.timeouts.wait, &s.timeouts.read, &s.timeouts.write,
 			&s.flushLog, &s.binlog, &s.syncBinlog, &s.binlogFormat)
-	return &s, err
-}
-
-func (s *server) isMariaDB() bool { return strings.Contains(s.version, "MariaDB") }
-
-func (s *server) isVitess() bool { return strings.Contains(s.version, "Vitess") }
-
-// check returns the reason why the store cannot work on the server, if there is one.
-func (s *server) check() error {
-	if !s.database.Valid {
-		return errNoDatabase
+	switch {
+	case err != nil:
+		return nil, err
+	case !s.database.Valid:
+		return nil, errNoDatabase
+	case s.binlog && s.binlogFormat == "STATEMENT":
+		return nil, errors.New("binlog_format is STATEMENT, under which InnoDB refuses READ COMMITTED writes; set it to ROW or MIXED")
 	}
-	if s.binlog && s.binlogFormat == "STATEMENT" {
-		return errors.New("binlog_format is STATEMENT, under which InnoDB refuses READ COMMITTED writes; set it to ROW or MIXED")
-	}
-	return nil
+	return &s, nil
 }
 
 // warn logs the settings under which a crash can lose a commit.

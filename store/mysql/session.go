@@ -16,14 +16,14 @@ import (
 const ownSession = "SET SESSION autocommit=1,completion_type='NO_CHAIN',innodb_lock_wait_timeout=1;" +
 	"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"
 
-// timeouts are the seconds for which the server bears with a silent client: between statements, in the middle of one,
+// timeouts are the seconds for which the server waits for a silent client: between statements, in the middle of one,
 // and in the middle of an answer. They are short while a transaction is open, so that a frozen process loses its locks.
 type timeouts struct{ wait, read, write int64 }
 
 const timeoutVariables = "@@session.wait_timeout,@@session.net_read_timeout,@@session.net_write_timeout"
 
-func timeoutsFor(patience time.Duration) timeouts {
-	seconds := max(int64(patience/time.Second), 1)
+func timeoutsFor(idleTimeout time.Duration) timeouts {
+	seconds := max(int64(idleTimeout/time.Second), 1)
 	return timeouts{seconds, seconds, seconds}
 }
 
@@ -33,13 +33,13 @@ func (t timeouts) set() string {
 
 const repeatableRead = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
 
-// ownFrame frames transactions on the store's own connections, whose timeouts are usual in between.
+// ownFrame frames transactions on the store's own connections, and sets their timeouts back to usual after each.
 func ownFrame(usual timeouts) func(context.Context, *sqlx.Conn, time.Duration) (sqlstore.Frame, error) {
 	commit, rollback := []string{"COMMIT", usual.set()}, []string{"ROLLBACK", usual.set()}
-	return func(_ context.Context, _ *sqlx.Conn, patience time.Duration) (sqlstore.Frame, error) {
-		impatient := timeoutsFor(patience).set()
+	return func(_ context.Context, _ *sqlx.Conn, idleTimeout time.Duration) (sqlstore.Frame, error) {
+		shorten := timeoutsFor(idleTimeout).set()
 		return sqlstore.Frame{
-			Begin: []string{impatient, "START TRANSACTION"}, Snapshot: []string{impatient, repeatableRead, "START TRANSACTION"},
+			Begin: []string{shorten, "START TRANSACTION"}, Snapshot: []string{shorten, repeatableRead, "START TRANSACTION"},
 			Commit: commit, Rollback: rollback,
 		}, nil
 	}
@@ -67,7 +67,7 @@ const (
 )
 
 // borrowedFrame frames a transaction on one of the application's connections.
-func borrowedFrame(ctx context.Context, conn *sqlx.Conn, patience time.Duration) (sqlstore.Frame, error) {
+func borrowedFrame(ctx context.Context, conn *sqlx.Conn, idleTimeout time.Duration) (sqlstore.Frame, error) {
 	var (
 		found                timeouts
 		lockWait, autocommit int64
@@ -84,7 +84,7 @@ func borrowedFrame(ctx context.Context, conn *sqlx.Conn, patience time.Duration)
 		begin = append(begin, plainCommit)
 	}
 	restore := fmt.Sprintf("%s,innodb_lock_wait_timeout=%d", found.set(), lockWait)
-	begin = slices.Clip(append(begin, timeoutsFor(patience).set()+",innodb_lock_wait_timeout=1"))
+	begin = slices.Clip(append(begin, timeoutsFor(idleTimeout).set()+",innodb_lock_wait_timeout=1"))
 	return sqlstore.Frame{
 		Begin:    append(begin, "SET TRANSACTION ISOLATION LEVEL READ COMMITTED", "START TRANSACTION"),
 		Snapshot: append(begin, repeatableRead, "START TRANSACTION"),

@@ -11,7 +11,7 @@ import (
 	"github.com/jmoiron/sqlx"
 	sqlite3 "modernc.org/sqlite/lib"
 
-	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/backoff"
 	"github.com/sagagen/saga/internal/storage/sqlstore"
 )
 
@@ -36,7 +36,7 @@ func prepare(ctx context.Context, db *sqlx.DB, migrate bool) error {
 		case sqlite3.SQLITE_NOTADB:
 			return errNotSaga
 		case sqlite3.SQLITE_BUSY:
-			if err := storage.Sleep(ctx, rand.N(10*time.Millisecond)); err != nil {
+			if err := backoff.Sleep(ctx, rand.N(10*time.Millisecond)); err != nil {
 				return fmt.Errorf("another process has it locked: %w", err)
 			}
 		default:

@@ -6,62 +6,66 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/history"
-
 	"github.com/sagagen/saga/internal/storage"
 )
 
-// Polling for results starts fast, since most sagas are short, and slows down while nothing changes.
 const (
+	// Polling for results starts fast, since most sagas are short, and slows down while no new waiter arrives.
 	minEndingPoll = 2 * time.Millisecond
 	maxEndingPoll = 200 * time.Millisecond
-	// restFactor keeps a poll for many instances from taking the database's time from the workers that it waits for.
+	// After a query the poller rests restFactor times as long as the query took. A poll for many instances would
+	// otherwise take the database's time from the very workers that it waits for.
 	restFactor = 4
 )
 
-// endings tells those who wait for instances when they end. One query serves all who wait for other processes.
+// endings tells those who wait for instances when they end. An instance that a worker in this process has in memory is
+// called resident, and that worker announces its ending. One goroutine polls the store for all the others.
 type endings struct {
+	rows   storage.Instances
+	remote bool // see Hub.Remote
+
 	mu       sync.Mutex
 	waiters  map[string]map[chan News]struct{}
-	resident map[string]int // instances that a worker in this process has in memory, and will announce
+	resident map[string]int // by id: the calls of Reside that have not left
 	polling  bool
-	hurry    chan struct{}
+	hurry    chan struct{} // tells the poller that it has a new instance to ask about
 }
 
-// News says that an instance may have ended or gone. Either field may be nil, or both.
+func newEndings(rows storage.Instances, remote bool) *endings {
+	return &endings{rows: rows, remote: remote, waiters: map[string]map[chan News]struct{}{}, resident: map[string]int{}}
+}
+
+// News says that an instance may have ended or been deleted. If both fields are nil, the waiter must ask the store.
 type News struct {
 	Ending *history.Ending   // from a worker in this process
 	Row    *storage.Instance // from the store
 }
 
-// Await returns a channel that receives when there is news of the instance, also if it had ended before the call.
-func (h *Hub) Await(id string) (c <-chan News, stop func()) {
-	e := &h.endings
+// Await returns a channel that receives once, when there is news of the instance. An instance that had ended before the
+// call is news too.
+func (e *endings) Await(id string) (c <-chan News, stop func()) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.waiters == nil {
-		e.waiters = map[string]map[chan News]struct{}{}
-	}
 	if e.waiters[id] == nil {
 		e.waiters[id] = map[chan News]struct{}{}
 	}
 	waiter := make(chan News, 1)
 	e.waiters[id][waiter] = struct{}{}
 	if e.resident[id] == 0 {
-		h.pollSoon()
+		e.pollSoon()
 	}
 	return waiter, func() {
 		e.mu.Lock()
 		defer e.mu.Unlock()
-		if delete(e.waiters[id], waiter); len(e.waiters[id]) == 0 {
+		delete(e.waiters[id], waiter)
+		if len(e.waiters[id]) == 0 {
 			delete(e.waiters, id)
 		}
 	}
 }
 
-// Announce wakes those who wait for an instance.
-func (h *Hub) Announce(id string, ending *history.Ending) {
-	h.endings.tell(id, News{Ending: ending})
-}
+// Announce wakes those who wait for an instance. ending is nil if the caller does not know it.
+func (e *endings) Announce(id string, ending *history.Ending) { e.tell(id, News{Ending: ending}) }
 
 func (e *endings) tell(id string, news News) {
 	e.mu.Lock()
@@ -74,49 +78,43 @@ func (e *endings) tell(id string, news News) {
 
 // Reside records that a worker in this process has an unfinished instance, so that nobody need ask the store about it.
 // The worker calls leave once: with the ending when it has committed one, or with nil when it lets go of the instance.
-func (h *Hub) Reside(id string) (leave func(ending *history.Ending)) {
-	e := &h.endings
+func (e *endings) Reside(id string) (leave func(ending *history.Ending)) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.resident == nil {
-		e.resident = map[string]int{}
-	}
 	e.resident[id]++
 	return func(ending *history.Ending) {
 		e.mu.Lock()
-		if e.resident[id]--; e.resident[id] == 0 {
+		e.resident[id]--
+		if e.resident[id] == 0 {
 			delete(e.resident, id)
 		}
 		if ending == nil && len(e.waiters[id]) > 0 {
-			h.pollSoon()
+			e.pollSoon()
 		}
 		e.mu.Unlock()
 		if ending != nil {
-			h.Announce(id, ending)
+			e.Announce(id, ending)
 		}
 	}
 }
 
-// pollSoon is called with the lock held.
-func (h *Hub) pollSoon() {
-	e := &h.endings
-	if !e.polling {
-		e.polling, e.hurry = true, make(chan struct{}, 1)
-		go h.pollEndings(e.hurry)
+// pollSoon starts the poller, or hurries the one that is running. It is called with the lock held.
+func (e *endings) pollSoon() {
+	if e.polling {
+		nudge(e.hurry)
 		return
 	}
-	select {
-	case e.hurry <- struct{}{}:
-	default:
-	}
+	e.polling, e.hurry = true, make(chan struct{}, 1)
+	go e.poll(e.hurry)
 }
 
-// pollEndings runs while someone waits for an instance that is not resident. Without other processes one look is
-// enough: it finds an ending whose commit landed after its writer had given up.
-func (h *Hub) pollEndings(hurry <-chan struct{}) {
+// poll runs while someone waits for an instance that is not resident. If no other process uses the store, it asks only
+// once for each pollSoon. That finds an earlier ending, or one whose commit landed after its writer had given up, and
+// any later one is announced.
+func (e *endings) poll(hurry <-chan struct{}) {
 	var took time.Duration
-	for pause, looked := minEndingPoll, false; ; looked = true {
-		if h.Remote {
+	for pause, asked := minEndingPoll, false; ; asked = true {
+		if e.remote {
 			time.Sleep(min(max(minEndingPoll, restFactor*took), maxEndingPoll))
 			select {
 			case <-hurry:
@@ -125,15 +123,16 @@ func (h *Hub) pollEndings(hurry <-chan struct{}) {
 				pause = min(pause+pause/2, maxEndingPoll)
 			}
 		}
-		ids := h.endings.awaited(looked && !h.Remote)
+		ids := e.awaited(asked && !e.remote)
 		if ids == nil {
 			return
 		}
-		ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
+		ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 		began := time.Now()
-		rows, err := h.Get(ctx, ids)
+		rows, err := e.rows.Get(ctx, ids)
 		took = time.Since(began)
 		cancel()
+		// A store that is closed returns no rows. That wakes all waiters, who then meet the error themselves.
 		if err != nil && !storage.IsRefusal(err) {
 			continue
 		}
@@ -143,13 +142,13 @@ func (h *Hub) pollEndings(hurry <-chan struct{}) {
 		}
 		for _, id := range ids {
 			if row := found[id]; row == nil || row.Status.Ended() {
-				h.endings.tell(id, News{Row: row})
+				e.tell(id, News{Row: row})
 			}
 		}
 	}
 }
 
-// awaited returns the ids to ask about. If there are none, the poller must end.
+// awaited returns the ids to ask the store about. If it returns none, the poller must end.
 func (e *endings) awaited(onlyIfHurried bool) (ids []string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sagagen/saga/internal/backoff"
 	"github.com/sagagen/saga/internal/storage"
 )
 
@@ -14,18 +15,26 @@ const (
 	maxFlushers   = 2
 	maxBatch      = 512
 	maxBatchBytes = 8 << 20
-	// flushTimeout frees a flusher whose connection has gone silent.
-	flushTimeout = time.Minute
+	// maxLoneFailures is how many writes in a row must fail by themselves before the store, and not a write, is taken to
+	// be at fault. The rest of their batch then gets the same error without being tried.
+	maxLoneFailures = 2
+	// callTimeout frees a flusher or the poller of endings when its connection has gone silent.
+	callTimeout = time.Minute
 )
 
-// groupCommit holds the writes that wait for a flusher. Flushers exist only while there are writes.
+// groupCommit gathers concurrent writes into batches. A flusher is a goroutine that writes batches until none is left,
+// so an idle hub has no goroutine.
 type groupCommit struct {
+	store   storage.Store
+	workers *signals
+
 	mu       sync.Mutex
-	waiting  []*commit
+	waiting  []*request
 	flushers int
 }
 
-type commit struct {
+// request is one caller's write, and the answer to it.
+type request struct {
 	ctx    context.Context
 	write  storage.Write
 	result storage.Result
@@ -33,80 +42,71 @@ type commit struct {
 	done   chan struct{} // nil if the caller does the writing
 }
 
-// Commit makes one write, in a transaction shared with all others that are waiting. It never waits for a batch to
-// fill, and it waits for a locked row without holding up the others, so the outcome is never Blocked. After an error,
-// ctx's included, the write may still land.
-func (h *Hub) Commit(ctx context.Context, w storage.Write) (storage.Result, error) {
-	return h.commit(ctx, w)
-}
-
-// CommitFunc has the signature of Commit.
-type CommitFunc func(context.Context, storage.Write) (storage.Result, error)
-
-// WrapCommit replaces Commit with what wrap makes of it. It must be called before the hub is used. The simulator delays
-// each caller in its wrapper, so that the order of writes in a batch follows from its seed.
-func (h *Hub) WrapCommit(wrap func(CommitFunc) CommitFunc) { h.commit = wrap(h.commit) }
-
-func (h *Hub) commitInGroup(ctx context.Context, w storage.Write) (storage.Result, error) {
-	for pause := time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
-		c := &commit{ctx: ctx, write: w}
-		if h.enqueue(c) {
+// commit implements Hub.Commit.
+func (g *groupCommit) commit(ctx context.Context, w storage.Write) (storage.Result, error) {
+	pauses := backoff.Backoff{First: time.Millisecond, Max: 200 * time.Millisecond}
+	for {
+		r := &request{ctx: ctx, write: w}
+		if g.enqueue(r) {
 			select {
-			case <-c.done:
+			case <-r.done:
 			case <-ctx.Done():
 				return storage.Result{}, ctx.Err()
 			}
-		} else if h.flushAlone(c); c.err != nil && ctx.Err() != nil {
-			return storage.Result{}, ctx.Err()
+		} else {
+			g.flushAlone(r)
+			if r.err != nil && ctx.Err() != nil {
+				return storage.Result{}, ctx.Err()
+			}
 		}
-		if c.err != nil || c.result.Status != storage.Blocked {
-			return c.result, c.err
+		if r.err != nil || r.result.Status != storage.Blocked {
+			return r.result, r.err
 		}
-		if err := storage.Sleep(ctx, pause); err != nil {
+		if err := pauses.Wait(ctx); err != nil {
 			return storage.Result{}, err
 		}
 	}
 }
 
-// enqueue reports false if nothing else is being written. The caller is then a flusher, and must call flushAlone.
-func (h *Hub) enqueue(c *commit) bool {
-	g := &h.commits
+// enqueue leaves r for a flusher. If nothing is being written it reports false instead: the caller now counts as a
+// flusher, and must call flushAlone.
+func (g *groupCommit) enqueue(r *request) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.flushers == 0 {
 		g.flushers++
 		return false
 	}
-	c.done = make(chan struct{})
-	if g.waiting = append(g.waiting, c); g.flushers < maxFlushers {
+	r.done = make(chan struct{})
+	g.waiting = append(g.waiting, r)
+	if g.flushers < maxFlushers {
 		g.flushers++
-		go h.flushAll(nil)
+		go func() { g.flushAll(g.take()) }()
 	}
 	return true
 }
 
-// flushAlone writes from the caller's goroutine, which spares a lone saga two hand-offs for each commit.
-func (h *Hub) flushAlone(c *commit) {
+// flushAlone writes from the caller's goroutine, which spares a lone saga two hand-offs for each commit. Writes that
+// arrive meanwhile go to a new goroutine, so that the caller can return.
+func (g *groupCommit) flushAlone(r *request) {
 	defer func() {
-		if batch := h.commits.take(); batch != nil {
-			go h.flushAll(batch)
+		if batch := g.take(); batch != nil {
+			go g.flushAll(batch)
 		}
 	}()
-	c.err = context.Canceled // stands if flush finds that nobody waits for the write
-	(&flusher{Hub: h, ctx: c.ctx}).flush([]*commit{c})
+	r.err = context.Canceled // remains only if flush drops the write because its context has ended
+	g.flush(r.ctx, []*request{r})
 }
 
-func (h *Hub) flushAll(batch []*commit) {
-	f := flusher{Hub: h, ctx: context.Background()}
-	for f.flush(batch); ; f.flush(batch) {
-		if batch, f.failures = h.commits.take(), 0; batch == nil {
-			return
-		}
+// flushAll writes batch, and then further batches until no write is waiting.
+func (g *groupCommit) flushAll(batch []*request) {
+	for ; batch != nil; batch = g.take() {
+		g.flush(context.Background(), batch)
 	}
 }
 
-// take returns the next batch. If there is none, the calling flusher must end.
-func (g *groupCommit) take() []*commit {
+// take returns the next batch. If there is none it returns nil, and the caller no longer counts as a flusher.
+func (g *groupCommit) take() []*request {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if len(g.waiting) == 0 {
@@ -123,55 +123,66 @@ func (g *groupCommit) take() []*commit {
 	return batch
 }
 
-// flusher writes one batch. One write may be why a batch fails. Every write is safe to repeat, so halving the batch finds
-// that one and lets the others through.
-type flusher struct {
-	*Hub
-	ctx      context.Context
-	failures int // of lone writes, in a row; two mean that it is the store
-	err      error
+// flush writes a batch and answers its requests. A single write may be why a batch fails, so a failed batch is bisected.
+func (g *groupCommit) flush(ctx context.Context, batch []*request) {
+	var (
+		loneFailures int
+		err          error // of the latest try
+	)
+	try := func(part []*request) (failed []*request) {
+		// A write whose caller has stopped waiting is dropped.
+		part = slices.DeleteFunc(part, func(r *request) bool { return r.ctx.Err() != nil })
+		var results []storage.Result
+		if len(part) > 0 && loneFailures < maxLoneFailures {
+			results, err = g.write(ctx, part)
+			switch {
+			case err == nil:
+				loneFailures = 0
+			case len(part) == 1:
+				loneFailures++
+			default:
+				return part
+			}
+		}
+		g.answer(part, results, err)
+		return nil
+	}
+	storage.Bisect(slices.Clone(try(batch)), try)
 }
 
-func (f *flusher) flush(batch []*commit) {
-	// A write that nobody waits for any more is not worth another try.
-	if batch = slices.DeleteFunc(batch, func(c *commit) bool { return c.ctx.Err() != nil }); len(batch) == 0 {
-		return
+func (g *groupCommit) write(ctx context.Context, batch []*request) ([]storage.Result, error) {
+	writes := make([]storage.Write, len(batch))
+	for i, r := range batch {
+		writes[i] = r.write
 	}
-	var results []storage.Result
-	if f.failures < 2 {
-		switch results, f.err = f.write(batch); {
-		case f.err == nil:
-			f.failures = 0
-		case len(batch) == 1:
-			f.failures++
-		default:
-			f.flush(batch[:len(batch)/2])
-			f.flush(batch[len(batch)/2:])
-			return
-		}
-	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return g.store.Write(ctx, writes)
+}
+
+// answer gives each request its result, or else err. It signals the workers even after an error, because the writes may
+// have landed.
+func (g *groupCommit) answer(batch []*request, results []storage.Result, err error) {
 	signal := false
-	for i, c := range batch {
-		if c.err = f.err; c.err == nil {
-			c.result = results[i]
+	for i, r := range batch {
+		r.err = err
+		if err == nil {
+			r.result = results[i]
 		}
-		w := &c.write
-		signal = signal || w.Hold == storage.Enqueue || w.Hold == storage.ParkUntil || w.Hold != storage.Keep && c.result.InboxSent > w.InboxSeen
-		if c.done != nil {
-			close(c.done)
+		signal = signal || r.leavesWork()
+		if r.done != nil {
+			close(r.done)
 		}
 	}
 	if signal {
-		f.Signal()
+		g.workers.Signal()
 	}
 }
 
-func (f *flusher) write(batch []*commit) ([]storage.Result, error) {
-	writes := make([]storage.Write, len(batch))
-	for i, c := range batch {
-		writes[i] = c.write
+// leavesWork reports whether the write leaves its instance with no owner and with a time at which it is due.
+func (r *request) leavesWork() bool {
+	if r.write.Hold == storage.Park || r.write.Hold == storage.Retire {
+		return r.result.InboxSent > r.write.InboxSeen // a message that the writer has not seen makes it due
 	}
-	ctx, cancel := context.WithTimeout(f.ctx, flushTimeout)
-	defer cancel()
-	return f.store.Write(ctx, writes)
+	return r.write.Hold != storage.Keep
 }

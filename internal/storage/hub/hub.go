@@ -1,13 +1,13 @@
-// Package hub owns what the workers and clients of one process share when they use the same store: their writes go in
-// common transactions, and they wake each other without waiting for a poll.
+// Package hub owns what the workers and clients of one process share when they use the same store. Their writes go in
+// common transactions (group_commit.go), workers hear of new work without waiting for a poll (signals.go), and those
+// who wait for results share one query (endings.go).
 //
-// It must not know which database is behind the store, or read a history or a message.
+// It must not know which database is behind the store, and it decodes no history and no message.
 package hub
 
 import (
 	"context"
 	"errors"
-	"sync"
 
 	"github.com/sagagen/saga/internal/storage"
 )
@@ -16,37 +16,35 @@ import (
 // so that no caller can skip the batching or a wake-up.
 type Hub struct {
 	direct
-	// Remote says that other processes may write to the store. If none can, signals tell all, and nothing polls.
+	signals
+	*endings
+
+	// Remote says that other processes may write to the store, so that workers have to poll it. Otherwise the hub sees
+	// every change, and its signals are enough. It must not be changed.
 	Remote bool
 
-	store   storage.Store
-	commit  CommitFunc
-	commits groupCommit
-	endings endings
-
-	mu       sync.Mutex
-	watchers map[chan<- struct{}]struct{}
+	store  storage.Store
+	commit CommitFunc
 }
 
 // direct lets Hub embed storage.Direct without exporting the field.
 type direct = storage.Direct
 
-// Handle holds a Hub and has no methods, so that the public store.Store can be defined as one.
+// Handle holds a Hub and exports nothing, so that the public store.Store can be defined as one.
 type Handle struct {
 	hub *Hub
 }
 
-// NewHandle wraps a store that other processes may use too.
-func NewHandle(s storage.Store) *Handle {
-	handle := NewLocalHandle(s)
-	handle.hub.Remote = true
-	return handle
-}
+// NewHandle makes a hub for a store that other processes may use too.
+func NewHandle(s storage.Store) *Handle { return newHandle(s, true) }
 
-// NewLocalHandle wraps a store that is only ever used through the handle.
-func NewLocalHandle(s storage.Store) *Handle {
-	h := &Hub{direct: s, store: s}
-	h.commit = h.commitInGroup
+// NewLocalHandle makes a hub for a store that is only ever used through that hub.
+func NewLocalHandle(s storage.Store) *Handle { return newHandle(s, false) }
+
+func newHandle(s storage.Store, remote bool) *Handle {
+	h := &Hub{direct: s, endings: newEndings(s, remote), Remote: remote, store: s}
+	h.watchers = map[chan<- struct{}]struct{}{}
+	h.commit = (&groupCommit{store: s, workers: &h.signals}).commit
 	return &Handle{h}
 }
 
@@ -67,34 +65,22 @@ func (h *Hub) Joiner() (storage.Joiner, bool) {
 	return joiner, ok
 }
 
-// Watch sends to c, without blocking, whenever this process may have given a worker something to do.
-func (h *Hub) Watch(c chan<- struct{}) (stop func()) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.watchers == nil {
-		h.watchers = map[chan<- struct{}]struct{}{}
-	}
-	h.watchers[c] = struct{}{}
-	return func() {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		delete(h.watchers, c)
-	}
+// Commit makes one write, in a transaction that it shares with all other writes that are waiting. It never waits for a
+// batch to fill. If the row is locked it tries again, without holding up the others, so the status is never Blocked.
+// After any error, including ctx's, the write may still land.
+func (h *Hub) Commit(ctx context.Context, w storage.Write) (storage.Result, error) {
+	return h.commit(ctx, w)
 }
 
-// Signal tells the workers in this process to look for work.
-func (h *Hub) Signal() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for c := range h.watchers {
-		select {
-		case c <- struct{}{}:
-		default:
-		}
-	}
-}
+// CommitFunc has the signature of Commit.
+type CommitFunc func(context.Context, storage.Write) (storage.Result, error)
 
-// Post is Send, with the signals that follow from it.
+// WrapCommit replaces Commit with what wrap makes of it. It must be called before the hub is used. The simulator delays
+// each caller in its wrapper, so that the order of writes in a batch follows from its seed.
+func (h *Hub) WrapCommit(wrap func(CommitFunc) CommitFunc) { h.commit = wrap(h.commit) }
+
+// Post sends a message as storage.Store.Send does, and signals the workers. If the message ends the instance, Post also
+// wakes those who wait for its result.
 func (h *Hub) Post(ctx context.Context, m storage.Message) error {
 	err := h.store.Send(ctx, m)
 	h.Signal() // a send that failed may have landed all the same
@@ -104,16 +90,20 @@ func (h *Hub) Post(ctx context.Context, m storage.Message) error {
 	return err
 }
 
-// PassAndWake is Pass, and then wakes those who were called with the message wake. It is safe to repeat. The ticket's
-// Gate may be one from Leaving.
+// PassAndWake calls storage.Gates.Pass, and posts the message wake to each instance that was granted a slot. It is safe
+// to repeat. The ticket's Gate may be one from storage.Leaving.
 func (h *Hub) PassAndWake(ctx context.Context, t storage.Ticket, limit int, wake []byte) (storage.TicketState, error) {
 	t.Gate = storage.KeyOf(t.Gate)
-	p, err := h.store.Pass(ctx, t, limit)
-	for i := 0; i < len(p.Granted) && err == nil; i++ {
-		// One that has ended gives its slot back by itself.
-		if err = h.Post(ctx, storage.Message{ID: p.Granted[i], Data: wake}); errors.Is(err, storage.ErrFinished) || errors.Is(err, storage.ErrNotFound) {
-			err = nil
+	passed, err := h.store.Pass(ctx, t, limit)
+	if err != nil {
+		return passed.State, err
+	}
+	for _, id := range passed.Granted {
+		// An instance that has ended or been deleted needs no wake-up. A Pass for that instance frees its slot.
+		err := h.Post(ctx, storage.Message{ID: id, Data: wake})
+		if err != nil && !errors.Is(err, storage.ErrFinished) && !errors.Is(err, storage.ErrNotFound) {
+			return passed.State, err
 		}
 	}
-	return p.State, err
+	return passed.State, nil
 }

@@ -15,8 +15,8 @@ type gate struct {
 	limit   int
 	line    []storage.Ticket
 	waiting map[string]bool
-	slots   map[string]string // a holder, and the instance that called it
-	next    time.Time
+	slots   map[string]string // by the id of a slot's holder: the instance whose Pass granted it
+	next    time.Time         // the earliest time for the next reservation
 }
 
 func (s *Store) gate(key string) *gate {
@@ -26,9 +26,10 @@ func (s *Store) gate(key string) *gate {
 	return s.gates[key]
 }
 
-// join keeps tickets of the same time, which in virtual time is most, in the order of their arrival.
+// join puts a ticket in line, unless the instance has one. In virtual time most tickets have the same Since, and those
+// stay in the order of their arrival.
 func (g *gate) join(t storage.Ticket) {
-	if g.standing(t.ID) == storage.NoTicket {
+	if g.ticketState(t.ID) == storage.NoTicket {
 		i := sort.Search(len(g.line), func(i int) bool {
 			return cmp.Or(cmp.Compare(t.Priority, g.line[i].Priority), g.line[i].Since.Compare(t.Since)) > 0
 		})
@@ -36,7 +37,7 @@ func (g *gate) join(t storage.Ticket) {
 	}
 }
 
-func (g *gate) standing(id string) storage.TicketState {
+func (g *gate) ticketState(id string) storage.TicketState {
 	switch {
 	case g.slots[id] != "":
 		return storage.HasSlot
@@ -57,19 +58,25 @@ func (s *Store) Pass(ctx context.Context, t storage.Ticket, limit int) (storage.
 	}
 	defer s.mu.Unlock()
 	g := s.gate(t.Gate)
-	if g.limit = cmp.Or(limit, g.limit); s.wantsTicket(t.ID, t.Gate) {
+	g.limit = cmp.Or(limit, g.limit)
+	if s.wantsTicket(t.ID, t.Gate) {
 		g.join(t)
-	} else if delete(g.slots, t.ID); g.waiting[t.ID] {
+	} else if g.waiting[t.ID] {
 		delete(g.waiting, t.ID)
 		g.line = slices.DeleteFunc(g.line, func(o storage.Ticket) bool { return o.ID == t.ID })
+	} else {
+		delete(g.slots, t.ID)
 	}
-	for most := min(g.limit, len(g.slots)+storage.MaxGranted); len(g.slots) < most && len(g.line) > 0; g.line = g.line[1:] {
+	most := min(g.limit, len(g.slots)+storage.MaxGranted)
+	for len(g.slots) < most && len(g.line) > 0 {
 		id := g.line[0].ID
-		if delete(g.waiting, id); s.wantsTicket(id, t.Gate) {
+		g.line = g.line[1:]
+		delete(g.waiting, id)
+		if s.wantsTicket(id, t.Gate) {
 			g.slots[id] = t.ID
 		}
 	}
-	p := storage.PassResult{State: g.standing(t.ID)}
+	p := storage.PassResult{State: g.ticketState(t.ID)}
 	for _, id := range slices.Sorted(maps.Keys(g.slots)) {
 		if g.slots[id] == t.ID && id != t.ID {
 			p.Granted = append(p.Granted, id)
@@ -81,18 +88,18 @@ func (s *Store) Pass(ctx context.Context, t storage.Ticket, limit int) (storage.
 	return p, nil
 }
 
-// Reserve implements storage.Gates.
-func (s *Store) Reserve(ctx context.Context, gate string, interval time.Duration) (turn time.Time, err error) {
+// Reserve implements storage.Rates.
+func (s *Store) Reserve(ctx context.Context, gate string, interval time.Duration) (reservation time.Time, err error) {
 	if err := s.enter(ctx); err != nil {
-		return turn, err
+		return reservation, err
 	}
 	defer s.mu.Unlock()
 	g := s.gate(gate)
 	if g.next.After(now()) {
-		turn = g.next
+		reservation = g.next
 	}
-	g.next = cmp.Or(turn, now()).Add(interval)
-	return turn, nil
+	g.next = cmp.Or(reservation, now()).Add(interval)
+	return reservation, nil
 }
 
 // Tickets returns how many tickets there are at all gates.

@@ -12,20 +12,21 @@ type instance struct {
 	storage.Instance
 	place
 
-	history []entry
-	inbox   []storage.Received // the messages past InboxSeen
-	keys    map[string]bool
-	labels  []storage.Label
-	unread  int
-	pinned  int64 // the position of the last message that set Status
+	history        []appended
+	inbox          []storage.Received // the messages past InboxSeen
+	keys           map[string]bool
+	labels         []storage.Label
+	unread         int
+	statusPosition int64 // the position of the last message that set Status
 }
 
-type entry struct {
+// appended is one append, with the epoch in which it was written.
+type appended struct {
 	epoch int64
 	data  []byte
 }
 
-// Write implements storage.Instances.
+// Write implements storage.Store.
 func (s *Store) Write(ctx context.Context, batch []storage.Write) ([]storage.Result, error) {
 	if err := s.enter(ctx); err != nil {
 		return nil, err
@@ -57,7 +58,8 @@ func (s *Store) create(w *storage.Write, at time.Time) storage.Result {
 			}
 		}
 		in = &instance{Instance: storage.Instance{ID: w.ID, Workflow: w.Workflow, Parent: w.Parent, Token: w.Token, Created: at}}
-		if in.labels = slices.Clone(w.Labels); w.Gate != "" {
+		in.labels = slices.Clone(w.Labels)
+		if w.Gate != "" {
 			s.gate(w.Gate).join(storage.Ticket{ID: w.ID, Priority: w.Priority, Since: at})
 		}
 		s.instances[w.ID] = in
@@ -94,7 +96,7 @@ func (s *Store) apply(in *instance, w *storage.Write, at time.Time) storage.Resu
 		in.RunStart, in.Workflow = in.Seq, w.Workflow
 	}
 	if len(w.Data) > 0 {
-		in.history = append(in.history, entry{in.Epoch, slices.Clone(w.Data)})
+		in.history = append(in.history, appended{in.Epoch, slices.Clone(w.Data)})
 		in.Seq++
 		in.unread = max(in.unread-w.Consumed, 0)
 	}
@@ -103,7 +105,7 @@ func (s *Store) apply(in *instance, w *storage.Write, at time.Time) storage.Resu
 		in.inbox = in.inbox[taken:]
 		in.InboxSeen += taken
 	}
-	if in.pinned <= in.InboxSeen && w.Status != "" {
+	if in.statusPosition <= in.InboxSeen && w.Status != "" {
 		in.Status, in.Summary = w.Status, w.Summary
 	}
 	if w.Progress {
@@ -125,7 +127,7 @@ func (s *Store) apply(in *instance, w *storage.Write, at time.Time) storage.Resu
 	return storage.Result{Status: storage.Applied, InboxSent: in.InboxSent}
 }
 
-// Send implements storage.Instances.
+// Send implements storage.Store.
 func (s *Store) Send(ctx context.Context, m storage.Message) error {
 	if err := s.enter(ctx); err != nil {
 		return err
@@ -155,7 +157,7 @@ func (s *Store) Send(ctx context.Context, m storage.Message) error {
 		in.unread++
 	}
 	if m.Status != "" && in.Status != storage.Terminated {
-		in.Status, in.Rollback, in.pinned = m.Status, "", in.InboxSent
+		in.Status, in.Rollback, in.statusPosition = m.Status, "", in.InboxSent
 	}
 	if in.Owner == 0 && (in.queue == nil || in.due.After(at)) {
 		s.withdraw(in)

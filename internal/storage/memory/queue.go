@@ -19,7 +19,7 @@ type place struct {
 	queue   *queue // nil if it is retired
 	index   int
 	due     time.Time
-	arrival int64 // orders those that are due at the same time, which in virtual time is most
+	arrival int64 // breaks ties between equal due times, which are common in virtual time
 }
 
 func (p *place) before(o *place) bool {
@@ -51,7 +51,7 @@ func (q *queue) Pop() any {
 	return in
 }
 
-// withdraw takes an instance from its queue and its owner, which leaves it retired.
+// withdraw takes an instance from its queue and its owner. Unless schedule or assign follows, it is then retired.
 func (s *Store) withdraw(in *instance) {
 	if in.queue != nil {
 		heap.Remove(in.queue, in.index)

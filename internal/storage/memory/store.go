@@ -1,8 +1,8 @@
 // Package memory is a store that keeps everything in the process's memory, for tests and simulation.
 //
-// It starts no goroutines, reads only time.Now, and answers the same calls in the same order, so it runs in a
-// testing/synctest bubble. It shares no code with the SQL stores, which makes it a second opinion on the contract. It
-// must not know what a history or a message holds.
+// It starts no goroutines, reads only time.Now, and gives the same answers whenever it gets the same calls, so it runs
+// in a testing/synctest bubble. Its logic is written apart from that of the SQL stores, which makes it a second opinion
+// on the contract. It must not know what a history or a message holds.
 package memory
 
 import (

@@ -11,96 +11,97 @@ import (
 )
 
 const (
-	// chainLife is how long one connection goes from batch to batch. It is well below a second, the least time after which
-	// a server ends a silent connection.
+	// chainLife is how long one connection goes from batch to batch. It is well below a second, which is the shortest
+	// idle timeout that a server can be given.
 	chainLife = 250 * time.Millisecond
 	// maxChained leaves connections in the pool for those who wait there.
 	maxChained = 2
 )
 
-// link is a connection that is out of its pool, with the frame for its transactions.
-type link struct {
-	conn     *sqlx.Conn
-	frame    Frame
-	patience time.Duration
-	born     time.Time
-	expiry   *time.Timer // not nil once a commit has begun the next transaction
+// heldConn is a connection that is out of its pool, with the frame for its transactions.
+type heldConn struct {
+	conn        *sqlx.Conn
+	frame       Frame
+	idleTimeout time.Duration
+	born        time.Time
+	expiry      *time.Timer // not nil once a commit has begun the next transaction
 }
 
 // chains holds connections whose last commit has begun the next transaction, which is still empty and has no locks. A
-// lone saga's time goes into statements, and a batch on one of these needs three fewer.
+// batch on such a connection needs three statements fewer, and statements are most of the time that a lone saga takes.
 type chains struct {
 	mu     sync.Mutex
-	idle   []*link
+	idle   []*heldConn
 	closed bool
 }
 
-// take returns the link that was used last, or nil.
-func (c *chains) take() *link {
+// take returns the connection that was used last, or nil.
+func (c *chains) take() *heldConn {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.idle) == 0 {
 		return nil
 	}
-	l := c.idle[len(c.idle)-1]
+	h := c.idle[len(c.idle)-1]
 	c.idle = c.idle[:len(c.idle)-1]
-	return l
+	return h
 }
 
-// remove reports whether the link was idle.
-func (c *chains) remove(l *link) bool {
+// remove takes a connection out, and reports whether it was there.
+func (c *chains) remove(h *heldConn) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	n := len(c.idle)
-	c.idle = slices.DeleteFunc(c.idle, func(other *link) bool { return other == l })
+	c.idle = slices.DeleteFunc(c.idle, func(other *heldConn) bool { return other == h })
 	return len(c.idle) < n
 }
 
-// resume returns a chained link that is fit for use, or nil.
-func (s *Store) resume(ctx context.Context, patience time.Duration) *link {
+// resume returns a chained connection that is fit for use, or nil.
+func (s *Store) resume(ctx context.Context, idleTimeout time.Duration) *heldConn {
 	for {
-		l := s.chains.take()
-		if l == nil {
+		h := s.chains.take()
+		if h == nil {
 			return nil
 		}
 		// This is the check that the pool would make. An error ends the connection.
-		if l.conn.Raw(func(conn any) error { return conn.(driver.SessionResetter).ResetSession(ctx) }) != nil {
-			l.release(false)
-		} else if l.patience != patience || time.Since(l.born) >= chainLife {
-			s.unchain(l)
+		if h.conn.Raw(func(raw any) error { return raw.(driver.SessionResetter).ResetSession(ctx) }) != nil {
+			h.release(false)
+		} else if h.idleTimeout != idleTimeout || time.Since(h.born) >= chainLife {
+			s.unchain(h)
 		} else {
-			return l
+			return h
 		}
 	}
 }
 
-// suspend keeps a link whose commit has begun the next transaction, for the rest of its life.
-func (s *Store) suspend(l *link) {
+// suspend keeps a connection whose commit has begun the next transaction, until it is chainLife old.
+func (s *Store) suspend(h *heldConn) {
 	c := &s.chains
 	c.mu.Lock()
-	left := chainLife - time.Since(l.born)
+	left := chainLife - time.Since(h.born)
 	kept := !c.closed && len(c.idle) < maxChained && left > 0
 	if kept {
-		if c.idle = append(c.idle, l); l.expiry == nil {
-			l.expiry = time.AfterFunc(left, func() {
-				if c.remove(l) {
-					s.unchain(l)
+		c.idle = append(c.idle, h)
+		if h.expiry == nil {
+			h.expiry = time.AfterFunc(left, func() {
+				if c.remove(h) {
+					s.unchain(h)
 				}
 			})
 		}
 	}
 	c.mu.Unlock()
 	if !kept {
-		s.unchain(l)
+		s.unchain(h)
 	}
 }
 
-// unchain ends a link's empty transaction, and gives the connection back.
-func (s *Store) unchain(l *link) {
-	tx := &session{Backend: &s.db, ctx: context.Background(), conn: l.conn}
-	statements := slices.Clone(l.frame.Rollback)
-	statements[0] = "/* idle */ " + statements[0] // tells it from a failure, in the server's logs
-	l.release(tx.undo(statements...) == nil)
+// unchain ends a connection's empty transaction, and gives the connection back.
+func (s *Store) unchain(h *heldConn) {
+	tx := &conn{Backend: &s.db, ctx: context.Background(), sender: h.conn}
+	statements := slices.Clone(h.frame.Rollback)
+	statements[0] = "/* idle */ " + statements[0] // so that it does not look like a failure in the server's logs
+	h.release(tx.undo(statements...) == nil)
 }
 
 func (s *Store) closeChains() {
@@ -108,18 +109,18 @@ func (s *Store) closeChains() {
 	idle := s.chains.idle
 	s.chains.idle, s.chains.closed = nil, true
 	s.chains.mu.Unlock()
-	for _, l := range idle {
-		s.unchain(l)
+	for _, h := range idle {
+		s.unchain(h)
 	}
 }
 
 // release gives the connection back to its pool, which drops it unless it is clean.
-func (l *link) release(clean bool) {
-	if l.expiry != nil {
-		l.expiry.Stop()
+func (h *heldConn) release(clean bool) {
+	if h.expiry != nil {
+		h.expiry.Stop()
 	}
 	if !clean {
-		_ = l.conn.Raw(func(any) error { return driver.ErrBadConn })
+		_ = h.conn.Raw(func(any) error { return driver.ErrBadConn })
 	}
-	_ = l.conn.Close()
+	_ = h.conn.Close()
 }

@@ -5,7 +5,8 @@ import (
 	"time"
 )
 
-// clockLife is how long a reading of the database's clock is used. Two clocks drift apart by a few milliseconds in that time.
+// clockLife is how long a reading of the database's clock is used. Two clocks drift apart by a few milliseconds in that
+// time.
 const clockLife = 30 * time.Second
 
 // clockEstimate tells the database's time without asking. It errs on the early side, by less than a round trip.
@@ -13,10 +14,10 @@ type clockEstimate struct {
 	mu      sync.Mutex
 	micros  int64     // the database's time was at least this
 	at      time.Time // at this moment
-	checked time.Time
+	checked time.Time // when the last reading came
 }
 
-// observe takes a reading that was asked for at sent, and has just come. An estimate that it bears out is kept, so
+// observe takes a reading that was asked for at sent, and has just come. An estimate that agrees with it is kept, so
 // that a slow answer does not set the estimate back.
 func (c *clockEstimate) observe(micros int64, sent time.Time) {
 	c.mu.Lock()
@@ -30,7 +31,7 @@ func (c *clockEstimate) observe(micros int64, sent time.Time) {
 
 func (c *clockEstimate) when(t time.Time) int64 { return c.micros + t.Sub(c.at).Microseconds() }
 
-// now reports false if there has been no reading lately.
+// now returns the estimate. It reports false if there has been no reading lately.
 func (c *clockEstimate) now() (int64, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -3,7 +3,6 @@ package sqlstore
 import (
 	"bytes"
 	"context"
-	"database/sql"
 	"errors"
 
 	"github.com/sagagen/saga/internal/storage"
@@ -17,8 +16,9 @@ func (s *Store) SwapDefinition(ctx context.Context, workflow string, old, data [
 	if err := checkWrite(&storage.Write{Workflow: workflow}); err != nil {
 		return false, err
 	}
-	err := s.transact(ctx, s.db.Changes, func(tx *session) error {
-		// Touching part 0 makes two writers take turns. Vitess has no REPLACE.
+	err := s.transact(ctx, s.db.Changes, func(tx *conn) error {
+		// Inserting part 0, or touching it if it exists, takes a lock that makes a second writer wait. Vitess has no
+		// REPLACE.
 		const insert = "INSERT INTO saga_definitions (workflow,part,size,data) VALUES "
 		tx.queue(insert + tuple{}.text(workflow).numbers(0, 0).text("").String() + tx.Overwrite("size=size"))
 		current, err := tx.definition(workflow)
@@ -41,20 +41,13 @@ func (s *Store) SwapDefinition(ctx context.Context, workflow string, old, data [
 }
 
 // Definition implements storage.Definitions.
-func (s *Store) Definition(ctx context.Context, workflow string) (data []byte, err error) {
-	err = s.read(ctx, func(c *session) (err error) {
-		data, err = c.definition(workflow)
-		return err
-	})
-	return data, err
+func (s *Store) Definition(ctx context.Context, workflow string) ([]byte, error) {
+	return read(ctx, s, func(c *conn) ([]byte, error) { return c.definition(workflow) })
 }
 
-func (c *session) definition(workflow string) ([]byte, error) {
-	found := map[string]*whole{}
-	err := c.query(query{
-		"SELECT workflow,size,data FROM saga_definitions WHERE workflow=" + blob(workflow) + " ORDER BY part" + unlimited,
-		func(rows *sql.Rows) error { return scanPart(rows, found) },
-	})
+func (c *conn) definition(workflow string) ([]byte, error) {
+	found := map[string]*assembly{}
+	err := c.query(query{"SELECT workflow,size,data FROM saga_definitions WHERE workflow=" + blob(workflow) + " ORDER BY part" + unlimited, scanParts(found)})
 	if err != nil || found[workflow] == nil {
 		return nil, err
 	}
@@ -62,13 +55,9 @@ func (c *session) definition(workflow string) ([]byte, error) {
 }
 
 // Workflows implements storage.Catalog.
-func (s *Store) Workflows(ctx context.Context) (names []string, err error) {
-	err = s.read(ctx, func(c *session) error {
-		names = nil
-		return c.query(column("SELECT workflow FROM saga_definitions WHERE part=0 ORDER BY workflow"+unlimited, &names))
+func (s *Store) Workflows(ctx context.Context) ([]string, error) {
+	return read(ctx, s, func(c *conn) (names []string, err error) {
+		err = c.query(column("SELECT workflow FROM saga_definitions WHERE part=0 ORDER BY workflow"+unlimited, &names))
+		return names, err
 	})
-	if err != nil {
-		return nil, err
-	}
-	return names, nil
 }

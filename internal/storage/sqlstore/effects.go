@@ -4,15 +4,15 @@ import "github.com/sagagen/saga/internal/storage"
 
 // effects is what a batch does to the tables.
 type effects struct {
-	tx  *session
+	tx  *conn
 	now int64
 
-	rows, changed                     []*row // all, and those that existed
+	rows, changed                     []*row // all that were written, and those of them that were not created
 	created, labels, tickets, appends insertion
-	taken                             []string // conditions on saga_inbox
+	taken                             []string // a condition on saga_inbox for each message to remove
 }
 
-func newEffects(tx *session, now int64) *effects {
+func newEffects(tx *conn, now int64) *effects {
 	return &effects{
 		tx: tx, now: now,
 		// A plain INSERT, which fails if another creator has won since the ids were found free.
@@ -59,8 +59,8 @@ func (e *effects) apply(r *row, w *storage.Write) {
 		r.Seq++
 		r.unread = max(r.unread-int64(w.Consumed), 0)
 	}
-	// Each message is named. To find the end of a range InnoDB locks the row after it, which may be another instance's,
-	// inserted by an application's open transaction.
+	// Messages are deleted by their keys, and not as a range. To find the end of a range InnoDB locks the row after it,
+	// which may be another instance's, inserted by an application's open transaction.
 	for r.InboxSeen < min(w.InboxSeen, r.InboxSent) {
 		r.InboxSeen++
 		e.taken = append(e.taken, "(id="+blob(r.ID)+" AND position="+number(r.InboxSeen)+")")
@@ -84,6 +84,7 @@ func (e *effects) apply(r *row, w *storage.Write) {
 	}
 }
 
+// queue queues the statements for all the writes that were added.
 func (e *effects) queue() {
 	tx := e.tx
 	e.created.queue()

@@ -2,7 +2,7 @@ package sqlstore
 
 // SetFew lets a small test reach what a list does among many instances.
 func SetFew(n int) (restore func()) {
-	old := few
-	few = n
-	return func() { few = old }
+	old := fewCandidates
+	fewCandidates = n
+	return func() { fewCandidates = old }
 }

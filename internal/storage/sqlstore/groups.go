@@ -14,7 +14,7 @@ var groupColumns = [...]string{"workflow", "status", "outcome", "step"}
 
 // groups finds the selected groups that have instances. It steps from one value of a column to the next, and so reads
 // one index entry for each, where a planner might read them all.
-func (c *session) groups(s *storage.Selection) ([]storage.Group, error) {
+func (c *conn) groups(s *storage.Selection) ([]storage.Group, error) {
 	var wanted [len(groupColumns)][]string
 	wanted[0] = slices.Compact(slices.Sorted(slices.Values(s.Workflows)))
 	for _, status := range slices.Compact(slices.Sorted(slices.Values(s.Statuses))) {
@@ -41,9 +41,9 @@ func (c *session) groups(s *storage.Selection) ([]storage.Group, error) {
 	return groups, nil
 }
 
-// descend adds to each path, which has values for the first columns, every value that the next column has under it.
-// If wanted is not nil it adds those instead.
-func (c *session) descend(paths [][]string, wanted []string) (longer [][]string, err error) {
+// descend extends paths by one column. A path is values for the first of groupColumns, and it is extended by each value
+// that the next column has in the rows with that path. If wanted is not nil, it is extended by those values instead.
+func (c *conn) descend(paths [][]string, wanted []string) (longer [][]string, err error) {
 	type probe struct {
 		path      []string
 		condition string
@@ -76,7 +76,7 @@ func (c *session) descend(paths [][]string, wanted []string) (longer [][]string,
 }
 
 // under returns the table, and the start of a condition that fixes the first of groupColumns.
-func (c *session) under(values ...string) string {
+func (c *conn) under(values ...string) string {
 	text := c.Table("saga_instances", byGroup) + " WHERE "
 	for i, value := range values {
 		text += groupColumns[i] + "=" + blob(value) + " AND "
@@ -85,7 +85,7 @@ func (c *session) under(values ...string) string {
 }
 
 // inGroup returns the table and the condition for a group's instances from the selected period.
-func (c *session) inGroup(g storage.Group, s *storage.Selection) string {
+func (c *conn) inGroup(g storage.Group, s *storage.Selection) string {
 	return c.under(g.Workflow, string(g.Status), string(g.Rollback), g.Step) + period(s)
 }
 
@@ -100,32 +100,29 @@ func period(s *storage.Selection) string {
 	return text
 }
 
-// size returns a query that counts the rows of a table and a condition, up to limit.
-func size(from string, limit int, n *int) query {
+// countUpTo returns a query that counts the rows of a table and a condition, up to limit.
+func countUpTo(from string, limit int, n *int) query {
 	if limit >= math.MaxInt32 { // a derived table costs more than the count
 		return into("SELECT COUNT(*) FROM "+from+" LIMIT 1", n)
 	}
 	return into("SELECT COUNT(*) FROM (SELECT 1 AS one FROM "+from+" LIMIT "+number(limit)+") AS found LIMIT 1", n)
 }
 
-func (c *session) tally(groups []storage.Group, s *storage.Selection, limit int) ([]storage.Tally, error) {
-	tallies, queries := make([]storage.Tally, len(groups)), make([]query, len(groups))
-	for i, g := range groups {
-		tallies[i].Group, queries[i] = g, size(c.inGroup(g, s), limit, &tallies[i].N)
-	}
-	err := c.query(queries...)
-	return slices.DeleteFunc(tallies, func(t storage.Tally) bool { return t.N == 0 }), err
-}
-
 // Count implements storage.Catalog.
 func (s *Store) Count(ctx context.Context, selection storage.Selection, limit int) (tallies []storage.Tally, err error) {
-	err = s.snapshot(ctx, func(c *session) error {
+	err = s.snapshot(ctx, func(c *conn) error {
 		groups, err := c.groups(&selection)
-		if err == nil {
-			tallies, err = c.tally(groups, &selection, limit)
+		if err != nil {
+			return err
 		}
-		return err
+		tallies = make([]storage.Tally, len(groups))
+		queries := make([]query, len(groups))
+		for i, g := range groups {
+			tallies[i].Group, queries[i] = g, countUpTo(c.inGroup(g, &selection), limit, &tallies[i].N)
+		}
+		return c.query(queries...)
 	})
+	tallies = slices.DeleteFunc(tallies, func(t storage.Tally) bool { return t.N == 0 })
 	if err != nil || len(tallies) == 0 {
 		return nil, err
 	}

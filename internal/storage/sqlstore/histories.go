@@ -43,7 +43,7 @@ func (s *Store) readSpans(ctx context.Context, spans []span) ([][][]byte, error)
 		}
 		covers[want.id] = want
 	}
-	// Most want the same appends of their instances, and MySQL plans a list of ids much faster than a list of ranges.
+	// Most callers want the same range of appends, and MySQL plans a list of ids much faster than a list of ranges.
 	var ranges []span
 	wanting := map[span][]string{}
 	for _, id := range ids {
@@ -53,30 +53,27 @@ func (s *Store) readSpans(ctx context.Context, spans []span) ([][][]byte, error)
 		}
 		wanting[r] = append(wanting[r], blob(id))
 	}
-	found := map[key]whole{}
-	var (
-		k    key
-		size int
-		part sql.RawBytes
-	)
-	scan := func(rows *sql.Rows) error {
-		err := rows.Scan(&k.id, &k.seq, &size, &part)
-		data := found[k]
-		data.add(size, part)
-		found[k] = data
-		return err
-	}
-	err := s.read(ctx, func(c *session) error {
-		var queries []query
+	found, err := read(ctx, s, func(c *conn) (map[key]assembly, error) {
+		var (
+			found   = map[key]assembly{}
+			k       key
+			size    int
+			part    sql.RawBytes
+			queries []query
+		)
+		scan := func(rows *sql.Rows) error {
+			err := rows.Scan(&k.id, &k.seq, &size, &part)
+			data := found[k]
+			data.add(size, part)
+			found[k] = data
+			return err
+		}
 		head := "SELECT id,seq,size,data FROM " + c.Table("saga_history", primaryKey) + " WHERE id IN ("
 		for _, r := range ranges {
 			tail := ") AND seq>=" + number(r.from) + " AND seq<" + number(r.to) + " ORDER BY id,seq,part" + unlimited
-			for _, text := range c.spread(head, wanting[r], ",", tail) {
-				queries = append(queries, query{text, scan})
-			}
+			queries = append(queries, queriesOf(c.spread(head, wanting[r], ",", tail), scan)...)
 		}
-		clear(found)
-		return c.query(queries...)
+		return found, c.query(queries...)
 	})
 	if err != nil {
 		return nil, err

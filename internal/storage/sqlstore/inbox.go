@@ -11,10 +11,10 @@ import (
 // maxInboxRead is the size at which Inbox adds no further message to its answer.
 const maxInboxRead = 8 << 20
 
-// Send implements storage.Instances.
+// Send implements storage.Store.
 func (s *Store) Send(ctx context.Context, m storage.Message) error {
-	defer s.known.forget(m.ID)
-	return s.transact(ctx, s.db.Changes, func(tx *session) error {
+	defer s.cache.forget(m.ID)
+	return s.transact(ctx, s.db.Changes, func(tx *conn) error {
 		rows, now, err := tx.lock([]string{m.ID}, tx.LockOrFail)
 		if err != nil {
 			return err
@@ -27,7 +27,7 @@ func (s *Store) Send(ctx context.Context, m storage.Message) error {
 }
 
 // deliver adds a message to the inbox of a locked row. A refusal leaves no change to roll back.
-func deliver(tx *session, r *row, m *storage.Message, now int64) error {
+func deliver(tx *conn, r *row, m *storage.Message, now int64) error {
 	if err := checkStatus(m.Status); err != nil {
 		return err
 	}
@@ -39,8 +39,8 @@ func deliver(tx *session, r *row, m *storage.Message, now int64) error {
 		refusal = storage.ErrInboxFull
 	}
 	if m.Key != "" {
-		// Inserting is how to look: in an application's transaction a plain read may be stale, and a locking read of a
-		// key that is not there locks the gap that other instances' keys go in.
+		// The key is looked up by inserting it. In an application's transaction a plain read may be stale, and a locking
+		// read of a key that is not there locks the gap that other instances' keys go in.
 		sum := sha256.Sum256([]byte(m.Key))
 		id, digest := blob(r.ID), blob(string(sum[:]))
 		added, err := tx.count(tx.InsertNew + " INTO saga_message_keys (id,digest) VALUES (" + id + "," + digest + ")")
@@ -48,7 +48,7 @@ func deliver(tx *session, r *row, m *storage.Message, now int64) error {
 			return err
 		}
 		if added == 0 {
-			tx.confirm(r.ID)
+			tx.forceLogFlush(r.ID)
 			return nil
 		}
 		if refusal != nil {
@@ -79,33 +79,26 @@ func deliver(tx *session, r *row, m *storage.Message, now int64) error {
 }
 
 // Inbox implements storage.Instances.
-func (s *Store) Inbox(ctx context.Context, id string, after int64, limit int) (messages []storage.Received, err error) {
-	err = s.read(ctx, func(c *session) error {
+func (s *Store) Inbox(ctx context.Context, id string, after int64, limit int) ([]storage.Received, error) {
+	return read(ctx, s, func(c *conn) (messages []storage.Received, err error) {
 		from := " FROM " + c.Table("saga_inbox", primaryKey) + " WHERE id=" + blob(id) + " AND position>" + number(after)
-		// If the messages that were measured are taken before they are read, later ones may be there.
-		for messages = nil; len(messages) == 0; {
-			last, err := c.lastToRead(from, limit)
-			if err != nil || last == 0 {
-				return err
+		// A write may remove the messages between the two queries. Later ones may have come by then, so look again.
+		for len(messages) == 0 && err == nil {
+			var last int64
+			if last, err = c.lastToRead(from, limit); err != nil || last == 0 {
+				return nil, err
 			}
 			err = c.query(query{
 				"SELECT position,sent_us,data" + from + " AND position<=" + number(last) + " ORDER BY position,part" + unlimited,
 				func(rows *sql.Rows) error { return scanMessagePart(rows, &messages) },
 			})
-			if err != nil {
-				return err
-			}
 		}
-		return nil
+		return messages, err
 	})
-	if err != nil {
-		return nil, err
-	}
-	return messages, nil
 }
 
 // lastToRead returns the position of the last message that fits in one answer, or 0 if there is no message.
-func (c *session) lastToRead(from string, limit int) (last int64, err error) {
+func (c *conn) lastToRead(from string, limit int) (last int64, err error) {
 	total := 0
 	err = c.query(query{
 		"SELECT position,size" + from + " AND part=0 ORDER BY position LIMIT " + number(max(limit, 0)),

@@ -4,7 +4,7 @@ import "sync"
 
 // insertion gathers rows for as few INSERT statements as hold them.
 type insertion struct {
-	tx   *session
+	tx   *conn
 	head string
 	rows *rowBuffer // nil until there is a row
 }
@@ -18,8 +18,8 @@ type rowBuffer struct {
 
 var spareRowBuffers = sync.Pool{New: func() any { return new(rowBuffer) }}
 
-// insertion returns one whose statements start with head, which ends in VALUES.
-func (c *session) insertion(head string) insertion { return insertion{tx: c, head: head} }
+// insertion returns an insertion whose statements start with head, which ends in VALUES.
+func (c *conn) insertion(head string) insertion { return insertion{tx: c, head: head} }
 
 // next returns an empty tuple for add.
 func (n *insertion) next() tuple {
@@ -31,6 +31,7 @@ func (n *insertion) next() tuple {
 
 func (n *insertion) add(row tuple) {
 	b := n.rows
+	// The row starts a new statement if it is the first, or if the last statement has no room for it.
 	if last := len(b.starts) - 1; last < 0 || len(b.text)-b.starts[last]+len(row)+2 > n.tx.MaxStatement {
 		b.starts, b.text = append(b.starts, len(b.text)), append(b.text, n.head...)
 	} else {
@@ -39,12 +40,13 @@ func (n *insertion) add(row tuple) {
 	b.text, b.row = append(append(append(b.text, '('), row[1:]...), ')'), row
 }
 
-// queue ends the insertion.
+// queue queues the statements, and leaves the insertion empty.
 func (n *insertion) queue() {
 	b := n.rows
-	if n.rows = nil; b == nil {
+	if b == nil {
 		return
 	}
+	n.rows = nil
 	b.starts = append(b.starts, len(b.text))
 	for i := range len(b.starts) - 1 {
 		enqueue(n.tx, b.text[b.starts[i]:b.starts[i+1]])

@@ -19,11 +19,13 @@ func (s *Store) Get(ctx context.Context, ids []string) ([]storage.Instance, erro
 }
 
 func (s *Store) get(ctx context.Context, ids []string) (rowSet, error) {
-	set := rowSet{}
-	return set, s.read(ctx, func(c *session) error { return c.query(c.selectRows(set, ids, "")...) })
+	return read(ctx, s, func(c *conn) (rowSet, error) {
+		set := rowSet{}
+		return set, c.query(c.selectRows(set, ids, "")...)
+	})
 }
 
-// getEach answers as many calls of Get, each for one id.
+// getEach answers several calls of Get, each for one id, with one query.
 func (s *Store) getEach(ctx context.Context, ids []string) ([][]storage.Instance, error) {
 	set, err := s.get(ctx, ids)
 	answers := make([][]storage.Instance, len(ids))
@@ -37,8 +39,8 @@ func (s *Store) getEach(ctx context.Context, ids []string) ([][]storage.Instance
 
 // Unfinished implements storage.Instances.
 func (s *Store) Unfinished(ctx context.Context, workflow string, limit int) ([]storage.Instance, error) {
-	set := rowSet{}
-	err := s.read(ctx, func(c *session) (err error) {
+	return read(ctx, s, func(c *conn) (_ []storage.Instance, err error) {
+		set := rowSet{}
 		for _, from := range [...]string{
 			c.queueOf(workflow) + " AND due_us<=" + number(int64(never)),
 			c.Table("saga_instances", byOwner) + " WHERE owner>0 AND workflow=" + blob(workflow),
@@ -47,12 +49,8 @@ func (s *Store) Unfinished(ctx context.Context, workflow string, limit int) ([]s
 				err = c.query(query{"SELECT " + rowColumns + " FROM " + from + " LIMIT " + number(room), set.scan})
 			}
 		}
-		return err
+		return set.instances(), err
 	})
-	if err != nil {
-		return nil, err
-	}
-	return set.instances(), nil
 }
 
 func (set rowSet) instances() []storage.Instance {
@@ -69,7 +67,7 @@ func (s *Store) Delete(ctx context.Context, instances []storage.Instance) (delet
 	for i := range instances {
 		ids[i] = instances[i].ID
 	}
-	err = s.transact(ctx, s.db.Changes, func(tx *session) error {
+	err = s.transact(ctx, s.db.Changes, func(tx *conn) error {
 		deleted = nil
 		rows, _, err := tx.lock(ids, tx.LockOrSkip)
 		for _, want := range instances {
@@ -80,6 +78,7 @@ func (s *Store) Delete(ctx context.Context, instances []storage.Instance) (delet
 		if err != nil {
 			return err
 		}
+		// The conditions are always true. Dialect.Delete says why they are there.
 		for _, t := range [...]struct{ table, condition string }{
 			{"saga_history", "size>=0 AND "}, {"saga_inbox", "size>=0 AND "}, {"saga_message_keys", ""},
 			{"saga_labels", "created_us>=0 AND "}, {"saga_instances", "seq>=0 AND "},

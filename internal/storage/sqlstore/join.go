@@ -18,19 +18,19 @@ type Joining struct{ *Store }
 var _ storage.Joiner = Joining{}
 
 // join runs f in the application's transaction. If f fails, what it wrote is undone, and nothing else.
-func (s Joining) join(ctx context.Context, tx *sql.Tx, f func(*session) error) error {
+func (s Joining) join(ctx context.Context, tx *sql.Tx, f func(*conn) error) error {
 	if s.closed.Load() {
 		return storage.ErrClosed
 	}
 	db := s.db
 	db.Pipelined = false // the transaction may come from any pool
-	c := &session{Backend: &db, ctx: ctx, conn: tx}
+	c := &conn{Backend: &db, ctx: ctx, sender: tx}
 	if _, err := c.count("SAVEPOINT saga_join"); err != nil {
 		return err
 	}
 	err := f(c)
 	if err == nil || storage.IsRefusal(err) {
-		// A refusal has tidied up after itself, because rolling back an insert leaves a gap locked.
+		// After a refusal f has deleted what it inserted, because rolling back an insert would leave a gap locked.
 		c.queue("RELEASE SAVEPOINT saga_join")
 		failure := c.flush()
 		if failure == nil {
@@ -51,21 +51,21 @@ func (s Joining) CreateTx(ctx context.Context, tx *sql.Tx, w storage.Write) (sto
 		return storage.Result{}, err
 	}
 	var result storage.Result
-	err := s.join(ctx, tx, func(c *session) error {
-		r, now, err := c.occupy(w.ID)
+	err := s.join(ctx, tx, func(c *conn) error {
+		r, now, err := c.lockID(w.ID)
 		switch {
 		case err != nil:
 		case r == nil:
 			e := newEffects(c, now)
 			e.create(&w)
-			c.vacate(w.ID)
+			c.removePlaceholder(w.ID)
 			e.queue()
 			result.Status = storage.Applied
 		case r.Token == w.Token:
-			c.confirm(w.ID)
+			c.forceLogFlush(w.ID)
 			result = storage.Result{Status: storage.Repeated, InboxSent: r.InboxSent}
 		default:
-			c.confirm(w.ID)
+			c.forceLogFlush(w.ID)
 			result.Status = storage.Exists
 			result.First, err = c.lockFirst(w.ID)
 		}
@@ -79,39 +79,42 @@ func (s Joining) CreateTx(ctx context.Context, tx *sql.Tx, w storage.Write) (sto
 
 // SendTx implements storage.Joiner.
 func (s Joining) SendTx(ctx context.Context, tx *sql.Tx, m storage.Message) error {
-	return s.join(ctx, tx, func(c *session) error {
+	return s.join(ctx, tx, func(c *conn) error {
 		if len(m.ID) > maxName {
 			return storage.ErrNotFound
 		}
-		r, now, err := c.occupy(m.ID)
+		r, now, err := c.lockID(m.ID)
 		if err != nil {
 			return err
 		}
 		if r == nil {
-			c.vacate(m.ID)
+			c.removePlaceholder(m.ID)
 			return storage.ErrNotFound
 		}
 		return deliver(c, r, &m, now)
 	})
 }
 
-// occupy locks an id and nothing around it, and returns its row. If there is none it leaves a stand-in, which the
-// caller must vacate.
-func (c *session) occupy(id string) (r *row, now int64, err error) {
-	standIn := state{Instance: storage.Instance{ID: id, Seq: -1}, due: retired}
-	c.queue(insertRows + standIn.values(nil).String() + c.Overwrite("id=id"))
+// lockID locks an id and nothing around it, and returns its row. If there is none it leaves a placeholder row,
+// and the caller must call removePlaceholder.
+func (c *conn) lockID(id string) (r *row, now int64, err error) {
+	placeholder := state{Instance: storage.Instance{ID: id, Seq: -1}, due: retired}
+	c.queue(insertRows + placeholder.values(nil).String() + c.Overwrite("id=id"))
 	rows, now, err := c.lock([]string{id}, c.LockOrWait)
-	if r = rows[id]; err != nil || r == nil || r.Seq == standIn.Seq {
+	r = rows[id]
+	if err != nil || r == nil || r.Seq == placeholder.Seq {
 		return nil, now, err
 	}
 	return r, now, nil
 }
 
-func (c *session) vacate(id string) { c.queue(c.Delete("saga_instances") + " WHERE id=" + blob(id)) }
+func (c *conn) removePlaceholder(id string) {
+	c.queue(c.Delete("saga_instances") + " WHERE id=" + blob(id))
+}
 
-// lockFirst returns an instance's first append.
-func (c *session) lockFirst(id string) ([]byte, error) {
-	var first whole
+// lockFirst returns an instance's first append. It reads with a lock, part by part, for the reason given at Joining.
+func (c *conn) lockFirst(id string) ([]byte, error) {
+	var first assembly
 	for part := 0; part == 0 || len(first.data) < first.size; part++ {
 		var (
 			size int

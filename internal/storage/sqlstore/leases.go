@@ -12,8 +12,9 @@ import (
 
 // Register implements storage.Leases.
 func (s *Store) Register(ctx context.Context, owner int64, lease time.Duration) (time.Time, error) {
-	for old := s.patience.Load(); int64(lease/2) < old && !s.patience.CompareAndSwap(old, int64(lease/2)); {
-		old = s.patience.Load()
+	// A frozen worker must lose its locks before its lease ends, so the idle timeout is at most half of any lease.
+	for old := s.idleTimeout.Load(); int64(lease/2) < old && !s.idleTimeout.CompareAndSwap(old, int64(lease/2)); {
+		old = s.idleTimeout.Load()
 	}
 	return s.extend(ctx, owner, lease, false)
 }
@@ -25,7 +26,7 @@ func (s *Store) Renew(ctx context.Context, owner int64, lease time.Duration) (ti
 
 func (s *Store) extend(ctx context.Context, owner int64, lease time.Duration, mustBeLive bool) (time.Time, error) {
 	var now int64
-	err := s.transact(ctx, s.db.Leases, func(tx *session) error {
+	err := s.transact(ctx, s.db.Leases, func(tx *conn) error {
 		var end int64
 		err := tx.query(into("SELECT expires_us FROM saga_workers WHERE id="+number(owner)+" LIMIT 1"+tx.LockOrWait, &end), tx.clock(&now))
 		if err != nil {
@@ -47,22 +48,18 @@ func (s *Store) extend(ctx context.Context, owner int64, lease time.Duration, mu
 
 // Deregister implements storage.Leases.
 func (s *Store) Deregister(ctx context.Context, owner int64) error {
-	return s.transact(ctx, s.db.Leases, func(tx *session) error {
+	return s.transact(ctx, s.db.Leases, func(tx *conn) error {
 		tx.queue(tx.Delete("saga_workers") + " WHERE id=" + number(owner))
 		return nil
 	})
 }
 
 // Alive implements storage.Leases.
-func (s *Store) Alive(ctx context.Context) (live []int64, err error) {
-	err = s.read(ctx, func(c *session) (err error) {
-		live, _, err = c.workers()
-		return err
+func (s *Store) Alive(ctx context.Context) ([]int64, error) {
+	return read(ctx, s, func(c *conn) ([]int64, error) {
+		live, _, err := c.workers()
+		return live, err
 	})
-	if err != nil {
-		return nil, err
-	}
-	return live, nil
 }
 
 // Reap implements storage.Leases.
@@ -70,18 +67,16 @@ func (s *Store) Alive(ctx context.Context) (live []int64, err error) {
 // A lease is over for good only when its row is gone: until then a renewal that came in time may be about to commit.
 // So Reap removes the rows that have expired, and then releases the instances whose owner has no row.
 func (s *Store) Reap(ctx context.Context) (int, error) {
-	var (
-		expired, orphans []string
-		live             []int64
-	)
-	err := s.read(ctx, func(c *session) (err error) {
-		if live, expired, err = c.workers(); err == nil {
-			orphans, err = c.ownedByNoneOf(live)
+	var expired []string
+	orphans, err := read(ctx, s, func(c *conn) (_ []string, err error) {
+		var live []int64
+		if live, expired, err = c.workers(); err != nil {
+			return nil, err
 		}
-		return err
+		return c.ownedByNoneOf(live)
 	})
 	if err == nil && len(expired) > 0 {
-		err = s.transact(ctx, s.db.Changes, func(tx *session) error { return tx.removeExpired(expired) })
+		err = s.transact(ctx, s.db.Changes, func(tx *conn) error { return tx.removeExpired(expired) })
 	}
 	if err != nil {
 		return 0, err
@@ -97,8 +92,8 @@ func (s *Store) Reap(ctx context.Context) (int, error) {
 	return reaped, nil
 }
 
-// workers returns the ids of the live workers in order, and literals for those of the others.
-func (c *session) workers() (live []int64, expired []string, err error) {
+// workers returns the ids of the live workers in order, and the ids of the expired ones as SQL literals.
+func (c *conn) workers() (live []int64, expired []string, err error) {
 	err = c.query(query{"SELECT id,expires_us-" + c.Now() + " FROM saga_workers ORDER BY id" + unlimited, func(rows *sql.Rows) error {
 		var id, left int64
 		err := rows.Scan(&id, &left)
@@ -112,34 +107,27 @@ func (c *session) workers() (live []int64, expired []string, err error) {
 	return live, expired, err
 }
 
-// ownedByNoneOf reads the gaps between the owners in the index, and so reads no instance that it does not return.
-func (c *session) ownedByNoneOf(owners []int64) (ids []string, err error) {
+// ownedByNoneOf returns the instances that have an owner other than these, which must be in order. It reads the ranges
+// between the owners in the index, and so reads no instance that it does not return.
+func (c *conn) ownedByNoneOf(owners []int64) (ids []string, err error) {
 	head := "SELECT id FROM " + c.Table("saga_instances", byOwner) + " WHERE owner>"
 	var (
-		gaps    []string
-		queries []query
-		low     int64
+		gaps []string
+		low  int64
 	)
 	for _, owner := range owners {
 		gaps, low = append(gaps, head+number(low)+" AND owner<"+number(owner)), owner
 	}
 	gaps = append(gaps, head+number(low)+" AND owner<="+number(int64(math.MaxInt64)))
-	for _, text := range c.spread("", gaps, " UNION ALL ", unlimited) {
-		queries = append(queries, column(text, &ids))
-	}
-	err = c.query(queries...)
+	err = c.query(queriesOf(c.spread("", gaps, " UNION ALL ", unlimited), values(&ids))...)
 	return ids, err
 }
 
-func (c *session) removeExpired(workers []string) error {
-	var (
-		ended   []string
-		queries []query
-	)
+// removeExpired deletes the rows of those workers whose leases are still expired. It skips one that is being renewed.
+func (c *conn) removeExpired(workers []string) error {
+	var ended []string
 	head := "SELECT id FROM " + c.Table("saga_workers", primaryKey) + " WHERE expires_us<=" + c.Now() + " AND id IN ("
-	for _, text := range c.spread(head, workers, ",", ")"+unlimited+c.LockOrSkip) {
-		queries = append(queries, column(text, &ended))
-	}
+	queries := queriesOf(c.spread(head, workers, ",", ")"+unlimited+c.LockOrSkip), values(&ended))
 	if err := c.query(queries...); err != nil {
 		return err
 	}
@@ -147,10 +135,9 @@ func (c *session) removeExpired(workers []string) error {
 	return nil
 }
 
-func (s *Store) reap(ctx context.Context, ids []string) (int, error) {
-	var released []*row
-	err := s.transact(ctx, s.db.Changes, func(tx *session) error {
-		released = nil
+// reap releases those of the instances whose owners have no row.
+func (s *Store) reap(ctx context.Context, ids []string) (released int, err error) {
+	err = s.transact(ctx, s.db.Changes, func(tx *conn) error {
 		rows, now, err := tx.lock(ids, tx.LockOrSkip)
 		if err != nil {
 			return err
@@ -160,15 +147,8 @@ func (s *Store) reap(ctx context.Context, ids []string) (int, error) {
 		if err := tx.query(column("SELECT id FROM saga_workers"+unlimited, &workers)); err != nil {
 			return err
 		}
-		for _, r := range rows {
-			if r.Owner != 0 && !slices.Contains(workers, r.Owner) {
-				r.release(now)
-				r.Losses++
-				released = append(released, r)
-			}
-		}
-		tx.save(released...)
+		released = tx.release(rows, now, 1, func(owner int64) bool { return !slices.Contains(workers, owner) })
 		return nil
 	})
-	return len(released), err
+	return released, err
 }

@@ -1,12 +1,15 @@
 package sqlstore
 
+import "database/sql"
+
+// An append, a message or a definition may be larger than a statement, so it is stored in parts of a row each.
 const (
 	maxPart = 256 << 10
 	// partOverhead is more than a statement needs besides one part's data.
 	partOverhead = 2 << 10
 )
 
-// addParts adds the rows that hold data: the key, then the part's number, the size of the whole, and the part.
+// addParts adds the rows that hold data: the key, then the part's number, the size of all the data, and the part.
 // Empty data has one part.
 func (n *insertion) addParts(data []byte, name string, key ...int64) {
 	room := min((n.tx.MaxStatement-partOverhead)/2, maxPart)
@@ -17,23 +20,43 @@ func (n *insertion) addParts(data []byte, name string, key ...int64) {
 	}
 }
 
-// whole is a value that is being put together from its parts, which must come in order.
-type whole struct {
+// assembly is a value that is being put together from its parts, which must come in order.
+type assembly struct {
 	data []byte
 	size int
 }
 
-func (w *whole) add(size int, part []byte) {
-	if w.size = size; w.data == nil {
-		w.data = []byte{}
+func (a *assembly) add(size int, part []byte) {
+	a.size = size
+	if a.data == nil {
+		a.data = []byte{}
 	}
-	w.data = append(w.data, part...)
+	a.data = append(a.data, part...)
 }
 
 // bytes returns the value, or nil if a part is missing.
-func (w *whole) bytes() []byte {
-	if len(w.data) != w.size {
+func (a *assembly) bytes() []byte {
+	if len(a.data) != a.size {
 		return nil
 	}
-	return w.data
+	return a.data
+}
+
+// scanParts returns a scan for rows of a key, a size and a part, which adds each part to its key's value.
+func scanParts(found map[string]*assembly) func(*sql.Rows) error {
+	return func(rows *sql.Rows) error {
+		var (
+			key  string
+			size int
+			part []byte
+		)
+		if err := rows.Scan(&key, &size, &part); err != nil {
+			return err
+		}
+		if found[key] == nil {
+			found[key] = new(assembly)
+		}
+		found[key].add(size, part)
+		return nil
+	}
 }

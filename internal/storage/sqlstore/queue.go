@@ -11,14 +11,15 @@ import (
 	"github.com/sagagen/saga/internal/storage"
 )
 
-// outlook is when some workflows next have work.
-type outlook struct {
+// queueHeads is when some workflows next have work.
+type queueHeads struct {
 	now  int64
 	next int64    // the earliest due time
 	due  []string // the workflows that have work now
 }
 
-func (o *outlook) wait() time.Duration {
+// wait returns how long it is until the next instance is due, or a negative time if none has a due time.
+func (o *queueHeads) wait() time.Duration {
 	if o.next >= never {
 		return -1
 	}
@@ -26,35 +27,33 @@ func (o *outlook) wait() time.Duration {
 }
 
 // queueOf returns the table and the condition for a workflow's instances that have no owner, in the order of due_us.
-func (c *session) queueOf(workflow string) string {
+func (c *conn) queueOf(workflow string) string {
 	return c.Table("saga_instances", byOwner) + " WHERE owner=0 AND signalled=0 AND workflow=" + blob(workflow)
 }
 
-// look reads one index entry for each workflow. The heads are not subqueries, which Vitess would ask of one shard only.
-func (c *session) look(workflows []string) (outlook, error) {
+// queueHeads reads one index entry for each workflow. It uses a UNION because Vitess would send subqueries to one shard
+// only.
+func (c *conn) queueHeads(workflows []string) (queueHeads, error) {
 	branches := make([]string, len(workflows), len(workflows)+1)
 	for i, workflow := range workflows {
 		branches[i] = "SELECT " + number(i) + " AS n,MIN(due_us) AS due_us FROM " + c.queueOf(workflow)
 	}
 	branches = append(branches, "SELECT "+number(len(workflows))+" AS n,"+c.Now()+" AS due_us")
 	times := make([]sql.NullInt64, len(branches))
-	var queries []query
-	for _, text := range c.spread("", branches, " UNION ALL ", unlimited) {
-		queries = append(queries, query{text, func(rows *sql.Rows) error {
-			var (
-				i int
-				t sql.NullInt64
-			)
-			err := rows.Scan(&i, &t)
-			times[i] = t
-			return err
-		}})
-	}
-	err := c.query(queries...)
-	o := outlook{now: times[len(workflows)].Int64, next: never}
+	err := c.query(queriesOf(c.spread("", branches, " UNION ALL ", unlimited), func(rows *sql.Rows) error {
+		var (
+			i int
+			t sql.NullInt64
+		)
+		err := rows.Scan(&i, &t)
+		times[i] = t
+		return err
+	})...)
+	o := queueHeads{now: times[len(workflows)].Int64, next: never}
 	for i, workflow := range workflows {
 		if head := times[i]; head.Valid {
-			if o.next = min(o.next, head.Int64); head.Int64 <= o.now {
+			o.next = min(o.next, head.Int64)
+			if head.Int64 <= o.now {
 				o.due = append(o.due, workflow)
 			}
 		}
@@ -65,11 +64,7 @@ func (c *session) look(workflows []string) (outlook, error) {
 // Claim implements storage.Queue.
 func (s *Store) Claim(ctx context.Context, owner int64, workflows []string, limit int) ([]storage.Instance, time.Duration, error) {
 	workflows = slices.Compact(slices.Sorted(slices.Values(workflows)))
-	var before, after outlook
-	err := s.read(ctx, func(c *session) (err error) {
-		before, err = c.look(workflows)
-		return err
-	})
+	before, err := read(ctx, s, func(c *conn) (queueHeads, error) { return c.queueHeads(workflows) })
 	if err != nil {
 		return nil, 0, err
 	}
@@ -78,7 +73,8 @@ func (s *Store) Claim(ctx context.Context, owner int64, workflows []string, limi
 	}
 
 	var claimed []*row
-	err = s.transact(ctx, s.db.Changes, func(tx *session) error {
+	var after queueHeads
+	err = s.transact(ctx, s.db.Changes, func(tx *conn) error {
 		claimed = nil
 		// Candidates are read without locks and then locked by id, so that no lock is ever taken through an index. Those
 		// that are locked or gone are made up for from further down the queue.
@@ -92,13 +88,14 @@ func (s *Store) Claim(ctx context.Context, owner int64, workflows []string, limi
 			if err != nil {
 				return err
 			}
-			if claimed = append(claimed, taken...); len(page) < want {
+			claimed = append(claimed, taken...)
+			if len(page) < want {
 				break
 			}
 			last = page[len(page)-1]
 		}
 		var err error
-		after, err = tx.look(workflows)
+		after, err = tx.queueHeads(workflows)
 		return err
 	})
 	if err != nil {
@@ -118,7 +115,7 @@ type candidate struct {
 }
 
 // candidates returns the first instances after last that were due by now, in order.
-func (c *session) candidates(workflows []string, last candidate, now int64, limit int) ([]candidate, error) {
+func (c *conn) candidates(workflows []string, last candidate, now int64, limit int) ([]candidate, error) {
 	branches := make([]string, len(workflows))
 	for i, workflow := range workflows {
 		branches[i] = "SELECT due_us,id FROM (SELECT due_us,id FROM " + c.queueOf(workflow) +
@@ -126,25 +123,15 @@ func (c *session) candidates(workflows []string, last candidate, now int64, limi
 			" AND (due_us>" + number(last.due) + " OR id>" + blob(last.id) + ")" +
 			" ORDER BY due_us,id LIMIT " + number(limit) + ") AS w" + number(i)
 	}
-	var (
-		page    []candidate
-		queries []query
-	)
-	for _, text := range c.spread("", branches, " UNION ALL ", unlimited) {
-		queries = append(queries, query{text, func(rows *sql.Rows) error {
-			var next candidate
-			err := rows.Scan(&next.due, &next.id)
-			page = append(page, next)
-			return err
-		}})
-	}
-	err := c.query(queries...)
+	var page []candidate
+	scan := collect(&page, func(next *candidate) []any { return []any{&next.due, &next.id} })
+	err := c.query(queriesOf(c.spread("", branches, " UNION ALL ", unlimited), scan)...)
 	slices.SortFunc(page, func(a, b candidate) int { return cmp.Or(cmp.Compare(a.due, b.due), cmp.Compare(a.id, b.id)) })
 	return page[:min(len(page), limit)], err
 }
 
 // take gives owner those of the candidates that it can lock and that are still due.
-func take(tx *session, page []candidate, owner int64, workflows []string) (taken []*row, err error) {
+func take(tx *conn, page []candidate, owner int64, workflows []string) (taken []*row, err error) {
 	ids := make([]string, len(page))
 	for i, c := range page {
 		ids[i] = c.id
@@ -167,7 +154,7 @@ func take(tx *session, page []candidate, owner int64, workflows []string) (taken
 // Signalled implements storage.Queue.
 func (s *Store) Signalled(ctx context.Context, owner int64) ([]string, error) {
 	ids, err := s.owned(ctx, owner, " AND signalled=1")
-	s.known.forget(ids...)
+	s.cache.forget(ids...)
 	return ids, err
 }
 
@@ -176,40 +163,40 @@ func (s *Store) Owned(ctx context.Context, owner int64) ([]string, error) {
 	return s.owned(ctx, owner, "")
 }
 
-func (s *Store) owned(ctx context.Context, owner int64, condition string) (ids []string, err error) {
-	err = s.read(ctx, func(c *session) error {
-		if ids = nil; owner == 0 {
-			return nil
+func (s *Store) owned(ctx context.Context, owner int64, condition string) ([]string, error) {
+	return read(ctx, s, func(c *conn) (ids []string, err error) {
+		if owner != 0 { // under 0 the index holds the queue
+			err = c.query(column("SELECT id FROM "+c.Table("saga_instances", byOwner)+" WHERE owner="+number(owner)+condition+unlimited, &ids))
 		}
-		return c.query(column("SELECT id FROM "+c.Table("saga_instances", byOwner)+" WHERE owner="+number(owner)+condition+unlimited, &ids))
+		return ids, err
 	})
-	if err != nil {
-		return nil, err
-	}
-	return ids, nil
 }
 
 // Release implements storage.Queue.
 func (s *Store) Release(ctx context.Context, owner int64, ids []string) error {
-	defer s.known.forget(ids...)
-	return s.transact(ctx, s.db.Changes, func(tx *session) error {
+	defer s.cache.forget(ids...)
+	return s.transact(ctx, s.db.Changes, func(tx *conn) error {
 		rows, now, err := tx.lock(ids, tx.LockOrSkip)
 		if err != nil {
 			return err
 		}
-		var released []*row
-		for _, r := range rows {
-			if r.Owner == owner && owner != 0 {
-				r.release(now)
-				released = append(released, r)
-			}
-		}
-		tx.save(released...)
+		tx.release(rows, now, 0, func(o int64) bool { return o == owner })
 		return nil
 	})
 }
 
-func (r *row) release(now int64) {
-	r.Owner, r.due, r.Dirty = 0, now, true
-	r.Epoch++
+// release takes locked rows away from those of their owners for which from reports true, and adds losses to each. It
+// returns how many rows that was.
+func (c *conn) release(rows rowSet, now int64, losses int, from func(owner int64) bool) int {
+	var released []*row
+	for _, r := range rows {
+		if r.Owner != 0 && from(r.Owner) {
+			r.Owner, r.due, r.Dirty = 0, now, true
+			r.Epoch++
+			r.Losses += losses
+			released = append(released, r)
+		}
+	}
+	c.save(released...)
+	return len(released)
 }

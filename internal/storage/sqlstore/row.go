@@ -10,10 +10,10 @@ import (
 	"github.com/sagagen/saga/internal/storage"
 )
 
-// Two due times are not times. They sort last, so one index serves both Claim and Unfinished.
+// Two values of due_us are marks and not times. They sort after all times, so one index serves Claim and Unfinished.
 const (
 	never   = math.MaxInt64 - 1 // it has an owner, or only a message can wake it
-	retired = math.MaxInt64
+	retired = math.MaxInt64     // it has ended
 )
 
 // The indexes of saga_instances.
@@ -38,11 +38,12 @@ type row struct {
 	stored state // as it was read
 }
 
+// state is the values of a row's columns.
 type state struct {
 	storage.Instance
 	statusPosition int64 // the position of the last message that set Status
-	unread         int64
-	due            int64
+	unread         int64 // the events that count against Message.MaxUnread
+	due            int64 // in microseconds, or never, or retired
 }
 
 func scanRow(rows *sql.Rows) (*row, error) {
@@ -110,17 +111,13 @@ func (set rowSet) scan(rows *sql.Rows) error {
 }
 
 // selectRows returns the queries that add the rows with these ids to set. lock is a locking clause, or empty.
-func (c *session) selectRows(set rowSet, ids []string, lock string) []query {
+func (c *conn) selectRows(set rowSet, ids []string, lock string) []query {
 	head := "SELECT " + rowColumns + " FROM " + c.Table("saga_instances", primaryKey) + " WHERE id IN ("
-	var queries []query
-	for _, text := range c.spread(head, blobs(slices.Sorted(slices.Values(ids))), ",", ")"+unlimited+lock) {
-		queries = append(queries, query{text, set.scan})
-	}
-	return queries
+	return queriesOf(c.spread(head, blobs(slices.Sorted(slices.Values(ids))), ",", ")"+unlimited+lock), set.scan)
 }
 
 // lock returns the rows that it could lock, and the time after it had done so.
-func (c *session) lock(ids []string, how string) (set rowSet, now int64, err error) {
+func (c *conn) lock(ids []string, how string) (set rowSet, now int64, err error) {
 	set = make(rowSet, len(ids))
 	err = c.query(append(c.selectRows(set, ids, how), c.clock(&now))...)
 	return set, now, err

@@ -2,7 +2,6 @@ package sqlstore
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"slices"
 
@@ -10,29 +9,17 @@ import (
 )
 
 // Schedules implements storage.Schedules.
-func (s *Store) Schedules(ctx context.Context, names []string) (found []storage.Schedule, err error) {
+func (s *Store) Schedules(ctx context.Context, names []string) ([]storage.Schedule, error) {
 	const head, tail = "SELECT name,version,data FROM saga_schedules", " ORDER BY name" + unlimited
-	err = s.read(ctx, func(c *session) error {
-		found = nil
+	return read(ctx, s, func(c *conn) (found []storage.Schedule, err error) {
 		texts := []string{head + tail}
 		if names != nil {
 			texts = c.spread(head+" WHERE name IN (", blobs(slices.Sorted(slices.Values(names))), ",", ")"+tail)
 		}
-		queries := make([]query, len(texts))
-		for i, text := range texts {
-			queries[i] = query{text, func(rows *sql.Rows) error {
-				var row storage.Schedule
-				err := rows.Scan(&row.Name, &row.Version, &row.Data)
-				found = append(found, row)
-				return err
-			}}
-		}
-		return c.query(queries...)
+		scan := collect(&found, func(row *storage.Schedule) []any { return []any{&row.Name, &row.Version, &row.Data} })
+		err = c.query(queriesOf(texts, scan)...)
+		return found, err
 	})
-	if err != nil {
-		return nil, err
-	}
-	return found, nil
 }
 
 // SwapSchedule implements storage.Schedules.
@@ -41,7 +28,7 @@ func (s *Store) SwapSchedule(ctx context.Context, old int64, row storage.Schedul
 		return false, fmt.Errorf("a schedule is too large; the limit is %d bytes for its name and %d for its state", maxName, storage.MaxSchedule)
 	}
 	var changed int64
-	err := s.transact(ctx, s.db.Changes, func(tx *session) (err error) {
+	err := s.transact(ctx, s.db.Changes, func(tx *conn) (err error) {
 		switch where := " WHERE name=" + blob(row.Name) + " AND version=" + number(old); {
 		case row.Version == 0:
 			changed, err = tx.count(tx.Delete("saga_schedules") + where)

@@ -13,7 +13,7 @@ const (
 )
 
 // sharedReads answers the questions of many callers with one query. It never waits for more of them: questions pile up
-// only while the readers are busy. Each is put to the database after it was asked.
+// only while the readers are busy. A question never joins a query that has already begun, so no answer is stale.
 type sharedReads[Q, A any] struct {
 	// read returns an answer for each question.
 	read func(context.Context, []Q) ([]A, error)
@@ -30,14 +30,16 @@ type sharedRead[Q, A any] struct {
 	done     chan struct{}
 }
 
+// ask returns the answer to one question. If a reader is free, the caller makes the query itself.
 func (s *sharedReads[Q, A]) ask(ctx context.Context, question Q) (none A, err error) {
 	r := &sharedRead[Q, A]{question: question, done: make(chan struct{})}
 	s.mu.Lock()
 	if s.readers < maxReaders {
 		s.readers++
 		s.mu.Unlock()
-		if s.serve(ctx, r); s.next(false) != nil {
-			go s.serveAll()
+		s.serve(ctx, r)
+		if batch := s.take(); batch != nil {
+			go s.serveAll(batch)
 		}
 		return r.answer, r.err
 	}
@@ -51,14 +53,15 @@ func (s *sharedReads[Q, A]) ask(ctx context.Context, question Q) (none A, err er
 	}
 }
 
-func (s *sharedReads[Q, A]) serveAll() {
-	for batch := s.next(true); batch != nil; batch = s.next(true) {
+// serveAll answers batch, and then further batches until no question is waiting.
+func (s *sharedReads[Q, A]) serveAll(batch []*sharedRead[Q, A]) {
+	for ; batch != nil; batch = s.take() {
 		s.serve(context.Background(), batch...)
 	}
 }
 
-// next returns the next questions, and takes them if asked to. If there are none, the caller is no longer a reader.
-func (s *sharedReads[Q, A]) next(take bool) []*sharedRead[Q, A] {
+// take returns the next questions. If there are none it returns nil, and the caller is no longer a reader.
+func (s *sharedReads[Q, A]) take() []*sharedRead[Q, A] {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	n := min(len(s.waiting), maxBranches)
@@ -68,9 +71,7 @@ func (s *sharedReads[Q, A]) next(take bool) []*sharedRead[Q, A] {
 		return nil
 	}
 	batch := s.waiting[:n:n]
-	if take {
-		s.waiting = s.waiting[n:]
-	}
+	s.waiting = s.waiting[n:]
 	return batch
 }
 
@@ -83,7 +84,8 @@ func (s *sharedReads[Q, A]) serve(ctx context.Context, batch ...*sharedRead[Q, A
 	defer cancel()
 	answers, err := s.read(ctx, questions)
 	for i, r := range batch {
-		if r.err = err; err == nil {
+		r.err = err
+		if err == nil {
 			r.answer = answers[i]
 		}
 		close(r.done)

@@ -28,7 +28,7 @@ func blobs(list []string) []string {
 
 func number[T int | int64](n T) string { return strconv.FormatInt(int64(n), 10) }
 
-// tuple builds one row of a VALUES clause.
+// tuple builds one row of a VALUES clause. Every value has a comma before it, and the first comma is dropped at the end.
 type tuple []byte
 
 func (t tuple) bytes(b []byte) tuple {
@@ -46,17 +46,6 @@ func (t tuple) numbers(list ...int64) tuple {
 
 func (t tuple) String() string { return "(" + string(t[1:]) + ")" }
 
-// joinUpTo joins as many of the first terms as fit in size bytes, at least one, and returns how many.
-func joinUpTo(terms []string, separator string, size int) (string, int) {
-	n := 1
-	for size -= len(terms[0]); n < len(terms); n++ {
-		if size -= len(separator) + len(terms[n]); size < 0 {
-			break
-		}
-	}
-	return strings.Join(terms[:n], separator), n
-}
-
 // spread returns as few statements as hold all the terms, each between head and tail. It returns none for no terms.
 func (b *Backend) spread(head string, terms []string, separator, tail string) (statements []string) {
 	most := maxTerms
@@ -64,8 +53,13 @@ func (b *Backend) spread(head string, terms []string, separator, tail string) (s
 		most = maxBranches
 	}
 	for len(terms) > 0 {
-		list, n := joinUpTo(terms[:min(len(terms), most)], separator, b.MaxStatement-len(head)-len(tail))
-		statements, terms = append(statements, head+list+tail), terms[n:]
+		// A statement takes at least one term, and then as many as fit.
+		n, size := 1, len(head)+len(terms[0])+len(tail)
+		for n < min(len(terms), most) && size+len(separator)+len(terms[n]) <= b.MaxStatement {
+			size += len(separator) + len(terms[n])
+			n++
+		}
+		statements, terms = append(statements, head+strings.Join(terms[:n], separator)+tail), terms[n:]
 	}
 	return statements
 }

@@ -1,8 +1,9 @@
 // Package sqlstore is the storage contract in SQL, for MySQL and SQLite alike.
 //
 // Every change has one shape: lock the instances' rows by primary key without waiting, decide in Go, and write the
-// rows back with multi-row statements. A batch whose rows the store remembers is decided first, and sent together with
-// a statement that locks and checks them.
+// rows back with multi-row statements (write.go). If the store remembers all the rows of a batch from its last commit,
+// it saves the read with an optimistic write: it decides first, and sends the changes together with a statement that
+// locks the rows and fails if they have changed (optimistic.go).
 //
 // Values go into statements as decimal and hexadecimal literals only, so a statement needs no preparing and means the
 // same under every character set and SQL mode.
@@ -32,19 +33,21 @@ type Backend struct {
 	MaxStatement int
 	// Pipelined says that several statements may be sent at once, and that the first to fail stops the rest.
 	Pipelined bool
-	// Presume says that a batch may be sent with the check of its rows, instead of after reading them. See CanPresume.
-	Presume bool
-	// FrameReads says that a lone SELECT might see stale or uncommitted rows, or leave a transaction open.
+	// Optimistic allows optimistic writes. Set it only if CanWriteOptimistically says so.
+	Optimistic bool
+	// FrameReads puts every read in a transaction. It is for sessions in which a lone SELECT might see stale or
+	// uncommitted rows, or leave a transaction open.
 	FrameReads bool
 
 	// Frame returns the statements around a transaction on conn. If the client goes silent inside it for longer than
-	// patience, the database should end it.
-	Frame func(ctx context.Context, conn *sqlx.Conn, patience time.Duration) (Frame, error)
-	// CommitAndChain, if it is not empty, commits and begins the next transaction. Batches must then be a pool apart, of
-	// connections that are driver.SessionResetters.
+	// idleTimeout, the database should end it.
+	Frame func(ctx context.Context, conn *sqlx.Conn, idleTimeout time.Duration) (Frame, error)
+	// CommitAndChain, if it is not empty, is a statement that commits and begins the next transaction. Batches must then
+	// be a pool of its own, whose connections implement driver.SessionResetter.
 	CommitAndChain string
-	// Abandon, if it is not nil, is called when the server has been demoted. It stops the use of all open connections.
-	Abandon func()
+	// DropConnections, if it is not nil, is called when the server has been demoted. It stops the use of all open
+	// connections.
+	DropConnections func()
 	// Close releases the pools that are the store's own.
 	Close func() error
 }
@@ -74,7 +77,8 @@ type Dialect struct {
 	InsertNew string
 	// The clauses that make a SELECT lock its rows. They differ in what they do about a row that is locked.
 	LockOrWait, LockOrSkip, LockOrFail string
-	// FailIf returns an expression that is an error, of the kind Refuted, if the condition holds. Only Presume needs it.
+	// FailIf returns an expression that is an error, of the kind CheckFailed, if the condition holds. Only optimistic
+	// writes need it.
 	FailIf func(condition string) string
 	// Classify tells what an error from the driver means.
 	Classify func(error) Fault
@@ -84,7 +88,7 @@ type Dialect struct {
 type Fault uint8
 
 const (
-	// Unknown leaves the outcome open.
+	// Unknown is any other error. The transaction may or may not have committed.
 	Unknown Fault = iota
 	// Locked means that another transaction holds a row that the statement needs.
 	Locked
@@ -94,21 +98,21 @@ const (
 	Duplicate
 	// Demoted means that the connection leads to a server that no longer takes writes.
 	Demoted
-	// Refuted means that the condition of a FailIf held.
-	Refuted
+	// CheckFailed means that the condition of a FailIf held.
+	CheckFailed
 )
 
 // Store is a storage.Store in a SQL database.
 type Store struct {
-	db         Backend
-	closed     atomic.Bool
-	turnstiles [64]chan struct{} // keep those who wait for one gate from taking up all connections
-	patience   atomic.Int64      // a time.Duration; it shrinks to stay below the shortest lease
-	chains     chains
-	known      ownedRows
-	clock      clockEstimate
-	instances  sharedReads[string, []storage.Instance]
-	histories  sharedReads[span, [][]byte]
+	db          Backend
+	closed      atomic.Bool
+	gateLocks   [64]chan struct{} // callers for one gate queue here, so that they do not take up all connections
+	idleTimeout atomic.Int64      // a time.Duration for Backend.Frame; Register lowers it to half the shortest lease
+	chains      chains
+	cache       rowCache
+	clock       clockEstimate
+	instances   sharedReads[string, []storage.Instance]
+	histories   sharedReads[span, [][]byte]
 }
 
 var _ storage.Store = (*Store)(nil)
@@ -117,10 +121,10 @@ var _ storage.Store = (*Store)(nil)
 func New(db Backend) *Store {
 	s := &Store{db: db}
 	s.instances.read, s.histories.read = s.getEach, s.readSpans
-	for i := range s.turnstiles {
-		s.turnstiles[i] = make(chan struct{}, 1)
+	for i := range s.gateLocks {
+		s.gateLocks[i] = make(chan struct{}, 1)
 	}
-	s.patience.Store(int64(maxPatience))
+	s.idleTimeout.Store(int64(maxIdleTimeout))
 	return s
 }
 

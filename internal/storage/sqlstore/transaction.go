@@ -2,50 +2,60 @@ package sqlstore
 
 import (
 	"context"
-	"math/rand/v2"
 	"time"
 
 	"github.com/jmoiron/sqlx"
 
+	"github.com/sagagen/saga/internal/backoff"
 	"github.com/sagagen/saga/internal/storage"
 )
 
 const (
-	// maxPatience is how long a frozen client may keep a transaction open, unless a short lease calls for less.
-	maxPatience = 5 * time.Second
-	// rollbackTimeout bounds the tidying of a connection, which is dropped if that fails.
+	// maxIdleTimeout is how long a frozen client may keep a transaction open, unless a short lease calls for less.
+	maxIdleTimeout = 5 * time.Second
+	// rollbackTimeout bounds the ROLLBACK after a failure. A connection on which that fails is dropped.
 	rollbackTimeout = 2 * time.Second
-	maxRetryPause   = 50 * time.Millisecond
-	// maxDuplicates tells a lost race to insert, which the next try sees for what it is, from damaged tables.
+	// maxDuplicates bounds the retries after a duplicate key. Usually another transaction has won a race to insert,
+	// and the next try reads its row. If the error keeps coming, the tables are damaged.
 	maxDuplicates = 8
 )
 
-// read runs f, which changes nothing, on committed rows.
-func (s *Store) read(ctx context.Context, f func(*session) error) error {
-	if s.db.FrameReads {
-		return s.transact(ctx, s.db.Reads, f)
+// read returns what f, which changes nothing, finds among committed rows. f may run more than once.
+func read[T any](ctx context.Context, s *Store, f func(*conn) (T, error)) (found T, err error) {
+	switch {
+	case s.db.FrameReads:
+		err = s.transact(ctx, s.db.Reads, func(c *conn) (err error) {
+			found, err = f(c)
+			return err
+		})
+	case s.closed.Load():
+		err = storage.ErrClosed
+	default:
+		found, err = f(&conn{Backend: &s.db, ctx: ctx, sender: s.db.Reads})
 	}
-	if s.closed.Load() {
-		return storage.ErrClosed
+	if err != nil {
+		return *new(T), err
 	}
-	return f(&session{Backend: &s.db, ctx: ctx, conn: s.db.Reads})
+	return found, nil
 }
 
-// snapshot is read for an f whose queries must agree with each other.
-func (s *Store) snapshot(ctx context.Context, f func(*session) error) error {
-	return s.framed(ctx, s.db.Reads, true, f)
+// snapshot runs f, which changes nothing, so that all its queries see the rows of one moment.
+func (s *Store) snapshot(ctx context.Context, f func(*conn) error) error {
+	return s.inFrame(ctx, s.db.Reads, true, f)
 }
 
 // transact runs f in a transaction. It waits for a locked row by trying again, so that it holds no connection
 // meanwhile and never queues in front of the row's owner.
-func (s *Store) transact(ctx context.Context, pool *sqlx.DB, f func(*session) error) error {
+func (s *Store) transact(ctx context.Context, pool *sqlx.DB, f func(*conn) error) error {
 	return s.retry(ctx, pool, true, f)
 }
 
-func (s *Store) retry(ctx context.Context, pool *sqlx.DB, waitForLocks bool, f func(*session) error) error {
+// retry runs f in a transaction, and again whenever that loses a race. A locked row is an error unless waitForLocks.
+func (s *Store) retry(ctx context.Context, pool *sqlx.DB, waitForLocks bool, f func(*conn) error) error {
 	duplicates := 0
-	for pause := time.Millisecond; ; pause = min(2*pause, maxRetryPause) {
-		err := s.attempt(ctx, pool, f)
+	pauses := backoff.Backoff{First: time.Millisecond, Max: 50 * time.Millisecond, Jitter: 0.5}
+	for {
+		err := s.transactOnce(ctx, pool, f)
 		if err == nil {
 			return nil
 		}
@@ -56,68 +66,72 @@ func (s *Store) retry(ctx context.Context, pool *sqlx.DB, waitForLocks bool, f f
 		default:
 			return err
 		}
-		if err := storage.Sleep(ctx, pause/2+rand.N(pause/2)); err != nil {
+		if err := pauses.Wait(ctx); err != nil {
 			return err
 		}
 	}
 }
 
-// attempt runs f in one transaction. It commits with a statement and not through sql.Tx, whose Commit ignores ctx and
-// costs a round trip.
-func (s *Store) attempt(ctx context.Context, pool *sqlx.DB, f func(*session) error) error {
-	return s.framed(ctx, pool, false, f)
+// transactOnce runs f in one transaction, with no retry.
+func (s *Store) transactOnce(ctx context.Context, pool *sqlx.DB, f func(*conn) error) error {
+	return s.inFrame(ctx, pool, false, f)
 }
 
-// connect returns a link, and whether its transaction has begun.
-func (s *Store) connect(ctx context.Context, pool *sqlx.DB, chain bool) (l *link, begun bool, err error) {
+// connect returns a connection for a transaction. begun says that it is a chained one, whose transaction is open
+// already.
+func (s *Store) connect(ctx context.Context, pool *sqlx.DB, chain bool) (h *heldConn, begun bool, err error) {
 	if s.closed.Load() {
 		return nil, false, storage.ErrClosed
 	}
-	patience := time.Duration(s.patience.Load())
+	idleTimeout := time.Duration(s.idleTimeout.Load())
 	if chain {
-		if l := s.resume(ctx, patience); l != nil {
-			return l, true, nil
+		if h := s.resume(ctx, idleTimeout); h != nil {
+			return h, true, nil
 		}
 	}
-	l = &link{patience: patience}
-	if l.conn, err = pool.Connx(ctx); err != nil {
+	h = &heldConn{idleTimeout: idleTimeout}
+	if h.conn, err = pool.Connx(ctx); err != nil {
 		if s.closed.Load() {
 			err = storage.ErrClosed
 		}
 		return nil, false, err
 	}
-	if l.frame, err = s.db.Frame(ctx, l.conn, patience); err != nil {
-		l.release(false)
+	if h.frame, err = s.db.Frame(ctx, h.conn, idleTimeout); err != nil {
+		h.release(false)
 		return nil, false, err
 	}
-	l.born = time.Now()
-	return l, false, nil
+	h.born = time.Now()
+	return h, false, nil
 }
 
-func (s *Store) framed(ctx context.Context, pool *sqlx.DB, snapshot bool, f func(*session) error) error {
+// inFrame runs f between the statements of a Frame. It commits with a statement and not through sql.Tx, whose Commit
+// ignores ctx and costs a round trip.
+func (s *Store) inFrame(ctx context.Context, pool *sqlx.DB, snapshot bool, f func(*conn) error) error {
 	chain := s.db.CommitAndChain != "" && pool == s.db.Batches
-	l, begun, err := s.connect(ctx, pool, chain)
+	h, begun, err := s.connect(ctx, pool, chain)
 	if err != nil {
 		return err
 	}
+	// clean says that the connection has no open transaction, and chained that its commit has begun the next.
 	clean, chained := false, false
 	defer func() {
 		if chained {
-			s.suspend(l)
+			s.suspend(h)
 		} else {
-			l.release(clean)
+			h.release(clean)
 		}
 	}()
-	tx := &session{Backend: &s.db, ctx: ctx, conn: l.conn, estimate: &s.clock}
+	tx := &conn{Backend: &s.db, ctx: ctx, sender: h.conn, estimate: &s.clock}
 	switch {
 	case snapshot:
-		tx.queue(l.frame.Snapshot...)
+		tx.queue(h.frame.Snapshot...)
 	case !begun:
-		tx.queue(l.frame.Begin...)
+		tx.queue(h.frame.Begin...)
 	}
 	if !tx.Pipelined {
 		// Beginning may wait for a lock, and f must not read the clock before that.
-		if err = tx.flush(); err != nil && s.db.Classify(err) == Contended {
+		err = tx.flush()
+		if err != nil && s.db.Classify(err) == Contended {
 			clean = true
 			return err
 		}
@@ -129,15 +143,18 @@ func (s *Store) framed(ctx context.Context, pool *sqlx.DB, snapshot bool, f func
 		if chain {
 			tx.queue(s.db.CommitAndChain)
 		} else {
-			tx.queue(l.frame.Commit...)
+			tx.queue(h.frame.Commit...)
 		}
 		err = tx.flush()
 		chained = chain && err == nil
 	}
-	if err == nil || s.db.Classify(err) != Demoted {
-		clean = err == nil || tx.undo(l.frame.Rollback...) == nil
-	} else if s.db.Abandon != nil {
-		s.db.Abandon()
+	switch {
+	case err == nil:
+		clean = true
+	case s.db.Classify(err) != Demoted:
+		clean = tx.undo(h.frame.Rollback...) == nil
+	case s.db.DropConnections != nil:
+		s.db.DropConnections()
 	}
 	return err
 }

@@ -21,8 +21,8 @@ func (c cell) literal() string {
 
 // save queues the update of rows that the transaction has locked. It names only the columns that changed, and each new
 // value once, which MySQL runs in about half the time of an upsert of whole rows.
-func (c *session) save(rows ...*row) {
-	// More than the words around one value, and around all the columns and the table.
+func (c *conn) save(rows ...*row) {
+	// Upper bounds for the SQL text around one value, and for the text that a statement has besides its values.
 	const perValue, perStatement = 48, 1 << 10
 	var u update
 	for _, r := range c.saveAppends(rows) {
@@ -49,8 +49,9 @@ func (c *session) save(rows ...*row) {
 	u.queueOn(c)
 }
 
-// saveAppends queues the update of rows that have only had an append, which most have, and returns the others.
-func (c *session) saveAppends(rows []*row) (others []*row) {
+// saveAppends queues the update of the rows whose only change is an append, which is the usual case. It returns the
+// other rows.
+func (c *conn) saveAppends(rows []*row) (others []*row) {
 	var (
 		ids []string
 		now time.Time
@@ -60,7 +61,8 @@ func (c *session) saveAppends(rows []*row) (others []*row) {
 			now = r.Updated
 		}
 		appended := r.stored
-		if appended.Seq, appended.Updated = appended.Seq+1, now; r.state == appended {
+		appended.Seq, appended.Updated = appended.Seq+1, now
+		if r.state == appended {
 			ids = append(ids, blob(r.ID))
 		} else {
 			others = append(others, r)
@@ -73,9 +75,10 @@ func (c *session) saveAppends(rows []*row) (others []*row) {
 	return others
 }
 
-// confirm queues a change to a locked row, and its reverse. A transaction calls it before it answers that an earlier one
-// has done the work: InnoDB shows a commit before it has flushed it, and waits for the log only in a commit that writes.
-func (c *session) confirm(id string) {
+// forceLogFlush queues a change to a locked row, and its reverse. A transaction calls it before it answers that an
+// earlier one has done the work: InnoDB shows a commit before it has flushed it, and waits for the log only in a commit
+// that writes.
+func (c *conn) forceLogFlush(id string) {
 	head, tail := "UPDATE "+c.Table("saga_instances", primaryKey)+" SET losses=losses", " WHERE id="+blob(id)
 	c.queue(head+"+1"+tail, head+"-1"+tail)
 }
@@ -104,7 +107,7 @@ func (a *assignment) add(value cell, id string) {
 }
 
 // queueOn queues the statement, if there is anything to change, and starts another.
-func (u *update) queueOn(c *session) {
+func (u *update) queueOn(c *conn) {
 	var set []string
 	for i, a := range u.columns {
 		switch name := changingColumns[i]; {

@@ -3,7 +3,6 @@ package sqlstore
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"fmt"
 	"slices"
 
@@ -23,20 +22,21 @@ type pending struct {
 	row    *row // nil if there is none, or none is known
 }
 
-// fits is the fence.
-func (w pending) fits() bool {
+// passesFence reports whether the writer still owns the instance, and has seen all of its history.
+func (w pending) passesFence() bool {
 	r := w.row
 	return r != nil && r.Token == w.Token && r.Epoch == w.Epoch && r.Owner == w.Owner && r.Seq == w.Seq
 }
 
+// yields reports whether the write is Final and there is a message that its writer has not seen.
 func (w pending) yields() bool { return w.Final && w.row.InboxSent > max(w.InboxSeen, w.row.InboxSeen) }
 
-// doneBefore reports whether the result tells the writer to rely on an earlier commit.
-func (w pending) doneBefore() bool {
+// reliesOnEarlierCommit reports whether the result tells the writer to rely on an earlier commit.
+func (w pending) reliesOnEarlierCommit() bool {
 	return w.result.Status == storage.Repeated || w.result.Status == storage.Exists
 }
 
-// Write implements storage.Instances.
+// Write implements storage.Store.
 func (s *Store) Write(ctx context.Context, batch []storage.Write) ([]storage.Result, error) {
 	results := make([]storage.Result, len(batch))
 	writes := make([]pending, len(batch))
@@ -47,12 +47,13 @@ func (s *Store) Write(ctx context.Context, batch []storage.Write) ([]storage.Res
 		results[i].Status = storage.Blocked
 		writes[i] = pending{Write: &batch[i], result: &results[i]}
 	}
+	// Only the first write to each id is tried. The others stay Blocked.
 	slices.SortStableFunc(writes, func(a, b pending) int { return cmp.Compare(a.ID, b.ID) })
 	writes = slices.CompactFunc(writes, func(a, b pending) bool { return a.ID == b.ID })
-	s.known.take(writes)
-	done, err := s.writePresuming(ctx, writes)
+	s.cache.take(writes)
+	done, err := s.writeOptimistically(ctx, writes)
 	if err == nil && !done {
-		err = s.writeAround(ctx, writes)
+		err = s.writeAllButLocked(ctx, writes)
 	}
 	if err != nil {
 		return nil, err
@@ -77,36 +78,41 @@ func checkStatus(status storage.Status) error {
 	return nil
 }
 
-// writeAround makes the writes, all but those that need a lock. SKIP LOCKED cannot tell a free id from one that an open
-// transaction has inserted, so creations fail on a lock instead, and halving finds the one that did.
-func (s *Store) writeAround(ctx context.Context, writes []pending) error {
-	var written []*row
-	err := s.retry(ctx, s.db.Batches, false, func(tx *session) (err error) {
-		written, err = write(tx, writes)
-		return err
-	})
-	if err == nil {
-		s.remember(written)
-	}
-	if err == nil || s.db.Classify(err) != Locked {
-		return err
-	}
-	if len(writes) == 1 {
-		*writes[0].result = storage.Result{Status: storage.Blocked}
+// writeAllButLocked makes the writes, and leaves Blocked those that meet a lock. A change simply skips a locked row. A
+// creation cannot, because to SKIP LOCKED an id that an open transaction has inserted looks free. So a creation that
+// meets a lock fails the whole transaction, and bisecting finds which one it was.
+func (s *Store) writeAllButLocked(ctx context.Context, writes []pending) (err error) {
+	try := func(part []pending) (locked []pending) {
+		if err != nil {
+			return nil
+		}
+		var written []*row
+		failure := s.retry(ctx, s.db.Batches, false, func(tx *conn) (err error) {
+			written, err = write(tx, part)
+			return err
+		})
+		switch {
+		case failure == nil:
+			s.remember(written)
+		case s.db.Classify(failure) != Locked:
+			err = failure
+		case len(part) == 1:
+			*part[0].result = storage.Result{Status: storage.Blocked}
+		default:
+			return part
+		}
 		return nil
 	}
-	if err := s.writeAround(ctx, writes[:len(writes)/2]); err != nil {
-		return err
-	}
-	return s.writeAround(ctx, writes[len(writes)/2:])
+	storage.Bisect(slices.Clone(try(writes)), try)
+	return err
 }
 
-// write locks and reads the writes' rows, and returns those that it has changed.
-func write(tx *session, writes []pending) ([]*row, error) {
-	var creating, changing, sponsoring []string
+// write locks and reads the writes' rows, gives each write its result, and returns the rows that it has changed.
+func write(tx *conn, writes []pending) ([]*row, error) {
+	var creating, changing, parentIDs []string
 	for _, w := range writes {
 		if w.ParentRow != nil {
-			sponsoring = append(sponsoring, w.ParentRow.ID)
+			parentIDs = append(parentIDs, w.ParentRow.ID)
 		}
 		if w.Create {
 			creating = append(creating, w.ID)
@@ -115,9 +121,9 @@ func write(tx *session, writes []pending) ([]*row, error) {
 		}
 	}
 	var now int64
-	rows, sponsors := make(rowSet, len(changing)), rowSet{}
+	rows, parents := make(rowSet, len(changing)), rowSet{}
 	locks := slices.Concat(tx.selectRows(rows, creating, tx.LockOrFail), tx.selectRows(rows, changing, tx.LockOrSkip),
-		tx.selectRows(sponsors, sponsoring, ""))
+		tx.selectRows(parents, parentIDs, ""))
 	if err := tx.query(append(locks, tx.clock(&now))...); err != nil {
 		return nil, err
 	}
@@ -125,12 +131,14 @@ func write(tx *session, writes []pending) ([]*row, error) {
 	var refused []pending
 	e := newEffects(tx, now)
 	for _, w := range writes {
-		switch w.row = rows[w.ID]; {
-		case w.Create && w.row == nil && w.ParentRow != nil && !sponsors[w.ParentRow.ID].is(w.ParentRow):
+		w.row = rows[w.ID]
+		creates := w.Create && w.row == nil
+		switch {
+		case creates && w.ParentRow != nil && !parents[w.ParentRow.ID].matches(w.ParentRow):
 			*w.result = storage.Result{Status: storage.Fenced}
-		case w.Create && w.row == nil:
+		case creates:
 			e.add(w)
-		case w.Create || !w.fits():
+		case w.Create || !w.passesFence():
 			refused = append(refused, w)
 		case w.yields():
 			*w.result = storage.Result{Status: storage.Yielded, InboxSent: w.row.InboxSent}
@@ -138,22 +146,24 @@ func write(tx *session, writes []pending) ([]*row, error) {
 			e.add(w)
 		}
 	}
-	if err := explain(tx, refused, rows); err != nil {
+	if err := explainRefusals(tx, refused, rows); err != nil {
 		return nil, err
 	}
-	if i := slices.IndexFunc(refused, pending.doneBefore); i >= 0 {
-		tx.confirm(refused[i].ID)
+	if i := slices.IndexFunc(refused, pending.reliesOnEarlierCommit); i >= 0 {
+		tx.forceLogFlush(refused[i].ID)
 	}
 	e.queue()
 	return e.rows, nil
 }
 
-func (r *row) is(in *storage.Instance) bool {
+// matches reports whether the row, which may be nil, has had no new owner and no append since in was read.
+func (r *row) matches(in *storage.Instance) bool {
 	return r != nil && r.Token == in.Token && r.Epoch == in.Epoch && r.Seq == in.Seq
 }
 
-// explain gives a result to each write that cannot be applied. rows holds those that the transaction has locked.
-func explain(tx *session, refused []pending, rows rowSet) error {
+// explainRefusals gives a result to each write that cannot be applied. rows holds the rows that the transaction has
+// locked. A row that is not among them is either gone, or was skipped because another transaction has locked it.
+func explainRefusals(tx *conn, refused []pending, rows rowSet) error {
 	var (
 		missing, appends, firsts []string
 		byID                     = make(map[string]pending, len(refused))
@@ -175,15 +185,13 @@ func explain(tx *session, refused []pending, rows rowSet) error {
 	}
 
 	var repeated []string
-	skipped, first := rowSet{}, map[string]*whole{}
+	skipped, first := rowSet{}, map[string]*assembly{}
 	history := tx.Table("saga_history", primaryKey)
 	queries := tx.selectRows(skipped, missing, "")
-	for _, text := range tx.spread("SELECT id FROM "+history+" WHERE ", appends, " OR ", unlimited) {
-		queries = append(queries, column(text, &repeated))
-	}
-	for _, text := range tx.spread("SELECT id,size,data FROM "+history+" WHERE seq=0 AND id IN (", firsts, ",", ") ORDER BY id,seq,part"+unlimited) {
-		queries = append(queries, query{text, func(rows *sql.Rows) error { return scanPart(rows, first) }})
-	}
+	ownAppends := tx.spread("SELECT id FROM "+history+" WHERE ", appends, " OR ", unlimited)
+	queries = append(queries, queriesOf(ownAppends, values(&repeated))...)
+	firstAppends := tx.spread("SELECT id,size,data FROM "+history+" WHERE seq=0 AND id IN (", firsts, ",", ") ORDER BY id,seq,part"+unlimited)
+	queries = append(queries, queriesOf(firstAppends, scanParts(first))...)
 	if err := tx.query(queries...); err != nil {
 		return err
 	}
@@ -196,22 +204,5 @@ func explain(tx *session, refused []pending, rows rowSet) error {
 	for id, data := range first {
 		byID[id].result.First = data.bytes()
 	}
-	return nil
-}
-
-// scanPart reads a key, a size and a part, and adds the part to that key's value.
-func scanPart[K comparable](rows *sql.Rows, values map[K]*whole) error {
-	var (
-		key  K
-		size int
-		part []byte
-	)
-	if err := rows.Scan(&key, &size, &part); err != nil {
-		return err
-	}
-	if values[key] == nil {
-		values[key] = new(whole)
-	}
-	values[key].add(size, part)
 	return nil
 }

@@ -93,7 +93,7 @@ var reads = []behaviour{
 		f.deleteAll(seen, "same")
 	}},
 
-	{"ChildIsCreatedOnlyWhileItsSponsorIsUnchanged", func(f *Fixture) {
+	{"ChildIsCreatedOnlyWhileItsParentRowIsUnchanged", func(f *Fixture) {
 		parent := f.Start("parent", storage.Keep)
 		child := Creation("child")
 		child.ParentRow = &parent

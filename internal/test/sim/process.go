@@ -37,9 +37,12 @@ type process struct {
 
 func (w *world) newProcess(name string) (*process, *store.Store) {
 	p := &process{world: w, name: name, stop: func() {}}
-	handle := hub.NewLocalHandle(&link{p: p})
+	newHandle := hub.NewLocalHandle
+	if w.polling {
+		newHandle = hub.NewHandle
+	}
+	handle := newHandle(&link{p: p})
 	p.shared = hub.Open(handle)
-	p.shared.Remote = w.polling
 	p.shared.WrapCommit(p.stagger)
 	st := (*store.Store)(handle)
 	p.client, p.admin = runtime.NewClient(st, p.codecOption()), runtime.NewAdmin(st, p.codecOption())

@@ -10,11 +10,12 @@ import (
 	"github.com/jmoiron/sqlx"
 )
 
-// session sends statements on one connection, in as few round trips as the backend allows.
-type session struct {
+// conn sends the statements of one call of the store, in as few round trips as the backend allows. Its sender is one
+// connection, the application's transaction, or, for reads that need no transaction, a pool.
+type conn struct {
 	*Backend
-	ctx  context.Context
-	conn interface {
+	ctx    context.Context
+	sender interface {
 		sqlx.ExecerContext
 		QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
 	}
@@ -33,18 +34,35 @@ func into(text string, dest ...any) query {
 	return query{text, func(rows *sql.Rows) error { return rows.Scan(dest...) }}
 }
 
-// column returns a query that adds its one column to list.
-func column[T any](text string, list *[]T) query {
-	return query{text, func(rows *sql.Rows) error {
-		var v T
-		err := rows.Scan(&v)
-		*list = append(*list, v)
-		return err
-	}}
+// queriesOf returns a query for each text, all with the same scan.
+func queriesOf(texts []string, scan func(*sql.Rows) error) []query {
+	queries := make([]query, len(texts))
+	for i, text := range texts {
+		queries[i] = query{text, scan}
+	}
+	return queries
 }
 
+// collect returns a scan that adds an element to list for each row. fields says where in the element the columns go.
+func collect[T any](list *[]T, fields func(*T) []any) func(*sql.Rows) error {
+	return func(rows *sql.Rows) error {
+		var element T
+		err := rows.Scan(fields(&element)...)
+		*list = append(*list, element)
+		return err
+	}
+}
+
+// values is collect for rows that have one column.
+func values[T any](list *[]T) func(*sql.Rows) error {
+	return collect(list, func(v *T) []any { return []any{v} })
+}
+
+// column returns a query that adds its one column to list.
+func column[T any](text string, list *[]T) query { return query{text, values(list)} }
+
 // clock returns a query for the database's time.
-func (c *session) clock(now *int64) query {
+func (c *conn) clock(now *int64) query {
 	sent := time.Now()
 	return query{"SELECT " + c.Now() + " LIMIT 1", func(rows *sql.Rows) error {
 		err := rows.Scan(now)
@@ -56,13 +74,13 @@ func (c *session) clock(now *int64) query {
 }
 
 // queue holds statements back until the next query or flush.
-func (c *session) queue(statements ...string) {
+func (c *conn) queue(statements ...string) {
 	for _, statement := range statements {
 		enqueue(c, statement)
 	}
 }
 
-func enqueue[T string | []byte](c *session, statement T) {
+func enqueue[T string | []byte](c *conn, statement T) {
 	if c.queued == nil {
 		c.queued = spareScripts.Get().(*script)
 	}
@@ -71,25 +89,27 @@ func enqueue[T string | []byte](c *session, statement T) {
 	s.ends = append(s.ends, len(s.text))
 }
 
-// script is statements, each with a semicolon after it.
+// script is statements that wait to be sent, each with a semicolon after it.
 type script struct {
 	text []byte
-	ends []int
+	ends []int // where in text each statement ends
 }
 
 var spareScripts = sync.Pool{New: func() any { return new(script) }}
 
-func (c *session) flush() error { return c.query() }
+// flush sends the queued statements.
+func (c *conn) flush() error { return c.query() }
 
 // query sends the queued statements and then the queries.
-func (c *session) query(queries ...query) error {
+func (c *conn) query(queries ...query) error {
 	for _, q := range queries {
 		c.queue(q.text)
 	}
 	s := c.queued
-	if c.queued = nil; s == nil {
+	if s == nil {
 		return nil
 	}
+	c.queued = nil
 	defer func() {
 		s.text, s.ends = s.text[:0], s.ends[:0]
 		spareScripts.Put(s)
@@ -101,6 +121,7 @@ func (c *session) query(queries ...query) error {
 		}
 		text := string(s.text[start : ends[n-1]-1])
 		start, ends = ends[n-1], ends[n:]
+		// The queries are the last statements of the script, so all but len(ends) of them are in this round trip.
 		sent := max(len(queries)-len(ends), 0)
 		if err := c.roundTrip(text, queries[:sent]); err != nil {
 			return err
@@ -110,12 +131,12 @@ func (c *session) query(queries ...query) error {
 	return nil
 }
 
-func (c *session) roundTrip(text string, queries []query) error {
+func (c *conn) roundTrip(text string, queries []query) error {
 	if len(queries) == 0 {
-		_, err := c.conn.ExecContext(c.ctx, text)
+		_, err := c.sender.ExecContext(c.ctx, text)
 		return err
 	}
-	rows, err := c.conn.QueryContext(c.ctx, text)
+	rows, err := c.sender.QueryContext(c.ctx, text)
 	if err != nil {
 		return err
 	}
@@ -140,22 +161,22 @@ func (c *session) roundTrip(text string, queries []query) error {
 }
 
 // count runs a statement at once and returns how many rows it affected.
-func (c *session) count(statement string) (int64, error) {
+func (c *conn) count(statement string) (int64, error) {
 	if err := c.flush(); err != nil {
 		return 0, err
 	}
-	result, err := c.conn.ExecContext(c.ctx, statement)
+	result, err := c.sender.ExecContext(c.ctx, statement)
 	if err != nil {
 		return 0, err
 	}
 	return result.RowsAffected()
 }
 
-// undo drops what is queued and runs the statements, even if the session's context has ended.
-func (c *session) undo(statements ...string) error {
+// undo drops what is queued and runs the statements, even if the conn's context has ended.
+func (c *conn) undo(statements ...string) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), rollbackTimeout)
 	defer cancel()
-	tidy := &session{Backend: c.Backend, ctx: ctx, conn: c.conn}
+	tidy := &conn{Backend: c.Backend, ctx: ctx, sender: c.sender}
 	tidy.queue(statements...)
 	return tidy.flush()
 }
