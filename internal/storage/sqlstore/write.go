@@ -146,8 +146,10 @@ func write(tx *conn, writes []pending) ([]*row, error) {
 			e.add(w)
 		}
 	}
-	if err := explainRefusals(tx, refused, rows); err != nil {
-		return nil, err
+	if len(refused) > 0 {
+		if err := explainRefusals(tx, refused, rows); err != nil {
+			return nil, err
+		}
 	}
 	if i := slices.IndexFunc(refused, pending.reliesOnEarlierCommit); i >= 0 {
 		tx.forceLogFlush(refused[i].ID)
