@@ -53,11 +53,7 @@ func (c *client) currentVariants(ctx context.Context, def *definition.Workflow) 
 // checkEvent refuses an event that none of the workers that may run the instance would take. If one would, it records that
 // in e.Accepted. If no worker has ever had the workflow there is nothing to check against, so the event passes, and the
 // worker that receives it checks it.
-func (c *client) checkEvent(ctx context.Context, id string, e *history.Event) error {
-	row, err := c.row(ctx, id)
-	if err != nil {
-		return err
-	}
+func (c *client) checkEvent(ctx context.Context, row *storage.Instance, e *history.Event) (err error) {
 	var own definition.Variants // the local worker's, which it may not have published yet
 	if wf := c.localWorkflow(row.Workflow); wf != nil {
 		own = definition.Variants{wf.Variant}

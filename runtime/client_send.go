@@ -36,8 +36,11 @@ func (c *client) send(ctx context.Context, id, event string, payload any, call *
 		return invalid(err)
 	}
 	e.SetValue(value)
-	// An instance that the caller's own transaction has created cannot be seen from outside it.
-	if err := c.checkEvent(ctx, id, &e); err != nil && (!call.InTx || !errors.Is(err, ErrNotFound)) {
+	row, err := c.recipient(ctx, id, call)
+	if err != nil {
+		return err
+	}
+	if err := c.checkEvent(ctx, row, &e); err != nil {
 		return err
 	}
 	if !call.InTx {
@@ -52,6 +55,20 @@ func (c *client) send(ctx context.Context, id, event string, payload any, call *
 		return err
 	}
 	return joiner.SendTx(ctx, call.Tx, m)
+}
+
+// recipient returns the row of the instance that an event is for.
+func (c *client) recipient(ctx context.Context, id string, call *option.Call) (*storage.Instance, error) {
+	row, err := c.row(ctx, id)
+	if !call.InTx || !errors.Is(err, ErrNotFound) {
+		return row, err
+	}
+	// An instance that the caller's own transaction has created cannot be seen from outside it.
+	joiner, err := c.joiner(call)
+	if err != nil {
+		return nil, err
+	}
+	return joiner.LockTx(ctx, call.Tx, id)
 }
 
 func (c *client) Cancel(ctx context.Context, id string) error {

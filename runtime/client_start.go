@@ -61,6 +61,9 @@ func (c *client) setInput(start *history.Event, input any) error {
 	if err != nil {
 		return err
 	}
+	if value.IsUntyped() {
+		value = value.Loosened()
+	}
 	start.SetValue(value)
 	wf := c.localWorkflow(start.Name)
 	if wf == nil || !wf.IsOf(start.Package) || value.WrittenWith(wf.Variant.Input) {

@@ -26,7 +26,7 @@ func Go[T any](ctx Context, f func(Context) (T, error)) *Future[T] {
 
 // Get waits for the coroutine to end and returns its result, or ctx's error if that is cancelled first.
 func (f *Future[T]) Get(ctx Context) (T, error) {
-	if _, err := First(ctx, f); err != nil {
+	if err := engine.Await(engine.Context(ctx), f.t, &f.value); err != nil {
 		var zero T
 		return zero, err
 	}

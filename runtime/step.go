@@ -86,7 +86,7 @@ func LastCheckpoint(ctx context.Context, v any) (bool, error) {
 	if a == nil || a.Checkpoint.JSON == nil {
 		return false, nil
 	}
-	if err := a.Decode("the checkpoint", a.Checkpoint.Value, v); err != nil {
+	if err := a.LoadCheckpoint(v); err != nil {
 		return false, err
 	}
 	return true, nil

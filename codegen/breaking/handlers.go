@@ -72,11 +72,14 @@ func (c *comparison) reportRemovedHandler(old *handler, todays []*service, pos t
 // compareSteps fits what an old step stored to the parameters and the result of today's. reader is the handler that is
 // given them.
 func (c *comparison) compareSteps(reader string, old, today *handler) {
-	places, err := today.params.Place(old.params.Names, func(int) bool { return false })
+	oldParams, params := parameters(old.fn), parameters(today.fn)
+	present := today.params
+	present.DroppedByWriter = old.params.Dropped
+	present.SameType = func(i, j int) bool { return types.Identical(params[i].Type(), params[j].Type()) }
+	places, err := present.Place(old.params.Names, func(int) bool { return false })
 	if err != nil {
 		c.report(today.fn.Pos(), old.Name+".parameters", "the parameters of %s: %v", reader, err)
 	}
-	oldParams, params := parameters(old.fn), parameters(today.fn)
 	for i, place := range places {
 		if place != shape.Discarded {
 			name := old.params.Names[i]

@@ -21,16 +21,28 @@ func (i *Info) SaveCheckpoint(ctx context.Context, v any) error {
 		return err
 	}
 	i.Warner.CheckText(what, v, value.JSON)
-	c := engine.Checkpoint{Value: value}
-	if t := reflect.TypeOf(v); t != nil {
-		if t.Kind() == reflect.Pointer {
-			t = t.Elem()
-		}
-		if t.PkgPath() != "" {
-			c.GoType = linked.NameOf(t)
-		}
+	return i.Save(ctx, engine.Checkpoint{Value: value, GoType: goTypeOf(v)})
+}
+
+// LoadCheckpoint decodes the attempt's checkpoint. Another type than the one that wrote it may want only a part.
+func (i *Info) LoadCheckpoint(ptr any) error {
+	value := i.Checkpoint.Value
+	if goTypeOf(ptr) != i.Checkpoint.GoType {
+		value = value.Loosened()
 	}
-	return i.Save(ctx, c)
+	return i.Decode("the checkpoint", value, ptr)
+}
+
+// goTypeOf returns the name of the type of v, or of what v points to. It is empty for a type that no package declares.
+func goTypeOf(v any) string {
+	t := reflect.TypeOf(v)
+	for t != nil && t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if t == nil || t.PkgPath() == "" {
+		return ""
+	}
+	return linked.NameOf(t)
 }
 
 // ProbeCheckpoint says why an attempt's checkpoint does not fit the type that wrote it, as that type is now. Only the

@@ -2,6 +2,7 @@ package definition
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -23,14 +24,16 @@ type Variant struct {
 	Package string                  `json:"package,omitempty"` // its import path, unless the code does not say
 	Input   *shape.Shape            `json:"input"`
 	Events  map[string]*shape.Shape `json:"events,omitempty"`
+	// Nilable lists the events whose types are pointers.
+	Nilable []string `json:"nilable,omitempty"`
 
 	// Workers are the leases that were alive when the definition was last written.
 	Workers []int64 `json:"workers,omitempty"`
 }
 
 // NewVariant returns a variant with no workers.
-func NewVariant(pkg string, input *shape.Shape, events map[string]*shape.Shape) Variant {
-	v := Variant{Package: pkg, Input: input, Events: events}
+func NewVariant(pkg string, input *shape.Shape, events map[string]*shape.Shape, nilable ...string) Variant {
+	v := Variant{Package: pkg, Input: input, Events: events, Nilable: nilable}
 	data, _ := json.Marshal(v) // cannot fail: shapes are plain data
 	v.ID = shape.Digest(data)
 	return v
@@ -172,6 +175,8 @@ func (vs Variants) Accept(workflow, event string, value payload.Value) (history.
 		}
 		if err := payload.Check(value, s); err != nil {
 			misfit = err
+		} else if string(value.JSON) == "null" && s.IsStructWithFields() && !slices.Contains(v.Nilable, event) {
+			misfit = errors.New("it is a nil pointer")
 		} else if !slices.ContainsFunc(takers, func(taker *shape.Shape) bool { return taker.Fingerprint() == s.Fingerprint() }) {
 			takers = append(takers, s)
 		}

@@ -68,9 +68,18 @@ func checkPayloads(t *testing.T, def Workflow) {
 		}
 	}
 	for newer, accepted := range map[int]bool{0: true, 1: false} {
-		value, _ := payload.Encode(struct{ FromANewerVersion int }{newer})
+		value, _ := payload.Encode(struct {
+			approval
+			FromANewerVersion int
+		}{approval{OK: true}, newer})
 		if _, err := w.AllVariants().Accept("W", "Approval", value); (err == nil) != accepted {
 			t.Errorf("a field that no worker knows, with the value %d: %v", newer, err)
+		}
+	}
+	for says, sent := range map[string]any{`"Reason"`: struct{ Reason string }{}, "nil pointer": (*approval)(nil)} {
+		value, _ := payload.Encode(sent)
+		if _, err := w.AllVariants().Accept("W", "Approval", value); err == nil || !strings.Contains(err.Error(), says) {
+			t.Errorf("%#v: got %v", sent, err)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/payload"
+	"github.com/sagagen/saga/internal/shape"
 )
 
 // maxRefusals is how many calls in one activation may be refused before the code counts as spinning.
@@ -44,7 +45,7 @@ type StepCall struct {
 	Undo       string
 	UndoPolicy history.Policy
 	Params     []any
-	ParamNames []string
+	Declared   shape.Params // what the parameters are called
 
 	// For code that compensates by itself. With Join, a cancelled call returns only when its step has ended, and with
 	// the output if there is one. Started is given the idempotency key once the step has begun, in replay too.
@@ -57,13 +58,13 @@ func Step(ctx Context, s StepCall, out any) error {
 	e := history.Event{Kind: history.StepStarted, Name: s.Name, Policy: s.Policy, Undo: s.Undo, UndoPolicy: s.UndoPolicy}
 	c, err := startCall(ctx, &e, s.Aliases, func(e *history.Event) error {
 		what := "the input of " + s.Name
-		params, err := history.NewParams(what, s.ParamNames, s.Params)
+		params, err := history.NewParams(what, s.Declared, s.Params)
 		e.SetValue(params)
 		ctx.node.r.checkText(what, s.Params, params)
 		return err
 	})
 	if err != nil {
-		return err
+		return ctx.node.r.panics.answer(err, out)
 	}
 	c.joined = s.Join
 	if s.Started != nil {
@@ -117,6 +118,8 @@ type ChildCall struct {
 	ID       *string // nil to derive one
 	Metadata map[string]string
 	Detached bool
+	// IsLoose says that the input may have more fields than the child reads.
+	IsLoose bool
 }
 
 // Child runs a child workflow and decodes its output into out. For a detached one it waits only until it exists.
@@ -137,6 +140,9 @@ func Child(ctx Context, c ChildCall, out any) error {
 			return err
 		}
 		input, err := r.encode("the input of "+c.Name, c.Input)
+		if c.IsLoose {
+			input = input.Loosened()
+		}
 		e.SetValue(input)
 		return err
 	})
@@ -146,7 +152,7 @@ func Child(ctx Context, c ChildCall, out any) error {
 func perform(ctx Context, e history.Event, aliases []string, out any, prepare func(*history.Event) error) error {
 	c, err := startCall(ctx, &e, aliases, prepare)
 	if err != nil {
-		return err
+		return ctx.node.r.panics.answer(err, out)
 	}
 	return c.await(ctx, out)
 }
@@ -162,7 +168,7 @@ func startCall(ctx Context, e *history.Event, aliases []string, prepare func(*hi
 		err = prepare(e)
 	}
 	// A call that the history has was proper when it was made, so replay spares the look at the stack.
-	if err == nil && (r.panics.rehearsing || !r.hasRecorded(e)) {
+	if err == nil && (r.panics.isRehearsing() || !r.hasRecorded(e)) {
 		err = r.checkPanic()
 	}
 	if err != nil {

@@ -23,6 +23,15 @@ func Continue(ctx Context, workflow, pkg string, in any) error {
 	return &continuation{workflow: workflow, pkg: pkg, input: input}
 }
 
+// ContinueLoosely is Continue for an input that may have more fields than the workflow reads.
+func ContinueLoosely(ctx Context, workflow string, in any) error {
+	err := Continue(ctx, workflow, "", in)
+	if next, _ := findContinuation(err); next != nil {
+		next.input = next.input.Loosened()
+	}
+	return err
+}
+
 // Continues reports whether a workflow that returns err goes on as a new run.
 func Continues(err error) bool {
 	_, isAlone := findContinuation(err)

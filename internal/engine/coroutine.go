@@ -55,7 +55,7 @@ func (r *runner) spawn(parent *coroutine, f func()) *coroutine {
 		defer func() {
 			if p := recover(); !finished && !r.dead.Load() {
 				r.out.fault = crashed(p)
-			} else if r.panics.rehearsing && !r.dead.Load() {
+			} else if r.panics.isRehearsing() && !r.dead.Load() {
 				r.out.fault = panicRecovered
 			}
 			co.done = true

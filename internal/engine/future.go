@@ -23,6 +23,9 @@ func Go(ctx Context, f func() error) *Task {
 	t, parent, scope := &Task{}, r.current, r.current.scope
 	t.err = r.checkPanicBeforeWait()
 	if t.err != nil {
+		if r.panics.rehearsal == callsSucceed {
+			t.err = f() // none of its calls will wait
+		}
 		r.finish(t)
 		return t
 	}
@@ -67,7 +70,7 @@ func (r *runner) await(ctx Context, w *waiter, tasks []*Task) error {
 		return r.refuse(err)
 	}
 	if err := r.checkPanicBeforeWait(); err != nil {
-		return r.refuse(err)
+		return r.panics.answer(r.refuse(err), nil)
 	}
 	w.co = r.current
 	for _, t := range tasks {
@@ -130,5 +133,13 @@ func First(ctx Context, tasks []*Task) (int, error) {
 			return -1, err
 		}
 	}
-	return earliest(tasks, func(*Task) bool { return true }), nil
+	return max(0, earliest(tasks, func(*Task) bool { return true })), nil // in a rehearsal, none may have ended
+}
+
+// Await waits until a task has ended. out points to where its function puts its result.
+func Await(ctx Context, t *Task, out any) error {
+	if _, err := First(ctx, []*Task{t}); err != nil || t.Done() {
+		return err
+	}
+	return ctx.node.r.panics.answer(errPanicking, out)
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"reflect"
 	"runtime"
 	"slices"
 	"time"
@@ -11,14 +12,26 @@ import (
 // recorded, the code that fixes the panic would no longer match the history.
 //
 // Those calls are proper if the code recovers, and Go does not tell a deferred function whether it will. So the engine
-// rehearses: it refuses every call, and lets the unwinding go on. If the panic reaches the top, the run is stuck and the
-// activation is discarded. If the code gets past the panic, it is replayed, and this time the call is made.
+// rehearses: it makes no call, and lets the unwinding go on. If the code gets past the panic, it is replayed, and this time
+// the call is made. Code may itself panic at what a call answers, so there is a second rehearsal with other answers. Only if
+// both end in a panic is the run stuck, and the activation discarded.
 type panicWatch struct {
-	rehearsing bool
+	rehearsal rehearsal
 	// recoveredAt lists the calls that a rehearsal has cleared, each as the number of waits before it. While one is being
 	// rehearsed, it is the last.
 	recoveredAt []int
+	// firstFault is how the first rehearsal ended, if the second is to come or is under way.
+	firstFault *fault
 }
+
+// rehearsal says how calls answer while a panic unwinds the code.
+type rehearsal uint8
+
+const (
+	noRehearsal  rehearsal = iota
+	callsFail              // with errPanicking
+	callsSucceed           // with empty results
+)
 
 var (
 	errPanicking = errors.New("saga: the call was not made, because the workflow is panicking")
@@ -26,17 +39,33 @@ var (
 	panicRecovered = &fault{err: errors.New("workflow code has recovered from a panic")}
 )
 
+func (w *panicWatch) isRehearsing() bool { return w.rehearsal != noRehearsal }
+
+// answer returns what workflow code is told of a call that was refused with err. out is for the call's result.
+func (w *panicWatch) answer(err error, out any) error {
+	if w.rehearsal != callsSucceed || !errors.Is(err, errPanicking) {
+		return err
+	}
+	if v := reflect.Indirect(reflect.ValueOf(out)); v.Kind() == reflect.Pointer {
+		v.Set(reflect.New(v.Type().Elem()))
+	}
+	return nil
+}
+
 // checkPanic is called before workflow code records a call or waits, and returns an error if it must do neither.
 func (r *runner) checkPanic() error {
 	w := &r.panics
 	switch unwinding := isUnwinding(); {
-	case w.rehearsing && !unwinding:
+	case w.isRehearsing() && !unwinding:
 		r.halt(panicRecovered)
-	case w.rehearsing:
+	case w.isRehearsing():
 	case !unwinding || r.cfg.Workflow.RunsOnce || slices.Contains(w.recoveredAt, r.waits):
 		return nil
 	default:
-		w.rehearsing, w.recoveredAt = true, append(w.recoveredAt, r.waits)
+		w.rehearsal, w.recoveredAt = callsFail, append(w.recoveredAt, r.waits)
+		if w.firstFault != nil {
+			w.rehearsal = callsSucceed
+		}
 	}
 	return errPanicking
 }
@@ -44,22 +73,35 @@ func (r *runner) checkPanic() error {
 // checkPanicBeforeWait is checkPanic for a wait that the history does not record. While recorded calls remain, nothing new
 // can come of it.
 func (r *runner) checkPanicBeforeWait() error {
-	if len(r.recorded) > 0 && !r.panics.rehearsing {
+	if len(r.recorded) > 0 && !r.panics.isRehearsing() {
 		return nil
 	}
 	return r.checkPanic()
 }
 
-// activateCode gives the code its next input, and starts the code again after a rehearsal in which it recovered.
+// activateCode gives the code its next input, and starts the code again after a rehearsal that has not settled its fate.
 func (m *Machine) activateCode(now time.Time) (activation, bool) {
 	did, ran := m.code.activate(now)
-	if did.fault != panicRecovered {
+	if did.fault == nil || did.fault.runaway || !m.code.panics.isRehearsing() {
 		return did, ran
+	}
+	w := m.code.panics
+	next := panicWatch{recoveredAt: w.recoveredAt}
+	switch {
+	case did.fault == panicRecovered:
+	case w.rehearsal == callsFail:
+		next = panicWatch{recoveredAt: w.recoveredAt[:len(w.recoveredAt)-1], firstFault: did.fault}
+	case !did.fault.spinning:
+		return did, ran
+	case !w.firstFault.spinning:
+		did.fault = w.firstFault
+		return did, ran
+	default: // the code waits for a real answer, so only making the calls can tell
 	}
 	rehearsed := m.code
 	m.Close()
 	m.code = newRunner(m.cfg, m.state.Start)
-	m.code.panics.recoveredAt = rehearsed.panics.recoveredAt
+	m.code.panics = next
 	for _, e := range rehearsed.fed {
 		m.feed(e.Event, e.pos, e.pos <= rehearsed.position)
 	}

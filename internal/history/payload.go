@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/sagagen/saga/internal/payload"
+	"github.com/sagagen/saga/internal/shape"
 )
 
 // Limits on what a history holds.
@@ -32,8 +33,8 @@ func NewValue(what string, v any) (payload.Value, error) {
 }
 
 // NewParams is NewValue for a step's parameters.
-func NewParams(what string, names []string, values []any) (payload.Value, error) {
-	value, err := payload.EncodeParams(names, values)
+func NewParams(what string, params shape.Params, values []any) (payload.Value, error) {
+	value, err := payload.EncodeParams(params, values)
 	return withinLimit(what, value, err)
 }
 

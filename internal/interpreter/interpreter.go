@@ -82,7 +82,8 @@ func (h Host) Register(wf Workflow) {
 		if err != nil {
 			return payload.Value{}, err
 		}
-		return engine.Encode(ctx, "the output of "+wf.Name, output)
+		stored, err := engine.Encode(ctx, "the output of "+wf.Name, output)
+		return stored.Loosened(), err // a parent in Go may want only a part of it
 	}
 	h.core.Register(registered)
 }
@@ -122,5 +123,5 @@ func Mark(ctx runtime.Context, kind history.Kind, name string, value any, cause 
 
 // Continue returns the error that ends this run and starts another, of the named workflow.
 func Continue(ctx runtime.Context, workflow string, input any) error {
-	return engine.Continue(engine.Context(ctx), workflow, "", input)
+	return engine.ContinueLoosely(engine.Context(ctx), workflow, input)
 }

@@ -2,7 +2,9 @@ package payload
 
 import (
 	"encoding/json"
+	"math"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -11,11 +13,14 @@ import (
 // decodeExactly is json.Unmarshal without two of its habits. That rounds a long integer in an interface to a float64,
 // and gives a time the process's own zone if the offsets happen to agree, so that adding a month to it comes out
 // differently on another machine.
-func decodeExactly(data json.RawMessage, ptr any) error {
+func decodeExactly(data json.RawMessage, stampText string, ptr any) error {
 	holds := contentsOf(reflect.TypeOf(ptr))
 	m := mender{numbers: holds.interfaces && hasLongNumber(data)}
 	var err error
 	if m.numbers {
+		if written, _ := parseStamp(stampText); written.note != nil {
+			m.floats = written.note.Floats
+		}
 		err = decodeWithNumbers(data, ptr)
 	} else {
 		err = json.Unmarshal(data, ptr)
@@ -39,10 +44,28 @@ func hasLongNumber(data []byte) bool {
 	return false
 }
 
+// longFloats returns the float64s in a value that its JSON, which is data, has as long integers. Without that list they
+// would come back into an interface as int64s.
+func longFloats(v reflect.Value, data []byte) (literals []string) {
+	if !v.IsValid() || !contentsOf(v.Type()).interfaces || !hasLongNumber(data) {
+		return nil
+	}
+	in := inspector{visit: func(part reflect.Value, _ *path) bool {
+		if part.CanFloat() && math.Abs(part.Float()) > 1<<53 && math.Abs(part.Float()) <= math.MaxUint64 {
+			literals = append(literals, strconv.FormatFloat(part.Float(), 'f', -1, part.Type().Bits()))
+		}
+		return true
+	}}
+	in.inspect(v, nil)
+	slices.Sort(literals)
+	return slices.Compact(literals)
+}
+
 // mender puts right a value that has just been decoded.
 type mender struct {
 	// numbers says that interfaces hold json.Numbers, which must become the numbers that users expect.
 	numbers bool
+	floats  []string // the long integers that stand for float64s
 	// visited has the pointers that were followed inside a type which decodes itself, and so may have made a cycle.
 	visited map[reflect.Value]bool
 }
@@ -64,7 +87,7 @@ func (m mender) mend(v reflect.Value) {
 	switch t.Kind() {
 	case reflect.Interface:
 		if m.numbers && !v.IsNil() && t.NumMethod() == 0 {
-			v.Set(reflect.ValueOf(withExactNumbers(v.Interface())))
+			v.Set(reflect.ValueOf(m.withExactNumbers(v.Interface())))
 		}
 	case reflect.Pointer:
 		if target := v.Elem(); !v.IsNil() && !m.visited[target] {
@@ -110,30 +133,30 @@ func (m mender) mendMap(v reflect.Value) {
 }
 
 // withExactNumbers replaces the json.Numbers in what encoding/json has decoded into an interface.
-func withExactNumbers(v any) any {
+func (m mender) withExactNumbers(v any) any {
 	switch v := v.(type) {
 	case json.Number:
-		return exactNumber(v)
+		return m.exactNumber(v)
 	case []any:
 		for i := range v {
-			v[i] = withExactNumbers(v[i])
+			v[i] = m.withExactNumbers(v[i])
 		}
 	case map[string]any:
 		for key := range v {
-			v[key] = withExactNumbers(v[key])
+			v[key] = m.withExactNumbers(v[key])
 		}
 	}
 	return v
 }
 
 // exactNumber returns a float64, unless that would change an integer's digits now or when it is written again.
-func exactNumber(n json.Number) any {
+func (m mender) exactNumber(n json.Number) any {
 	literal := string(n)
 	f, err := n.Float64()
 	if err != nil {
 		return n
 	}
-	if strings.ContainsAny(literal, ".eE") {
+	if strings.ContainsAny(literal, ".eE") || slices.Contains(m.floats, literal) {
 		return f
 	}
 	writtenAlike := strconv.FormatFloat(f, 'f', -1, 64) == literal

@@ -4,19 +4,23 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 
 	"github.com/sagagen/saga/internal/shape"
 )
 
-// EncodeParams returns a step's parameters as one value, a JSON array. Those past the end of names have no name.
-func EncodeParams(names []string, values []any) (Value, error) {
+// droppedLine begins a last line in the stamp of a list of parameters, which has the names in the writer's dropped=.
+const droppedLine = "\n!"
+
+// EncodeParams returns a step's parameters as one value, a JSON array. Those past the end of the names have none.
+func EncodeParams(params shape.Params, values []any) (Value, error) {
 	var (
 		data   json.RawMessage
 		stamps strings.Builder
 	)
 	for i, v := range values {
-		param, err := encode(nameAt(names, i), v)
+		param, err := encode(nameAt(params.Names, i), v)
 		if err != nil {
 			return Value{}, err
 		}
@@ -31,6 +35,8 @@ func EncodeParams(names []string, values []any) (Value, error) {
 	}
 	if data == nil {
 		data = append(data, '[')
+	} else if len(params.Dropped) > 0 {
+		stamps.WriteString(droppedLine + strings.Join(params.Dropped, " "))
 	}
 	return Value{JSON: append(data, ']'), Stamp: stamps.String()}, nil
 }
@@ -55,6 +61,10 @@ func DecodeParams(v Value, present shape.Params, ptrs []any, warn func(error)) e
 	names := make([]string, len(ptrs))
 	copy(names, present.Names)
 	present.Names = names
+	present.SameType = func(i, j int) bool { return reflect.TypeOf(ptrs[i]) == reflect.TypeOf(ptrs[j]) }
+	var dropped string
+	v.Stamp, dropped, _ = strings.Cut(v.Stamp, droppedLine)
+	present.DroppedByWriter = strings.Fields(dropped)
 
 	stored, err := splitParams(v)
 	if err != nil {

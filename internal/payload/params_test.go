@@ -16,28 +16,31 @@ func TestEachParameterGetsItsOwnValueOrNoneGetsAny(t *testing.T) {
 		}
 		return fields
 	}
-	for name, c := range map[string]struct{ stored, present, dropped, moved, want, says string }{
-		"unchanged":                    {stored: "a b", present: "a b", want: "A B"},
-		"renamed in place":             {stored: "a b", present: "x y", want: "A B"},
-		"appended":                     {stored: "a", present: "a b", want: "A -"},
-		"appended by a newer build":    {stored: "a b0", present: "a", want: "A"},
-		"and used by it":               {stored: "a b", present: "a", says: "dropped=b"},
-		"the only one is dropped":      {stored: "a", present: "", says: "dropped=a"},
-		"the first is dropped":         {stored: "a b", present: "b", says: "dropped=a"},
-		"a zero one is dropped":        {stored: "a0 b", present: "b", says: "dropped=a0"},
-		"dropped and renamed":          {stored: "a b0", present: "x", says: "dropped=b0"},
-		"a drop is declared":           {stored: "a b c", present: "b c", dropped: "a", want: "B C"},
-		"and another is renamed":       {stored: "a b", present: "x", dropped: "a", want: "B"},
-		"and a new one has its place":  {stored: "a b", present: "x b", dropped: "a", want: "- B"},
-		"and two could be meant":       {stored: "a b", present: "x y", dropped: "a", says: "not clear"},
-		"swapped":                      {stored: "a b", present: "b a", says: "moved=a"},
-		"half of a swap is declared":   {stored: "a b", present: "b a", moved: "a", says: "moved=b"},
-		"a swap is declared":           {stored: "a b", present: "b a", moved: "a b", want: "B A"},
-		"stored after the swap":        {stored: "b a", present: "b a", moved: "a b", want: "B A"},
-		"inserted":                     {stored: "a b", present: "a x b", says: "moved=b"},
-		"an insertion is declared":     {stored: "a b", present: "a x b", moved: "b", want: "A - B"},
-		"a name takes another's place": {stored: "a b", present: "b x", says: "dropped=a"},
-		"the names are gone":           {stored: "a b", present: "- -", want: "A B"},
+	for name, c := range map[string]struct{ stored, writerDropped, present, dropped, moved, want, says string }{
+		"unchanged":                      {stored: "a b", present: "a b", want: "A B"},
+		"renamed in place":               {stored: "a b", present: "x y", want: "A B"},
+		"appended":                       {stored: "a", present: "a b", want: "A -"},
+		"appended by a newer build":      {stored: "a b0", present: "a", want: "A"},
+		"and used by it":                 {stored: "a b", present: "a", says: "dropped=b"},
+		"the only one is dropped":        {stored: "a", present: "", says: "dropped=a"},
+		"the first is dropped":           {stored: "a b", present: "b", says: "dropped=a"},
+		"a zero one is dropped":          {stored: "a0 b", present: "b", says: "dropped=a0"},
+		"dropped and renamed":            {stored: "a b0", present: "x", says: "dropped=b0"},
+		"a drop is declared":             {stored: "a b c", present: "b c", dropped: "a", want: "B C"},
+		"and another is renamed":         {stored: "a b", present: "x", dropped: "a", want: "B"},
+		"and a new one has its place":    {stored: "a b", present: "x b", dropped: "a", want: "- B"},
+		"and two could be meant":         {stored: "a b", present: "x y", dropped: "a", says: "not clear"},
+		"swapped":                        {stored: "a b", present: "b a", says: "moved=a"},
+		"half of a swap is declared":     {stored: "a b", present: "b a", moved: "a", says: "moved=b"},
+		"a swap is declared":             {stored: "a b", present: "b a", moved: "a b", want: "B A"},
+		"stored after the swap":          {stored: "b a", present: "b a", moved: "a b", want: "B A"},
+		"inserted":                       {stored: "a b", present: "a x b", says: "moved=b"},
+		"an insertion is declared":       {stored: "a b", present: "a x b", moved: "b", want: "A - B"},
+		"a name takes another's place":   {stored: "a b", present: "b x", says: "dropped=a"},
+		"a newer build has replaced one": {stored: "a x", writerDropped: "b", present: "a b", says: "stored parameter x"},
+		"that build reads its own":       {stored: "a x", writerDropped: "b", present: "a x", dropped: "b", want: "A X"},
+		"renamed beside a new one":       {stored: "a b", present: "a x y", says: "not clear"},
+		"the names are gone":             {stored: "a b", present: "- -", want: "A B"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var values []any
@@ -47,7 +50,7 @@ func TestEachParameterGetsItsOwnValueOrNoneGetsAny(t *testing.T) {
 				}
 				values = append(values, strings.ToUpper(name))
 			}
-			stored, err := EncodeParams(list(c.stored), values)
+			stored, err := EncodeParams(shape.Params{Names: list(c.stored), Dropped: list(c.writerDropped)}, values)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -68,7 +71,7 @@ func TestEachParameterGetsItsOwnValueOrNoneGetsAny(t *testing.T) {
 }
 
 func TestAnotherStepsParameterIsNotTakenForARenamedOne(t *testing.T) {
-	stored, err := EncodeParams([]string{"account"}, []any{"ann"})
+	stored, err := EncodeParams(shape.Params{Names: []string{"account"}}, []any{"ann"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -81,7 +84,7 @@ func TestAnotherStepsParameterIsNotTakenForARenamedOne(t *testing.T) {
 }
 
 func TestAMisfitInAParameterHasItsNameInThePath(t *testing.T) {
-	stored, err := EncodeParams([]string{"note", "payment"}, []any{of[*int]{new(0)}, cents{5}})
+	stored, err := EncodeParams(shape.Params{Names: []string{"note", "payment"}}, []any{of[*int]{new(0)}, cents{5}})
 	if err != nil {
 		t.Fatal(err)
 	}

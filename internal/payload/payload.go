@@ -7,6 +7,7 @@ package payload
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -50,7 +51,23 @@ func encodePlain(name string, v any, s *shape.Shape) (Value, error) {
 	}
 	value := reflect.ValueOf(v)
 	stamp := stamp{fingerprint: s.Fingerprint(), name: name, note: s.NoteOn(value)}
+	if floats := longFloats(value, data); floats != nil {
+		stamp.note = cmp.Or(stamp.note, &shape.Note{})
+		stamp.note.Floats = floats
+	}
 	return Value{JSON: keepInstants(value, data), Stamp: stamp.String()}, nil
+}
+
+// Loosened returns a value that Decode reads as DecodePart would. It is for one that was written with no reader's type in
+// mind, and that nobody has checked against one.
+func (v Value) Loosened() Value {
+	written, err := parseStamp(v.Stamp)
+	if err != nil || v.Stamp == "" {
+		return v
+	}
+	written.note = cmp.Or(written.note, &shape.Note{})
+	written.note.Loose = true
+	return Value{JSON: v.JSON, Stamp: written.String()}
 }
 
 // IsAbsent reports whether the value stands for no value at all, as the result of a step that returns only an error does.
@@ -104,7 +121,7 @@ func (r reader) decode(data json.RawMessage, stampText string, ptr any) (err err
 			return misfit
 		}
 	}
-	return decodeExactly(data, ptr)
+	return decodeExactly(data, stampText, ptr)
 }
 
 func (r reader) decodeUnstamped(data json.RawMessage, s *shape.Shape, ptr any) error {
@@ -128,7 +145,7 @@ func Check(v Value, s *shape.Shape) error {
 	if err != nil {
 		return err
 	}
-	strictness := shape.Whole
+	strictness := shape.Sent
 	if v.IsUntyped() {
 		strictness = shape.Exact
 	}

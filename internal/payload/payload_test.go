@@ -50,6 +50,41 @@ func (l relabelled) MarshalJSON() ([]byte, error) {
 	return fmt.Appendf(nil, `{"Amount":%d,"label":"%[1]d cents"}`, l.Amount), nil
 }
 
+// lowerCase writes its field's name as encoding/json reads it, but not as that would write it.
+type lowerCase struct{ Cents int }
+
+func (l lowerCase) MarshalJSON() ([]byte, error) {
+	return fmt.Appendf(nil, `{"cents":%d}`, l.Cents), nil
+}
+
+// guarded leaves a field of any type to encoding/json.
+type guarded[T any] struct{ V T }
+
+func (g *guarded[T]) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, (*of[T])(g)) }
+
+// converting takes text, and keeps it as bytes.
+type converting struct{ V []byte }
+
+func (c *converting) UnmarshalJSON(data []byte) error {
+	var text of[string]
+	err := json.Unmarshal(data, &text)
+	c.V = []byte(text.V)
+	return err
+}
+
+// defaulted has a value for a field that is not stored.
+type defaulted struct{ Amount int }
+
+func (d *defaulted) UnmarshalJSON(data []byte) error {
+	d.Amount = 100
+	return json.Unmarshal(data, (*amount)(d))
+}
+
+// latin1 has text that only its own method reaches.
+type latin1 struct{ text []byte }
+
+func (l latin1) MarshalText() ([]byte, error) { return l.text, nil }
+
 // handsOn has the usual UnmarshalJSON, which leaves the work to encoding/json.
 type handsOn struct{ Amount int }
 
@@ -155,10 +190,16 @@ func TestAValueArrivesAsItWasSentOrNotAtAll(t *testing.T) {
 			From int `json:"b"`
 			To   int `json:"a"`
 		}{}, "a was written by the field whose JSON name is now b"},
-		"a JSON name goes to a successor": {cents{5}, struct {
-			Former int    `json:"Cents"`
-			Cents  string `json:"exact"`
-		}{Former: 5}, ""},
+		"a JSON name goes to a new field": {cents{5}, struct {
+			Fee   int `json:"Cents"`
+			Cents int `json:"gross"`
+		}{}, "Cents was written by the field whose JSON name is now gross"},
+		"one of two names that differ in case is dropped": {struct {
+			Tax int `json:",omitempty"`
+			TAX int
+		}{0, 5}, struct{ Tax int }{}, `"TAX"`},
+		"keys become integers":     {map[string]int{"7": 1, "-8": 2}, map[int]int{7: 1, -8: 2}, ""},
+		"keys lose their spelling": {map[string]int{"007": 1}, map[int]int(nil), `the key "007"`},
 		"a map has no Go names": {map[string]any{"From": 1, "To": 2}, struct {
 			From int `json:"To"`
 			To   int `json:"From"`
@@ -196,16 +237,22 @@ func TestAValueArrivesAsItWasSentOrNotAtAll(t *testing.T) {
 			V string `json:",string"`
 		}{"a"}, of[string]{}, "V is of type quoted, want string"},
 
-		"a marshaler adds a key":           {labelled{5}, labelled{5}, ""},
-		"a marshaler leaves out a circle":  {circle(), cents{5}, ""},
-		"an unknown zero with a key added": {of[labelled]{}, empty{}, ""},
-		"that marshaler is taken off":      {labelled{5}, cents{5}, ""},
-		"its field is renamed":             {labelled{5}, relabelled{}, `"Cents"`},
-		"its rename is declared":           {labelled{5}, declared{5}, ""},
-		"an unmarshaler ignores a key":     {[]cents{{5}}, []handsOn{}, `"[0].Cents"`},
-		"an unmarshaler has it declared":   {cents{5}, handsOnDeclared{5}, ""},
-		"an unmarshaler reads an old key":  {cents{5}, migrating{5}, ""},
-		"nothing becomes something":        {nil, cents{}, ""},
+		"a marshaler adds a key":              {labelled{5}, labelled{5}, ""},
+		"a marshaler leaves out a circle":     {circle(), cents{5}, ""},
+		"an unknown zero with a key added":    {of[labelled]{}, empty{}, ""},
+		"that marshaler is taken off":         {labelled{5}, cents{5}, ""},
+		"its field is renamed":                {labelled{5}, relabelled{}, `"Cents"`},
+		"its rename is declared":              {labelled{5}, declared{5}, ""},
+		"an unmarshaler ignores a key":        {[]cents{{5}}, []handsOn{}, `"[0].Cents"`},
+		"an unmarshaler has it declared":      {cents{5}, handsOnDeclared{5}, ""},
+		"an unmarshaler reads an old key":     {cents{5}, migrating{5}, ""},
+		"a marshaler's key has another case":  {lowerCase{5}, amount{}, `"cents"`},
+		"an unmarshaler rounds":               {of[float64]{1234567.89}, guarded[float32]{}, "V is a number that float32 cannot hold"},
+		"an unmarshaler shortens":             {of[[3]int]{[3]int{1, 2, 3}}, guarded[[2]int]{}, "V has 3 elements"},
+		"an unmarshaler takes bytes for text": {guarded[[]byte]{[]byte("abc")}, guarded[string]{}, "V is of type bytes"},
+		"an unmarshaler converts text":        {of[string]{"abcd"}, converting{[]byte("abcd")}, ""},
+		"a default replaces a renamed zero":   {cents{0}, defaulted{}, `"Cents"`},
+		"nothing becomes something":           {nil, cents{}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			into := reflect.New(reflect.TypeOf(c.read))
@@ -257,6 +304,17 @@ func TestAReaderOfAPartStillNoticesARename(t *testing.T) {
 	}
 }
 
+func TestALooseValueMayHaveMoreThanItsReaderWants(t *testing.T) {
+	loose := encoded(t, map[string]any{"Cents": 5, "trace": "x"}).Loosened()
+	var part cents
+	if err := Decode(loose, &part, nil); err != nil || part.Cents != 5 {
+		t.Errorf("got %v, %v", part, err)
+	}
+	if err := Decode(loose, new(amount), nil); err == nil {
+		t.Error("a field with no key was read as zero, though a key was left over")
+	}
+}
+
 func TestIntegersInAnInterfaceKeepTheirDigits(t *testing.T) {
 	for _, c := range []struct{ sent, want any }{
 		{7, 7.0},
@@ -268,6 +326,7 @@ func TestIntegersInAnInterfaceKeepTheirDigits(t *testing.T) {
 		{int64(math.MinInt64), int64(math.MinInt64)},
 		{uint64(math.MaxUint64), uint64(math.MaxUint64)},
 		{1e18, 1e18},
+		{float64(1 << 55), float64(1 << 55)}, // it is written as an integer that a float64 cannot hold
 		{1.2345678901234567e20, 1.2345678901234567e20},
 		{json.Number("123456789012345678901234567890"), json.Number("123456789012345678901234567890")},
 	} {
@@ -338,6 +397,9 @@ func TestTextThatIsNotUTF8IsFoundWithItsPath(t *testing.T) {
 		{map[string]int{"k\xe9": 1}, "[i] has text"},
 		{of[any]{&[]string{"\xff"}}, "V[i] has text"},
 		{json.RawMessage("\"caf\xe9\""), "it has text"},
+		{of[latin1]{latin1{[]byte("caf\xe9")}}, "it has text"},
+		{json.RawMessage(`"a\ud83d"`), "it has half of a surrogate pair"},
+		{json.RawMessage(`"\ud83d\ude00 \\ud83d"`), ""},
 		{"caf\uFFFD", ""},
 		{`\ufffd`, ""},
 		{json.RawMessage(`"\ufffd"`), ""},

@@ -26,6 +26,23 @@ func ignoredKey(t reflect.Type, path string, data json.RawMessage, note *Note) (
 	return p.search(path, data, encodeQuietly(p.whole), note, func(part json.RawMessage) json.RawMessage { return part })
 }
 
+// fieldsHandedOn returns the fields to which a struct's own UnmarshalJSON gives just what encoding/json would. The method
+// has converted nothing there, so they lose what any other field would.
+func (s *Shape) fieldsHandedOn(data json.RawMessage) (names []string) {
+	whole, members := (&prober{goType: s.goType}).decode(data), membersOf(data)
+	if whole == nil {
+		return nil
+	}
+	for _, f := range s.goFields {
+		field, err := reflect.ValueOf(whole).Elem().FieldByIndexErr(f.index)
+		plain := (&prober{goType: f.typ}).decode(members[f.name])
+		if err == nil && plain != nil && field.CanInterface() && reflect.DeepEqual(field.Addr().Interface(), plain) {
+			names = append(names, f.name)
+		}
+	}
+	return names
+}
+
 type prober struct {
 	goType reflect.Type
 	whole  any             // a pointer to what the stored value decodes to
@@ -65,6 +82,11 @@ func (p *prober) searchArray(path string, stored, written []json.RawMessage, not
 }
 
 func (p *prober) searchObject(path string, stored, written map[string]json.RawMessage, note *Note, replace func(json.RawMessage) json.RawMessage) (string, string) {
+	// If the method has given a field a default, that field may be the successor of one that was zero.
+	hasDefault := false
+	for key, value := range written {
+		hasDefault = hasDefault || stored[key] == nil && !(*Note)(nil).IsZero(value)
+	}
 	for _, key := range slices.Sorted(maps.Keys(stored)) {
 		// replaceMember leaves the key out if it is given no value.
 		replaceMember := func(value json.RawMessage) json.RawMessage {
@@ -81,7 +103,8 @@ func (p *prober) searchObject(path string, stored, written map[string]json.RawMe
 			}
 			continue
 		}
-		if note.isAddition(key) || note.member(key).IsZero(stored[key]) || p.probed[keyPath] || len(p.probed) == maxProbes {
+		isHarmless := note.isAddition(key) || !hasDefault && note.member(key).IsZero(stored[key])
+		if isHarmless || p.probed[keyPath] || len(p.probed) == maxProbes {
 			continue
 		}
 		p.probed[keyPath] = true

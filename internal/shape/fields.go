@@ -9,13 +9,14 @@ import (
 
 // structField is a field that encoding/json stores.
 type structField struct {
-	name   string // in JSON
-	goName string
-	index  []int // through embedded structs
-	typ    reflect.Type
-	tagged bool // the name comes from its json tag
-	quoted bool
-	saga   string // its saga tag
+	name     string // in JSON
+	goName   string
+	index    []int // through embedded structs
+	typ      reflect.Type
+	tagged   bool // the name comes from its json tag
+	quoted   bool
+	optional bool   // it has omitempty or omitzero
+	saga     string // its saga tag
 }
 
 // fieldTag is a saga tag, with the JSON name of the field that has it. A field that is not stored has no name.
@@ -86,7 +87,9 @@ func (l *levelFields) add(owner embedding) {
 		if !field.tagged {
 			field.name = f.Name
 		}
-		field.quoted = slices.Contains(strings.Split(options, ","), "string") && isScalar(inner.Kind())
+		hasOption := func(option string) bool { return slices.Contains(strings.Split(options, ","), option) }
+		field.quoted = hasOption("string") && isScalar(inner.Kind())
+		field.optional = hasOption("omitempty") || hasOption("omitzero")
 		l.candidates = append(l.candidates, field)
 	}
 }

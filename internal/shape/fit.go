@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -17,6 +18,9 @@ type Strictness uint8
 const (
 	// Whole allows only keys whose values are zero, such as those of a field that a newer build has added and not used.
 	Whole Strictness = iota
+	// Sent is Whole for a value that its sender can still correct. It allows those keys only if none of the struct's own
+	// is missing, since the value is otherwise of another type.
+	Sent
 	// Exact allows none, and no null for the whole value. It is for JSON that a person has typed, where an unknown key is
 	// a misspelling.
 	Exact
@@ -49,6 +53,9 @@ const restoreType = "restore its type, and add a field or a parameter for the ne
 // Fit checks a value against the shape. It returns the value with its keys changed as the saga tags declare, and the first
 // place at which decoding would lose or alter something. name stands for the whole value in paths, and may be empty.
 func (s *Shape) Fit(name string, data json.RawMessage, note *Note, strictness Strictness) (json.RawMessage, *Misfit) {
+	if strictness == Whole && note != nil && note.Loose {
+		strictness = Part
+	}
 	if s != nil && s.Proto != nil {
 		fitted, _, misfit := s.FitMessage(name, data, note, strictness)
 		return fitted, misfit
@@ -63,12 +70,12 @@ func (s *Shape) Fit(name string, data json.RawMessage, note *Note, strictness St
 	return f.fit(s, name, data, note), f.misfit
 }
 
+// IsStructWithFields reports whether this is the shape of a struct that has something to store.
+func (s *Shape) IsStructWithFields() bool { return s != nil && s.Kind == Object && len(s.Fields) > 0 }
+
 func (s *Shape) needsValue() bool {
-	if s == nil {
-		return false
-	}
-	if s.Kind == Object {
-		return len(s.Fields) > 0
+	if s == nil || s.Kind == Object {
+		return s.IsStructWithFields()
 	}
 	return !slices.Contains([]Kind{Any, Custom, Nothing, Bytes}, s.Kind)
 }
@@ -123,6 +130,11 @@ func (f *fitter) fit(s *Shape, path string, data json.RawMessage, note *Note) js
 }
 
 func (f *fitter) fitParts(s *Shape, path string, data json.RawMessage, note *Note) json.RawMessage {
+	if f.strictness == Exact && kindOf(data) == Object {
+		if key, found := repeatedKey(data); found {
+			f.report(path, fmt.Sprintf("has the key %q twice", key), restoreType)
+		}
+	}
 	switch found := kindOf(data); {
 	case found == Array && s.Elem != nil:
 		return f.fitArray(s, path, data, note)
@@ -137,7 +149,19 @@ func (f *fitter) fitParts(s *Shape, path string, data json.RawMessage, note *Not
 func (f *fitter) fitCustom(s *Shape, path string, data json.RawMessage, note *Note) json.RawMessage {
 	inner := fitter{dropsZeros: f.dropsZeros, insideCustom: true}
 	data = inner.fitParts(s, path, data, note)
-	if s.goType == nil || f.insideCustom || f.dropsZeros || f.strictness == Part {
+	if s.goType == nil || f.insideCustom || f.dropsZeros {
+		return data
+	}
+	members := membersOf(data)
+	for _, key := range s.fieldsHandedOn(data) {
+		f.checkWriter(s, path, key, note)
+		// The method may read other keys inside the field, and ignoredKey looks for those.
+		plain := fitter{strictness: Part}
+		if plain.fit(s.Fields[key], join(path, key), members[key], note.member(key)); plain.misfit != nil && plain.misfit.Fields == nil {
+			f.fail(plain.misfit)
+		}
+	}
+	if f.strictness == Part {
 		return data
 	}
 	if key, keyPath := ignoredKey(s.goType, path, data, note); key != "" {
@@ -158,9 +182,14 @@ func (f *fitter) fitArray(s *Shape, path string, data json.RawMessage, note *Not
 	return encodeIf(changed, elements, data)
 }
 
+var integerSpelling = regexp.MustCompile(`^(0|-?[1-9][0-9]*)$`)
+
 func (f *fitter) fitMap(s *Shape, path string, data json.RawMessage, note *Note) json.RawMessage {
 	members, changed := membersOf(data), false
 	for _, key := range slices.Sorted(maps.Keys(members)) {
+		if s.IntegerKeys && !integerSpelling.MatchString(key) {
+			f.report(path, fmt.Sprintf("has the key %q, which is not how an integer is written", key), restoreType)
+		}
 		stored := members[key]
 		members[key] = f.fit(s.Elem, join(path, key), stored, note.member(key))
 		changed = changed || !bytes.Equal(members[key], stored)
@@ -177,12 +206,10 @@ func (f *fitter) fitStruct(s *Shape, path string, data json.RawMessage, note *No
 	filled := map[string]bool{}
 	var unread []string
 	for _, key := range slices.Sorted(maps.Keys(members)) {
-		if other := s.exchangedWith(key, members, note); other != "" {
-			f.report(join(path, key), "was written by the field whose JSON name is now "+other, "give the two fields back their JSON names")
-		}
+		f.checkWriter(s, path, key, note)
 		field, dropped := s.fieldFor(key)
 		_, hasOwnKey := members[field]
-		isTaken := filled[field] || hasOwnKey && field != key
+		isTaken := filled[field] || hasOwnKey && field != key || note.areTwins(key, field)
 		switch {
 		case dropped:
 		case field == "" || isTaken:
@@ -201,7 +228,7 @@ func (f *fitter) fitStruct(s *Shape, path string, data json.RawMessage, note *No
 		}
 	}
 	for _, key := range unread {
-		if !f.mayLeaveUnread(s, key, members[key], note, len(filled)) {
+		if !f.mayLeaveUnread(s, key, members[key], note, filled) {
 			f.fail(unknownField(s, key, join(path, key)))
 			fitted[key] = members[key]
 		}
@@ -210,14 +237,25 @@ func (f *fitter) fitStruct(s *Shape, path string, data json.RawMessage, note *No
 	return encodeIf(!unchanged, fitted, data)
 }
 
+// checkWriter objects if the field that wrote a key is still there, and another would now read it.
+func (f *fitter) checkWriter(s *Shape, path, key string, note *Note) {
+	if other := s.presentNameOfWriter(key, note); other != "" {
+		f.report(join(path, key), "was written by the field whose JSON name is now "+other,
+			"give the two fields back their JSON names or, if that field is new, give it another Go name")
+	}
+}
+
 // mayLeaveUnread reports whether nothing is lost if no field of the struct takes a key.
-func (f *fitter) mayLeaveUnread(s *Shape, key string, value json.RawMessage, note *Note, fieldsFilled int) bool {
+func (f *fitter) mayLeaveUnread(s *Shape, key string, value json.RawMessage, note *Note, filled map[string]bool) bool {
+	isMissing := func(field string) bool { return !filled[field] && !slices.Contains(s.Optional, field) }
 	switch {
 	case s.isAddition(key, note):
 		return true
 	case f.strictness == Exact:
 		return false
-	case f.strictness == Part && fieldsFilled == len(s.Fields):
+	case f.strictness == Sent && slices.ContainsFunc(s.fieldNames(), isMissing):
+		return false
+	case f.strictness == Part && len(filled) == len(s.Fields):
 		return true
 	}
 	return note.member(key).IsZero(value)

@@ -1,7 +1,7 @@
 package shape
 
 import (
-	"encoding/json"
+	"slices"
 	"strings"
 )
 
@@ -16,7 +16,10 @@ func spellAlike(a, b string) bool {
 }
 
 func (s *Shape) noteGoName(f structField) {
-	if spellAlike(f.name, f.goName) {
+	hasTwin := slices.ContainsFunc(s.goFields, func(other structField) bool {
+		return other.name != f.name && strings.EqualFold(other.name, f.name)
+	})
+	if spellAlike(f.name, f.goName) && !hasTwin {
 		return
 	}
 	if s.GoNames == nil {
@@ -33,20 +36,23 @@ func goNameOf(key string, goNames map[string]string) string {
 	return key
 }
 
-// exchangedWith returns the JSON name that the field which wrote a key has now, if that field has exchanged names with the
-// key's present reader. A field that has merely left its JSON name to a successor has exchanged nothing.
-func (s *Shape) exchangedWith(key string, members map[string]json.RawMessage, note *Note) string {
+// areTwins reports whether the writer had two fields with these names, which differ only in case.
+func (n *Note) areTwins(key, field string) bool {
+	return n != nil && key != field && strings.EqualFold(key, field) && n.GoNames[key] != "" && n.GoNames[field] != ""
+}
+
+// presentNameOfWriter returns the JSON name that the field which wrote a key has now, if another field has taken the key.
+func (s *Shape) presentNameOfWriter(key string, note *Note) string {
 	var written map[string]string
 	if note != nil {
 		written = note.GoNames
 	}
 	writer, reader := goNameOf(key, written), goNameOf(key, s.GoNames)
-	if _, isField := s.Fields[key]; !isField || note.form() == Any || writer == reader || spellAlike(writer, reader) {
+	if _, isField := s.Fields[key]; !isField || note.form() == Any || spellAlike(writer, reader) {
 		return ""
 	}
 	for _, name := range s.fieldNames() {
-		_, wasStored := members[name]
-		if spellAlike(goNameOf(name, s.GoNames), writer) && (wasStored || spellAlike(goNameOf(name, written), reader)) {
+		if spellAlike(goNameOf(name, s.GoNames), writer) {
 			return name
 		}
 	}

@@ -21,6 +21,10 @@ type Note struct {
 	GoNames map[string]string `json:"g,omitempty"`
 	// Bytes lists the fields of a value in the form ProtoJSON, at any depth, whose strings stand for bytes.
 	Bytes []string `json:"b,omitempty"`
+	// Floats lists those long integers in a whole value's JSON that stand for float64s.
+	Floats []string `json:"d,omitempty"`
+	// Loose says that a whole value was not written for its reader's type, and may have more than that wants.
+	Loose bool `json:"l,omitempty"`
 
 	Fields map[string]*Note `json:"f,omitempty"`
 	Elem   *Note            `json:"e,omitempty"` // for all elements together
@@ -81,7 +85,10 @@ func (n *Note) element() *Note {
 
 // isAddition reports whether the writer's MarshalJSON has added a key to the fields of its struct.
 func (n *Note) isAddition(key string) bool {
-	return n != nil && n.Own != nil && !slices.Contains(n.Own, key)
+	if n == nil || n.Own == nil {
+		return false
+	}
+	return !slices.ContainsFunc(n.Own, func(field string) bool { return strings.EqualFold(field, key) })
 }
 
 func (n *Note) form() Kind {
@@ -146,4 +153,19 @@ func membersOf(data json.RawMessage) (members map[string]json.RawMessage) {
 func elementsOf(data json.RawMessage) (elements []json.RawMessage) {
 	_ = json.Unmarshal(data, &elements)
 	return elements
+}
+
+// repeatedKey returns a key that an object has twice. encoding/json would keep only its last value.
+func repeatedKey(object json.RawMessage) (key string, found bool) {
+	decoder, seen := json.NewDecoder(bytes.NewReader(object)), map[string]bool{}
+	_, err := decoder.Token() // the opening brace
+	for err == nil && decoder.More() {
+		token, _ := decoder.Token()
+		if key, _ = token.(string); seen[key] {
+			return key, true
+		}
+		seen[key] = true
+		err = decoder.Decode(new(json.RawMessage))
+	}
+	return "", false
 }

@@ -16,6 +16,10 @@ type Params struct {
 	Moved   []string // parameters that take the stored value of their name, wherever it is
 	// OfAnotherStep says that the values were stored for another step, so a new name is no sign of a renaming.
 	OfAnotherStep bool
+	// DroppedByWriter is the Dropped of the build that stored the values. A reader that still has one of those is older.
+	DroppedByWriter []string
+	// SameType reports whether two of the present parameters have one type.
+	SameType func(i, j int) bool
 }
 
 // Place returns, for each stored parameter, the index of the present one that takes its value, or Discarded. isZero
@@ -40,6 +44,9 @@ func (p Params) Place(stored []string, isZero func(i int) bool) (places []int, e
 		if place != Discarded && !stayed && !slices.Contains(p.Moved, name) {
 			return nil, fmt.Errorf("the parameter %s has moved from place %d to place %d; if its value moves with it, add moved=%[1]s to the step's directive",
 				name, i+1, place+1)
+		}
+		if rival := pl.rivalFor(i); rival != "" {
+			return nil, fmt.Errorf("it is not clear whether %s or %s takes the place of %s; give that one its former name", p.Names[place], rival, name)
 		}
 	}
 	return pl.places, nil
@@ -79,9 +86,25 @@ func (p *placement) placeUnlessMoved(i int, isZero func(int) bool) (int, error) 
 	case isZero(i) && p.beginsStored():
 		return Discarded, nil // a newer build has appended it, and has not used it
 	case isNamed(name):
-		return 0, fmt.Errorf("no parameter takes the stored parameter %s; restore it, or add dropped=%[1]s to the step's directive", name)
+		return 0, fmt.Errorf("no parameter takes the stored parameter %s; restore it, or add dropped=%[1]s to the step's directive, "+
+			"or run the newer build that has it", name)
 	}
 	return 0, fmt.Errorf("no parameter takes the stored parameter %s; restore it", p.label(i))
+}
+
+// rivalFor returns, for a stored parameter that seems to have been renamed, another new parameter that could as well be its
+// successor.
+func (p *placement) rivalFor(i int) string {
+	place := p.places[i]
+	if place == Discarded || !isNamed(p.stored[i]) || !isNamed(p.Names[place]) || p.Names[place] == p.stored[i] {
+		return ""
+	}
+	for other, name := range p.Names {
+		if p.isNew(other) && !slices.Contains(p.places, other) && p.SameType(place, other) {
+			return name
+		}
+	}
+	return ""
 }
 
 // closedUp returns the position that a stored parameter has once the dropped ones are taken out.
@@ -95,9 +118,13 @@ func (p *placement) closedUp(i int) int {
 	return place
 }
 
-// isNew reports whether there is a present parameter at the place, whose name no stored one has.
+// isNew reports whether there is a present parameter at the place, whose name the writer did not know.
 func (p *placement) isNew(place int) bool {
-	return place < len(p.Names) && (!isNamed(p.Names[place]) || !slices.Contains(p.stored, p.Names[place]))
+	if place >= len(p.Names) {
+		return false
+	}
+	name := p.Names[place]
+	return !isNamed(name) || !slices.Contains(p.stored, name) && !slices.Contains(p.DroppedByWriter, name)
 }
 
 // beginsStored reports whether the present parameters are the first of the stored ones, under the same names.

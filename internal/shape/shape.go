@@ -11,6 +11,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -58,8 +59,13 @@ type traits struct {
 	Bits     int  `json:"bits,omitempty"` // of a number; zero if there is no limit
 	Unsigned bool `json:"unsigned,omitempty"`
 	Length   *int `json:"length,omitempty"` // of a Go array
+	// IntegerKeys says that a map's keys are numbers, which have only one spelling.
+	IntegerKeys bool `json:"integer_keys,omitempty"`
+	// Optional lists the fields that are left out when they are zero.
+	Optional []string `json:"optional,omitempty"`
 
-	// GoNames maps a field's JSON name to its Go name, where the one is not just another spelling of the other.
+	// GoNames maps a field's JSON name to its Go name, where the one is not just another spelling of the other, or
+	// where two JSON names differ only in case.
 	GoNames map[string]string `json:"go_names,omitempty"`
 	// Was maps each former name of a field to its present one, and Dropped lists the fields that were given up.
 	Was     map[string]string `json:"was,omitempty"`
@@ -158,6 +164,7 @@ func (b builder) describeStructure(s *Shape, t reflect.Type) {
 		b.describeFields(s, t)
 	case reflect.Map:
 		s.Kind, s.Elem = Map, b.shapeOf(t.Elem())
+		s.IntegerKeys = t.Key().Kind() != reflect.String && !has[encoding.TextUnmarshaler](t.Key())
 	case reflect.Slice:
 		if t.Elem().Kind() == reflect.Uint8 && !marshals(t.Elem()) {
 			s.Kind = Bytes
@@ -193,7 +200,11 @@ func (b builder) describeFields(s *Shape, t reflect.Type) {
 		}
 		s.Fields[f.name] = field
 		s.noteGoName(f)
+		if f.optional {
+			s.Optional = append(s.Optional, f.name)
+		}
 	}
+	slices.Sort(s.Optional)
 	if err := s.declare(tags); err != nil {
 		s.Mistake = err.Error()
 	}

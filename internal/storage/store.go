@@ -131,6 +131,9 @@ type Joiner interface {
 	// CreateTx is Write for one write that creates an instance. It waits for locks, so the status is never Blocked.
 	CreateTx(ctx context.Context, tx *sql.Tx, w Write) (Result, error)
 
+	// LockTx locks an instance as SendTx would, and returns its row as tx sees it, or ErrNotFound.
+	LockTx(ctx context.Context, tx *sql.Tx, id string) (*Instance, error)
+
 	// SendTx is Send inside tx.
 	SendTx(ctx context.Context, tx *sql.Tx, m Message) error
 }

@@ -30,7 +30,7 @@ type ownership struct {
 func judgeOwnership(h *leaseHolder, wf *registry.Workflow, id string, run *engine.State) (ownership, bool) {
 	pkg, input := run.Package(), run.Start.Value()
 	isOwn := pkg != "" && pkg == wf.PackageDigest
-	isAnybodys := pkg == "" && (input.Stamp == "" || payload.Check(input, wf.Variant.Input) == nil)
+	isAnybodys := pkg == "" && payload.Check(input, wf.Variant.Input) == nil
 	if isOwn || isAnybodys {
 		return ownership{}, true
 	}
@@ -49,8 +49,7 @@ func judgeOwnership(h *leaseHolder, wf *registry.Workflow, id string, run *engin
 	case !ok:
 		return ownership{}, false
 	case pkg == "":
-		takers, _ := live.TakingInput(input)
-		return ownership{handBack: len(takers) > 0, unsure: misfit != nil}, true
+		return judgeStranger(wf, input, all, live), true
 	case len(live.Of(pkg)) > 0:
 		return ownership{handBack: true}, true
 	case misfit != nil:
@@ -61,6 +60,25 @@ func judgeOwnership(h *leaseHolder, wf *registry.Workflow, id string, run *engin
 			"workflow", wf.Name, "package", wf.Package, "from", starter, "example", id)
 	}
 	return ownership{}, true
+}
+
+// judgeStranger decides whose a run is that was started for no package in particular, with an input that is not plainly
+// the workflow's.
+func judgeStranger(wf *registry.Workflow, input payload.Value, all, live definition.Variants) ownership {
+	if takers, _ := live.TakingInput(input); len(takers) > 0 {
+		return ownership{handBack: true}
+	}
+	if input.Stamp != "" {
+		return ownership{unsure: payload.Readable(input, wf.Input) != nil}
+	}
+	// Format 1 stored it, so decoding will not object. It is this workflow's unless another package has a better claim.
+	takers, _ := all.TakingInput(input)
+	others := slices.DeleteFunc(takers.Packages(), func(path string) bool { return path == wf.Package })
+	if len(others) > 0 {
+		return ownership{refusal: fmt.Errorf("its input fits the %s in %s, which has no worker, and not the one in %s; start a worker for it",
+			wf.Name, others[0], wf.Package)}
+	}
+	return ownership{unsure: true}
 }
 
 // claimPause is how long a worker claims no instance of a workflow after it has handed one back. Other workers poll at

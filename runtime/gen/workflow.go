@@ -4,12 +4,13 @@ import (
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/option"
+	"github.com/sagagen/saga/internal/shape"
 	"github.com/sagagen/saga/runtime"
 )
 
 // Call runs a step from workflow code.
 func Call[Out any](ctx runtime.Context, s *Step, opts []runtime.StepOption, params ...any) (Out, error) {
-	call := engine.StepCall{Name: s.Name, Aliases: s.Aliases, Params: params, ParamNames: s.Params}
+	call := engine.StepCall{Name: s.Name, Aliases: s.Aliases, Params: params, Declared: shape.Params{Names: s.Params, Dropped: s.Dropped}}
 	call.Policy = option.Apply(option.Call{Policy: s.Policy.stored()}, opts).Policy
 	call.Undo, call.UndoPolicy = s.Rollback.registration()
 	var out Out

@@ -77,21 +77,35 @@ func (s Joining) CreateTx(ctx context.Context, tx *sql.Tx, w storage.Write) (sto
 	return result, nil
 }
 
+// LockTx implements storage.Joiner.
+func (s Joining) LockTx(ctx context.Context, tx *sql.Tx, id string) (locked *storage.Instance, err error) {
+	err = s.joinAt(ctx, tx, id, func(_ *conn, r *row, _ int64) error {
+		locked = &r.Instance
+		return nil
+	})
+	return locked, err
+}
+
 // SendTx implements storage.Joiner.
 func (s Joining) SendTx(ctx context.Context, tx *sql.Tx, m storage.Message) error {
+	return s.joinAt(ctx, tx, m.ID, func(c *conn, r *row, now int64) error { return deliver(c, r, &m, now) })
+}
+
+// joinAt is join for a function that needs an instance's row, locked.
+func (s Joining) joinAt(ctx context.Context, tx *sql.Tx, id string, f func(c *conn, r *row, now int64) error) error {
 	return s.join(ctx, tx, func(c *conn) error {
-		if len(m.ID) > maxName {
+		if len(id) > maxName {
 			return storage.ErrNotFound
 		}
-		r, now, err := c.lockID(m.ID)
+		r, now, err := c.lockID(id)
 		if err != nil {
 			return err
 		}
 		if r == nil {
-			c.removePlaceholder(m.ID)
+			c.removePlaceholder(id)
 			return storage.ErrNotFound
 		}
-		return deliver(c, r, &m, now)
+		return f(c, r, now)
 	})
 }
 

@@ -104,6 +104,23 @@ func TestAStartByNameGoesToTheNamesakeThatItsInputFits(t *testing.T) {
 	})
 }
 
+func TestAStartOfFormat1WaitsForTheNamesakeThatItsInputFits(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		cards := newRefund[original](r, "cards")
+		w := r.WorkerWith(cards.register)
+		r.Must(cards.start(r.Client(), "first", original{25}))
+		r.Result("first")
+		w.Stop()
+		r.WorkerWith(newRefund[renamed](r, "loyalty").register)
+		startAsFormat1(r, "old", "Refund", `{"Cents":25}`)
+		r.WantError(r.AwaitStatus("old", runtime.StatusStuck).Err, nil, "fits the Refund in cards")
+		r.WorkerWith(cards.register)
+		if got := r.Result("old"); got != "cards" {
+			t.Errorf("it was run by %s", got)
+		}
+	})
+}
+
 func TestANamesakeTouchesNoInstanceThatDoesNotFitItWhileTheOwnerIsAway(t *testing.T) {
 	rig.Each(t, func(_ *testing.T, r *rig.Rig) {
 		cards := newRefund[original](r, "cards")

@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	goruntime "runtime"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/sagagen/saga/internal/test/rig"
 	"github.com/sagagen/saga/runtime"
+	"github.com/sagagen/saga/runtime/gen"
 	"github.com/sagagen/saga/runtime/sagatest"
 )
 
@@ -114,6 +116,48 @@ func TestCodeThatRecoversFromAPanicMakesItsDeferredCallsOnce(t *testing.T) {
 		exported, err := r.Admin().Export(r.Ctx, id)
 		r.Must(errors.Join(err, sagatest.Replay(exported, r.Register)))
 	})
+}
+
+func TestCodeThatRecoversMayCountOnTheAnswerToItsCall(t *testing.T) {
+	type ticket struct{ ID string }
+	open := &gen.Step{Name: "Open"}
+	call := func(ctx runtime.Context) (*ticket, error) { return gen.Call[*ticket](ctx, open, nil) }
+	for name, report := range map[string]func(runtime.Context) string{
+		"it uses the result": func(ctx runtime.Context) string {
+			opened, _ := runtime.Go(ctx, call).Get(ctx)
+			return opened.ID
+		},
+		"it panics at an error": func(ctx runtime.Context) string {
+			opened, err := call(ctx)
+			if err != nil {
+				panic(err)
+			}
+			return opened.ID
+		},
+		"it tries until it has an answer": func(ctx runtime.Context) string {
+			for {
+				if opened, err := call(ctx); err == nil && opened.ID != "" {
+					return opened.ID
+				}
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
+				r.WorkerWith(func(w *runtime.Worker) {
+					gen.Register(w, &gen.Workflow{Name: "W"}, func(ctx runtime.Context, _ string) (out string, _ error) {
+						defer func() { _, out = recover(), report(ctx) }()
+						panic("ouch")
+					}, []gen.Handler{gen.Forward(open, func(_ context.Context, a *gen.Args) (any, error) { return ticket{"T1"}, a.Err() })})
+				})
+				id, err := r.Client().Start(r.Ctx, "W", "")
+				if r.Must(err); r.Result(id) != "T1" {
+					t.Errorf("got %q", r.Result(id))
+				}
+				r.WantHistory(id, "workflow_started", "step_started Open", "step_completed Open", "workflow_completed")
+			})
+		})
+	}
 }
 
 func TestAPanicInAReplayIsReportedAsItselfAndNotAsItsDeferredCall(t *testing.T) {

@@ -205,13 +205,34 @@ func TestAResultIsNotReadIntoARenamedField(t *testing.T) {
 	})
 }
 
+func TestAStartByNameMayHaveMoreThanTheInputHoldsButNotAnotherName(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		remote := runtime.NewClient(r.Store())
+		more, err := remote.Start(r.Ctx, "W", map[string]any{"Cents": 25, "trace": "x"})
+		r.Must(err)
+		misspelt, err := remote.Start(r.Ctx, "W", map[string]any{"Cent": 25})
+		r.Must(err)
+		r.WorkerWith(echoes[original])
+		var got original
+		if r.Must(remote.Result(r.Ctx, more, &got)); got.Cents != 25 {
+			t.Errorf("got %+v", got)
+		}
+		r.WantError(r.AwaitStatus(misspelt, runtime.StatusStuck).Err, nil, `"Cent"`)
+	})
+}
+
+// startAsFormat1 stores a start with no stamp and no package.
+func startAsFormat1(r *rig.Rig, id, workflow, input string) {
+	start := history.Event{Kind: history.WorkflowStarted, Time: time.Now(), Name: workflow, N: 1, Key: "key", Payload: []byte(input)}
+	w, err := instance.Creation(id, 1, []history.Event{start}, nil)
+	r.Must(err)
+	_, err = r.DB().Write(r.Ctx, []storage.Write{w})
+	r.Must(err)
+}
+
 func TestAnInputThatFormat1StoredGoesOnWithAWarning(t *testing.T) {
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
-		start := history.Event{Kind: history.WorkflowStarted, Time: time.Now(), Name: "W", N: 1, Key: "key", Payload: []byte(`{"Cents":25}`)}
-		w, err := instance.Creation("old", 1, []history.Event{start}, nil)
-		r.Must(err)
-		_, err = r.DB().Write(r.Ctx, []storage.Write{w})
-		r.Must(err)
+		startAsFormat1(r, "old", "W", `{"Cents":25}`)
 		r.WorkerWith(echoes[renamed])
 		var got renamed
 		if r.Must(r.Client().Result(r.Ctx, "old", &got)); got.Amount != 0 || !strings.Contains(r.Logs(), "does not fit the code") {
@@ -253,7 +274,7 @@ func TestAStepThatIgnoresAnUnreadableCheckpointIsStoppedAndCannotReplaceIt(t *te
 	rig.Each(t, func(_ *testing.T, r *rig.Rig) {
 		export := r.Plain("Export")
 		export.Do = func(ctx context.Context, _ string) (string, error) {
-			err := runtime.Checkpoint(ctx, original{25})
+			err := runtime.Checkpoint(ctx, extended{25, 1}) // another type may read a part of it
 			<-ctx.Done()
 			return "", errors.Join(err, ctx.Err())
 		}

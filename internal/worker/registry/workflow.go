@@ -94,11 +94,15 @@ func (wf *Workflow) index() {
 		}
 	}
 	events := map[string]*shape.Shape{}
+	var nilable []string
 	for _, name := range slices.Sorted(maps.Keys(wf.EventTypes)) {
 		def.Events = append(def.Events, definition.NewEvent(name, wf.EventTypes[name]))
 		events[name] = shape.Of(wf.EventTypes[name])
+		if t := wf.EventTypes[name]; t != nil && t.Kind() == reflect.Pointer {
+			nilable = append(nilable, name)
+		}
 	}
-	wf.Definition, wf.Variant = def, definition.NewVariant(wf.Package, shape.Of(wf.Input), events)
+	wf.Definition, wf.Variant = def, definition.NewVariant(wf.Package, shape.Of(wf.Input), events, nilable...)
 	wf.PackageDigest = definition.PackageDigest(wf.Package)
 	wf.Events = eventList{wf}
 	wf.Probe = func(a engine.Attempt) error { return wf.CheckAttempt(&a, nil) }

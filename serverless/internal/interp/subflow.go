@@ -15,7 +15,7 @@ func (r *run) subflow(ctx runtime.Context, a *model.Action, data any) (result an
 		return nil, err
 	}
 	r.current.acted = true
-	c := interpreter.ChildCall{Name: a.Subflow.Workflow, Input: Input{Data: data}, Detached: a.Outlives}
+	c := interpreter.ChildCall{Name: a.Subflow.Workflow, Input: Input{Data: data}, Detached: a.Outlives, IsLoose: true}
 	if r.Listeners[c.Name] {
 		c.Input = Input{Data: data, Carried: Carried{Known: r.mail.known}}
 	}
