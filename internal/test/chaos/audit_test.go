@@ -95,13 +95,13 @@ func TestAuditFindsSabotageAndNothingElse(t *testing.T) {
 	c := newSQLiteCluster(t, testdb.SQLitePath(t))
 	want := []string{unbalanced}
 	sabotage := func(handler string, harm func(*snare), findings ...string) {
-		s := c.bank.catch(func(p Posting) bool {
+		s := c.bank.catch(true, func(p Posting) bool {
 			fresh := !slices.ContainsFunc(want, func(w string) bool { return strings.HasPrefix(w, p.Order.id()) })
 			return fresh && p.Handler == handler && p.Order.refusal() == nil && c.bank.files[p.Order.Number].acknowledged
 		})
 		c.awaitSignal("a transfer to sabotage", s.sprung)
 		harm(s)
-		close(s.answer)
+		close(s.released)
 		for _, finding := range findings {
 			want = append(want, s.posting.Order.id()+": "+finding)
 		}
@@ -111,7 +111,7 @@ func TestAuditFindsSabotageAndNothingElse(t *testing.T) {
 		c.exec(fmt.Sprintf("DELETE FROM saga_instances WHERE id=x'%x'", s.posting.Order.id()))
 	}, lost, misbooked)
 	// An outage is taken for a step's failure.
-	sabotage("Credit", func(s *snare) { s.answer <- errors.New("connection reset") }, unwarranted, misreported, misbooked)
+	sabotage("Credit", func(s *snare) { s.failure = errors.New("connection reset") }, unwarranted, misreported, misbooked)
 	// A step runs again under another key.
 	sabotage("Debit", func(s *snare) {
 		s.posting.Key += "-again"

@@ -36,6 +36,7 @@ type bank struct {
 	taken    map[int]bool // for each process that has called, whether it has an order and has not come back
 	shut     bool
 	snare    *snare
+	trapped  map[string]*snare // by the handler and key of the posting that each holds
 
 	postings, repeats int
 }
@@ -56,7 +57,7 @@ type file struct {
 }
 
 func newBank(review func(Order)) *bank {
-	b := &bank{review: review, keys: map[string]keyState{}, taken: map[int]bool{}}
+	b := &bank{review: review, keys: map[string]keyState{}, taken: map[int]bool{}, trapped: map[string]*snare{}}
 	for i := range b.balances {
 		b.balances[i] = openingBalance
 	}
@@ -130,18 +131,19 @@ func (p Posting) undoes() bool { return p.Handler == "Refund" || p.Handler == "R
 func (b *bank) Post(p Posting, _ *bool) error {
 	b.mu.Lock()
 	err := b.book(p)
-	s := b.snare
-	caught := s != nil && s.match(p)
-	if caught {
-		b.snare = nil
+	s := b.trapped[p.Handler+p.Key]
+	if s == nil && b.snare != nil && b.snare.match(p) {
+		s, b.snare = b.snare, nil
+		if s.posting = p; s.holdsRepeats {
+			b.trapped[p.Handler+p.Key] = s
+		}
+		close(s.sprung)
 	}
 	b.mu.Unlock()
 
-	if caught {
-		s.posting = p
-		close(s.sprung)
-		if failure := <-s.answer; failure != nil {
-			return failure
+	if s != nil {
+		if <-s.released; s.failure != nil {
+			return s.failure
 		}
 	}
 	time.Sleep(rand.N(maxLatency))
@@ -184,11 +186,15 @@ type snare struct {
 	match   func(Posting) bool
 	sprung  chan struct{}
 	posting Posting
-	answer  chan error // nil lets the bank's own answer go
+	// holdsRepeats treats the step's later attempts alike, so that it cannot get past when its worker loses the lease.
+	holdsRepeats bool
+
+	released chan struct{}
+	failure  error // replaces the bank's own answer, if it is set before the release
 }
 
-func (b *bank) catch(match func(Posting) bool) *snare {
-	s := &snare{match: match, sprung: make(chan struct{}), answer: make(chan error, 1)}
+func (b *bank) catch(holdsRepeats bool, match func(Posting) bool) *snare {
+	s := &snare{match: match, holdsRepeats: holdsRepeats, sprung: make(chan struct{}), released: make(chan struct{})}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.snare = s

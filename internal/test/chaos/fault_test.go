@@ -92,14 +92,14 @@ func (c *cluster) catchHandler(match func(Posting) bool) (*worker, *snare) {
 	for _, w := range c.workers {
 		byPid[w.Pid] = w
 	}
-	s := c.bank.catch(func(p Posting) bool { return byPid[p.Process] != nil && match(p) })
+	s := c.bank.catch(false, func(p Posting) bool { return byPid[p.Process] != nil && match(p) })
 	c.awaitSignal("a worker to call the bank", s.sprung)
 	return byPid[s.posting.Process], s
 }
 
 func (c *cluster) killInHandler(rollback bool) bool {
 	w, s := c.catchHandler(func(p Posting) bool { return p.undoes() == rollback })
-	defer close(s.answer)
+	defer close(s.released)
 	c.replace(w)
 	return true
 }
@@ -115,7 +115,7 @@ func (c *cluster) freezeAtAnyMoment(w *worker) bool {
 func (c *cluster) freezeInStep(*worker) bool {
 	w, s := c.catchHandler(func(p Posting) bool { return !p.undoes() })
 	c.freeze(w)
-	close(s.answer)
+	close(s.released)
 	c.awaitEnd(s.posting.Order)
 	c.thaw(w)
 	return true

@@ -123,7 +123,7 @@ func (c mysqlCluster) freezeInTransaction(w *worker) bool {
 func (c mysqlCluster) freezeInWrite(*worker) bool {
 	w, s := c.catchHandler(func(p Posting) bool { return p.Handler == "Debit" })
 	t := w.proxy.hold(fmt.Sprintf("%[1]s|(?i:%[1]x)", s.posting.Order.id()))
-	close(s.answer)
+	close(s.released)
 	select {
 	case <-t.sprung:
 	case <-time.After(lease): // it had lost the instance already
