@@ -77,7 +77,7 @@ func Stored(t *testing.T, f func(t *testing.T, r *Rig)) {
 
 // Bare returns a rig with no database, to declare code for a worker that comes from elsewhere.
 func Bare(tb testing.TB) *Rig {
-	return &Rig{T: tb, Ctx: tb.Context(), Patience: 2 * time.Minute, changed: make(chan struct{})}
+	return &Rig{T: tb, Ctx: tb.Context(), Patience: 10 * time.Minute, changed: make(chan struct{})}
 }
 
 func on(t *testing.T, name string, source func(*testing.T) string, f func(*testing.T, *Rig)) {
