@@ -138,6 +138,14 @@ func (d *driver) hasRecorded(i *instance, kind runtime.EventKind) bool {
 	return slices.ContainsFunc(history, func(e runtime.HistoryEvent) bool { return e.Kind == kind })
 }
 
+// hasJustRecovered reports whether the worker stopped in the middle of trying a stuck instance again. A checkpoint that does
+// not fit shows only when the handler runs, so each try records a recovery first, and the instance is running until it fails.
+func (d *driver) hasJustRecovered(i *instance) bool {
+	history, err := d.admin.Client().History(d.ctx, i.id)
+	must(err)
+	return history[len(history)-1].Kind == runtime.WorkflowRecovered
+}
+
 // deploy runs one version of every edit until each instance has ended or is stuck.
 func (d *driver) deploy(version int) {
 	for _, i := range d.instances {
@@ -150,8 +158,9 @@ func (d *driver) deploy(version int) {
 		}
 	}
 	stop := d.startWorker(version)
+	settled := map[*instance]runtime.Instance{}
 	for _, i := range d.instances {
-		d.await(i, func(now runtime.Instance) bool {
+		settled[i] = d.await(i, func(now runtime.Instance) bool {
 			hasEnded := now.Status == runtime.StatusComplete || now.Status == runtime.StatusErrored
 			return hasEnded || version == edited && (now.Status == runtime.StatusStuck || i.edit.orphans)
 		})
@@ -159,6 +168,9 @@ func (d *driver) deploy(version int) {
 	stop()
 	for _, i := range d.instances {
 		now := d.describe(i)
+		if settled[i].Status == runtime.StatusStuck && d.hasJustRecovered(i) {
+			now = settled[i]
+		}
 		i.Outcomes[version].Status, i.Outcomes[version].Err = now.Status, text(now.Err)
 		i.Outcomes[version].Attempts = len(witness.Attempts(i.id)) - i.earlier
 	}
@@ -186,15 +198,17 @@ func (d *driver) describe(i *instance) runtime.Instance {
 	return now
 }
 
-// await polls, since a client is not told when an instance becomes stuck.
-func (d *driver) await(i *instance, holds func(runtime.Instance) bool) {
+// await polls, since a client is not told when an instance becomes stuck. It returns the last thing that it saw.
+func (d *driver) await(i *instance, holds func(runtime.Instance) bool) runtime.Instance {
 	ticks := time.Tick(20 * time.Millisecond)
-	for now := d.describe(i); !holds(now); now = d.describe(i) {
+	now := d.describe(i)
+	for ; !holds(now); now = d.describe(i) {
 		if (<-ticks).After(d.deadline) {
 			log.Printf("gave up waiting for %s, which is %s: %v", i.id, now.Status, now.Err)
-			return
+			break
 		}
 	}
+	return now
 }
 
 func text(err error) string {
