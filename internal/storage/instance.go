@@ -166,7 +166,7 @@ type Message struct {
 	ID   string
 	Data []byte // of any size
 
-	// Key, if not empty, is an idempotency key: for as long as the instance exists, it takes one message with this key.
+	// Key, if not empty, is an idempotency key: the instance takes one message with this key, until the key expires.
 	Key string
 	// MaxUnread, if positive, makes the message count as an unread event, and refuses it if there are that many already.
 	MaxUnread int

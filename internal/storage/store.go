@@ -52,6 +52,7 @@ type Direct interface {
 	Schedules
 	Catalog
 	Subscriptions
+	Expirer
 
 	// Close releases what the store opened. Later calls fail with ErrClosed.
 	Close() error
@@ -62,7 +63,8 @@ type Instances interface {
 	// Get returns those of the instances that exist, in any order.
 	Get(ctx context.Context, ids []string) ([]Instance, error)
 
-	// History returns the appends numbered from up to, but not including, to. One that is missing is a nil element.
+	// History returns the appends numbered from up to, but not including, to. One that is missing, or has expired, is a nil
+	// element.
 	History(ctx context.Context, id string, from, to int64) ([][]byte, error)
 
 	// Inbox returns the first messages after the given position, in order: at most limit of them, and maybe fewer

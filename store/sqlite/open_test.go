@@ -71,7 +71,7 @@ func TestWrongFileGivesOneClearErrorAndChangesNothing(t *testing.T) {
 		"another's empty": {create: script("PRAGMA application_id=7"), want: "another application's"},
 		"newer": {
 			create: script(sqlite.MigrationScript(0) + "INSERT INTO saga_schema VALUES (999)"),
-			want:   "version 999, and this program knows only up to version 1;",
+			want:   "version 999, and this program knows only up to version 2;",
 		},
 		"a directory":         {create: func(t *testing.T, path string) { must(t, os.Mkdir(path, 0o700)) }, want: "not a regular file"},
 		"no directory":        {create: nothing, suffix: "/saga.db", want: "directory does not exist"},

@@ -14,7 +14,8 @@ type instance struct {
 
 	history        []appended
 	inbox          []storage.Received // the messages past InboxSeen
-	keys           map[string]bool
+	earlierRuns    []earlierRun
+	keys           map[string]origin
 	labels         []storage.Label
 	unread         int
 	statusPosition int64 // the position of the last message that set Status
@@ -25,6 +26,9 @@ type appended struct {
 	epoch int64
 	data  []byte
 }
+
+// wasWrittenIn is false for an append that has expired.
+func (a appended) wasWrittenIn(epoch int64) bool { return a.data != nil && a.epoch == epoch }
 
 // Write implements storage.Store.
 func (s *Store) Write(ctx context.Context, batch []storage.Write) ([]storage.Result, error) {
@@ -80,7 +84,7 @@ func (s *Store) change(w *storage.Write, at time.Time) storage.Result {
 	switch {
 	case in == nil || in.Token != w.Token:
 		return storage.Result{Status: storage.Fenced}
-	case len(w.Data) > 0 && 0 <= w.Seq && w.Seq < in.Seq && in.history[w.Seq].epoch == w.Epoch:
+	case len(w.Data) > 0 && 0 <= w.Seq && w.Seq < in.Seq && in.history[w.Seq].wasWrittenIn(w.Epoch):
 		return storage.Result{Status: storage.Repeated, InboxSent: in.InboxSent}
 	case in.Epoch != w.Epoch || in.Owner != w.Owner || in.Seq != w.Seq:
 		return storage.Result{Status: storage.Fenced}
@@ -93,6 +97,7 @@ func (s *Store) change(w *storage.Write, at time.Time) storage.Result {
 func (s *Store) apply(in *instance, w *storage.Write, at time.Time) storage.Result {
 	s.withdraw(in)
 	if w.NewRun {
+		in.noteEarlierRun(w, at)
 		in.RunStart, in.Workflow = in.Seq, w.Workflow
 	}
 	if len(w.Data) > 0 {
@@ -137,7 +142,7 @@ func (s *Store) Send(ctx context.Context, m storage.Message) error {
 	switch {
 	case in == nil:
 		return storage.ErrNotFound
-	case in.keys[m.Key]:
+	case in.keys[m.Key] != origin{}:
 		return nil
 	case in.Status.Ended() && !m.Reopen:
 		return storage.ErrFinished
@@ -149,9 +154,9 @@ func (s *Store) Send(ctx context.Context, m storage.Message) error {
 	in.inbox = append(in.inbox, storage.Received{Position: in.InboxSent, Sent: at, Data: slices.Clone(m.Data)})
 	if m.Key != "" {
 		if in.keys == nil {
-			in.keys = map[string]bool{}
+			in.keys = map[string]origin{}
 		}
-		in.keys[m.Key] = true
+		in.keys[m.Key] = origin{storage.MessageKeys, in.Workflow, at}
 	}
 	if m.MaxUnread > 0 {
 		in.unread++

@@ -9,6 +9,7 @@ type effects struct {
 
 	rows, changed                     []*row // all that were written, and those of them that were not created
 	created, labels, tickets, appends insertion
+	earlierRuns                       insertion
 	taken                             []string // a condition on saga_inbox for each message to remove
 }
 
@@ -20,6 +21,8 @@ func newEffects(tx *conn, now int64) *effects {
 		labels:  tx.insertion("INSERT INTO saga_labels (id,digest,created_us) VALUES "),
 		tickets: tx.insertion(tx.InsertNew + intoTickets),
 		appends: tx.insertion("INSERT INTO saga_history (id,seq,epoch,part,size,data) VALUES "),
+
+		earlierRuns: tx.insertion(tx.InsertNew + intoEarlierRuns),
 	}
 }
 
@@ -52,6 +55,7 @@ func (e *effects) create(w *storage.Write) *row {
 
 func (e *effects) apply(r *row, w *storage.Write) {
 	if w.NewRun {
+		e.noteEarlierRun(r, w)
 		r.Workflow, r.RunStart = w.Workflow, r.Seq
 	}
 	if len(w.Data) > 0 {
@@ -92,6 +96,7 @@ func (e *effects) queue() {
 	e.tickets.queue()
 	tx.save(e.changed...)
 	e.appends.queue()
+	e.earlierRuns.queue()
 	if e.taken != nil {
 		tx.queue(tx.spread(tx.Delete("saga_inbox")+" WHERE size>=0 AND (", e.taken, " OR ", ")")...)
 	}

@@ -38,10 +38,10 @@ func deliver(tx *conn, r *row, m *storage.Message, now int64) error {
 	case m.MaxUnread > 0 && r.unread >= int64(m.MaxUnread):
 		refusal = storage.ErrInboxFull
 	}
+	sum := sha256.Sum256([]byte(m.Key))
 	if m.Key != "" {
 		// The key is looked up by inserting it. In an application's transaction a plain read may be stale, and a locking
 		// read of a key that is not there locks the gap that other instances' keys go in.
-		sum := sha256.Sum256([]byte(m.Key))
 		id, digest := blob(r.ID), blob(string(sum[:]))
 		added, err := tx.count(tx.InsertNew + " INTO saga_message_keys (id,digest) VALUES (" + id + "," + digest + ")")
 		if err != nil {
@@ -62,6 +62,9 @@ func deliver(tx *conn, r *row, m *storage.Message, now int64) error {
 	}
 
 	r.InboxSent++
+	if m.Key != "" {
+		tx.noteKeyTime(r, sum[:], now)
+	}
 	if m.MaxUnread > 0 {
 		r.unread++
 	}

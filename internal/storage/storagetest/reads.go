@@ -174,6 +174,7 @@ func (f *Fixture) everyCallFails(ctx context.Context, want error) {
 		"Inbox":          second(s.Inbox(ctx, "a", 0, 1)),
 		"Unfinished":     second(s.Unfinished(ctx, Workflow, 1)),
 		"Delete":         second(s.Delete(ctx, []storage.Instance{{ID: "a"}})),
+		"Expire":         second(s.Expire(ctx, storage.Expiry{Kind: storage.MessageKeys})),
 		"List":           second(s.List(ctx, storage.Filter{}, 1)),
 		"Count":          second(s.Count(ctx, storage.Selection{}, 1)),
 		"Workflows":      second(s.Workflows(ctx)),

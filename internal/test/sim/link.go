@@ -10,9 +10,10 @@ import (
 // link is a process's connection to the store. Every call takes time and may meet a fault, and the ledger sees each one
 // that lands.
 type link struct {
-	// Nothing that runs here uses these two.
+	// Nothing that runs here uses these.
 	storage.Catalog
 	storage.Subscriptions
+	storage.Expirer
 	p *process
 }
 

@@ -1,0 +1,84 @@
+package sqlstore
+
+import (
+	"context"
+	"time"
+
+	"github.com/sagagen/saga/internal/storage"
+)
+
+// keyTime is a row of saga_key_times, which says when a row of saga_message_keys was added.
+type keyTime struct {
+	aged
+	position int64 // of the message
+	digest   string
+}
+
+const selectKeyTimes = "SELECT id,token,position,digest,sent_us FROM "
+
+func (k *keyTime) fields() []any { return []any{&k.id, &k.token, &k.position, &k.digest, &k.since} }
+
+// condition selects the row by its primary key.
+func (k *keyTime) condition() string {
+	return "(id=" + blob(k.id) + " AND token=" + number(k.token) + " AND position=" + number(k.position) + ")"
+}
+
+// noteKeyTime queues the row for the key of the message that has just been added to an inbox. A sender cannot know whether
+// some worker expires keys, so every key gets one.
+func (c *conn) noteKeyTime(r *row, digest []byte, now int64) {
+	c.queue(c.InsertNew + " INTO saga_key_times (id,token,position,digest,workflow,sent_us) VALUES " +
+		tuple{}.text(r.ID).numbers(r.Token, r.InboxSent).bytes(digest).text(r.Workflow).numbers(now).String())
+}
+
+func (s *Store) expireKeys(ctx context.Context, e storage.Expiry) (time.Time, error) {
+	page, err := read(ctx, s, func(c *conn) (page []keyTime, err error) {
+		text := selectKeyTimes + c.Table("saga_key_times", "saga_key_times_by_age") + " WHERE " + oldestFirst(e, "sent_us")
+		err = c.query(query{text, collect(&page, (*keyTime).fields)})
+		return page, err
+	})
+	if err != nil || len(page) == 0 {
+		return time.Time{}, err
+	}
+	var deleted int
+	err = s.transact(ctx, s.db.Changes, func(tx *conn) (err error) {
+		deleted, err = tx.deleteKeys(page)
+		return err
+	})
+	return nextPage(len(page), page[len(page)-1].since, deleted > 0), err
+}
+
+// deleteKeys deletes the keys of the instances that it can lock, and returns how many rows of the page that removes.
+func (c *conn) deleteKeys(page []keyTime) (int, error) {
+	ids, conditions := map[string]bool{}, make([]string, len(page))
+	for i, k := range page {
+		ids[k.id], conditions[i] = true, k.condition()
+	}
+	locked, busy, err := c.lockIdle(ids)
+	if err != nil {
+		return 0, err
+	}
+	// The rows are read again under the lock. Since the first reading another worker may have deleted a key, and a new
+	// message may have come with the same one.
+	var current []keyTime
+	texts := c.spread(selectKeyTimes+c.Table("saga_key_times", primaryKey)+" WHERE ", conditions, " OR ", unlimited)
+	if err := c.query(queriesOf(texts, collect(&current, (*keyTime).fields))...); err != nil {
+		return 0, err
+	}
+	var keys, times []string
+	for _, k := range current {
+		if busy[k.id] != nil {
+			continue
+		}
+		times = append(times, k.condition())
+		// A child that is created again has the token that it had before, so the time of creation counts too.
+		if r := locked[k.id]; r != nil && r.Token == k.token && r.Created.UnixMicro() <= k.since {
+			keys = append(keys, "(id="+blob(k.id)+" AND digest="+blob(k.digest)+")")
+		}
+	}
+	// saga_message_keys has no column outside its primary key, so each statement names one key.
+	for _, key := range keys {
+		c.queue(c.Delete("saga_message_keys") + " WHERE " + key)
+	}
+	c.deleteEach("saga_key_times", "sent_us>=0 AND ", times)
+	return len(times), nil
+}

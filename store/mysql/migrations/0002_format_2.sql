@@ -1,0 +1,26 @@
+-- Version 2. Every statement is safe to repeat.
+
+CREATE TABLE IF NOT EXISTS saga_earlier_runs (
+  id         VARBINARY(255) NOT NULL,
+  token      BIGINT         NOT NULL,
+  next_start BIGINT         NOT NULL,
+  epoch      BIGINT         NOT NULL,
+  workflow   VARBINARY(255) NOT NULL,
+  failed     TINYINT        NOT NULL,
+  ended_us   BIGINT         NOT NULL,
+  PRIMARY KEY (id, token, next_start),
+  KEY saga_earlier_runs_by_age (workflow, failed, ended_us)
+) ENGINE=InnoDB ROW_FORMAT=DYNAMIC;
+
+CREATE TABLE IF NOT EXISTS saga_key_times (
+  id       VARBINARY(255) NOT NULL,
+  token    BIGINT         NOT NULL,
+  position BIGINT         NOT NULL,
+  digest   BINARY(32)     NOT NULL,
+  workflow VARBINARY(255) NOT NULL,
+  sent_us  BIGINT         NOT NULL,
+  PRIMARY KEY (id, token, position),
+  KEY saga_key_times_by_age (workflow, sent_us)
+) ENGINE=InnoDB ROW_FORMAT=DYNAMIC;
+
+INSERT IGNORE INTO saga_schema (version) VALUES (2);

@@ -1,0 +1,28 @@
+-- Version 2.
+
+CREATE TABLE saga_earlier_runs (
+  id         BLOB    NOT NULL,
+  token      INTEGER NOT NULL,
+  next_start INTEGER NOT NULL,
+  epoch      INTEGER NOT NULL,
+  workflow   BLOB    NOT NULL,
+  failed     INTEGER NOT NULL,
+  ended_us   INTEGER NOT NULL,
+  PRIMARY KEY (id, token, next_start)
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX saga_earlier_runs_by_age ON saga_earlier_runs (workflow, failed, ended_us);
+
+CREATE TABLE saga_key_times (
+  id       BLOB    NOT NULL,
+  token    INTEGER NOT NULL,
+  position INTEGER NOT NULL,
+  digest   BLOB    NOT NULL,
+  workflow BLOB    NOT NULL,
+  sent_us  INTEGER NOT NULL,
+  PRIMARY KEY (id, token, position)
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX saga_key_times_by_age ON saga_key_times (workflow, sent_us);
+
+INSERT INTO saga_schema (version) VALUES (2);
