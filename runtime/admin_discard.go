@@ -110,7 +110,7 @@ func (a *Admin) restart(ctx context.Context, row *storage.Instance, call *option
 		read = instance.ReadStart // only the start is needed, so damage further on does not matter
 	}
 	r, err := read(ctx, a.c.store, row, a.c.codecs)
-	if err != nil {
+	if err != nil || errors.Is(r.Flaw, instance.ErrExpired) {
 		return false, err
 	}
 	events, err := r.Events, r.Flaw
@@ -128,5 +128,18 @@ func (a *Admin) restart(ctx context.Context, row *storage.Instance, call *option
 		return false, fmt.Errorf("encode the new run: %w", err)
 	}
 	result, err := a.c.retrying().Commit(ctx, w)
+	if err == nil && result.Status == storage.Fenced {
+		return false, a.checkNotRestarted(ctx, row)
+	}
 	return result.Status == storage.Applied || result.Status == storage.Repeated, err
+}
+
+// checkNotRestarted is for a restart whose write was fenced. The store recognises the repeat of a write only until the run
+// that it started has expired. If the instance has got that far, trying again could restart it a second time.
+func (a *Admin) checkNotRestarted(ctx context.Context, before *storage.Instance) error {
+	row, err := a.c.row(ctx, before.ID)
+	if err == nil && row.Token == before.Token && row.RunStart > before.Seq {
+		return errors.New("it has been restarted meanwhile, perhaps by this call, and has gone on to a later run")
+	}
+	return err
 }

@@ -13,7 +13,8 @@ import (
 )
 
 // Watch yields the history of an instance's current run, and then each event soon after it is stored, through later
-// runs too. It stops when the instance has ended, or with an error.
+// runs too. It stops when the instance has ended, or with an error. A reader that falls so far behind that retention
+// deletes the run it is in gets an error that says so.
 func (a *Admin) Watch(ctx context.Context, id string) iter.Seq2[HistoryEvent, error] {
 	return func(yield func(HistoryEvent, error) bool) {
 		if err := a.watch(ctx, id, func(e HistoryEvent) bool { return yield(e, nil) }); err != nil {
@@ -37,6 +38,11 @@ func (a *Admin) watch(ctx context.Context, id string, yield func(HistoryEvent) b
 			appends, err = a.c.retrying().History(ctx, id, t.next, row.Seq)
 		}
 		for i := 0; i < len(appends) && err == nil; i++ {
+			if appends[i] == nil {
+				if err := a.checkNotExpired(ctx, &t); err != nil {
+					return err
+				}
+			}
 			var events []HistoryEvent
 			events, err = t.read(appends[i], a.c.codecs)
 			for _, e := range events {
@@ -60,6 +66,19 @@ func (a *Admin) watch(ctx context.Context, id string, yield func(HistoryEvent) b
 			return ErrNotFound // it was deleted, and another instance has its id
 		}
 	}
+}
+
+// checkNotExpired is for a reader whose next append is missing. That is damage only if it belongs to the current run.
+func (a *Admin) checkNotExpired(ctx context.Context, t *tail) error {
+	switch row, err := a.c.row(ctx, t.id); {
+	case err != nil:
+		return err
+	case row.Token != t.token:
+		return ErrNotFound
+	case t.next < row.RunStart:
+		return errors.New("earlier runs have expired before all their events were read; watch again to follow the current run")
+	}
+	return nil
 }
 
 // tail is a reader's place in a history.

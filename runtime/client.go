@@ -63,11 +63,14 @@ func (c *client) row(ctx context.Context, id string) (*storage.Instance, error) 
 
 // read returns an instance's current run with its state, or ErrNotFound.
 func (c *client) read(ctx context.Context, id string) (*instance.Run, error) {
-	row, err := c.row(ctx, id)
-	if err != nil {
+	if err := checkID(id); err != nil {
 		return nil, err
 	}
-	return instance.Read(ctx, c.retrying(), row, c.codecs)
+	r, err := instance.ReadCurrent(ctx, c.retrying(), id, c.codecs)
+	if err == nil && r == nil {
+		return nil, ErrNotFound
+	}
+	return r, err
 }
 
 func (c *client) Result(ctx context.Context, id string, output any) error {

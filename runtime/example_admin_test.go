@@ -177,6 +177,20 @@ func ExampleAdmin_StartBatch() {
 	// "", invalid: true
 }
 
+func ExampleWithEventIDRetention() {
+	shop.WithStore(func(ctx context.Context, st *store.Store) error {
+		forget := runtime.WithEventIDRetention(30 * 24 * time.Hour) // the payment provider retries for three days
+
+		client, stop := shop.Serve(ctx, st, shop.Shop{}, forget)
+		defer stop()
+		_, err := shop.NewBuyClient(client).Execute(ctx, shop.Order{Item: "lamp", Dollars: 40})
+		return err
+	})
+	// Output:
+	// reserve lamp
+	// charge 40
+}
+
 func ExampleWithRetention() {
 	shop.WithStore(func(ctx context.Context, st *store.Store) error {
 		const day = 24 * time.Hour

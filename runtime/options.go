@@ -49,7 +49,7 @@ type TimeoutOption interface {
 }
 
 // WithID gives an instance its id, which makes the start safe to repeat. Given to a send, it makes that safe to
-// repeat: an instance takes one event with each id. An id has 1 to 255 bytes.
+// repeat: an instance takes one event with each id, unless WithEventIDRetention has it forget. An id has 1 to 255 bytes.
 func WithID(id string) IDOption { return option.ID(id) }
 
 // WithMetadata attaches values to an instance, for its steps to read and its children to inherit. A codec does not

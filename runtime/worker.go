@@ -108,8 +108,18 @@ func stepLimit(name string, set func(*executor.StepLimit)) WorkerOption {
 // WithRetention has the worker delete instances of its workflows some time after they have ended: success after they
 // completed, and failure after they ended in any other way. Zero keeps them for ever, which is the default. It keeps
 // what Admin.Delete would refuse. A deleted instance's id is free again, so a late repeat of its start would run it anew.
+//
+// The same periods apply to the earlier runs of an instance that has continued as new or was restarted, even if the
+// instance has not ended. A run that continued as new counts as a success.
 func WithRetention(success, failure time.Duration) WorkerOption {
 	return option.Setting(func(c *worker.Config) { c.Retention.Success, c.Retention.Failure = success, failure })
+}
+
+// WithEventIDRetention has the worker forget the id of each event that an instance of its workflows has taken, once d has
+// passed. A repeat of the send is then a second event, so d must be longer than any sender may retry. The least is an
+// hour. Zero, the default, keeps the ids for as long as the instance exists.
+func WithEventIDRetention(d time.Duration) WorkerOption {
+	return option.Setting(func(c *worker.Config) { c.Retention.Keys = d })
 }
 
 // WithLogger sets the logger of the worker and of workflow code. The default is slog.Default.

@@ -15,7 +15,10 @@ import (
 type fakeHistory struct {
 	appends [][]byte
 	err     error
+	rows    []storage.Instance
 }
+
+func (h fakeHistory) Get(context.Context, []string) ([]storage.Instance, error) { return h.rows, nil }
 
 func (h fakeHistory) History(_ context.Context, _ string, from, to int64) ([][]byte, error) {
 	return h.appends[from:to], h.err
@@ -41,6 +44,24 @@ func TestDamageIsAFlawOfTheRunAndOnlyTheStoreFailsARead(t *testing.T) {
 	st.err = errors.New("lost")
 	if _, err := Read(t.Context(), st, damaged, nil); !errors.Is(err, st.err) {
 		t.Errorf("a store that fails: %v", err)
+	}
+}
+
+func TestAMissingAppendIsDamageOnlyIfItsRunIsStillTheCurrentOne(t *testing.T) {
+	row := storage.Instance{Token: 1, RunStart: 1, Seq: 2}
+	for name, c := range map[string]struct {
+		now     []storage.Instance
+		expired bool
+	}{
+		"the same run":     {[]storage.Instance{{Token: 1, RunStart: 1, Seq: 3}}, false},
+		"a later run":      {[]storage.Instance{{Token: 1, RunStart: 2, Seq: 3}}, true},
+		"another instance": {[]storage.Instance{{Token: 2, Seq: 1}}, true},
+		"no instance":      {nil, true},
+	} {
+		r, err := Read(t.Context(), fakeHistory{appends: make([][]byte, 2), rows: c.now}, &row, nil)
+		if err != nil || r.Flaw == nil || errors.Is(r.Flaw, ErrExpired) != c.expired {
+			t.Errorf("%s: %+v, %v", name, r, err)
+		}
 	}
 }
 

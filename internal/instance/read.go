@@ -3,11 +3,16 @@ package instance
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/storage"
 )
+
+// ErrExpired says that a run is no longer in the store, though it was the current one when its row was read. Nothing is
+// damaged: the instance has gone on to another run or has been deleted.
+var ErrExpired = errors.New("the run has expired")
 
 // Row returns an instance's row, or nil if there is no such instance.
 func Row(ctx context.Context, st RowReader, id string) (*storage.Instance, error) {
@@ -25,13 +30,14 @@ type Run struct {
 	Events []history.Event
 	// State is set only by Read. It is nil if events are missing or make no sense, but not if only payloads are missing.
 	State *engine.State
-	// Flaw says why events or payloads are missing. It is history.ErrSealed if all that lacks is a codec for the payloads.
+	// Flaw says why events or payloads are missing. It is history.ErrSealed if all that lacks is a codec for the payloads,
+	// and ErrExpired if the row is out of date.
 	Flaw error
 }
 
 // Read returns the events of the row's run, and the state that they add up to. With no codecs it leaves out the payloads
 // that a codec covers, which the state does not depend on.
-func Read(ctx context.Context, st HistoryReader, row *storage.Instance, codecs []history.Codec) (*Run, error) {
+func Read(ctx context.Context, st RunReader, row *storage.Instance, codecs []history.Codec) (*Run, error) {
 	r, err := ReadEvents(ctx, st, row, codecs)
 	if err != nil {
 		return nil, err
@@ -44,20 +50,41 @@ func Read(ctx context.Context, st HistoryReader, row *storage.Instance, codecs [
 	return r, nil
 }
 
+// ReadCurrent is Read for the run that is current now. It returns nil if there is no such instance.
+func ReadCurrent(ctx context.Context, st RunReader, id string, codecs []history.Codec) (*Run, error) {
+	for {
+		row, err := Row(ctx, st, id)
+		if row == nil {
+			return nil, err
+		}
+		if r, err := Read(ctx, st, row, codecs); err != nil || !errors.Is(r.Flaw, ErrExpired) {
+			return r, err
+		}
+	}
+}
+
 // ReadEvents is Read without the state, for a caller that gives the events to the engine itself.
-func ReadEvents(ctx context.Context, st HistoryReader, row *storage.Instance, codecs []history.Codec) (*Run, error) {
+func ReadEvents(ctx context.Context, st RunReader, row *storage.Instance, codecs []history.Codec) (*Run, error) {
 	return readUpTo(ctx, st, row, row.Seq, codecs)
 }
 
 // ReadStart is ReadEvents for the run's first append alone, which begins with the event that started it.
-func ReadStart(ctx context.Context, st HistoryReader, row *storage.Instance, codecs []history.Codec) (*Run, error) {
+func ReadStart(ctx context.Context, st RunReader, row *storage.Instance, codecs []history.Codec) (*Run, error) {
 	return readUpTo(ctx, st, row, row.RunStart+1, codecs)
 }
 
-func readUpTo(ctx context.Context, st HistoryReader, row *storage.Instance, to int64, codecs []history.Codec) (*Run, error) {
+func readUpTo(ctx context.Context, st RunReader, row *storage.Instance, to int64, codecs []history.Codec) (*Run, error) {
 	appends, err := st.History(ctx, row.ID, row.RunStart, to)
 	if err != nil {
 		return nil, err
+	}
+	if slices.ContainsFunc(appends, func(data []byte) bool { return data == nil }) {
+		switch now, err := Row(ctx, st, row.ID); {
+		case err != nil:
+			return nil, err
+		case now == nil || now.Token != row.Token || now.RunStart > row.RunStart:
+			return &Run{Instance: row, Flaw: ErrExpired}, nil
+		}
 	}
 	events, flaw := history.DecodeRun(appends, row.RunStart, codecs)
 	return &Run{Instance: row, Events: events, Flaw: flaw}, nil

@@ -20,6 +20,12 @@ type HistoryReader interface {
 	History(ctx context.Context, id string, from, to int64) ([][]byte, error)
 }
 
+// RunReader reads a run, and the row again if the run turns out to be gone.
+type RunReader interface {
+	RowReader
+	HistoryReader
+}
+
 // Poster puts a message in an instance's inbox, and wakes the workers of this process.
 type Poster interface {
 	Post(ctx context.Context, m storage.Message) error
@@ -32,8 +38,7 @@ type Committer interface {
 
 // Store is all that this package needs of a store.
 type Store interface {
-	RowReader
-	HistoryReader
+	RunReader
 	Poster
 	Committer
 }

@@ -1,5 +1,5 @@
-// Package retention decides which instances may be discarded, and deletes those whose time is up. It must not know of
-// workflow code or of codecs.
+// Package retention decides which instances may be discarded, and deletes those whose time is up. It does the same for
+// the earlier runs and the message keys of instances that stay. It must not know of workflow code or of codecs.
 package retention
 
 import (
@@ -74,12 +74,8 @@ func (g *Guard) ancestor(ctx context.Context, id string) (*instance.Run, error) 
 	if run, ok := g.ancestors[id]; ok {
 		return run, nil
 	}
-	row, err := instance.Row(ctx, g.Store, id)
-	if row == nil {
-		return nil, err
-	}
-	run, err := instance.Read(ctx, g.Store, row, nil)
-	if err != nil {
+	run, err := instance.ReadCurrent(ctx, g.Store, id, nil)
+	if run == nil {
 		return nil, err
 	}
 	if g.ancestors == nil {

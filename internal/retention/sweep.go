@@ -15,10 +15,15 @@ const (
 	maxAppends   = 2000
 )
 
-// Periods say for how long instances are kept after they have ended. Zero keeps them for ever.
-type Periods struct{ Success, Failure time.Duration }
+// Periods say for how long things are kept. Zero keeps them for ever.
+type Periods struct {
+	// Success and Failure count from the end of an instance, or of an earlier run.
+	Success, Failure time.Duration
+	// Keys counts from when the message that has the key was accepted.
+	Keys time.Duration
+}
 
-// Sweeper is the service that deletes instances whose time is up.
+// Sweeper is the service that deletes the instances, earlier runs and message keys whose time is up.
 type Sweeper struct {
 	Store   storage.Direct
 	Periods Periods
@@ -27,7 +32,7 @@ type Sweeper struct {
 
 // Interval returns how long to wait between sweeps, or zero if there is nothing to sweep.
 func (s Sweeper) Interval() (interval time.Duration) {
-	for _, period := range [...]time.Duration{s.Periods.Success, s.Periods.Failure} {
+	for _, period := range [...]time.Duration{s.Periods.Success, s.Periods.Failure, s.Periods.Keys} {
 		if period > 0 {
 			interval = min(cmp.Or(interval, time.Minute), max(period/4, 100*time.Millisecond))
 		}
@@ -35,8 +40,17 @@ func (s Sweeper) Interval() (interval time.Duration) {
 	return interval
 }
 
-// Sweep deletes the instances of the workflows whose period is over and that a Guard lets go.
+// Sweep deletes all that the workflows have whose period is over.
 func (s Sweeper) Sweep(ctx context.Context, workflows []string, now time.Time) error {
+	err := s.deleteInstances(ctx, workflows, now)
+	for i := 0; i < len(workflows) && err == nil; i++ {
+		err = s.expire(ctx, workflows[i], now)
+	}
+	return err
+}
+
+// deleteInstances deletes the instances whose period is over and that a Guard lets go.
+func (s Sweeper) deleteInstances(ctx context.Context, workflows []string, now time.Time) error {
 	deleted := 0
 	for _, class := range [...]struct {
 		period   time.Duration

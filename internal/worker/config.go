@@ -57,6 +57,8 @@ func (c *Config) check() error {
 		return fmt.Errorf("WithGrace(%s): the grace period cannot be negative", c.Grace)
 	case c.Retention.Success < 0 || c.Retention.Failure < 0:
 		return fmt.Errorf("WithRetention(%s, %s): a period cannot be negative", c.Retention.Success, c.Retention.Failure)
+	case c.Retention.Keys != 0 && c.Retention.Keys < retention.MinKeyPeriod:
+		return fmt.Errorf("WithEventIDRetention(%s): the period must be at least an hour, or zero to keep ids for ever", c.Retention.Keys)
 	case c.MaxInstances < 1:
 		return fmt.Errorf("WithMaxInstances(%d): the limit must be at least 1", c.MaxInstances)
 	case c.Attempts.MaxAttempts < 1:

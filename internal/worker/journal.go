@@ -55,7 +55,7 @@ func (j *journal) readHistory() (run *instance.Run, ok bool) {
 		run, err = instance.ReadEvents(j.lease.Context, j.store, &j.row, j.codecs)
 		return err
 	})
-	return run, ok
+	return run, ok && !errors.Is(run.Flaw, instance.ErrExpired) // the worker has lost the instance if its run is gone
 }
 
 // hasMessages reports whether the inbox is known to have messages that the machine can be given.

@@ -23,7 +23,7 @@ import (
 // Store is what a publisher needs of the store.
 type Store interface {
 	storage.Definitions
-	instance.HistoryReader
+	instance.RunReader
 	Alive(ctx context.Context) ([]int64, error)
 	PutWorker(ctx context.Context, owner int64, info []byte) error
 	Unfinished(ctx context.Context, workflow string, limit int) ([]storage.Instance, error)
