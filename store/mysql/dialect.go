@@ -2,7 +2,10 @@ package mysql
 
 import (
 	"cmp"
+	"database/sql"
+	"database/sql/driver"
 	"errors"
+	"net"
 
 	"github.com/go-sql-driver/mysql"
 
@@ -11,10 +14,16 @@ import (
 
 // The server's error numbers.
 const (
+	codeShutdown            = 1053
 	codeDuplicateKey        = 1062
 	codeSyntax              = 1064
 	codeCommandDenied       = 1142
 	codeNoSuchTable         = 1146
+	codeAborted             = 1152
+	codeNetRead             = 1158
+	codeNetReadTimeout      = 1159
+	codeNetWrite            = 1160
+	codeNetWriteTimeout     = 1161
 	codeLockWaitTimeout     = 1205 // also MariaDB's answer to NOWAIT
 	codeDeadlock            = 1213
 	codeReadOnlyServer      = 1290
@@ -22,7 +31,11 @@ const (
 	codeOutOfRange          = 1690
 	codeReadOnlyTransaction = 1792
 	codeReadOnlyMode        = 1836
+	codeConnectionKilled    = 1927 // MariaDB's
+	codeServerGone          = 2006 // a proxy's, about its own connection to the server
+	codeServerLost          = 2013 // likewise
 	codeLockNoWait          = 3572
+	codeIdleTimeout         = 4031
 )
 
 // commonDialect is the SQL that all servers share. A profile adds Delete.
@@ -68,8 +81,23 @@ func classify(err error) sqlstore.Fault {
 		return sqlstore.Duplicate
 	case codeReadOnlyServer, codeReadOnlyTransaction, codeReadOnlyMode:
 		return sqlstore.Demoted
+	case codeShutdown, codeAborted, codeNetRead, codeNetReadTimeout, codeNetWrite, codeNetWriteTimeout,
+		codeConnectionKilled, codeServerGone, codeServerLost, codeIdleTimeout:
+		return sqlstore.Disconnected
+	}
+	if isBroken(err) {
+		return sqlstore.Disconnected
 	}
 	return sqlstore.Unknown
+}
+
+// isBroken reports whether err is how the driver tells of a connection that was open and no longer works.
+func isBroken(err error) bool {
+	if failure, ok := errors.AsType[*net.OpError](err); ok {
+		return failure.Op != "dial"
+	}
+	return errors.Is(err, mysql.ErrInvalidConn) || errors.Is(err, mysql.ErrPktSync) || errors.Is(err, driver.ErrBadConn) ||
+		errors.Is(err, sql.ErrConnDone)
 }
 
 // code returns the server's number for an error, or 0 if it is not the server's.

@@ -1,11 +1,9 @@
 package mysql
 
 import (
-	"context"
 	"embed"
 	"fmt"
-
-	"github.com/jmoiron/sqlx"
+	"strings"
 
 	"github.com/sagagen/saga/internal/storage/sqlstore"
 )
@@ -22,23 +20,18 @@ var migrations = sqlstore.LoadMigrations(migrationFiles)
 // to review and apply. A database with no saga tables has version 0; otherwise it is the highest in saga_schema.
 func MigrationScript(version int) string { return migrations.Script(version) }
 
-func migrate(ctx context.Context, db *sqlx.DB, allowed, autocommit bool) error {
-	conn, err := db.Connx(ctx)
-	if err != nil {
-		return err
-	}
-	defer conn.Close() //nolint:errcheck // it only goes back to the pool
-	err = upgrade(ctx, conn, allowed)
+func migrate(s sqlstore.Session, allowed, autocommit bool) error {
+	err := upgrade(s, allowed)
 	if !autocommit {
-		if _, failure := conn.ExecContext(context.WithoutCancel(ctx), plainCommit); err == nil {
+		if failure := s.Undo(plainCommit); err == nil {
 			err = failure
 		}
 	}
 	return err
 }
 
-func upgrade(ctx context.Context, conn *sqlx.Conn, allowed bool) error {
-	version, err := schemaVersion(ctx, conn)
+func upgrade(s sqlstore.Session, allowed bool) error {
+	version, err := schemaVersion(s)
 	if err != nil {
 		return err
 	}
@@ -47,7 +40,7 @@ func upgrade(ctx context.Context, conn *sqlx.Conn, allowed bool) error {
 		return err
 	}
 	for _, statement := range statements {
-		if _, err := conn.ExecContext(ctx, statement); err != nil {
+		if err := s.Exec(statement); err != nil {
 			if code(err) == codeCommandDenied {
 				err = fmt.Errorf("%w; have an administrator apply mysql.MigrationScript(%d)", err, version)
 			}
@@ -58,19 +51,19 @@ func upgrade(ctx context.Context, conn *sqlx.Conn, allowed bool) error {
 }
 
 // schemaVersion refuses a database in which another program has tables of the same names.
-func schemaVersion(ctx context.Context, conn *sqlx.Conn) (version int, err error) {
-	if err := conn.GetContext(ctx, &version, sqlstore.VersionQuery); code(err) != codeNoSuchTable {
+func schemaVersion(s sqlstore.Session) (version int, err error) {
+	if err := s.Get(sqlstore.VersionQuery, &version); code(err) != codeNoSuchTable {
 		return version, err
 	}
-	var taken []string
-	err = conn.SelectContext(ctx, &taken, "SELECT table_name FROM information_schema.tables WHERE table_schema=DATABASE() AND table_name IN "+
-		"('saga_instances','saga_history','saga_inbox','saga_message_keys','saga_workers','saga_definitions') LIMIT 1")
-	if err != nil || len(taken) == 0 {
+	var taken string
+	err = s.Get("SELECT table_name FROM information_schema.tables WHERE table_schema=DATABASE() AND table_name IN ('"+
+		strings.Join(migrations.Tables(), "','")+"') LIMIT 1", &taken)
+	if err != nil || taken == "" {
 		return 0, err
 	}
 	// Another process may have begun to migrate since the first look. It creates saga_schema first.
-	if err := conn.GetContext(ctx, &version, sqlstore.VersionQuery); code(err) != codeNoSuchTable {
+	if err := s.Get(sqlstore.VersionQuery, &version); code(err) != codeNoSuchTable {
 		return version, err
 	}
-	return 0, fmt.Errorf("it has a table %s that saga did not create; use another database", taken[0])
+	return 0, fmt.Errorf("it has a table %s that saga did not create; use another database", taken)
 }

@@ -86,6 +86,7 @@ func New(ctx context.Context, db *sql.DB, opts ...Option) (*store.Store, error) 
 	}
 	pool := sqlx.NewDb(db, "mysql")
 	backend := sqlstore.Backend{Reads: pool, Batches: pool, Leases: pool, Changes: pool, Close: func() error { return nil }}
+	backend.Network = &sqlstore.Network{Pools: []*sqlx.DB{pool}, Borrowed: true, Probes: pool, Running: runningStatements}
 	if err := start(ctx, &backend, collect(opts), fitBorrowedPool); err != nil {
 		return nil, fmt.Errorf("saga: open MySQL on the application's pool: %w", err)
 	}
@@ -93,20 +94,23 @@ func New(ctx context.Context, db *sql.DB, opts ...Option) (*store.Store, error) 
 }
 
 // start checks the server, completes db to suit it, and migrates. fit fills in what depends on who owns the pools.
-func start(ctx context.Context, db *sqlstore.Backend, o options, fit func(context.Context, *sqlstore.Backend, *server) error) error {
-	srv, err := inspect(ctx, db.Reads)
+func start(ctx context.Context, db *sqlstore.Backend, o options, fit func(sqlstore.Session, *sqlstore.Backend, *server) error) error {
+	db.Dialect = commonDialect
+	var srv *server
+	err := db.WithSession(ctx, func(s sqlstore.Session) (err error) {
+		if srv, err = inspect(s); err != nil {
+			return err
+		}
+		return fit(s, db, srv)
+	})
 	if err != nil {
 		return err
 	}
-	db.Dialect = commonDialect
 	db.Delete = srv.profile.delete
-	if err := fit(ctx, db, srv); err != nil {
-		return err
-	}
 	if db.MaxStatement < sqlstore.MinStatement {
 		return errors.New("the server's max_allowed_packet and the DSN's maxAllowedPacket must be at least 16384")
 	}
-	if err := migrate(ctx, db.Changes, o.migrate, srv.autocommit); err != nil {
+	if err := db.WithSession(ctx, func(s sqlstore.Session) error { return migrate(s, o.migrate, srv.autocommit) }); err != nil {
 		return err
 	}
 	// A proxy or another database may claim to be MySQL. The fence relies on the optimistic check, so that is tried once
@@ -117,20 +121,24 @@ func start(ctx context.Context, db *sqlstore.Backend, o options, fit func(contex
 }
 
 // fitOwnPools is for pools that the store opened, whose DSN and sessions it controls.
-func fitOwnPools(ctx context.Context, db *sqlstore.Backend, srv *server) error {
+func fitOwnPools(s sqlstore.Session, db *sqlstore.Backend, srv *server) error {
 	db.MaxStatement = min(db.MaxStatement, srv.maxStatement())
 	db.Frame = ownFrame(srv.timeouts)
-	if !srv.profile.sharded && canChain(ctx, db.Batches) {
+	if srv.profile.sharded {
+		return nil
+	}
+	chains, err := canChain(s)
+	if chains {
 		db.CommitAndChain = commitAndChain
 	}
-	return nil
+	return err
 }
 
 // fitBorrowedPool is for the application's pool, which may have any DSN and any session.
-func fitBorrowedPool(ctx context.Context, db *sqlstore.Backend, srv *server) (err error) {
+func fitBorrowedPool(s sqlstore.Session, db *sqlstore.Backend, srv *server) (err error) {
 	db.Frame = borrowedFrame
 	db.FrameReads = !srv.autocommit || srv.isolation == "READ-UNCOMMITTED"
-	db.MaxStatement, db.Pipelined, err = probeDriver(ctx, db.Reads, srv.maxStatement())
+	db.MaxStatement, db.Pipelined, err = probeDriver(s, srv.maxStatement())
 	return err
 }
 

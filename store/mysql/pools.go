@@ -1,7 +1,6 @@
 package mysql
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -23,7 +22,6 @@ const (
 	batchConnections   = 4
 	leaseConnections   = 2
 
-	connectTimeout = 10 * time.Second
 	// maxAge bounds how long a process that only reads can go on reading an old primary.
 	maxAge = time.Minute
 )
@@ -38,20 +36,28 @@ func ownPools(cfg *mysql.Config, logger *slog.Logger) (sqlstore.Backend, error) 
 		return sqlstore.Backend{}, err
 	}
 	failovers := new(atomic.Int64)
+	timeouts := sqlstore.ConnectTimeouts()
+	if cfg.Timeout > 0 {
+		timeouts = []time.Duration{cfg.Timeout}
+	}
 	pool := func(size int) *sqlx.DB {
-		db := sql.OpenDB(connector{base, cmp.Or(cfg.Timeout, connectTimeout), failovers})
+		db := sql.OpenDB(connector{base, timeouts, failovers})
 		db.SetMaxOpenConns(size)
 		db.SetMaxIdleConns(size)
 		db.SetConnMaxLifetime(maxAge)
 		return sqlx.NewDb(db, "mysql")
 	}
 	general, batches, leases := pool(generalConnections), pool(batchConnections), pool(leaseConnections)
+	probes := pool(0) // keeps no connection, so that each probe reaches the server that the address leads to now
 	db := sqlstore.Backend{
 		Reads: general, Changes: general, Batches: batches, Leases: leases,
+		Network: &sqlstore.Network{
+			Pools: []*sqlx.DB{general, batches, leases}, Probes: probes, Running: runningStatements, Patience: cfg.ReadTimeout,
+		},
 		MaxStatement:    maxStatement,
 		Pipelined:       true,
 		DropConnections: func() { failovers.Add(1) },
-		Close:           func() error { return errors.Join(general.Close(), batches.Close(), leases.Close()) },
+		Close:           func() error { return errors.Join(general.Close(), batches.Close(), leases.Close(), probes.Close()) },
 	}
 	if cfg.MaxAllowedPacket > 0 {
 		db.MaxStatement = min(maxStatement, cfg.MaxAllowedPacket-packetOverhead)
@@ -62,33 +68,34 @@ func ownPools(cfg *mysql.Config, logger *slog.Logger) (sqlstore.Backend, error) 
 // connector gives each connection the session that the store needs, whatever the DSN and the server set.
 type connector struct {
 	driver.Connector
-	timeout   time.Duration
+	timeouts  []time.Duration
 	failovers *atomic.Int64 // how often a server has been found read-only
 }
 
 func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	// The driver's own timeout ends with the dial, and something that is not MySQL may accept and then say nothing.
-	bounded, cancel := context.WithTimeout(ctx, c.timeout)
-	defer cancel()
+	return sqlstore.Reach(ctx, c.timeouts, c.connect)
+}
+
+func (c connector) connect(ctx context.Context) (driver.Conn, error) {
 	born := c.failovers.Load()
-	conn, err := c.Connector.Connect(bounded)
-	if err == nil {
-		own := ownConn{conn.(driverConn), c.failovers, born}
-		if _, err = own.ExecContext(bounded, ownSession, nil); err == nil {
-			return own, nil
-		}
+	conn, err := c.Connector.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	own := ownConn{conn.(driverConn), c.failovers, born}
+	if _, err = own.ExecContext(ctx, ownSession, nil); err != nil {
 		_ = conn.Close()
+		return nil, err
 	}
-	if bounded.Err() != nil && ctx.Err() == nil {
-		return nil, fmt.Errorf("no answer from a MySQL server within %v", c.timeout)
-	}
-	return nil, err
+	return own, nil
 }
 
 // driverConn is what the store needs of the driver's connections.
 type driverConn interface {
 	driver.Conn
 	driver.ExecerContext
+	driver.Pinger
 	driver.QueryerContext
 	driver.SessionResetter
 	driver.Validator

@@ -16,13 +16,15 @@ import (
 // proxy stands on loopback between a store and the real server, and can stop one packet on its way there.
 //
 // It also makes the store's lock waits last an hour. A store that waits for a lock then hangs its test, and no test
-// needs a stopwatch to tell a wait of a second from none.
+// needs a stopwatch to tell a wait of a second from none. And while it holds a packet, it tells a store that asks
+// that the server is working on it, so that the store does not give up the connection when a test is slow.
 type proxy struct {
 	dsn string
 
 	packets, statements, prepares, begins, chainsEnded atomic.Int64
 
 	trap atomic.Pointer[trap]
+	held atomic.Pointer[[]byte] // the start of the statement that a trap holds
 }
 
 // trap is a packet that has been stopped, or will be.
@@ -135,6 +137,10 @@ func (p *proxy) relayPackets(client, server net.Conn, caught *atomic.Pointer[tra
 		idle := bytes.Contains(body, []byte("/* idle */"))
 		if idle {
 			p.chainsEnded.Add(1)
+		} else if bytes.HasSuffix(body, []byte("SHOW PROCESSLIST")) {
+			if held := p.held.Load(); held != nil {
+				body = fmt.Appendf(body[:1], "SELECT 'Query' AS Command,'executing' AS State,x'%x' AS Info", *held)
+			}
 		} else if command := header[3] == 0 && len(body) > 0; command && body[0] == comQuery {
 			p.packets.Add(1)
 			p.statements.Add(int64(1 + bytes.Count(body, []byte(";"))))
@@ -146,9 +152,11 @@ func (p *proxy) relayPackets(client, server net.Conn, caught *atomic.Pointer[tra
 		if t := p.trap.Load(); t != nil && !idle && t.pattern.Match(body) && p.trap.CompareAndSwap(t, nil) {
 			t.client = client
 			caught.Store(t)
+			p.held.Store(new(body[1:min(len(body), 100)]))
 			close(t.sprung)
 			select {
 			case <-t.passed:
+				p.held.Store(nil)
 			case <-ended:
 				return
 			}

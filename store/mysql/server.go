@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"log/slog"
+	"slices"
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
@@ -35,9 +36,9 @@ type server struct {
 }
 
 // inspect asks the server what it is and how it is set up. It fails if the store cannot work there.
-func inspect(ctx context.Context, db *sqlx.DB) (*server, error) {
+func inspect(session sqlstore.Session) (*server, error) {
 	var version string
-	if err := db.GetContext(ctx, &version, "SELECT VERSION() LIMIT 1"); err != nil {
+	if err := session.Get("SELECT VERSION() LIMIT 1", &version); err != nil {
 		return nil, err
 	}
 	p, err := profileOf(version)
@@ -45,10 +46,10 @@ func inspect(ctx context.Context, db *sqlx.DB) (*server, error) {
 		return nil, err
 	}
 	s := server{profile: p}
-	err = db.QueryRowContext(ctx, "SELECT DATABASE(),@@max_allowed_packet,@@session.autocommit+0,@@session."+p.isolation+","+timeoutVariables+
-		",@@innodb_flush_log_at_trx_commit,@@log_bin+0,@@sync_binlog,@@binlog_format LIMIT 1").
-		Scan(&s.database, &s.maxPacket, &s.autocommit, &s.isolation, &s.timeouts.wait, &s.timeouts.read, &s.timeouts.write,
-			&s.flushLog, &s.binlog, &s.syncBinlog, &s.binlogFormat)
+	err = session.Get("SELECT DATABASE(),@@max_allowed_packet,@@session.autocommit+0,@@session."+p.isolation+","+timeoutVariables+
+		",@@innodb_flush_log_at_trx_commit,@@log_bin+0,@@sync_binlog,@@binlog_format LIMIT 1",
+		&s.database, &s.maxPacket, &s.autocommit, &s.isolation, &s.timeouts.wait, &s.timeouts.read, &s.timeouts.write,
+		&s.flushLog, &s.binlog, &s.syncBinlog, &s.binlogFormat)
 	switch {
 	case err != nil:
 		return nil, err
@@ -79,17 +80,51 @@ func (s *server) maxStatement() int { return min(maxStatement, s.maxPacket-packe
 
 // probeDriver finds out, by trying, what a pool does not tell about its DSN: how long a statement the driver will send,
 // up to size, and whether it will send several at once.
-func probeDriver(ctx context.Context, db *sqlx.DB, size int) (longest int, pipelined bool, err error) {
+func probeDriver(s sqlstore.Session, size int) (longest int, pipelined bool, err error) {
 	for ; size >= sqlstore.MinStatement; size /= 2 {
-		if _, err = db.ExecContext(ctx, "DO"+strings.Repeat(" ", size-3)+"0"); !errors.Is(err, mysql.ErrPktTooLarge) {
+		if err = s.Exec("DO" + strings.Repeat(" ", size-3) + "0"); !errors.Is(err, mysql.ErrPktTooLarge) {
 			break
 		}
 	}
 	if err != nil && !errors.Is(err, mysql.ErrPktTooLarge) {
 		return 0, false, err
 	}
-	if _, err = db.ExecContext(ctx, "DO 0;DO 0"); code(err) == codeSyntax {
+	if err = s.Exec("DO 0;DO 0"); code(err) == codeSyntax {
 		return size, false, nil
 	}
 	return size, true, err
+}
+
+// runningStatements implements sqlstore.Network.Running. Any user may list its own sessions. Servers and proxies differ
+// in the list's columns, so they are found by name.
+func runningStatements(ctx context.Context, db *sqlx.DB) (statements []string, err error) {
+	rows, err := db.QueryxContext(ctx, "SHOW PROCESSLIST")
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close() //nolint:errcheck // Err reports what went wrong with the rows
+	columns, err := rows.Columns()
+	if err != nil {
+		return nil, err
+	}
+	var info, state sql.NullString
+	fields := slices.Repeat([]any{new(sql.NullString)}, len(columns))
+	for i, name := range columns {
+		switch strings.ToLower(name) {
+		case "info":
+			fields[i] = &info
+		case "state":
+			fields[i] = &state
+		}
+	}
+	for rows.Next() {
+		if err := rows.Scan(fields...); err != nil {
+			return nil, err
+		}
+		// In these states, MySQL's and MariaDB's, the server has its answer and is itself waiting for the network.
+		if state.String != "Sending to client" && state.String != "Writing to net" {
+			statements = append(statements, info.String)
+		}
+	}
+	return statements, rows.Err()
 }

@@ -49,15 +49,10 @@ const commitAndChain = "COMMIT AND CHAIN"
 
 // canChain reports whether commitAndChain leaves a transaction open. Something that stands in for MySQL might ignore
 // the last words, and a batch would then commit statement by statement.
-func canChain(ctx context.Context, db *sqlx.DB) bool {
-	conn, err := db.Connx(ctx)
-	if err != nil {
-		return false
-	}
-	defer conn.Close() //nolint:errcheck // it only goes back to the pool
-	_, refusal := conn.ExecContext(ctx, "START TRANSACTION;"+commitAndChain+";SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
-	_, err = conn.ExecContext(ctx, "ROLLBACK")
-	return err == nil && code(refusal) == codeInTransaction
+func canChain(s sqlstore.Session) (bool, error) {
+	refusal := s.Exec("START TRANSACTION;" + commitAndChain + ";SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+	err := s.Exec("ROLLBACK")
+	return err == nil && code(refusal) == codeInTransaction, err
 }
 
 // These end a transaction whatever the session's completion_type.

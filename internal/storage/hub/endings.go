@@ -127,11 +127,9 @@ func (e *endings) poll(hurry <-chan struct{}) {
 		if ids == nil {
 			return
 		}
-		ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 		began := time.Now()
-		rows, err := e.rows.Get(ctx, ids)
+		rows, err := e.rows.Get(context.Background(), ids)
 		took = time.Since(began)
-		cancel()
 		// A store that is closed returns no rows. That wakes all waiters, who then meet the error themselves.
 		if err != nil && !storage.IsRefusal(err) {
 			continue

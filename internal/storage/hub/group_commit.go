@@ -18,8 +18,6 @@ const (
 	// maxLoneFailures is how many writes in a row must fail by themselves before the store, and not a write, is taken to
 	// be at fault. The rest of their batch then gets the same error without being tried.
 	maxLoneFailures = 2
-	// callTimeout frees a flusher or the poller of endings when its connection has gone silent.
-	callTimeout = time.Minute
 )
 
 // groupCommit gathers concurrent writes into batches. A flusher is a goroutine that writes batches until none is left,
@@ -155,8 +153,6 @@ func (g *groupCommit) write(ctx context.Context, batch []*request) ([]storage.Re
 	for i, r := range batch {
 		writes[i] = r.write
 	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
 	return g.store.Write(ctx, writes)
 }
 

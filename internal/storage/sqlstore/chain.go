@@ -119,8 +119,12 @@ func (h *heldConn) release(clean bool) {
 	if h.expiry != nil {
 		h.expiry.Stop()
 	}
+	release(h.conn, clean)
+}
+
+func release(conn *sqlx.Conn, clean bool) {
 	if !clean {
-		_ = h.conn.Raw(func(any) error { return driver.ErrBadConn })
+		_ = conn.Raw(func(any) error { return driver.ErrBadConn })
 	}
-	_ = h.conn.Close()
+	_ = conn.Close()
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // conn sends the statements of one call of the store, in as few round trips as the backend allows. Its sender is one
-// connection, the application's transaction, or, for reads that need no transaction, a pool.
+// connection, or the application's transaction.
 type conn struct {
 	*Backend
 	ctx    context.Context
@@ -21,6 +21,8 @@ type conn struct {
 	}
 	queued   *script
 	estimate *clockEstimate // may be nil
+	watch    *watch         // may be nil
+	lastSent time.Time      // when the latest round trip began
 }
 
 // query is a SELECT, and what to do with each of its rows.
@@ -85,8 +87,17 @@ func enqueue[T string | []byte](c *conn, statement T) {
 		c.queued = spareScripts.Get().(*script)
 	}
 	s := c.queued
+	s.text = append(s.text, c.tag()...)
 	s.text = append(append(s.text, statement...), ';')
 	s.ends = append(s.ends, len(s.text))
+}
+
+// tag returns the comment that goes before each statement.
+func (c *conn) tag() string {
+	if c.watch == nil {
+		return ""
+	}
+	return c.watch.tag
 }
 
 // script is statements that wait to be sent, each with a semicolon after it.
@@ -133,9 +144,11 @@ func (c *conn) query(queries ...query) error {
 
 func (c *conn) roundTrip(text string, queries []query) error {
 	if len(queries) == 0 {
-		_, err := c.sender.ExecContext(c.ctx, text)
+		_, err := c.exec(text)
 		return err
 	}
+	c.sending(text)
+	defer c.watch.rest()
 	rows, err := c.sender.QueryContext(c.ctx, text)
 	if err != nil {
 		return err
@@ -148,7 +161,7 @@ func (c *conn) roundTrip(text string, queries []query) error {
 			}
 			return errors.New("the database answered fewer queries than it was sent")
 		}
-		for rows.Next() {
+		for c.watch.expect(maxPart); rows.Next(); c.watch.expect(maxPart) {
 			if err := q.scan(rows); err != nil {
 				return err
 			}
@@ -160,12 +173,23 @@ func (c *conn) roundTrip(text string, queries []query) error {
 	return nil
 }
 
+func (c *conn) exec(text string) (sql.Result, error) {
+	c.sending(text)
+	defer c.watch.rest()
+	return c.sender.ExecContext(c.ctx, text)
+}
+
+func (c *conn) sending(text string) {
+	c.lastSent = time.Now()
+	c.watch.expect(len(text))
+}
+
 // count runs a statement at once and returns how many rows it affected.
 func (c *conn) count(statement string) (int64, error) {
 	if err := c.flush(); err != nil {
 		return 0, err
 	}
-	result, err := c.sender.ExecContext(c.ctx, statement)
+	result, err := c.exec(c.tag() + statement)
 	if err != nil {
 		return 0, err
 	}

@@ -18,6 +18,7 @@ var fewCandidates = 2000
 // sharded database might not do well, and no choice that is left to the planner.
 func (s *Store) List(ctx context.Context, f storage.Filter, limit int) (found []storage.Instance, err error) {
 	err = s.snapshot(ctx, func(c *conn) error {
+		found = nil
 		sources, err := c.sources(&f)
 		if err != nil {
 			return err

@@ -41,7 +41,7 @@ func (s *Store) writeOptimistically(ctx context.Context, writes []pending) (done
 		s.remember(e.rows)
 		return true, nil
 	}
-	if fault := s.db.Classify(err); fault == Unknown || fault == Demoted {
+	if fault := s.db.Classify(err); fault == Unknown || fault == Demoted || fault == Disconnected {
 		return false, err
 	}
 	return false, nil
@@ -107,7 +107,7 @@ func (b *Backend) CanWriteOptimistically(ctx context.Context) bool {
 	for i := range writes {
 		writes[i] = pending{Write: &storage.Write{ID: number(i)}, row: &row{state: state{Instance: storage.Instance{Epoch: -1}}}}
 	}
-	err := New(*b).transactOnce(ctx, b.Changes, func(tx *conn) error {
+	err := New(*b).inFrame(ctx, b.Changes, reading, func(tx *conn) error {
 		tx.queue(strings.TrimSuffix(b.optimisticCheck(writes, 0), b.LockOrFail))
 		return nil
 	})

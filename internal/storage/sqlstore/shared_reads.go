@@ -3,14 +3,9 @@ package sqlstore
 import (
 	"context"
 	"sync"
-	"time"
 )
 
-const (
-	maxReaders = 2
-	// readTimeout frees a reader whose connection has gone silent.
-	readTimeout = time.Minute
-)
+const maxReaders = 2
 
 // sharedReads answers the questions of many callers with one query. It never waits for more of them: questions pile up
 // only while the readers are busy. A question never joins a query that has already begun, so no answer is stale.
@@ -80,8 +75,6 @@ func (s *sharedReads[Q, A]) serve(ctx context.Context, batch ...*sharedRead[Q, A
 	for i, r := range batch {
 		questions[i] = r.question
 	}
-	ctx, cancel := context.WithTimeout(ctx, readTimeout)
-	defer cancel()
 	answers, err := s.read(ctx, questions)
 	for i, r := range batch {
 		r.err = err

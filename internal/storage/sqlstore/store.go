@@ -5,6 +5,9 @@
 // it saves the read with an optimistic write: it decides first, and sends the changes together with a statement that
 // locks the rows and fails if they have changed (optimistic.go).
 //
+// Every try at a call has a deadline that moves while the call makes progress (watch.go). A call that loses its
+// connection before it may have committed is made again on another (reconnect.go).
+//
 // Values go into statements as decimal and hexadecimal literals only, so a statement needs no preparing and means the
 // same under every character set and SQL mode.
 //
@@ -28,6 +31,8 @@ type Backend struct {
 
 	// The pools for reads, for Write, for leases and for all other transactions. They may be one and the same.
 	Reads, Batches, Leases, Changes *sqlx.DB
+	// Network is nil for a database inside the process, whose connections cannot be lost.
+	Network *Network
 
 	// MaxStatement is the most bytes that may be sent at once. It is at least MinStatement.
 	MaxStatement int
@@ -100,6 +105,9 @@ const (
 	Demoted
 	// CheckFailed means that the condition of a FailIf held.
 	CheckFailed
+	// Disconnected means that the connection has broken, or that the server has ended it. A transaction whose COMMIT was
+	// sent may or may not have committed.
+	Disconnected
 )
 
 // Store is a storage.Store in a SQL database.

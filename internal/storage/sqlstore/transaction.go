@@ -20,18 +20,29 @@ const (
 	maxDuplicates = 8
 )
 
+// purpose is what a transaction is for.
+type purpose uint8
+
+const (
+	writing purpose = iota
+	reading
+	// readingOneMoment is for queries that must all see the same rows.
+	readingOneMoment
+)
+
 // read returns what f, which changes nothing, finds among committed rows. f may run more than once.
 func read[T any](ctx context.Context, s *Store, f func(*conn) (T, error)) (found T, err error) {
+	find := func(c *conn) (err error) {
+		found, err = f(c)
+		return err
+	}
 	switch {
 	case s.db.FrameReads:
-		err = s.transact(ctx, s.db.Reads, func(c *conn) (err error) {
-			found, err = f(c)
-			return err
-		})
+		err = s.inFrame(ctx, s.db.Reads, reading, find)
 	case s.closed.Load():
 		err = storage.ErrClosed
 	default:
-		found, err = f(&conn{Backend: &s.db, ctx: ctx, sender: s.db.Reads})
+		err = s.db.onConnection(ctx, s.db.Reads, find)
 	}
 	if err != nil {
 		return *new(T), err
@@ -39,9 +50,9 @@ func read[T any](ctx context.Context, s *Store, f func(*conn) (T, error)) (found
 	return found, nil
 }
 
-// snapshot runs f, which changes nothing, so that all its queries see the rows of one moment.
+// snapshot runs f, which changes nothing, so that all its queries see the rows of one moment. f may run more than once.
 func (s *Store) snapshot(ctx context.Context, f func(*conn) error) error {
-	return s.inFrame(ctx, s.db.Reads, true, f)
+	return s.inFrame(ctx, s.db.Reads, readingOneMoment, f)
 }
 
 // transact runs f in a transaction. It waits for a locked row by trying again, so that it holds no connection
@@ -72,31 +83,32 @@ func (s *Store) retry(ctx context.Context, pool *sqlx.DB, waitForLocks bool, f f
 	}
 }
 
-// transactOnce runs f in one transaction, with no retry.
+// transactOnce runs f in a transaction, and again only if that loses its connection before it may have committed.
 func (s *Store) transactOnce(ctx context.Context, pool *sqlx.DB, f func(*conn) error) error {
-	return s.inFrame(ctx, pool, false, f)
+	return s.inFrame(ctx, pool, writing, f)
 }
 
 // connect returns a connection for a transaction. begun says that it is a chained one, whose transaction is open
 // already.
-func (s *Store) connect(ctx context.Context, pool *sqlx.DB, chain bool) (h *heldConn, begun bool, err error) {
+func (s *Store) connect(t *try, pool *sqlx.DB, chain bool) (h *heldConn, begun bool, err error) {
 	if s.closed.Load() {
 		return nil, false, storage.ErrClosed
 	}
-	idleTimeout := time.Duration(s.idleTimeout.Load())
 	if chain {
-		if h := s.resume(ctx, idleTimeout); h != nil {
+		if h := s.resume(t.ctx, t.idleTimeout); h != nil {
 			return h, true, nil
 		}
 	}
-	h = &heldConn{idleTimeout: idleTimeout}
-	if h.conn, err = pool.Connx(ctx); err != nil {
+	h = &heldConn{idleTimeout: t.idleTimeout}
+	if h.conn, err = s.db.Network.acquire(t.ctx, pool); err != nil {
 		if s.closed.Load() {
 			err = storage.ErrClosed
 		}
 		return nil, false, err
 	}
-	if h.frame, err = s.db.Frame(ctx, h.conn, idleTimeout); err != nil {
+	t.watch.expect(0)
+	defer t.watch.rest()
+	if h.frame, err = s.db.Frame(t.ctx, h.conn, t.idleTimeout); err != nil {
 		h.release(false)
 		return nil, false, err
 	}
@@ -106,9 +118,13 @@ func (s *Store) connect(ctx context.Context, pool *sqlx.DB, chain bool) (h *held
 
 // inFrame runs f between the statements of a Frame. It commits with a statement and not through sql.Tx, whose Commit
 // ignores ctx and costs a round trip.
-func (s *Store) inFrame(ctx context.Context, pool *sqlx.DB, snapshot bool, f func(*conn) error) error {
+func (s *Store) inFrame(ctx context.Context, pool *sqlx.DB, p purpose, f func(*conn) error) error {
+	return s.db.reconnecting(ctx, time.Duration(s.idleTimeout.Load()), func(t *try) error { return s.tryInFrame(t, pool, p, f) })
+}
+
+func (s *Store) tryInFrame(t *try, pool *sqlx.DB, p purpose, f func(*conn) error) error {
 	chain := s.db.CommitAndChain != "" && pool == s.db.Batches
-	h, begun, err := s.connect(ctx, pool, chain)
+	h, begun, err := s.connect(t, pool, chain)
 	if err != nil {
 		return err
 	}
@@ -121,9 +137,9 @@ func (s *Store) inFrame(ctx context.Context, pool *sqlx.DB, snapshot bool, f fun
 			h.release(clean)
 		}
 	}()
-	tx := &conn{Backend: &s.db, ctx: ctx, sender: h.conn, estimate: &s.clock}
+	tx := &conn{Backend: &s.db, ctx: t.ctx, watch: t.watch, sender: h.conn, estimate: &s.clock, lastSent: time.Now()}
 	switch {
-	case snapshot:
+	case p == readingOneMoment:
 		tx.queue(h.frame.Snapshot...)
 	case !begun:
 		tx.queue(h.frame.Begin...)
@@ -140,6 +156,10 @@ func (s *Store) inFrame(ctx context.Context, pool *sqlx.DB, snapshot bool, f fun
 		err = f(tx)
 	}
 	if err == nil {
+		err = tx.prepareToCommit(t.idleTimeout)
+	}
+	if err == nil {
+		t.mayHaveCommitted = p == writing
 		if chain {
 			tx.queue(s.db.CommitAndChain)
 		} else {
@@ -151,10 +171,26 @@ func (s *Store) inFrame(ctx context.Context, pool *sqlx.DB, snapshot bool, f fun
 	switch {
 	case err == nil:
 		clean = true
+	case s.db.Classify(err) == Disconnected:
 	case s.db.Classify(err) != Demoted:
 		clean = tx.undo(h.frame.Rollback...) == nil
 	case s.db.DropConnections != nil:
 		s.db.DropConnections()
 	}
 	return err
+}
+
+// prepareToCommit makes sure that the COMMIT does not go in a round trip that is likely to lose the connection, since
+// the transaction could then not be tried again. That is one with much to send, or one that follows a long pause.
+func (c *conn) prepareToCommit(idleTimeout time.Duration) error {
+	switch {
+	case c.Network == nil:
+		return nil
+	case c.queued != nil && len(c.queued.text) > largeTransfer:
+		return c.flush()
+	case time.Since(c.lastSent) > idleTimeout/2:
+		c.queue("SELECT 1") // there may be nothing else to send
+		return c.flush()
+	}
+	return nil
 }
