@@ -55,10 +55,21 @@ func (m *Machine) reviewAll() {
 	}
 }
 
+// reviewOldestWait reviews the one wait that can take the next event of a name.
+func (m *Machine) reviewOldestWait(name string) {
+	if o := m.state.oldestWait(name); o != nil && len(m.state.unread[name]) > 0 {
+		m.review(o)
+	}
+}
+
 // reviewNext looks at an op whose state has changed, and does or schedules what it needs.
 func (m *Machine) reviewNext() {
 	o := m.reviews[0]
 	m.reviews, m.activityOf(o).reviewing = m.reviews[1:], false
+	m.reviewPlanOf(o)
+	if o.Kind == history.WaitStarted && !o.open() {
+		m.reviewOldestWait(o.Name)
+	}
 	if o.Kind == history.ChildStarted {
 		m.reviewChild(o)
 		return
@@ -89,11 +100,11 @@ func (m *Machine) due(o *op) (time.Time, bool) {
 	return m.attemptDue(o)
 }
 
-// eventFor returns the number of the event that a wait would take. It returns 0 if there is none, or if it was sent after
-// the wait's timeout.
+// eventFor returns the number of the event that a wait would take. It returns 0 if there is none, if an older wait comes
+// first, or if it was sent after the wait's timeout.
 func (m *Machine) eventFor(o *op) int {
 	queue, hasTimeout := m.state.unread[o.Name], !o.Due.IsZero()
-	if len(queue) == 0 || hasTimeout && m.state.received(queue[0]).Due.After(o.Due) {
+	if len(queue) == 0 || o != m.state.oldestWait(o.Name) || hasTimeout && m.state.received(queue[0]).Due.After(o.Due) {
 		return 0
 	}
 	return queue[0]

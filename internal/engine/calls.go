@@ -25,11 +25,12 @@ type call struct {
 	co    *coroutine
 	scope *scope
 
-	waited bool // its coroutine still waits for it
-	joined bool // its coroutine goes on waiting for it after a cancellation
-	ended  bool
-	output payload.Value
-	err    error
+	dropped bool // its rollback has been committed or started
+	waited  bool // its coroutine still waits for it
+	joined  bool // its coroutine goes on waiting for it after a cancellation
+	ended   bool
+	output  payload.Value
+	err     error
 }
 
 // onlyWaits reports whether the call is a timer or a wait, which does nothing that could be left half done.
@@ -217,18 +218,18 @@ func (r *runner) startOp(e *history.Event, aliases []string) *call {
 	c := &call{start: r.command(e, aliases), co: r.current, scope: r.current.scope, waited: true}
 	r.calls[e.Op] = c
 	if undoable(c.start) {
-		r.undoable = append(r.undoable, c)
+		r.addUndoable(c)
 		if !c.onlyWaits() { // a wait has something to undo only once its event has come
-			c.co.markUndoable()
+			r.markUndoable(c.co)
 		}
 	}
 	return c
 }
 
 // markUndoable notes that a coroutine, and so each of its ancestors, has started something that has a rollback.
-func (co *coroutine) markUndoable() {
+func (r *runner) markUndoable(co *coroutine) {
 	for ; co != nil && !co.undoable; co = co.parent {
-		co.undoable = true
+		r.update(co, func() { co.undoable = true })
 	}
 }
 
@@ -252,7 +253,7 @@ func (r *runner) resolve(c *call, in input) {
 	switch in.Kind {
 	case history.WaitCompleted:
 		if undoable(c.start) {
-			c.co.markUndoable()
+			r.markUndoable(c.co)
 		}
 	case history.WaitTimedOut:
 		c.err = fmt.Errorf("%w: no %s came", ErrWaitTimeout, c.start.Name)

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/base32"
 	"fmt"
-	"slices"
 	"strconv"
 	"time"
 
@@ -71,15 +70,13 @@ func (m *Machine) reviewChild(o *op) {
 	if stage <= a.delivered {
 		return
 	}
-	hadEarlier := a.delivered > 0
 	a.delivered = stage
-	if hadEarlier {
-		// If the earlier delivery has not been made yet, this one takes its place.
-		if i := slices.IndexFunc(m.actions.Deliveries, func(old Delivery) bool { return old.Op == o.Op }); i >= 0 {
-			m.actions.Deliveries[i] = d
-			return
-		}
+	// If an earlier delivery has not been made yet, this one takes its place.
+	if owed := m.actions.Deliveries; a.owedAt < len(owed) && owed[a.owedAt].Op == o.Op {
+		owed[a.owedAt] = d
+		return
 	}
+	a.owedAt = len(m.actions.Deliveries)
 	m.owe(d)
 }
 

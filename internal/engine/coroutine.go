@@ -19,7 +19,8 @@ type coroutine struct {
 	done    bool
 
 	scope    *scope
-	undoable bool // it, or a coroutine that it started, has begun something with a rollback
+	undoable bool     // it, or a coroutine that it started, has begun something with a rollback
+	calls    undoList // its own, and those of its descendants that have ended
 
 	// While it waits: for what, under which context, and its place among all waits.
 	call    *call
@@ -36,6 +37,9 @@ type scheduler struct {
 	dormant  []*coroutine // woken after the function returned, and run only if drain finds them needed
 	waits    int          // counts waits and ends of tasks, to put them in order
 
+	// unfinished counts the live coroutines that must finish, and joining those of them that are not in a call.
+	unfinished, joining int
+
 	yielded chan struct{}
 	runaway bool        // current has not yielded
 	dead    atomic.Bool // the code is being evicted, and nothing that it does counts
@@ -43,6 +47,23 @@ type scheduler struct {
 
 func (s *scheduler) coroutines(yield func(*coroutine) bool) {
 	for e := s.live.Front(); e != nil && yield(e.Value.(*coroutine)); e = e.Next() {
+	}
+}
+
+// update makes a change to a coroutine, and keeps the counts of those that must finish up to date.
+func (s *scheduler) update(co *coroutine, change func()) {
+	s.count(co, -1)
+	change()
+	s.count(co, 1)
+}
+
+func (s *scheduler) count(co *coroutine, n int) {
+	if co.done || !co.mustFinish() {
+		return
+	}
+	s.unfinished += n
+	if co.call == nil {
+		s.joining += n
 	}
 }
 
@@ -58,7 +79,8 @@ func (r *runner) spawn(parent *coroutine, f func()) *coroutine {
 			} else if r.panics.isRehearsing() && !r.dead.Load() {
 				r.out.fault = panicRecovered
 			}
-			co.done = true
+			r.update(co, func() { co.done = true })
+			co.handOverCalls()
 			r.live.Remove(co.element)
 			r.yielded <- struct{}{}
 		}()
@@ -137,7 +159,7 @@ func (r *runner) halt(f *fault) {
 func (r *runner) block(ctx *cancelNode, c *call) {
 	co := r.current
 	r.waits++
-	co.call, co.ctx, co.waitSeq = c, ctx, r.waits
+	r.update(co, func() { co.call, co.ctx, co.waitSeq = c, ctx, r.waits })
 	for n := ctx; n != nil; n = n.parent {
 		put(&n.blocked, co, struct{}{})
 	}
@@ -159,7 +181,7 @@ func (r *runner) wake(co *coroutine) {
 	} else {
 		r.runnable = append(r.runnable, co)
 	}
-	co.call, co.ctx, co.waitSeq = nil, nil, 0
+	r.update(co, func() { co.call, co.ctx, co.waitSeq = nil, nil, 0 })
 }
 
 // evict unwinds the coroutines, one at a time so that their deferred functions do not race, and discards whatever they

@@ -7,8 +7,8 @@ import (
 	"github.com/sagagen/saga/internal/history"
 )
 
-// driver plays the worker's part for the transcripts, and is the only test code that calls a Machine. Its store never
-// fails, it has room for every attempt, and it makes every delivery at once.
+// driver plays the worker's part for the transcripts. Its store never fails, it has room for every attempt, and it makes
+// every delivery at once.
 type driver struct {
 	machine *engine.Machine
 	run     *engine.State

@@ -79,6 +79,7 @@ type Machine struct {
 	activities []activity // by op number, from 1
 	reviews    []*op      // the ops that have changed, and that reviewNext has yet to look at
 	agenda     agenda
+	toDrive    agenda      // the scopes' rollbacks that may have something to do, oldest first; the entries have no times
 	ready      []AttemptID // the attempts that Launch can start, without their numbers
 	inFlight   int         // how many launched attempts the machine is waiting for
 	reported   bool        // the deliveries that follow the end have been queued
@@ -99,6 +100,7 @@ type activity struct {
 	stillRunning int
 	reviewing    bool // the op is in Machine.reviews
 	delivered    deliveryStage
+	owedAt       int // where the latest delivery to the child was put in Actions.Deliveries
 }
 
 // attemptActivity says whether the next attempt is in Machine.ready, or has been launched and is awaited.

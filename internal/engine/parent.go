@@ -7,7 +7,7 @@ import "github.com/sagagen/saga/internal/history"
 // awaitsParent reports whether the instance is a child that its parent has stopped, and that has steps to undo when the
 // parent's rollback reaches it.
 func (s *State) awaitsParent() bool {
-	return s.stoppedByParent && !s.rollbackHalted() && len(s.eligible()) > 0
+	return s.stoppedByParent && !s.rollbackHalted() && s.eligibleOps > 0
 }
 
 // receiveUndo takes the parent's request to roll back. The request is valid in every state, and reportEnd answers it.
@@ -26,7 +26,7 @@ func (m *Machine) receiveUndo(msg *history.Event) {
 		if round > 0 {
 			m.retryRollback()
 		}
-	case len(s.eligible()) > 0: // it has completed, and is reopened
+	case s.eligibleOps > 0: // it has completed, and is reopened
 		m.record(history.Event{Kind: history.WorkflowFailing, Err: msg.Err, Flags: history.ByCancel})
 	}
 }

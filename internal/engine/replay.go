@@ -176,9 +176,17 @@ func Publish(ctx Context, key string, value any) {
 	encoded, err := r.encode("the published value "+key, value)
 	r.haltOnMisuse(cmp.Or(err, history.CheckName("the key of a published value", key)))
 	e := history.Event{Kind: history.Published, Name: key, Payload: encoded.JSON}
-	if i := slices.IndexFunc(r.published, func(p history.Event) bool { return p.Name == key }); i >= 0 {
+	if i, ok := r.publishedAt[key]; ok {
 		r.published[i] = e // only the last value counts: replay publishes the older ones again
 	} else {
+		put(&r.publishedAt, key, len(r.published))
 		r.published = append(r.published, e)
 	}
+}
+
+// takePublished returns the latest value of each key that has been published since the last call.
+func (r *runner) takePublished() []history.Event {
+	published := r.published
+	r.published, r.publishedAt = nil, nil
+	return published
 }

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"cmp"
+	"container/heap"
 	"errors"
 	"slices"
 
@@ -30,7 +32,7 @@ func (m *Machine) fail(err error) {
 // whether there was anything to do. While the workflow has not failed, the rollbacks of its scopes run side by side.
 func (m *Machine) driveRollbacks() bool {
 	if m.state.failure == nil {
-		return slices.ContainsFunc(m.state.plans, m.drive)
+		return m.driveScopes()
 	}
 	// Scopes that were rolling back finish first, one after the other. Then the instance's own rollback takes the rest.
 	if p := m.state.activePlan(); p != nil {
@@ -47,9 +49,28 @@ func (m *Machine) driveRollbacks() bool {
 	return len(steps) > 0
 }
 
+// reviewPlanOf has driveScopes look at the rollback that an op is in. A rollback that had nothing to do can get something
+// only through a change to one of its steps, and each such change is reviewed.
+func (m *Machine) reviewPlanOf(o *op) {
+	if o.undo != nil && o.undo.plan.isActive() && m.state.failure == nil {
+		heap.Push(&m.toDrive, entry{op: o.undo.plan.Op})
+	}
+}
+
+// driveScopes takes the next step in the oldest rollback that has one to take, and reports whether there was any.
+func (m *Machine) driveScopes() bool {
+	for len(m.toDrive) > 0 {
+		if m.drive(m.state.op(m.toDrive[0].op).plan) {
+			return true
+		}
+		heap.Pop(&m.toDrive)
+	}
+	return false
+}
+
 // drive starts a plan's next handler, or else ends the plan if no handler is running. It reports whether it did either.
 func (m *Machine) drive(p *plan) bool {
-	if p.errored || !m.attemptsHaveEnded(p) {
+	if !p.isActive() || !m.attemptsHaveEnded(p) {
 		return false
 	}
 	if !m.state.rollbackHalted() {
@@ -66,8 +87,7 @@ func (m *Machine) drive(p *plan) bool {
 		return true
 	}
 	// The plan fails with its own first failure. If it has none, it was halted by that of another plan.
-	own := slices.IndexFunc(m.state.failedUndos, func(o *op) bool { return o.undo.plan == p })
-	first := m.state.failedUndos[max(own, 0)]
+	first := cmp.Or(p.firstFailure(), m.state.failedUndos[0])
 	m.record(history.Event{Kind: history.RollbackErrored, Op: p.Op, Err: first.undo.tries.err})
 	if m.state.failure == nil { // a scope's rollback has failed, so the scope's error fails the workflow
 		m.fail(first.undo.plan.Err.AsError())

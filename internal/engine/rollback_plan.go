@@ -10,10 +10,10 @@ import (
 
 // plan is one rollback: a scope's or the instance's. No step is in two.
 type plan struct {
-	*history.Event       // RollbackStarted
-	steps          []*op // last started first
-	errored        bool
-	active         int // handlers that have started and not ended
+	*history.Event           // RollbackStarted
+	steps              []*op // last started first
+	completed, errored bool
+	active             int // handlers that have started and not ended
 
 	// The cursors spare a search from the start at every event, so that a plan of n steps costs O(n log n).
 	ended    int   // steps[:ended] have no attempt running
@@ -34,34 +34,45 @@ const (
 
 // undo is a step's part in a plan. A step is undone at most once, so it has at most one.
 type undo struct {
-	plan  *plan
-	phase undoPhase
-	tries tries
+	plan     *plan
+	phase    undoPhase
+	tries    tries
+	failedAt int // the position of its latest RollbackStepErrored
 }
 
 // activePlan returns the oldest rollback that has neither completed nor failed, or nil.
 func (s *State) activePlan() *plan {
-	for _, p := range s.plans {
-		if !p.errored {
-			return p
-		}
+	if len(s.activePlans) == 0 {
+		return nil
 	}
-	return nil
+	return s.activePlans[0]
 }
 
-func (s *State) startPlan(e *history.Event) error {
-	p := &plan{Event: e}
-	for _, n := range e.Ops {
+func (p *plan) isOpen() bool   { return !p.completed }
+func (p *plan) isActive() bool { return !p.completed && !p.errored }
+
+func (s *State) startPlan(rollback *op) error {
+	p := &plan{Event: rollback.Event}
+	rollback.plan = p
+	for _, n := range p.Ops {
 		o := s.op(n)
 		if o == nil || o.undo != nil || !undoable(o.Event) {
 			return errOutOfPlace
 		}
+		s.endEligibility(o)
 		o.undo = &undo{plan: p}
 		p.steps = append(p.steps, o)
 	}
-	s.plans = append(s.plans, p)
+	s.plans, s.activePlans = append(s.plans, p), append(s.activePlans, p)
 	s.rolledBack = s.rolledBack || s.failure != nil
 	return nil
+}
+
+// endEligibility is called just before an op is committed or put in a plan.
+func (s *State) endEligibility(o *op) {
+	if o.isEligible() {
+		s.eligibleOps--
+	}
 }
 
 func (s *State) applyToPlan(e *history.Event) error {
@@ -72,6 +83,7 @@ func (s *State) applyToPlan(e *history.Event) error {
 			if o == nil {
 				return errOutOfPlace
 			}
+			s.endEligibility(o)
 			o.committed = true
 		}
 	case history.RollbackRetried:
@@ -87,22 +99,22 @@ func (s *State) applyToPlan(e *history.Event) error {
 		}
 		s.reopen()
 	default:
-		i := slices.IndexFunc(s.plans, func(p *plan) bool { return p.Op == e.Op })
-		switch {
-		case i < 0:
+		switch o := s.op(e.Op); {
+		case o == nil || o.plan == nil || o.plan.completed:
 			return errOutOfPlace
 		case e.Kind == history.RollbackErrored:
-			s.plans[i].errored = true
+			o.plan.errored = true
 		default:
-			s.plans = slices.Delete(s.plans, i, i+1)
+			o.plan.completed = true
 		}
+		s.plans, s.activePlans = fromFirst(s.plans, (*plan).isOpen), fromFirst(s.activePlans, (*plan).isActive)
 	}
 	return nil
 }
 
 // reopen lets rollbacks that had failed go on.
 func (s *State) reopen() {
-	s.end = nil
+	s.end, s.activePlans = nil, slices.Clone(s.plans)
 	for _, p := range s.plans {
 		p.errored, p.finished, p.launched = false, 0, 0
 	}
@@ -120,7 +132,7 @@ func (s *State) applyToUndo(e *history.Event) error {
 	case history.RollbackStepCompleted:
 		next = undoDone
 	case history.RollbackStepErrored:
-		next, u.tries.failed, u.tries.err = undoFailed, e.Attempt, e.Err
+		next, u.tries.failed, u.tries.err, u.failedAt = undoFailed, e.Attempt, e.Err, s.pos
 		s.failedUndos = append(s.failedUndos, o)
 	case history.RollbackStepSkipped:
 		next, u.tries.err = undoSkipped, e.Err
@@ -162,6 +174,16 @@ func (s *State) Obstacle() (child int) {
 		}
 	}
 	return child
+}
+
+// firstFailure returns the step whose rollback was the first of the plan's to fail, or nil.
+func (p *plan) firstFailure() (first *op) {
+	for _, o := range p.steps {
+		if o.undoIs(undoFailed) && (first == nil || o.undo.failedAt < first.undo.failedAt) {
+			first = o
+		}
+	}
+	return first
 }
 
 // latest returns the last started step that the plan has not finished with, or nil.

@@ -33,9 +33,10 @@ type runner struct {
 
 	ops, steps, size int             // how many ops, how many steps and children, and how many bytes the code has come to
 	calls            map[int]*call   // those that have not ended, by op
-	undoable         []*call         // those whose rollback is neither committed nor started
+	undoable         []*call         // those that have a rollback, in order
 	patches          map[string]bool // what Patched has answered
 	published        []history.Event // the values that the machine has yet to collect
+	publishedAt      map[string]int  // where each key is in published
 	refusals         int             // in this activation
 	inSideEffect     bool
 	panics           panicWatch
@@ -179,21 +180,11 @@ func (r *runner) drain() bool {
 	if r.returned == nil || r.result != nil {
 		return false
 	}
-	anyMustFinish := false
-	for co := range r.coroutines {
-		if !co.mustFinish() {
-			continue
-		}
-		if len(r.dormant) == 0 {
-			return false
-		}
-		if co.call == nil { // it waits for other coroutines, and those may be dormant
-			r.runnable, r.dormant = r.dormant, nil
-			return true
-		}
-		anyMustFinish = true
+	if r.joining > 0 && len(r.dormant) > 0 { // one waits for other coroutines, and those may be dormant
+		r.runnable, r.dormant = r.dormant, nil
+		return true
 	}
-	if !anyMustFinish {
+	if r.unfinished == 0 {
 		r.result = r.returned
 		for co := range r.coroutines {
 			if co.call != nil {

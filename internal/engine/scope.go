@@ -12,6 +12,7 @@ type scope struct {
 	parent *scope
 	live   int        // coroutines started inside that have not ended
 	joiner *coroutine // the caller of Scope, while it waits for them
+	calls  undoList   // those made inside, also in inner scopes
 }
 
 // within reports whether s is outer or inside it. Everything is inside the nil scope.
@@ -61,7 +62,7 @@ func Scope(ctx Context, f func(Context) error) error {
 		s.joiner = co
 		r.block(nil, nil)
 	}
-	steps := r.selectUndoable(func(c *call) bool { return c.scope.within(s) })
+	steps := s.calls.ops(func(*call) bool { return true })
 	if len(steps) > 0 {
 		slices.Reverse(steps)
 		c := r.startOp(&history.Event{Kind: history.RollbackStarted, Ops: steps, Err: history.Capture(err), Flags: history.Scoped}, nil)
@@ -79,7 +80,12 @@ func Commit(ctx Context) {
 		return
 	}
 	co := r.current
-	steps := r.selectUndoable(func(c *call) bool { return c.ended && c.scope.within(co.scope) && c.co.isInheritedBy(co) })
+	// Either list has all the steps that qualify, so the shorter is searched.
+	candidates := &co.calls
+	if co.scope != nil && len(co.scope.calls) < len(co.calls) {
+		candidates = &co.scope.calls
+	}
+	steps := candidates.ops(func(c *call) bool { return c.ended && c.scope.within(co.scope) && c.co.isInheritedBy(co) })
 	if len(steps) > 0 {
 		r.dropUndoable(r.command(&history.Event{Kind: history.Committed, Ops: steps}, nil).Ops)
 	}
@@ -93,22 +99,4 @@ func (co *coroutine) isInheritedBy(heir *coroutine) bool {
 		}
 	}
 	return true
-}
-
-func (r *runner) selectUndoable(keep func(*call) bool) (ops []int) {
-	for _, c := range r.undoable {
-		if keep(c) {
-			ops = append(ops, c.start.Op)
-		}
-	}
-	return ops
-}
-
-// dropUndoable forgets the calls that a Commit or a rollback has taken.
-func (r *runner) dropUndoable(ops []int) {
-	ops = slices.Sorted(slices.Values(ops))
-	r.undoable = slices.DeleteFunc(r.undoable, func(c *call) bool {
-		_, found := slices.BinarySearch(ops, c.start.Op)
-		return found
-	})
 }

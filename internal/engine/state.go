@@ -40,7 +40,9 @@ type State struct {
 	openSteps    int
 	openChildren int // children whose result, or whose creation if they are detached, is still to come
 
-	plans       []*plan // the rollbacks that have not completed
+	eligibleOps int     // how many ops eligible would return
+	plans       []*plan // the rollbacks, from the oldest that has not completed
+	activePlans []*plan // the same, from the oldest that has neither completed nor failed
 	failedUndos []*op   // the steps whose rollback has failed, in the order in which they did
 	rolledBack  bool    // the instance as a whole has had a rollback, and not just a scope
 	retryRound  int     // how often the rollback has been retried
@@ -51,7 +53,7 @@ type State struct {
 
 	events []*history.Event // every EventReceived
 	unread map[string][]int // the numbers of the events that no wait has taken, by name, oldest first
-	waits  map[string][]*op // the open waits, by the name of their event
+	waits  map[string][]*op // the waits, by the name of their event, from the oldest that is open
 }
 
 // op is one step, timer, wait, child, side effect or rollback.
@@ -76,6 +78,7 @@ type op struct {
 	nothingToUndo bool // the child has failed, and left nothing to undo
 	committed     bool
 	undo          *undo // set once the op is in a plan
+	plan          *plan // set if the op is a rollback
 }
 
 // tries counts the attempts at a step or at its rollback.
@@ -104,6 +107,9 @@ func (o *op) undoIs(phase undoPhase) bool { return o.undo != nil && o.undo.phase
 func (o *op) mayBeUndone() bool {
 	return undoable(o.Event) && !o.committed && !o.undoIs(undoDone) && !o.undoIs(undoSkipped)
 }
+
+// isEligible reports whether a failure would have to undo the op, and no plan has it yet.
+func (o *op) isEligible() bool { return undoable(o.Event) && !o.committed && o.undo == nil }
 
 // undoable reports whether a start event registers a rollback.
 func undoable(start *history.Event) bool {
@@ -226,7 +232,7 @@ func (s *State) Needs() (steps, rollbacks []string) {
 // eligible returns the ops that a failure would have to undo and that are in no plan yet, last started first.
 func (s *State) eligible() (ops []int) {
 	for _, o := range slices.Backward(s.ops) {
-		if undoable(o.Event) && !o.committed && o.undo == nil {
+		if o.isEligible() {
 			ops = append(ops, o.Op)
 		}
 	}
@@ -245,6 +251,14 @@ func sizeOf(e *history.Event) int {
 		n += len(e.Err.Message)
 	}
 	return n
+}
+
+// oldestWait returns the oldest open wait for an event, or nil.
+func (s *State) oldestWait(name string) *op {
+	if waits := s.waits[name]; len(waits) > 0 {
+		return waits[0]
+	}
+	return nil
 }
 
 // received returns the run's nth EventReceived, counting from 1.

@@ -122,6 +122,9 @@ func (s *State) startOp(e *history.Event) error {
 	}
 	o := &op{Event: e, startPos: s.pos}
 	s.ops, s.queued = append(s.ops, o), false
+	if o.isEligible() {
+		s.eligibleOps++
+	}
 	if e.Name != "" {
 		s.counts[e.Name]++
 		o.count = s.counts[e.Name]
@@ -137,7 +140,7 @@ func (s *State) startOp(e *history.Event) error {
 		s.close(o)
 	case history.RollbackStarted:
 		s.close(o)
-		return s.startPlan(e)
+		return s.startPlan(o)
 	}
 	return nil
 }
@@ -154,7 +157,7 @@ func (s *State) close(o *op) {
 	case history.ChildStarted:
 		s.openChildren--
 	case history.WaitStarted:
-		s.waits[o.Name] = slices.DeleteFunc(s.waits[o.Name], func(w *op) bool { return w == o })
+		s.waits[o.Name] = fromFirst(s.waits[o.Name], (*op).open)
 	}
 }
 
@@ -236,6 +239,15 @@ func (s *State) unreadNumbers() (numbers []int) {
 	}
 	slices.Sort(numbers)
 	return numbers
+}
+
+// fromFirst returns a queue from its first element that is still wanted. The others stay until they reach the front, since
+// taking each out of the middle would cost quadratic time.
+func fromFirst[T any](queue []T, isWanted func(T) bool) []T {
+	if i := slices.IndexFunc(queue, isWanted); i >= 0 {
+		return queue[i:]
+	}
+	return queue[:0]
 }
 
 // put sets a key of a map, and makes the map first if it is nil. Most runs never use most of their maps.

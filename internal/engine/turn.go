@@ -127,19 +127,18 @@ func (m *Machine) beginRun() bool {
 // afterCode is called when the code has seen all its inputs. It records what the code has published and, if the function has
 // returned, decides whether the workflow has failed. It reports whether the run has failed or become stuck.
 func (m *Machine) afterCode() bool {
-	for _, e := range m.code.published {
+	for _, e := range m.code.takePublished() {
 		if string(m.state.Published[e.Name]) != string(e.Payload) {
 			m.record(e)
 		}
 	}
-	m.code.published = nil
 	result := m.code.result
 	switch {
 	case result == nil:
 		return false
 	case result.err != nil || m.state.cancelled || m.state.timedOut:
 		m.fail(result.err)
-	case result.next != nil && len(m.state.eligible()) > 0:
+	case result.next != nil && m.state.eligibleOps > 0:
 		m.fault = m.uncommittedFault()
 	default:
 		return false
@@ -209,10 +208,11 @@ func (m *Machine) react(e *history.Event) {
 			m.review(m.state.op(n))
 		}
 	case history.EventReceived:
-		for _, o := range m.state.waits[e.Name] {
-			m.review(o)
-		}
-	case history.WaitCompleted, history.EventUnread, history.EventRejected:
+		m.reviewOldestWait(e.Name)
+	case history.WaitCompleted:
+		m.review(m.state.op(e.Op))
+		fallthrough
+	case history.EventUnread, history.EventRejected:
 		m.pending.Consumed++
 	default:
 		if o := m.state.op(e.Op); o != nil {

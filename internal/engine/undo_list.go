@@ -1,0 +1,55 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+)
+
+// undoList has calls that have a rollback. Each scope and each coroutine keeps one, so that a failing Scope or a Commit looks
+// at its own calls and not at all those of the run. A call is therefore in several lists. Once it is dropped, it leaves each
+// when that list is next searched.
+type undoList []*call
+
+// ops returns, in order, the numbers of the calls that keep accepts and that have not been dropped.
+func (l *undoList) ops(keep func(*call) bool) (ops []int) {
+	*l = slices.DeleteFunc(*l, func(c *call) bool { return c.dropped })
+	for _, c := range *l {
+		if keep(c) {
+			ops = append(ops, c.start.Op)
+		}
+	}
+	slices.Sort(ops)
+	return ops
+}
+
+// addUndoable lists a new call that has a rollback.
+func (r *runner) addUndoable(c *call) {
+	r.undoable, c.co.calls = append(r.undoable, c), append(c.co.calls, c)
+	for s := c.scope; s != nil; s = s.parent {
+		s.calls = append(s.calls, c)
+	}
+}
+
+// dropUndoable forgets the calls that a Commit or a rollback has taken.
+func (r *runner) dropUndoable(ops []int) {
+	for _, op := range ops {
+		if i, found := slices.BinarySearchFunc(r.undoable, op, func(c *call, op int) int { return cmp.Compare(c.start.Op, op) }); found {
+			r.undoable[i].dropped = true
+		}
+	}
+}
+
+// handOverCalls gives the calls of a coroutine that has ended to its nearest ancestor that has not.
+func (co *coroutine) handOverCalls() {
+	// The ancestors that have ended are cut out, so that a long line of coroutines is not walked again by each.
+	for co.parent != nil && co.parent.done {
+		co.parent = co.parent.parent
+	}
+	if heir := co.parent; heir != nil {
+		if len(heir.calls) < len(co.calls) { // only the shorter list is copied
+			heir.calls, co.calls = co.calls, heir.calls
+		}
+		heir.calls = append(heir.calls, co.calls...)
+	}
+	co.calls = nil
+}
