@@ -41,6 +41,18 @@ func loadText(t *testing.T, name, text string) error {
 
 const oneState = "states: [{name: S, type: inject, data: {}, end: true}]\n"
 
+func TestCronIsLoadedByTheRulesOfSchedules(t *testing.T) {
+	t.Parallel()
+	load := func(cron string) error {
+		return loadText(t, "w.yaml", "id: w\nspecVersion: '0.8'\nstart: {stateName: S, schedule: {cron: '"+cron+"'}}\n"+oneState)
+	}
+	if err := load("0 9 * * 6-7"); err != nil {
+		t.Error(err)
+	}
+	wantProblems(t, load("0 0 30 2 *"), "3: no date matches")
+	wantProblems(t, load("@every 1h"), "3: an interval")
+}
+
 func TestAllProblemsComeInOneRun(t *testing.T) {
 	t.Parallel()
 	wantProblems(t, loadText(t, "w.yaml", `id: w

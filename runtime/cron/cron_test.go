@@ -2,6 +2,7 @@ package cron_test
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -88,6 +89,34 @@ func TestFiringsAreTheParsersOwnWhereClocksDoNotChange(t *testing.T) {
 			if got, want := ours.After(at), theirs.Next(at); !got.Equal(want) {
 				t.Fatalf("%s after %v: %v, want %v", expression, at, got, want)
 			}
+		}
+	}
+}
+
+func TestSevenIsSundayAsWellAsZero(t *testing.T) {
+	for field, same := range map[string]string{
+		"7": "0", "07": "0", "7-7": "0", "7/2": "0", "0,7": "0", "3,7": "0,3", "6-7": "0,6", "fri-7": "0,5,6", "FRI-SUN": "0,5,6",
+		"1-7": "0-6", "0-7": "0-6", "1-7/2": "0,1,3,5", "2-7/2": "2,4,6", "0-7/3": "0,3,6", "7-2": "0-2", "7-SUN": "0", "5-7,2": "0,2,5,6",
+		"1-7/9223372036854775807": "1",
+		// A 7 that is a step is no day, and a step with no end stops on Saturday.
+		"*/7": "0", "1/7": "1", "1/2": "1,3,5", "SUN-SUN": "0",
+	} {
+		for _, rest := range []string{"7 7 7 7 ", "7 7 7 * 7 "} {
+			got, want := calendar(rest+field, "UTC").Rule, calendar(rest+same, "UTC").Rule
+			if want.Cron = rest + field; got != want {
+				t.Errorf("%s is %#v, want %#v", rest+field, got, want)
+			}
+		}
+	}
+}
+
+func TestWrongWeekdayIsRefusedAsItWasWritten(t *testing.T) {
+	for field, says := range map[string]string{
+		"8": "weekday 8 is not from 0 to 7", "6-8": "weekday 8 is not from 0 to 7", "5-7/0": "5-7/0", "5-7/x": "from x",
+		"x-7": "from x", "5-6-7": "5-6-7", "5-2": "5-2",
+	} {
+		if _, err := schedule.Open(schedule.Timing(cron.At("0 9 * * "+field, "UTC"))); err == nil || !strings.Contains(errors.Unwrap(err).Error(), says) {
+			t.Errorf("%s: got %v, want %q", field, err, says)
 		}
 	}
 }

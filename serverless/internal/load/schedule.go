@@ -7,13 +7,11 @@ import (
 	"time"
 	_ "time/tzdata" // a definition is valid or not whatever zones the machine has
 
-	"github.com/robfig/cron/v3"
-
+	"github.com/sagagen/saga/internal/schedule"
+	"github.com/sagagen/saga/internal/schedule/cronexpr"
 	"github.com/sagagen/saga/serverless/internal/model"
 	"github.com/sagagen/saga/serverless/internal/source"
 )
-
-var cronParser = cron.NewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor)
 
 func (l *loader) schedule(n *source.Node) *model.Schedule {
 	if n == nil {
@@ -58,14 +56,20 @@ func (l *loader) cron(o *object, s *model.Schedule) {
 }
 
 func checkCron(text string) error {
-	if strings.Contains(text, "TZ=") { // the parser panics on some of these
+	if strings.Contains(text, "TZ=") {
 		return errors.New("give the zone as the schedule's timezone")
 	}
-	schedule, err := cronParser.Parse(text)
-	if err == nil && schedule.Next(time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)).IsZero() {
+	if strings.HasPrefix(text, "@every") {
+		return errors.New("give it as an interval, like R/PT2H")
+	}
+	rule, err := cronexpr.Compile(text, "UTC")
+	if err != nil {
+		return err
+	}
+	if _, err := schedule.Open(schedule.NewTiming(rule, nil)); err != nil {
 		return errors.New("no date matches it")
 	}
-	return err
+	return nil
 }
 
 // parseInterval reads R/DURATION, R/START/DURATION and R/DURATION/END.
