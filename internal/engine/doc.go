@@ -62,6 +62,7 @@
 //	the phase, and when to wake             status.go
 //	whether code matches its history        replay.go
 //	what an interpreter's marks change      marks.go
+//	when a run is warned of its limits      limits.go
 //	what each event does to the state       state_apply.go
 package engine
 

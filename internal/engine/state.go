@@ -37,6 +37,7 @@ type State struct {
 	pos, size    int            // the position of the latest event, from 1, and the sum of sizeOf over all events
 	ops          []*op          // by number, from 1
 	counts       map[string]int // how many ops have each name
+	steps        int            // how many steps and children have started
 	openSteps    int
 	openChildren int // children whose result, or whose creation if they are detached, is still to come
 
@@ -54,6 +55,8 @@ type State struct {
 	events []*history.Event // every EventReceived
 	unread map[string][]int // the numbers of the events that no wait has taken, by name, oldest first
 	waits  map[string][]*op // the waits, by the name of their event, from the oldest that is open
+
+	taken, mostUnread int // how many events are no longer unread, and the most that have been unread at once
 }
 
 // op is one step, timer, wait, child, side effect or rollback.

@@ -38,6 +38,7 @@ func (s *State) Apply(e *history.Event) error {
 		return s.applyToOp(o, e)
 	case history.EventReceived:
 		s.events = append(s.events, e)
+		s.mostUnread = max(s.mostUnread, len(s.events)-s.taken)
 		put(&s.unread, e.Name, append(s.unread[e.Name], len(s.events)))
 	case history.EventUnread:
 		return s.takeEvent(e.Name, e.EventNumber())
@@ -131,8 +132,10 @@ func (s *State) startOp(e *history.Event) error {
 	}
 	switch e.Kind {
 	case history.StepStarted:
+		s.steps++
 		s.openSteps++
 	case history.ChildStarted:
+		s.steps++
 		s.openChildren++
 	case history.WaitStarted:
 		put(&s.waits, e.Name, append(s.waits[e.Name], o))
@@ -226,6 +229,7 @@ func (s *State) takeEvent(name string, n int) error {
 		return errOutOfPlace
 	}
 	s.unread[name] = queue[1:]
+	s.taken++
 	if len(queue) == 1 {
 		delete(s.unread, name)
 	}

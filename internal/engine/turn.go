@@ -156,9 +156,11 @@ func (m *Machine) recordInPlace(e *history.Event) {
 	if !e.Due.IsZero() {
 		e.Due = e.Due.Truncate(time.Microsecond).UTC()
 	}
+	used := m.state.usage()
 	if err := m.state.Apply(e); err != nil {
 		panic("saga: the engine recorded " + e.Kind.String() + ", but " + err.Error())
 	}
+	m.warnOfLimits(used)
 	m.pending.Events = append(m.pending.Events, e)
 	if m.code != nil {
 		m.feed(e, m.state.pos, false)

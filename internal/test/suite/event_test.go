@@ -157,7 +157,7 @@ func TestBadEventsAreRefusedAndHarmNoInstance(t *testing.T) {
 }
 
 func TestUnreadEventsAreLimitedAndCancelsAreNot(t *testing.T) {
-	rig.Virtual(t, func(_ *testing.T, r *rig.Rig) {
+	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
 		ev, begin := r.Event("E"), r.Event("Begin")
 		gate := r.Gate()
 		hold := r.Plain("Hold").WaitsAt(gate)
@@ -180,6 +180,7 @@ func TestUnreadEventsAreLimitedAndCancelsAreNot(t *testing.T) {
 		r.WantError(c.Send(r.Ctx, id, "E", ""), runtime.ErrTooLarge)
 		r.Must(c.Cancel(r.Ctx, id))
 		r.WantError(r.Failure(id), runtime.ErrCancelled)
+		wantLimitWarnings(t, r.Logs(), "10,000 unread events")
 	})
 }
 

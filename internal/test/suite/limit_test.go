@@ -3,6 +3,7 @@ package suite
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"strconv"
 	"strings"
 	"testing"
@@ -84,6 +85,7 @@ func TestRunPastItsLimitIsRefusedFurtherStepsAndCanStillRollBack(t *testing.T) {
 	for says, c := range map[string]struct{ size, fit int }{"100,000 steps": {2, 100_000}, "256 MiB": {4<<20 - 1024, 65}} {
 		t.Run(says, func(t *testing.T) {
 			t.Parallel()
+			var logs strings.Builder // a handler writes under its own lock
 			sagatest.Run(t, func(t *testing.T, env *sagatest.Env) {
 				r := rig.Bare(t)
 				first, next, in := r.Step("First"), r.Plain("Next"), ofSize(c.size)
@@ -100,7 +102,23 @@ func TestRunPastItsLimitIsRefusedFurtherStepsAndCanStillRollBack(t *testing.T) {
 				r.Must(err)
 				r.WantError(env.Worker().Client().Result(t.Context(), id, nil), runtime.ErrTooLarge, says, strconv.Itoa(c.fit)+" fitted")
 				r.WantUndone("First")
-			})
+			}, runtime.WithLogger(slog.New(slog.NewTextHandler(&logs, nil))))
+			wantLimitWarnings(t, logs.String(), says)
 		})
+	}
+}
+
+// wantLimitWarnings checks that a worker has warned of one limit, once at half of it and once at nine tenths.
+func wantLimitWarnings(t *testing.T, logs, limit string) {
+	t.Helper()
+	var got []string
+	for line := range strings.Lines(logs) {
+		if strings.Contains(line, `level=WARN msg="saga: a run is nearing a limit"`) && strings.Contains(line, " instance=") {
+			_, rest, _ := strings.Cut(line, " limit=")
+			got = append(got, rest)
+		}
+	}
+	if len(got) != 2 || !strings.Contains(got[0], limit) || !strings.Contains(got[0], "used=50%") || !strings.Contains(got[1], "used=90%") {
+		t.Errorf("the warnings about %s are %q", limit, got)
 	}
 }
