@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -112,7 +113,7 @@ type WorkerInfo struct {
 	Host      string
 	PID       int
 	Started   time.Time // when it took the lease
-	Workflows []string  // with their aliases; a long list is cut short
+	Workflows []string  // with their aliases
 	Instances int       // how many it has now
 }
 
@@ -122,11 +123,39 @@ func (a *Admin) Workers(ctx context.Context) ([]WorkerInfo, error) {
 	if err != nil {
 		return nil, fmt.Errorf("list workers: %w", err)
 	}
-	infos := make([]WorkerInfo, len(workers))
+	infos, cut := make([]WorkerInfo, len(workers)), map[int64]*WorkerInfo{}
 	for i, w := range workers {
 		var said definition.Worker
 		_ = json.Unmarshal(w.Info, &said) // one that has only just started has said nothing yet
 		infos[i] = WorkerInfo{strconv.FormatInt(w.ID, 36), said.Host, said.PID, said.Started, said.Workflows, w.Instances}
+		if said.Cut {
+			cut[w.ID] = &infos[i]
+		}
+	}
+	if len(cut) > 0 {
+		if err := a.completeWorkflows(ctx, cut); err != nil {
+			return nil, fmt.Errorf("list workers: %w", err)
+		}
 	}
 	return infos, nil
+}
+
+// completeWorkflows is for workers, by their leases, that have more workflows than their rows can hold. It adds each name
+// whose definition lists the worker.
+func (a *Admin) completeWorkflows(ctx context.Context, workers map[int64]*WorkerInfo) error {
+	names, err := a.c.store.Workflows(ctx)
+	for i := 0; i < len(names) && err == nil; i++ {
+		var def *definition.Workflow
+		if def, err = a.c.storedDefinition(ctx, names[i]); def == nil {
+			continue
+		}
+		for _, variant := range def.Variants {
+			for _, lease := range variant.Workers {
+				if w := workers[lease]; w != nil && !slices.Contains(w.Workflows, names[i]) {
+					w.Workflows = append(w.Workflows, names[i])
+				}
+			}
+		}
+	}
+	return err
 }

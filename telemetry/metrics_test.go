@@ -156,6 +156,22 @@ func TestGaugesShowWhatNeedsAPersonAndFallToZero(t *testing.T) {
 	})
 }
 
+func TestAWorkerWithVeryManyWorkflowsCountsForEach(t *testing.T) {
+	rig.Virtual(t, func(_ *testing.T, r *rig.Rig) {
+		m := newMeters(r)
+		var want []string
+		for letter := 'A'; letter <= 'Z'; letter++ {
+			name := strings.Repeat(string(letter), 200)
+			r.Workflow(name, func(runtime.Context, string) (string, error) { return "", nil })
+			want = append(want, "workers{workflow="+name+"} 1")
+		}
+		r.Worker()
+		_, err := telemetry.ObserveStore(r.Store(), m.option)
+		r.Must(err)
+		m.want("workers", want...)
+	})
+}
+
 func TestAStoreThatCannotBeReadIsAnErrorAndNotAnAllClear(t *testing.T) {
 	m := newMeters(rig.Bare(t))
 	st := testdb.Open(t, testdb.SQLitePath(t))

@@ -48,6 +48,8 @@ type Worker struct {
 	PID       int       `json:"pid"`
 	Started   time.Time `json:"started"`
 	Workflows []string  `json:"workflows"`
+	// Cut says that not all the workflows fitted. Each one's definition lists the worker all the same.
+	Cut bool `json:"cut,omitempty"`
 }
 
 // Event describes an event that a workflow takes, in the terms of format 1.

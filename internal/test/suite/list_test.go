@@ -199,3 +199,23 @@ func TestOperatorSeesWorkflowsAndWorkersAndStartsBatchesWithoutTheCode(t *testin
 		}
 	})
 }
+
+func TestWorkerIsListedWithAllItsWorkflowsAndNoOthers(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		idle := func(runtime.Context, string) (string, error) { return "", nil }
+		r.Workflow("Gone", idle)
+		r.Worker().Stop()
+		var want []string
+		others := rig.Bare(t)
+		for letter := 'A'; letter < 'K'; letter++ {
+			name := strings.Repeat(string(letter), 250)
+			others.Workflow(name, idle).Aliases = []string{name + "2"}
+			want = append(want, name, name+"2")
+		}
+		r.WorkerWith(others.Register)
+		workers, err := r.Admin().Workers(r.Ctx)
+		if r.Must(err); len(workers) != 1 || !slices.Equal(slices.Sorted(slices.Values(workers[0].Workflows)), want) {
+			t.Errorf("the workers are %+v", workers)
+		}
+	})
+}

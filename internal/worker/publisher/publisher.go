@@ -146,7 +146,7 @@ func (p *Publisher) introduce() error {
 	info := definition.Worker{Host: host, PID: os.Getpid(), Started: p.Lease.Started, Workflows: names}
 	data, err := json.Marshal(info)
 	for err == nil && len(data) > storage.MaxWorkerInfo {
-		info.Workflows = info.Workflows[:len(info.Workflows)*3/4]
+		info.Workflows, info.Cut = info.Workflows[:len(info.Workflows)*3/4], true
 		data, err = json.Marshal(info)
 	}
 	if err == nil {
