@@ -41,8 +41,7 @@ func (r *reporter) runSpan(key string, from trace.SpanContext) trace.SpanContext
 	sum := sha256.Sum256([]byte("saga.span/" + key))
 	if !from.IsValid() {
 		id := trace.TraceID(sum[8:24])
-		decision := r.sampler.ShouldSample(sdktrace.SamplingParameters{ParentContext: context.Background(), TraceID: id}).Decision
-		from = from.WithTraceID(id).WithTraceFlags(trace.TraceFlags(0).WithSampled(decision == sdktrace.RecordAndSample))
+		from = from.WithTraceID(id).WithTraceFlags(trace.TraceFlags(0).WithSampled(r.isSampled(id)))
 	}
 	return from.WithSpanID(trace.SpanID(sum[:8])).WithRemote(true)
 }

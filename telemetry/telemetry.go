@@ -46,8 +46,9 @@ func WithMeterProvider(p metric.MeterProvider) Option {
 	return setting(func(s *settings) { s.meters = p })
 }
 
-// WithSampler decides which runs are traced among those that have no caller's trace, such as a schedule's. The default
-// is all. It must go by the trace's id alone, so that all workers agree, and should be the provider's own sampler.
+// WithSampler decides which runs are traced among those that have no caller's trace, such as a schedule's. It must go by
+// the trace's id alone, so that all workers agree, and should be the provider's own sampler. By default the provider is
+// asked, with a span that is never ended or exported.
 func WithSampler(sampler sdktrace.Sampler) Option {
 	return setting(func(s *settings) { s.sampler = sampler })
 }
@@ -58,16 +59,15 @@ func collect(opts []Option) (s settings) {
 	}
 	s.traces = cmp.Or(s.traces, otel.GetTracerProvider())
 	s.meters = cmp.Or(s.meters, otel.GetMeterProvider())
-	s.sampler = cmp.Or(s.sampler, sdktrace.AlwaysSample())
 	return s
 }
 
 // reporter is one worker's instruments.
 type reporter struct {
-	client  runtime.Client
-	tracer  trace.Tracer
-	sampler sdktrace.Sampler
-	warned  sync.Once
+	client    runtime.Client
+	tracer    trace.Tracer
+	isSampled sampler
+	warned    sync.Once
 
 	runs, failures              metric.Int64Counter
 	runTime, attemptTime, delay metric.Float64Histogram
@@ -78,7 +78,12 @@ type reporter struct {
 // reaches an instance.
 func Instrument(st *store.Store, opts ...Option) runtime.WorkerOption {
 	s := collect(opts)
-	r := &reporter{client: runtime.NewClient(st), tracer: s.traces.Tracer(scope), sampler: s.sampler}
+	r := &reporter{client: runtime.NewClient(st), tracer: s.traces.Tracer(scope)}
+	if s.sampler != nil {
+		r.isSampled = givenSampler(s.sampler)
+	} else {
+		r.isSampled = providersSampler(r.tracer)
+	}
 
 	meter := s.meters.Meter(scope)
 	var errs []error

@@ -258,11 +258,16 @@ func TestEachRunHasItsOwnSpan(t *testing.T) {
 }
 
 func TestAnInstanceIsTracedWholeOrNotAtAll(t *testing.T) {
+	half := sdktrace.ParentBased(sdktrace.TraceIDRatioBased(0.5))
+	t.Run("given the sampler", func(t *testing.T) { checkSampling(t, half, telemetry.WithSampler(half)) })
+	t.Run("asking the provider", func(t *testing.T) { checkSampling(t, half) })
+}
+
+func checkSampling(t *testing.T, half sdktrace.Sampler, opts ...telemetry.Option) {
 	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
 		b := newBackend(r)
 		wf := r.Sequence(r.Step("A"))
-		half := sdktrace.ParentBased(sdktrace.TraceIDRatioBased(0.5))
-		w := r.Worker(telemetry.Instrument(r.Store(), telemetry.WithTracerProvider(b.provider(sdktrace.WithSampler(half))), telemetry.WithSampler(half)))
+		w := r.Worker(telemetry.Instrument(r.Store(), append(opts, telemetry.WithTracerProvider(b.provider(sdktrace.WithSampler(half))))...))
 		for i := range 40 {
 			b.request(fmt.Sprint(i), sdktrace.WithSampler(sdktrace.NeverSample()))
 			awaitEnds(r, fmt.Sprint(i), 1)
@@ -277,6 +282,20 @@ func TestAnInstanceIsTracedWholeOrNotAtAll(t *testing.T) {
 		traced := len(b.exporter.GetSpans()) / 2
 		if b.want(slices.Repeat([]string{"workflow W", "  step A"}, traced)...); traced == 0 || traced == runs {
 			t.Errorf("%d of %d runs with no caller were traced, want about half", traced, runs)
+		}
+	})
+}
+
+func TestAProviderThatKeepsEveryTraceIsNotAskedAboutEach(t *testing.T) {
+	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
+		spans, wf := tracetest.NewSpanRecorder(), r.Sequence(r.Step("A"))
+		w := r.Worker(telemetry.Instrument(r.Store(), telemetry.WithTracerProvider(newBackend(r).provider(sdktrace.WithSpanProcessor(spans)))))
+		for range 10 {
+			awaitEnds(r, wf.Start(), 1)
+		}
+		w.Stop()
+		if started, ended := len(spans.Started()), len(spans.Ended()); ended != 20 || started > ended+2 {
+			t.Errorf("%d spans were started and %d ended, want 20 and at most two probes", started, ended)
 		}
 	})
 }
