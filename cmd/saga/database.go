@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
@@ -35,7 +36,9 @@ func (a *app) open(ctx context.Context, migrate bool) (st *store.Store, err erro
 		if !migrate {
 			opts = append(opts, mysql.WithoutMigration())
 		}
-		a.store, err = mysql.Open(ctx, source, opts...)
+		a.store, err = mysql.Open(ctx, withCA(source, cmp.Or(a.caFile, a.getenv("SAGA_DB_CA"))), opts...)
+	case a.caFile != "":
+		err = invalid("--db-ca is for MySQL, and the database is a SQLite file")
 	case migrate:
 		a.store, err = sqlite.Open(ctx, source)
 	default:
@@ -48,6 +51,20 @@ func (a *app) open(ctx context.Context, migrate bool) (st *store.Store, err erro
 		err = fmt.Errorf("%w with saga migrate, if this is the right database", err)
 	}
 	return a.store, err
+}
+
+// hasParameters matches a DSN or a URL with a question mark that is not in its password.
+var hasParameters = regexp.MustCompile(`\?[^@]*$`)
+
+// withCA adds a CA file, if there is one, to the parameters of a DSN or a URL.
+func withCA(source, file string) string {
+	switch {
+	case file == "":
+		return source
+	case hasParameters.MatchString(source):
+		return source + "&ssl-ca=" + url.QueryEscape(file)
+	}
+	return source + "?ssl-ca=" + url.QueryEscape(file)
 }
 
 // logger logs to standard error.

@@ -46,6 +46,24 @@ func TestOnlyMigrateCreatesAFile(t *testing.T) {
 	}
 }
 
+func TestCAFileReachesTheStoreInEveryFormOfDSN(t *testing.T) {
+	t.Parallel()
+	c := emptyConsole(t, testdb.SQLitePath(t))
+	c.fails("--db-ca is for MySQL", "list", "--db-ca", "ca.pem")
+	c.fails("--db-ca is empty", "list", "--db-ca", "")
+	// The file is read before anything is dialled.
+	file, socket := filepath.Join(t.TempDir(), "a&b?@.pem"), filepath.Join(t.TempDir(), "socket")
+	c.must(os.WriteFile(file, []byte("no certificate"), 0o600))
+	for _, dsn := range []string{"app:p?w@unix(" + socket + ")/bank", "app@unix(" + socket + ")/bank?tls=true"} {
+		c.fails(`a&b?@.pem" has no certificate`, "list", "--db", dsn, "--db-ca", file)
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	c.must(err)
+	defer func() { c.must(listener.Close()) }()
+	c.env["SAGA_DB_CA"] = file
+	c.fails("has no certificate", "list", "--db", "mysql://app@"+listener.Addr().String()+"/bank?ssl-mode=REQUIRED")
+}
+
 func TestOnlyMigrateCreatesTablesAndItsScriptDoesTheSame(t *testing.T) {
 	t.Parallel()
 	dsn := testdb.MySQLDSN(t)

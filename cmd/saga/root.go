@@ -39,8 +39,8 @@ type app struct {
 	getenv         func(string) string
 	isTerminal     func(stream any) bool
 
-	db, keysFile string
-	json         bool
+	db, caFile, keysFile string
+	json                 bool
 
 	// readOnly says that the command stores nothing.
 	readOnly bool
@@ -62,6 +62,9 @@ func (a *app) root() *cobra.Command {
 			if cmd.Flags().Changed("db") && a.db == "" {
 				return invalid("--db is empty")
 			}
+			if cmd.Flags().Changed("db-ca") && a.caFile == "" {
+				return invalid("--db-ca is empty")
+			}
 			a.readOnly, a.understood = cmd.GroupID == groupLook, true
 			return nil
 		},
@@ -70,6 +73,7 @@ func (a *app) root() *cobra.Command {
 	flags := root.PersistentFlags()
 	// The environment is not the flag's default, since the help would print its password.
 	flags.StringVar(&a.db, "db", "", "a MySQL DSN or URL, or a SQLite file (default $SAGA_DB, or saga.db)")
+	flags.StringVar(&a.caFile, "db-ca", "", "connect to MySQL over TLS, and trust the authorities in this PEM `file` (default $SAGA_DB_CA)")
 	flags.StringVar(&a.keysFile, "keys-file", "", "a file of keys for encrypted payloads (default $SAGA_KEYS_FILE, or the keys in $SAGA_KEYS)")
 	flags.BoolVar(&a.json, "json", false, "write results and errors as JSON")
 	root.AddGroup(

@@ -15,6 +15,7 @@ import (
 // The server's error numbers.
 const (
 	codeShutdown            = 1053
+	codeNoSuchColumn        = 1054
 	codeDuplicateKey        = 1062
 	codeSyntax              = 1064
 	codeCommandDenied       = 1142

@@ -20,7 +20,10 @@ var (
 	errCredential = errors.New("the user and the password go before the DSN's @, not among its parameters")
 )
 
-var networkName = regexp.MustCompile(`^[\w.+-]+$`)
+var (
+	networkName    = regexp.MustCompile(`^[\w.+-]+$`)
+	withParameters = regexp.MustCompile(`^(.*\)/[^/?@]*\?)([^@]*)$`)
+)
 
 // parseDSN reads a driver's DSN or a mysql:// URL. The address and the database in its result are safe to show.
 func parseDSN(dsn string) (*mysql.Config, error) {
@@ -33,9 +36,12 @@ func parseDSN(dsn string) (*mysql.Config, error) {
 		}
 		user = u.User
 		dsn = "tcp(" + net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "3306")) + ")/" +
-			url.PathEscape(strings.TrimPrefix(u.Path, "/")) + "?" + strings.ReplaceAll(u.RawQuery, "/", "%2F")
+			url.PathEscape(strings.TrimPrefix(u.Path, "/")) + "?" + u.RawQuery
 	}
 
+	if parts := withParameters.FindStringSubmatch(dsn); parts != nil {
+		dsn = parts[1] + strings.ReplaceAll(parts[2], "/", "%2F") // the driver takes the last slash for the database's
+	}
 	slash := strings.LastIndexByte(dsn, '/') + 1
 	database, _, _ := strings.Cut(dsn[slash:], "?")
 	cfg, err := driverConfig(dsn[:slash] + database)
@@ -45,21 +51,26 @@ func parseDSN(dsn string) (*mysql.Config, error) {
 	if cfg, err = driverConfig(dsn); err != nil {
 		return nil, errParameter
 	}
-	for name := range cfg.Params {
-		// The driver would send these to the server in a SET statement, whose error quotes them.
-		switch strings.ToLower(name) {
-		case "user", "username", "password", "passwd", "pass", "pwd":
-			return nil, errCredential
-		}
-	}
-	if cfg.DBName == "" {
-		return nil, errNoDatabase
-	}
 	if user != nil {
 		cfg.User = user.Username()
 		cfg.Passwd, _ = user.Password()
 	}
-	return cfg, nil
+	return cfg, vet(cfg)
+}
+
+// vet refuses a configuration that cannot work, before anything is sent to a server, and completes its TLS.
+func vet(cfg *mysql.Config) error {
+	for name := range cfg.Params {
+		// The driver would send these to the server in a SET statement, whose error quotes them.
+		switch strings.ToLower(name) {
+		case "user", "username", "password", "passwd", "pass", "pwd":
+			return errCredential
+		}
+	}
+	if cfg.DBName == "" {
+		return errNoDatabase
+	}
+	return adoptForeignTLS(cfg)
 }
 
 // driverConfig is mysql.ParseDSN, which panics on a parameter that it has dropped.

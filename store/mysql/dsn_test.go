@@ -8,6 +8,7 @@ import (
 func TestDSNsAndURLsAreRead(t *testing.T) {
 	for dsn, want := range map[string][4]string{
 		"app:p@ss/w:rd?@tcp(db:3307)/bank?parseTime=true":      {"app", "p@ss/w:rd?", "db:3307", "bank"},
+		"app:a)/b?c/d@tcp(db)/bank?loc=Europe/London":          {"app", "a)/b?c/d", "db:3306", "bank"},
 		"app@unix(/run/mysql.sock)/bank":                       {"app", "", "/run/mysql.sock", "bank"},
 		"mysql://app:p%40ss%2F%23@db/bank?loc=Europe/London":   {"app", "p@ss/#", "db:3306", "bank"},
 		"MYSQL://a%3Ab:p@ss@[::1]:3307/my%2Fbank?timeout=1s&x": {"a:b", "p@ss", "[::1]:3307", "my/bank"},

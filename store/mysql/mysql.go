@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"log/slog"
 
+	"github.com/go-sql-driver/mysql"
 	"github.com/jmoiron/sqlx"
 
 	"github.com/sagagen/saga/internal/storage/hub"
@@ -56,13 +57,36 @@ func (noMigration) apply(o *options) { o.migrate = false }
 // Open connects to a database that exists, and brings the saga tables in it up to date. dsn is in the driver's form,
 // user:password@tcp(host:3306)/database?param=value, or is a URL, mysql://user:password@host:3306/database?param=value.
 //
-// The store opens connections of its own as it needs them, 22 at most. ctx bounds only the opening.
+// Besides the driver's parameters it takes those with which providers ask for TLS: ssl-mode, sslaccept, useSSL and ssl-ca.
+//
+// The store opens connections of its own as it needs them, 24 at most, and keeps two while it is idle. ctx bounds only
+// the opening.
 func Open(ctx context.Context, dsn string, opts ...Option) (*store.Store, error) {
-	o := collect(opts)
 	cfg, err := parseDSN(dsn)
 	if err != nil {
 		return nil, fmt.Errorf("saga: open MySQL: %w", err)
 	}
+	return open(ctx, cfg, collect(opts))
+}
+
+// OpenConfig is Open with the driver's own configuration, for what a DSN cannot say: a password or a token that
+// BeforeConnect fetches for each new connection, a tls.Config, or a DialFunc. Begin with the driver's NewConfig or
+// ParseDSN.
+//
+// The store works on a copy of cfg, in which it sets MultiStatements, RejectReadOnly and Logger. BeforeConnect must leave
+// those as they are, may be called by several goroutines at once, and must return when its context ends.
+func OpenConfig(ctx context.Context, cfg *mysql.Config, opts ...Option) (*store.Store, error) {
+	if cfg == nil {
+		return nil, errors.New("saga: open MySQL: the configuration is nil")
+	}
+	cfg = cfg.Clone()
+	if err := vet(cfg); err != nil {
+		return nil, fmt.Errorf("saga: open MySQL: %w", err)
+	}
+	return open(ctx, cfg, collect(opts))
+}
+
+func open(ctx context.Context, cfg *mysql.Config, o options) (*store.Store, error) {
 	db, err := ownPools(cfg, o.logger)
 	if err == nil {
 		if err = start(ctx, &db, o, fitOwnPools); err != nil {

@@ -79,6 +79,24 @@ func TestWrongDatabaseGivesOneClearErrorAndChangesNothing(t *testing.T) {
 	}
 }
 
+func TestEveryTableOfAnotherProgramIsNoticed(t *testing.T) {
+	t.Parallel()
+	dsn, migrated := testdb.MySQLDSN(t), testdb.MySQLDSN(t)
+	open(t, migrated)
+	db, ours := pool(t, dsn), pool(t, migrated)
+	for _, name := range tables(t, ours) {
+		exec(t, db, "CREATE TABLE "+name+" (uuid INT PRIMARY KEY)")
+		refused(t, dsn, nil, "table "+name+" that saga did not create")
+		exec(t, db, "DROP TABLE "+name)
+	}
+
+	// The name was free under version 1 of the schema.
+	exec(t, ours, "DELETE FROM saga_schema WHERE version>1")
+	exec(t, ours, "DROP TABLE saga_key_times")
+	exec(t, ours, "CREATE TABLE saga_key_times (id INT PRIMARY KEY)")
+	refused(t, migrated, nil, "table saga_key_times that saga did not create")
+}
+
 func TestURLOpensTheSameDatabase(t *testing.T) {
 	t.Parallel()
 	dsn := testdb.MySQLDSN(t)

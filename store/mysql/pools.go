@@ -40,19 +40,31 @@ func ownPools(cfg *mysql.Config, logger *slog.Logger) (sqlstore.Backend, error) 
 	if cfg.Timeout > 0 {
 		timeouts = []time.Duration{cfg.Timeout}
 	}
-	pool := func(size int) *sqlx.DB {
+	pool := func() *sqlx.DB {
 		db := sql.OpenDB(connector{base, timeouts, failovers})
-		db.SetMaxOpenConns(size)
-		db.SetMaxIdleConns(size)
 		db.SetConnMaxLifetime(maxAge)
 		return sqlx.NewDb(db, "mysql")
 	}
-	general, batches, leases := pool(generalConnections), pool(batchConnections), pool(leaseConnections)
-	probes := pool(0) // keeps no connection, so that each probe reaches the server that the address leads to now
+	general, batches, leases := pool(), pool(), pool()
+	probes := pool()
+	probes.SetMaxIdleConns(0) // so that each probe reaches the server that the address leads to now
+	resize := func(busy bool) {
+		if busy {
+			setSize(general, generalConnections, generalConnections)
+			setSize(batches, batchConnections, batchConnections)
+			setSize(leases, leaseConnections, leaseConnections)
+		} else {
+			setSize(general, 1, 1)
+			setSize(batches, batchConnections, 0)
+			setSize(leases, leaseConnections, 1)
+		}
+	}
+	resize(false)
 	db := sqlstore.Backend{
 		Reads: general, Changes: general, Batches: batches, Leases: leases,
 		Network: &sqlstore.Network{
 			Pools: []*sqlx.DB{general, batches, leases}, Probes: probes, Running: runningStatements, Patience: cfg.ReadTimeout,
+			Demand: sqlstore.Demand{Resize: resize},
 		},
 		MaxStatement:    maxStatement,
 		Pipelined:       true,
@@ -63,6 +75,11 @@ func ownPools(cfg *mysql.Config, logger *slog.Logger) (sqlstore.Backend, error) 
 		db.MaxStatement = min(maxStatement, cfg.MaxAllowedPacket-packetOverhead)
 	}
 	return db, nil
+}
+
+func setSize(pool *sqlx.DB, open, idle int) {
+	pool.SetMaxOpenConns(open)
+	pool.SetMaxIdleConns(idle)
 }
 
 // connector gives each connection the session that the store needs, whatever the DSN and the server set.

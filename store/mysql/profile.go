@@ -31,6 +31,10 @@ var (
 
 // profileOf returns the profile for a server's VERSION(). A server that it does not recognise is taken for MySQL.
 func profileOf(version string) (profile, error) {
+	if strings.Contains(version, "TiDB") {
+		return profile{}, fmt.Errorf("the server is TiDB (%s), which takes no lock for FOR UPDATE SKIP LOCKED, "+
+			"so that two workers could run one instance; use MySQL or MariaDB", version)
+	}
 	var r release
 	n, _ := fmt.Sscanf(strings.TrimPrefix(version, "5.5.5-"), "%d.%d.%d", &r[0], &r[1], &r[2]) // the prefix is MariaDB's
 	reaches := func(p profile) bool { return slices.Compare(r[:], p.since[:]) >= 0 }

@@ -18,7 +18,7 @@ func TestProfileFollowsFromTheVersion(t *testing.T) {
 }
 
 func TestServerWithoutSkipLockedIsRefused(t *testing.T) {
-	for _, version := range []string{"5.7.44", "8.0.0-dmr", "5.7.9-Vitess", "5.5.5-10.5.27-MariaDB"} {
+	for _, version := range []string{"5.7.44", "8.0.11-TiDB-v8.5.6", "8.0.0-dmr", "5.7.9-Vitess", "5.5.5-10.5.27-MariaDB"} {
 		if _, err := profileOf(version); err == nil || !strings.Contains(err.Error(), version) {
 			t.Errorf("%s: got %v, want an error that names the version", version, err)
 		}

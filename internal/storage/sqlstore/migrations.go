@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"regexp"
 	"strings"
 )
 
@@ -35,16 +34,6 @@ func LoadMigrations(files fs.FS) Migrations {
 // Script returns the migrations that follow a version.
 func (m Migrations) Script(version int) string {
 	return strings.Join(m[min(max(version, 0), len(m)):], "\n")
-}
-
-var createTable = regexp.MustCompile(`(?m)^CREATE TABLE (?:IF NOT EXISTS )?(\w+)`)
-
-// Tables returns the names of the tables that the migrations create.
-func (m Migrations) Tables() (names []string) {
-	for _, match := range createTable.FindAllStringSubmatch(m.Script(0), -1) {
-		names = append(names, match[1])
-	}
-	return names
 }
 
 // Pending returns the statements that bring a schema of this version up to date. It is an error if the schema is newer

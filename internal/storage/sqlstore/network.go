@@ -47,6 +47,8 @@ type Network struct {
 	Pools []*sqlx.DB
 	// Borrowed says that the pools are the application's, and so may put no limit on the time that connecting takes.
 	Borrowed bool
+	// Demand sizes the pools, unless they are Borrowed.
+	Demand Demand
 	// Probes is the pool through which the server is asked what it is doing.
 	Probes *sqlx.DB
 	// Running returns the first characters of each statement that the server is working on.
@@ -58,11 +60,22 @@ type Network struct {
 	probes sharedReads[string, bool]
 }
 
-// acquire takes a connection from a pool. It waits for as long as the pool is full, but not for a silent handshake.
-func (n *Network) acquire(ctx context.Context, pool *sqlx.DB) (*sqlx.Conn, error) {
-	if n == nil || !n.Borrowed {
-		return pool.Connx(ctx)
+// acquire takes a connection from one of the backend's pools.
+func (b *Backend) acquire(ctx context.Context, pool *sqlx.DB) (*sqlx.Conn, error) {
+	switch n := b.Network; {
+	case n == nil:
+	case n.Borrowed:
+		return borrow(ctx, pool)
+	case pool == b.Batches:
+		n.Demand.noteWork()
+	case pool != b.Leases:
+		return n.Demand.takeTurn(ctx, pool)
 	}
+	return pool.Connx(ctx)
+}
+
+// borrow waits for as long as the application's pool is full, but not for a silent handshake.
+func borrow(ctx context.Context, pool *sqlx.DB) (*sqlx.Conn, error) {
 	for {
 		conn, err := Reach(ctx, ConnectTimeouts(), pool.Connx)
 		if !errors.Is(err, errNoAnswer) || !isFull(pool) {

@@ -70,7 +70,7 @@ func (b *Backend) reconnecting(ctx context.Context, idleTimeout time.Duration, f
 // onConnection runs f on one connection, with no transaction around it. f must be safe to repeat.
 func (b *Backend) onConnection(ctx context.Context, pool *sqlx.DB, f func(*conn) error) error {
 	return b.reconnecting(ctx, maxIdleTimeout, func(t *try) (err error) {
-		sender, err := b.Network.acquire(t.ctx, pool)
+		sender, err := b.acquire(t.ctx, pool)
 		if err != nil {
 			return err
 		}

@@ -100,7 +100,7 @@ func (s *Store) connect(t *try, pool *sqlx.DB, chain bool) (h *heldConn, begun b
 		}
 	}
 	h = &heldConn{idleTimeout: t.idleTimeout}
-	if h.conn, err = s.db.Network.acquire(t.ctx, pool); err != nil {
+	if h.conn, err = s.db.acquire(t.ctx, pool); err != nil {
 		if s.closed.Load() {
 			err = storage.ErrClosed
 		}
