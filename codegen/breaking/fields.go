@@ -21,14 +21,7 @@ type record struct {
 func recordOf(t types.Type) record {
 	object := jsonform.ObjectOf(t)
 	r := record{fields: object.Stored, was: map[string]string{}}
-	tagged := slices.Concat(object.Stored, object.Embedded)
-	for _, lost := range object.Lost {
-		// The tag of a field that lost its name to a rival is for the other uses of the struct that declares it.
-		if lost.Reason == jsonform.Unexported || lost.Reason == jsonform.Skipped {
-			tagged = append(tagged, lost.Field)
-		}
-	}
-	for i, f := range tagged {
+	for i, f := range object.Declaring() {
 		declared, _ := shape.ParseTag(f.Tag.Get("saga"))
 		r.dropped = append(r.dropped, declared.Dropped...)
 		for _, former := range declared.Was {

@@ -3,6 +3,7 @@ package breaking
 import (
 	"go/types"
 
+	"github.com/sagagen/saga/codegen/internal/gotype"
 	"github.com/sagagen/saga/codegen/internal/jsonform"
 )
 
@@ -60,7 +61,7 @@ func structureOf(t types.Type) jsonKind {
 		return list
 	case *types.Basic:
 		switch {
-		case u.Info()&types.IsNumeric != 0 || isNamed(t, "encoding/json", "Number"):
+		case u.Info()&types.IsNumeric != 0 || gotype.IsNamed(t, "encoding/json", "Number"):
 			return number
 		case u.Info()&types.IsString != 0:
 			return str
@@ -71,17 +72,12 @@ func structureOf(t types.Type) jsonKind {
 	return anything
 }
 
-func isNamed(t types.Type, path, name string) bool {
-	named, ok := types.Unalias(t).(*types.Named)
-	return ok && named.Obj().Name() == name && named.Obj().Pkg() != nil && named.Obj().Pkg().Path() == path
-}
-
-func isTime(t types.Type) bool { return isNamed(t, "time", "Time") }
+func isTime(t types.Type) bool { return gotype.IsNamed(t, "time", "Time") }
 
 // takesAnything reports whether a type keeps whatever JSON it is given. Functions and channels, which JSON never reads or
 // writes, count too.
 func takesAnything(t types.Type) bool {
-	return structureOf(t) == anything || isNamed(t, "encoding/json", "RawMessage") || isNamed(t, "encoding/json/jsontext", "Value")
+	return structureOf(t) == anything || gotype.IsNamed(t, "encoding/json", "RawMessage") || gotype.IsNamed(t, "encoding/json/jsontext", "Value")
 }
 
 // A numeric is what a type of number can hold.

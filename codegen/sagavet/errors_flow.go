@@ -12,6 +12,7 @@ import (
 	"golang.org/x/tools/go/ast/edge"
 	"golang.org/x/tools/go/ast/inspector"
 
+	"github.com/sagagen/saga/codegen/internal/gotype"
 	"github.com/sagagen/saga/codegen/internal/model"
 	"github.com/sagagen/saga/codegen/internal/typed"
 )
@@ -171,7 +172,7 @@ func (f *errorFlow) followResults(function inspector.Cursor) (source errorSource
 			return cur == function
 		}
 		for _, result := range statement.Results {
-			if t := f.info.TypeOf(result); holdsError(t) || types.AssignableTo(t, errorInterface) {
+			if t := f.info.TypeOf(result); holdsError(t) || types.AssignableTo(t, gotype.Error) {
 				source = source.or(f.follow(result))
 			}
 		}
@@ -188,8 +189,6 @@ func (f *errorFlow) followResults(function inspector.Cursor) (source errorSource
 	})
 	return source
 }
-
-var errorInterface = types.Universe.Lookup("error").Type()
 
 // holdsError reports whether t is error, or a list of errors or of results that has one.
 func holdsError(t types.Type) bool {

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/tools/go/ast/edge"
 
+	"github.com/sagagen/saga/codegen/internal/gotype"
 	"github.com/sagagen/saga/codegen/internal/typed"
 )
 
@@ -36,7 +37,7 @@ func (c *checker) findErrorMethods() (found []errorMethods) {
 	scope := c.pass.Pkg.Scope()
 	for _, name := range scope.Names() {
 		obj, ok := scope.Lookup(name).(*types.TypeName)
-		if !ok || obj.IsAlias() || !types.AssignableTo(types.NewPointer(obj.Type()), errorInterface) {
+		if !ok || obj.IsAlias() || !types.AssignableTo(types.NewPointer(obj.Type()), gotype.Error) {
 			continue
 		}
 		found = append(found, c.describeErrorType(obj))

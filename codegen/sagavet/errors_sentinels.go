@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sagagen/saga/codegen/internal/gotype"
 	"github.com/sagagen/saga/codegen/internal/model"
 	"github.com/sagagen/saga/codegen/internal/scan"
 	"github.com/sagagen/saga/codegen/internal/typed"
@@ -78,7 +79,7 @@ func (c *checker) catalogErrors() *errorCatalog {
 	}
 	k.add(k.own, true) // its Methods, which describing its variables needs
 	for _, obj := range c.defined {
-		if _, isVar := obj.(*types.Var); isVar && types.AssignableTo(obj.Type(), errorInterface) {
+		if _, isVar := obj.(*types.Var); isVar && types.AssignableTo(obj.Type(), gotype.Error) {
 			k.own.Sentinels = append(k.own.Sentinels, k.variable(obj))
 		}
 	}
@@ -211,7 +212,7 @@ func (k *errorCatalog) fixedValue(expr ast.Expr) (text string, isKnown bool) {
 	if value := k.info.Types[expr].Value; value != nil {
 		return value.ExactString(), true
 	}
-	if obj := typed.Named(k.info, expr); isPackageLevelValue(obj) && types.AssignableTo(obj.Type(), errorInterface) {
+	if obj := typed.Named(k.info, expr); isPackageLevelValue(obj) && types.AssignableTo(obj.Type(), gotype.Error) {
 		s := k.variable(obj)
 		return cmp.Or(s.Likeness, s.Origin), s.Varies == ""
 	}

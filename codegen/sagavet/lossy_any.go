@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/sagagen/saga/codegen/internal/dataloss"
+	"github.com/sagagen/saga/codegen/internal/gotype"
 	"github.com/sagagen/saga/codegen/internal/jsonform"
 	"github.com/sagagen/saga/codegen/internal/load"
 	"github.com/sagagen/saga/codegen/internal/typed"
@@ -180,9 +181,7 @@ func (l *lossChecker) followVariable(variable types.Object, f flow) {
 }
 
 func (l *lossChecker) followLiteral(literal *ast.CompositeLit, t types.Type, f flow) {
-	if pointer, ok := t.Underlying().(*types.Pointer); ok { // an element of []*T that leaves out &T
-		t = pointer.Elem()
-	}
+	t = pointee(t) // an element of []*T may leave out &T
 	for i, element := range literal.Elts {
 		pair, isKeyed := element.(*ast.KeyValueExpr)
 		if isKeyed {
@@ -248,8 +247,7 @@ func survivesInAny(t types.Type, enclosing []types.Type) bool {
 	case *types.Array:
 		return survivesInAny(u.Elem(), enclosing)
 	case *types.Map:
-		key, ok := u.Key().Underlying().(*types.Basic)
-		return ok && key.Info()&types.IsString != 0 && survivesInAny(u.Elem(), enclosing)
+		return gotype.HasKind(u.Key(), types.IsString) && survivesInAny(u.Elem(), enclosing)
 	}
 	return false
 }

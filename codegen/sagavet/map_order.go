@@ -10,6 +10,7 @@ import (
 	"golang.org/x/tools/go/ast/edge"
 	"golang.org/x/tools/go/ast/inspector"
 
+	"github.com/sagagen/saga/codegen/internal/gotype"
 	"github.com/sagagen/saga/codegen/internal/typed"
 )
 
@@ -183,8 +184,7 @@ func (l *mapLoop) assignmentShowsOrder(stmt inspector.Cursor, target ast.Expr, o
 
 // isExact reports whether sums and the like come out the same in any order, which they do not for floats and strings.
 func isExact(t types.Type) bool {
-	basic, ok := underlying(t).(*types.Basic)
-	return ok && basic.Info()&(types.IsInteger|types.IsBoolean) != 0
+	return t != nil && gotype.HasKind(underlying(t), types.IsInteger|types.IsBoolean)
 }
 
 // keepsExtreme recognizes "if v > best { best = v }".

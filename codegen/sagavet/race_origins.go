@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/tools/go/ast/inspector"
 
+	"github.com/sagagen/saga/codegen/internal/gotype"
 	"github.com/sagagen/saga/codegen/internal/model"
 	"github.com/sagagen/saga/codegen/internal/typed"
 )
@@ -87,14 +88,8 @@ func (o *origins) starts(expr ast.Expr) (calls []*ast.CallExpr) {
 }
 
 func isFuture(t types.Type) bool {
-	if pointer, ok := types.Unalias(t).(*types.Pointer); ok {
-		t = pointer.Elem()
-	}
-	named, ok := types.Unalias(t).(*types.Named)
-	if !ok || named.Obj().Pkg() == nil || named.Obj().Pkg().Path() != model.RuntimePath {
-		return false
-	}
-	return named.Obj().Name() == "Future" || named.Obj().Name() == "Awaitable"
+	t = gotype.Pointee(t)
+	return gotype.IsNamed(t, model.RuntimePath, "Future") || gotype.IsNamed(t, model.RuntimePath, "Awaitable")
 }
 
 // elements returns the elements that a slice has at a call, if the source shows their order.

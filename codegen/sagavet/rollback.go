@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/sagagen/saga/codegen/internal/gotype"
 	"github.com/sagagen/saga/codegen/internal/typed"
 )
 
@@ -87,10 +88,7 @@ func (c *checker) nilUseOf(obj types.Object) *nilUse {
 		if i != receiver {
 			param = signature.Params().At(i)
 		}
-		if param == nil {
-			continue
-		}
-		if _, ok := param.Type().Underlying().(*types.Pointer); !ok {
+		if param == nil || !gotype.IsPointer(param.Type()) {
 			continue
 		}
 		if slices.ContainsFunc(c.uncheckedUses(body, param), func(pos token.Pos) bool { return !c.waived(pos, checkNilOut) }) {

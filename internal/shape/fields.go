@@ -1,6 +1,7 @@
 package shape
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"strings"
@@ -65,7 +66,7 @@ func (l *levelFields) add(owner embedding) {
 	for f := range owner.typ.Fields() {
 		tag := f.Tag.Get("json")
 		name, options, _ := strings.Cut(tag, ",")
-		if strings.ContainsFunc(name, isBarredFromNames) {
+		if !IsJSONName(name) {
 			name = ""
 		}
 		index := append(slices.Clip(owner.index), f.Index[0])
@@ -83,10 +84,7 @@ func (l *levelFields) add(owner embedding) {
 			}
 			continue
 		}
-		field := structField{name: name, goName: f.Name, index: index, typ: f.Type, tagged: name != "", saga: f.Tag.Get("saga")}
-		if !field.tagged {
-			field.name = f.Name
-		}
+		field := structField{name: cmp.Or(name, f.Name), goName: f.Name, index: index, typ: f.Type, tagged: name != "", saga: f.Tag.Get("saga")}
 		hasOption := func(option string) bool { return slices.Contains(strings.Split(options, ","), option) }
 		field.quoted = hasOption("string") && isScalar(inner.Kind())
 		field.optional = hasOption("omitempty") || hasOption("omitzero")
@@ -101,6 +99,11 @@ func (l *levelFields) wins(f structField) bool {
 		isOther := !slices.Equal(rival.index, f.index)
 		return rival.name == f.name && isOther && (rival.tagged || !f.tagged)
 	})
+}
+
+// IsJSONName reports whether encoding/json takes a name from a tag. It silently uses the Go name in place of any other.
+func IsJSONName(name string) bool {
+	return name != "" && !strings.ContainsFunc(name, isBarredFromNames)
 }
 
 // isBarredFromNames reports whether a character makes encoding/json ignore the name in a tag.

@@ -4,6 +4,7 @@ import (
 	"go/types"
 	"slices"
 
+	"github.com/sagagen/saga/codegen/internal/gotype"
 	"github.com/sagagen/saga/codegen/internal/jsonform"
 )
 
@@ -19,7 +20,7 @@ func hasValue(field *types.Var) bool {
 // hasVisibleValue reports whether a field has a value that the source expects to be stored: the field is exported, or
 // it embeds a struct that has such a field or a marshaler.
 func hasVisibleValue(field *types.Var) bool {
-	inner := pointee(field.Type())
+	inner := gotype.Pointee(field.Type())
 	if _, isStruct := inner.Underlying().(*types.Struct); !isStruct || !field.Embedded() {
 		return field.Exported() && !isLock(field) && canHoldData(field.Type(), false)
 	}
@@ -51,22 +52,9 @@ func canHoldData(t types.Type, seeUnexported bool) bool {
 
 // isLock reports whether a field only coordinates goroutines, so that a copy is right to start with a fresh one.
 func isLock(field *types.Var) bool {
-	named, ok := types.Unalias(pointee(field.Type())).(*types.Named)
+	named, ok := types.Unalias(gotype.Pointee(field.Type())).(*types.Named)
 	if !ok || named.Obj().Pkg() == nil || named.Obj().Pkg().Path() != "sync" {
 		return false
 	}
 	return named.Obj().Name() != "Map"
-}
-
-// pointee returns T for *T, and any other type as it is.
-func pointee(t types.Type) types.Type {
-	if pointer, ok := types.Unalias(t).(*types.Pointer); ok {
-		return pointer.Elem()
-	}
-	return t
-}
-
-func hasKind(t types.Type, kind types.BasicInfo) bool {
-	basic, ok := t.Underlying().(*types.Basic)
-	return ok && basic.Info()&kind != 0
 }

@@ -5,6 +5,7 @@ import (
 	"go/types"
 	"slices"
 
+	"github.com/sagagen/saga/codegen/internal/gotype"
 	"github.com/sagagen/saga/codegen/internal/jsonform"
 )
 
@@ -12,7 +13,7 @@ import (
 func (w *walk) fields(t types.Type, at place) {
 	object := jsonform.ObjectOf(t)
 	for _, f := range object.Embedded {
-		if !w.admits(pointee(f.Var.Type()), at) {
+		if !w.admits(gotype.Pointee(f.Var.Type()), at) {
 			return
 		}
 	}
@@ -73,7 +74,7 @@ func hasOnlyUnexportedFields(object jsonform.Object) bool {
 // cancelledMarshaler reports an embedded struct, such as time.Time, that can be stored only by its marshaler, where
 // the struct that embeds it has not inherited that method. It returns whether it did.
 func (w *walk) cancelledMarshaler(t types.Type, embedded jsonform.Field, at place) bool {
-	inner := pointee(embedded.Var.Type())
+	inner := gotype.Pointee(embedded.Var.Type())
 	encoder := jsonform.FormOf(inner, true).Encoder
 	if encoder == nil || !hasOnlyUnexportedFields(jsonform.ObjectOf(inner)) {
 		return false
@@ -109,7 +110,7 @@ func (w *walk) lostField(t types.Type, lost jsonform.Lost, at place) {
 		}
 		predicate = fmt.Sprintf("has %s and %s under the one JSON name %q, so neither is stored; %s", field, rival, lost.Name, renaming(lost))
 	case jsonform.Repeated:
-		predicate = fmt.Sprintf("includes %s twice, so %s is not stored; give that field a name", w.show(pointee(lost.Var.Type())), field)
+		predicate = fmt.Sprintf("includes %s twice, so %s is not stored; give that field a name", w.show(gotype.Pointee(lost.Var.Type())), field)
 	default:
 		predicate = fmt.Sprintf("stores %s under the JSON name %q, so %s is not stored; %s", rival, lost.Name, field, renaming(lost))
 	}
@@ -137,7 +138,7 @@ func renaming(lost jsonform.Lost) string {
 // is so if a shallower field has its Go name, as when a struct declares its own ID beside an embedded one. It is also so
 // if its JSON name is taken by a field that is there only to mask it, such as a *struct{} with omitempty.
 func isOverridden(t types.Type, lost jsonform.Lost) bool {
-	if lost.Reason == jsonform.Hidden && !canHoldData(pointee(lost.Rival.Var.Type()), false) {
+	if lost.Reason == jsonform.Hidden && !canHoldData(gotype.Pointee(lost.Rival.Var.Type()), false) {
 		return true
 	}
 	selected, index, _ := types.LookupFieldOrMethod(t, true, lost.Var.Pkg(), lost.Var.Name())

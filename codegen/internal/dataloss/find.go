@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/tools/go/types/typeutil"
 
+	"github.com/sagagen/saga/codegen/internal/gotype"
 	"github.com/sagagen/saga/codegen/internal/jsonform"
 )
 
@@ -107,14 +108,7 @@ func (w *walk) refuse(at place, t types.Type, predicate string) { w.report(true,
 
 func (w *walk) warn(at place, t types.Type, predicate string) { w.report(false, at, t, predicate) }
 
-func (w *walk) show(t types.Type) string {
-	return types.TypeString(t, func(p *types.Package) string {
-		if p == w.Package {
-			return ""
-		}
-		return p.Name()
-	})
-}
+func (w *walk) show(t types.Type) string { return gotype.Spell(t, w.Package) }
 
 // admits reports whether the walk may look into a type.
 func (w *walk) admits(t types.Type, at place) bool {

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/sagagen/saga/codegen/internal/gotype"
 	"github.com/sagagen/saga/codegen/internal/jsonform"
 )
 
@@ -74,7 +75,7 @@ func (w *walk) pair(form jsonform.Form, at place) {
 }
 
 func (w *walk) showMethod(method *jsonform.Method) string {
-	return w.show(pointee(method.Func.Signature().Recv().Type())) + "." + method.Func.Name()
+	return w.show(gotype.Pointee(method.Func.Signature().Recv().Type())) + "." + method.Func.Name()
 }
 
 // unreachableDecoder examines a type whose decoder encoding/json does not find, because the type is a struct with no
@@ -97,7 +98,7 @@ func (w *walk) unreachableDecoder(form jsonform.Form, decoder *jsonform.Method, 
 func (w *walk) encoderAlone(form jsonform.Form, at place) (_ place, byStructure bool) {
 	t := form.Type
 	if form.Encoder.Is(jsonform.MarshalText) {
-		w.report(!hasKind(t, types.IsString), at, t, "has MarshalText but no UnmarshalText; add it")
+		w.report(!gotype.HasKind(t, types.IsString), at, t, "has MarshalText but no UnmarshalText; add it")
 		return at, false
 	}
 	w.warn(at, t, "has MarshalJSON but no UnmarshalJSON, so what it writes may not be read back; add it")
@@ -120,7 +121,9 @@ func (w *walk) decoderAlone(form jsonform.Form, at place) (_ place, byStructure 
 	return at, true
 }
 
-func isStoredAsString(t types.Type) bool { return hasKind(t, types.IsString) || jsonform.IsBytes(t) }
+func isStoredAsString(t types.Type) bool {
+	return gotype.HasKind(t, types.IsString) || jsonform.IsBytes(t)
+}
 
 // promotions examines the methods that a struct inherits from an embedded field. Such a method takes over the whole
 // struct, and knows only its own field. It returns whether it found a certain loss.
@@ -155,7 +158,7 @@ func (w *walk) promotions(form jsonform.Form, at place) bool {
 func leftOut(t types.Type, method *jsonform.Method) []*types.Var {
 	var fields []*types.Var
 	for _, via := range method.Via {
-		s := pointee(t).Underlying().(*types.Struct)
+		s := gotype.Pointee(t).Underlying().(*types.Struct)
 		for i := range s.NumFields() {
 			isSkipped := reflect.StructTag(s.Tag(i)).Get("json") == "-"
 			if field := s.Field(i); field != via && !isSkipped && hasValue(field) {
@@ -184,7 +187,7 @@ func (w *walk) mapKey(t, key types.Type, at place) {
 	case form.Encoder != nil:
 		w.report(at.isPlain(), at, t, "has keys with MarshalText but no UnmarshalText; add it")
 	case form.Decoder == nil:
-	case hasKind(key, types.IsString):
+	case gotype.HasKind(key, types.IsString):
 		w.warn(at, t, "has keys that are written as they are, being strings, but read by "+form.Decoder.Func.Name()+"; use plain strings as keys")
 	case jsonform.FindMethod(types.NewPointer(key), jsonform.MarshalText) != nil:
 		w.report(at.isPlain(), at, t, "has keys with MarshalText only on their pointer, so they are encoded without it; give it a value receiver")

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sagagen/saga/codegen/internal/gotype"
 	"github.com/sagagen/saga/codegen/internal/jsonform"
 )
 
@@ -13,7 +14,7 @@ import (
 func IsProtobufMessage(t types.Type) bool {
 	obj, index, _ := types.LookupFieldOrMethod(t, true, nil, "ProtoReflect")
 	_, isMethod := obj.(*types.Func)
-	_, isStruct := pointee(t).Underlying().(*types.Struct)
+	_, isStruct := gotype.Pointee(t).Underlying().(*types.Struct)
 	return isMethod && isStruct && len(index) == 1
 }
 
@@ -42,7 +43,7 @@ func isProtobufBookkeeping(t types.Type, field *types.Var) bool {
 func (w *walk) needsProtoJSON(t types.Type, object jsonform.Object, at place) bool {
 	problem, isEmbedded := protoJSONOnly(t), false
 	for _, f := range object.Embedded {
-		if inner := protoJSONOnly(pointee(f.Var.Type())); problem == "" && inner != "" {
+		if inner := protoJSONOnly(gotype.Pointee(f.Var.Type())); problem == "" && inner != "" {
 			problem, isEmbedded = "embeds "+w.show(f.Var.Type())+", a message that "+inner, true
 		}
 	}

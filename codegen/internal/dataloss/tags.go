@@ -20,15 +20,7 @@ func (w *walk) sagaTags(t types.Type, object jsonform.Object, at place) {
 	for _, f := range object.Stored {
 		meanings[f.Name] = "the JSON name of " + f.Selector()
 	}
-	all := slices.Concat(object.Stored, object.Embedded)
-	for _, lost := range object.Lost {
-		// The tag of a field that lost to a rival is meant for the other uses of the struct that declares it.
-		if lost.Reason == jsonform.Unexported || lost.Reason == jsonform.Skipped {
-			all = append(all, lost.Field)
-		}
-	}
-
-	for i, f := range all {
+	for i, f := range object.Declaring() {
 		refuse := func(format string, args ...any) {
 			w.refuse(at.through(f.Path...), t, "has a mistake in the tag of "+f.Selector()+": "+fmt.Sprintf(format, args...))
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/dave/jennifer/jen"
 
+	"github.com/sagagen/saga/codegen/internal/gotype"
 	"github.com/sagagen/saga/codegen/internal/model"
 	"github.com/sagagen/saga/codegen/internal/scan"
 )
@@ -125,7 +126,7 @@ func (e *emitter) bindHandlers(s *model.Service) {
 		handlers = append(handlers, e.gen("Forward").Call(def, e.body(m, len(m.Params), nil, false)))
 		if r := step.Rollback; r != nil {
 			var output jen.Code
-			if r.TakesOutput && model.IsPointer(m.Output) {
+			if r.TakesOutput && gotype.IsPointer(m.Output) {
 				output = e.gen("PointerOutput").Types(e.typ(m.Output))
 			} else if r.TakesOutput {
 				output = e.gen("Output").Types(e.typ(m.Output))

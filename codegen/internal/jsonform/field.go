@@ -5,7 +5,9 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"unicode"
+
+	"github.com/sagagen/saga/codegen/internal/gotype"
+	"github.com/sagagen/saga/internal/shape"
 )
 
 // A Field is a field of a struct, or of a struct that it embeds at any depth.
@@ -34,13 +36,13 @@ func (f Field) Selector() string {
 // BehindPointer reports whether the way to the field leads through an embedded pointer. Such a field is addressable
 // even if its struct is not, and it is not written when that pointer is nil.
 func (f Field) BehindPointer() bool {
-	return slices.ContainsFunc(f.Path[:len(f.Path)-1], func(v *types.Var) bool { return isPointer(v.Type()) })
+	return slices.ContainsFunc(f.Path[:len(f.Path)-1], func(v *types.Var) bool { return gotype.IsPointer(v.Type()) })
 }
 
 // Unsettable returns the embedded pointer to an unexported type that keeps decoding from setting the field, or nil.
 func (f Field) Unsettable() *types.Var {
 	for _, v := range f.Path {
-		if !v.Exported() && isPointer(v.Type()) {
+		if !v.Exported() && gotype.IsPointer(v.Type()) {
 			return v
 		}
 	}
@@ -52,7 +54,7 @@ func (f Field) child(s *types.Struct, i int) Field {
 	v, tag := s.Field(i), reflect.StructTag(s.Tag(i))
 	name, rest, _ := strings.Cut(tag.Get("json"), ",")
 	options := strings.Split(rest, ",")
-	tagged := isValidName(name)
+	tagged := shape.IsJSONName(name)
 	if !tagged {
 		name = v.Name()
 	}
@@ -72,37 +74,13 @@ func (f Field) child(s *types.Struct, i int) Field {
 // embeddedStruct returns the type that the field embeds, by value or by pointer, if that is a struct. Otherwise it
 // returns nil.
 func (f Field) embeddedStruct() types.Type {
-	t := pointee(f.Var.Type())
+	t := gotype.Pointee(f.Var.Type())
 	if _, isStruct := t.Underlying().(*types.Struct); isStruct && f.Var.Embedded() {
 		return t
 	}
 	return nil
 }
 
-// isValidName reports whether encoding/json takes a name from a tag. It silently uses the Go name in place of any other.
-func isValidName(name string) bool {
-	return name != "" && !strings.ContainsFunc(name, func(r rune) bool {
-		if r < ' ' || r > '~' {
-			return !unicode.IsLetter(r) && !unicode.IsDigit(r)
-		}
-		return strings.ContainsRune("\"'`\\", r)
-	})
-}
-
 func isQuotable(t types.Type) bool {
-	basic, ok := pointee(t).Underlying().(*types.Basic)
-	return ok && basic.Info()&(types.IsBoolean|types.IsInteger|types.IsFloat|types.IsString) != 0
-}
-
-// pointee returns T for *T, and any other type as it is.
-func pointee(t types.Type) types.Type {
-	if pointer, ok := types.Unalias(t).(*types.Pointer); ok {
-		return pointer.Elem()
-	}
-	return t
-}
-
-func isPointer(t types.Type) bool {
-	_, ok := t.Underlying().(*types.Pointer)
-	return ok
+	return gotype.HasKind(gotype.Pointee(t), types.IsBoolean|types.IsInteger|types.IsFloat|types.IsString)
 }

@@ -3,6 +3,8 @@ package jsonform
 import (
 	"go/types"
 	"slices"
+
+	"github.com/sagagen/saga/codegen/internal/gotype"
 )
 
 // The names of the methods that encoding/json looks for.
@@ -42,7 +44,7 @@ func FormOf(t types.Type, addressable bool) Form {
 		decoded = types.NewPointer(t)
 	}
 	var followed []types.Type
-	for isPointer(t) && !slices.Contains(followed, t) { // type P *P leads back to itself
+	for gotype.IsPointer(t) && !slices.Contains(followed, t) { // type P *P leads back to itself
 		followed = append(followed, t)
 		decoded, t, addressable = t, t.Underlying().(*types.Pointer).Elem(), true
 	}
@@ -72,18 +74,14 @@ func FormOfWhole(t types.Type) Form {
 // FormOfKey returns the form of a map's keys, and whether JSON can both write and read them. A key of a string type is
 // written as it is, whatever its methods. A key that has UnmarshalText is read by UnmarshalJSON if it has that too.
 func FormOfKey(t types.Type) (form Form, ok bool) {
-	var info types.BasicInfo
-	if basic, isBasic := t.Underlying().(*types.Basic); isBasic {
-		info = basic.Info()
-	}
 	form.Type = t
-	if info&types.IsString == 0 {
+	if !gotype.HasKind(t, types.IsString) {
 		form.Encoder = FindMethod(t, MarshalText)
 	}
 	if pointer := types.NewPointer(t); FindMethod(pointer, UnmarshalText) != nil {
 		form.Decoder = firstMethod(pointer, UnmarshalJSON, UnmarshalText)
 	}
-	return form, info&(types.IsString|types.IsInteger) != 0 || form.Encoder != nil && form.Decoder != nil
+	return form, gotype.HasKind(t, types.IsString|types.IsInteger) || form.Encoder != nil && form.Decoder != nil
 }
 
 // IsBytes reports whether t is a slice that is written as one base64 string, if no method of its own takes over.
@@ -98,7 +96,7 @@ func IsBytes(t types.Type) bool {
 
 // FindMethod returns one of the four methods if the method set of t has it with the right signature, and otherwise nil.
 func FindMethod(t types.Type, name string) *Method {
-	if _, named := types.Unalias(t).(*types.Named); named && isPointer(t) {
+	if _, named := types.Unalias(t).(*types.Named); named && gotype.IsPointer(t) {
 		return nil
 	}
 	obj, index, _ := types.LookupFieldOrMethod(t, false, nil, name)
@@ -108,7 +106,7 @@ func FindMethod(t types.Type, name string) *Method {
 	}
 	method := &Method{Func: fn}
 	for _, i := range index[:len(index)-1] {
-		field := pointee(t).Underlying().(*types.Struct).Field(i)
+		field := gotype.Pointee(t).Underlying().(*types.Struct).Field(i)
 		method.Via, t = append(method.Via, field), field.Type()
 	}
 	return method
@@ -123,7 +121,7 @@ func firstMethod(t types.Type, preferred, other string) *Method {
 
 func signatureOf(name string) *types.Signature {
 	data := types.NewParam(0, nil, "", types.NewSlice(types.Typ[types.Byte]))
-	err := types.NewParam(0, nil, "", types.Universe.Lookup("error").Type())
+	err := types.NewParam(0, nil, "", gotype.Error)
 	if name == MarshalJSON || name == MarshalText {
 		return types.NewSignatureType(nil, nil, nil, nil, types.NewTuple(data, err), false)
 	}

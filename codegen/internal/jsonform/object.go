@@ -85,6 +85,18 @@ func ObjectOf(t types.Type) Object {
 	return object
 }
 
+// Declaring returns the fields whose saga tags speak for this struct, the stored ones first. It leaves out a field that
+// lost its name to a rival, whose tag is meant for the other uses of the struct that declares it.
+func (o Object) Declaring() []Field {
+	fields := slices.Concat(o.Stored, o.Embedded)
+	for _, lost := range o.Lost {
+		if lost.Reason == Unexported || lost.Reason == Skipped {
+			fields = append(fields, lost.Field)
+		}
+	}
+	return fields
+}
+
 // An embedding is a struct whose fields are to be added to the object.
 type embedding struct {
 	typ         types.Type

@@ -1,6 +1,10 @@
 package model
 
-import "go/types"
+import (
+	"go/types"
+
+	"github.com/sagagen/saga/codegen/internal/gotype"
+)
 
 // A generic type can expand for ever, as type T[P any] struct{ Next *T[[]P] } does. The compiler refuses it, but the
 // type checker says so only if it has found nothing else, so the walks over types must end by themselves.
@@ -14,9 +18,7 @@ const (
 // embedsWithoutEnd reports whether t embeds, at any depth, another instantiation of a type that encloses it. Looking up
 // a method of such a type never returns.
 func embedsWithoutEnd(t types.Type, enclosing ...*types.Named) bool {
-	if pointer, ok := types.Unalias(t).(*types.Pointer); ok {
-		t = pointer.Elem()
-	}
+	t = gotype.Pointee(t)
 	if named, ok := types.Unalias(t).(*types.Named); ok {
 		for _, outer := range enclosing {
 			if outer.Origin() == named.Origin() {

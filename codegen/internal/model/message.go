@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sagagen/saga/codegen/internal/dataloss"
+	"github.com/sagagen/saga/codegen/internal/gotype"
 )
 
 // addMessage notes a payload that is a whole protobuf message, so that the generated file registers it. It reports whether
@@ -29,7 +30,7 @@ func (b *builder) addMessage(t types.Type) (isAccepted bool) {
 	if !slices.ContainsFunc(b.messages, func(known types.Type) bool { return types.Identical(known, pointer) }) {
 		b.messages = append(b.messages, pointer)
 	}
-	return IsPointer(t)
+	return gotype.IsPointer(t)
 }
 
 // eventSlot returns the parameter in which the rollback fn takes its event. That is a pointer to the event, except that

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sagagen/saga/codegen/internal/dataloss"
 	"github.com/sagagen/saga/codegen/internal/diag"
+	"github.com/sagagen/saga/codegen/internal/gotype"
 	"github.com/sagagen/saga/codegen/internal/load"
 	"github.com/sagagen/saga/codegen/internal/scan"
 )
@@ -134,14 +135,7 @@ func (b *builder) declared(name *ast.Ident) types.Object {
 }
 
 // show spells a type as the user's source would.
-func (b *builder) show(t types.Type) string {
-	return types.TypeString(t, func(p *types.Package) string {
-		if p == b.source.Types {
-			return ""
-		}
-		return p.Name()
-	})
-}
+func (b *builder) show(t types.Type) string { return gotype.Spell(t, b.source.Types) }
 
 func (b *builder) event(decl *scan.Event) *Event {
 	obj := b.declared(decl.Spec.Name)

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/sagagen/saga/codegen/internal/gotype"
 	"github.com/sagagen/saga/codegen/internal/scan"
 )
 
@@ -117,7 +118,7 @@ func newSlot(name string, t types.Type, why string) slot {
 	return slot{types.NewParam(0, nil, name, t), why}
 }
 
-var causeSlot = newSlot("cause", errorType, "why the workflow failed")
+var causeSlot = newSlot("cause", gotype.Error, "why the workflow failed")
 
 func (s *serviceBuilder) stepRollback(fn *types.Func, decl *scan.Handler, step *Method) *Rollback {
 	var slots []slot
@@ -125,7 +126,7 @@ func (s *serviceBuilder) stepRollback(fn *types.Func, decl *scan.Handler, step *
 		slots = append(slots, slot{p, "as in " + step.Name})
 	}
 	if out := step.Output; out != nil {
-		if !IsPointer(out) {
+		if !gotype.IsPointer(out) {
 			out = types.NewPointer(out)
 		}
 		slots = append(slots, newSlot("out", out, "nil when "+step.Name+" stored no result"))
@@ -205,10 +206,4 @@ func (s *serviceBuilder) compare(params []*types.Var, slots []slot, required int
 		return fmt.Sprintf("it has %d parameters, want at most %d", len(params)+1, len(slots)+1)
 	}
 	return ""
-}
-
-// IsPointer reports whether an output can already be nil in the way that its rollback needs.
-func IsPointer(t types.Type) bool {
-	_, ok := t.Underlying().(*types.Pointer)
-	return ok
 }

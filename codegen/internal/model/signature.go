@@ -6,9 +6,9 @@ import (
 	"go/types"
 	"slices"
 	"strings"
-)
 
-var errorType = types.Universe.Lookup("error").Type()
+	"github.com/sagagen/saga/codegen/internal/gotype"
+)
 
 // A contextType is the first parameter of a handler or of a workflow.
 type contextType struct{ path, spelled string }
@@ -18,10 +18,7 @@ var (
 	workflowContext = contextType{RuntimePath, "runtime.Context"}
 )
 
-func (c contextType) is(t types.Type) bool {
-	named, ok := types.Unalias(t).(*types.Named)
-	return ok && named.Obj().Name() == "Context" && named.Obj().Pkg() != nil && named.Obj().Pkg().Path() == c.path
-}
+func (c contextType) is(t types.Type) bool { return gotype.IsNamed(t, c.path, "Context") }
 
 // typesResolve reports the type errors in a signature, and returns whether there were none.
 func (b *builder) typesResolve(subject string, signature ast.Node) bool {
@@ -59,7 +56,7 @@ func (b *builder) split(fn *types.Func, want contextType) (m *Method, flaw strin
 	}
 
 	results := slices.Collect(sig.Results().Variables())
-	isError := func(v *types.Var) bool { return types.Identical(v.Type(), errorType) }
+	isError := func(v *types.Var) bool { return types.Identical(v.Type(), gotype.Error) }
 	switch n := len(results); {
 	case n == 0:
 		flaws = append(flaws, "it returns nothing, want an error")

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sagagen/saga/codegen/internal/gotype"
 	"github.com/sagagen/saga/codegen/internal/load"
 	"github.com/sagagen/saga/codegen/internal/scan"
 )
@@ -87,10 +88,7 @@ func (b *builder) dependency(param *types.Var) *Dependency {
 // stepsInterfaceFor returns the dependency that was probably meant by a service's own type, its handlers or a workflow's
 // client. It returns "" for any other type.
 func (b *builder) stepsInterfaceFor(t types.Type) string {
-	if pointer, ok := types.Unalias(t).(*types.Pointer); ok {
-		t = pointer.Elem()
-	}
-	decls, obj := b.owner(t)
+	decls, obj := b.owner(gotype.Pointee(t))
 	qualified := func(name string) string {
 		if obj.Pkg() == b.source.Types {
 			return name

@@ -4,11 +4,13 @@ import (
 	"go/ast"
 	"go/token"
 	"go/types"
+
+	"github.com/sagagen/saga/codegen/internal/gotype"
 )
 
 // IsError reports whether t is the type error.
 func IsError(t types.Type) bool {
-	return t != nil && types.Identical(t, types.Universe.Lookup("error").Type())
+	return t != nil && types.Identical(t, gotype.Error)
 }
 
 // ComparedWithNil returns x for x == nil or x != nil, either way round, with the operator. Otherwise it returns nil.
@@ -48,7 +50,7 @@ func Fails(info *types.Info, ret *ast.ReturnStmt, errorFound bool) bool {
 	}
 	last := ast.Unparen(ret.Results[len(ret.Results)-1])
 	t := info.TypeOf(last)
-	if t == nil || info.Types[last].IsNil() || !types.AssignableTo(t, types.Universe.Lookup("error").Type()) {
+	if t == nil || info.Types[last].IsNil() || !types.AssignableTo(t, gotype.Error) {
 		return false
 	}
 	// A call that is given the Context may recover; any other only wraps.

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/sagagen/saga/codegen/internal/diag"
+	"github.com/sagagen/saga/codegen/internal/gotype"
 	"github.com/sagagen/saga/codegen/internal/load"
 	"github.com/sagagen/saga/codegen/internal/model"
 	"github.com/sagagen/saga/codegen/internal/scan"
@@ -109,11 +110,8 @@ func Split(obj types.Object) (path, name string) {
 		return "", ""
 	}
 	if fn, ok := obj.(*types.Func); ok && fn.Signature().Recv() != nil {
-		receiver := types.Unalias(fn.Signature().Recv().Type())
-		if pointer, ok := receiver.(*types.Pointer); ok {
-			receiver = types.Unalias(pointer.Elem())
-		}
-		if named, ok := receiver.(*types.Named); ok {
+		receiver := gotype.Pointee(fn.Signature().Recv().Type())
+		if named, ok := types.Unalias(receiver).(*types.Named); ok {
 			return obj.Pkg().Path(), named.Obj().Name() + "." + obj.Name()
 		}
 		return "", ""
@@ -147,7 +145,4 @@ func Runtime(obj types.Object) string {
 }
 
 // IsContext reports whether t is runtime.Context.
-func IsContext(t types.Type) bool {
-	named, ok := types.Unalias(t).(*types.Named)
-	return ok && named.Obj().Name() == "Context" && named.Obj().Pkg() != nil && named.Obj().Pkg().Path() == model.RuntimePath
-}
+func IsContext(t types.Type) bool { return gotype.IsNamed(t, model.RuntimePath, "Context") }
