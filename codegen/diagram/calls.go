@@ -73,11 +73,7 @@ func (b *builder) eval(root ast.Node) (v value) {
 	ast.Inspect(root, func(n ast.Node) bool {
 		switch n := n.(type) {
 		case *ast.ValueSpec:
-			var names []ast.Expr
-			for _, name := range n.Names {
-				names = append(names, name)
-			}
-			b.assign(names, n.Values)
+			b.assign(typed.Assignment(n))
 			return false
 		case *ast.CallExpr:
 			v = v.with(b.call(n))

@@ -8,8 +8,11 @@ package sagavet
 
 import (
 	"context"
+	"fmt"
 	"go/ast"
+	"go/token"
 	"go/types"
+	"path/filepath"
 	"strings"
 
 	"golang.org/x/tools/go/analysis"
@@ -49,12 +52,13 @@ func newAnalyzer(checkStale bool) *analysis.Analyzer {
 
 // A checker analyzes one package.
 type checker struct {
-	pass    *analysis.Pass
-	info    *types.Info
-	files   []*ast.File // without tests and generated code
-	root    inspector.Cursor
-	decls   *scan.Package
-	waivers []*waiver
+	pass       *analysis.Pass
+	info       *types.Info
+	files      []*ast.File // without tests and generated code
+	root       inspector.Cursor
+	decls      *scan.Package
+	waivers    []*waiver
+	reportedAt map[token.Pos][]check // by reportOnce
 
 	defined   []types.Object                    // the functions and package-level variables, in source order
 	code      map[types.Object]inspector.Cursor // their declarations and initial values
@@ -66,13 +70,14 @@ type checker struct {
 
 func newChecker(pass *analysis.Pass) *checker {
 	c := &checker{
-		pass:      pass,
-		info:      pass.TypesInfo,
-		code:      map[types.Object]inspector.Cursor{},
-		summaries: map[types.Object]*summary{},
-		handlers:  map[types.Object]*handler{},
-		nilUses:   map[types.Object]*nilUse{},
-		recorded:  map[ast.Node]bool{},
+		pass:       pass,
+		info:       pass.TypesInfo,
+		code:       map[types.Object]inspector.Cursor{},
+		summaries:  map[types.Object]*summary{},
+		handlers:   map[types.Object]*handler{},
+		nilUses:    map[types.Object]*nilUse{},
+		recorded:   map[ast.Node]bool{},
+		reportedAt: map[token.Pos][]check{},
 	}
 	for _, file := range pass.Files {
 		if !typed.IsGenerated(pass.Fset, file) && !strings.HasSuffix(pass.Fset.Position(file.Package).Filename, "_test.go") {
@@ -127,6 +132,17 @@ func (c *checker) check() {
 func (c *checker) isDependency() bool { return c.pass.Module != nil && c.pass.Module.Version != "" }
 
 func (c *checker) callee(call *ast.CallExpr) types.Object { return typed.Named(c.info, call.Fun) }
+
+// importFact fills in the fact about another package's object, and reports whether there is one. obj may be nil.
+func (c *checker) importFact(obj types.Object, fact analysis.Fact) bool {
+	return obj != nil && obj.Pkg() != nil && obj.Pkg() != c.pass.Pkg && c.pass.ImportObjectFact(obj, fact)
+}
+
+// where returns a file's name and a line, for a message.
+func (c *checker) where(pos token.Pos) string {
+	p := c.pass.Fset.Position(pos)
+	return fmt.Sprintf("%s:%d", filepath.Base(p.Filename), p.Line)
+}
 
 // spell names a function, a method or a variable for a message.
 func spell(obj types.Object) string {

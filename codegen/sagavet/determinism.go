@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/tools/go/ast/edge"
 	"golang.org/x/tools/go/ast/inspector"
 
 	"github.com/sagagen/saga/codegen/internal/typed"
@@ -172,14 +171,7 @@ func (c *checker) findSideEffects() {
 		return !c.recorded[cur.Node()]
 	})
 	for cur := range c.root.Preorder((*ast.FuncLit)(nil)) {
-		var name ast.Expr
-		switch kind, i := cur.ParentEdge(); kind {
-		case edge.AssignStmt_Rhs:
-			name = cur.Parent().Node().(*ast.AssignStmt).Lhs[i]
-		case edge.ValueSpec_Values:
-			name = cur.Parent().Node().(*ast.ValueSpec).Names[i]
-		}
-		if v, ok := typed.Named(c.info, name).(*types.Var); ok && v.Kind() == types.LocalVar && !outside[v] {
+		if v, ok := typed.Named(c.info, assignedTo(cur)).(*types.Var); ok && v.Kind() == types.LocalVar && !outside[v] {
 			c.recorded[cur.Node()] = true
 		}
 	}

@@ -1,11 +1,10 @@
 package sagavet
 
 import (
-	"fmt"
+	"cmp"
 	"go/ast"
 	"go/token"
 	"go/types"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -42,13 +41,12 @@ type errorsChecker struct {
 	*checker
 	catalog *errorCatalog
 	uses    map[types.Object]*errorUse
-	found   map[token.Pos]bool
 }
 
 // checkErrors follows errors from where they come out of the history to where they are examined. A question that a
 // function asks of its parameter is reported at the calls that pass it a stored error.
 func (c *checker) checkErrors() {
-	e := &errorsChecker{checker: c, catalog: c.catalogErrors(), uses: map[types.Object]*errorUse{}, found: map[token.Pos]bool{}}
+	e := &errorsChecker{checker: c, catalog: c.catalogErrors(), uses: map[types.Object]*errorUse{}}
 	for _, obj := range c.defined {
 		if use := e.useOf(obj); len(use.Questions) > 0 || use.Returns.isTraced() {
 			c.pass.ExportObjectFact(obj, use)
@@ -65,9 +63,7 @@ func (e *errorsChecker) useOf(obj types.Object) *errorUse {
 	e.uses[obj] = use
 	code, ok := e.code[obj]
 	if !ok {
-		if fact := new(errorUse); obj != nil && obj.Pkg() != nil && obj.Pkg() != e.pass.Pkg && e.pass.ImportObjectFact(obj, fact) {
-			*use = *fact
-		}
+		e.importFact(obj, use)
 		return use
 	}
 
@@ -93,10 +89,7 @@ func (e *errorsChecker) ask(fn types.Object, use *errorUse, pos token.Pos, subje
 	if len(subject.Params) == 0 || q.ByIdentity && e.isDependency() && returnsOnlyError(fn) || e.waived(pos, checkErrors) {
 		return
 	}
-	if q.Where == "" {
-		p := e.pass.Fset.Position(pos)
-		q.Where = fmt.Sprintf("%s:%d", filepath.Base(p.Filename), p.Line)
-	}
+	q.Where = cmp.Or(q.Where, e.where(pos))
 	for _, q.Param = range subject.Params {
 		if !slices.ContainsFunc(use.Questions, func(old question) bool { return old.Param == q.Param && old.What == q.What }) {
 			use.Questions = append(use.Questions, q)
@@ -114,14 +107,12 @@ func (e *errorsChecker) reportQuestion(pos token.Pos, q question) {
 	if q.Sentinel != nil {
 		q.Problem = e.catalog.problemWith(*q.Sentinel)
 	}
-	if q.Problem == "" || e.found[pos] {
-		return
-	}
-	e.found[pos] = true
-	if q.Where == "" {
-		e.report(pos, checkErrors, "on a stored error, %s %s", q.What, q.Problem)
-	} else {
-		e.report(pos, checkErrors, "on a stored error, %s leads to %s (%s), which %s", strings.Join(q.Via, " → "), q.What, q.Where, q.Problem)
+	switch {
+	case q.Problem == "":
+	case q.Where == "":
+		e.reportOnce(pos, checkErrors, "on a stored error, %s %s", q.What, q.Problem)
+	default:
+		e.reportOnce(pos, checkErrors, "on a stored error, %s leads to %s (%s), which %s", strings.Join(q.Via, " → "), q.What, q.Where, q.Problem)
 	}
 }
 

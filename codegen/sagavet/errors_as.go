@@ -139,8 +139,7 @@ func (p lostPart) String() string { return p.path + ", which " + p.why }
 // lostParts follows the rules by which the runtime stores an error: each exported field by itself, whatever marshaler the
 // error has, and a field of type error as a link of its own.
 func lostParts(t types.Type) []lostPart {
-	search := lossSearch{}
-	return search.inError(pointee(t))
+	return lossSearch{}.inError(pointee(t))
 }
 
 // A lossSearch has the types that it has entered, so that a recursive one ends it.

@@ -276,16 +276,12 @@ func (f *errorFlow) lastReaching(use inspector.Cursor, from token.Pos) token.Pos
 		if cur.Node().Pos() < from {
 			break
 		}
-		if until = max(until, cur.Node().End()); isFuncLit(cur.Node()) {
+		if _, isLiteral := cur.Node().(*ast.FuncLit); isLiteral {
 			return f.body.Node().End()
 		}
+		until = max(until, cur.Node().End())
 	}
 	return until
-}
-
-func isFuncLit(n ast.Node) bool {
-	_, ok := n.(*ast.FuncLit)
-	return ok
 }
 
 // leavesFirst reports whether a write is in a branch that returns, and the use comes after that branch.
@@ -349,6 +345,6 @@ func (f *errorFlow) followErrorf(call *ast.CallExpr) errorSource {
 
 // isCalledIndirectly reports whether a callee is a function value or a method of an interface, as steps and children are.
 func isCalledIndirectly(callee types.Object) bool {
-	fn, ok := callee.(*types.Func)
-	return !ok || fn.Signature().Recv() != nil && types.IsInterface(fn.Signature().Recv().Type())
+	_, isFunc := callee.(*types.Func)
+	return !isFunc || isAbstract(callee)
 }

@@ -32,13 +32,10 @@ func (h *handler) harm() harm {
 }
 
 func (c *checker) handlerOf(obj types.Object) *handler {
-	h, ok := c.handlers[obj]
-	if !ok && obj.Pkg() != nil && obj.Pkg() != c.pass.Pkg {
-		if h = new(handler); !c.pass.ImportObjectFact(obj, h) {
-			h = nil
-		}
+	if imported := new(handler); c.handlers[obj] == nil && c.importFact(obj, imported) {
+		return imported
 	}
-	return h
+	return c.handlers[obj]
 }
 
 // findHandlers marks the methods of the generated …Handlers interfaces, and then those of every type in the package

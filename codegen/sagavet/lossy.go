@@ -15,8 +15,7 @@ type lossChecker struct {
 	*checker
 	finder   *dataloss.Finder
 	causes   map[types.Object]bool // the fields and types that have been reported
-	reported map[token.Pos]bool
-	writes   map[types.Object][]write // the assignments to each variable
+	origins  *origins
 	followed map[variableFlow]bool
 }
 
@@ -26,10 +25,9 @@ func (c *checker) checkLosses() {
 		checker:  c,
 		finder:   &dataloss.Finder{Package: c.pass.Pkg},
 		causes:   map[types.Object]bool{},
-		reported: map[token.Pos]bool{},
+		origins:  newOrigins(c),
 		followed: map[variableFlow]bool{},
 	}
-	l.indexWrites()
 	l.checkPayloadTypes()
 	l.checkReturnedValues()
 	for cur := range c.root.Preorder((*ast.CallExpr)(nil)) {
@@ -123,7 +121,7 @@ func (l *lossChecker) checkCall(call *ast.CallExpr) {
 		// An interface is stored as what it holds, which is unknown here. An error, though, seldom has exported fields.
 		switch t := l.info.TypeOf(value); {
 		case typed.IsError(t):
-			l.reportOnce(value.Pos(), subject+" may lose data: most errors are stored as {}; pass its text")
+			l.reportOnce(value.Pos(), checkLossy, "%s may lose data: most errors are stored as {}; pass its text", subject)
 		case !types.IsInterface(t):
 			l.checkStored(call.Pos(), subject, t)
 		}
@@ -157,18 +155,11 @@ func (l *lossChecker) reportLoss(use token.Pos, subject string, finding dataloss
 		}
 		l.causes[cause] = true
 	}
-	verdict := " may lose data: "
+	verdict := "may lose data"
 	if finding.Certain {
-		verdict = " cannot be stored as JSON: "
+		verdict = "cannot be stored as JSON"
 	}
-	l.reportOnce(pos, subject+verdict+finding.Message)
-}
-
-func (l *lossChecker) reportOnce(pos token.Pos, message string) {
-	if !l.reported[pos] {
-		l.reported[pos] = true
-		l.report(pos, checkLossy, "%s", message)
-	}
+	l.reportOnce(pos, checkLossy, "%s %s: %s", subject, verdict, finding.Message)
 }
 
 // isInSource reports whether a position is in one of the files where this package's waivers are read.

@@ -34,31 +34,6 @@ type variableFlow struct {
 	flow     flow
 }
 
-// A write is an assignment to a variable, or to a field or an element of it.
-type write struct{ target, value ast.Expr }
-
-// indexWrites lists the package's assignments by their variables.
-func (l *lossChecker) indexWrites() {
-	l.writes = map[types.Object][]write{}
-	add := func(target, value ast.Expr) {
-		if variable := typed.Root(l.info, target); variable != nil {
-			l.writes[variable] = append(l.writes[variable], write{target, value})
-		}
-	}
-	for cur := range l.root.Preorder((*ast.AssignStmt)(nil), (*ast.ValueSpec)(nil)) {
-		switch n := cur.Node().(type) {
-		case *ast.AssignStmt:
-			for i := 0; len(n.Lhs) == len(n.Rhs) && i < len(n.Lhs); i++ {
-				add(n.Lhs[i], n.Rhs[i])
-			}
-		case *ast.ValueSpec:
-			for i := 0; len(n.Names) == len(n.Values) && i < len(n.Names); i++ {
-				add(n.Names[i], n.Values[i])
-			}
-		}
-	}
-}
-
 // isGeneratedCall reports whether fn is generated and takes a context, as all are that store their arguments: those
 // that call a step, start or continue a workflow, or send an event.
 func (l *lossChecker) isGeneratedCall(fn *types.Func) bool {
@@ -126,7 +101,7 @@ func (l *lossChecker) follow(expr ast.Expr, f flow) {
 		l.checkStored(expr.Pos(), "a published value", t)
 	case f.intoAny && !survivesInAny(t, nil):
 		name := types.TypeString(t, (*types.Package).Name)
-		l.reportOnce(expr.Pos(), "a value of type "+name+" is stored in an any, and comes back as one of JSON's own types, such as a map or a string; store it under its own type")
+		l.reportOnce(expr.Pos(), checkLossy, "a value of type %s is stored in an any, and comes back as one of JSON's own types, such as a map or a string; store it under its own type", name)
 		return
 	}
 	if hasEncoder(t) {
@@ -168,8 +143,8 @@ func (l *lossChecker) followVariable(variable types.Object, f flow) {
 		return
 	}
 	l.followed[visit] = true
-	for _, w := range l.writes[variable] {
-		if l.isStoredPart(w.target) {
+	for _, w := range l.origins.assigned[variable] {
+		if w.isDirect() && l.isStoredPart(w.target) {
 			next := f.into(l.info.TypeOf(w.target))
 			// A variable of an interface type passes on what it holds, to wherever the variable itself goes.
 			if _, isWhole := w.target.(*ast.Ident); isWhole {

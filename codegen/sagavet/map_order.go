@@ -66,14 +66,10 @@ func (l *mapLoop) picksOneKey(cond ast.Expr) bool {
 
 // varies reports whether an expression uses a variable of the loop.
 func (l *mapLoop) varies(expr ast.Expr) bool {
-	for n := range ast.Preorder(expr) {
-		if ident, ok := n.(*ast.Ident); ok {
-			if obj := l.info.Uses[ident]; within(obj, l.stmt) || l.isKey(ident) || obj != nil && obj == typed.Named(l.info, l.stmt.Value) {
-				return true
-			}
-		}
-	}
-	return false
+	return hasNode(expr, func(ident *ast.Ident) bool {
+		obj := l.info.Uses[ident]
+		return within(obj, l.stmt) || l.isKey(ident) || obj != nil && obj == typed.Named(l.info, l.stmt.Value)
+	})
 }
 
 func (l *mapLoop) showsOrder(part inspector.Cursor) bool {
@@ -129,6 +125,7 @@ func (l *mapLoop) callShowsOrder(cur inspector.Cursor, call *ast.CallExpr) bool 
 	return !l.varies(sink) && (isStatement || callee.Name() != "EncodeToString")
 }
 
+// isAbstract reports whether obj is a method of an interface.
 func isAbstract(obj types.Object) bool {
 	fn, ok := obj.(*types.Func)
 	return ok && fn.Signature().Recv() != nil && types.IsInterface(fn.Signature().Recv().Type())
@@ -143,10 +140,8 @@ func (l *mapLoop) assignmentShowsOrder(stmt inspector.Cursor, target ast.Expr, o
 	if op != token.ASSIGN || index != nil {
 		l.accumulates = true
 	}
-	for part := range ast.Preorder(target) {
-		if e, ok := part.(*ast.IndexExpr); ok && l.isKey(e.Index) {
-			return false // each turn has a place of its own
-		}
+	if hasNode(target, func(e *ast.IndexExpr) bool { return l.isKey(e.Index) }) {
+		return false // each turn has a place of its own
 	}
 	if !l.varies(value) {
 		return false
@@ -197,17 +192,6 @@ func (l *mapLoop) keepsExtreme(stmt inspector.Cursor, target, value ast.Expr) bo
 	return false
 }
 
-// contains reports whether a part of n is spelt like expr.
-func contains(n ast.Node, expr ast.Expr) bool {
-	text := types.ExprString(expr)
-	for part := range ast.Preorder(n) {
-		if e, ok := part.(ast.Expr); ok && types.ExprString(e) == text {
-			return true
-		}
-	}
-	return false
-}
-
 // collectsUnsorted reports whether a call is slices.Collect(maps.Keys(m)) or the like, with no sort to follow.
 func (c *checker) collectsUnsorted(cur inspector.Cursor) bool {
 	call := cur.Node().(*ast.CallExpr)
@@ -228,12 +212,10 @@ func (c *checker) callerSorts(name inspector.Cursor, fn types.Object) bool {
 }
 
 func (c *checker) orderOfResultShows(cur inspector.Cursor) bool {
-	switch kind, i := cur.ParentEdge(); kind {
-	case edge.AssignStmt_Rhs:
-		return !c.sortedAfter(cur.Parent(), cur.Parent().Node().(*ast.AssignStmt).Lhs[i])
-	case edge.ValueSpec_Values:
-		return !c.sortedAfter(cur.Parent(), cur.Parent().Node().(*ast.ValueSpec).Names[i])
-	case edge.CallExpr_Args:
+	if target := assignedTo(cur); target != nil {
+		return !c.sortedAfter(cur.Parent(), target)
+	}
+	if cur.ParentEdgeKind() == edge.CallExpr_Args {
 		return !c.isSorted(cur) && !orderBlind.MatchString(typed.Qualified(c.callee(cur.Parent().Node().(*ast.CallExpr))))
 	}
 	return true

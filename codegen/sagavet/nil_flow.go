@@ -35,7 +35,7 @@ func (c *checker) uncheckedUses(body *ast.BlockStmt, param *types.Var) []token.P
 				}
 			}
 		}
-		targets, values := assignment(n)
+		targets, values := typed.Assignment(n)
 		for i, target := range targets {
 			obj := typed.Named(c.info, target)
 			if _, again := f.flags[obj]; again || len(values) != len(targets) {
@@ -47,20 +47,6 @@ func (c *checker) uncheckedUses(body *ast.BlockStmt, param *types.Var) []token.P
 	}
 	f.function(body, suspects{param: true})
 	return slices.Sorted(maps.Keys(f.uses))
-}
-
-// assignment returns the two sides of an assignment or of a declaration with values, and nothing for any other node.
-func assignment(n ast.Node) (targets, values []ast.Expr) {
-	switch n := n.(type) {
-	case *ast.AssignStmt:
-		return n.Lhs, n.Rhs
-	case *ast.ValueSpec:
-		for _, name := range n.Names {
-			targets = append(targets, name)
-		}
-		return targets, n.Values
-	}
-	return nil, nil
 }
 
 var neverReturns = regexp.MustCompile(`^(panic|os\.Exit|runtime\.Goexit|log\.(Logger\.)?(Fatal|Panic)\w*)$`)
@@ -188,7 +174,7 @@ func (f *nilFlow) visit(n ast.Node, s suspects) {
 }
 
 func (f *nilFlow) assign(n ast.Node, s suspects) {
-	targets, values := assignment(n)
+	targets, values := typed.Assignment(n)
 	for _, e := range slices.Concat(values, targets) {
 		f.visit(e, s)
 	}

@@ -159,7 +159,7 @@ func (p *paramsChecker) checkMethod(owner types.Object, want paramList) (got par
 	_, name := typed.Split(method)
 	receiver, _, _ := strings.Cut(name, ".")
 	got, pos = paramsOf(cmp.Or(receiver, owner.Name()), method, len(want.Names)), p.placeOf(method, owner.Pos())
-	if method.Pkg() != p.pass.Pkg && p.pass.ImportObjectFact(method, new(handler)) {
+	if p.importFact(method, new(handler)) {
 		return got, pos, got.misplaced(want) == "" // its own package knows its role, and has the finding
 	}
 	return got, pos, p.compare(pos, got, "its declaration", want)

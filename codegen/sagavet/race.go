@@ -3,9 +3,7 @@ package sagavet
 import (
 	"fmt"
 	"go/ast"
-	"go/token"
 	"go/types"
-	"path/filepath"
 	"slices"
 
 	"golang.org/x/tools/go/ast/inspector"
@@ -137,11 +135,6 @@ func spellCall(call *ast.CallExpr) string {
 	return types.ExprString(call.Fun)
 }
 
-func (r *raceChecker) where(pos token.Pos) string {
-	p := r.pass.Fset.Position(pos)
-	return fmt.Sprintf("%s:%d", filepath.Base(p.Filename), p.Line)
-}
-
 // lossesOfFirst returns a loss for each wait among First's futures and each other future that can beat it.
 func (r *raceChecker) lossesOfFirst(fn inspector.Cursor, first *ast.CallExpr) (losses []loss) {
 	futures, inOrder := first.Args[1:], true
@@ -268,8 +261,6 @@ func (r *raceChecker) straysOf(function ast.Expr) []strayWait {
 		return r.checkFunction(code)
 	}
 	imported := new(strayWaits)
-	if obj.Pkg() != nil && obj.Pkg() != r.pass.Pkg {
-		r.pass.ImportObjectFact(obj, imported)
-	}
+	r.importFact(obj, imported)
 	return imported.Waits
 }

@@ -90,7 +90,7 @@ func (f *raceFlow) start() (path, bool) {
 			if !block.Live || !encloses(n, f.call) {
 				continue
 			}
-			if targets, _ := assignment(n); len(targets) > 0 && f.winners != nil {
+			if targets, _ := typed.Assignment(n); len(targets) > 0 && f.winners != nil {
 				f.winner = typed.Named(f.info, targets[0])
 			}
 			return path{block: block, index: i, atStart: true, values: f.initialFlags(), holders: f.holders}, true
@@ -200,7 +200,7 @@ func (f *raceFlow) isReadLater(p path) bool {
 // uses reports whether the path's node uses one of the variables. Assigning to one is no use of it, and neither is
 // picking the winner out of a slice.
 func (f *raceFlow) uses(p path, variables []types.Object) bool {
-	targets, _ := assignment(p.node())
+	targets, _ := typed.Assignment(p.node())
 	found := false
 	ast.Inspect(p.node(), func(n ast.Node) bool {
 		switch n := n.(type) {
@@ -237,7 +237,7 @@ func (f *raceFlow) isDurable(call *ast.CallExpr) bool {
 	if get, ok := ast.Unparen(call.Fun).(*ast.SelectorExpr); ok && typed.Runtime(callee) == "Future.Get" {
 		return !f.mayHaveWon(get.X)
 	}
-	if f.isIndirect(callee) && typed.PassesContext(f.info, call) {
+	if isIndirect(callee) && typed.PassesContext(f.info, call) {
 		return true
 	}
 	if callee != nil && len(f.origins.assigned[callee]) == 0 {
@@ -248,15 +248,11 @@ func (f *raceFlow) isDurable(call *ast.CallExpr) bool {
 }
 
 // isIndirect reports whether a callee is an interface's method, a field or a parameter, whose code cannot be seen.
-func (f *raceFlow) isIndirect(callee types.Object) bool {
-	switch callee := callee.(type) {
-	case *types.Var:
-		return callee.IsField() || callee.Kind() == types.ParamVar
-	case *types.Func:
-		receiver := callee.Signature().Recv()
-		return receiver != nil && types.IsInterface(receiver.Type())
+func isIndirect(callee types.Object) bool {
+	if v, ok := callee.(*types.Var); ok {
+		return v.IsField() || v.Kind() == types.ParamVar
 	}
-	return false
+	return isAbstract(callee)
 }
 
 // mayHaveWon reports whether a future can be the one that won the race.

@@ -28,10 +28,16 @@ type setting struct {
 	results []ast.Expr // all the targets, if value is a call with several results
 }
 
+// isDirect reports whether the target gets just what the expression in value gives.
+func (s setting) isDirect() bool {
+	_, isRange := s.at.Node().(*ast.RangeStmt)
+	return s.value != nil && s.results == nil && !isRange
+}
+
 func newOrigins(c *checker) *origins {
 	o := &origins{c, map[types.Object][]setting{}}
 	for cur := range c.root.Preorder((*ast.AssignStmt)(nil), (*ast.ValueSpec)(nil), (*ast.RangeStmt)(nil)) {
-		targets, values := assignment(cur.Node())
+		targets, values := typed.Assignment(cur.Node())
 		if loop, ok := cur.Node().(*ast.RangeStmt); ok && loop.Value != nil {
 			targets, values = []ast.Expr{loop.Value}, []ast.Expr{loop.X}
 		}

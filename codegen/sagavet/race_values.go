@@ -51,7 +51,7 @@ func (f *raceFlow) initialFlags() map[types.Object]value {
 
 // assign gives next the effects of the node of p on variables.
 func (f *raceFlow) assign(p path, next *path) {
-	targets, exprs := assignment(p.node())
+	targets, exprs := typed.Assignment(p.node())
 	values := f.evaluateAll(exprs, len(targets), p)
 	switch n := p.node().(type) {
 	case *ast.IncDecStmt:
@@ -169,15 +169,10 @@ func (f *raceFlow) comparison(x ast.Expr, op token.Token, y ast.Expr, p path) va
 
 // dependsOnWinner reports whether an expression uses First's index, or something else that may tell who won.
 func (f *raceFlow) dependsOnWinner(expr ast.Expr, p path) bool {
-	for n := range ast.Preorder(expr) {
-		if name, ok := n.(*ast.Ident); ok {
-			obj := f.info.Uses[name]
-			if v := p.values[obj]; v == undecided || v != unknown && obj == f.winner {
-				return true
-			}
-		}
-	}
-	return false
+	return hasNode(expr, func(name *ast.Ident) bool {
+		obj := f.info.Uses[name]
+		return p.values[obj] == undecided || p.values[obj] != unknown && obj == f.winner
+	})
 }
 
 // connect evaluates && or ||.

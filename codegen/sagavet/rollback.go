@@ -110,12 +110,8 @@ func givesVerdict(signature *types.Signature) bool {
 }
 
 func (c *checker) comparesWithNil(body *ast.BlockStmt, v *types.Var) bool {
-	for n := range ast.Preorder(body) {
-		if e, ok := n.(*ast.BinaryExpr); ok {
-			if x, _ := typed.ComparedWithNil(c.info, e); typed.Named(c.info, x) == v {
-				return true
-			}
-		}
-	}
-	return false
+	return hasNode(body, func(e *ast.BinaryExpr) bool {
+		x, _ := typed.ComparedWithNil(c.info, e)
+		return typed.Named(c.info, x) == v
+	})
 }

@@ -2,12 +2,10 @@ package sagavet
 
 import (
 	"cmp"
-	"fmt"
 	"go/ast"
 	"go/token"
 	"go/types"
 	"iter"
-	"path/filepath"
 	"slices"
 
 	"golang.org/x/tools/go/ast/inspector"
@@ -46,9 +44,7 @@ func (c *checker) summaryOf(obj types.Object) *summary {
 	s := c.summaries[obj]
 	if s == nil {
 		s = new(summary)
-		if obj != nil && obj.Pkg() != nil && obj.Pkg() != c.pass.Pkg {
-			c.pass.ImportObjectFact(obj, s)
-		}
+		c.importFact(obj, s)
 		c.summaries[obj] = s
 	}
 	return s
@@ -133,10 +129,7 @@ func (c *checker) addHazards(s *summary, code inspector.Cursor) {
 		if c.waived(pos, h.Harm.Check) || slices.ContainsFunc(s.Hazards, func(old hazard) bool { return old.Harm == h.Harm }) {
 			return
 		}
-		if h.Where == "" {
-			p := c.pass.Fset.Position(pos)
-			h.Where = fmt.Sprintf("%s:%d", filepath.Base(p.Filename), p.Line)
-		}
+		h.Where = cmp.Or(h.Where, c.where(pos))
 		s.Hazards = append(s.Hazards, h)
 	})
 }
@@ -160,7 +153,7 @@ func (c *checker) mentioned(ident inspector.Cursor) types.Object {
 	case *types.Builtin:
 		return obj
 	case *types.Var:
-		if obj.Pkg() != nil && obj.Parent() == obj.Pkg().Scope() {
+		if isPackageLevelValue(obj) {
 			return obj
 		}
 	}

@@ -104,6 +104,14 @@ func (c *checker) report(pos token.Pos, check check, format string, args ...any)
 	}
 }
 
+// reportOnce is report for a check that makes at most one finding in a place.
+func (c *checker) reportOnce(pos token.Pos, check check, format string, args ...any) {
+	if !slices.Contains(c.reportedAt[pos], check) {
+		c.reportedAt[pos] = append(c.reportedAt[pos], check)
+		c.report(pos, check, format, args...)
+	}
+}
+
 // checkWaiversAreUsed keeps a waiver from outliving its finding and hiding a later one.
 func (c *checker) checkWaiversAreUsed() {
 	for _, w := range c.waivers {

@@ -4,6 +4,7 @@ import (
 	"go/ast"
 	"go/token"
 	"go/types"
+	"slices"
 
 	"github.com/sagagen/saga/codegen/internal/gotype"
 )
@@ -77,10 +78,5 @@ func MakesError(info *types.Info, expr ast.Expr) bool {
 
 // PassesContext reports whether one of a call's arguments is a runtime.Context.
 func PassesContext(info *types.Info, call *ast.CallExpr) bool {
-	for _, arg := range call.Args {
-		if IsContext(info.TypeOf(arg)) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(call.Args, func(arg ast.Expr) bool { return IsContext(info.TypeOf(arg)) })
 }

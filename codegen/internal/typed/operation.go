@@ -103,6 +103,20 @@ func Root(info *types.Info, expr ast.Expr) types.Object {
 	return nil
 }
 
+// Assignment returns the two sides of an assignment or of a declaration with values, and nothing for any other node.
+func Assignment(n ast.Node) (targets, values []ast.Expr) {
+	switch n := n.(type) {
+	case *ast.AssignStmt:
+		return n.Lhs, n.Rhs
+	case *ast.ValueSpec:
+		for _, name := range n.Names {
+			targets = append(targets, name)
+		}
+		return targets, n.Values
+	}
+	return nil, nil
+}
+
 // Split returns the import path of a function, a method or a package-level variable, and its name there: "Now" or
 // "Client.Do". Both are empty for anything else.
 func Split(obj types.Object) (path, name string) {
