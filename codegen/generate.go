@@ -49,9 +49,6 @@ func Generate(ctx context.Context, cfg Config, patterns ...string) (Result, erro
 	if err != nil {
 		return Result{}, err
 	}
-	if len(patterns) == 0 {
-		patterns = []string{"."}
-	}
 	roots, err := load.List(ctx, dir, cfg.Env, cfg.Tags, patterns)
 	if err != nil {
 		return Result{}, err

@@ -66,7 +66,7 @@ func Check(ctx context.Context, cfg codegen.Config, ref string, patterns ...stri
 
 	c := &comparison{old: old, today: today, ref: ref, fitted: map[typePair]bool{}}
 	c.compareAll()
-	return (&report{comparison: c, dir: cfg.Dir, past: past}).diagnostics()
+	return c.diagnostics(cfg.Dir, past)
 }
 
 // generatorMistakes returns what the generator refuses in the matched packages. Source that it refuses may be missing a

@@ -1,6 +1,7 @@
 package breaking
 
 import (
+	"cmp"
 	"fmt"
 	"go/token"
 	"go/types"
@@ -82,10 +83,7 @@ func (c *comparison) compareSteps(reader string, old, today *handler) {
 	}
 	for i, place := range places {
 		if place != shape.Discarded {
-			name := old.params.Names[i]
-			if name == "" {
-				name = fmt.Sprint(i + 1)
-			}
+			name := cmp.Or(old.params.Names[i], fmt.Sprint(i+1))
 			c.fitVariable(site{what: "the parameter " + name + " of " + old.Name, subject: old.Name + "." + name}, oldParams[i], params[place])
 		}
 	}

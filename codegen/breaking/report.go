@@ -24,39 +24,33 @@ func (c *comparison) report(pos token.Pos, subject, format string, args ...any) 
 	c.findings = append(c.findings, finding{pos, subject, fmt.Sprintf(format, args...)})
 }
 
-// A report puts the outcome of a comparison in the user's terms, in which the copy of the old source does not exist.
-type report struct {
-	*comparison
-	dir  string
-	past *checkout.Copy
-}
-
-func (r *report) diagnostics() ([]codegen.Diagnostic, error) {
-	if len(r.unknown) > 0 {
-		reasons := slices.Compact(slices.Sorted(slices.Values(r.unknown)))
-		return nil, errors.New("stored types do not compile, so they cannot be compared:\n" + r.past.Original(strings.Join(reasons, "\n")))
+// diagnostics puts the outcome of a comparison in the user's terms, in which the copy of the old source does not exist.
+// File names are relative to dir.
+func (c *comparison) diagnostics(dir string, past *checkout.Copy) ([]codegen.Diagnostic, error) {
+	if len(c.unknown) > 0 {
+		reasons := slices.Compact(slices.Sorted(slices.Values(c.unknown)))
+		return nil, errors.New("stored types do not compile, so they cannot be compared:\n" + past.Original(strings.Join(reasons, "\n")))
 	}
-	waived, malformed := readWaivers(r.old.waivers, r.today.waivers)
+	waived, malformed := readWaivers(c.old.waivers, c.today.waivers)
 	var found []codegen.Diagnostic
-	for _, pos := range malformed {
-		found = append(found, r.diagnostic(pos, "this waives nothing; write "+waiverMarker+", then the name in brackets at the end of a finding, then the reason"))
+	add := func(pos token.Pos, message string) {
+		at := c.today.fset.PositionFor(pos, false)
+		if original := past.Original(at.Filename); original != at.Filename {
+			at.Filename, message = original, "(at "+c.ref+") "+message
+		}
+		at.Filename = typed.Relative(dir, at.Filename)
+		found = append(found, codegen.Diagnostic{Pos: at, Message: message})
 	}
-	for _, f := range r.findings {
+	for _, pos := range malformed {
+		add(pos, "this waives nothing; write "+waiverMarker+", then the name in brackets at the end of a finding, then the reason")
+	}
+	for _, f := range c.findings {
 		if !waived[f.subject] {
-			found = append(found, r.diagnostic(f.pos, f.message+" ["+f.subject+"]"))
+			add(f.pos, f.message+" ["+f.subject+"]")
 		}
 	}
 	slices.SortFunc(found, func(a, b codegen.Diagnostic) int {
 		return cmp.Or(cmp.Compare(a.Pos.Filename, b.Pos.Filename), cmp.Compare(a.Pos.Offset, b.Pos.Offset), cmp.Compare(a.Message, b.Message))
 	})
 	return slices.Compact(found), nil
-}
-
-func (r *report) diagnostic(pos token.Pos, message string) codegen.Diagnostic {
-	at := r.today.fset.PositionFor(pos, false)
-	if original := r.past.Original(at.Filename); original != at.Filename {
-		at.Filename, message = original, "(at "+r.ref+") "+message
-	}
-	at.Filename = typed.Relative(r.dir, at.Filename)
-	return codegen.Diagnostic{Pos: at, Message: message}
 }

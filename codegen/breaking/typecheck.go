@@ -1,15 +1,17 @@
 package breaking
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"go/ast"
 	"go/token"
 	"go/types"
-	"strconv"
 	"strings"
 
 	"golang.org/x/tools/go/packages"
+
+	"github.com/sagagen/saga/codegen/internal/scan"
 )
 
 // check type-checks a package from its source, with an empty interface for each generated type. Calls of generated code
@@ -71,8 +73,7 @@ func (s *source) neededImports() map[string]bool {
 
 // imported returns the name by which a file knows an import, and the package, which is nil if it was not found.
 func (s *source) imported(spec *ast.ImportSpec) (string, *packages.Package) {
-	path, _ := strconv.Unquote(spec.Path.Value) // the parser has checked it
-	listed := s.Imports[path]
+	listed := s.Imports[scan.ImportPath(spec)]
 	switch {
 	case listed == nil:
 		return "", nil
@@ -120,8 +121,5 @@ func (p *program) whyInvalid(pos token.Pos) string {
 			cause = fmt.Sprintf("%s: %s", where, e.Msg)
 		}
 	}
-	if cause == "" {
-		return fmt.Sprintf("%s: the type does not compile", at)
-	}
-	return cause
+	return cmp.Or(cause, fmt.Sprintf("%s: the type does not compile", at))
 }

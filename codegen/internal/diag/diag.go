@@ -27,17 +27,13 @@ type List struct {
 
 // Addf records a mistake at pos. An argument of type [token.Pos] is printed as file:line:col.
 func (l *List) Addf(pos token.Pos, format string, args ...any) {
-	l.items = append(l.items, Diagnostic{l.Position(pos), l.sprintf(format, args)})
-}
-
-func (l *List) sprintf(format string, args []any) string {
 	args = slices.Clone(args)
 	for i, arg := range args {
 		if pos, ok := arg.(token.Pos); ok {
 			args[i] = l.Position(pos)
 		}
 	}
-	return fmt.Sprintf(format, args...)
+	l.items = append(l.items, Diagnostic{l.Position(pos), fmt.Sprintf(format, args...)})
 }
 
 // Merge adds the diagnostics of other.

@@ -33,16 +33,16 @@ func (e *emitter) event(event *model.Event) {
 		f.add("Timeout", e.duration(d.Directive.Timeout))
 		timeout = "Timeout: " + describeDuration(d.Directive.Timeout) + "."
 	}
-	undo := ""
+	owner := ""
 	if d.Rollback != nil {
 		f.add("Rollback", e.rollbackDefinition(d.Rollback))
-		undo = d.Service.Spec.Name.Name + "." + d.Rollback.Method
+		owner = d.Service.Spec.Name.Name + "."
 	}
 
 	e.declare(comment(
 		fmt.Sprintf("%s waits for the next event %q. The workflow must list [%s] in its events option.", d.Prefix.WaitFor(), d.Name, d.Spec.Name),
 		timeout,
-		describeRollback(d.Rollback, undo),
+		describeRollback(d.Rollback, owner),
 	).Func().Id(d.Prefix.WaitFor()).Params(e.local("ctx").Add(e.runtime("Context")), e.options("WaitOption")).Add(e.results(event.Type)).Block(
 		jen.Return(e.gen("Wait").Types(e.typ(event.Type)).Call(e.local("ctx"), jen.Id(def), e.local("opts"))),
 	))

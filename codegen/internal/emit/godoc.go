@@ -72,11 +72,12 @@ func describePolicy(p annotations.Policy) string {
 		retries, describeDuration(p.Delay), p.Backoff, describeDuration(p.MaxDelay), p.Jitter, describeDuration(p.Timeout))
 }
 
-func describeRollback(h *scan.Handler, method string) string {
+// describeRollback puts qualifier before the name of the method.
+func describeRollback(h *scan.Handler, qualifier string) string {
 	if h == nil {
 		return "Rollback: none."
 	}
-	return fmt.Sprintf("Rollback: %s, recorded as %s, with %s.", method, describeName(h.Name, h.Aliases), describePolicy(h.Policy))
+	return fmt.Sprintf("Rollback: %s, recorded as %s, with %s.", qualifier+h.Method, describeName(h.Name, h.Aliases), describePolicy(h.Policy))
 }
 
 func describeDuration(d time.Duration) string {
@@ -84,12 +85,5 @@ func describeDuration(d time.Duration) string {
 	if d > day && d%day == 0 {
 		return fmt.Sprintf("%dd", d/day)
 	}
-	s := d.String()
-	if strings.HasSuffix(s, "m0s") {
-		s = strings.TrimSuffix(s, "0s")
-	}
-	if strings.HasSuffix(s, "h0m") {
-		s = strings.TrimSuffix(s, "0m")
-	}
-	return s
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }

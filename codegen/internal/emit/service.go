@@ -65,14 +65,10 @@ func (e *emitter) stepsInterface(s *model.Service) {
 	var methods []jen.Code
 	for _, step := range s.Steps {
 		d := step.Decl
-		undo := ""
-		if d.Rollback != nil {
-			undo = d.Rollback.Method
-		}
 		methods = append(methods, comment(
 			fmt.Sprintf("%s runs the step %s.", d.Method, describeName(d.Name, d.Aliases)),
 			"Policy: "+describePolicy(d.Policy)+".",
-			describeRollback(d.Rollback, undo),
+			describeRollback(d.Rollback, ""),
 		).Add(e.stepSignature(step.Method)))
 	}
 	name := s.Decl.Prefix.Steps()

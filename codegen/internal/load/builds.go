@@ -3,8 +3,10 @@ package load
 import (
 	"cmp"
 	"go/ast"
+	"go/build/constraint"
 	"go/token"
 	"go/types"
+	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -53,14 +55,18 @@ func (p *Package) reconcileBuilds(sites []scan.Site, others []*ast.File) []scan.
 	}
 
 	first := map[*ast.Ident]token.Position{}
-	var builds requirements
+	required := map[string]constraint.Expr{} // by their text, so that each counts once
 	for _, site := range sites {
 		all := twins[siteName(site)]
 		slices.SortFunc(all, func(a, b scan.Site) int { return cmp.Compare(p.fileName(a.File), p.fileName(b.File)) })
 		first[site.Ident] = p.errs.Fset.PositionFor(all[0].Ident.Pos(), false)
-		builds.requireOneOf(p.constraints(all))
+		if builds := p.buildsWithOneOf(all); builds != nil {
+			required[builds.String()] = builds
+		}
 	}
-	p.Constraint = builds.expr()
+	for _, text := range slices.Sorted(maps.Keys(required)) {
+		p.Constraint = and(p.Constraint, required[text])
+	}
 	slices.SortStableFunc(sites, func(a, b scan.Site) int {
 		x, y := first[a.Ident], first[b.Ident]
 		return cmp.Or(cmp.Compare(x.Filename, y.Filename), cmp.Compare(x.Offset, y.Offset))

@@ -12,18 +12,12 @@ import (
 	"strings"
 )
 
-// A TypeError is a mistake in a declaration that was type-checked. It matters only if a directive depends on it.
-type TypeError struct {
-	Pos     token.Pos
-	Message string
-}
-
 func (prog *Program) typeError(pos token.Pos, message string) {
-	prog.typeErrors = append(prog.typeErrors, TypeError{pos, message})
+	prog.typeErrors = append(prog.typeErrors, types.Error{Pos: pos, Msg: message})
 }
 
-// TypeErrors returns the type errors inside a node.
-func (prog *Program) TypeErrors(n ast.Node) []TypeError {
+// TypeErrors returns the type errors inside a node. They matter only if a directive depends on that node.
+func (prog *Program) TypeErrors(n ast.Node) []types.Error {
 	from := sort.Search(len(prog.typeErrors), func(i int) bool { return prog.typeErrors[i].Pos >= n.Pos() })
 	to := sort.Search(len(prog.typeErrors), func(i int) bool { return prog.typeErrors[i].Pos >= n.End() })
 	return prog.typeErrors[from:max(from, to)]

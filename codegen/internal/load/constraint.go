@@ -5,7 +5,6 @@ import (
 	"go/build"
 	"go/build/constraint"
 	"io"
-	"maps"
 	"slices"
 	"strings"
 
@@ -27,7 +26,7 @@ func fileConstraint(name string, file *ast.File) constraint.Expr {
 		}
 	}
 	tags := platformSuffixes(name)
-	if slices.ContainsFunc(file.Imports, func(spec *ast.ImportSpec) bool { return importPath(spec) == "C" }) {
+	if slices.ContainsFunc(file.Imports, func(spec *ast.ImportSpec) bool { return scan.ImportPath(spec) == "C" }) {
 		tags = append(tags, "cgo")
 	}
 	for _, tag := range tags {
@@ -66,42 +65,23 @@ func isIgnored(expr constraint.Expr) bool {
 	return expr != nil && expr.String() == "ignore"
 }
 
-func (p *Package) constraints(sites []scan.Site) []constraint.Expr {
-	exprs := make([]constraint.Expr, len(sites))
-	for i, site := range sites {
-		exprs[i] = fileConstraint(p.fileName(site.File), site.File)
-	}
-	return exprs
-}
-
-// requirements is a conjunction of distinct constraints.
-type requirements struct {
-	byText map[string]constraint.Expr
-}
-
-func (r *requirements) requireOneOf(choices []constraint.Expr) {
-	if slices.Contains(choices, nil) {
-		return
-	}
-	expr := choices[0]
-	for _, c := range choices[1:] {
-		expr = &constraint.OrExpr{X: expr, Y: c}
+// buildsWithOneOf returns the builds that have at least one of the sites, or nil if every build has.
+func (p *Package) buildsWithOneOf(sites []scan.Site) constraint.Expr {
+	var expr constraint.Expr
+	for _, site := range sites {
+		switch builds := fileConstraint(p.fileName(site.File), site.File); {
+		case builds == nil:
+			return nil
+		case expr == nil:
+			expr = builds
+		default:
+			expr = &constraint.OrExpr{X: expr, Y: builds}
+		}
 	}
 	if alwaysHolds(expr) {
-		return
+		return nil
 	}
-	if r.byText == nil {
-		r.byText = map[string]constraint.Expr{}
-	}
-	r.byText[expr.String()] = expr
-}
-
-func (r *requirements) expr() constraint.Expr {
-	var all constraint.Expr
-	for _, text := range slices.Sorted(maps.Keys(r.byText)) {
-		all = and(all, r.byText[text])
-	}
-	return all
+	return expr
 }
 
 func and(x, y constraint.Expr) constraint.Expr {

@@ -16,8 +16,11 @@ import (
 const GeneratedFile = "saga_gen.go"
 
 // List asks the go command which files make up the packages that match the patterns, and those that they import.
-// Nothing is compiled.
+// Nothing is compiled. No pattern stands for the package in dir.
 func List(ctx context.Context, dir string, env, tags, patterns []string) ([]*packages.Package, error) {
+	if len(patterns) == 0 {
+		patterns = []string{"."}
+	}
 	roots, err := ListAny(ctx, dir, env, tags, patterns)
 	if err != nil {
 		return nil, err
@@ -28,16 +31,7 @@ func List(ctx context.Context, dir string, env, tags, patterns []string) ([]*pac
 // ListAny is [List] for patterns that need not match anything. A pattern that names a missing package gives a package
 // with an error and no files.
 func ListAny(ctx context.Context, dir string, env, tags, patterns []string) ([]*packages.Package, error) {
-	cfg := &packages.Config{
-		Context: ctx,
-		Mode:    packages.NeedName | packages.NeedFiles | packages.NeedImports | packages.NeedDeps | packages.NeedModule,
-		Dir:     dir,
-		Env:     env,
-		Overlay: map[string][]byte{},
-	}
-	if len(tags) > 0 {
-		cfg.BuildFlags = []string{"-tags=" + strings.Join(tags, ",")}
-	}
+	cfg := Config(ctx, dir, env, tags)
 	for {
 		roots, err := packages.Load(cfg, patterns...)
 		if err != nil {
@@ -51,6 +45,24 @@ func ListAny(ctx context.Context, dir string, env, tags, patterns []string) ([]*
 		}
 	}
 }
+
+// Config returns the configuration that lists packages and their imports, with an empty overlay.
+func Config(ctx context.Context, dir string, env, tags []string) *packages.Config {
+	cfg := &packages.Config{
+		Context: ctx,
+		Mode:    packages.NeedName | packages.NeedFiles | packages.NeedImports | packages.NeedDeps | packages.NeedModule,
+		Dir:     dir,
+		Env:     env,
+		Overlay: map[string][]byte{},
+	}
+	if len(tags) > 0 {
+		cfg.BuildFlags = []string{"-tags=" + strings.Join(tags, ",")}
+	}
+	return cfg
+}
+
+// Ignored is what an overlay puts in the place of a file, to take it out of the build.
+const Ignored = "//go:build ignore\n\npackage ignored\n"
 
 // hideGenerated reports whether the packages must be listed again. The go command reads the package clause and the
 // imports of old output, which can give it a second package name or an import cycle. So if it met any trouble, the
@@ -73,7 +85,7 @@ func hideGenerated(roots []*packages.Package, overlay map[string][]byte) bool {
 		return false
 	}
 	for _, path := range unhidden {
-		overlay[path] = []byte("//go:build ignore\n\npackage ignored\n")
+		overlay[path] = []byte(Ignored)
 	}
 	return len(unhidden) > 0
 }

@@ -10,6 +10,7 @@
 package load
 
 import (
+	"cmp"
 	"errors"
 	"go/ast"
 	"go/build/constraint"
@@ -19,7 +20,6 @@ import (
 	"go/types"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/tools/go/packages"
@@ -35,8 +35,8 @@ type Program struct {
 	errs       *diag.List
 	packages   map[*packages.Package]*Package
 	byTypes    map[*types.Package]*Package
-	typeErrors []TypeError // sorted by position
-	err        error       // the first file that could not be read
+	typeErrors []types.Error // sorted by position
+	err        error         // the first file that could not be read
 }
 
 // A Package is one parsed package.
@@ -82,9 +82,9 @@ func Load(roots []*packages.Package, errs *diag.List) (*Program, error) {
 			errs.Merge(p.errs)
 		}
 	}
-	slices.SortStableFunc(prog.typeErrors, func(a, b TypeError) int { return int(a.Pos - b.Pos) })
+	slices.SortStableFunc(prog.typeErrors, func(a, b types.Error) int { return int(a.Pos - b.Pos) })
 	// Where the loader has said why a name is missing, the type checker's "undefined" adds nothing.
-	prog.typeErrors = slices.CompactFunc(prog.typeErrors, func(a, b TypeError) bool { return a.Pos == b.Pos })
+	prog.typeErrors = slices.CompactFunc(prog.typeErrors, func(a, b types.Error) bool { return a.Pos == b.Pos })
 	return prog, prog.err
 }
 
@@ -116,7 +116,7 @@ func (prog *Program) parse(listed *packages.Package, root bool) *Package {
 			continue
 		}
 		p.files = append(p.files, file)
-		if root || !isStandard(listed) {
+		if root || !IsStandard(listed.PkgPath, listed.Module != nil) { // the standard library has many comments, and no directives
 			sites = append(sites, scan.Sites(file, p.errs)...)
 		}
 	}
@@ -134,10 +134,10 @@ func (prog *Program) parse(listed *packages.Package, root bool) *Package {
 	return p
 }
 
-// isStandard reports whether a package is in the standard library, whose many comments need not be searched.
-func isStandard(p *packages.Package) bool {
-	first, _, _ := strings.Cut(p.PkgPath, "/")
-	return p.Module == nil && !strings.Contains(first, ".")
+// IsStandard reports whether a package is in the standard library.
+func IsStandard(path string, inModule bool) bool {
+	first, _, _ := strings.Cut(path, "/")
+	return !inModule && !strings.Contains(first, ".")
 }
 
 // parseFile returns nil, and reports why, for a file that does not parse: what is left of one could be missing a
@@ -156,20 +156,12 @@ func (prog *Program) parseFile(path string, errs *diag.List) *ast.File {
 	return file
 }
 
-func (prog *Program) fail(err error) {
-	if prog.err == nil {
-		prog.err = err
-	}
-}
+// fail keeps the first error.
+func (prog *Program) fail(err error) { prog.err = cmp.Or(prog.err, err) }
 
 // imported returns what the go command knows of an import, or nil.
 func (p *Package) imported(spec *ast.ImportSpec) *packages.Package {
-	return p.listed.Imports[importPath(spec)]
-}
-
-func importPath(spec *ast.ImportSpec) string {
-	path, _ := strconv.Unquote(spec.Path.Value) // the parser has checked it
-	return path
+	return p.listed.Imports[scan.ImportPath(spec)]
 }
 
 // importName returns the name by which a file knows an import: an identifier, "." or "_".
@@ -177,7 +169,7 @@ func (p *Package) importName(spec *ast.ImportSpec) string {
 	if spec.Name != nil {
 		return spec.Name.Name
 	}
-	return p.packageName(importPath(spec))
+	return p.packageName(scan.ImportPath(spec))
 }
 
 // Event finds the event that a workflow in file lists as name or qualifier.name. It returns the package in which it
@@ -197,7 +189,7 @@ func (p *Package) Event(file *ast.File, qualifier, name string) (*Package, *scan
 	for _, spec := range file.Imports {
 		local := p.importName(spec)
 		if local == "_" { // imported for the directive's sake alone
-			local = p.packageName(importPath(spec))
+			local = p.packageName(scan.ImportPath(spec))
 		}
 		if listed := p.imported(spec); local == qualifier && listed != nil {
 			dep := p.program.parse(listed, false)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"go/ast"
 	"go/token"
+	"slices"
 	"strings"
 
 	"github.com/sagagen/saga/codegen/internal/scan"
@@ -90,11 +91,7 @@ func withoutPrivateFields(spec *ast.TypeSpec) *ast.TypeSpec {
 	fields := *original.Fields
 	fields.List = nil
 	for _, field := range original.Fields.List {
-		private := len(field.Names) > 0
-		for _, name := range field.Names {
-			private = private && !name.IsExported()
-		}
-		if private {
+		if len(field.Names) > 0 && !slices.ContainsFunc(field.Names, (*ast.Ident).IsExported) {
 			field = &ast.Field{Names: field.Names, Type: &ast.StructType{Struct: field.Type.Pos(), Fields: &ast.FieldList{}}, Tag: field.Tag}
 		}
 		fields.List = append(fields.List, field)
@@ -186,7 +183,7 @@ func (p *Package) keepImported(file *ast.File, sel *ast.SelectorExpr) bool {
 		if p.importName(spec) != qualifier.Name {
 			continue
 		}
-		switch path, listed := importPath(spec), p.imported(spec); {
+		switch path, listed := scan.ImportPath(spec), p.imported(spec); {
 		case path == "unsafe":
 		case path == "C":
 			p.program.typeError(sel.Sel.Pos(), fmt.Sprintf("C.%s is a cgo type; use a Go type", sel.Sel))

@@ -26,7 +26,7 @@ func (p *Package) findSentinels() []Sentinel {
 		for _, s := range scan.Sentinels(file, p.importName) {
 			if s.Import == nil {
 				found = append(found, Sentinel{Name: s.Name})
-			} else if path := importPath(s.Import); p.imported(s.Import) != nil {
+			} else if path := scan.ImportPath(s.Import); p.imported(s.Import) != nil {
 				found = append(found, Sentinel{types.NewPackage(path, p.packageName(path)), s.Name})
 			}
 		}

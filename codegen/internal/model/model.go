@@ -52,7 +52,6 @@ type Step struct {
 
 // A Rollback is a method that undoes a step or an event.
 type Rollback struct {
-	Decl        *scan.Handler
 	Method      *Method
 	TakesOutput bool // the step's output, or the event
 	TakesCause  bool

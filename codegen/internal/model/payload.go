@@ -56,7 +56,7 @@ func (b *builder) declarationFlaw(t types.Type) string {
 		}
 		if spec := b.prog.Syntax(declared.Obj()); spec != nil {
 			if found := b.prog.TypeErrors(spec); len(found) > 0 {
-				return fmt.Sprintf("%s does not compile (%s: %s)", declared.Obj().Name(), b.errs.Position(found[0].Pos), found[0].Message)
+				return fmt.Sprintf("%s does not compile (%s: %s)", declared.Obj().Name(), b.errs.Position(found[0].Pos), found[0].Msg)
 			}
 		}
 		alias, ok := t.(*types.Alias)

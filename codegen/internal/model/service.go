@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
 	"go/types"
 	"maps"
@@ -88,7 +89,7 @@ func (s *serviceBuilder) addStep(decl *scan.Step) {
 	step := &Step{Decl: decl, Method: s.list(m)}
 	s.service.Steps = append(s.service.Steps, step)
 	if fn := s.find(decl.Rollback); fn != nil {
-		step.Rollback = s.stepRollback(fn, decl.Rollback, m)
+		step.Rollback = s.stepRollback(fn, m)
 	}
 }
 
@@ -99,10 +100,7 @@ func (s *serviceBuilder) find(rollback *scan.Handler) *types.Func {
 	}
 	fn := s.funcs[rollback.Method]
 	if fn == nil {
-		fix := scan.DidYouMean(rollback.Method, slices.Sorted(maps.Keys(s.funcs)))
-		if fix == "" {
-			fix = "; declare it, or name another"
-		}
+		fix := cmp.Or(scan.DidYouMean(rollback.Method, slices.Sorted(maps.Keys(s.funcs))), "; declare it, or name another")
 		s.errs.Addf(rollback.Pos, "rollback %s: %s has no such method%s", rollback.Method, s.service.Decl.Spec.Name, fix)
 	}
 	return fn
@@ -120,7 +118,7 @@ func newSlot(name string, t types.Type, why string) slot {
 
 var causeSlot = newSlot("cause", gotype.Error, "why the workflow failed")
 
-func (s *serviceBuilder) stepRollback(fn *types.Func, decl *scan.Handler, step *Method) *Rollback {
+func (s *serviceBuilder) stepRollback(fn *types.Func, step *Method) *Rollback {
 	var slots []slot
 	for _, p := range step.Params {
 		slots = append(slots, slot{p, "as in " + step.Name})
@@ -138,7 +136,6 @@ func (s *serviceBuilder) stepRollback(fn *types.Func, decl *scan.Handler, step *
 		return nil
 	}
 	return &Rollback{
-		Decl:        decl,
 		Method:      m,
 		TakesOutput: step.Output != nil && len(m.Params) > len(step.Params),
 		TakesCause:  len(m.Params) == len(slots),
@@ -152,7 +149,7 @@ func (s *serviceBuilder) addEventRollback(event *Event) {
 	}
 	slots := []slot{eventSlot(event, fn), causeSlot}
 	if m := s.fit(fn, slots, 1, false); m != nil {
-		event.Rollback = &Rollback{Decl: event.Decl.Rollback, Method: m, TakesOutput: true, TakesCause: len(m.Params) == len(slots)}
+		event.Rollback = &Rollback{Method: m, TakesOutput: true, TakesCause: len(m.Params) == len(slots)}
 		s.service.Undoes = append(s.service.Undoes, event)
 	}
 }

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
 	"go/ast"
 	"go/types"
@@ -27,7 +28,7 @@ func (b *builder) typesResolve(subject string, signature ast.Node) bool {
 	}
 	found := b.prog.TypeErrors(signature)
 	for _, e := range found {
-		b.errs.Addf(e.Pos, "%s: %s%s", subject, e.Message, b.generatedHint(e.Message))
+		b.errs.Addf(e.Pos, "%s: %s%s", subject, e.Msg, b.generatedHint(e.Msg))
 	}
 	return len(found) == 0
 }
@@ -85,11 +86,7 @@ func (b *builder) looksLikeContext(v *types.Var) bool {
 func (b *builder) spell(m *Method, first contextType) string {
 	params := []string{"ctx " + first.spelled}
 	for _, p := range m.Params {
-		name := p.Name()
-		if name == "" {
-			name = "_"
-		}
-		params = append(params, name+" "+b.show(p.Type()))
+		params = append(params, cmp.Or(p.Name(), "_")+" "+b.show(p.Type()))
 	}
 	results := "error"
 	if m.Output != nil {

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"go/token"
 	"go/types"
 	"slices"
@@ -167,10 +168,7 @@ func eventHint(decls *scan.Package, name string) string {
 	for _, e := range decls.Events {
 		candidates = append(candidates, e.Spec.Name.Name)
 	}
-	if hint := scan.DidYouMean(name, candidates); hint != "" {
-		return hint
-	}
-	return "; put //saga:event above its type"
+	return cmp.Or(scan.DidYouMean(name, candidates), "; put //saga:event above its type")
 }
 
 // checkReachable reports names of another package that the generated file could not refer to.

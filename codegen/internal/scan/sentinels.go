@@ -56,13 +56,14 @@ func (imports fileImports) split(expr ast.Expr) (*ast.ImportSpec, string) {
 func (imports fileImports) callee(node ast.Node) string {
 	if call, ok := node.(*ast.CallExpr); ok {
 		if spec, name := imports.split(call.Fun); spec != nil {
-			return pathOf(spec) + "." + name
+			return ImportPath(spec) + "." + name
 		}
 	}
 	return ""
 }
 
-func pathOf(spec *ast.ImportSpec) string {
+// ImportPath returns the path that an import names.
+func ImportPath(spec *ast.ImportSpec) string {
 	path, _ := strconv.Unquote(spec.Path.Value) // the parser has checked it
 	return path
 }
@@ -125,7 +126,7 @@ func (imports fileImports) testedFor(decl ast.Decl) []Sentinel {
 		}
 		target := ast.Unparen(node.(*ast.CallExpr).Args[1])
 		spec, name := imports.split(target)
-		if spec == nil || slices.Contains(knownToRuntime, pathOf(spec)) {
+		if spec == nil || slices.Contains(knownToRuntime, ImportPath(spec)) {
 			continue
 		}
 		if !mayDeclare(decl, target.(*ast.SelectorExpr).X.(*ast.Ident).Name) {

@@ -29,9 +29,6 @@ type Program struct {
 // Load reads the packages that match the patterns; with none, the package in cfg.Dir. Code that does not compile is an
 // error.
 func Load(ctx context.Context, cfg codegen.Config, patterns []string) (*Program, error) {
-	if len(patterns) == 0 {
-		patterns = []string{"."}
-	}
 	generated, err := codegen.Generate(ctx, cfg, patterns...)
 	if err != nil || generated.Diagnostics != nil {
 		return &Program{Mistakes: generated.Diagnostics}, err
@@ -42,7 +39,8 @@ func Load(ctx context.Context, cfg codegen.Config, patterns []string) (*Program,
 	}
 
 	prog := &Program{}
-	overlay := map[string][]byte{}
+	full := load.Config(ctx, cfg.Dir, cfg.Env, cfg.Tags)
+	full.Mode = packages.LoadSyntax | packages.NeedModule
 	for _, file := range generated.Files {
 		stale, err := file.Stale()
 		if err != nil {
@@ -50,8 +48,8 @@ func Load(ctx context.Context, cfg codegen.Config, patterns []string) (*Program,
 		}
 		if stale {
 			prog.Stale = append(prog.Stale, file.Path)
-			if overlay[file.Path] = file.Content; file.Content == nil {
-				overlay[file.Path] = []byte("//go:build ignore\n\npackage ignored\n")
+			if full.Overlay[file.Path] = file.Content; file.Content == nil {
+				full.Overlay[file.Path] = []byte(load.Ignored)
 			}
 		}
 	}
@@ -64,18 +62,7 @@ func Load(ctx context.Context, cfg codegen.Config, patterns []string) (*Program,
 		}
 		return wanted[p.PkgPath]
 	}, nil)
-	var flags []string
-	if len(cfg.Tags) > 0 {
-		flags = []string{"-tags=" + strings.Join(cfg.Tags, ",")}
-	}
-	all, err := packages.Load(&packages.Config{
-		Context:    ctx,
-		Mode:       packages.LoadSyntax | packages.NeedModule,
-		Dir:        cfg.Dir,
-		Env:        cfg.Env,
-		BuildFlags: flags,
-		Overlay:    overlay,
-	}, slices.Sorted(maps.Keys(wanted))...)
+	all, err := packages.Load(full, slices.Sorted(maps.Keys(wanted))...)
 	if err != nil {
 		return nil, fmt.Errorf("loading packages: %w", err)
 	}
@@ -117,8 +104,7 @@ func Opaque(path string, inModule bool) bool {
 		first, _, _ := strings.Cut(rest, "/")
 		return first == "runtime" || first == "store" || first == "internal"
 	}
-	first, _, _ := strings.Cut(path, "/")
-	return !inModule && !strings.Contains(first, ".")
+	return load.IsStandard(path, inModule)
 }
 
 // Relative shortens a file's name as the generator's diagnostics do.
