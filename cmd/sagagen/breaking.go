@@ -19,19 +19,15 @@ the findings that end in [name].
 
 `
 
-func findBreaking(ctx context.Context, inv invocation) int {
-	cfg := codegen.Config{Dir: inv.dir}
-	flags := flag.NewFlagSet("sagagen breaking", flag.ContinueOnError)
-	tagsFlag(flags, &cfg.Tags)
+func findBreaking(flags *flag.FlagSet) action {
 	ref := flags.String("against", "", "the branch, tag or commit (`REF`) of the oldest code that still has unfinished instances")
-	if status, ok := inv.parse(flags, breakingUsage); !ok {
-		return status
+	return func(ctx context.Context, inv invocation, cfg codegen.Config) int {
+		switch {
+		case *ref == "":
+			return inv.misuse(flags, breakingUsage, errors.New("-against is missing; name the git ref to compare with"))
+		case strings.HasPrefix(*ref, "-"):
+			return inv.misuse(flags, breakingUsage, fmt.Errorf("-against %s: a git ref cannot begin with -; name a branch, a tag or a commit", *ref))
+		}
+		return inv.report(breaking.Check(ctx, cfg, *ref, flags.Args()...))
 	}
-	switch {
-	case *ref == "":
-		return inv.misuse(flags, breakingUsage, errors.New("-against is missing; name the git ref to compare with"))
-	case strings.HasPrefix(*ref, "-"):
-		return inv.misuse(flags, breakingUsage, fmt.Errorf("-against %s: a git ref cannot begin with -; name a branch, a tag or a commit", *ref))
-	}
-	return inv.report(breaking.Check(ctx, cfg, *ref, flags.Args()...))
 }

@@ -15,21 +15,16 @@ Diagram prints a Mermaid flowchart of the packages' workflows. The default is th
 
 `
 
-func draw(ctx context.Context, inv invocation) int {
-	cfg := codegen.Config{Dir: inv.dir}
-	flags := flag.NewFlagSet("sagagen diagram", flag.ContinueOnError)
-	tagsFlag(flags, &cfg.Tags)
+func draw(flags *flag.FlagSet) action {
 	workflow := flags.String("workflow", "", "draw only the workflow of this Go or durable `name`")
-	if status, ok := inv.parse(flags, diagramUsage); !ok {
-		return status
+	return func(ctx context.Context, inv invocation, cfg codegen.Config) int {
+		chart, err := diagram.Mermaid(ctx, cfg, *workflow, flags.Args()...)
+		if err == nil {
+			_, err = io.WriteString(inv.stdout, chart)
+		}
+		if err != nil {
+			return inv.fail(err)
+		}
+		return exitOK
 	}
-
-	chart, err := diagram.Mermaid(ctx, cfg, *workflow, flags.Args()...)
-	if err == nil {
-		_, err = io.WriteString(inv.stdout, chart)
-	}
-	if err != nil {
-		return inv.fail(err)
-	}
-	return exitOK
 }

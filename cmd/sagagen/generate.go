@@ -19,35 +19,30 @@ any. The default is the package in the current directory. If there is a mistake 
 
 `
 
-func generate(ctx context.Context, inv invocation) int {
-	cfg := codegen.Config{Dir: inv.dir}
-	flags := flag.NewFlagSet("sagagen", flag.ContinueOnError)
-	tagsFlag(flags, &cfg.Tags)
+func generate(flags *flag.FlagSet) action {
 	check := flags.Bool("check", false, "write nothing, and exit with status 1 if a generated file is out of date")
-	if status, ok := inv.parse(flags, generateUsage); !ok {
+	return func(ctx context.Context, inv invocation, cfg codegen.Config) int {
+		result, err := codegen.Generate(ctx, cfg, flags.Args()...)
+		if err != nil {
+			return inv.fail(err)
+		}
+		status := exitOK
+		for _, d := range result.Diagnostics {
+			fmt.Fprintln(inv.stderr, d)
+			status = exitFailure
+		}
+		for _, file := range result.Files {
+			if *check {
+				err = checkFresh(file, inv.dir)
+			} else {
+				err = file.Write()
+			}
+			if err != nil {
+				status = inv.fail(err)
+			}
+		}
 		return status
 	}
-
-	result, err := codegen.Generate(ctx, cfg, flags.Args()...)
-	if err != nil {
-		return inv.fail(err)
-	}
-	status := exitOK
-	for _, d := range result.Diagnostics {
-		fmt.Fprintln(inv.stderr, d)
-		status = exitFailure
-	}
-	for _, file := range result.Files {
-		if *check {
-			err = checkFresh(file, inv.dir)
-		} else {
-			err = file.Write()
-		}
-		if err != nil {
-			status = inv.fail(err)
-		}
-	}
-	return status
 }
 
 func checkFresh(file codegen.File, dir string) error {

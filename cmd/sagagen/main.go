@@ -42,11 +42,18 @@ type invocation struct {
 	stdout, stderr io.Writer
 }
 
-// A command returns its exit status.
-type command func(context.Context, invocation) int
+// A command is one of the program's jobs.
+type command struct {
+	usage string
+	// define adds the command's own flags, and returns what to do once they are parsed.
+	define func(*flag.FlagSet) action
+}
+
+// An action returns the exit status.
+type action func(context.Context, invocation, codegen.Config) int
 
 // subcommands are chosen by the first argument. Without one, sagagen generates.
-var subcommands = map[string]command{"vet": vet, "breaking": findBreaking, "diagram": draw}
+var subcommands = map[string]command{"vet": {vetUsage, vet}, "breaking": {breakingUsage, findBreaking}, "diagram": {diagramUsage, draw}}
 
 func main() {
 	if calledByGoVet(os.Args[1:]) {
@@ -65,13 +72,29 @@ func main() {
 }
 
 func run(ctx context.Context, inv invocation) int {
+	cmd := command{generateUsage, generate}
 	if len(inv.args) > 0 {
 		if sub, ok := subcommands[inv.args[0]]; ok {
-			inv.args = inv.args[1:]
-			return sub(ctx, inv)
+			cmd, inv.args = sub, inv.args[1:]
 		}
 	}
-	return generate(ctx, inv)
+
+	cfg := codegen.Config{Dir: inv.dir}
+	flags := flag.NewFlagSet("sagagen", flag.ContinueOnError)
+	flags.Func("tags", "a comma-separated `list` of build tags", func(list string) error {
+		cfg.Tags = strings.Fields(strings.ReplaceAll(list, ",", " "))
+		return nil
+	})
+	act := cmd.define(flags)
+
+	switch err := parse(flags, inv.args); {
+	case errors.Is(err, flag.ErrHelp):
+		printUsage(inv.stdout, flags, cmd.usage)
+		return exitOK
+	case err != nil:
+		return inv.misuse(flags, cmd.usage, err)
+	}
+	return act(ctx, inv, cfg)
 }
 
 func (inv invocation) fail(err error) int {
@@ -93,24 +116,16 @@ func (inv invocation) report(findings []codegen.Diagnostic, err error) int {
 	return exitOK
 }
 
-// parse reads the flags. If the command should not go on, because of -h or a mistake, it returns the exit status and
-// false.
-func (inv invocation) parse(flags *flag.FlagSet, usage string) (status int, ok bool) {
+// parse reads the flags, and refuses one that would be taken for a package.
+func parse(flags *flag.FlagSet, args []string) error {
 	flags.SetOutput(io.Discard)
-	err := flags.Parse(inv.args)
+	err := flags.Parse(args)
 	for _, arg := range flags.Args() {
 		if err == nil && strings.HasPrefix(arg, "-") {
 			err = fmt.Errorf("%s comes after a package; put flags first", arg)
 		}
 	}
-	switch {
-	case err == nil:
-		return exitOK, true
-	case errors.Is(err, flag.ErrHelp):
-		printUsage(inv.stdout, flags, usage)
-		return exitOK, false
-	}
-	return inv.misuse(flags, usage, err), false
+	return err
 }
 
 // misuse reports a wrong command line, and returns the exit status.
@@ -124,12 +139,4 @@ func printUsage(out io.Writer, flags *flag.FlagSet, usage string) {
 	fmt.Fprint(out, usage)
 	flags.SetOutput(out)
 	flags.PrintDefaults()
-}
-
-// tagsFlag defines -tags as the go command has it.
-func tagsFlag(flags *flag.FlagSet, tags *[]string) {
-	flags.Func("tags", "a comma-separated `list` of build tags", func(list string) error {
-		*tags = strings.Fields(strings.ReplaceAll(list, ",", " "))
-		return nil
-	})
 }

@@ -20,14 +20,10 @@ directory. The comment "//sagavet:ignore check reason" waives a finding.
 
 `
 
-func vet(ctx context.Context, inv invocation) int {
-	cfg := codegen.Config{Dir: inv.dir}
-	flags := flag.NewFlagSet("sagagen vet", flag.ContinueOnError)
-	tagsFlag(flags, &cfg.Tags)
-	if status, ok := inv.parse(flags, vetUsage); !ok {
-		return status
+func vet(flags *flag.FlagSet) action {
+	return func(ctx context.Context, inv invocation, cfg codegen.Config) int {
+		return inv.report(sagavet.Check(ctx, cfg, flags.Args()...))
 	}
-	return inv.report(sagavet.Check(ctx, cfg, flags.Args()...))
 }
 
 // calledByGoVet recognizes the three ways in which go vet runs a -vettool: for its version, for its flags, and on the
