@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/bench/internal/trial"
+	"github.com/sagagen/saga/internal/lists"
 )
 
 // contender is one side of an alternation.
@@ -53,12 +54,12 @@ func (l *lab) alternate(ctx context.Context, contenders []contender) (results, e
 	for _, clients := range l.clients {
 		for _, c := range contenders {
 			rs := all[cell{c.name, clients}]
-			rates := each(rs, rate)
+			rates := lists.Map(rs, rate)
 			rows = append(rows, []string{
 				c.label, fmt.Sprint(clients),
 				fmt.Sprintf("%.0f", median(rates)), fmt.Sprintf("%.0f to %.0f", slices.Min(rates), slices.Max(rates)),
-				fmt.Sprintf("%.2f", median(each(rs, p50))), fmt.Sprintf("%.2f", median(each(rs, p99))),
-				micros(median(each(rs, cpu))), micros(median(each(rs, serverCPU))),
+				fmt.Sprintf("%.2f", median(lists.Map(rs, p50))), fmt.Sprintf("%.2f", median(lists.Map(rs, p99))),
+				micros(median(lists.Map(rs, cpu))), micros(median(lists.Map(rs, serverCPU))),
 			})
 		}
 	}
@@ -79,8 +80,8 @@ type ratio struct {
 func (all results) printRatios(ratios []ratio) {
 	var verdicts []verdict
 	for _, r := range ratios {
-		of, to := each(all[cell{r.of, r.clients}], r.figure), each(all[cell{r.to, r.clients}], r.figure)
-		if of != nil && to != nil {
+		of, to := lists.Map(all[cell{r.of, r.clients}], r.figure), lists.Map(all[cell{r.to, r.clients}], r.figure)
+		if len(of) > 0 && len(to) > 0 {
 			verdicts = append(verdicts, verdict{r.label, median(of) / median(to), r.goal})
 		}
 	}
@@ -98,11 +99,4 @@ func micros(v float64) string {
 		return "unknown"
 	}
 	return fmt.Sprintf("%.0f", v)
-}
-
-func each(rs []trial.Result, figure func(trial.Result) float64) (values []float64) {
-	for _, r := range rs {
-		values = append(values, figure(r))
-	}
-	return values
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sagagen/saga/bench/internal/checkout"
 	"github.com/sagagen/saga/bench/internal/trial"
+	"github.com/sagagen/saga/internal/lists"
 )
 
 const kib, mib = 1 << 10, 1 << 20
@@ -33,9 +34,7 @@ func memory(ctx context.Context, l *lab) error {
 	}
 	fmt.Printf("\nIn use after a garbage collection, with %d clients:\n\n", l.clients[0])
 	rows := [][]string{{"After", "Sagas", "Heap, MiB", "Stacks, MiB", "Goroutines"}}
-	var totals []float64
 	for i, s := range samples {
-		totals = append(totals, s.Total())
 		if i%3 == 2 {
 			rows = append(rows, []string{
 				s.At.Round(100 * time.Millisecond).String(), fmt.Sprint(s.Sagas),
@@ -44,7 +43,7 @@ func memory(ctx context.Context, l *lab) error {
 		}
 	}
 	printTable(rows)
-	third := len(totals) / 3
+	totals, third := lists.Map(samples, checkout.Sample.Total), len(samples)/3
 	printVerdicts(
 		verdict{"KiB for each running instance", one.Total() / kib, below(32)},
 		verdict{"Memory in the run's last third over that in its first, medians", median(totals[2*third:]) / median(totals[:third]), atMost(flat)},

@@ -1,6 +1,10 @@
 package main
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/sagagen/saga/internal/lists"
+)
 
 type serverKind int
 
@@ -29,9 +33,5 @@ var systems = []system{
 }
 
 func systemNames() string {
-	var names []string
-	for _, s := range systems {
-		names = append(names, s.name)
-	}
-	return strings.Join(names, ", ")
+	return strings.Join(lists.Map(systems, func(s system) string { return s.name }), ", ")
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/getkin/kin-openapi/openapi3"
 
 	"github.com/sagagen/saga/dashboard/internal/market"
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/runtime/sagatest"
@@ -111,7 +112,7 @@ func TestTheAPIListsInPagesAndCounts(t *testing.T) {
 		var ids []string
 		for cursor, more := "", true; more; more = cursor != "" {
 			page := decode[wire.Page](s.read("instances?rollback=failed&status=errored&status=cancelled&limit=2&cursor=" + cursor))
-			ids, cursor = append(ids, wire.All(page.Instances, func(s wire.Summary) string { return s.ID })...), page.Next
+			ids, cursor = append(ids, lists.Map(page.Instances, func(s wire.Summary) string { return s.ID })...), page.Next
 		}
 		if want := []string{"o-5", "o-4", "o-3", "o-2", "o-1"}; !slices.Equal(ids, want) {
 			t.Errorf("got %q, want %q", ids, want)

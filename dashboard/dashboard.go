@@ -7,6 +7,7 @@ package dashboard
 import (
 	"net/http"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/runtime"
 )
 
@@ -29,11 +30,7 @@ func WithToken(token string) Option { return option(func(a *access) { a.token = 
 //
 // A host's name proves nothing about who is asking: with no token, put your own authentication in front.
 func WithHosts(hosts ...string) Option {
-	return option(func(a *access) {
-		for _, host := range hosts {
-			a.hosts = append(a.hosts, hostName(host))
-		}
-	})
+	return option(func(a *access) { a.hosts = append(a.hosts, lists.Map(hosts, hostName)...) })
 }
 
 // New returns the dashboard of admin's store. It can be mounted under any path that ends in a slash: on an

@@ -7,8 +7,8 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/census"
-	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
 )
 
@@ -84,5 +84,5 @@ func (s *server) sendForm(w http.ResponseWriter, r *http.Request) error {
 func (s *server) eventsOf(ctx context.Context, workflow string) ([]string, error) {
 	infos, err := s.admin.Workflows(ctx)
 	info, _ := census.Named(infos, workflow)
-	return wire.All(info.Events, func(e runtime.EventInfo) string { return e.Name }), err
+	return lists.Map(info.Events, func(e runtime.EventInfo) string { return e.Name }), err
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/dashboard/internal/timeline"
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/runtime"
 )
 
@@ -62,7 +63,7 @@ func (s *server) readInstance(r *http.Request, tab string) (*instanceView, error
 	if s.readOnly {
 		return v, nil
 	}
-	v.Offers = slices.DeleteFunc(slices.Clone(operations), func(op *operation) bool { return !v.suits(op) })
+	v.Offers = lists.Filter(operations, v.suits)
 	if !v.Status.Ended() {
 		events, err := s.eventsOf(r.Context(), v.Workflow)
 		v.CanSend = len(events) > 0
@@ -145,11 +146,9 @@ type rowView struct {
 
 func (v timelineView) Rows() []rowView {
 	restart := slices.ContainsFunc(v.Offers, func(op *operation) bool { return op.Name == "restart" })
-	rows := make([]rowView, len(v.Chart.Rows))
-	for i, d := range v.Chart.Rows {
-		rows[i] = rowView{d, v.ID, v.Status.Ended(), d.Do.Start.Sub(v.timeline.Start), restart && d.Call > 0 && d.Kind != timeline.Timer}
-	}
-	return rows
+	return lists.Map(v.Chart.Rows, func(d timeline.Drawing) rowView {
+		return rowView{d, v.ID, v.Status.Ended(), d.Do.Start.Sub(v.timeline.Start), restart && d.Call > 0 && d.Kind != timeline.Timer}
+	})
 }
 
 func (r rowView) Title() string { return cmp.Or(r.Name, "sleep") }

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/bulk"
 )
 
@@ -47,12 +48,7 @@ type jobs struct {
 func (js *jobs) start(ctx context.Context, o *order, selection *bulk.Selection, options bulk.Options) (*job, error) {
 	js.mu.Lock()
 	defer js.mu.Unlock()
-	running := 0
-	for _, j := range js.all {
-		if j.Running() {
-			running++
-		}
-	}
+	running := lists.Count(js.all, (*job).Running)
 	if running >= maxRunningJobs {
 		return nil, refusal(http.StatusTooManyRequests, "%d bulk actions are running already. Wait for one to end, or stop it.", running)
 	}
@@ -83,18 +79,12 @@ func (js *jobs) start(ctx context.Context, o *order, selection *bulk.Selection, 
 func (js *jobs) snapshot() []job {
 	js.mu.Lock()
 	defer js.mu.Unlock()
-	copies := make([]job, len(js.all))
-	for i, j := range js.all {
-		copies[i] = *j
-	}
-	return copies
+	return lists.Map(js.all, func(j *job) job { return *j })
 }
 
 func (js *jobs) find(id string) (job, error) {
-	for _, j := range js.snapshot() {
-		if j.ID == id {
-			return j, nil
-		}
+	if j, ok := lists.Find(js.snapshot(), func(j job) bool { return j.ID == id }); ok {
+		return j, nil
 	}
 	return job{}, notFound("this process knows no such bulk action: it may be running in another one, or this one has restarted")
 }

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/census"
 	"github.com/sagagen/saga/internal/operator/format"
 	"github.com/sagagen/saga/runtime"
@@ -49,9 +50,7 @@ func (s *server) listPage(w http.ResponseWriter, r *http.Request) error {
 	} else if err != nil {
 		return err
 	}
-	for _, info := range infos {
-		v.Workflows = append(v.Workflows, info.Name)
-	}
+	v.Workflows = lists.Map(infos, func(info runtime.WorkflowInfo) string { return info.Name })
 	if name := v.Filter.Workflow; name != "" && !slices.Contains(v.Workflows, name) {
 		v.Workflows = append(v.Workflows, name)
 	}
@@ -73,11 +72,9 @@ func (s *server) fillList(r *http.Request, v *listView) error {
 		return err
 	}
 	v.Total = census.Amount{}.Plus(counts...)
-	for _, op := range operations {
-		if slices.ContainsFunc(counts, func(c runtime.Count) bool { return op.offered(c.Status, c.Rollback) }) {
-			v.Offers = append(v.Offers, op)
-		}
-	}
+	v.Offers = lists.Filter(operations, func(op *operation) bool {
+		return slices.ContainsFunc(counts, func(c runtime.Count) bool { return op.offered(c.Status, c.Rollback) })
+	})
 	filter := format.Filter(v.Filter)
 	if v.Instances, v.Action = found.Instances, address("action", filter); found.Next != "" {
 		v.Next = address("instances", filter, parameters("cursor", found.Next))

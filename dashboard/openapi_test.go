@@ -12,6 +12,7 @@ import (
 	"github.com/getkin/kin-openapi/openapi3"
 
 	"github.com/sagagen/saga/dashboard"
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
 )
@@ -104,7 +105,7 @@ func TestTheDocumentHasExactlyTheKeysOfEachType(t *testing.T) {
 		name := reflect.TypeOf(v).Name()
 		check(name, schemas[strings.ToUpper(name[:1])+name[1:]].Value, reflect.TypeOf(v))
 	}
-	if got, want := schemas["Status"].Value.Enum, wire.All(runtime.Statuses(), func(s runtime.Status) any { return string(s) }); !slices.Equal(got, want) {
+	if got, want := schemas["Status"].Value.Enum, lists.Map(runtime.Statuses(), func(s runtime.Status) any { return string(s) }); !slices.Equal(got, want) {
 		t.Errorf("the statuses are %v, and are documented as %v", want, got)
 	}
 }

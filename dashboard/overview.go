@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"sync"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/census"
 	"github.com/sagagen/saga/runtime"
 )
@@ -57,12 +58,7 @@ func (s *server) takeCensus(ctx context.Context, workflow string) (*overview, er
 
 func (s *server) count(ctx context.Context, f runtime.Filter) ([]runtime.Count, error) {
 	counts, err := s.admin.Counts(ctx, f, roughLimit)
-	large := 0
-	for _, c := range counts {
-		if c.More {
-			large++
-		}
-	}
+	large := lists.Count(counts, func(c runtime.Count) bool { return c.More })
 	// With a prefix or metadata, counting reads whole rows.
 	if large == 0 || large > fewGroups || f.IDPrefix != "" || len(f.Metadata) > 0 {
 		return counts, err

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/serverless/internal/call"
 	"github.com/sagagen/saga/serverless/internal/load"
@@ -63,11 +64,7 @@ func Load(path string, opts ...Option) (*Definitions, error) {
 
 // IDs returns the ids of the definitions. If Load was given a file, the first is that file's.
 func (d *Definitions) IDs() []string {
-	ids := make([]string, len(d.set.Workflows))
-	for i, wf := range d.set.Workflows {
-		ids[i] = wf.ID
-	}
-	return ids
+	return lists.Map(d.set.Workflows, func(wf *model.Workflow) string { return wf.ID })
 }
 
 // Check returns, as Problems, what the definitions need in order to run and have not been given: a URI scheme, an
@@ -106,13 +103,6 @@ func (d *Definitions) unmet() []*source.Problem {
 }
 
 // foreignTargets returns the subflows and continuations that are not among the definitions.
-func (d *Definitions) foreignTargets() (targets []*model.Target) {
-	for _, wf := range d.set.Workflows {
-		for _, t := range wf.Targets() {
-			if d.set.Find(t.Workflow) == nil {
-				targets = append(targets, t)
-			}
-		}
-	}
-	return targets
+func (d *Definitions) foreignTargets() []*model.Target {
+	return lists.Filter(d.set.Targets(), func(t *model.Target) bool { return d.set.Find(t.Workflow) == nil })
 }

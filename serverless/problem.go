@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/serverless/internal/source"
 )
@@ -25,13 +26,7 @@ func (p Problem) String() string {
 type Problems []Problem
 
 // Error has a line for each problem.
-func (list Problems) Error() string {
-	lines := make([]string, len(list))
-	for i, p := range list {
-		lines[i] = p.String()
-	}
-	return strings.Join(lines, "\n")
-}
+func (list Problems) Error() string { return strings.Join(lists.Map(list, Problem.String), "\n") }
 
 // Unwrap returns runtime.ErrInvalid.
 func (Problems) Unwrap() error { return runtime.ErrInvalid }
@@ -41,10 +36,7 @@ func asError(found []*source.Problem) error {
 	if len(found) == 0 {
 		return nil
 	}
-	list := make(Problems, len(found))
-	for i, p := range found {
-		list[i] = Problem{p.File, p.Line, p.Message}
-	}
+	var list Problems = lists.Map(found, func(p *source.Problem) Problem { return Problem{p.File, p.Line, p.Message} })
 	slices.SortFunc(list, func(a, b Problem) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Message, b.Message))
 	})

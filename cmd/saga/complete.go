@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sagagen/saga/internal/operator/wire"
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/runtime"
 )
 
@@ -56,7 +56,7 @@ func completeChoice(cmd *cobra.Command, name string, choices ...string) {
 func ids(statuses []runtime.Status) candidates {
 	return func(ctx context.Context, admin *runtime.Admin, _ []string, prefix string) ([]string, error) {
 		page, err := admin.List(ctx, runtime.Filter{IDPrefix: prefix, Statuses: statuses}, "", maxCompletions)
-		return wire.All(page.Instances, func(s runtime.Summary) string { return s.ID }), err
+		return lists.Map(page.Instances, func(s runtime.Summary) string { return s.ID }), err
 	}
 }
 
@@ -64,16 +64,16 @@ func ids(statuses []runtime.Status) candidates {
 func published(names func(runtime.WorkflowInfo) []string) candidates {
 	return func(ctx context.Context, admin *runtime.Admin, _ []string, _ string) ([]string, error) {
 		workflows, err := admin.Workflows(ctx)
-		return slices.Concat(wire.All(workflows, names)...), err
+		return lists.FlatMap(workflows, names), err
 	}
 }
 
 var (
 	workflowNames = published(func(w runtime.WorkflowInfo) []string { return []string{w.Name} })
 	stepNames     = published(func(w runtime.WorkflowInfo) []string {
-		return wire.All(w.Steps, func(h runtime.HandlerInfo) string { return h.Name })
+		return lists.Map(w.Steps, func(h runtime.HandlerInfo) string { return h.Name })
 	})
 	eventNames = published(func(w runtime.WorkflowInfo) []string {
-		return wire.All(w.Events, func(e runtime.EventInfo) string { return e.Name })
+		return lists.Map(w.Events, func(e runtime.EventInfo) string { return e.Name })
 	})
 )

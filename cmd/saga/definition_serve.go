@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sagagen/saga/dashboard"
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
 )
@@ -70,7 +71,7 @@ func serveCommand(a *app) *cobra.Command {
 func awaitPublished(ctx context.Context, admin *runtime.Admin, ids []string) error {
 	for {
 		known, _ := admin.Workflows(ctx) // the worker logs trouble with the database, and outlasts it
-		names := wire.All(known, func(w runtime.WorkflowInfo) string { return w.Name })
+		names := lists.Map(known, func(w runtime.WorkflowInfo) string { return w.Name })
 		if !slices.ContainsFunc(ids, func(id string) bool { return !slices.Contains(names, id) }) {
 			return nil
 		}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sagagen/saga/internal/operator/wire"
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/serverless"
 )
 
@@ -30,7 +30,7 @@ func gather(list *[]finding, err error) error {
 		return err
 	}
 	earlier := *list
-	for _, f := range wire.All(problems, func(p serverless.Problem) finding { return finding(p) }) {
+	for _, f := range lists.Map(problems, func(p serverless.Problem) finding { return finding(p) }) {
 		if !slices.Contains(earlier, f) {
 			*list = append(*list, f)
 		}

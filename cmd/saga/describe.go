@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/format"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
@@ -43,7 +44,7 @@ func describeCommand(a *app) *cobra.Command {
 }
 
 // underWay returns the latest event of each step, rollback, timer, wait and child that has not ended.
-func underWay(events []runtime.HistoryEvent) (pending []runtime.HistoryEvent) {
+func underWay(events []runtime.HistoryEvent) []runtime.HistoryEvent {
 	latest := map[int]runtime.HistoryEvent{}
 	for _, e := range events {
 		switch e.Kind {
@@ -55,10 +56,7 @@ func underWay(events []runtime.HistoryEvent) (pending []runtime.HistoryEvent) {
 			delete(latest, e.Call)
 		}
 	}
-	for _, call := range slices.Sorted(maps.Keys(latest)) {
-		pending = append(pending, latest[call])
-	}
-	return pending
+	return slices.SortedFunc(maps.Values(latest), func(a, b runtime.HistoryEvent) int { return a.Call - b.Call })
 }
 
 // fields is a table of labels and values.
@@ -119,7 +117,7 @@ func (p *printer) instance(i runtime.Instance, pending []runtime.HistoryEvent) {
 	p.table(nil, f)
 	if len(i.States) > 0 {
 		p.heading("States")
-		p.table([]string{"STATE", "STATUS", "STARTED", "TOOK", "INPUT", "OUTPUT OR ERROR"}, wire.All(i.States, visitRow))
+		p.table([]string{"STATE", "STATUS", "STARTED", "TOOK", "INPUT", "OUTPUT OR ERROR"}, lists.Map(i.States, visitRow))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/census"
 	"github.com/sagagen/saga/internal/operator/format"
 	"github.com/sagagen/saga/internal/operator/wire"
@@ -66,7 +67,7 @@ func timeFlag(flags *pflag.FlagSet, to *time.Time, name, usage string, relative 
 }
 
 func statusNames() []string {
-	return wire.All(runtime.Statuses(), func(s runtime.Status) string { return string(s) })
+	return lists.Map(runtime.Statuses(), func(s runtime.Status) string { return string(s) })
 }
 
 // filterWords returns the flags that give a filter, and none for the one that matches everything.

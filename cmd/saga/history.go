@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
 )
@@ -42,7 +43,7 @@ func historyCommand(a *app) *cobra.Command {
 				return err
 			}
 			return a.show(wire.NewHistory(events), func(p *printer) {
-				p.table([]string{"TIME", "EVENT", "OF", "DETAIL"}, wire.All(events, eventRow))
+				p.table([]string{"TIME", "EVENT", "OF", "DETAIL"}, lists.Map(events, eventRow))
 			})
 		}),
 	})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/census"
 	"github.com/sagagen/saga/internal/operator/format"
 	"github.com/sagagen/saga/internal/operator/wire"
@@ -35,7 +36,8 @@ func listCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := a.show(wire.NewPage(page), func(p *printer) { p.summaries(page.Instances) }); err != nil || a.json {
+			titles := []string{"ID", "WORKFLOW", "STATUS", "ROLLBACK", "CREATED", "STEP", "ERROR"}
+			if err := a.show(wire.NewPage(page), func(p *printer) { p.table(titles, lists.Map(page.Instances, summaryRow)) }); err != nil || a.json {
 				return err
 			}
 			return a.afterList(ctx, admin, f, page)
@@ -59,15 +61,11 @@ func listUpTo(ctx context.Context, admin *runtime.Admin, f runtime.Filter, curso
 	}
 }
 
-func (p *printer) summaries(list []runtime.Summary) {
-	var rows [][]cell
-	for _, s := range list {
-		rows = append(rows, []cell{
-			txt(word(s.ID)), txt(s.Workflow), statusCell(s.Status), {string(s.Rollback), outcomeTones[s.Rollback]},
-			txt(moment(s.Created)), txt(s.Step), txt(clip(reason(s), errorWidth)),
-		})
+func summaryRow(s runtime.Summary) []cell {
+	return []cell{
+		txt(word(s.ID)), txt(s.Workflow), statusCell(s.Status), {string(s.Rollback), outcomeTones[s.Rollback]},
+		txt(moment(s.Created)), txt(s.Step), txt(clip(reason(s), errorWidth)),
 	}
-	p.table([]string{"ID", "WORKFLOW", "STATUS", "ROLLBACK", "CREATED", "STEP", "ERROR"}, rows)
 }
 
 // reason returns the error that matters most now, and says so if it is a rollback's.

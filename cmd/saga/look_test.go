@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/internal/test/testdb"
 	"github.com/sagagen/saga/runtime"
@@ -30,7 +31,7 @@ func (c *console) populate() {
 func (c *console) listed(args ...string) []string {
 	c.t.Helper()
 	page := decode[wire.Page](c.ok(append([]string{"list", "--json"}, args...)...))
-	return wire.All(page.Instances, func(s wire.Summary) string { return s.ID })
+	return lists.Map(page.Instances, func(s wire.Summary) string { return s.ID })
 }
 
 func TestListFiltersAndPages(t *testing.T) {
@@ -85,7 +86,7 @@ func TestOverviewGroupsWhatNeedsAPersonByStepAndError(t *testing.T) {
 		"Stuck instances in Transfer: 1", "nil map", "saga resume --workflow Transfer --status stuck",
 	)
 	troubles := decode[wire.Overview](c.ok("overview", "--json")).Troubles
-	wantSame(t, "the troubles", wire.All(troubles, func(t wire.Trouble) string { return t.Kind }), "rollback_failed", "rollback_retrying", "stuck")
+	wantSame(t, "the troubles", lists.Map(troubles, func(t wire.Trouble) string { return t.Kind }), "rollback_failed", "rollback_retrying", "stuck")
 	c.ok("overview", "--id-prefix", "unrefunded-").shows("Bank.Debit: 1\n", "--id-prefix unrefunded-").lacks("Stuck")
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/census"
 	"github.com/sagagen/saga/internal/operator/format"
 	"github.com/sagagen/saga/internal/operator/triage"
@@ -41,7 +42,7 @@ func overviewCommand(a *app) *cobra.Command {
 				return err
 			}
 			result := wire.Overview{
-				Counts: wire.All(counts, wire.NewCount), Workers: wire.All(workers, wire.NewWorkerInfo), Troubles: wire.All(troubles, troubleJSON),
+				Counts: lists.Map(counts, wire.NewCount), Workers: lists.Map(workers, wire.NewWorkerInfo), Troubles: lists.Map(troubles, troubleJSON),
 				Clashes: wire.NewClashes(workflows),
 			}
 			allClear := "No rollback is failing, and no instance is stuck."
@@ -85,7 +86,7 @@ func findTroubles(ctx context.Context, admin *runtime.Admin, within runtime.Filt
 func troubleJSON(t *triage.Trouble) wire.Trouble {
 	return wire.Trouble{
 		Kind: string(t.Kind), Workflow: t.Filter.Workflow, Step: t.Filter.Step, Count: t.Amount.N, More: t.Amount.More,
-		Causes: wire.All(t.Causes, func(c *triage.Cause) wire.Cause {
+		Causes: lists.Map(t.Causes, func(c *triage.Cause) wire.Cause {
 			return wire.Cause{Message: c.Message, Count: c.N, Example: wire.NewRef(c.Example)}
 		}),
 	}
@@ -109,16 +110,12 @@ func (p *printer) counts(counts []runtime.Count, workers []runtime.WorkerInfo) {
 		}
 		rows = append(rows, row)
 	}
-	p.table(append([]string{"WORKFLOW", "WORKERS"}, wire.All(statusNames(), strings.ToUpper)...), rows)
+	p.table(append([]string{"WORKFLOW", "WORKERS"}, lists.Map(statusNames(), strings.ToUpper)...), rows)
 }
 
 func (p *printer) clash(c wire.Clash) {
 	p.heading("Several packages have a workflow named " + c.Workflow)
-	var rows [][]cell
-	for _, path := range c.Packages {
-		rows = append(rows, []cell{{}, txt(path)})
-	}
-	p.table(nil, rows)
+	p.table(nil, lists.Map(c.Packages, func(path string) []cell { return []cell{{}, txt(path)} }))
 	p.line("  Each runs its own instances. Unless a package is being moved, give one of the workflows another name=.")
 }
 
@@ -133,7 +130,7 @@ func (a *app) printTrouble(p *printer, t *triage.Trouble) {
 	}
 	p.heading(title + ": " + t.Amount.String())
 	causes, others := t.Commonest(shownCauses)
-	rows := wire.All(causes, func(c *triage.Cause) []cell {
+	rows := lists.Map(causes, func(c *triage.Cause) []cell {
 		return []cell{{}, txt(format.Number(c.N)), {clip(c.Message, 2*errorWidth), bad}}
 	})
 	if others > 0 {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rivo/uniseg"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
 )
@@ -105,10 +106,7 @@ func (p *printer) table(titles []string, rows [][]cell) {
 		}
 	}
 	if titles != nil && len(rows) > 0 {
-		head := make([]cell, len(titles))
-		for i, title := range titles {
-			head[i] = cell{title, faint}
-		}
+		head := lists.Map(titles, func(title string) cell { return cell{title, faint} })
 		rows = append([][]cell{head}, rows...)
 	}
 	for _, row := range rows {
@@ -140,9 +138,7 @@ func (a *app) commandLine(name string, args ...string) string {
 	if a.keysFile != "" {
 		words = append(words, "--keys-file", word(a.keysFile))
 	}
-	for _, arg := range args {
-		words = append(words, word(arg))
-	}
+	words = append(words, lists.Map(args, word)...)
 	return strings.Join(words, " ")
 }
 

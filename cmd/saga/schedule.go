@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/format"
 	"github.com/sagagen/saga/internal/operator/triage"
 	"github.com/sagagen/saga/internal/operator/wire"
@@ -67,7 +68,7 @@ func (a *app) listSchedules(ctx context.Context, admin *runtime.Admin, _ []strin
 		a.note("No worker has declared a schedule in this database.")
 	}
 	return a.show(wire.NewSchedules(schedules), func(p *printer) {
-		p.table([]string{"NAME", "WORKFLOW", "WHEN", "NEXT", "PENDING", "OVERLAP", "MISSED", "LAST INSTANCE"}, wire.All(schedules, scheduleRow))
+		p.table([]string{"NAME", "WORKFLOW", "WHEN", "NEXT", "PENDING", "OVERLAP", "MISSED", "LAST INSTANCE"}, lists.Map(schedules, scheduleRow))
 	})
 }
 
@@ -99,5 +100,5 @@ func scheduleRow(s runtime.ScheduleInfo) []cell {
 
 func scheduleNames(ctx context.Context, admin *runtime.Admin, _ []string, _ string) ([]string, error) {
 	schedules, err := admin.Schedules(ctx)
-	return wire.All(schedules, func(s runtime.ScheduleInfo) string { return s.Name }), err
+	return lists.Map(schedules, func(s runtime.ScheduleInfo) string { return s.Name }), err
 }

@@ -11,6 +11,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/format"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
@@ -89,7 +90,7 @@ func TestATableLinesUpWideCharactersAndDropsEmptyColumns(t *testing.T) {
 }
 
 func TestNumbersAndDurationsAreShort(t *testing.T) {
-	wantSame(t, "numbers", wire.All([]int{0, 999, 4000, 1_002_003}, format.Number), "0", "999", "4,000", "1,002,003")
+	wantSame(t, "numbers", lists.Map([]int{0, 999, 4000, 1_002_003}, format.Number), "0", "999", "4,000", "1,002,003")
 	durations := []time.Duration{0, 1500 * time.Millisecond, 90 * time.Second, 10 * time.Minute, day, 7 * day, 2*day + time.Hour}
-	wantSame(t, "durations", wire.All(durations, span), "0s", "1.5s", "1m30s", "10m", "24h", "7d", "2d1h")
+	wantSame(t, "durations", lists.Map(durations, span), "0s", "1.5s", "1m30s", "10m", "24h", "7d", "2d1h")
 }

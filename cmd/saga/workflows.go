@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/census"
 	"github.com/sagagen/saga/internal/operator/format"
 	"github.com/sagagen/saga/internal/operator/wire"
@@ -38,8 +39,8 @@ func workflowsCommand(a *app) *cobra.Command {
 				a.note("No worker has published a workflow in this database.")
 			}
 			return a.show(wire.NewWorkflows(workflows), func(p *printer) {
-				p.table([]string{"WORKFLOW", "WORKERS", "STEPS", "EVENTS", "ALIASES"}, wire.All(workflows, func(w runtime.WorkflowInfo) []cell {
-					events := wire.All(w.Events, func(e runtime.EventInfo) string { return e.Name })
+				p.table([]string{"WORKFLOW", "WORKERS", "STEPS", "EVENTS", "ALIASES"}, lists.Map(workflows, func(w runtime.WorkflowInfo) []cell {
+					events := lists.Map(w.Events, func(e runtime.EventInfo) string { return e.Name })
 					return []cell{
 						txt(w.Name), workersCell(census.Workers(workers, w.Name)), txt(format.Number(len(w.Steps))), txt(strings.Join(events, ", ")), txt(strings.Join(w.Aliases, ", ")),
 					}
@@ -109,7 +110,7 @@ func workersCommand(a *app) *cobra.Command {
 				a.note("No worker is running.")
 			}
 			return a.show(wire.NewWorkers(workers), func(p *printer) {
-				p.table([]string{"ID", "HOST", "PID", "STARTED", "INSTANCES", "WORKFLOWS"}, wire.All(workers, workerRow))
+				p.table([]string{"ID", "HOST", "PID", "STARTED", "INSTANCES", "WORKFLOWS"}, lists.Map(workers, workerRow))
 			})
 		}),
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sagagen/saga/codegen/internal/model"
 	"github.com/sagagen/saga/codegen/internal/typed"
+	"github.com/sagagen/saga/internal/lists"
 )
 
 const mysqlPath = "github.com/sagagen/saga/store/mysql"
@@ -181,7 +182,7 @@ func implementation(owner *types.Named, h *handler) *types.Func {
 // fitBodies fits the values of one kind that old bodies stored to the types as which today's read them.
 func (c *comparison) fitBodies(owner, name string, kind valueKind, before, after []use) {
 	reads := func(u use) bool { return u.kind == kind && u.reads }
-	c.fitUses(owner, name, kind, before, filter(before, reads), filter(after, reads))
+	c.fitUses(owner, name, kind, before, lists.Filter(before, reads), lists.Filter(after, reads))
 }
 
 // fitUses pairs each old write with today's reads. Only a history says which call reads which value, so a write is paired with a
@@ -192,20 +193,20 @@ func (c *comparison) fitUses(owner, name string, kind valueKind, before, oldRead
 		c.fitWhole(at, write.typ, read.typ)
 	}
 	// A write that the old code could not read either was never meant for these reads.
-	writes := filter(before, func(write use) bool {
+	writes := lists.Filter(before, func(write use) bool {
 		fitsOld := func(read use) bool { return c.fitsAtRef(func(trial *comparison) { fit(trial, write, read) }) }
 		return write.kind == kind && write.writes && (len(oldReads) == 0 || slices.ContainsFunc(oldReads, fitsOld))
 	})
 	var unpaired []use
 	for _, write := range writes {
-		namesakes := filter(reads, func(read use) bool { return spell(read.typ) == spell(write.typ) })
+		namesakes := lists.Filter(reads, func(read use) bool { return spell(read.typ) == spell(write.typ) })
 		if len(namesakes) == 0 {
 			unpaired = append(unpaired, write)
 			continue
 		}
 		read := prefer(namesakes, func(read use) bool { return read.in.FullName() == write.in.FullName() })[0]
 		fit(c, write, read)
-		reads = filter(reads, func(other use) bool { return other.pos != read.pos })
+		reads = lists.Filter(reads, func(other use) bool { return other.pos != read.pos })
 	}
 	for _, write := range unpaired {
 		fitsToday := func(read use) bool { return c.fits(func(trial *comparison) { fit(trial, write, read) }) }

@@ -10,6 +10,7 @@ import (
 	"github.com/sagagen/saga/codegen/internal/load"
 	"github.com/sagagen/saga/codegen/internal/scan"
 	"github.com/sagagen/saga/codegen/internal/typed"
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/shape"
 )
 
@@ -180,9 +181,9 @@ func (p *program) addParameter(w *workflow, param *types.Var) {
 	}
 	home, name := p.sourceOf(named.Obj()), named.Obj().Name()
 	p.declare(home)
-	if s, ok := find(p.services, func(s *service) bool { return s.home == home && s.Prefix.Steps() == name }); ok {
+	if s, ok := lists.Find(p.services, func(s *service) bool { return s.home == home && s.Prefix.Steps() == name }); ok {
 		w.takes = append(w.takes, s)
-	} else if child, ok := find(p.workflows, func(w *workflow) bool { return w.home == home && w.Prefix.Workflow() == name }); ok {
+	} else if child, ok := lists.Find(p.workflows, func(w *workflow) bool { return w.home == home && w.Prefix.Workflow() == name }); ok {
 		w.children = append(w.children, child)
 	} else {
 		w.input = param
@@ -203,7 +204,7 @@ func (p *program) addEvent(w *workflow, listed string) {
 	}
 	for _, home := range homes {
 		p.declare(home)
-		if e, ok := find(p.events, func(e *event) bool { return e.home == home && e.obj.Name() == name }); ok {
+		if e, ok := lists.Find(p.events, func(e *event) bool { return e.home == home && e.obj.Name() == name }); ok {
 			w.events = append(w.events, e)
 			return
 		}
@@ -215,22 +216,9 @@ func (p *program) failAt(pos token.Pos, format string, args ...any) {
 	p.err = errors.Join(p.err, fmt.Errorf("%s: %s", p.fset.PositionFor(pos, false), fmt.Sprintf(format, args...)))
 }
 
-// find returns the first item that is wanted.
-func find[T any](items []T, wanted func(T) bool) (item T, ok bool) {
-	if i := slices.IndexFunc(items, wanted); i >= 0 {
-		return items[i], true
-	}
-	return item, false
-}
-
-// filter returns the items that are wanted.
-func filter[T any](items []T, wanted func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !wanted(item) })
-}
-
 // prefer returns the items that are wanted, or all of them if none is.
 func prefer[T any](items []T, wanted func(T) bool) []T {
-	if some := filter(items, wanted); len(some) > 0 {
+	if some := lists.Filter(items, wanted); len(some) > 0 {
 		return some
 	}
 	return items

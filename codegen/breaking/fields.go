@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sagagen/saga/codegen/internal/jsonform"
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/shape"
 )
 
@@ -39,7 +40,7 @@ func (r record) fieldFor(key string) (field *jsonform.Field, dropped bool) {
 	exactly := func(name string) bool { return name == key }
 	loosely := func(name string) bool { return strings.EqualFold(name, key) }
 	for _, isKey := range []func(string) bool{exactly, loosely} {
-		if f, ok := find(r.fields, func(f jsonform.Field) bool { return isKey(f.Name) }); ok {
+		if f, ok := lists.Find(r.fields, func(f jsonform.Field) bool { return isKey(f.Name) }); ok {
 			return &f, false
 		}
 		for _, f := range r.fields {
@@ -58,7 +59,7 @@ func (r record) fieldFor(key string) (field *jsonform.Field, dropped bool) {
 
 // selected returns the stored field that Go code reaches by a selector, or nil.
 func (r record) selected(selector string) *jsonform.Field {
-	if f, ok := find(r.fields, func(f jsonform.Field) bool { return f.Selector() == selector }); ok {
+	if f, ok := lists.Find(r.fields, func(f jsonform.Field) bool { return f.Selector() == selector }); ok {
 		return &f
 	}
 	return nil
@@ -158,7 +159,7 @@ func misplaced(stored, field jsonform.Field, before, after record) (problem, rem
 		return fmt.Sprintf("was stored from the field %s, and would now fill the field %s", stored.Selector(), field.Selector()),
 			fmt.Sprintf("give %s its JSON name back, or a new one with `saga:\"was=%s\"`", stored.Selector(), stored.Name)
 	}
-	rival, isShared := find(before.fields, func(other jsonform.Field) bool {
+	rival, isShared := lists.Find(before.fields, func(other jsonform.Field) bool {
 		taker, _ := after.fieldFor(other.Name)
 		return other.Name != stored.Name && taker != nil && taker.Var == field.Var
 	})

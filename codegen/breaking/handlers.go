@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/shape"
 )
 
@@ -19,11 +20,8 @@ func (s *service) sharesAName(other *service) bool {
 
 // answering returns the steps, or the rollbacks, that answer to a durable name.
 func answering(name string, rollbacks bool, services []*service) []*handler {
-	var found []*handler
-	for _, s := range services {
-		found = append(found, filter(s.handlers, func(h *handler) bool { return h.isRollback() == rollbacks && h.answersTo(name) })...)
-	}
-	return found
+	all := lists.FlatMap(services, func(s *service) []*handler { return s.handlers })
+	return lists.Filter(all, func(h *handler) bool { return h.isRollback() == rollbacks && h.answersTo(name) })
 }
 
 // compareService finds each old handler among today's services as a worker would. pos is for a handler that has left no
@@ -53,9 +51,9 @@ func (c *comparison) compareService(old *service, todays []*service, pos token.P
 }
 
 func (c *comparison) reportRemovedHandler(old *handler, todays []*service, pos token.Pos) {
-	sameType := filter(c.today.services, func(s *service) bool { return s.typ.String() == old.service.typ.String() })
+	sameType := lists.Filter(c.today.services, func(s *service) bool { return s.typ.String() == old.service.typ.String() })
 	for _, s := range slices.Concat(sameType, todays) {
-		if renamed, ok := find(s.handlers, func(h *handler) bool { return h.Method == old.Method && h.isRollback() == old.isRollback() }); ok {
+		if renamed, ok := lists.Find(s.handlers, func(h *handler) bool { return h.Method == old.Method && h.isRollback() == old.isRollback() }); ok {
 			pos = renamed.Pos
 			break
 		}
@@ -153,5 +151,5 @@ func (c *comparison) compareImplementations(old *handler, oldOwner *types.Named,
 }
 
 func undoCalls(uses []use) []use {
-	return filter(uses, func(u use) bool { return u.kind == undoneResult })
+	return lists.Filter(uses, func(u use) bool { return u.kind == undoneResult })
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sagagen/saga/codegen/internal/dataloss"
 	"github.com/sagagen/saga/codegen/internal/jsonform"
+	"github.com/sagagen/saga/internal/lists"
 )
 
 // A protobuf message is stored with protojson, under the names that its fields and its enums' values have in the .proto
@@ -45,7 +46,7 @@ func messageFields(message types.Type) []messageField {
 		// The tag reads as in "varint,1,opt,name=net_cents,json=netCents,proto3".
 		options := strings.Split(tag.Get("protobuf"), ",")
 		valueOf := func(prefix string) string {
-			option, _ := find(options, func(option string) bool { return strings.HasPrefix(option, prefix) })
+			option, _ := lists.Find(options, func(option string) bool { return strings.HasPrefix(option, prefix) })
 			return strings.TrimPrefix(option, prefix)
 		}
 		if name := valueOf("name="); name != "" && len(options) > 1 {
@@ -130,10 +131,10 @@ func (c *comparison) fitMessageFields(at site, old, today types.Type) {
 
 // messageFieldFor returns the field that takes a stored name: the one that has it, or else the one whose json_name it is.
 func messageFieldFor(fields []messageField, name string) (messageField, bool) {
-	if field, ok := find(fields, func(f messageField) bool { return f.name == name }); ok {
+	if field, ok := lists.Find(fields, func(f messageField) bool { return f.name == name }); ok {
 		return field, true
 	}
-	return find(fields, func(f messageField) bool { return f.jsonName == name })
+	return lists.Find(fields, func(f messageField) bool { return f.jsonName == name })
 }
 
 // checkReusedNames reports a new field whose name stored values may have in another meaning.

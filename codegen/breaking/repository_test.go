@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/sagagen/saga/codegen"
+	"github.com/sagagen/saga/internal/lists"
 )
 
 // A repository is a git work tree that a test has made, in a directory that has nothing else.
@@ -166,7 +167,7 @@ func (r repository) checkChanges(common string, changes []change) {
 	found := r.findings(".", "./...")
 	for _, c := range changes {
 		r.Run(c.name, func(t *testing.T) {
-			expect(t, filter(found, func(line string) bool { return strings.HasPrefix(line, dirOf(c)+string(filepath.Separator)) }), c.want...)
+			expect(t, lists.Filter(found, func(line string) bool { return strings.HasPrefix(line, dirOf(c)+string(filepath.Separator)) }), c.want...)
 		})
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/sagagen/saga/internal/lists"
 )
 
 // storesT is a package in which a step stores a value of the type T.
@@ -90,7 +92,7 @@ func TestChangedTypes(t *testing.T) {
 			name:   fmt.Sprintf("case %d", i),
 			before: "type T struct{ V " + c.before + " }",
 			after:  "type T struct{ V " + c.after + " }",
-			want:   filter(want(c.want), func(text string) bool { return text != "" }),
+			want:   lists.Filter(want(c.want), func(text string) bool { return text != "" }),
 		})
 	}
 	newShop(t).checkChanges(storesT, changes)

@@ -5,6 +5,8 @@ import (
 	"go/token"
 	"slices"
 	"strings"
+
+	"github.com/sagagen/saga/internal/lists"
 )
 
 // A waiver names its finding and may stand anywhere, because what was removed has no line left to stand on.
@@ -16,7 +18,7 @@ const (
 func (p *program) collectWaivers(s *source) {
 	for _, file := range s.files {
 		for _, group := range file.Comments {
-			p.waivers = append(p.waivers, filter(group.List, isMeantAsWaiver)...)
+			p.waivers = append(p.waivers, lists.Filter(group.List, isMeantAsWaiver)...)
 		}
 	}
 }

@@ -3,6 +3,8 @@ package breaking
 import (
 	"go/token"
 	"slices"
+
+	"github.com/sagagen/saga/internal/lists"
 )
 
 // A comparison holds the two versions of a program, and what has been found between them.
@@ -59,10 +61,10 @@ func (p *program) matchesPartOf(w *workflow) bool {
 // use one name for different things, so a declaration in the same package comes first. One in another package counts only
 // if that package had no namesake before: the code was then moved or copied there.
 func successors[T any](oldHome *source, namesakes, candidates []T, home func(T) *source) []T {
-	if stayed := filter(candidates, func(d T) bool { return home(d).PkgPath == oldHome.PkgPath }); len(stayed) > 0 {
+	if stayed := lists.Filter(candidates, func(d T) bool { return home(d).PkgPath == oldHome.PkgPath }); len(stayed) > 0 {
 		return stayed
 	}
-	moved := filter(candidates, func(d T) bool {
+	moved := lists.Filter(candidates, func(d T) bool {
 		return !slices.ContainsFunc(namesakes, func(namesake T) bool {
 			hasMovedToo := home(namesake).Name == home(d).Name && home(d).Name != oldHome.Name
 			return home(namesake).PkgPath == home(d).PkgPath || hasMovedToo
@@ -73,21 +75,21 @@ func successors[T any](oldHome *source, namesakes, candidates []T, home func(T) 
 
 func (c *comparison) workflowSuccessors(old *workflow) []*workflow {
 	hasName := func(w *workflow) bool { return w.answersTo(old.Name) }
-	return successors(old.home, filter(c.old.workflows, hasName), filter(c.today.workflows, hasName), func(w *workflow) *source { return w.home })
+	return successors(old.home, lists.Filter(c.old.workflows, hasName), lists.Filter(c.today.workflows, hasName), func(w *workflow) *source { return w.home })
 }
 
 func (c *comparison) eventSuccessors(old *event) []*event {
 	hasName := func(e *event) bool { return e.Name == old.Name }
-	return successors(old.home, filter(c.old.events, hasName), filter(c.today.events, hasName), func(e *event) *source { return e.home })
+	return successors(old.home, lists.Filter(c.old.events, hasName), lists.Filter(c.today.events, hasName), func(e *event) *source { return e.home })
 }
 
 func (c *comparison) serviceSuccessors(old *service) []*service {
-	return successors(old.home, filter(c.old.services, old.sharesAName), filter(c.today.services, old.sharesAName), func(s *service) *source { return s.home })
+	return successors(old.home, lists.Filter(c.old.services, old.sharesAName), lists.Filter(c.today.services, old.sharesAName), func(s *service) *source { return s.home })
 }
 
 func (c *comparison) reportRemovedWorkflow(old *workflow) {
 	pos := old.Pos
-	if renamed, ok := find(c.today.workflows, func(w *workflow) bool { return w.home.PkgPath == old.home.PkgPath && w.fn.Name() == old.fn.Name() }); ok {
+	if renamed, ok := lists.Find(c.today.workflows, func(w *workflow) bool { return w.home.PkgPath == old.home.PkgPath && w.fn.Name() == old.fn.Name() }); ok {
 		pos = renamed.Pos
 	}
 	c.report(pos, old.Name, "the workflow %s is gone, so its unfinished instances would never run again; restore it, or give its successor aliases=%[1]s", old.Name)
@@ -115,7 +117,7 @@ func (c *comparison) compareWorkflows(old, today *workflow) {
 		c.compareService(s, today.services(), today.fn.Pos())
 	}
 	for _, e := range old.events {
-		listed := filter(today.events, func(other *event) bool { return other.Name == e.Name })
+		listed := lists.Filter(today.events, func(other *event) bool { return other.Name == e.Name })
 		isAtHand := func(other *event) bool { return other.home.PkgPath == e.home.PkgPath || other.home == today.home }
 		if len(listed) == 0 && slices.ContainsFunc(c.eventSuccessors(e), isAtHand) {
 			c.report(today.Pos, old.Name+"."+e.Name,
@@ -127,7 +129,7 @@ func (c *comparison) compareWorkflows(old, today *workflow) {
 	c.fitBodies("the workflow "+old.Name, old.Name, sideEffect, c.old.bodies.of(old.fn), c.today.bodies.of(today.fn))
 
 	for _, alias := range old.Directive.Aliases {
-		usurper, ok := find(c.today.workflows, func(w *workflow) bool { return w.home == today.home && w.answersTo(alias) })
+		usurper, ok := lists.Find(c.today.workflows, func(w *workflow) bool { return w.home == today.home && w.answersTo(alias) })
 		if ok && usurper != today {
 			c.reportReusedAlias(usurper.Pos, alias, "the workflow "+old.Name)
 		}
@@ -144,7 +146,7 @@ func (c *comparison) compareEvent(old *event, todays []*event, pos token.Pos) {
 	if len(todays) > 0 {
 		return
 	}
-	if renamed, ok := find(c.today.events, func(e *event) bool { return e.home.PkgPath == old.home.PkgPath && e.obj.Name() == old.obj.Name() }); ok {
+	if renamed, ok := lists.Find(c.today.events, func(e *event) bool { return e.home.PkgPath == old.home.PkgPath && e.obj.Name() == old.obj.Name() }); ok {
 		pos = renamed.Pos
 	}
 	c.report(pos, old.Name, "the event %s is gone, and unfinished instances may have been sent it or wait for it; restore it, or give its successor name=%[1]s", old.Name)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sagagen/saga/codegen/internal/typed"
+	"github.com/sagagen/saga/internal/lists"
 )
 
 // maxCalls bounds a drawing, since helpers that call helpers can make it grow exponentially.
@@ -20,11 +21,7 @@ type value struct {
 }
 
 func (v value) with(other value) value {
-	for _, f := range other.futures {
-		if !slices.Contains(v.futures, f) {
-			v.futures = append(slices.Clip(v.futures), f)
-		}
-	}
+	v.futures = lists.Unique(slices.Concat(v.futures, other.futures))
 	for _, f := range other.functions {
 		if !slices.ContainsFunc(v.functions, func(old *function) bool { return old.body == f.body }) {
 			v.functions = append(slices.Clip(v.functions), f)

@@ -17,6 +17,7 @@ import (
 	"github.com/sagagen/saga/codegen"
 	"github.com/sagagen/saga/codegen/internal/scan"
 	"github.com/sagagen/saga/codegen/internal/typed"
+	"github.com/sagagen/saga/internal/lists"
 )
 
 // Mermaid returns one flowchart of the workflows in the packages that the patterns match; with none, in the package in
@@ -28,11 +29,8 @@ func Mermaid(ctx context.Context, cfg codegen.Config, name string, patterns ...s
 		return "", err
 	}
 	if prog.Mistakes != nil {
-		var errs []error
-		for _, d := range prog.Mistakes {
-			errs = append(errs, errors.New(d.String()))
-		}
-		return "", fmt.Errorf("the directives have mistakes:\n%w", errors.Join(errs...))
+		mistakes := lists.Map(prog.Mistakes, codegen.Diagnostic.String)
+		return "", errors.New("the directives have mistakes:\n" + strings.Join(mistakes, "\n"))
 	}
 	return index(prog.Roots).draw(name)
 }

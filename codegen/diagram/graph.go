@@ -1,6 +1,10 @@
 package diagram
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/sagagen/saga/internal/lists"
+)
 
 type kind int
 
@@ -69,7 +73,7 @@ func (g *graph) prune() {
 		}
 	}
 	for _, n := range g.nodes {
-		n.out = mergeEdges(n.out)
+		n.out = lists.Unique(n.out) // pruning leaves repeats
 	}
 }
 
@@ -109,15 +113,4 @@ func (g *graph) replace(old, next *node) {
 			}
 		}
 	}
-}
-
-// mergeEdges drops the repeats that pruning leaves.
-func mergeEdges(edges []edge) []edge {
-	var kept []edge
-	for _, e := range edges {
-		if !slices.Contains(kept, e) {
-			kept = append(kept, e)
-		}
-	}
-	return kept
 }

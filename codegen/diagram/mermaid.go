@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
+
+	"github.com/sagagen/saga/internal/lists"
 )
 
 // shapes holds what stands before and after each kind's quoted label.
@@ -54,10 +56,7 @@ func (g *graph) mermaid() string {
 func (p *writer) nodes(of *group, indent string) {
 	for _, n := range p.graph.nodes {
 		if n.group == of {
-			lines := make([]string, len(n.lines))
-			for i, line := range n.lines {
-				lines[i] = escape(line)
-			}
+			lines := lists.Map(n.lines, escape)
 			fmt.Fprintf(p, "%sn%d%s\"%s\"%s\n", indent, p.ids[n], shapes[n.kind][0], strings.Join(lines, "<br>"), shapes[n.kind][1])
 			continue
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sagagen/saga/codegen/internal/typed"
+	"github.com/sagagen/saga/internal/lists"
 )
 
 // A builder walks one workflow in the order of its execution, and adds a node for each thing that it does.
@@ -69,15 +70,8 @@ func (b *builder) take() []exit {
 
 // takeFailing does so for those that carry an error.
 func (b *builder) takeFailing() []exit {
-	var failing, rest []exit
-	for _, e := range b.open {
-		if e.failing {
-			failing = append(failing, e)
-		} else {
-			rest = append(rest, e)
-		}
-	}
-	b.open = rest
+	failing := lists.Filter(b.open, func(e exit) bool { return e.failing })
+	b.open = lists.Filter(b.open, func(e exit) bool { return !e.failing })
 	return failing
 }
 

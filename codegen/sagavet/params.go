@@ -11,6 +11,7 @@ import (
 
 	"github.com/sagagen/saga/codegen/internal/scan"
 	"github.com/sagagen/saga/codegen/internal/typed"
+	"github.com/sagagen/saga/internal/lists"
 )
 
 // A declaredParams is the fact, about a generated …Handlers interface, of how the source names the parameters of its
@@ -47,10 +48,7 @@ func paramsOf(owner string, method types.Object, n int) paramList {
 }
 
 func (l paramList) String() string {
-	names := make([]string, len(l.Names))
-	for i, name := range l.Names {
-		names[i] = cmp.Or(name, "_")
-	}
+	names := lists.Map(l.Names, func(name string) string { return cmp.Or(name, "_") })
 	return fmt.Sprintf("%s.%s(%s)", l.Owner, l.Method, strings.Join(names, ", "))
 }
 

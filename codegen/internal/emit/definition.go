@@ -8,6 +8,7 @@ import (
 
 	"github.com/sagagen/saga/annotations"
 	"github.com/sagagen/saga/codegen/internal/scan"
+	"github.com/sagagen/saga/internal/lists"
 )
 
 // fields are those of a struct literal.
@@ -25,11 +26,8 @@ func (f *fields) addNames(name string, aliases []string) {
 // addList leaves out an empty list.
 func (f *fields) addList(name string, items []string) {
 	if len(items) > 0 {
-		f.add(name, jen.Index().String().ValuesFunc(func(g *jen.Group) {
-			for _, item := range items {
-				g.Lit(item)
-			}
-		}))
+		literals := lists.Map(items, func(item string) jen.Code { return jen.Lit(item) })
+		f.add(name, jen.Index().String().Values(literals...))
 	}
 }
 

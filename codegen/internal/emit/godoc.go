@@ -2,6 +2,7 @@ package emit
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/sagagen/saga/annotations"
 	"github.com/sagagen/saga/codegen/internal/scan"
+	"github.com/sagagen/saga/internal/lists"
 )
 
 const commentWidth = 100
@@ -44,11 +46,7 @@ func describeName(name string, aliases []string) string {
 	if len(aliases) == 0 {
 		return fmt.Sprintf("%q", name)
 	}
-	quoted := make([]string, len(aliases))
-	for i, alias := range aliases {
-		quoted[i] = fmt.Sprintf("%q", alias)
-	}
-	return fmt.Sprintf("%q (formerly %s)", name, enumerate(quoted))
+	return fmt.Sprintf("%q (formerly %s)", name, enumerate(lists.Map(aliases, strconv.Quote)))
 }
 
 func enumerate(items []string) string {

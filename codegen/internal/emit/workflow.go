@@ -8,6 +8,7 @@ import (
 
 	"github.com/sagagen/saga/codegen/internal/model"
 	"github.com/sagagen/saga/codegen/internal/scan"
+	"github.com/sagagen/saga/internal/lists"
 )
 
 // A workflowEmitter emits all that belongs to one workflow.
@@ -181,11 +182,7 @@ func (e *workflowEmitter) definitionVar() {
 		f.add("Timeout", e.duration(d.Timeout))
 	}
 	if len(e.w.Events) > 0 {
-		f.add("Events", jen.Index().Op("*").Add(e.gen("Event")).ValuesFunc(func(g *jen.Group) {
-			for _, event := range e.w.Events {
-				g.Add(e.eventDefinition(event))
-			}
-		}))
+		f.add("Events", jen.Index().Op("*").Add(e.gen("Event")).Values(lists.Map(e.w.Events, e.eventDefinition)...))
 	}
 	if d.ParallelRollback {
 		f.add("ParallelRollback", jen.True())
@@ -211,10 +208,7 @@ type method struct {
 }
 
 func (e *emitter) declareInterface(doc, name string, methods []method) {
-	var specs []jen.Code
-	for _, m := range methods {
-		specs = append(specs, comment(m.doc).Add(m.signature))
-	}
+	specs := lists.Map(methods, func(m method) jen.Code { return comment(m.doc).Add(m.signature) })
 	e.declare(comment(doc).Type().Id(name).Interface(spaced(specs)...))
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sagagen/saga/codegen/internal/gotype"
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/shape"
 )
 
@@ -26,11 +27,7 @@ type Field struct {
 
 // Selector spells the field's path in full, as in Audit.ID.
 func (f Field) Selector() string {
-	names := make([]string, len(f.Path))
-	for i, v := range f.Path {
-		names[i] = v.Name()
-	}
-	return strings.Join(names, ".")
+	return strings.Join(lists.Map(f.Path, (*types.Var).Name), ".")
 }
 
 // BehindPointer reports whether the way to the field leads through an embedded pointer. Such a field is addressable
@@ -41,12 +38,8 @@ func (f Field) BehindPointer() bool {
 
 // Unsettable returns the embedded pointer to an unexported type that keeps decoding from setting the field, or nil.
 func (f Field) Unsettable() *types.Var {
-	for _, v := range f.Path {
-		if !v.Exported() && gotype.IsPointer(v.Type()) {
-			return v
-		}
-	}
-	return nil
+	pointer, _ := lists.Find(f.Path, func(v *types.Var) bool { return !v.Exported() && gotype.IsPointer(v.Type()) })
+	return pointer
 }
 
 // child returns field i of s, which is the struct that f embeds.

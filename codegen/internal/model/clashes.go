@@ -6,6 +6,7 @@ import (
 
 	"github.com/sagagen/saga/annotations"
 	"github.com/sagagen/saga/codegen/internal/scan"
+	"github.com/sagagen/saga/internal/lists"
 )
 
 // A claim is one declaration's use of a durable name.
@@ -60,11 +61,7 @@ func clashes(all []claim, report func(first, second claim)) {
 }
 
 func (b *builder) checkDurableNames(pkg *Package) {
-	var workflows []claim
-	for _, w := range b.source.Decls.Workflows {
-		workflows = append(workflows, workflowClaims(w)...)
-	}
-	b.checkOwnClaims(workflows)
+	b.checkOwnClaims(lists.FlatMap(b.source.Decls.Workflows, workflowClaims))
 	for _, s := range b.source.Decls.Services {
 		b.checkOwnClaims(handlerClaims(s))
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sagagen/saga/codegen/internal/gotype"
 	"github.com/sagagen/saga/codegen/internal/scan"
+	"github.com/sagagen/saga/internal/lists"
 )
 
 // serviceBuilder builds one service.
@@ -119,10 +120,7 @@ func newSlot(name string, t types.Type, why string) slot {
 var causeSlot = newSlot("cause", gotype.Error, "why the workflow failed")
 
 func (s *serviceBuilder) stepRollback(fn *types.Func, step *Method) *Rollback {
-	var slots []slot
-	for _, p := range step.Params {
-		slots = append(slots, slot{p, "as in " + step.Name})
-	}
+	slots := lists.Map(step.Params, func(p *types.Var) slot { return slot{p, "as in " + step.Name} })
 	if out := step.Output; out != nil {
 		if !gotype.IsPointer(out) {
 			out = types.NewPointer(out)
@@ -169,10 +167,7 @@ func (s *serviceBuilder) fit(fn *types.Func, slots []slot, required int, mayRetu
 		flaw = "it returns " + s.show(m.Output) + ", want only an error"
 	}
 	if flaw != "" {
-		fitting := &Method{Name: m.Name}
-		for _, slot := range slots {
-			fitting.Params = append(fitting.Params, slot.param)
-		}
+		fitting := &Method{Name: m.Name, Params: lists.Map(slots, func(s slot) *types.Var { return s.param })}
 		if mayReturn {
 			fitting.Output = m.Output
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/sagagen/saga/codegen/internal/gotype"
 	"github.com/sagagen/saga/codegen/internal/load"
 	"github.com/sagagen/saga/codegen/internal/scan"
+	"github.com/sagagen/saga/internal/lists"
 )
 
 func (b *builder) workflow(decl *scan.Workflow) *Workflow {
@@ -164,10 +165,7 @@ func (b *builder) listEvents(w *Workflow, subject string) {
 }
 
 func eventHint(decls *scan.Package, name string) string {
-	var candidates []string
-	for _, e := range decls.Events {
-		candidates = append(candidates, e.Spec.Name.Name)
-	}
+	candidates := lists.Map(decls.Events, func(e *scan.Event) string { return e.Spec.Name.Name })
 	return cmp.Or(scan.DidYouMean(name, candidates), "; put //saga:event above its type")
 }
 

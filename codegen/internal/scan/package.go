@@ -8,9 +8,9 @@ package scan
 import (
 	"go/ast"
 	"go/token"
-	"slices"
 
 	"github.com/sagagen/saga/annotations"
+	"github.com/sagagen/saga/internal/lists"
 )
 
 // A Package is what the directives of one package declare. Each list is sorted by Go name.
@@ -27,10 +27,8 @@ func (p *Package) Empty() bool {
 
 // Event returns the event whose type has the given name, or nil.
 func (p *Package) Event(typeName string) *Event {
-	if i := slices.IndexFunc(p.Events, func(e *Event) bool { return e.Spec.Name.Name == typeName }); i >= 0 {
-		return p.Events[i]
-	}
-	return nil
+	found, _ := lists.Find(p.Events, func(e *Event) bool { return e.Spec.Name.Name == typeName })
+	return found
 }
 
 // A Service is a type whose methods are steps, or undo events.

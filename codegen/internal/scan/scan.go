@@ -9,15 +9,13 @@ import (
 
 	"github.com/sagagen/saga/annotations"
 	"github.com/sagagen/saga/codegen/internal/diag"
+	"github.com/sagagen/saga/internal/lists"
 )
 
 // Files returns what the directives in a package's files declare, and reports the mistakes that syntax alone reveals.
 // The files must have been parsed with their comments.
 func Files(files []*ast.File, errs *diag.List) *Package {
-	var sites []Site
-	for _, file := range files {
-		sites = append(sites, Sites(file, errs)...)
-	}
+	sites := lists.FlatMap(files, func(file *ast.File) []Site { return Sites(file, errs) })
 	return Declare(sites, IndexTypes(files), errs)
 }
 

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/sagagen/saga/internal/lists"
 )
 
 const (
@@ -78,12 +80,7 @@ func fold(moments []time.Time, long time.Duration) (s scale, plain time.Duration
 }
 
 func (s scale) spread(plain time.Duration) {
-	folds := 0.0
-	for _, st := range s.stretches {
-		if st.folded {
-			folds++
-		}
-	}
+	folds := float64(lists.Count(s.stretches, func(st stretch) bool { return st.folded }))
 	folded := min(folds*foldWidth, foldsWidth)
 	if plain == 0 {
 		folded = 100

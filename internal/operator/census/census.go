@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/format"
 	"github.com/sagagen/saga/runtime"
 )
@@ -72,31 +73,16 @@ func (w *Workflow) Unserved() bool {
 }
 
 // Rollbacks counts the steps that have one.
-func (w *Workflow) Rollbacks() (n int) {
-	for _, step := range w.Steps {
-		if step.Rollback != nil {
-			n++
-		}
-	}
-	return n
+func (w *Workflow) Rollbacks() int {
+	return lists.Count(w.Steps, func(step runtime.HandlerInfo) bool { return step.Rollback != nil })
 }
 
 // Workers counts the workers that have a workflow.
-func Workers(workers []runtime.WorkerInfo, workflow string) (n int) {
-	for _, w := range workers {
-		if slices.Contains(w.Workflows, workflow) {
-			n++
-		}
-	}
-	return n
+func Workers(workers []runtime.WorkerInfo, workflow string) int {
+	return lists.Count(workers, func(w runtime.WorkerInfo) bool { return slices.Contains(w.Workflows, workflow) })
 }
 
 // Named returns the workflow that has a name, as its own or as an alias.
 func Named(infos []runtime.WorkflowInfo, name string) (runtime.WorkflowInfo, bool) {
-	for _, info := range infos {
-		if info.Name == name || slices.Contains(info.Aliases, name) {
-			return info, true
-		}
-	}
-	return runtime.WorkflowInfo{}, false
+	return lists.Find(infos, func(info runtime.WorkflowInfo) bool { return info.Name == name || slices.Contains(info.Aliases, name) })
 }

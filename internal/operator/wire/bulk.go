@@ -1,6 +1,10 @@
 package wire
 
-import "github.com/sagagen/saga/internal/operator/bulk"
+import (
+	"github.com/sagagen/saga/internal/operator/bulk"
+
+	"github.com/sagagen/saga/internal/lists"
+)
 
 // BulkResult is the answer to an action on many instances.
 type BulkResult struct {
@@ -25,11 +29,11 @@ type BulkFailure struct {
 func NewBulkResult(s *bulk.Selection, r bulk.Result) BulkResult {
 	return BulkResult{
 		Action: s.Action.Name, Selected: r.Selected, Done: r.Done, Skipped: r.Skipped, Failed: r.Failed,
-		Failures: All(r.Failures, func(f bulk.Failure) BulkFailure { return BulkFailure{NewRef(f.ID), NewError(f.Err)} }),
+		Failures: lists.Map(r.Failures, func(f bulk.Failure) BulkFailure { return BulkFailure{NewRef(f.ID), NewError(f.Err)} }),
 	}
 }
 
 // NewDryRun converts a selection that is not run.
 func NewDryRun(s *bulk.Selection) BulkResult {
-	return BulkResult{Action: s.Action.Name, DryRun: true, Selected: len(s.IDs), Instances: All(s.IDs, NewRef)}
+	return BulkResult{Action: s.Action.Name, DryRun: true, Selected: len(s.IDs), Instances: lists.Map(s.IDs, NewRef)}
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/runtime"
 )
 
@@ -41,4 +42,6 @@ type History struct {
 }
 
 // NewHistory converts a history.
-func NewHistory(events []runtime.HistoryEvent) History { return History{All(events, NewHistoryEvent)} }
+func NewHistory(events []runtime.HistoryEvent) History {
+	return History{lists.Map(events, NewHistoryEvent)}
+}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/runtime"
 )
 
@@ -35,7 +36,7 @@ func NewInstance(i runtime.Instance) Instance {
 		Ref: NewRef(i.ID), Workflow: i.Workflow, Status: i.Status, Error: NewError(i.Err), Rollback: newRollback(i.Rollback),
 		Unresolved: i.Unresolved, Run: i.Run, Parent: i.Parent, ParentBase64: exact(i.Parent), Metadata: i.Metadata,
 		ConcurrencyKey: i.ConcurrencyKey, Priority: i.Priority,
-		Input: i.Input, Output: i.Output, Published: i.Published, States: All(i.States, NewStateVisit),
+		Input: i.Input, Output: i.Output, Published: i.Published, States: lists.Map(i.States, NewStateVisit),
 		Created: i.Created.UTC(), Updated: i.Updated.UTC(),
 	}
 }
@@ -67,8 +68,8 @@ func newRollback(r *runtime.RollbackResult) *Rollback {
 	}
 	return &Rollback{
 		Outcome: r.Outcome, Step: r.Step, Error: NewError(r.Err),
-		Failures: All(r.Failures, func(f runtime.RollbackFailure) RollbackFailure { return RollbackFailure{f.Step, NewError(f.Err)} }),
-		Skipped:  All(r.Skipped, func(s runtime.RollbackSkip) RollbackSkip { return RollbackSkip{s.Step, s.Reason} }),
+		Failures: lists.Map(r.Failures, func(f runtime.RollbackFailure) RollbackFailure { return RollbackFailure{f.Step, NewError(f.Err)} }),
+		Skipped:  lists.Map(r.Skipped, func(s runtime.RollbackSkip) RollbackSkip { return RollbackSkip{s.Step, s.Reason} }),
 	}
 }
 
@@ -126,7 +127,7 @@ type Page struct {
 }
 
 // NewPage converts a page.
-func NewPage(p runtime.Page) Page { return Page{All(p.Instances, NewSummary), p.Next} }
+func NewPage(p runtime.Page) Page { return Page{lists.Map(p.Instances, NewSummary), p.Next} }
 
 // Count is a runtime.Count.
 type Count struct {
@@ -149,4 +150,4 @@ type Counts struct {
 }
 
 // NewCounts converts counts.
-func NewCounts(counts []runtime.Count) Counts { return Counts{All(counts, NewCount)} }
+func NewCounts(counts []runtime.Count) Counts { return Counts{lists.Map(counts, NewCount)} }

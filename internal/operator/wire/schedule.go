@@ -3,6 +3,7 @@ package wire
 import (
 	"time"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/runtime"
 )
 
@@ -26,7 +27,7 @@ type ScheduleInfo struct {
 func NewScheduleInfo(s runtime.ScheduleInfo) ScheduleInfo {
 	out := ScheduleInfo{
 		Name: s.Name, Workflow: s.Workflow, Cron: s.Cron, Zone: s.Zone, EverySeconds: s.Every.Seconds(), AllowOverlap: s.AllowOverlap,
-		Missed: s.Missed, MaxMissed: s.MaxMissed, Paused: s.Paused, Next: All(s.Next, time.Time.UTC), Pending: s.Pending,
+		Missed: s.Missed, MaxMissed: s.MaxMissed, Paused: s.Paused, Next: lists.Map(s.Next, time.Time.UTC), Pending: s.Pending,
 	}
 	if s.LastInstance != "" {
 		out.LastInstance = new(NewRef(s.LastInstance))
@@ -41,7 +42,7 @@ type Schedules struct {
 
 // NewSchedules converts schedules.
 func NewSchedules(schedules []runtime.ScheduleInfo) Schedules {
-	return Schedules{All(schedules, NewScheduleInfo)}
+	return Schedules{lists.Map(schedules, NewScheduleInfo)}
 }
 
 // ScheduleAction is the answer to an action on a schedule.

@@ -77,12 +77,3 @@ func exact(id string) string {
 	}
 	return EncodeID(id)
 }
-
-// All converts a list, as in All(events, NewHistoryEvent). It never returns nil, which would be written as null.
-func All[From, To any](items []From, convert func(From) To) []To {
-	out := make([]To, len(items))
-	for i, item := range items {
-		out[i] = convert(item)
-	}
-	return out
-}

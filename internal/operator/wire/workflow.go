@@ -3,6 +3,7 @@ package wire
 import (
 	"time"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/runtime"
 )
 
@@ -25,8 +26,8 @@ func NewWorkflowInfo(w runtime.WorkflowInfo) WorkflowInfo {
 	out := WorkflowInfo{
 		Name: w.Name, Aliases: w.Aliases, TimeoutSeconds: w.Timeout.Seconds(), RollbackOrder: "sequential", OnRollbackFailure: "stop",
 		Concurrency: w.Concurrency, StartIntervalSeconds: w.StartInterval.Seconds(), Clash: w.Clash,
-		Steps:  All(w.Steps, func(h runtime.HandlerInfo) HandlerInfo { return *newHandlerInfo(&h) }),
-		Events: All(w.Events, func(e runtime.EventInfo) EventInfo { return EventInfo{e.Name, newHandlerInfo(e.Rollback)} }),
+		Steps:  lists.Map(w.Steps, func(h runtime.HandlerInfo) HandlerInfo { return *newHandlerInfo(&h) }),
+		Events: lists.Map(w.Events, func(e runtime.EventInfo) EventInfo { return EventInfo{e.Name, newHandlerInfo(e.Rollback)} }),
 	}
 	if w.ParallelRollback {
 		out.RollbackOrder = "parallel"
@@ -76,7 +77,7 @@ type Workflows struct {
 
 // NewWorkflows converts workflows.
 func NewWorkflows(workflows []runtime.WorkflowInfo) Workflows {
-	return Workflows{All(workflows, NewWorkflowInfo)}
+	return Workflows{lists.Map(workflows, NewWorkflowInfo)}
 }
 
 // WorkerInfo is a runtime.WorkerInfo.
@@ -100,4 +101,6 @@ type Workers struct {
 }
 
 // NewWorkers converts workers.
-func NewWorkers(workers []runtime.WorkerInfo) Workers { return Workers{All(workers, NewWorkerInfo)} }
+func NewWorkers(workers []runtime.WorkerInfo) Workers {
+	return Workers{lists.Map(workers, NewWorkerInfo)}
+}

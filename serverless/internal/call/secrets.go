@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/serverless/internal/jq"
 	"github.com/sagagen/saga/serverless/internal/model"
 )
@@ -176,11 +177,7 @@ func mapStrings(value any, f func(string) string, all bool) any {
 			return redacted
 		}
 	case []any:
-		items := make([]any, len(value))
-		for i, item := range value {
-			items[i] = mapStrings(item, f, all)
-		}
-		return items
+		return lists.Map(value, func(item any) any { return mapStrings(item, f, all) })
 	case map[string]any:
 		fields := make(map[string]any, len(value))
 		for key, field := range value {

@@ -7,6 +7,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/serverless/internal/model"
 )
 
@@ -125,9 +126,6 @@ func retryLine(r *model.Retry) string {
 }
 
 func errorNames(list model.Errors) string {
-	names := make([]string, len(list))
-	for i, e := range list {
-		names[i] = e.Name
-	}
+	names := lists.Map(list, func(e model.Error) string { return e.Name })
 	return clip(strings.Join(names, " or "))
 }

@@ -5,6 +5,7 @@ import (
 	"html"
 	"strings"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/serverless/internal/model"
 )
 
@@ -31,10 +32,7 @@ func SVG(wf *model.Workflow) string {
 		p.draw(&out)
 	}
 	for _, r := range s.routes {
-		points := make([]string, len(r.points))
-		for i, p := range r.points {
-			points[i] = fmt.Sprintf("%d,%d", p.x, p.y)
-		}
+		points := lists.Map(r.points, func(p point) string { return fmt.Sprintf("%d,%d", p.x, p.y) })
 		fmt.Fprintf(&out, `<polyline points="%s" fill="none" stroke="%s" stroke-dasharray="%s" marker-end="url(#head%d)"/>`+"\n",
 			strings.Join(points, " "), pens[r.kind].colour, pens[r.kind].dashes, r.kind)
 	}

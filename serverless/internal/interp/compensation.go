@@ -5,6 +5,7 @@ import (
 
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/interpreter"
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/serverless/internal/call"
 )
@@ -19,10 +20,7 @@ func (r *run) compensate(ctx runtime.Context, cause error) (err error) {
 	ctx = runtime.WithoutCancel(ctx)
 	r.background.finish(ctx)
 	slices.Reverse(visits)
-	names := make([]string, len(visits))
-	for i, v := range visits {
-		names[i] = v.Name
-	}
+	names := lists.Map(visits, func(v *visit) string { return v.Name })
 	if interpreter.Mark(ctx, history.RollbackStarted, "", names, cause) != nil {
 		_ = interpreter.Mark(ctx, history.RollbackStarted, "", nil, cause) // a mark with no value always fits, here and below
 	}

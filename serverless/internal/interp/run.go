@@ -10,6 +10,7 @@ import (
 	"maps"
 
 	"github.com/sagagen/saga/internal/interpreter"
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/serverless/internal/call"
 	"github.com/sagagen/saga/serverless/internal/correlate"
@@ -118,10 +119,7 @@ func (r *run) variables(ctx runtime.Context) jq.Variables {
 		workflow["error"] = map[string]any{"state": r.failure.State, "code": f.Code, "message": f.Message}
 	}
 	if r.undoing != nil {
-		keys := make([]any, len(r.undoing.Keys))
-		for i, key := range r.undoing.Keys {
-			keys[i] = key
-		}
+		keys := lists.Map(r.undoing.Keys, func(key string) any { return key })
 		workflow["compensates"] = map[string]any{"state": r.undoing.State, "idempotencyKeys": keys}
 	}
 	return jq.Variables{Const: r.Constants.V, Workflow: workflow, Now: runtime.Now(ctx)}

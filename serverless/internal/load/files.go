@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/serverless/internal/model"
 	"github.com/sagagen/saga/serverless/internal/source"
 )
@@ -23,11 +24,12 @@ type Set struct {
 
 // Find returns the workflow with an id, or nil.
 func (s *Set) Find(id string) *model.Workflow {
-	if i := slices.IndexFunc(s.Workflows, func(w *model.Workflow) bool { return w.ID == id }); i >= 0 {
-		return s.Workflows[i]
-	}
-	return nil
+	found, _ := lists.Find(s.Workflows, func(w *model.Workflow) bool { return w.ID == id })
+	return found
 }
+
+// Targets returns the subflows and continuations that the workflows name.
+func (s *Set) Targets() []*model.Target { return lists.FlatMap(s.Workflows, (*model.Workflow).Targets) }
 
 // Add loads a file, or the definitions in a folder and below it.
 func (s *Set) Add(path string) {
@@ -72,11 +74,9 @@ func (s *Set) AddTargets() (problems []*source.Problem) {
 
 // CheckTargets refuses to run one version of a workflow where a definition asks for another.
 func (s *Set) CheckTargets() (problems []*source.Problem) {
-	for _, wf := range s.Workflows {
-		for _, t := range wf.Targets() {
-			if other := s.Find(t.Workflow); other != nil && t.Version != "" && t.Version != other.Version {
-				problems = append(problems, t.At.Problemf("this asks for version %q of %q, and %s has %q", t.Version, t.Workflow, other.At.File, other.Version))
-			}
+	for _, t := range s.Targets() {
+		if other := s.Find(t.Workflow); other != nil && t.Version != "" && t.Version != other.Version {
+			problems = append(problems, t.At.Problemf("this asks for version %q of %q, and %s has %q", t.Version, t.Workflow, other.At.File, other.Version))
 		}
 	}
 	return problems

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sagagen/saga/annotations"
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/serverless/internal/source"
 )
 
@@ -66,10 +67,7 @@ var separators = strings.NewReplacer(" ", "", "-", "", "_", "")
 // suggest returns the end of a message, if one of the names is close to the given one.
 func suggest(name string, names []string) string {
 	plain := func(name string) string { return separators.Replace(strings.ToLower(name)) }
-	name, candidates := plain(name), make([]string, len(names))
-	for i := range names {
-		candidates[i] = plain(names[i])
-	}
+	name, candidates := plain(name), lists.Map(names, plain)
 	// One letter makes another word of a short name, and long names are slow to compare, so those must match exactly.
 	if 4 <= len(name) && len(name) <= 64 {
 		name = cmp.Or(annotations.Closest(name, candidates), name)

@@ -2,9 +2,9 @@ package load
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/serverless/internal/model"
 	"github.com/sagagen/saga/serverless/internal/source"
 )
@@ -130,11 +130,8 @@ func (l *loader) eventState(o *object, s *model.State, t timeouts) {
 	l.each(o.filledList("onEvents"), "an entry of onEvents", func(o *object) {
 		trigger := model.Trigger{Filter: o.eventFilter(), Actions: l.actions(o, t)}
 		trigger.Actions.Parallel = o.parallelActions()
-		for _, n := range o.filledList("eventRefs") {
-			if name := l.event(n, false); !slices.Contains(trigger.Events, name) {
-				trigger.Events = append(trigger.Events, name)
-			}
-		}
+		events := lists.Map(o.filledList("eventRefs"), func(n *source.Node) string { return l.event(n, false) })
+		trigger.Events = lists.Unique(events)
 		s.Triggers = append(s.Triggers, trigger)
 	})
 }

@@ -2,6 +2,8 @@ package model
 
 import (
 	"slices"
+
+	"github.com/sagagen/saga/internal/lists"
 )
 
 // Reachable returns the states that transitions lead to from the named one, which comes first, each before those that
@@ -30,20 +32,10 @@ func (w *Workflow) Reachable(from string) []*State {
 }
 
 // Exits returns the ways out of all states.
-func (w *Workflow) Exits() (exits []*Exit) {
-	for _, s := range w.States {
-		exits = append(exits, s.Exits()...)
-	}
-	return exits
-}
+func (w *Workflow) Exits() []*Exit { return lists.FlatMap(w.States, (*State).Exits) }
 
 // Actions returns the actions of all states.
-func (w *Workflow) Actions() (actions []*Action) {
-	for _, s := range w.States {
-		actions = append(actions, s.AllActions()...)
-	}
-	return actions
-}
+func (w *Workflow) Actions() []*Action { return lists.FlatMap(w.States, (*State).AllActions) }
 
 // Called returns the functions that actions call, each once.
 func (w *Workflow) Called() (functions []*Function) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/serverless/internal/jq"
 	"github.com/sagagen/saga/serverless/internal/source"
 )
@@ -82,15 +83,8 @@ func (s *State) AllActions() []*Action {
 }
 
 // TriggerEvents returns the names of the events of the state's triggers, each once.
-func (s *State) TriggerEvents() (names []string) {
-	for _, t := range s.Triggers {
-		for _, name := range t.Events {
-			if !slices.Contains(names, name) {
-				names = append(names, name)
-			}
-		}
-	}
-	return names
+func (s *State) TriggerEvents() []string {
+	return lists.Unique(lists.FlatMap(s.Triggers, func(t Trigger) []string { return t.Events }))
 }
 
 // Exit is a transition, or an end if Next is empty.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/serverless/internal/jq"
 	"github.com/sagagen/saga/serverless/internal/source"
 )
@@ -36,12 +37,8 @@ type Workflow struct {
 
 // State returns the state of that name, or nil.
 func (w *Workflow) State(name string) *State {
-	for _, s := range w.States {
-		if s.Name == name {
-			return s
-		}
-	}
-	return nil
+	found, _ := lists.Find(w.States, func(s *State) bool { return s.Name == name })
+	return found
 }
 
 // Identity returns the part of $WORKFLOW that all instances share.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/getkin/kin-openapi/openapi3"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/serverless/internal/call"
 	"github.com/sagagen/saga/serverless/internal/jq"
 )
@@ -141,15 +142,11 @@ func (o *Operation) request(ctx context.Context, r *call.Request, key string) (*
 }
 
 // texts returns the elements of an array, or else the value itself.
-func texts(value any) (all []string) {
-	items, ok := value.([]any)
-	if !ok {
-		items = []any{value}
+func texts(value any) []string {
+	if items, ok := value.([]any); ok {
+		return lists.Map(items, jq.Text)
 	}
-	for _, item := range items {
-		all = append(all, jq.Text(item))
-	}
-	return all
+	return []string{jq.Text(value)}
 }
 
 var delimiters = map[string]string{"": ",", "form": ",", "spaceDelimited": " ", "pipeDelimited": "|"}

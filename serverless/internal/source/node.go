@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/sagagen/saga/internal/lists"
 )
 
 // Position is a place in a file. Line is zero if the whole file is meant.
@@ -72,12 +74,8 @@ func (n *Node) Get(key string) *Node {
 	if n == nil {
 		return nil
 	}
-	for _, f := range n.Fields {
-		if f.Key == key && f.Value.Kind != Null {
-			return f.Value
-		}
-	}
-	return nil
+	field, _ := lists.Find(n.Fields, func(f Field) bool { return f.Key == key && f.Value.Kind != Null })
+	return field.Value
 }
 
 // Scalar returns Text, or nothing if n is nil.
@@ -98,11 +96,7 @@ func (n *Node) Value(report func(*Problem)) any {
 	case String:
 		return n.Text
 	case List:
-		items := make([]any, len(n.Items))
-		for i, item := range n.Items {
-			items[i] = item.Value(report)
-		}
-		return items
+		return lists.Map(n.Items, func(item *Node) any { return item.Value(report) })
 	case Object:
 		fields := make(map[string]any, len(n.Fields))
 		for _, f := range n.Fields {
