@@ -94,7 +94,7 @@ func (p plan) extend(run *trial) (next []plan) {
 			continue
 		}
 		for _, kind := range faultKinds {
-			if kind.early() || c.succeeded {
+			if kind.early() || c.succeeded.Load() {
 				next = append(next, plan{append(slices.Clip(p.faults), c.with(kind)), reached, p.compound || known})
 			}
 		}

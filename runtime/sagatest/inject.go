@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"hash/crc32"
+	"sync/atomic"
 	"time"
 
 	"github.com/sagagen/saga/internal/attempt"
@@ -23,8 +24,8 @@ type call struct {
 
 	struck    bool
 	attempts  int
-	succeeded bool // its body has returned nil
-	failedAt  int  // how many calls had started when the step failed for good; 0 if it has not
+	succeeded atomic.Bool // its body has returned nil
+	failedAt  int         // how many calls had started when the step failed for good; 0 if it has not
 }
 
 // opKey finds a call in the current run of an instance.
@@ -69,8 +70,9 @@ func (r *trial) track(_ context.Context, id string, state *engine.State, e *hist
 // inject is the middleware that makes faults happen.
 func (r *trial) inject(ctx context.Context, next func(context.Context) error) error {
 	info := attempt.From(ctx)
-	c, attempts := r.enter(info)
-	defer r.leave()
+	c, attempts := r.countAttempt(info)
+	r.running.Add(1)
+	defer r.running.Add(-1)
 	if attempts > maxAttempts {
 		r.host.halt(fmt.Errorf("%s has not succeeded in %d attempts", c.site, maxAttempts))
 		return errCrashed
@@ -82,7 +84,8 @@ func (r *trial) inject(ctx context.Context, next func(context.Context) error) er
 		if err := next(ctx); err != nil || r.host.crashed(ctx) {
 			return err
 		}
-		if r.succeed(c); !r.strike(c) {
+		c.succeeded.Store(true)
+		if !r.strike(c) {
 			return nil
 		}
 	}
@@ -109,25 +112,12 @@ func (s site) latency() time.Duration {
 	return 1 + time.Duration(crc32.ChecksumIEEE([]byte(s.String())))%time.Millisecond
 }
 
-func (r *trial) enter(info *attempt.Info) (c *call, attempts int) {
+func (r *trial) countAttempt(info *attempt.Info) (c *call, attempts int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	c = r.byOp[opKey{info.InstanceID, info.Op, info.Undo}]
-	r.running++
 	c.attempts++
 	return c, c.attempts
-}
-
-func (r *trial) leave() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.running--
-}
-
-func (r *trial) succeed(c *call) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	c.succeeded = true
 }
 
 // strike reports whether the call has a fault that is still to happen, and takes it as happening now.

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -18,9 +19,10 @@ import (
 
 // trial is one run of a scenario, with some faults.
 type trial struct {
-	host   *host
-	faults []Fault
-	err    error // why the case breaks
+	host    *host
+	faults  []Fault
+	err     error        // why the case breaks
+	running atomic.Int64 // bodies
 
 	mu      sync.Mutex
 	names   map[string]string // of the instances, by id
@@ -28,7 +30,6 @@ type trial struct {
 	byOp    map[opKey]*call
 	struck  []Fault
 	history []runtime.HistoryEvent
-	running int // bodies
 }
 
 func runTrial(t *testing.T, scenario Scenario, faults []Fault, opts []runtime.WorkerOption) *trial {
@@ -108,18 +109,12 @@ func (r *trial) settle(ctx context.Context, client runtime.Client) (failed []run
 				failed = append(failed, instance)
 			}
 		}
-		if !waited && patient && r.busy() {
+		if !waited && patient && r.running.Load() > 0 {
 			time.Sleep(timeToReturn)
 			waited, patient = true, false
 		}
 	}
 	return failed, nil
-}
-
-func (r *trial) busy() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.running > 0
 }
 
 func (r *trial) record(_ context.Context, e runtime.HistoryEvent) {
