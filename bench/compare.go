@@ -15,9 +15,6 @@ var compareTargets = []ratio{
 }
 
 func compare(ctx context.Context, l *lab) error {
-	if err := l.open(ctx); err != nil {
-		return err
-	}
 	var contenders []contender
 	for _, s := range l.systems {
 		program := trial.Self

@@ -7,14 +7,12 @@ import (
 	"github.com/sagagen/saga/bench/internal/checkout"
 	"github.com/sagagen/saga/bench/internal/fill"
 	"github.com/sagagen/saga/bench/internal/trial"
+	"github.com/sagagen/saga/internal/lists"
 )
 
 // fullTables fills one database and keeps it for all rounds, so it grows a little with each. The empty one is new each
 // time. Both are on one server.
 func fullTables(ctx context.Context, l *lab) error {
-	if err := l.open(ctx); err != nil {
-		return err
-	}
 	mysql := l.servers[onMySQL]
 	full, err := mysql.Fresh(ctx)
 	if err != nil {
@@ -25,10 +23,7 @@ func fullTables(ctx context.Context, l *lab) error {
 	if err != nil {
 		return err
 	}
-	var mix []string
-	for _, id := range templates.Ended {
-		mix = append(mix, id, templates.Sleeping)
-	}
+	mix := lists.FlatMap(templates.Ended, func(id string) []string { return []string{id, templates.Sleeping} })
 	err = fill.Copies(ctx, full.Address, mix, 2*l.instances, func(done int) {
 		if done%100_000 == 0 || done == 2*l.instances {
 			progress("filled %d of %d", done, 2*l.instances)

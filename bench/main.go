@@ -47,7 +47,10 @@ func run(o options) error {
 	defer stop()
 	l := &lab{options: o}
 	defer l.close()
-	err := o.run(ctx, l)
+	err := l.open(ctx)
+	if err == nil {
+		err = o.run(ctx, l)
+	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

@@ -16,9 +16,6 @@ const kib, mib = 1 << 10, 1 << 20
 const flat = 1.1
 
 func memory(ctx context.Context, l *lab) error {
-	if err := l.open(ctx); err != nil {
-		return err
-	}
 	mysql := l.servers[onMySQL]
 	progress("holding %d instances inside a step", l.instances)
 	one, err := inFresh[checkout.Memory](ctx, mysql, trial.Self, "weigh", trial.Spec{Clients: l.instances})

@@ -9,9 +9,6 @@ import (
 )
 
 func takeover(ctx context.Context, l *lab) error {
-	if err := l.open(ctx); err != nil {
-		return err
-	}
 	rows := [][]string{{"Round", "First moving, s", "All moving, s", "All ended, s"}}
 	var slowest float64
 	for round := 1; round <= l.rounds; round++ {

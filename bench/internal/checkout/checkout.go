@@ -45,10 +45,7 @@ func (s Shop) Refund(_ context.Context, o workload.Order) error {
 //saga:step
 func (s Shop) Ship(_ context.Context, o workload.Order) (workload.Order, error) {
 	o, err := s.ledger.Do(workload.Ship, o)
-	if err != nil {
-		return o, runtime.NonRetryable(err)
-	}
-	return o, nil
+	return o, runtime.NonRetryable(err)
 }
 
 // Checkout is the saga.

@@ -56,21 +56,16 @@ func Copies(ctx context.Context, dsn string, templates []string, n int, progress
 			return err
 		}
 	}
-	for _, t := range tables {
-		if _, err := conn.ExecContext(ctx, "ANALYZE TABLE "+t.name); err != nil {
+	for table := range tables {
+		if _, err := conn.ExecContext(ctx, "ANALYZE TABLE "+table); err != nil {
 			return err
 		}
 	}
 	return check(ctx, dsn, latest)
 }
 
-// table is one that holds instances' rows. Its names are quoted, and columns leaves out id.
-type table struct {
-	name    string
-	columns []string
-}
-
-func findTables(ctx context.Context, conn *sql.Conn) ([]table, error) {
+// findTables returns the columns of each table that holds instances' rows. All names are quoted.
+func findTables(ctx context.Context, conn *sql.Conn) (map[string][]string, error) {
 	rows, err := conn.QueryContext(ctx, `
 		SELECT c.table_name, c.column_name
 		FROM information_schema.columns c JOIN information_schema.columns i ON i.table_name = c.table_name
@@ -80,18 +75,13 @@ func findTables(ctx context.Context, conn *sql.Conn) ([]table, error) {
 	if err != nil {
 		return nil, err
 	}
-	var tables []table
+	tables := map[string][]string{}
 	for rows.Next() {
 		var name, column string
 		if err := rows.Scan(&name, &column); err != nil {
 			return nil, errors.Join(err, rows.Close())
 		}
-		if len(tables) == 0 || tables[len(tables)-1].name != quote(name) {
-			tables = append(tables, table{name: quote(name)})
-		}
-		if t := &tables[len(tables)-1]; column != "id" {
-			t.columns = append(t.columns, quote(column))
-		}
+		tables[quote(name)] = append(tables[quote(name)], quote(column))
 	}
 	return tables, rows.Err()
 }
@@ -99,21 +89,19 @@ func findTables(ctx context.Context, conn *sql.Conn) ([]table, error) {
 func quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
 
 // copyChunk makes a copy for each pair of a new id and a template's id.
-func copyChunk(ctx context.Context, conn *sql.Conn, tables []table, pairs []any) error {
+func copyChunk(ctx context.Context, conn *sql.Conn, tables map[string][]string, pairs []any) error {
 	if _, err := conn.ExecContext(ctx, "TRUNCATE copies"); err != nil {
 		return err
 	}
 	if _, err := conn.ExecContext(ctx, "INSERT INTO copies VALUES (?,?)"+strings.Repeat(",(?,?)", len(pairs)/2-1), pairs...); err != nil {
 		return err
 	}
-	for _, t := range tables {
-		into, from := "id", "c.id"
-		for _, column := range t.columns {
-			into, from = into+","+column, from+",t."+column
-		}
-		statement := fmt.Sprintf("INSERT INTO %[1]s (%[2]s) SELECT %[3]s FROM copies c STRAIGHT_JOIN %[1]s t ON t.id = c.template", t.name, into, from)
+	for table, columns := range tables {
+		into := strings.Join(columns, ",")
+		from := strings.Replace("t."+strings.Join(columns, ",t."), "t.`id`", "c.id", 1)
+		statement := fmt.Sprintf("INSERT INTO %[1]s (%[2]s) SELECT %[3]s FROM copies c STRAIGHT_JOIN %[1]s t ON t.id = c.template", table, into, from)
 		if _, err := conn.ExecContext(ctx, statement); err != nil {
-			return fmt.Errorf("copying rows of %s: %w", t.name, err)
+			return fmt.Errorf("copying rows of %s: %w", table, err)
 		}
 	}
 	return nil

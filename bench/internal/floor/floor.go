@@ -18,6 +18,7 @@
 package floor
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"strings"
@@ -60,11 +61,10 @@ func open(ctx context.Context, spec trial.Spec, locking bool) (trial.System, err
 		return trial.System{}, err
 	}
 	cfg.MultiStatements = true
-	connector, err := mysql.NewConnector(cfg)
+	db, err := sql.Open("mysql", cfg.FormatDSN())
 	if err != nil {
 		return trial.System{}, err
 	}
-	db := sql.OpenDB(connector)
 	if _, err := db.ExecContext(ctx, schema); err != nil {
 		return trial.System{}, err
 	}
@@ -101,8 +101,5 @@ func run(w *writer, ledger *workload.Ledger, o workload.Order) (workload.Order, 
 	write(withoutPayloads, "")
 	_, _ = ledger.Do(workload.Release, o)
 	write(withoutPayloads, "failed")
-	if err != nil {
-		return workload.Order{}, err
-	}
-	return workload.Order{}, declined
+	return workload.Order{}, cmp.Or(err, declined)
 }
