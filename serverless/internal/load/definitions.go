@@ -1,46 +1,36 @@
 package load
 
 import (
-	"slices"
+	"cmp"
 	"strings"
 	"time"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/serverless/internal/model"
 	"github.com/sagagen/saga/serverless/internal/source"
 )
 
-func (l *loader) functions(entries []*object) {
-	l.wf.Functions = map[string]*model.Function{}
-	for _, o := range entries {
-		f := &model.Function{Name: o.Get("name").Scalar(), Type: strings.ToLower(o.text("type")), At: o.at("operation")}
-		if f.Type == "" {
-			f.Type = "rest"
-		}
-		if f.Type != "sysout" {
-			o.require("operation")
-		}
-		f.Operation = strings.TrimSpace(o.text("operation"))
-		if n := o.get("metadata"); l.is(n, source.Object, "metadata") {
-			f.Metadata.V = n.Value(l.report)
-		}
-		if strings.HasPrefix(f.Name, model.Reserved) {
-			l.problem(o.at("name"), "names that begin with %q are reserved", model.Reserved)
-		}
-		l.functionAuth(o, f)
-		l.checkFunction(o, f)
-		l.wf.Functions[f.Name] = f
-		o.close()
+func (l *loader) readFunction(o *object) {
+	f := &model.Function{Name: o.Get("name").Scalar(), Type: cmp.Or(strings.ToLower(o.text("type")), "rest"), At: o.at("operation")}
+	if f.Type != "sysout" {
+		o.require("operation")
 	}
-}
-
-func (l *loader) registered(f *model.Function) bool {
-	return f.Scheme() != "" && l.Registered != nil && l.Registered(f.Scheme())
+	f.Operation = strings.TrimSpace(o.text("operation"))
+	if n := o.get("metadata"); l.is(n, source.Object, "metadata") {
+		f.Metadata.V = n.Value(l.report)
+	}
+	if strings.HasPrefix(f.Name, model.Reserved) {
+		l.problem(o.at("name"), "names that begin with %q are reserved", model.Reserved)
+	}
+	l.functionAuth(o, f)
+	l.checkFunction(o, f)
+	l.wf.Functions[f.Name] = f
 }
 
 // checkFunction lets pass a scheme that some other program may register, so that any program can check the rest.
 func (l *loader) checkFunction(o *object, f *model.Function) {
 	switch {
-	case f.Operation == "" || l.registered(f):
+	case f.Operation == "" || l.registered(f.Scheme()):
 	case f.Type == "expression":
 		f.Expr = l.compile(o.get("operation"), "operation", true)
 	case f.Sysout(), !f.NamesDocument() && (f.Type == "rest" || f.Type == "custom"):
@@ -65,48 +55,40 @@ func (l *loader) functionAuth(o *object, f *model.Function) {
 	refs.close()
 }
 
-func (l *loader) auth(entries []*object) {
-	l.auths = map[string]*model.Auth{}
-	for _, o := range entries {
-		scheme, n := o.choice("scheme", "basic", "bearer", "oauth2"), o.require("properties")
-		o.close()
-		if scheme == "oauth2" {
-			l.problem(o.at("scheme"), "%s has the unsupported scheme \"oauth2\": use basic or bearer", o.what)
-			continue
+func (l *loader) readAuth(o *object) {
+	scheme, n := o.choice("scheme", "basic", "bearer", "oauth2"), o.require("properties")
+	if scheme == "oauth2" {
+		l.problem(o.at("scheme"), "%s has the unsupported scheme \"oauth2\": use basic or bearer", o.what)
+		return
+	}
+	a := &model.Auth{Bearer: scheme == "bearer", Properties: l.data(n, "properties", true)}
+	if n != nil && n.Kind == source.Object {
+		properties := l.object(n, "properties")
+		for _, key := range map[bool][]string{true: {"token"}, false: {"username", "password"}}[a.Bearer] {
+			properties.require(key)
 		}
-		a := &model.Auth{Bearer: scheme == "bearer", Properties: l.data(n, "properties", true)}
-		if n != nil && n.Kind == source.Object {
-			properties := l.object(n, "properties")
-			for _, key := range map[bool][]string{true: {"token"}, false: {"username", "password"}}[a.Bearer] {
-				properties.require(key)
-			}
-			properties.close()
-		}
-		if name := o.Get("name").Scalar(); name != "" {
-			l.auths[name] = a
-		}
+		properties.close()
+	}
+	if name := o.Get("name").Scalar(); name != "" {
+		l.auths[name] = a
 	}
 }
 
-func (l *loader) events(entries []*object) {
-	l.wf.Events = map[string]*model.Event{}
-	for _, o := range entries {
-		e := &model.Event{
-			Name: o.Get("name").Scalar(), At: o.Position, Type: o.requiredText("type"), Source: o.text("source"),
-			Produced: o.choice("kind", "consumed", "produced") == "produced", Whole: !o.flag("dataOnly", true),
-		}
-		l.each(o.list("correlation"), "a correlation", func(o *object) {
-			c := model.Correlation{Attribute: strings.ToLower(o.requiredText("contextAttributeName"))}
-			if n := o.get("contextAttributeValue"); n != nil && l.isExpression(n) {
-				c.Expr = l.compile(n, "contextAttributeValue", false)
-			} else {
-				c.Value = o.text("contextAttributeValue")
-			}
-			e.Correlation = append(e.Correlation, c)
-		})
-		l.wf.Events[e.Name] = e
-		o.close()
+func (l *loader) readEvent(o *object) {
+	e := &model.Event{
+		Name: o.Get("name").Scalar(), At: o.Position, Type: o.requiredText("type"), Source: o.text("source"),
+		Produced: o.choice("kind", "consumed", "produced") == "produced", Whole: !o.flag("dataOnly", true),
 	}
+	l.each(o.list("correlation"), "a correlation", func(o *object) {
+		c := model.Correlation{Attribute: strings.ToLower(o.requiredText("contextAttributeName"))}
+		if n := o.get("contextAttributeValue"); n != nil && l.isExpression(n) {
+			c.Expr = l.compile(n, "contextAttributeValue", false)
+		} else {
+			c.Value = o.text("contextAttributeValue")
+		}
+		e.Correlation = append(e.Correlation, c)
+	})
+	l.wf.Events[e.Name] = e
 }
 
 // event returns the name of an event that must be produced, or must be consumed.
@@ -118,52 +100,40 @@ func (l *loader) event(n *source.Node, produced bool) string {
 	return name
 }
 
-func (l *loader) namedErrors(entries []*object) {
-	l.errors = map[string]model.Error{}
-	for _, o := range entries {
-		name := o.Get("name").Scalar()
-		l.errors[name] = model.Error{Name: name, Code: o.text("code")}
-		o.close()
-	}
+func (l *loader) readError(o *object) {
+	name := o.Get("name").Scalar()
+	l.errors[name] = model.Error{Name: name, Code: o.text("code")}
 }
 
-func (l *loader) errorList(names []*source.Node) (list model.Errors) {
-	for _, n := range names {
-		e := model.Error{Name: "*"}
-		if _, defined := l.errors[n.Text]; defined || n.Text != "*" {
-			e = l.errors[l.reference(n, "error")]
+func (l *loader) errorList(names []*source.Node) model.Errors {
+	return lists.Unique(lists.Map(names, func(n *source.Node) model.Error {
+		if _, defined := l.errors[n.Text]; n.Text == "*" && !defined {
+			return model.Error{Name: "*"}
 		}
-		if !slices.Contains(list, e) {
-			list = append(list, e)
-		}
-	}
-	return list
+		return l.errors[l.reference(n, "error")]
+	}))
 }
 
 // defaultRetry is what the specification recommends for autoRetries, with a cap.
 var defaultRetry = model.Retry{Delay: time.Second, Multiplier: 2, MaxDelay: time.Hour}
 
-func (l *loader) retryDefinitions(entries []*object) {
-	l.retries = map[string]model.Retry{}
-	for _, o := range entries {
-		r := model.Retry{
-			Name: o.Get("name").Scalar(), Delay: o.duration("delay"), Increment: o.duration("increment"), MaxDelay: o.timeout("maxDelay", 0),
-			Multiplier: o.number("multiplier", "a number above 0", func(f float64) bool { return f > 0 }),
-		}
-		if o.get("delay") == nil {
-			r.Delay = defaultRetry.Delay
-		}
-		if o.get("maxAttempts").Scalar() == "0" { // which version 0.8 gives for no retries
-			r.Attempts = 1
-		} else {
-			r.Attempts = o.count("maxAttempts")
-		}
-		if strings.HasPrefix(o.get("jitter").Scalar(), "P") {
-			r.Spread = o.duration("jitter")
-		} else {
-			r.Jitter = o.number("jitter", "a duration or a number from 0 to 1", func(f float64) bool { return f >= 0 && f <= 1 })
-		}
-		l.retries[r.Name] = r
-		o.close()
+func (l *loader) readRetry(o *object) {
+	r := model.Retry{
+		Name: o.Get("name").Scalar(), Delay: o.duration("delay"), Increment: o.duration("increment"), MaxDelay: o.timeout("maxDelay", 0),
+		Multiplier: o.number("multiplier", "a number above 0", func(f float64) bool { return f > 0 }),
 	}
+	if o.get("delay") == nil {
+		r.Delay = defaultRetry.Delay
+	}
+	if o.get("maxAttempts").Scalar() == "0" { // which version 0.8 gives for no retries
+		r.Attempts = 1
+	} else {
+		r.Attempts = o.count("maxAttempts")
+	}
+	if strings.HasPrefix(o.get("jitter").Scalar(), "P") {
+		r.Spread = o.duration("jitter")
+	} else {
+		r.Jitter = o.number("jitter", "a duration or a number from 0 to 1", func(f float64) bool { return f >= 0 && f <= 1 })
+	}
+	l.retries[r.Name] = r
 }

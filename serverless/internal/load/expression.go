@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/serverless/internal/jq"
 	"github.com/sagagen/saga/serverless/internal/model"
 	"github.com/sagagen/saga/serverless/internal/source"
@@ -181,9 +182,7 @@ func (l *loader) template(n *source.Node, what string, secrets bool) *model.Temp
 			t.Fields[f.Key] = l.template(f.Value, what, secrets)
 		}
 	case len(n.Items) > 0:
-		for _, item := range n.Items {
-			t.Items = append(t.Items, l.template(item, what, secrets))
-		}
+		t.Items = lists.Map(n.Items, func(item *source.Node) *model.Template { return l.template(item, what, secrets) })
 	default:
 		t.Literal.V = n.Value(l.report)
 	}

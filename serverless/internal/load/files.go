@@ -15,7 +15,9 @@ import (
 
 // Set is the definitions of some files, and all that is wrong with them.
 type Set struct {
-	Options
+	// Registered reports whether the program runs the functions of a URI scheme itself.
+	Registered func(scheme string) bool
+
 	Workflows []*model.Workflow
 	Problems  []*source.Problem
 
@@ -112,7 +114,7 @@ func (s *Set) add(f file) {
 		s.Problems = append(s.Problems, f.problem)
 		return
 	}
-	wf, problems := Definition(f.root, s.Options)
+	wf, problems := Definition(f.root, s.Registered)
 	if s.Problems = append(s.Problems, problems...); wf == nil {
 		return
 	}

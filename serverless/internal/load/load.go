@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/serverless/internal/model"
 	"github.com/sagagen/saga/serverless/internal/source"
 )
@@ -17,18 +18,12 @@ import (
 // maxStored leaves room in a payload for the definition that each run stores.
 const maxStored = 3 << 20
 
-// Options are what the loader needs to know of the program.
-type Options struct {
-	// Registered reports whether the program runs the functions of a URI scheme itself. It may be nil.
-	Registered func(scheme string) bool
-}
-
 // loader reads one definition.
 type loader struct {
-	Options
-	wf       *model.Workflow
-	dir      string
-	problems []*source.Problem
+	registered func(scheme string) bool
+	wf         *model.Workflow
+	dir        string
+	problems   []*source.Problem
 
 	// declared has the names of each section, such as "function". A section that could not be read is in unread, and any
 	// name in it is let pass, so that one mistake is one problem.
@@ -47,10 +42,12 @@ type loader struct {
 
 // Definition reads a parsed file. The workflow is nil if the file is none; with problems, it is only fit to be
 // checked further.
-func Definition(root *source.Node, opts Options) (*model.Workflow, []*source.Problem) {
+func Definition(root *source.Node, registered func(scheme string) bool) (*model.Workflow, []*source.Problem) {
 	l := &loader{
-		Options: opts, dir: filepath.Dir(root.File), wf: &model.Workflow{At: root.Position},
+		registered: registered, dir: filepath.Dir(root.File),
+		wf:       &model.Workflow{At: root.Position, Functions: map[string]*model.Function{}, Events: map[string]*model.Event{}},
 		declared: map[string]map[string]source.Position{}, unread: map[string]bool{},
+		errors: map[string]model.Error{}, retries: map[string]model.Retry{}, auths: map[string]*model.Auth{},
 	}
 	if !l.supported(root) {
 		return nil, l.problems
@@ -109,11 +106,11 @@ func (l *loader) workflow(o *object) {
 	l.secrets(o)
 	functions := l.declare(o, "functions", "function")
 	l.collectMacros(functions)
-	l.auth(l.declare(o, "auth", "auth"))
-	l.functions(functions)
-	l.events(l.declare(o, "events", "event"))
-	l.namedErrors(l.declare(o, "errors", "error"))
-	l.retryDefinitions(l.declare(o, "retries", "retry"))
+	readAll(l.declare(o, "auth", "auth"), l.readAuth)
+	readAll(functions, l.readFunction)
+	readAll(l.declare(o, "events", "event"), l.readEvent)
+	readAll(l.declare(o, "errors", "error"), l.readError)
+	readAll(l.declare(o, "retries", "retry"), l.readRetry)
 	l.inputSchema(o)
 
 	o.require("states")
@@ -123,9 +120,7 @@ func (l *loader) workflow(o *object) {
 	}
 	l.unread["state"] = len(states) == 0
 	defaults := l.workflowTimeouts(o)
-	for _, s := range states {
-		wf.States = append(wf.States, l.state(s, defaults))
-	}
+	wf.States = lists.Map(states, func(o *object) *model.State { return l.state(o, defaults) })
 	l.start(o)
 	l.checkFlow(o.at("start"))
 	o.closeLeniently()

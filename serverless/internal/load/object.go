@@ -109,6 +109,14 @@ func (o *object) filledList(key string) []*source.Node {
 	return o.list(key)
 }
 
+// readAll reads each entry of a section, and complains of the keys that are left over.
+func readAll(entries []*object, read func(*object)) {
+	for _, o := range entries {
+		read(o)
+		o.close()
+	}
+}
+
 // each reads the objects of a list.
 func (l *loader) each(items []*source.Node, what string, read func(*object)) {
 	for _, item := range items {
@@ -119,21 +127,16 @@ func (l *loader) each(items []*source.Node, what string, read func(*object)) {
 	}
 }
 
-func truth(n *source.Node) (value, ok bool) {
-	text := strings.ToLower(n.Text)
-	return text == "true" || text == "yes", slices.Contains([]string{"true", "yes", "false", "no"}, text)
-}
-
 func (o *object) flag(key string, otherwise bool) bool {
 	n := o.get(key)
 	if n == nil {
 		return otherwise
 	}
-	value, ok := truth(n)
-	if !ok {
+	text := strings.ToLower(n.Text)
+	if !slices.Contains([]string{"true", "yes", "false", "no"}, text) {
 		o.l.problem(n.Position, "%s must be true or false", key)
 	}
-	return value
+	return text == "true" || text == "yes"
 }
 
 // choice returns one of the choices. The first is the default.

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 
@@ -99,11 +100,9 @@ var notAName = regexp.MustCompile(`^\s*(\$\{|\.)`)
 func (l *loader) forEach(o *object, s *model.State, t timeouts) {
 	s.Loop = &model.Loop{
 		Items: l.compile(o.require("inputCollection"), "inputCollection", false), Into: o.path("outputCollection"),
-		Param: o.text("iterationParam"), Batch: o.count("batchSize"),
+		Param: cmp.Or(o.text("iterationParam"), "item"), Batch: o.count("batchSize"),
 	}
-	if s.Loop.Param == "" {
-		s.Loop.Param = "item"
-	} else if notAName.MatchString(s.Loop.Param) {
+	if notAName.MatchString(s.Loop.Param) {
 		l.problem(o.at("iterationParam"), "iterationParam must be a name, not the expression %q", s.Loop.Param)
 	}
 	if o.choice("mode", "parallel", "sequential") == "sequential" {
