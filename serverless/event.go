@@ -83,19 +83,14 @@ func post(ctx context.Context, client *http.Client, address string, e Event) err
 	}
 	request.Header.Set("Content-Type", cloudevent.ContentType)
 	response, err := client.Do(request)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		err = failed.Err // the sink's address often has a token in it, which must stay out of the history
+	}
 	if err != nil {
-		return withoutURL(err)
+		return fmt.Errorf("the sink cannot be reached: %w", err)
 	}
 	if _ = response.Body.Close(); response.StatusCode/100 != 2 { // only the status matters
 		return fmt.Errorf("the sink answered %s", response.Status)
 	}
 	return nil
-}
-
-// withoutURL keeps the sink's address, which often has a token in it, out of the history.
-func withoutURL(err error) error {
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		err = failed.Err
-	}
-	return fmt.Errorf("the sink cannot be reached: %w", err)
 }

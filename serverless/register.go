@@ -10,6 +10,7 @@ import (
 
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/interpreter"
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/serverless/internal/call"
 	"github.com/sagagen/saga/serverless/internal/cloudevent"
@@ -84,12 +85,9 @@ func (d *Definitions) workflow(host interpreter.Host, wf *model.Workflow) (regis
 
 // firstPolicy is what operators are shown of a function: the policy of the first action that calls it.
 func firstPolicy(wf *model.Workflow, f *model.Function) (p history.Policy) {
-	for _, a := range wf.Actions() {
-		if a.Function == f.Name {
-			p = (&call.Job{Retry: a.Retry}).Policy()
-			p.Timeout = a.Timeout
-			break
-		}
+	if a, ok := lists.Find(wf.Actions(), func(a *model.Action) bool { return a.Function == f.Name }); ok {
+		p = (&call.Job{Retry: a.Retry}).Policy()
+		p.Timeout = a.Timeout
 	}
 	return p
 }

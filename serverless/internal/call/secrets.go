@@ -27,7 +27,7 @@ const (
 type vault struct {
 	values   map[string]any
 	hidden   []string
-	replacer *strings.Replacer // nil if there is nothing to hide
+	replacer *strings.Replacer // of all that is hidden, once prepare has returned
 }
 
 // open reads all the secrets of the definition, since one function may return what another was given.
@@ -91,7 +91,7 @@ func (v *vault) eval(t *model.Template, input any, vars jq.Variables) (any, erro
 }
 
 func (v *vault) prepare(job *Job, data any) (r *Request, err error) {
-	r = &Request{Job: job, Redact: v.redact}
+	r = &Request{Job: job}
 	if r.Data, err = v.eval(job.Deferred, data, job.Variables); err != nil {
 		return nil, err
 	}
@@ -102,13 +102,8 @@ func (v *vault) prepare(job *Job, data any) (r *Request, err error) {
 		return nil, err
 	}
 	slices.SortFunc(v.hidden, func(a, b string) int { return cmp.Compare(len(b), len(a)) }) // one may begin with another
-	var pairs []string
-	for _, text := range v.hidden {
-		pairs = append(pairs, text, redacted)
-	}
-	if pairs != nil {
-		v.replacer = strings.NewReplacer(pairs...)
-	}
+	v.replacer = strings.NewReplacer(lists.FlatMap(v.hidden, func(text string) []string { return []string{text, redacted} })...)
+	r.Redact = v.replacer.Replace
 	return r, nil
 }
 
@@ -140,26 +135,19 @@ func (v *vault) authorization(a *model.Auth, data any, vars jq.Variables) (strin
 	return "", errors.New("the properties of its auth need a token for bearer, or a username and a password for basic")
 }
 
-func (v *vault) redact(text string) string {
-	if v.replacer == nil {
-		return text
-	}
-	return v.replacer.Replace(text)
-}
-
 func (v *vault) redactValue(value any) any {
-	if v.replacer == nil {
+	if len(v.hidden) == 0 {
 		return value
 	}
-	return mapStrings(value, v.redact, true)
+	return mapStrings(value, v.replacer.Replace, true)
 }
 
 // redactFailure drops the cause if there is a secret anywhere in what would be stored of it.
 func (v *vault) redactFailure(f *model.Failure) *model.Failure {
-	if v.replacer == nil {
+	if len(v.hidden) == 0 {
 		return f
 	}
-	clean := &model.Failure{Code: v.redact(f.Code), Message: v.redact(f.Message)}
+	clean := &model.Failure{Code: v.replacer.Replace(f.Code), Message: v.replacer.Replace(f.Message)}
 	encoded, _ := json.Marshal(history.Capture(f.Cause)) // a captured error always encodes
 	if cause, err := jq.Decode(encoded); err == nil && jq.Text(cause) == jq.Text(v.redactValue(cause)) {
 		clean.Cause = f.Cause

@@ -1,6 +1,7 @@
 package interp
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/url"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/interpreter"
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/serverless/internal/cloudevent"
 	"github.com/sagagen/saga/serverless/internal/correlate"
@@ -48,7 +50,7 @@ func (r *run) awaitEvents(ctx runtime.Context, s *model.State, f *frame) (*model
 	}
 	var due []model.Trigger
 	for _, t := range s.Triggers {
-		mine := slices.DeleteFunc(slices.Clone(got), func(l letter) bool { return !slices.Contains(t.Events, l.name) })
+		mine := lists.Filter(got, func(l letter) bool { return slices.Contains(t.Events, l.name) })
 		for _, l := range mine {
 			if err := r.absorb(ctx, f, t.Filter, r.contents(l)); err != nil {
 				return nil, err
@@ -94,12 +96,10 @@ func (r *run) request(ctx runtime.Context, a *model.Action, in input) (any, erro
 // produce sends all of own if the definition selects no data.
 func (r *run) produce(ctx runtime.Context, p *model.Production, own, visible any) (err error) {
 	def, vars := r.Events[p.Event], r.variables(ctx)
+	source := cmp.Or(def.Source, "/saga/"+url.PathEscape(r.ID))
 	e := cloudevent.Event{
-		"specversion": "1.0", "type": def.Type, "source": def.Source, "time": vars.Now.Truncate(time.Millisecond).Format(time.RFC3339Nano),
+		"specversion": "1.0", "type": def.Type, "source": source, "time": vars.Now.Truncate(time.Millisecond).Format(time.RFC3339Nano),
 		"datacontenttype": "application/json", "data": own, correlate.Origin: ctx.InstanceID(),
-	}
-	if def.Source == "" {
-		e["source"] = "/saga/" + url.PathEscape(r.ID)
 	}
 	if p.Data != nil {
 		if e["data"], err = p.Data.Eval(visible, vars); err != nil {

@@ -1,6 +1,7 @@
 package interp
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -87,9 +88,7 @@ func fork(ctx runtime.Context, f *frame, n, enough int, do func(runtime.Context,
 	}
 	_ = runtime.All(runtime.WithoutCancel(ctx), futures...) // they report through failure
 	for _, branch := range frames {
-		if err := f.merge(branch.added...); failure == nil {
-			failure = err
-		}
+		failure = cmp.Or(failure, f.merge(branch.added...))
 	}
 	return failure
 }

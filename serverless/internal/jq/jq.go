@@ -32,12 +32,14 @@ type Program struct {
 var prelude = mustParse(`def now: $__now; def localtime: gmtime; def strflocaltime(f): strftime(f);
 	def __tojson: tojson; def tojson: __whole | __tojson; def __tostring: tostring; def tostring: __whole | __tostring; .`)
 
-func mustParse(text string) *gojq.Query {
-	q, err := gojq.Parse(text)
+func mustParse(text string) *gojq.Query { return must(gojq.Parse(text)) }
+
+// must is for this package's own expressions.
+func must[T any](v T, err error) T {
 	if err != nil {
 		panic(err)
 	}
-	return q
+	return v
 }
 
 // Compile compiles an expression.

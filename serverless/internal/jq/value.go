@@ -135,15 +135,7 @@ func Merge(base, v any) any {
 	return v
 }
 
-var getPath, setPath = mustCompile("getpath($CONST)"), mustCompile("setpath($CONST; $WORKFLOW)")
-
-func mustCompile(text string) *Program {
-	p, err := Compile(text)
-	if err != nil {
-		panic(err)
-	}
-	return p
-}
+var getPath, setPath = must(Compile("getpath($CONST)")), must(Compile("setpath($CONST; $WORKFLOW)"))
 
 // Update returns root with the value at a path, as jq's path gives it, replaced by what f makes of it.
 func Update(root, path any, f func(old any) (any, error)) (any, error) {

@@ -3,6 +3,7 @@
 package rest
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -33,14 +34,11 @@ const (
 type Client struct {
 	http *http.Client
 
-	mu        sync.Mutex
-	documents map[string]*document
+	documents sync.Map // location → *document
 }
 
 // NewClient returns a client that makes its requests with c.
-func NewClient(c *http.Client) *Client {
-	return &Client{http: KeepingMethod(c), documents: map[string]*document{}}
-}
+func NewClient(c *http.Client) *Client { return &Client{http: KeepingMethod(c)} }
 
 // KeepingMethod returns a copy of c that follows no redirect which turns a POST into a GET, since the answer to that
 // would pass for a success.
@@ -115,18 +113,15 @@ func (c *Client) Fetch(ctx context.Context, operation, authorization string) (*O
 }
 
 func (c *Client) find(location *url.URL, id string, read func(*url.URL) ([]byte, error)) (*Operation, error) {
-	c.mu.Lock()
-	doc := c.documents[location.String()]
-	c.mu.Unlock()
+	cached, _ := c.documents.Load(location.String())
+	doc, _ := cached.(*document)
 	if doc == nil || location.Host != "" && time.Since(doc.read) > freshFor {
 		parsed, err := parse(location, read)
 		if err != nil {
 			return nil, fmt.Errorf("the OpenAPI document %s: %w", location.Redacted(), err)
 		}
 		doc = &document{parsed, location, time.Now()}
-		c.mu.Lock()
-		c.documents[location.String()] = doc
-		c.mu.Unlock()
+		c.documents.Store(location.String(), doc)
 	}
 	for _, path := range doc.Paths.InMatchingOrder() {
 		item := doc.Paths.Value(path)
@@ -176,9 +171,7 @@ func parse(location *url.URL, read func(*url.URL) ([]byte, error)) (doc *openapi
 	if len(old.Schemes) == 0 && location.Host != "" {
 		old.Schemes = []string{location.Scheme}
 	}
-	if old.Host == "" {
-		old.Host = location.Host
-	}
+	old.Host = cmp.Or(old.Host, location.Host)
 	if len(old.Consumes) == 0 {
 		old.Consumes = []string{jsonType}
 	}
