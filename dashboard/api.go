@@ -21,7 +21,7 @@ const maxWaitSeconds = 60
 
 // apiRoutes are promised to other programs: add to them, and never change or remove one.
 func apiRoutes() []route {
-	api := func(method, path string, serve func(*server, http.ResponseWriter, *http.Request) error, parameters ...string) route {
+	api := func(method, path string, serve handler, parameters ...string) route {
 		return route{method: method, path: apiRoot + path, serve: serve, parameters: parameters}
 	}
 	all := []route{
@@ -35,9 +35,9 @@ func apiRoutes() []route {
 		api(http.MethodGet, "/instance/history", (*server).getHistory, "id"),
 		api(http.MethodGet, "/instance/export", (*server).getExport, "id"),
 		api(http.MethodPost, "/instance/send", (*server).postEvent, "id"),
-		api(http.MethodPost, "/instance/skip-rollback", (*server).postSkip, "id"),
-		api(http.MethodPost, "/instance/restart", (*server).postRestart, "id"),
-		api(http.MethodPost, "/instance/delete", (*server).postDelete, "id"),
+		api(http.MethodPost, "/instance/skip-rollback", postAction(skipRequest.action), "id"),
+		api(http.MethodPost, "/instance/restart", postAction(restartRequest.action), "id"),
+		api(http.MethodPost, "/instance/delete", postAction(deleteRequest.action), "id"),
 		api(http.MethodGet, "/schedules", (*server).getSchedules),
 	}
 	for _, action := range scheduleActions {

@@ -102,20 +102,16 @@ func (s *server) postEvent(w http.ResponseWriter, r *http.Request) error {
 	return answer(w, wire.NewRef(idOf(r)), s.admin.Client().Send(r.Context(), idOf(r), request.Event, request.Payload, opts...))
 }
 
-func postPlain(action bulk.Action) func(*server, http.ResponseWriter, *http.Request) error {
-	return func(s *server, w http.ResponseWriter, r *http.Request) error {
-		return s.postAction(w, r, &struct{}{}, func() (bulk.Action, error) { return action, nil })
-	}
+// postPlain serves an action that has no options.
+func postPlain(action bulk.Action) handler {
+	return postAction(func(struct{}) (bulk.Action, error) { return action, nil })
 }
 
 type skipRequest struct {
 	Reason string `json:"reason"`
 }
 
-func (s *server) postSkip(w http.ResponseWriter, r *http.Request) error {
-	var request skipRequest
-	return s.postAction(w, r, &request, func() (bulk.Action, error) { return skipAction(request.Reason) })
-}
+func (r skipRequest) action() (bulk.Action, error) { return skipAction(r.Reason) }
 
 type restartRequest struct {
 	FromStep  string `json:"from_step"`
@@ -123,36 +119,33 @@ type restartRequest struct {
 	Force     bool   `json:"force"`
 }
 
-func (s *server) postRestart(w http.ResponseWriter, r *http.Request) error {
-	var request restartRequest
-	return s.postAction(w, r, &request, func() (bulk.Action, error) {
-		count := *cmp.Or(request.FromCount, new(1))
-		if request.FromCount != nil && request.FromStep == "" || count < 1 {
-			return bulk.Action{}, invalid("from_count goes with from_step, and counts from 1")
-		}
-		return restartAction(request.FromStep, count, request.Force), nil
-	})
+func (r restartRequest) action() (bulk.Action, error) {
+	count := *cmp.Or(r.FromCount, new(1))
+	if r.FromCount != nil && r.FromStep == "" || count < 1 {
+		return bulk.Action{}, invalid("from_count goes with from_step, and counts from 1")
+	}
+	return restartAction(r.FromStep, count, r.Force), nil
 }
 
 type deleteRequest struct {
 	Force bool `json:"force"`
 }
 
-func (s *server) postDelete(w http.ResponseWriter, r *http.Request) error {
-	var request deleteRequest
-	return s.postAction(w, r, &request, func() (bulk.Action, error) { return deleteAction(request.Force), nil })
-}
+func (r deleteRequest) action() (bulk.Action, error) { return deleteAction(r.Force), nil }
 
-// postAction reads the body into request, and does the action that is then made of it.
-func (s *server) postAction(w http.ResponseWriter, r *http.Request, request any, prepare func() (bulk.Action, error)) error {
-	if err := readJSON(r, request); err != nil {
-		return err
+// postAction serves the action that prepare makes of a request's body.
+func postAction[Request any](prepare func(Request) (bulk.Action, error)) handler {
+	return func(s *server, w http.ResponseWriter, r *http.Request) error {
+		var request Request
+		if err := readJSON(r, &request); err != nil {
+			return err
+		}
+		action, err := prepare(request)
+		if err != nil {
+			return err
+		}
+		return answer(w, wire.NewRef(idOf(r)), action.Do(s.admin, r.Context(), idOf(r)))
 	}
-	action, err := prepare()
-	if err != nil {
-		return err
-	}
-	return answer(w, wire.NewRef(idOf(r)), action.Do(s.admin, r.Context(), idOf(r)))
 }
 
 func skipAction(reason string) (bulk.Action, error) {

@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/census"
 	"github.com/sagagen/saga/internal/operator/format"
@@ -58,17 +60,14 @@ func (s *server) listPage(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *server) fillList(r *http.Request, v *listView) error {
-	var (
-		counts  []runtime.Count
-		counted = make(chan error, 1)
-	)
-	go func() {
-		var err error
+	var counts []runtime.Count
+	var counting errgroup.Group
+	counting.Go(func() (err error) {
 		counts, err = s.count(r.Context(), v.Filter)
-		counted <- err
-	}()
+		return err
+	})
 	found, err := s.admin.List(r.Context(), v.Filter, v.Query.Get("cursor"), listLength)
-	if err = cmp.Or(err, <-counted); err != nil {
+	if err = cmp.Or(err, counting.Wait()); err != nil {
 		return err
 	}
 	v.Total = census.Amount{}.Plus(counts...)

@@ -3,7 +3,6 @@ package dashboard
 import (
 	"net/http"
 	"net/url"
-	"path"
 	"strings"
 )
 
@@ -55,9 +54,4 @@ func unescape(segment string) string {
 		return plain
 	}
 	return segment
-}
-
-// addSlash sends a browser to where relative links work.
-func addSlash(w http.ResponseWriter, r *http.Request) {
-	_ = redirect(w, "./"+path.Base(askedPath(r))+"/") // it returns nil
 }

@@ -20,11 +20,14 @@ const (
 		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 
+// handler answers a request, unless it returns an error.
+type handler func(*server, http.ResponseWriter, *http.Request) error
+
 // route is one method on one path. No path holds an id: clients and proxies tidy slashes and dots out of paths, and
 // leave queries alone. All pages are in one folder, so that they can link to each other without knowing where that is.
 type route struct {
 	method, path string
-	serve        func(*server, http.ResponseWriter, *http.Request) error
+	serve        handler
 	// parameters are those that the query may have in the API, where a misspelt filter must not match everything.
 	parameters []string
 	// public says that the route needs no token, and changes nothing in the store.
@@ -74,7 +77,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case err != nil:
 		s.fail(w, r, err)
 	case r.URL.Path == "":
-		addSlash(w, r)
+		_ = redirect(w, "./"+path.Base(askedPath(r))+"/") // relative links work only below the final slash
 	case !s.hasPath(r.URL.Path):
 		s.fail(w, r, notFound("there is nothing at %.200q", r.URL.Path))
 	default:
