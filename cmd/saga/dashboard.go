@@ -66,22 +66,17 @@ func (a *app) endpoint(cmd *cobra.Command, listen, tokenFile string) (address, t
 	if cmd.Flags().Changed("token-file") && tokenFile == "" {
 		return "", "", invalid("--token-file is empty")
 	}
-	if token, err = a.dashboardToken(tokenFile); err != nil {
-		return "", "", err
+	token = strings.TrimSpace(a.getenv("SAGA_DASHBOARD_TOKEN"))
+	if tokenFile != "" {
+		if token, err = readSecret("the token file", tokenFile); err != nil {
+			return "", "", err
+		}
+	}
+	if cmp.Or(tokenFile, token) != "" && len(token) < minTokenLength {
+		return "", "", invalid("the token has %d bytes, and needs at least %d; openssl rand -hex 16 makes one", len(token), minTokenLength)
 	}
 	address, err = listenAddress(listen, token != "")
 	return address, token, err
-}
-
-func (a *app) dashboardToken(file string) (token string, err error) {
-	token = strings.TrimSpace(a.getenv("SAGA_DASHBOARD_TOKEN"))
-	if file != "" {
-		token, err = readSecret("the token file", file)
-	}
-	if err == nil && cmp.Or(file, token) != "" && len(token) < minTokenLength {
-		err = invalid("the token has %d bytes, and needs at least %d; openssl rand -hex 16 makes one", len(token), minTokenLength)
-	}
-	return token, err
 }
 
 // listenAddress returns what to listen on. It looks up no name, so none can pass for loopback and then lead elsewhere.

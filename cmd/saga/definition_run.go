@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -56,17 +57,14 @@ func runCommand(a *app) *cobra.Command {
 		var output json.RawMessage
 		err = whileWorking(cmd.Context(), w, func(ctx context.Context) error {
 			ctx, giveUp := context.WithCancelCause(ctx)
-			watched := make(chan struct{})
-			go func() {
-				defer close(watched)
-				a.narrate(ctx, admin, id, giveUp)
-			}()
+			var narrating sync.WaitGroup
+			narrating.Go(func() { a.narrate(ctx, admin, id, giveUp) })
 			err := w.Client().Result(ctx, id, &output)
 			if ctx.Err() != nil {
 				err = context.Cause(ctx)
 			}
 			giveUp(nil)
-			<-watched
+			narrating.Wait()
 			return err
 		})
 		if err != nil && !errors.As(err, new(*runtime.WorkflowError)) {

@@ -88,13 +88,7 @@ func span(d time.Duration) string {
 	case d < 10*time.Second:
 		return d.Round(time.Millisecond).String()
 	}
-	text := d.Round(time.Second).String()
-	for _, unit := range [][2]string{{"m0s", "m"}, {"h0m", "h"}} {
-		if rest, ok := strings.CutSuffix(text, unit[0]); ok {
-			text = rest + unit[1]
-		}
-	}
-	return text
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.Round(time.Second).String())
 }
 
 func ago(t time.Time) string {

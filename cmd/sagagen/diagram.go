@@ -22,9 +22,6 @@ func draw(flags *flag.FlagSet) action {
 		if err == nil {
 			_, err = io.WriteString(inv.stdout, chart)
 		}
-		if err != nil {
-			return inv.fail(err)
-		}
-		return exitOK
+		return inv.report(nil, err)
 	}
 }

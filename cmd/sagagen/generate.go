@@ -23,14 +23,7 @@ func generate(flags *flag.FlagSet) action {
 	check := flags.Bool("check", false, "write nothing, and exit with status 1 if a generated file is out of date")
 	return func(ctx context.Context, inv invocation, cfg codegen.Config) int {
 		result, err := codegen.Generate(ctx, cfg, flags.Args()...)
-		if err != nil {
-			return inv.fail(err)
-		}
-		status := exitOK
-		for _, d := range result.Diagnostics {
-			fmt.Fprintln(inv.stderr, d)
-			status = exitFailure
-		}
+		status := inv.report(result.Diagnostics, err)
 		for _, file := range result.Files {
 			if *check {
 				err = checkFresh(file, inv.dir)

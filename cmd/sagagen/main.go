@@ -102,7 +102,7 @@ func (inv invocation) fail(err error) int {
 	return exitFailure
 }
 
-// report prints the outcome of a check, and returns the exit status.
+// report prints what a command has found, or the error that stopped it, and returns the exit status.
 func (inv invocation) report(findings []codegen.Diagnostic, err error) int {
 	if err != nil {
 		return inv.fail(err)

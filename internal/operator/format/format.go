@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/sagagen/saga/runtime"
 )
@@ -21,12 +22,7 @@ import (
 func Number(n int) string { return humanize.Comma(int64(n)) }
 
 // Plural writes n and a noun whose plural ends in s.
-func Plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return Number(n) + " " + noun
-}
+func Plural(n int, noun string) string { return english.Plural(n, noun, noun+"s") }
 
 // Visible makes stored text safe to show. Control characters, marks that reorder or hide text, and bytes that are not
 // UTF-8 are written as Go's escapes, so two different texts never look alike. The characters in keep stay as they are.
