@@ -66,14 +66,7 @@ func (r reader) decodeMessage(data json.RawMessage, stampText string, s *shape.S
 	case stampText != "" || s.HidesFields():
 		return misfit
 	}
-	// Format 1 stored it, so it is read as that version read it.
-	if err := json.Unmarshal(fitted, ptr); err != nil {
-		return err
-	}
-	if r.warn != nil {
-		r.warn(misfit)
-	}
-	return nil
+	return r.decodeUnstamped(fitted, misfit, ptr)
 }
 
 func (r reader) unmarshalMessage(data json.RawMessage, s *shape.Shape, ptr any) error {

@@ -11,6 +11,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/sagagen/saga/internal/shape"
 )
@@ -109,7 +110,8 @@ func (r reader) decode(data json.RawMessage, stampText string, ptr any) (err err
 		return r.decodeMessage(data, stampText, s, ptr)
 	}
 	if stampText == "" {
-		return r.decodeUnstamped(data, s, ptr)
+		fitted, misfit := s.Fit(r.name, data, shape.Untyped(), r.strictness)
+		return r.decodeUnstamped(fitted, misfit, ptr)
 	}
 	if fingerprintOf(stampText) != s.Fingerprint() {
 		written, err := parseStamp(stampText)
@@ -124,8 +126,8 @@ func (r reader) decode(data json.RawMessage, stampText string, ptr any) (err err
 	return decodeExactly(data, stampText, ptr)
 }
 
-func (r reader) decodeUnstamped(data json.RawMessage, s *shape.Shape, ptr any) error {
-	data, misfit := s.Fit(r.name, data, shape.Untyped(), r.strictness)
+// decodeUnstamped reads what format 1 has stored as that version read it, and only warns of a misfit.
+func (r reader) decodeUnstamped(data json.RawMessage, misfit *shape.Misfit, ptr any) error {
 	if err := json.Unmarshal(data, ptr); err != nil {
 		return err
 	}
@@ -163,12 +165,7 @@ var untyped = []reflect.Type{nil, reflect.TypeFor[json.RawMessage](), reflect.Ty
 
 // IsUntyped reports whether the value is JSON that no type has shaped, such as what a person has typed.
 func (v Value) IsUntyped() bool {
-	for _, t := range untyped {
-		if v.WrittenWith(shape.Of(t)) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(untyped, func(t reflect.Type) bool { return v.WrittenWith(shape.Of(t)) })
 }
 
 // Same reports whether two values are the same to a reader that has the shape. The order of keys does not matter, and

@@ -87,7 +87,7 @@ func (p *prober) searchObject(path string, stored, written map[string]json.RawMe
 	for key, value := range written {
 		hasDefault = hasDefault || stored[key] == nil && !(*Note)(nil).IsZero(value)
 	}
-	for _, key := range slices.Sorted(maps.Keys(stored)) {
+	for _, key := range sortedKeys(stored) {
 		// replaceMember leaves the key out if it is given no value.
 		replaceMember := func(value json.RawMessage) json.RawMessage {
 			members := maps.Clone(stored)

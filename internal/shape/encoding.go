@@ -3,8 +3,6 @@ package shape
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
 )
 
 // node is a shape as JSON. A shape with parts is written out only where it first occurs, and later nodes refer to that.
@@ -56,7 +54,7 @@ func (r *nodeReader) fill(s *Shape, n *node) {
 		r.numbered = append(r.numbered, s)
 	}
 	s.traits, s.Elem, s.Fields = n.traits, r.read(n.Elem), map[string]*Shape{}
-	for _, name := range slices.Sorted(maps.Keys(n.Fields)) {
+	for _, name := range sortedKeys(n.Fields) {
 		s.Fields[name] = r.read(n.Fields[name])
 	}
 }
@@ -76,7 +74,7 @@ func (r *nodeReader) read(n *node) *Shape {
 	return s
 }
 
-func (s *Shape) fieldNames() []string { return slices.Sorted(maps.Keys(s.Fields)) }
+func (s *Shape) fieldNames() []string { return sortedKeys(s.Fields) }
 
 // Outline returns the shape in the terms that format 1 has, for programs that still read those. It has no references,
 // and takes anything where the shape says more than those terms can.

@@ -83,8 +83,11 @@ func (s *Shape) needsValue() bool {
 // Essence returns a value without its zero fields, and with the others under their present names. Two versions of a
 // program that are given the same values write the same essence, though maybe with its keys in another order.
 func (s *Shape) Essence(data json.RawMessage, note *Note) json.RawMessage {
-	if s != nil && s.Proto != nil || note.form() == ProtoJSON {
-		return s.messageEssence(data, note)
+	switch {
+	case s != nil && s.Proto != nil && kindOf(data) != Nothing: // both forms of a message have the same essence
+		return newMessageFitter(s.Proto, note).fitMessage(s.Proto.Root, location{note: note}, data)
+	case note.form() == ProtoJSON:
+		return data // with no schema, it is not known which zeros are data
 	}
 	f := fitter{dropsZeros: true}
 	return f.fit(s, "", data, note)
@@ -186,7 +189,7 @@ var integerSpelling = regexp.MustCompile(`^(0|-?[1-9][0-9]*)$`)
 
 func (f *fitter) fitMap(s *Shape, path string, data json.RawMessage, note *Note) json.RawMessage {
 	members, changed := membersOf(data), false
-	for _, key := range slices.Sorted(maps.Keys(members)) {
+	for _, key := range sortedKeys(members) {
 		if s.IntegerKeys && !integerSpelling.MatchString(key) {
 			f.report(path, fmt.Sprintf("has the key %q, which is not how an integer is written", key), restoreType)
 		}
@@ -205,7 +208,7 @@ func (f *fitter) fitStruct(s *Shape, path string, data json.RawMessage, note *No
 	fitted := make(map[string]json.RawMessage, len(members))
 	filled := map[string]bool{}
 	var unread []string
-	for _, key := range slices.Sorted(maps.Keys(members)) {
+	for _, key := range sortedKeys(members) {
 		f.checkWriter(s, path, key, note)
 		field, dropped := s.fieldFor(key)
 		_, hasOwnKey := members[field]
@@ -290,7 +293,7 @@ func (s *Shape) fieldFor(key string) (field string, dropped bool) {
 			return name, false
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.Was)) {
+	for _, name := range sortedKeys(s.Was) {
 		if isAlike(name) {
 			return s.Was[name], false
 		}
@@ -319,6 +322,5 @@ func encodeIf(changed bool, parts any, original json.RawMessage) json.RawMessage
 	if !changed {
 		return original
 	}
-	data, _ := json.Marshal(parts) // cannot fail: the parts came through the decoder
-	return data
+	return encodeQuietly(parts)
 }

@@ -1,6 +1,7 @@
 package shape
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -30,10 +31,7 @@ func (s *Shape) noteGoName(f structField) {
 
 // goNameOf returns the Go name that goes with a JSON name, in some spelling.
 func goNameOf(key string, goNames map[string]string) string {
-	if name, ok := goNames[key]; ok {
-		return name
-	}
-	return key
+	return cmp.Or(goNames[key], key)
 }
 
 // areTwins reports whether the writer had two fields with these names, which differ only in case.

@@ -172,15 +172,6 @@ func (s *Shape) FitMessage(name string, data json.RawMessage, note *Note, strict
 	return forStruct, false, f.misfit
 }
 
-// messageEssence is Essence for a registered message, and is the same for both of its forms. With no schema, it is not
-// known which zeros are data.
-func (s *Shape) messageEssence(data json.RawMessage, note *Note) json.RawMessage {
-	if s == nil || s.Proto == nil || kindOf(data) == Nothing {
-		return data
-	}
-	return newMessageFitter(s.Proto, note).fitMessage(s.Proto.Root, location{note: note}, data)
-}
-
 // refuseProtoJSON returns the misfit for a reader that is not a registered message, if protojson wrote the value. Only a
 // reader that keeps any JSON as it is can do without protojson.
 func (s *Shape) refuseProtoJSON(name string, note *Note) *Misfit {

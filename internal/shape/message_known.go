@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -144,10 +145,7 @@ func (f *messageFitter) fitFieldMask(name string, at location, data json.RawMess
 	if kindOf(data) == Object {
 		var mask struct{ Paths []string }
 		f.readFields(name, at, data, &mask)
-		isValid = true
-		for _, path := range mask.Paths {
-			isValid = isValid && snakeCasePath.MatchString(path)
-		}
+		isValid = !slices.ContainsFunc(mask.Paths, func(path string) bool { return !snakeCasePath.MatchString(path) })
 		text = wordBreak.ReplaceAllStringFunc(strings.Join(mask.Paths, ","), func(s string) string { return strings.ToUpper(s[1:]) })
 	}
 	if !isValid || !fieldMaskText.MatchString(text) {

@@ -2,6 +2,7 @@ package shape
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -43,9 +44,7 @@ func (n *Note) with(other *Note) *Note {
 	if other == nil {
 		return n
 	}
-	if other.Form != "" {
-		n.Form = other.Form
-	}
+	n.Form = cmp.Or(other.Form, n.Form)
 	if other.Zero != nil {
 		n.Zero = other.Zero
 	}

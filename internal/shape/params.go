@@ -1,6 +1,7 @@
 package shape
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -134,8 +135,5 @@ func (p *placement) beginsStored() bool {
 }
 
 func (p *placement) label(i int) string {
-	if isNamed(p.stored[i]) {
-		return p.stored[i]
-	}
-	return "number " + strconv.Itoa(i+1)
+	return cmp.Or(p.stored[i], "number "+strconv.Itoa(i+1))
 }
