@@ -33,7 +33,7 @@ func nameOption(target *string) option {
 }
 
 func aliasesOption(target *[]string) option {
-	return newOption("aliases", "Old,Older", target, func(s string) ([]string, error) { return parseList(s, checkDurableName) })
+	return newOption("aliases", "Old,Older", target, listOf(checkDurableName))
 }
 
 func prefixOption(target *string) option {
@@ -45,26 +45,20 @@ func prefixOption(target *string) option {
 	})
 }
 
-func eventsOption(target *[]string) option {
-	return newOption("events", "Approval", target, func(s string) ([]string, error) {
-		return parseList(s, func(name string) error {
-			if !isQualifiedName(name) {
-				return fmt.Errorf("%q is not a type's name; want Type or pkg.Type", name)
-			}
-			return nil
-		})
-	})
+func checkTypeName(name string) error {
+	if !isQualifiedName(name) {
+		return fmt.Errorf("%q is not a type's name; want Type or pkg.Type", name)
+	}
+	return nil
 }
 
 func paramsOption(key string, target *[]string) option {
-	return newOption(key, "account", target, func(s string) ([]string, error) {
-		return parseList(s, func(name string) error {
-			if !isName(name) {
-				return fmt.Errorf("%q is not a parameter's name", name)
-			}
-			return nil
-		})
-	})
+	return newOption(key, "account", target, listOf(func(name string) error {
+		if !isName(name) {
+			return fmt.Errorf("%q is not a parameter's name", name)
+		}
+		return nil
+	}))
 }
 
 func timeoutOption(target *time.Duration) option {
@@ -119,20 +113,23 @@ func parseJitter(s string) (float64, error) {
 	return 0, errors.New("want a fraction from 0 to 1, such as 0.25")
 }
 
-func parseList(s string, check func(string) error) ([]string, error) {
-	items := strings.Split(s, ",")
-	for i, item := range items {
-		if item == "" {
-			return nil, errors.New("the list has an empty item; remove the extra comma")
+// listOf returns a parser of items that have commas between them.
+func listOf(check func(string) error) func(string) ([]string, error) {
+	return func(s string) ([]string, error) {
+		items := strings.Split(s, ",")
+		for i, item := range items {
+			if item == "" {
+				return nil, errors.New("the list has an empty item; remove the extra comma")
+			}
+			if err := check(item); err != nil {
+				return nil, err
+			}
+			if slices.Contains(items[:i], item) {
+				return nil, fmt.Errorf("%s is listed twice", item)
+			}
 		}
-		if err := check(item); err != nil {
-			return nil, err
-		}
-		if slices.Contains(items[:i], item) {
-			return nil, fmt.Errorf("%s is listed twice", item)
-		}
+		return items, nil
 	}
-	return items, nil
 }
 
 // checkDurableName keeps out what would be stored for good though it was meant as punctuation.

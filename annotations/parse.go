@@ -85,7 +85,7 @@ func (p *parser) directive(head field) Directive {
 			aliasesOption(&d.Aliases),
 			prefixOption(&d.Prefix),
 			timeoutOption(&d.Timeout),
-			eventsOption(&d.Events),
+			newOption("events", "Approval", &d.Events, listOf(checkTypeName)),
 			switchOption("rollback-order", "sequential", "parallel", &d.ParallelRollback),
 			switchOption("on-rollback-failure", "stop", "continue", &d.ContinueOnRollbackFailure),
 			newOption("concurrency", "10", &d.Concurrency, parseLimit),

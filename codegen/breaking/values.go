@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/tools/go/types/typeutil"
-
 	"github.com/sagagen/saga/codegen/internal/dataloss"
 	"github.com/sagagen/saga/codegen/internal/jsonform"
 )
@@ -37,19 +35,17 @@ type typePair struct {
 	subject     string // empty for the fields of a struct, whose findings are the same wherever the struct is stored
 }
 
-// typeIDs numbers types, so that identical ones are the same key of a map.
-type typeIDs struct{ known typeutil.Map }
-
-func (ids *typeIDs) of(t types.Type) int {
-	if ids.known.At(t) == nil {
-		ids.known.Set(t, ids.known.Len())
+// numberOf numbers types, so that identical ones are the same key of a map.
+func (c *comparison) numberOf(t types.Type) int {
+	if c.numbers.At(t) == nil {
+		c.numbers.Set(t, c.numbers.Len())
 	}
-	return ids.known.At(t).(int)
+	return c.numbers.At(t).(int)
 }
 
 // isFirstVisit keeps a recursive type from being followed for ever, and a shared one from being reported at every use.
 func (c *comparison) isFirstVisit(old, today jsonform.Form, subject string) bool {
-	pair := typePair{c.typeIDs.of(old.Type), c.typeIDs.of(today.Type), old.Addressable, subject}
+	pair := typePair{c.numberOf(old.Type), c.numberOf(today.Type), old.Addressable, subject}
 	first := !c.fitted[pair]
 	c.fitted[pair] = true
 	return first

@@ -4,6 +4,8 @@ import (
 	"go/token"
 	"slices"
 
+	"golang.org/x/tools/go/types/typeutil"
+
 	"github.com/sagagen/saga/internal/lists"
 )
 
@@ -14,8 +16,8 @@ type comparison struct {
 
 	findings []finding
 	fitted   map[typePair]bool // the pairs of types that have been compared, or are being compared
-	typeIDs  typeIDs
-	unknown  []string // why stored types cannot be compared
+	numbers  typeutil.Map      // of the types that have been met
+	unknown  []string          // why stored types cannot be compared
 }
 
 // compareAll looks for a successor of everything that the old program could leave in a history.

@@ -62,7 +62,7 @@ func index(roots []*packages.Package) *source {
 	for pkg := range packages.Postorder(roots) {
 		var files []*ast.File
 		for _, file := range pkg.Syntax {
-			if typed.IsGenerated(pkg.Fset, file) {
+			if typed.IsGenerated(pkg.Fset, file.Package) {
 				continue
 			}
 			files = append(files, file)

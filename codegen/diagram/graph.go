@@ -79,12 +79,8 @@ func (g *graph) prune() {
 
 // inevitable returns the nearest node that every path from n comes to before anything happens, or nil.
 func inevitable(n *node) *node {
-	for _, candidate := range ahead(n, nil) {
-		if !slices.ContainsFunc(ahead(n, candidate), (*node).acts) {
-			return candidate
-		}
-	}
-	return nil
+	next, _ := lists.Find(ahead(n, nil), func(next *node) bool { return !slices.ContainsFunc(ahead(n, next), (*node).acts) })
+	return next
 }
 
 // ahead returns the nodes that paths from n reach, nearest first. A path ends at a node that acts, and before avoid.

@@ -1,6 +1,7 @@
 package diagram
 
 import (
+	"cmp"
 	"go/ast"
 	"go/token"
 	"go/types"
@@ -288,9 +289,7 @@ func (b *builder) loop(label string, head *node, in, out []exit, body *ast.Block
 		b.block([]ast.Stmt{post})
 	}
 	for _, e := range b.take() {
-		if e.label == "" {
-			e.label = "repeat"
-		}
+		e.label = cmp.Or(e.label, "repeat")
 		connect([]exit{e}, head)
 	}
 	b.pop()

@@ -65,6 +65,7 @@ type checker struct {
 	summaries map[types.Object]*summary
 	handlers  map[types.Object]*handler
 	nilUses   map[types.Object]*nilUse
+	origins   *origins
 	recorded  map[ast.Node]bool // the functions that only runtime.SideEffect calls
 }
 
@@ -80,12 +81,13 @@ func newChecker(pass *analysis.Pass) *checker {
 		reportedAt: map[token.Pos][]check{},
 	}
 	for _, file := range pass.Files {
-		if !typed.IsGenerated(pass.Fset, file) && !strings.HasSuffix(pass.Fset.Position(file.Package).Filename, "_test.go") {
+		if !typed.IsGenerated(pass.Fset, file.Package) && !strings.HasSuffix(pass.Fset.Position(file.Package).Filename, "_test.go") {
 			c.files = append(c.files, file)
 		}
 	}
 	c.root = inspector.New(c.files).Root()
 	c.decls = typed.Declarations(pass.Fset, c.files)
+	c.origins = newOrigins(c)
 
 	for cur := range c.root.Preorder((*ast.FuncDecl)(nil), (*ast.ValueSpec)(nil)) {
 		switch n := cur.Node().(type) {

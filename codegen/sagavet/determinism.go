@@ -31,7 +31,7 @@ func (h hazard) String() string {
 // checkDeterminism reports the hazards of workflow code, which is any function that takes a runtime.Context. Other
 // functions may serve steps too, so theirs are reported where workflow code calls them.
 func (c *checker) checkDeterminism() {
-	c.root.Inspect([]ast.Node{(*ast.FuncDecl)(nil), (*ast.FuncLit)(nil)}, func(cur inspector.Cursor) bool {
+	c.root.Inspect(functionNodes, func(cur inspector.Cursor) bool {
 		if !c.takesContext(cur.Node()) {
 			return true
 		}
@@ -45,22 +45,8 @@ func (c *checker) checkDeterminism() {
 }
 
 func (c *checker) takesContext(n ast.Node) bool {
-	signature := funcTypeOf(n)
-	if signature == nil {
-		return false
-	}
-	return slices.ContainsFunc(signature.Params.List, func(f *ast.Field) bool { return typed.IsContext(c.info.TypeOf(f.Type)) })
-}
-
-// funcTypeOf returns the signature of a function's declaration or literal, and nil for any other node.
-func funcTypeOf(n ast.Node) *ast.FuncType {
-	switch n := n.(type) {
-	case *ast.FuncDecl:
-		return n.Type
-	case *ast.FuncLit:
-		return n.Type
-	}
-	return nil
+	signature, _ := functionParts(n)
+	return signature != nil && slices.ContainsFunc(signature.Params.List, func(f *ast.Field) bool { return typed.IsContext(c.info.TypeOf(f.Type)) })
 }
 
 // findHazards calls found with each hazard in the code, and with the function or variable, if any, that it came through.

@@ -68,7 +68,7 @@ func (e *errorsChecker) useOf(obj types.Object) *errorUse {
 	}
 
 	flow := e.newErrorFlow(obj, code)
-	use.Returns = flow.results(code)
+	use.Returns = flow.followResults(code)
 	for cur := range code.Preorder() {
 		e.questionsAt(cur, code, func(subject ast.Expr, q question) {
 			e.ask(obj, use, cur.Node().Pos(), flow.sourceOf(subject), q)

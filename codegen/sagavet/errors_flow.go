@@ -61,6 +61,7 @@ func (e *errorsChecker) newErrorFlow(obj types.Object, code inspector.Cursor) *e
 		params:        map[types.Object]errorSource{},
 		writes:        map[types.Object][]*errorWrite{},
 		literals:      map[types.Object]inspector.Cursor{},
+		following:     map[ast.Node]bool{},
 	}
 	if signature, ok := obj.Type().(*types.Signature); ok {
 		if signature.Recv() != nil {
@@ -149,20 +150,15 @@ func argumentsFor(info *types.Info, call *ast.CallExpr, index int) []ast.Expr {
 	return call.Args[index : index+1]
 }
 
-// results returns the source of the errors that a function returns.
-func (f *errorFlow) results(function inspector.Cursor) errorSource {
-	f.following = map[ast.Node]bool{}
-	return f.followResults(function)
-}
-
 // sourceOf returns the source of an expression of the function.
 func (f *errorFlow) sourceOf(expr ast.Expr) errorSource {
 	f.following = map[ast.Node]bool{}
 	return f.follow(expr)
 }
 
+// followResults returns the source of the errors that a function returns.
 func (f *errorFlow) followResults(function inspector.Cursor) (source errorSource) {
-	signature := funcTypeOf(function.Node())
+	signature, _ := functionParts(function.Node())
 	if signature == nil {
 		return madeError
 	}

@@ -37,10 +37,9 @@ func (c *checker) findErrorMethods() (found []errorMethods) {
 	scope := c.pass.Pkg.Scope()
 	for _, name := range scope.Names() {
 		obj, ok := scope.Lookup(name).(*types.TypeName)
-		if !ok || obj.IsAlias() || !types.AssignableTo(types.NewPointer(obj.Type()), gotype.Error) {
-			continue
+		if ok && !obj.IsAlias() && types.AssignableTo(types.NewPointer(obj.Type()), gotype.Error) {
+			found = append(found, c.describeErrorType(obj))
 		}
-		found = append(found, c.describeErrorType(obj))
 	}
 	return found
 }

@@ -150,10 +150,7 @@ func qualifiedValue(obj types.Object) string { return obj.Pkg().Path() + "." + o
 
 // literalIn returns the literal of T{…} or &T{…}, or nil.
 func literalIn(expr ast.Expr) *ast.CompositeLit {
-	if operand := addressed(expr); operand != nil {
-		expr = operand
-	}
-	literal, _ := ast.Unparen(expr).(*ast.CompositeLit)
+	literal, _ := cmp.Or(addressed(expr), ast.Unparen(expr)).(*ast.CompositeLit)
 	return literal
 }
 

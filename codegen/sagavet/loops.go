@@ -82,7 +82,7 @@ func (c *checker) canFinish(loop inspector.Cursor) bool {
 
 func (c *checker) underErrorCheck(stmt inspector.Cursor) bool {
 	for cur := range stmt.Enclosing((*ast.BlockStmt)(nil), (*ast.CaseClause)(nil)) {
-		if kind, _ := cur.ParentEdge(); kind == edge.IfStmt_Body && typed.FindsError(c.info, cur.Parent().Node().(*ast.IfStmt).Cond) {
+		if cur.ParentEdgeKind() == edge.IfStmt_Body && typed.FindsError(c.info, cur.Parent().Node().(*ast.IfStmt).Cond) {
 			return true
 		}
 		if clause, ok := cur.Node().(*ast.CaseClause); ok && len(clause.List) == 1 && typed.FindsError(c.info, clause.List[0]) {

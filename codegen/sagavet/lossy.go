@@ -15,7 +15,6 @@ type lossChecker struct {
 	*checker
 	finder   *dataloss.Finder
 	causes   map[types.Object]bool // the fields and types that have been reported
-	origins  *origins
 	followed map[variableFlow]bool
 }
 
@@ -25,7 +24,6 @@ func (c *checker) checkLosses() {
 		checker:  c,
 		finder:   &dataloss.Finder{Package: c.pass.Pkg},
 		causes:   map[types.Object]bool{},
-		origins:  newOrigins(c),
 		followed: map[variableFlow]bool{},
 	}
 	l.checkPayloadTypes()

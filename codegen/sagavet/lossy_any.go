@@ -4,13 +4,11 @@ import (
 	"go/ast"
 	"go/token"
 	"go/types"
-	"path/filepath"
 	"slices"
 
 	"github.com/sagagen/saga/codegen/internal/dataloss"
 	"github.com/sagagen/saga/codegen/internal/gotype"
 	"github.com/sagagen/saga/codegen/internal/jsonform"
-	"github.com/sagagen/saga/codegen/internal/load"
 	"github.com/sagagen/saga/codegen/internal/typed"
 )
 
@@ -38,7 +36,7 @@ type variableFlow struct {
 // that call a step, start or continue a workflow, or send an event.
 func (l *lossChecker) isGeneratedCall(fn *types.Func) bool {
 	params := fn.Signature().Params()
-	if filepath.Base(l.pass.Fset.Position(fn.Pos()).Filename) != load.GeneratedFile || params.Len() == 0 {
+	if !typed.IsGenerated(l.pass.Fset, fn.Pos()) || params.Len() == 0 {
 		return false
 	}
 	return typed.IsContext(params.At(0).Type()) || params.At(0).Type().String() == "context.Context"

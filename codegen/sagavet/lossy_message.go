@@ -2,11 +2,10 @@ package sagavet
 
 import (
 	"go/types"
-	"path/filepath"
 	"slices"
 
 	"github.com/sagagen/saga/codegen/internal/dataloss"
-	"github.com/sagagen/saga/codegen/internal/load"
+	"github.com/sagagen/saga/codegen/internal/typed"
 )
 
 // isRegisteredMessage reports whether t is a protobuf message that is stored with protojson, because the generated file of
@@ -19,8 +18,7 @@ func (l *lossChecker) isRegisteredMessage(t types.Type) bool {
 		for _, name := range pkg.Scope().Names() {
 			obj := pkg.Scope().Lookup(name)
 			iface, ok := obj.Type().Underlying().(*types.Interface)
-			isGenerated := filepath.Base(l.pass.Fset.Position(obj.Pos()).Filename) == load.GeneratedFile
-			if ok && isGenerated && passes(iface, t) {
+			if ok && typed.IsGenerated(l.pass.Fset, obj.Pos()) && passes(iface, t) {
 				return true
 			}
 		}

@@ -41,7 +41,7 @@ func (c *checker) orderOfRangeMatters(cur inspector.Cursor) bool {
 	l := &mapLoop{checker: c, cur: cur, stmt: stmt, key: typed.Named(c.info, stmt.Key)}
 	matters := false
 	body.Inspect(nil, func(part inspector.Cursor) bool {
-		if kind, _ := part.ParentEdge(); kind == edge.IfStmt_Body && l.picksOneKey(part.Parent().Node().(*ast.IfStmt).Cond) {
+		if part.ParentEdgeKind() == edge.IfStmt_Body && l.picksOneKey(part.Parent().Node().(*ast.IfStmt).Cond) {
 			return false
 		}
 		matters = matters || l.showsOrder(part)
@@ -233,7 +233,7 @@ func (c *checker) sortedAfter(stmt inspector.Cursor, slice ast.Expr) bool {
 		slice = index.X
 	}
 	obj := typed.Named(c.info, slice)
-	for function := range stmt.Enclosing((*ast.FuncDecl)(nil), (*ast.FuncLit)(nil)) {
+	for function := range stmt.Enclosing(functionNodes...) {
 		blind := false
 		for use := range function.Preorder((*ast.Ident)(nil)) {
 			if use.Node().Pos() < stmt.Node().End() || c.info.Uses[use.Node().(*ast.Ident)] != obj {
@@ -257,7 +257,7 @@ func (c *checker) isSorted(use inspector.Cursor) bool {
 	isSort := func(cur inspector.Cursor) bool {
 		return sorts.MatchString(typed.Qualified(c.callee(cur.Node().(*ast.CallExpr))))
 	}
-	if kind, _ := use.ParentEdge(); kind == edge.RangeStmt_X {
+	if use.ParentEdgeKind() == edge.RangeStmt_X {
 		if _, ok := underlying(c.info.TypeOf(use.Node().(ast.Expr))).(*types.Map); ok {
 			return slices.ContainsFunc(slices.Collect(use.Parent().Preorder((*ast.CallExpr)(nil))), isSort)
 		}
@@ -266,7 +266,7 @@ func (c *checker) isSorted(use inspector.Cursor) bool {
 }
 
 func (c *checker) ignoresOrder(use inspector.Cursor) bool {
-	if kind, _ := use.ParentEdge(); kind == edge.SelectorExpr_Sel {
+	if use.ParentEdgeKind() == edge.SelectorExpr_Sel {
 		use = use.Parent()
 	}
 	switch parent := use.Parent().Node().(type) {

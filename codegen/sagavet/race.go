@@ -44,14 +44,13 @@ type loss struct {
 // A raceChecker checks the functions of one package, each after those that it calls.
 type raceChecker struct {
 	*checker
-	origins    *origins
 	operations map[types.Object]typed.Operation
 	strays     map[ast.Node][]strayWait // for each function that has been checked
 }
 
 // checkRaces reports waits that have lost a runtime.First, and can still take an event while the workflow goes on.
 func (c *checker) checkRaces() {
-	r := &raceChecker{c, newOrigins(c), typed.Operations(c.pass.Pkg, c.decls), map[ast.Node][]strayWait{}}
+	r := &raceChecker{c, typed.Operations(c.pass.Pkg, c.decls), map[ast.Node][]strayWait{}}
 	for fn := range c.root.Preorder(functionNodes...) {
 		waits := r.checkFunction(fn)
 		if decl, ok := fn.Node().(*ast.FuncDecl); ok && len(waits) > 0 {
@@ -59,8 +58,6 @@ func (c *checker) checkRaces() {
 		}
 	}
 }
-
-var functionNodes = []ast.Node{(*ast.FuncDecl)(nil), (*ast.FuncLit)(nil)}
 
 // enclosingFunction returns the innermost function around cur, or nil.
 func enclosingFunction(cur inspector.Cursor) ast.Node {

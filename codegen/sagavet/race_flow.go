@@ -104,7 +104,7 @@ func (f *raceFlow) start() (path, bool) {
 func (f *raceFlow) earlierUses() (handedOver, cancelIsDeferred bool) {
 	for cur := range f.fn.Preorder((*ast.Ident)(nil)) {
 		obj := f.info.Uses[cur.Node().(*ast.Ident)]
-		kind, _ := cur.ParentEdge()
+		kind := cur.ParentEdgeKind()
 		if cur.Node().Pos() > f.call.Pos() || kind == edge.AssignStmt_Lhs {
 			continue
 		}

@@ -107,7 +107,7 @@ func (f *raceFlow) evaluateAll(exprs []ast.Expr, n int, p path) []value {
 // condition evaluates the expression at which a path forks. That of a switch's case is compared with the tag.
 func (f *raceFlow) condition(cond ast.Expr, p path) value {
 	cur, _ := f.fn.FindNode(cond)
-	if kind, _ := cur.ParentEdge(); kind == edge.CaseClause_List {
+	if cur.ParentEdgeKind() == edge.CaseClause_List {
 		if s, ok := cur.Parent().Parent().Parent().Node().(*ast.SwitchStmt); ok && s.Tag != nil {
 			p.atStart = encloses(s.Tag, f.call)
 			return f.comparison(s.Tag, token.EQL, cond, p)

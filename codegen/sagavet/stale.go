@@ -47,7 +47,7 @@ func (c *checker) checkStale(ctx context.Context, cfg codegen.Config) error {
 // A package with neither is not worth a run of the go command.
 func (c *checker) generatorsTrace() token.Pos {
 	for _, file := range c.pass.Files {
-		if typed.IsGenerated(c.pass.Fset, file) {
+		if typed.IsGenerated(c.pass.Fset, file.Package) {
 			return file.FileStart
 		}
 	}

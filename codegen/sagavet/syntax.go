@@ -34,3 +34,17 @@ func assignedTo(value inspector.Cursor) ast.Expr {
 	}
 	return nil
 }
+
+// functionNodes are the kinds of node that are functions.
+var functionNodes = []ast.Node{(*ast.FuncDecl)(nil), (*ast.FuncLit)(nil)}
+
+// functionParts returns the signature and the body of a function's declaration or literal, and nil for any other node.
+func functionParts(n ast.Node) (*ast.FuncType, *ast.BlockStmt) {
+	switch n := n.(type) {
+	case *ast.FuncDecl:
+		return n.Type, n.Body
+	case *ast.FuncLit:
+		return n.Type, n.Body
+	}
+	return nil, nil
+}

@@ -58,17 +58,11 @@ func isInside(f jsonform.Field, embedded []jsonform.Field) bool {
 }
 
 func hasOnlyUnexportedFields(object jsonform.Object) bool {
-	found := false
-	for _, lost := range object.Lost {
-		switch lost.Reason {
-		case jsonform.Unexported:
-			found = found || lost.Var.Name() != "_"
-		case jsonform.Hidden, jsonform.Outranked, jsonform.Ambiguous:
-			return false
-		case jsonform.Skipped, jsonform.Repeated:
-		}
+	isUnexported := func(lost jsonform.Lost) bool { return lost.Reason == jsonform.Unexported && lost.Var.Name() != "_" }
+	lostItsName := func(lost jsonform.Lost) bool {
+		return lost.Reason == jsonform.Hidden || lost.Reason == jsonform.Outranked || lost.Reason == jsonform.Ambiguous
 	}
-	return found && len(object.Stored) == 0
+	return len(object.Stored) == 0 && slices.ContainsFunc(object.Lost, isUnexported) && !slices.ContainsFunc(object.Lost, lostItsName)
 }
 
 // cancelledMarshaler reports an embedded struct, such as time.Time, that can be stored only by its marshaler, where

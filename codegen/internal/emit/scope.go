@@ -6,6 +6,7 @@ import (
 	"go/types"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -125,17 +126,14 @@ func (s *fileScope) nameImport(p *types.Package) *fileImport {
 	return s.imports[p.Path()]
 }
 
+var notInImportName = regexp.MustCompile(`[^a-z0-9]`)
+
 // longerImportName tells a package from its namesakes by its parent directory, as in sagaruntime.
 func longerImportName(p *types.Package) string {
 	if !strings.Contains(p.Path(), "/") {
 		return "std" + p.Name()
 	}
-	parent := strings.Map(func(r rune) rune {
-		if 'a' <= r && r <= 'z' || '0' <= r && r <= '9' {
-			return r
-		}
-		return -1
-	}, strings.ToLower(path.Base(path.Dir(p.Path()))))
+	parent := notInImportName.ReplaceAllString(strings.ToLower(path.Base(path.Dir(p.Path()))), "")
 	return strings.TrimLeft(parent, "0123456789") + p.Name()
 }
 

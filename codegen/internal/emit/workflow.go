@@ -38,8 +38,9 @@ func (e *emitter) workflow(w *model.Workflow) {
 	if w.Input != nil {
 		we.input = e.names.newMethod("c", "ctx", "err", "instance", "opts", "w").declare(w.Input.Name(), "in")
 	}
-	we.register()
-	we.definitionVar()
+	definition, optionsDoc := we.definitionFields()
+	we.register(optionsDoc)
+	e.declare(jen.Var().Id(we.def).Op("=").Add(e.definition("Workflow", definition)))
 	we.client()
 	we.instance()
 	we.child()
@@ -63,7 +64,7 @@ func (e *workflowEmitter) inputValue() jen.Code {
 	return jen.Id(e.input)
 }
 
-func (e *workflowEmitter) register() {
+func (e *workflowEmitter) register(optionsDoc string) {
 	scope := e.names.newFunc("ctx", "w", e.input)
 	params := []jen.Code{e.local("w").Op("*").Add(e.runtime("Worker"))}
 	var statements, handlers []jen.Code
@@ -98,7 +99,7 @@ func (e *workflowEmitter) register() {
 	e.declare(comment(
 		fmt.Sprintf("%s lets w run the workflow [%s], recorded as %s. It panics if w already has that workflow.",
 			e.prefix.Register(), e.function, describeName(e.w.Decl.Name, e.w.Decl.Directive.Aliases)),
-		e.describeOptions(),
+		optionsDoc,
 		e.describeChildren(),
 	).Func().Id(e.prefix.Register()).Params(params...).Block(statements...))
 
@@ -136,30 +137,6 @@ func (e *workflowEmitter) adapter(steps map[*model.Dependency]string) jen.Code {
 	return jen.Func().Add(params).Params(e.typeOrNone(e.w.Output), jen.Error()).Block(jen.Return(results...))
 }
 
-func (e *workflowEmitter) describeOptions() string {
-	d := e.w.Decl.Directive
-	var options []string
-	if d.Timeout > 0 {
-		options = append(options, "timeout="+describeDuration(d.Timeout))
-	}
-	if d.ParallelRollback {
-		options = append(options, "rollback-order=parallel")
-	}
-	if d.ContinueOnRollbackFailure {
-		options = append(options, "on-rollback-failure=continue")
-	}
-	if d.Concurrency > 0 {
-		options = append(options, fmt.Sprint("concurrency=", d.Concurrency))
-	}
-	if r := d.Rate; r.Starts > 0 {
-		options = append(options, fmt.Sprintf("rate=%d/%s", r.Starts, strings.TrimPrefix(describeDuration(r.Period), "1")))
-	}
-	if options == nil {
-		return ""
-	}
-	return "Options: " + strings.Join(options, " ") + "."
-}
-
 func (e *workflowEmitter) describeChildren() string {
 	var children []string
 	for _, dep := range e.w.Dependencies {
@@ -173,31 +150,40 @@ func (e *workflowEmitter) describeChildren() string {
 	return "Its child workflows are registered separately, on this worker or another, with " + enumerate(children) + "."
 }
 
-func (e *workflowEmitter) definitionVar() {
+// definitionFields returns the fields of the workflow's definition, and the paragraph that describes its directive's options.
+func (e *workflowEmitter) definitionFields() (f fields, doc string) {
 	d := e.w.Decl.Directive
-	var f fields
+	var options []string
 	f.addNames(e.w.Decl.Name, d.Aliases)
 	f.add("Package", jen.Lit(e.pkg.Source.Path))
 	if d.Timeout > 0 {
 		f.add("Timeout", e.duration(d.Timeout))
+		options = append(options, "timeout="+describeDuration(d.Timeout))
 	}
 	if len(e.w.Events) > 0 {
 		f.add("Events", jen.Index().Op("*").Add(e.gen("Event")).Values(lists.Map(e.w.Events, e.eventDefinition)...))
 	}
 	if d.ParallelRollback {
 		f.add("ParallelRollback", jen.True())
+		options = append(options, "rollback-order=parallel")
 	}
 	if d.ContinueOnRollbackFailure {
 		f.add("ContinueOnRollbackFailure", jen.True())
+		options = append(options, "on-rollback-failure=continue")
 	}
 	if d.Concurrency > 0 {
 		f.add("Concurrency", jen.Lit(d.Concurrency))
+		options = append(options, fmt.Sprint("concurrency=", d.Concurrency))
 	}
-	if d.Rate.Starts > 0 {
-		f.add("Rate", jen.Lit(d.Rate.Starts))
-		f.add("RatePeriod", e.duration(d.Rate.Period))
+	if r := d.Rate; r.Starts > 0 {
+		f.add("Rate", jen.Lit(r.Starts))
+		f.add("RatePeriod", e.duration(r.Period))
+		options = append(options, fmt.Sprintf("rate=%d/%s", r.Starts, strings.TrimPrefix(describeDuration(r.Period), "1")))
 	}
-	e.declare(jen.Var().Id(e.def).Op("=").Add(e.definition("Workflow", f)))
+	if options == nil {
+		return f, ""
+	}
+	return f, "Options: " + strings.Join(options, " ") + "."
 }
 
 // A method belongs to a generated interface and to its implementation.

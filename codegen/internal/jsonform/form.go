@@ -1,6 +1,7 @@
 package jsonform
 
 import (
+	"cmp"
 	"go/types"
 	"slices"
 
@@ -113,10 +114,7 @@ func FindMethod(t types.Type, name string) *Method {
 }
 
 func firstMethod(t types.Type, preferred, other string) *Method {
-	if method := FindMethod(t, preferred); method != nil {
-		return method
-	}
-	return FindMethod(t, other)
+	return cmp.Or(FindMethod(t, preferred), FindMethod(t, other))
 }
 
 func signatureOf(name string) *types.Signature {

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"sort"
 	"strings"
+
+	"github.com/sagagen/saga/internal/lists"
 )
 
 func (prog *Program) typeError(pos token.Pos, message string) {
@@ -51,10 +53,7 @@ func (p *Package) check() {
 	var files []*ast.File
 	for _, file := range append(slices.Clone(p.files), x.stubs) {
 		// A file with nothing kept still counts for its imports, which may hold the events that a workflow lists.
-		var imports []ast.Decl
-		for _, spec := range file.Imports {
-			imports = append(imports, &ast.GenDecl{Tok: token.IMPORT, Specs: []ast.Spec{spec}})
-		}
+		imports := lists.Map(file.Imports, func(spec *ast.ImportSpec) ast.Decl { return &ast.GenDecl{Tok: token.IMPORT, Specs: []ast.Spec{spec}} })
 		files = append(files, &ast.File{
 			Name:      ast.NewIdent(p.Name),
 			Package:   file.Package,

@@ -31,17 +31,10 @@ func claims(o owner, pos token.Pos, name string, aliases []string) []claim {
 }
 
 func handlerClaims(s *scan.Service) []claim {
-	var all []claim
-	add := func(h *scan.Handler) {
-		all = append(all, claims(owner{s, h.Method}, h.Pos, h.Name, h.Aliases)...)
-	}
-	for _, step := range s.Steps {
-		add(&step.Handler)
-	}
-	for _, rollback := range s.Rollbacks() {
-		add(rollback)
-	}
-	return all
+	steps := lists.Map(s.Steps, func(step *scan.Step) *scan.Handler { return &step.Handler })
+	return lists.FlatMap(append(steps, s.Rollbacks()...), func(h *scan.Handler) []claim {
+		return claims(owner{s, h.Method}, h.Pos, h.Name, h.Aliases)
+	})
 }
 
 func workflowClaims(w *scan.Workflow) []claim {

@@ -21,9 +21,9 @@ type Operation struct {
 	Continue *scan.Workflow
 }
 
-// IsGenerated reports whether a file is the generator's output.
-func IsGenerated(fset *token.FileSet, file *ast.File) bool {
-	return filepath.Base(fset.Position(file.Package).Filename) == load.GeneratedFile
+// IsGenerated reports whether a position is in the generator's output.
+func IsGenerated(fset *token.FileSet, pos token.Pos) bool {
+	return filepath.Base(fset.Position(pos).Filename) == load.GeneratedFile
 }
 
 // Declarations returns what the directives in the files declare. Reporting their mistakes is left to the generator.
