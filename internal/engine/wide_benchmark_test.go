@@ -78,6 +78,7 @@ var wideRuns = []wideRun{
 	})},
 	{name: "waits", code: sideBySide(waitForEvent), ends: history.WorkflowCompleted},
 	{name: "waits-after-events", code: sideBySide(waitForEvent), eventsFirst: true, ends: history.WorkflowCompleted},
+	{name: "timers", code: sideBySide(func(ctx engine.Context) error { return engine.Sleep(ctx, 0) }), ends: history.WorkflowCompleted},
 	{name: "stopped-child", code: sideBySide(undoableStep), stopped: true, ends: history.WorkflowCancelled},
 	{name: "cancelled-children", ends: history.WorkflowErrored, code: func(ctx engine.Context, n int) error {
 		startAll(ctx, n, func(ctx engine.Context) error { return engine.Child(ctx, engine.ChildCall{Name: "Child"}, new(int)) })

@@ -25,6 +25,8 @@ type bench struct {
 	dsn    string
 	db     *sql.DB
 	worker *runtime.Worker
+	// stop stops the worker, which the end of the benchmark does too.
+	stop func()
 }
 
 func newBench(b *testing.B, opts ...runtime.WorkerOption) *bench {
@@ -33,13 +35,18 @@ func newBench(b *testing.B, opts ...runtime.WorkerOption) *bench {
 	if err != nil {
 		b.Fatal(err)
 	}
-	bn := &bench{b, dsn, db, runtime.NewWorker(testdb.Open(b, dsn), opts...)}
+	bn := &bench{B: b, dsn: dsn, db: db, worker: runtime.NewWorker(testdb.Open(b, dsn), opts...)}
 	if bn.number("SELECT @@innodb_flush_log_at_trx_commit = 1 AND (@@log_bin = 0 OR @@sync_binlog = 1)") != 1 {
 		b.Fatal("the server is not durable")
 	}
+	ctx, cancel := context.WithCancel(b.Context())
 	stopped := make(chan error)
-	go func() { stopped <- bn.worker.Run(b.Context()) }()
-	b.Cleanup(func() { bn.must(errors.Join(<-stopped, db.Close())) })
+	go func() { stopped <- bn.worker.Run(ctx) }()
+	bn.stop = sync.OnceFunc(func() {
+		cancel()
+		bn.must(errors.Join(<-stopped, db.Close()))
+	})
+	b.Cleanup(bn.stop)
 	return bn
 }
 

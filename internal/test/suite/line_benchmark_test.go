@@ -84,11 +84,18 @@ func (l *lines) enrol(db storage.Store, place int) {
 		}
 		batch[key] = w
 	}
-	results, err := db.Write(l.Context(), batch)
-	l.must(err)
+	writeBatch(l.B, db, batch)
+}
+
+// writeBatch stores instances as a worker would have left them, which spares running their workflows.
+func writeBatch(b *testing.B, db storage.Store, batch []storage.Write) {
+	results, err := db.Write(b.Context(), batch)
+	if err != nil {
+		b.Fatal(err)
+	}
 	for _, r := range results {
 		if r.Status != storage.Applied {
-			l.Fatalf("a creation has the outcome %d", r.Status)
+			b.Fatalf("a creation has the outcome %d", r.Status)
 		}
 	}
 }
