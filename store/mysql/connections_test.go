@@ -3,6 +3,7 @@ package mysql_test
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -141,6 +142,19 @@ func TestSilentConnectionIsGivenUp(t *testing.T) {
 			r.Register(storagetest.Rival, time.Hour)
 			r.Start("b", storage.Keep)
 			r.net.each(func(w *wire) { r.Equal("another silent connection was used", w.wasted.Load(), false) })
+		},
+		"WithItsIdleSiblingsWhenTheCallerGivesUpFirst": func(r trial) {
+			r.fillPool()
+			r.net.silence()
+			ctx, cancel := context.WithTimeout(r.Context(), time.Second)
+			defer cancel()
+			_, err := r.Store.Alive(ctx)
+			r.Equal("the deadline has passed", errors.Is(err, context.DeadlineExceeded), true)
+			for kept := true; kept; time.Sleep(50 * time.Millisecond) {
+				r.Must(r.Context().Err())
+				kept = false
+				r.net.each(func(w *wire) { kept = kept || w.silent.Load() && !w.abandoned.Load() })
+			}
 		},
 		"AndItsSessionLosesItsLocks": func(r trial) {
 			r.direct.Start("a", storage.Keep)

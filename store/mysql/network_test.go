@@ -28,6 +28,7 @@ type wire struct {
 	silent         atomic.Bool // it passes nothing on, not even its closing
 	forgotten      atomic.Bool // it closes when it is next used, as one does whose address translation has expired
 	wasted         atomic.Bool // the client has sent something into its silence
+	abandoned      atomic.Bool // it is silent, and one end has closed it
 	carried        atomic.Int64
 }
 
@@ -121,6 +122,7 @@ func (n *network) carry(w *wire, from, to net.Conn) {
 		}
 		switch {
 		case w.silent.Load() && err != nil:
+			w.abandoned.Store(true)
 			return
 		case w.silent.Load():
 			if to == w.server && size > quitSize {

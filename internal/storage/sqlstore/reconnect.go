@@ -44,7 +44,7 @@ func (b *Backend) reconnecting(ctx context.Context, idleTimeout time.Duration, f
 		switch silent := t.watch.stop(); {
 		case err == nil:
 			return nil
-		case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		case errors.Is(ctx.Err(), context.DeadlineExceeded) && time.Since(began) >= watchTick:
 			// Callers whose deadlines are shorter than the watch's would otherwise meet the silent connections one by one.
 			go n.dropDeadConnections(ctx)
 			return err
