@@ -24,6 +24,12 @@ func (u unaware) Write(ctx context.Context, batch []storage.Write) ([]storage.Re
 	return u.writer.Write(ctx, batch)
 }
 
+// Register is how the tests read the time. A writer that had not seen that reading could stamp a row with an earlier one,
+// because its estimate of the server's clock is behind by up to a round trip.
+func (u unaware) Register(ctx context.Context, owner int64, lease time.Duration) (time.Time, error) {
+	return u.writer.Register(ctx, owner, lease)
+}
+
 func (u unaware) Close() error { return errors.Join(u.Store.Close(), u.writer.Close()) }
 
 func TestConformanceWhenRememberedRowsGoStale(t *testing.T) {

@@ -266,10 +266,16 @@ func TestSendsAndCancelsRacingParkingAndFinishingAreNeverLost(t *testing.T) {
 			}
 			return err
 		}
+		noneYielded := func() bool {
+			mu.Lock()
+			defer mu.Unlock()
+			return yielded == 0
+		}
 		var racers sync.WaitGroup
 		for lane := range lanes {
 			racers.Go(func() {
-				for round := range rounds {
+				// Only about one end in a hundred meets a message, and on some machines fewer.
+				for round := 0; round < rounds || round < 10*rounds && noneYielded(); round++ {
 					id := fmt.Sprint(lane, "-", round)
 					if err := race(id, round%2 == 0); err != nil {
 						t.Errorf("%s: %v", id, err)
