@@ -11,7 +11,9 @@ import (
 
 // Each run of a program here is a fresh process, which has only the database and its own binary to go by.
 func TestStoredErrorsMatchInOtherProcesses(t *testing.T) {
-	root, app := checkout(t), shell{dir: t.TempDir()}.with("GOFLAGS=-mod=mod")
+	root := checkout(t)
+	// With other compiler flags than the user's, nothing in the build cache would fit.
+	app := shell{dir: t.TempDir()}.with("GOFLAGS=" + root.run(t, "go", "env", "GOFLAGS") + " -mod=mod")
 	must(t, os.CopyFS(app.dir, os.DirFS("testdata/errors")))
 	write(t, filepath.Join(app.dir, "go.mod"), read(t, root.dir, "go.mod"))
 	write(t, filepath.Join(app.dir, "go.sum"), read(t, root.dir, "go.sum"))
