@@ -60,7 +60,7 @@ const (
 	TimerFired         EventKind = "timer_fired"
 	TimerCancelled     EventKind = "timer_cancelled"
 	EventReceived      EventKind = "event_received"
-	EventRejected      EventKind = "event_rejected" // its payload did not decode
+	EventRejected      EventKind = "event_rejected" // its payload did not decode, or the message was damaged
 	EventUnread        EventKind = "event_unread"   // the instance ended without waiting for it
 	WaitStarted        EventKind = "wait_started"
 	WaitCompleted      EventKind = "wait_completed"

@@ -126,9 +126,27 @@ func (m *Machine) nextDue() time.Time {
 	return time.Time{}
 }
 
-// fireNext does the first thing on the agenda, if it is due by the given time.
+// isTimeout reports whether an op is on the agenda for something that a message could prevent: a timer, the timeout of a
+// wait or, for a nil op, that of the workflow.
+func (m *Machine) isTimeout(o *op) bool {
+	switch {
+	case o == nil:
+		return true
+	case o.Kind == history.WaitStarted:
+		return o.open() && m.eventFor(o) == 0
+	}
+	return o.Kind == history.TimerStarted
+}
+
+// fireNext does the first thing on the agenda, if it is due by the given time. A timeout also waits until the inbox has been
+// checked at or after its time, so that it never beats a message that was sent before it.
 func (m *Machine) fireNext(until time.Time) bool {
-	if at := m.nextDue(); len(m.agenda) == 0 || at.After(until) {
+	at := m.nextDue()
+	if len(m.agenda) == 0 || at.After(until) {
+		return false
+	}
+	if at.After(m.inboxChecked) && m.isTimeout(m.state.op(m.agenda[0].op)) {
+		m.pending.NeedsInboxCheck = true
 		return false
 	}
 	switch o := m.state.op(heap.Pop(&m.agenda).(entry).op); {

@@ -23,7 +23,7 @@
 // A worker calls [Fold] and [NewMachine], and then goes round this loop:
 //
 //	m.Receive(msg, now)            // or Returned, TimedOut, Checkpoint, Admit: tell it what has happened
-//	out := m.Advance(now)          // one turn: it does all that is due
+//	out := m.Advance(now, checked) // one turn: it does all that is due
 //	write(out.Events, out.Closing) // make the decisions durable
 //	actions := m.Stored()          // only now may anything act on them
 //	cancel(actions.Interrupts)

@@ -15,6 +15,8 @@ type driver struct {
 	now     time.Time
 	out     *printer
 
+	// inboxLag is how long ago the inbox was last checked.
+	inboxLag time.Duration
 	// stored is the history of the current run.
 	stored []history.Event
 	// nextRun is the start of the following run, once this one has continued as new.
@@ -48,7 +50,10 @@ func (d *driver) close() {
 func (d *driver) advance() {
 	m := d.machine
 	for {
-		out := m.Advance(d.now)
+		out := m.Advance(d.now, d.now.Add(-d.inboxLag))
+		if out.NeedsInboxCheck {
+			d.out.line("check", "the inbox")
+		}
 		for _, e := range out.Events {
 			d.store("record", *e)
 		}

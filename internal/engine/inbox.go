@@ -12,9 +12,12 @@ func (m *Machine) Receive(msg history.Event, now time.Time) {
 	if msg.Time.After(now) {
 		msg.Time = now
 	}
+	m.noteInboxChecked(msg.Time) // messages come in the order of their times
 	switch msg.Kind {
 	case history.EventReceived:
 		m.receiveEvent(&msg)
+	case history.EventRejected: // the caller has discarded a damaged message
+		m.record(msg)
 	case history.ChildCompleted, history.ChildErrored, history.ChildUndone:
 		o := m.state.op(msg.Op)
 		isFromOwnChild := o != nil && o.Kind == history.ChildStarted && msg.Link == m.state.keyOf(o)
@@ -23,11 +26,37 @@ func (m *Machine) Receive(msg history.Event, now time.Time) {
 			m.receiveFromChild(o, &msg)
 		}
 	default:
-		// A parent's message is meant for its own child, and another instance may have that child's id.
-		if msg.Link == "" || msg.Link == m.state.Start.Link && msg.Op == m.state.Start.Op {
+		if m.state.isMeantBy(&msg) {
 			m.receiveControl(&msg)
 		}
 	}
+}
+
+func (m *Machine) noteInboxChecked(t time.Time) {
+	if t.After(m.inboxChecked) {
+		m.inboxChecked = t
+	}
+}
+
+// isMeantBy reports whether a message that controls a run is for this one. A parent's message is meant for its own child,
+// and another instance may have that child's id.
+func (s *State) isMeantBy(msg *history.Event) bool {
+	return msg.Link == "" || msg.Link == s.Start.Link && msg.Op == s.Start.Op
+}
+
+// Supersedes reports whether a message makes it safe to discard a damaged one that came before it.
+//
+// A run that is going to be undone has no more use for an event or a child's result. During a rollback the damaged message
+// may say that an operator has refunded by hand, or how a child's rollback has ended. Only an order about that rollback
+// then supersedes it.
+func (s *State) Supersedes(msg *history.Event) bool {
+	switch msg.Kind {
+	case history.WorkflowTerminated, history.RollbackRetried, history.RollbackStepSkipped:
+		return s.isMeantBy(msg)
+	case history.CancelRequested, history.UndoRequested:
+		return s.isMeantBy(msg) && !s.RollbackOpen()
+	}
+	return false
 }
 
 func (m *Machine) receiveEvent(msg *history.Event) {

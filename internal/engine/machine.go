@@ -66,6 +66,8 @@ type Machine struct {
 	state *State
 	cfg   Config
 	now   time.Time
+	// inboxChecked is a time before which no message was sent that the machine has not received.
+	inboxChecked time.Time
 
 	// Everything below is lost with the process, and is worked out again by the next machine that has the run.
 

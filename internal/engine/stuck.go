@@ -29,8 +29,8 @@ func (m *Machine) Stick(err error) {
 	}
 }
 
-// StickOnMessage makes the run stuck on a message that cannot be read. A cancellation does not get it past that, since a
-// run cannot end before it has read all its messages.
+// StickOnMessage makes the run stuck on a message that cannot be read. It stays so even if it has been cancelled, since a
+// run cannot end before it has read or discarded all its messages.
 func (m *Machine) StickOnMessage(err error) {
 	if m.state.end == nil {
 		m.fault = &fault{err: err, inMessage: true}

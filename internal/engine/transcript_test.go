@@ -148,7 +148,7 @@ func (p *player) do(c command) (err error) {
 		}
 		err = p.load(p.config(), c.has("after-crash"), c.has("limited"))
 	case "pass":
-		p.now = p.now.Add(must(time.ParseDuration(c.words[0])))
+		p.now, p.inboxLag = p.now.Add(must(time.ParseDuration(c.words[0]))), c.duration("inbox-lag")
 	case "meanwhile":
 		p.now = p.now.Add(must(time.ParseDuration(c.words[0])))
 		return nil

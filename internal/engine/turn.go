@@ -16,6 +16,9 @@ type Output struct {
 	Progress bool
 	// Closing is nil unless the run can end. Its events follow the others in the same write.
 	Closing *Closing
+	// NeedsInboxCheck says that a timeout is due, and is held back because a message may have been sent before it. The
+	// caller must write even if there is nothing to record, since a write finds out what the inbox has.
+	NeedsInboxCheck bool
 
 	Status Status
 }
@@ -29,9 +32,11 @@ type Actions struct {
 	Deliveries []Delivery
 }
 
-// Advance does all that is due at the time now.
-func (m *Machine) Advance(now time.Time) Output {
-	m.now = now
+// Advance does all that is due at the time now. The caller vouches that the machine has received every message that was sent
+// before inboxChecked. A timeout that is due later than that does not fire yet.
+func (m *Machine) Advance(now, inboxChecked time.Time) Output {
+	m.now, m.pending.NeedsInboxCheck = now, false
+	m.noteInboxChecked(inboxChecked)
 	m.settle(now)
 	m.pending.Closing, m.pending.Status = m.closing(), m.Status()
 	return m.pending

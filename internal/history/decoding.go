@@ -12,17 +12,18 @@ import (
 	"time"
 )
 
-var errDamaged = errors.New("it is damaged")
+// ErrDamaged is wrapped by the error for bytes that no version of saga, and no codec, could read.
+var ErrDamaged = errors.New("it is damaged")
 
 // Decode adds the events of one append to events. Their payloads may share memory with data. With ErrSealed the events
 // are added with no payloads and a stand-in for each error; with any other error none is added.
 func Decode(events []Event, data []byte, codecs []Codec) ([]Event, error) {
 	if len(data) == 0 {
-		return events, errors.New("it is missing or incomplete")
+		return events, fmt.Errorf("%w: it is missing or incomplete", ErrDamaged)
 	}
 	end := len(data) - crc32.Size
 	if end < 1 || crc32.Checksum(data[:end], crcTable) != binary.LittleEndian.Uint32(data[end:]) {
-		return events, fmt.Errorf("%w: its checksum does not match", errDamaged)
+		return events, fmt.Errorf("%w: its checksum does not match", ErrDamaged)
 	}
 	if data[0] != formatVersion {
 		return events, fmt.Errorf("it has format version %d, and this program reads version %d: upgrade saga", data[0], formatVersion)
@@ -53,7 +54,7 @@ func Decode(events []Event, data []byte, codecs []Codec) ([]Event, error) {
 	}
 	r = reader{data: secrets}
 	if !r.secrets(events[old:]) {
-		return events[:old], errDamaged
+		return events[:old], ErrDamaged
 	}
 	return events, nil
 }
@@ -85,7 +86,7 @@ func (r *reader) fail(err error) {
 func (r *reader) uint() int {
 	n, size := binary.Uvarint(r.data)
 	if size <= 0 || n > math.MaxInt32 {
-		r.fail(errDamaged)
+		r.fail(ErrDamaged)
 		return 0
 	}
 	r.data = r.data[size:]
@@ -95,7 +96,7 @@ func (r *reader) uint() int {
 func (r *reader) int() int64 {
 	n, size := binary.Varint(r.data)
 	if size <= 0 {
-		r.fail(errDamaged)
+		r.fail(ErrDamaged)
 		return 0
 	}
 	r.data = r.data[size:]
@@ -106,7 +107,7 @@ func (r *reader) int() int64 {
 func (r *reader) count() int {
 	n := r.uint()
 	if n > len(r.data) {
-		r.fail(errDamaged)
+		r.fail(ErrDamaged)
 		return 0
 	}
 	return n

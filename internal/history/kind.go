@@ -64,7 +64,7 @@ const (
 	TimerFired     Kind = 61 // Op
 	TimerCancelled Kind = 62 // Op
 	EventReceived  Kind = 63 // Name, Payload, Accepted, Due (when it was sent); as a message: +Typed, and no Due
-	EventRejected  Kind = 64 // Name, Payload, Err
+	EventRejected  Kind = 64 // Name, Payload, Err; for a damaged message, no Name, and its bytes as the Payload
 	EventUnread    Kind = 65 // Name, EventNumber()
 	WaitStarted    Kind = 66 // Op, Name, Due (the timeout), Undo, UndoPolicy, Key (as in StepStarted)
 	WaitCompleted  Kind = 67 // Op, EventNumber()

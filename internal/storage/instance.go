@@ -24,6 +24,12 @@ func (s Status) Ended() bool {
 	return s == Complete || s == Errored || s == Cancelled || s == Terminated
 }
 
+// Overrides reports whether a write's status replaces one that was set by a message which the write has not seen. An
+// instance that is stuck may be unable to read its messages, and must not look as if it were going on.
+func (s Status) Overrides(ordered Status) bool {
+	return s == Stuck && ordered != Paused && ordered != Terminated
+}
+
 // Instance is an instance's row.
 type Instance struct {
 	ID       string
@@ -115,7 +121,7 @@ type Write struct {
 	// Final makes the write give way if there is a message past InboxSeen. It is then Yielded, and writes nothing.
 	Final bool
 
-	// Status and Summary become the row's, unless a message past InboxSeen has set a status.
+	// Status and Summary become the row's, unless a message past InboxSeen has set a status; but see Status.Overrides.
 	Status Status
 	Summary
 	Hold Hold

@@ -92,12 +92,14 @@ func (d dispatcher) claim(room int) (found bool, wait time.Duration, err error) 
 	var rows []storage.Instance
 	workflows, pause := h.pauses.without(h.core.Registry.Names())
 	wait = nothingDue
+	asked := h.lease.Now()
 	if len(workflows) > 0 {
 		rows, wait, err = h.core.Store.Claim(h.lease.Context, h.lease.ID, workflows, room)
 	}
 	claimed := make([]*execution, len(rows))
 	for i, row := range rows {
 		claimed[i] = newExecution(h, row, nil)
+		claimed[i].journal.rowChecked = asked
 	}
 	h.residents.addClaimed(claimed, room)
 	if len(rows) == room {

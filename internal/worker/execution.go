@@ -168,7 +168,7 @@ func (x *execution) readInbox() bool {
 		return true
 	}
 	before := j.inboxRead
-	ok := j.readInbox(x.machine, x.tick)
+	ok := j.readInbox(x.machine, x.state, x.tick)
 	if j.inboxRead > before {
 		x.admission.AskAgain()
 	}
@@ -178,7 +178,7 @@ func (x *execution) readInbox() bool {
 // takeTurn advances the machine and makes its output durable. overtaken says that the run was about to end, and that nothing
 // was written because there are messages to read first.
 func (x *execution) takeTurn() (actions engine.Actions, overtaken, ok bool) {
-	out := x.machine.Advance(x.tick())
+	out := x.machine.Advance(x.tick(), x.journal.inboxCheckedAt())
 	if x.journal.request != nil {
 		out.Events = append([]*history.Event{x.state.Start}, out.Events...)
 	}
@@ -196,10 +196,12 @@ func (x *execution) takeTurn() (actions engine.Actions, overtaken, ok bool) {
 	w := x.newWrite()
 	w.Summary = x.summarizer.summarize(x.state, &out, x.journal.codecs)
 	events := describeOutput(&w, &out, decision)
-	if len(events) == 0 && !x.journal.changesRow(&w) {
+	if len(events) == 0 && !out.NeedsInboxCheck && !x.journal.changesRow(&w) {
 		return x.machine.Stored(), false, true
 	}
-	switch status, ok := x.journal.commit(w, events); {
+	status, ok := x.journal.commit(w, events)
+	x.journal.rowChecked = x.now
+	switch {
 	case !ok || status == storage.Exists:
 		return actions, false, false
 	case status == storage.Fenced:
@@ -363,7 +365,7 @@ func (x *execution) tellParentOfTermination(start []history.Event) bool {
 	if !x.readInbox() {
 		return false
 	}
-	x.machine.Advance(x.tick())
+	x.machine.Advance(x.tick(), x.journal.inboxCheckedAt())
 	return x.deliver(x.machine.Stored().Deliveries)
 }
 

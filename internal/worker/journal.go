@@ -39,12 +39,17 @@ type journal struct {
 	codecs []history.Codec
 
 	row storage.Instance // as of the last write
+	// rowChecked is a time, on the store's clock, after which a claim or a write has locked the row. A send holds that lock
+	// while it takes its time from the same clock, so row.InboxSent counts every message that was sent before rowChecked.
+	rowChecked time.Time
 	// request is set until the instance has been created.
 	request *startRequest
 	// inboxRead is the position of the last message that the machine was given, and unreadable says that the next one
 	// cannot be decoded.
 	inboxRead  int64
 	unreadable bool
+	// superseded is the position up to which damaged messages are to be discarded.
+	superseded int64
 }
 
 func (j *journal) readHistory() (run *instance.Run, ok bool) {
@@ -61,24 +66,31 @@ func (j *journal) readHistory() (run *instance.Run, ok bool) {
 // hasMessages reports whether the inbox is known to have messages that the machine can be given.
 func (j *journal) hasMessages() bool { return j.row.InboxSent > j.inboxRead && !j.unreadable }
 
+// inboxCheckedAt returns a time before which no message was sent that the machine has not been given.
+func (j *journal) inboxCheckedAt() time.Time {
+	if j.row.InboxSent > j.inboxRead {
+		return time.Time{}
+	}
+	return j.rowChecked
+}
+
 // readInbox gives the machine all the messages that are known to have come, and looks at least once.
-func (j *journal) readInbox(m *engine.Machine, now func() time.Time) bool {
+func (j *journal) readInbox(m *engine.Machine, run *engine.State, now func() time.Time) bool {
 	for more := true; more; more = j.hasMessages() {
-		var messages []storage.Received
-		ok := j.lease.Retry("read an inbox", j.row.ID, func() (err error) {
-			messages, err = j.store.Inbox(j.lease.Context, j.row.ID, j.inboxRead, inboxBatch)
-			return err
-		})
+		messages, ok := j.messagesAfter(j.inboxRead)
 		if !ok || len(messages) == 0 && j.hasMessages() {
 			return false // if messages are missing, another worker has taken them, and so the instance
 		}
 		at := now()
 		for _, received := range messages {
 			events, err := history.Decode(nil, received.Data, j.codecs)
+			if errors.Is(err, history.ErrDamaged) {
+				events, err = discardIfSuperseded(j, run, received, err)
+			}
 			if err != nil {
 				j.unreadable = true
 				m.StickOnMessage(fmt.Errorf("message %d in the inbox cannot be used: %w", received.Position, err))
-				return true
+				return j.lease.Alive()
 			}
 			for _, msg := range events {
 				msg.Time = received.Sent.UTC()
@@ -89,6 +101,15 @@ func (j *journal) readInbox(m *engine.Machine, now func() time.Time) bool {
 		j.row.InboxSent = max(j.row.InboxSent, j.inboxRead)
 	}
 	return true
+}
+
+// messagesAfter returns some of the messages that follow a position, and none only if there are none.
+func (j *journal) messagesAfter(position int64) (messages []storage.Received, ok bool) {
+	ok = j.lease.Retry("read an inbox", j.row.ID, func() (err error) {
+		messages, err = j.store.Inbox(j.lease.Context, j.row.ID, position, inboxBatch)
+		return err
+	})
+	return messages, ok
 }
 
 // newWrite returns a write that keeps the instance, and changes nothing but how much of the inbox has been read. It has the

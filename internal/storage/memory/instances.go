@@ -110,7 +110,7 @@ func (s *Store) apply(in *instance, w *storage.Write, at time.Time) storage.Resu
 		in.inbox = in.inbox[taken:]
 		in.InboxSeen += taken
 	}
-	if in.statusPosition <= in.InboxSeen && w.Status != "" {
+	if w.Status != "" && in.statusPosition <= in.InboxSeen || w.Status.Overrides(in.Status) {
 		in.Status, in.Summary = w.Status, w.Summary
 	}
 	if w.Progress {

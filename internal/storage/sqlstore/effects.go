@@ -69,7 +69,7 @@ func (e *effects) apply(r *row, w *storage.Write) {
 		r.InboxSeen++
 		e.taken = append(e.taken, "(id="+blob(r.ID)+" AND position="+number(r.InboxSeen)+")")
 	}
-	if w.Status != "" && r.statusPosition <= r.InboxSeen {
+	if w.Status != "" && r.statusPosition <= r.InboxSeen || w.Status.Overrides(r.Status) {
 		r.Status, r.Summary = w.Status, w.Summary
 	}
 	if w.Progress {

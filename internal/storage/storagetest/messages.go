@@ -195,6 +195,17 @@ var messages = []behaviour{
 		f.Equal("status once it is seen", f.Apply(w).Status, storage.Waiting)
 	}},
 
+	{"StuckReplacesAMessagesStatusUnlessThatStopsTheInstance", func(f *Fixture) {
+		for ordered, want := range map[storage.Status]storage.Status{
+			storage.Running: storage.Stuck, storage.RollingBack: storage.Stuck, storage.Paused: storage.Paused, storage.Terminated: storage.Terminated,
+		} {
+			w := Change(f.Start(string(ordered), storage.Keep))
+			f.Send(storage.Message{ID: w.ID, Status: ordered}, nil)
+			w.Status = storage.Stuck
+			f.Equal("status after "+w.ID, f.Apply(w).Status, want)
+		}
+	}},
+
 	{"NoMessageChangesTerminated", func(f *Fixture) {
 		f.Start("a", storage.Keep)
 		f.Send(storage.Message{ID: "a", Status: storage.Terminated}, nil)

@@ -147,3 +147,63 @@ func TestParentGetsPastAChildWithADamagedHistory(t *testing.T) {
 		})
 	}
 }
+
+func TestInstanceWithAnUnusableHistoryIsStuckAgainAfterAPause(t *testing.T) {
+	rig.Each(t, func(_ *testing.T, r *rig.Rig) {
+		r.Sequence(r.Step("A"))
+		plant(r, "a", history.Event{Kind: history.StepCompleted, Op: 7})
+		r.Must(errors.Join(r.Admin().Pause(r.Ctx, "a"), r.Admin().Resume(r.Ctx, "a")))
+		r.Worker()
+		r.WantError(r.AwaitStatus("a", runtime.StatusStuck).Err, nil, "damaged")
+	})
+}
+
+func TestCancellationGetsPastADamagedMessage(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		a, ev := r.Step("A"), r.Event("E")
+		wf := r.Workflow("W", func(ctx runtime.Context, _ string) (string, error) {
+			_, _ = a.Run(ctx)
+			return ev.Wait(ctx)
+		})
+		w := r.Worker()
+		id := wf.Start()
+		r.AwaitEvent(id, "wait_started E")
+		for range 2 {
+			r.Must(r.DB().Send(r.Ctx, storage.Message{ID: id, Data: []byte("noise")}))
+		}
+		r.WantError(r.AwaitStatus(id, runtime.StatusStuck).Err, nil, "message 1", "cancel")
+		r.Must(r.Client().Cancel(r.Ctx, id))
+		if r.Source != "" { // a new worker spares the test the ten seconds until the next try
+			w.Stop()
+			r.Worker()
+		}
+		r.WantError(r.Failure(id), runtime.ErrCancelled)
+		r.WantCalls("A", "undo A")
+		if lines := rig.Lines(r.History(id)); count(lines, "event_rejected") != 2 || count(lines, "code_abandoned") != 0 {
+			t.Errorf("the history is %q", lines)
+		}
+	})
+}
+
+// The message may be the one that says how a child's rollback has ended, or that an operator has refunded by hand.
+func TestCancellationDoesNotDiscardADamagedMessageDuringARollback(t *testing.T) {
+	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
+		a := r.Step("A")
+		a.Rollback.Policy.Retries, a.Rollback.Policy.Delay = 1, time.Minute
+		a.Undo = func(context.Context, string, *string, error) error { return errBoom }
+		wf := r.Sequence(a, r.Plain("B").Fails(errBoom))
+		r.Worker()
+		id := wf.Start()
+		r.AwaitEvent(id, "rollback_attempt_errored A")
+		r.Must(r.DB().Send(r.Ctx, storage.Message{ID: id, Data: []byte("noise")}))
+		r.Must(r.Client().Cancel(r.Ctx, id))
+		time.Sleep(5 * time.Minute)
+		if status := r.Describe(id).Status; status != runtime.StatusStuck {
+			t.Errorf("it is %s", status)
+		}
+		r.WantUndone("A")
+		r.Must(r.Admin().SkipRollback(r.Ctx, id, "refunded by hand"))
+		wantOutcome(r, id, runtime.OutcomeComplete)
+		r.WantUndone("A")
+	})
+}
