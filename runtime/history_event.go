@@ -122,7 +122,8 @@ func newHistoryEvent(id string, state *engine.State, e *history.Event) (HistoryE
 		return out, true
 	}
 	switch e.Kind {
-	case history.RunBegan, history.WorkflowQueued, history.WorkflowFailing, history.OpCancelled, history.AttemptLost, history.ChildCreated:
+	case history.RunBegan, history.WorkflowQueued, history.WorkflowFailing, history.OpCancelled, history.AttemptLost, history.ChildCreated,
+		history.WorkersLost, history.TrialBegan, history.TrialEnded:
 		return out, false
 	case history.WorkflowStarted: // its Op is the parent's
 		return out, true

@@ -29,6 +29,11 @@ func NewWorker(st *store.Store, opts ...WorkerOption) *Worker {
 // error only for a wrong option, a closed store, or a worker that is already running.
 func (w *Worker) Run(ctx context.Context) error { return worker.Open((*worker.Worker)(w)).Run(ctx) }
 
+// Ready returns nil if the worker is really working, and otherwise says why not. It is for a readiness probe, and makes no
+// call of its own. A worker is not ready before it has its lease, once it is stopping, and when its searches for work or its
+// writes have been failing or unanswered for five seconds. It recovers by itself, so do not restart it for that.
+func (w *Worker) Ready() error { return worker.Open((*worker.Worker)(w)).Ready() }
+
 // Client returns a client that hands new instances straight to w, and hears their results without polling. It can be
 // used before Run, and for workflows that other workers run.
 func (w *Worker) Client() Client {
@@ -60,10 +65,16 @@ func WithDrain(d time.Duration) WorkerOption {
 	return option.Setting(func(c *worker.Config) { c.Drain = max(d, 0) })
 }
 
-// WithMaxInstances bounds the instances that a worker has in memory. The rest stay in the store, and are taken oldest
-// first. The default is 10,000.
+// WithMaxInstances bounds the instances that a worker has in memory. The rest stay in the store. A sixteenth of the
+// room is kept for rollbacks, and for the workflows that have few instances there. The default is 10,000.
 func WithMaxInstances(n int) WorkerOption {
 	return option.Setting(func(c *worker.Config) { c.MaxInstances = n })
+}
+
+// WithMaxMemory bounds the bytes that a worker's instances take, as estimated from the sizes of their histories. The rest stay
+// in the store. What your own code allocates is not counted. The default is half of GOMEMLIMIT, or 2 GiB if that is not set.
+func WithMaxMemory(bytes int64) WorkerOption {
+	return option.Setting(func(c *worker.Config) { c.MaxMemory = bytes })
 }
 
 // WithMaxRunningAttempts bounds the attempts that a worker runs at once. Waiting for a turn uses up neither a timeout

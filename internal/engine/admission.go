@@ -14,10 +14,7 @@ func (s *State) NeedsAdmission() bool {
 
 // admissionFrom returns the earliest time at which the run may ask for admission.
 func (s *State) admissionFrom() time.Time {
-	if s.reservation.After(s.Start.Due) {
-		return s.reservation
-	}
-	return s.Start.Due
+	return later(s.reservation, s.Start.Due)
 }
 
 func (m *Machine) awaitsAdmission() bool { return !m.admitted && m.state.NeedsAdmission() }

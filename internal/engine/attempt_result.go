@@ -99,9 +99,16 @@ func (m *Machine) Checkpoint(id AttemptID, c Checkpoint, now time.Time) error {
 	return nil
 }
 
-// Inherit records the attempts that a previous owner may have left running. taken says that the instance was taken from a
-// worker that was lost. Only steps that have a rollback matter, since only a rollback waits for such attempts.
-func (m *Machine) Inherit(taken bool) {
+// Inherit follows NewMachine, and records what previous owners have left behind. taken says that the instance was taken from
+// its last worker, and losses is how many workers were lost with it since an Output last had Progress.
+func (m *Machine) Inherit(taken bool, losses int) {
+	m.recordLostAttempts(taken)
+	m.openInquiry(losses)
+}
+
+// recordLostAttempts records the attempts that may still be running elsewhere. Only steps that have a rollback matter, since
+// only a rollback waits for such attempts.
+func (m *Machine) recordLostAttempts(taken bool) {
 	if m.state.end != nil || !taken && !m.state.ownerLost {
 		return
 	}

@@ -25,6 +25,7 @@ type Attempt struct {
 	Timeout    time.Duration
 	Params     payload.Value
 	Checkpoint Checkpoint
+	Due        time.Time // since when it could have run
 
 	// For a rollback.
 	Forward Forward
@@ -71,7 +72,7 @@ func (m *Machine) attempt(o *op, undo bool) Attempt {
 	a := Attempt{
 		AttemptID: AttemptID{o.Op, undo, t.failed + 1},
 		Handler:   o.Name, Key: stepKey(m.state.keyOf(o), o.Op), RunKey: m.state.keyOf(o), Count: o.count,
-		Timeout: o.Policy.Timeout, Params: o.Value(),
+		Timeout: o.Policy.Timeout, Params: o.Value(), Due: later(o.Time, t.due),
 	}
 	if t.checkpoint != nil {
 		a.Checkpoint = Checkpoint{Value: t.checkpoint.Value(), GoType: t.checkpoint.Name}
@@ -79,6 +80,7 @@ func (m *Machine) attempt(o *op, undo bool) Attempt {
 	if undo {
 		a.Forward = Forward{Name: o.Name, Key: a.Key, Attempt: max(1, o.tries.last), Output: o.output, Err: o.err}
 		a.Handler, a.Key, a.Timeout, a.Cause = o.Undo, a.Key+"-undo", o.UndoPolicy.Timeout, o.undo.plan.Err
+		a.Due = later(a.Due, o.undo.plan.Time)
 	}
 	return a
 }
@@ -208,8 +210,7 @@ func (m *Machine) leaveRunning(o *op) {
 	m.stillRunning++
 }
 
-// MayRun reports whether an attempt should still begin. It is for one that was launched, and then had to wait for its step's
-// limits.
+// MayRun reports whether an attempt should still begin. It is for one that was launched, and then had to wait for its turn.
 func (m *Machine) MayRun(id AttemptID) bool {
 	return !m.onHold() && m.state.end == nil && m.isCurrent(id) && m.state.op(id.Op).needsAttempt(id.Undo)
 }

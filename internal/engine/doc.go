@@ -58,6 +58,7 @@
 //	what a message does                     inbox.go
 //	a parent's and a child's side           children.go, parent.go
 //	when a run is stuck, and recovers       stuck.go
+//	whether a run crashes its workers       suspicion.go, trial.go
 //	when a run ends or continues as new     closing.go
 //	the phase, and when to wake             status.go
 //	whether code matches its history        replay.go

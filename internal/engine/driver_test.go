@@ -17,6 +17,10 @@ type driver struct {
 
 	// inboxLag is how long ago the inbox was last checked.
 	inboxLag time.Duration
+	// losses counts the crashes since the last progress, as the instance's row does.
+	losses int
+	// isWorkerBusy says that the worker cannot be had for a trial alone.
+	isWorkerBusy bool
 	// stored is the history of the current run.
 	stored []history.Event
 	// nextRun is the start of the following run, once this one has continued as new.
@@ -36,7 +40,10 @@ func (d *driver) load(cfg engine.Config, afterCrash, limited bool) (err error) {
 	}
 	cfg.Limited = limited
 	d.machine = engine.NewMachine(cfg, d.run, events, d.now)
-	d.machine.Inherit(afterCrash)
+	if afterCrash {
+		d.losses++
+	}
+	d.machine.Inherit(afterCrash, d.losses)
 	return nil
 }
 
@@ -57,6 +64,9 @@ func (d *driver) advance() {
 		for _, e := range out.Events {
 			d.store("record", *e)
 		}
+		if out.Progress || out.Closing != nil {
+			d.losses = 0
+		}
 		if closing := out.Closing; closing != nil {
 			for _, e := range closing.Events {
 				d.store("close", e)
@@ -69,6 +79,14 @@ func (d *driver) advance() {
 		actions := m.Stored()
 		for _, id := range actions.Interrupts {
 			d.out.interrupt(id, d.stored)
+		}
+		if out.Status.NeedsIsolation {
+			d.out.line("isolate", "the instance")
+			m.BeginTrial(!d.isWorkerBusy, d.now)
+			continue
+		}
+		if out.Status.OnTrial && !out.Status.Wake.After(d.now) {
+			continue
 		}
 		if len(actions.Deliveries) == 0 {
 			break

@@ -110,6 +110,9 @@ func (m *Machine) receiveControl(msg *history.Event) {
 		m.record(history.Event{Kind: kind})
 	case kind == history.WorkflowResumed: // resuming a stuck run has it tried again at once
 		m.retryNow = m.fault != nil
+		if m.state.suspicion.isHeld(m.now) {
+			m.record(history.Event{Kind: kind})
+		}
 	}
 }
 

@@ -78,6 +78,8 @@ type Machine struct {
 	retryNow bool    // an operator has asked for a stuck run to be tried again
 	admitted bool    // the run is past its workflow's limits, or has none
 
+	inquiry inquiry
+
 	activities []activity // by op number, from 1
 	reviews    []*op      // the ops that have changed, and that reviewNext has yet to look at
 	agenda     agenda

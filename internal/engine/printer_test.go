@@ -18,7 +18,7 @@ const answerIndent = "    "
 var (
 	flagNames = []string{
 		"still-running", "on-undo", "detached", "parallel", "keep-going", "scoped", "retired", "typed", "nothing-to-undo",
-		"by-cancel", "await-parent", "marked", "restarted",
+		"by-cancel", "await-parent", "marked", "restarted", "alone",
 	}
 	phaseNames   = []string{"paused", "stuck", "rolling_back", "queued", "running", "waiting"}
 	receiptNames = []string{"delivered", "created-ended", "taken", "gone"}
@@ -26,7 +26,7 @@ var (
 
 // numberNames says what each kind keeps in the stored field "n".
 var numberNames = map[history.Kind]string{
-	history.WorkflowStarted: "run", history.RunBegan: "semantics", history.OpCancelled: "by-code", history.WaitCompleted: "event",
+	history.WorkflowStarted: "run", history.RunBegan: "semantics", history.WorkersLost: "losses", history.OpCancelled: "by-code", history.WaitCompleted: "event",
 	history.EventUnread: "event", history.UndoRequested: "round", history.ChildUndone: "round",
 }
 

@@ -34,8 +34,7 @@ func (m *Machine) retryOrFail(o *op, id AttemptID, result AttemptResult, flags h
 	m.record(e)
 }
 
-// retryDelay returns how long to wait after the nth failure. The jitter is derived from the attempt's idempotency key, which
-// is random, so the engine needs no random numbers of its own.
+// retryDelay returns how long to wait after the nth failure of the attempts that have the given idempotency key.
 func retryDelay(p history.Policy, n int, key string) time.Duration {
 	d := float64(p.Delay)
 	switch p.Backoff {
@@ -47,7 +46,12 @@ func retryDelay(p history.Policy, n int, key string) time.Duration {
 	if p.MaxDelay > 0 {
 		d = min(d, float64(p.MaxDelay))
 	}
+	return time.Duration(min(d*(1+p.Jitter*chance(key, n)), float64(longestDelay)))
+}
+
+// chance returns the nth of a series of numbers from 0 up to 1. It is derived from a key, which is random, so the engine needs
+// no random numbers of its own.
+func chance(key string, n int) float64 {
 	sum := sha256.Sum256([]byte(key + "#" + strconv.Itoa(n)))
-	chance := float64(binary.BigEndian.Uint32(sum[:])) / (1 << 32)
-	return time.Duration(min(d*(1+p.Jitter*chance), float64(longestDelay)))
+	return float64(binary.BigEndian.Uint32(sum[:])) / (1 << 32)
 }

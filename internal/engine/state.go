@@ -30,6 +30,7 @@ type State struct {
 	stuckSince, backoffSince time.Time // since when the run has been stuck, and from when its retries back off
 	recoveredAt              int       // the position of the latest recovery
 	ownerLost                bool      // an owner was lost while the history could not be read, and its attempts are not recorded yet
+	suspicion                suspicion
 
 	queued      bool      // the run has not been past its workflow's limits
 	reservation time.Time // when the workflow's rate lets it in
@@ -39,7 +40,8 @@ type State struct {
 	counts       map[string]int // how many ops have each name
 	steps        int            // how many steps and children have started
 	openSteps    int
-	openChildren int // children whose result, or whose creation if they are detached, is still to come
+	hasEffects   bool // a step or a child has completed
+	openChildren int  // children whose result, or whose creation if they are detached, is still to come
 
 	eligibleOps int     // how many ops eligible would return
 	plans       []*plan // the rollbacks, from the oldest that has not completed
@@ -277,6 +279,9 @@ func (s *State) UnreadEvents() (events []*history.Event) {
 	}
 	return events
 }
+
+// Size returns how many bytes the run counts for against the limit on its size.
+func (s *State) Size() int { return s.size }
 
 // HasBegun reports whether a worker has begun to run the workflow's code.
 func (s *State) HasBegun() bool { return s.began != nil }

@@ -18,6 +18,7 @@ func (s *State) Apply(e *history.Event) error {
 		s.marks.apply(e)
 		return nil
 	}
+	s.suspicion.apply(e)
 	switch e.Kind {
 	case history.StepStarted, history.TimerStarted, history.WaitStarted, history.ChildStarted, history.SideEffect,
 		history.RollbackStarted:
@@ -86,6 +87,11 @@ func (s *State) applyToRun(e *history.Event) error {
 			s.deadline = s.deadline.Add(e.Time.Sub(s.stuckSince))
 		}
 		s.Stuck, s.ownerLost, s.recoveredAt = nil, false, s.pos
+	case history.WorkersLost:
+		// Nor does a hold count, which may be for a neighbour's fault. A guilty run is stuck instead.
+		if !s.deadline.IsZero() && !s.suspicion.isGuilty() {
+			s.deadline = s.deadline.Add(e.Due.Sub(e.Time))
+		}
 	case history.WorkflowPaused:
 		s.paused, s.pausedAt = true, s.pos
 	case history.WorkflowResumed:
@@ -183,7 +189,7 @@ func (s *State) applyToOp(o *op, e *history.Event) error {
 		o.tries.failed, o.tries.due, o.tries.err = e.Attempt, e.Due, e.Err
 	case history.StepCompleted, history.ChildCompleted:
 		// The service that was called has now seen the key, so an attempt on a lost worker can only be a repeat.
-		o.output, o.lost, o.created = e.Value(), false, true
+		o.output, o.lost, o.created, s.hasEffects = e.Value(), false, true, true
 		s.close(o)
 	case history.StepErrored, history.ChildErrored:
 		o.err, o.nothingToUndo = e.Err, e.Flags.Has(history.NothingToUndo)

@@ -33,12 +33,18 @@ type Status struct {
 	// abandoned, BusyUntil is when they are no longer worth it.
 	Busy      bool
 	BusyUntil time.Time
+	// Midway says that a step or a child has completed, so the run has effects that a timeout would undo.
+	Midway bool
 	// Listening says that the run waits for an event or a child, which could come at any moment.
 	Listening bool
 
 	// AwaitsAdmission says that only its workflow's limits keep the run from going on, and AdmissionFrom when it may ask.
 	AwaitsAdmission bool
 	AdmissionFrom   time.Time
+
+	// NeedsIsolation says that the run is suspected of crashing its workers, and waits for BeginTrial. OnTrial says that it
+	// is being watched, and must stay on this worker until that is over.
+	NeedsIsolation, OnTrial bool
 }
 
 // Status returns what the run is doing now.
@@ -46,6 +52,7 @@ func (m *Machine) Status() Status {
 	s := Status{
 		Ending: m.state.Ending(), Ready: m.hasReadyAttempt(), Owes: len(m.actions.Deliveries) > 0, Listening: m.isListening(),
 		AwaitsAdmission: m.awaitsAdmission() && !m.state.paused && m.fault == nil, AdmissionFrom: m.state.admissionFrom(),
+		Midway: m.state.hasEffects, NeedsIsolation: m.needsIsolation(), OnTrial: m.inquiry.hasTrial(),
 	}
 	s.Phase, s.Wake = m.phase(s.Ready), m.wake()
 	switch {
@@ -91,11 +98,17 @@ func (m *Machine) isListening() bool {
 }
 
 func (m *Machine) wake() time.Time {
-	switch s := m.state; {
+	switch s, q := m.state, &m.inquiry; {
+	case q.stage == onTrial && (m.nextDue().IsZero() || q.trialEnds.Before(m.nextDue())):
+		return q.trialEnds
+	case q.stage == trialRecorded || q.stage == trialStored:
+		return m.now
 	case s.end != nil || s.paused:
 		return time.Time{}
 	case m.fault != nil && m.retryNow:
 		return m.now
+	case q.stage == awaitingTrial && s.suspicion.isHeld(m.now):
+		return s.suspicion.heldUntil
 	case m.fault != nil:
 		return stuckRetry(s.backoffSince, m.now)
 	case m.awaitsAdmission():
@@ -103,8 +116,17 @@ func (m *Machine) wake() time.Time {
 			return from
 		}
 		return time.Time{}
+	case q.stage == awaitingTrial:
+		return m.now
 	case s.began == nil && s.failure == nil:
 		return s.Start.Due
 	}
 	return m.nextDue()
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
 }

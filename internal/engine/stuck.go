@@ -96,7 +96,7 @@ func (m *Machine) abandonsCode(f *fault) bool {
 // checkRecovery is called when the code has replayed without a fault. If the run was stuck, it checks that the handlers
 // which are needed can run too, and records the recovery. It reports whether there was anything to check.
 func (m *Machine) checkRecovery() bool {
-	if m.verified || m.state.paused || m.awaitsAdmission() {
+	if m.verified || m.onHold() {
 		return false
 	}
 	m.verified = true

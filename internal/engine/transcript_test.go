@@ -146,6 +146,7 @@ func (p *player) do(c command) (err error) {
 		if p.nextRun != nil {
 			p.stored, p.nextRun = p.nextRun, nil
 		}
+		p.isWorkerBusy = c.has("busy")
 		err = p.load(p.config(), c.has("after-crash"), c.has("limited"))
 	case "pass":
 		p.now, p.inboxLag = p.now.Add(must(time.ParseDuration(c.words[0]))), c.duration("inbox-lag")
@@ -184,6 +185,7 @@ func (p *player) start(c command) error {
 		start.Due = epoch.Add(delay)
 	}
 	p.now, p.stored, p.nextRun, p.launched = epoch, []history.Event{start}, nil, map[string]engine.AttemptID{}
+	p.losses = 0
 	return p.load(p.config(), false, c.has("limited"))
 }
 

@@ -12,7 +12,7 @@ type Output struct {
 	Events []*history.Event
 	// Consumed is how many events that were sent from outside are no longer unread.
 	Consumed int
-	// Progress says that the run has moved on, and has not only changed hands.
+	// Progress says that the run has got past the point at which it lost its workers, so their count can start again.
 	Progress bool
 	// Closing is nil unless the run can end. Its events follow the others in the same write.
 	Closing *Closing
@@ -37,7 +37,9 @@ type Actions struct {
 func (m *Machine) Advance(now, inboxChecked time.Time) Output {
 	m.now, m.pending.NeedsInboxCheck = now, false
 	m.noteInboxChecked(inboxChecked)
+	m.startStoredTrial()
 	m.settle(now)
+	m.pending.Progress = m.reviewInquiry()
 	m.pending.Closing, m.pending.Status = m.closing(), m.Status()
 	return m.pending
 }
@@ -50,6 +52,9 @@ func (m *Machine) Stored() Actions {
 		}
 		m.Close()
 		m.reportEnd()
+	}
+	if m.inquiry.stage == trialRecorded {
+		m.inquiry.stage = trialStored
 	}
 	actions := m.actions
 	m.pending, m.actions.Interrupts = Output{}, nil
@@ -65,6 +70,7 @@ func (m *Machine) settle(until time.Time) {
 		switch {
 		case len(m.reviews) > 0:
 			m.reviewNext()
+		case m.judge():
 		case m.runCode():
 		case m.handleFault():
 		case m.onHold():
@@ -79,7 +85,9 @@ func (m *Machine) settle(until time.Time) {
 }
 
 // onHold reports whether the run may only record the results of what is already under way.
-func (m *Machine) onHold() bool { return m.state.paused || m.fault != nil || m.awaitsAdmission() }
+func (m *Machine) onHold() bool {
+	return m.state.paused || m.fault != nil || m.awaitsAdmission() || m.inquiry.holdsRun()
+}
 
 // runCode gives workflow code its next input, and records the commands that come of it. It reports whether it did anything.
 func (m *Machine) runCode() bool {
@@ -193,13 +201,6 @@ func (m *Machine) feed(e *history.Event, pos int, replay bool) {
 
 // react arranges for what follows from a new event.
 func (m *Machine) react(e *history.Event) {
-	switch e.Kind {
-	case history.AttemptLost, history.WorkflowStuck, history.WorkflowRecovered, history.RunBegan, history.StepStarted,
-		history.Checkpointed, history.EventReceived, history.WorkflowResumed:
-		// A run that takes down every worker that loads it can still record these, so they do not count as progress.
-	default:
-		m.pending.Progress = true
-	}
 	switch e.Kind {
 	case history.RunBegan, history.WorkflowRecovered:
 		m.scheduleTimeout()

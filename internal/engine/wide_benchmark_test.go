@@ -152,7 +152,7 @@ func (w wideRun) play(b *testing.B, n int) {
 		inbox = append(inbox, history.Event{Kind: history.CancelRequested, Flags: history.Deferred})
 	}
 	for {
-		m.Advance(now)
+		m.Advance(now, now)
 		deliveries := m.Stored().Deliveries
 		m.Delivered(make([]engine.Receipt, len(deliveries)), now)
 		for _, d := range deliveries {

@@ -105,6 +105,8 @@ const (
 	Marked
 	// Restarted, on WorkflowStarted: an operator's restart began this run.
 	Restarted
+	// Alone, on TrialBegan: no other instance's attempt runs on the worker during the trial.
+	Alone
 )
 
 // Has reports whether flag is set.

@@ -30,6 +30,13 @@ const (
 	WorkflowQueued     Kind = 16 // Due (its reservation under a rate limit, if it has one); the run awaits admission
 )
 
+// The search for an instance that crashes its workers.
+const (
+	WorkersLost Kind = 17 // Losses(), Due (until when the run is held back)
+	TrialBegan  Kind = 18 // +Alone; if the worker is lost before TrialEnded, that counts against the run
+	TrialEnded  Kind = 19 //
+)
+
 // Steps. All have Op.
 const (
 	StepStarted      Kind = 20 // Name, Payload, Policy, Undo, UndoPolicy, Key (if a restart kept it from an earlier run)
@@ -97,7 +104,7 @@ var kindNames = map[Kind]string{
 	WorkflowTerminated: "workflow_terminated", WorkflowContinued: "workflow_continued", WorkflowStuck: "workflow_stuck",
 	WorkflowRecovered: "workflow_recovered", WorkflowPaused: "workflow_paused", WorkflowResumed: "workflow_resumed",
 	WorkflowTimedOut: "workflow_timed_out", CancelRequested: "cancel_requested", CodeAbandoned: "code_abandoned",
-	WorkflowQueued: "workflow_queued",
+	WorkflowQueued: "workflow_queued", WorkersLost: "workers_lost", TrialBegan: "trial_began", TrialEnded: "trial_ended",
 
 	StepStarted: "step_started", AttemptErrored: "attempt_errored", StepCompleted: "step_completed",
 	StepErrored: "step_errored", OpCancelled: "op_cancelled", AttemptLost: "attempt_lost",

@@ -2,7 +2,7 @@ package history
 
 import "time"
 
-// Seven kinds of event keep a number in Event.N, each with a meaning of its own. This file is the only place that knows
+// Eight kinds of event keep a number in Event.N, each with a meaning of its own. This file is the only place that knows
 // which: other packages build those kinds with its constructors, and read the number with its accessors.
 
 // NewWorkflowStarted returns the start of an instance's first run. The caller adds the time, the key and the input.
@@ -27,6 +27,14 @@ func NewRunBegan(semantics int, flags Flags) Event {
 
 // Semantics returns, for a RunBegan, the version of the engine's rules that the run follows.
 func (e *Event) Semantics() int { return e.N }
+
+// NewWorkersLost returns the event which holds a run back until the given time, after so many losses in a row.
+func NewWorkersLost(losses int, heldUntil time.Time) Event {
+	return Event{Kind: WorkersLost, N: losses, Due: heldUntil}
+}
+
+// Losses returns, for a WorkersLost, how many workers in a row were lost while they had the instance.
+func (e *Event) Losses() int { return e.N }
 
 // NewWaitCompleted returns the event by which a wait takes the EventReceived that has the given number.
 func NewWaitCompleted(op, number int) Event { return Event{Kind: WaitCompleted, Op: op, N: number} }

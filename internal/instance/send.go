@@ -12,6 +12,7 @@ var WakeUp, _ = history.Encode(nil, nil)
 
 // Message returns m with the event as its data.
 func Message(m storage.Message, e history.Event, codecs []history.Codec) (_ storage.Message, err error) {
+	m.StartsRollback = e.Kind == history.CancelRequested || e.Kind == history.UndoRequested
 	m.Data, err = history.Encode([]history.Event{e}, codecs)
 	return m, err
 }

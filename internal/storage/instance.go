@@ -90,6 +90,8 @@ const (
 	Park
 	// Retire is Park for an instance that has ended: Unfinished does not list it.
 	Retire
+	// Throttle is ParkUntil in the lane Throttled.
+	Throttle
 )
 
 // Write is one atomic change to one instance: its creation, or a change by its owner.
@@ -125,7 +127,7 @@ type Write struct {
 	Status Status
 	Summary
 	Hold Hold
-	Wake time.Time // for ParkUntil
+	Wake time.Time // for ParkUntil and Throttle
 
 	// Gate becomes the row's. A creation that has one also takes a ticket there, with Priority.
 	Gate     string
@@ -178,6 +180,8 @@ type Message struct {
 	MaxUnread int
 	// Reopen lets the message reach an instance that has ended.
 	Reopen bool
+	// StartsRollback says that the message tells the instance to roll back, and so moves it to a more urgent lane.
+	StartsRollback bool
 	// Status, if not empty, becomes the row's at once, and stays until a write has seen the message. It clears the
 	// row's Rollback. A Terminated row keeps its status.
 	Status Status

@@ -79,24 +79,6 @@ type Instances interface {
 	Delete(ctx context.Context, instances []Instance) ([]string, error)
 }
 
-// Queue hands instances to workers. No call reads more rows as ended or sleeping instances pile up.
-type Queue interface {
-	// Claim gives owner up to limit instances of the workflows, and raises their Epoch. It takes instances that are due
-	// and have no owner, the longest due first, and skips rows that are locked. wait is how long it is until the next
-	// instance of these workflows is due: zero if one is due now, negative if none has a due time.
-	Claim(ctx context.Context, owner int64, workflows []string, limit int) (claimed []Instance, wait time.Duration, err error)
-
-	// Signalled returns the ids of owner's instances that have new messages: InboxSent is past InboxSeen.
-	Signalled(ctx context.Context, owner int64) ([]string, error)
-
-	// Owned returns the ids of owner's instances.
-	Owned(ctx context.Context, owner int64) ([]string, error)
-
-	// Release takes the instances away from owner: they become Dirty and due, and their Epoch rises. It ignores those
-	// that owner does not have, and may skip a row that is locked.
-	Release(ctx context.Context, owner int64, ids []string) error
-}
-
 // Leases tracks which workers are alive. A worker's id is random and positive, and is never used again.
 type Leases interface {
 	// Register starts a lease and returns the store's time.

@@ -60,6 +60,9 @@ func (a *announcer) observe(state *engine.State, e *history.Event) {
 	switch e.Kind {
 	case history.WorkflowStuck:
 		a.logStuck(e.Err)
+	case history.WorkersLost:
+		logger.Warn("saga: an instance is held back, in case it is what crashes its workers",
+			"workflow", a.row.Workflow, "instance", a.row.ID, "losses", e.Losses(), "until", e.Due)
 	case history.RollbackStepErrored:
 		name := e.Name // an interpreter's mark names its state, and has no step
 		if step, _ := state.Subject(e.Op); step != nil {

@@ -3,10 +3,12 @@ package worker
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/sagagen/saga/internal/attempt"
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/worker/executor"
+	"github.com/sagagen/saga/internal/worker/residency"
 )
 
 var errEvicted = errors.New("saga: the worker no longer has the instance")
@@ -15,27 +17,93 @@ var errEvicted = errors.New("saga: the worker no longer has the instance")
 // brings what becomes of them back to the execution's goroutine.
 type attempts struct {
 	x       *execution
-	cancels map[engine.AttemptID]context.CancelCauseFunc // of those that have not returned
+	waiting map[engine.AttemptID]*executor.Job           // those that have not begun
+	granted []*executor.Job                              // those among them that have their turns
+	cancels map[engine.AttemptID]context.CancelCauseFunc // of those that have begun and not returned
 	saves   []chan<- error                               // checkpoints that wait for the next commit
+
+	// blockedSince is since when attempts have been waiting with none running. It is zero if that is not so.
+	blockedSince time.Time
+	// endIsolation is set while the instance has the worker to itself.
+	endIsolation func()
 }
 
-// launch starts the machine's next attempt, in a slot that the caller has taken.
-func (a *attempts) launch() {
-	x, pool := a.x, a.x.holder.core.executor
+// start begins the attempts whose turns have come, and asks for turns for those that the machine has ready. It follows the
+// reading of the inbox, so a pause or a cancellation that came while an attempt waited keeps it from beginning.
+func (a *attempts) start() engine.Status {
+	x := a.x
+	for _, job := range a.granted {
+		switch id := job.Info.AttemptID; {
+		case a.waiting[id] != job: // it was withdrawn
+		case x.holder.lease.Draining() || !x.machine.MayRun(id):
+			a.withdraw(job)
+		default:
+			delete(a.waiting, id)
+			a.begin(job)
+		}
+	}
+	a.granted = nil
+
+	status := x.machine.Status()
+	for ; status.Ready && !x.holder.lease.Draining(); status = x.machine.Status() {
+		a.submit(a.classOf(status))
+	}
+	isBlocked := len(a.waiting) > 0 && len(a.cancels) == 0
+	if !isBlocked {
+		a.blockedSince = time.Time{}
+	} else if a.blockedSince.IsZero() {
+		a.blockedSince = x.now
+	}
+	x.holder.residents.setWaiting(&x.seat, isBlocked)
+	return status
+}
+
+func (a *attempts) classOf(status engine.Status) executor.Class {
+	switch {
+	case a.endIsolation != nil:
+		return executor.Alone
+	case status.OnTrial:
+		return executor.OnTrial
+	case status.Phase == engine.RollingBack:
+		return executor.Rollback
+	case status.Midway:
+		return executor.Midway
+	}
+	return executor.First
+}
+
+// submit hands the machine's next attempt to the executor.
+func (a *attempts) submit(class executor.Class) {
+	x := a.x
 	start := x.state.Start
 	info := &attempt.Info{Attempt: x.machine.Launch(), InstanceID: x.id, Workflow: start.Name, Metadata: start.Metadata, Warner: &x.warner}
-	id := info.AttemptID
-	if !x.holder.lease.Alive() {
-		pool.FreeSlot()
-		return
-	}
 	handler, err := x.workflow.HandlerFor(&info.Attempt)
 	if err != nil {
-		pool.FreeSlot()
-		a.Returned(id, engine.AttemptResult{Unfit: err})
+		a.Returned(info.AttemptID, engine.AttemptResult{Unfit: err})
 		return
 	}
-	ctx, cancel := context.WithCancelCause(attempt.With(x.holder.attempts, info))
+	job := &executor.Job{
+		Info: info, Body: handler.Body, Name: handler.Names[0], Workflow: x.journal.row.Workflow, Class: class,
+		Stopping: x.holder.lease.Stopping, Owner: a,
+	}
+	if x.holder.core.executor.Submit(job) {
+		a.begin(job)
+		return
+	}
+	if a.waiting == nil {
+		a.waiting = map[engine.AttemptID]*executor.Job{}
+	}
+	a.waiting[info.AttemptID] = job
+}
+
+// begin runs a job that has its turn.
+func (a *attempts) begin(job *executor.Job) {
+	holder, info, id := a.x.holder, job.Info, job.Info.AttemptID
+	if !holder.lease.Alive() {
+		holder.core.executor.Withdraw(job)
+		return
+	}
+	ctx, cancel := context.WithCancelCause(attempt.With(holder.attempts, info))
 	info.Cancel = cancel
 	info.Save = func(ctx context.Context, c engine.Checkpoint) error { return a.checkpoint(ctx, id, c) }
 	if a.cancels == nil {
@@ -45,15 +113,59 @@ func (a *attempts) launch() {
 	go func() {
 		engine.GrowStack()
 		defer cancel(nil)
-		pool.Run(ctx, executor.Job{Info: info, Body: handler.Body, Name: handler.Names[0], Stopping: x.holder.lease.Stopping, Owner: a})
+		holder.core.executor.Run(ctx, job)
 	}()
+}
+
+// withdraw takes back a job that has not begun. For the machine it is as if the attempt had never been launched.
+func (a *attempts) withdraw(job *executor.Job) {
+	delete(a.waiting, job.Info.AttemptID)
+	a.x.holder.core.executor.Withdraw(job)
+	a.Returned(job.Info.AttemptID, engine.AttemptResult{})
 }
 
 func (a *attempts) interrupt(ids []engine.AttemptID) {
 	for _, id := range ids {
 		if cancel := a.cancels[id]; cancel != nil {
 			cancel(engine.ErrCancelled)
+		} else if job := a.waiting[id]; job != nil {
+			a.withdraw(job)
 		}
+	}
+}
+
+// describe adds to the facts whether the instance is here only to wait for its attempts' turns.
+func (a *attempts) describe(f *residency.Facts) {
+	if len(a.waiting) == 0 || len(a.granted) > 0 || f.Run.Ready {
+		return
+	}
+	if f.BlockedSince = a.blockedSince; !f.IsBlockedForLong() {
+		return
+	}
+	for _, job := range a.waiting {
+		if f.NearItsTurn = a.x.holder.core.executor.IsNearItsTurn(job); f.NearItsTurn {
+			return
+		}
+	}
+}
+
+// isolate tries to get the worker for this instance alone, and reports whether it has.
+func (a *attempts) isolate() bool {
+	holder := a.x.holder
+	ctx, cancel := context.WithCancel(holder.lease.Stopping)
+	defer cancel()
+	defer context.AfterFunc(holder.lease.Context, cancel)()
+	a.endIsolation = holder.core.executor.Isolate(ctx, a)
+	notify(holder.residents.wakeUp) // the dispatcher has claimed nothing meanwhile
+	return a.endIsolation != nil
+}
+
+// rejoin ends the instance's isolation, if it has one.
+func (a *attempts) rejoin() {
+	if a.endIsolation != nil {
+		a.endIsolation()
+		a.endIsolation = nil
+		a.x.holder.core.Store.Signal()
 	}
 }
 
@@ -61,6 +173,10 @@ func (a *attempts) evict() {
 	for _, cancel := range a.cancels {
 		cancel(errEvicted)
 	}
+	for _, job := range a.waiting {
+		a.x.holder.core.executor.Withdraw(job)
+	}
+	a.rejoin()
 }
 
 // confirmSaves follows each commit.
@@ -71,16 +187,9 @@ func (a *attempts) confirmSaves() {
 	a.saves = nil
 }
 
-// MayRun implements executor.Owner.
-func (a *attempts) MayRun(ctx context.Context, id engine.AttemptID) bool {
-	answer := make(chan bool, 1)
-	a.x.mailbox.post(func() { answer <- a.x.machine.MayRun(id) })
-	select {
-	case isWanted := <-answer:
-		return isWanted && ctx.Err() == nil && a.x.holder.lease.Alive()
-	case <-ctx.Done():
-		return false
-	}
+// Granted implements executor.Owner.
+func (a *attempts) Granted(job *executor.Job) {
+	a.x.mailbox.post(func() { a.granted = append(a.granted, job) })
 }
 
 // TimedOut implements executor.Owner.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"math"
+	"runtime/debug"
 	"time"
 
 	"github.com/sagagen/saga/internal/engine"
@@ -13,6 +15,9 @@ import (
 	"github.com/sagagen/saga/internal/worker/residency"
 )
 
+// leastMemory is the least that MaxMemory may be. A smaller number was probably not meant as bytes.
+const leastMemory = 1 << 20
+
 // Observer is told of events once they are durable.
 type Observer func(ctx context.Context, id string, state *engine.State, e *history.Event)
 
@@ -20,6 +25,7 @@ type Observer func(ctx context.Context, id string, state *engine.State, e *histo
 type Config struct {
 	Lease, Grace, Drain time.Duration
 	MaxInstances        int
+	MaxMemory           int64
 	Attempts            executor.Config
 	Logger              *slog.Logger
 	Codecs              []history.Codec
@@ -42,11 +48,19 @@ type Upkeep struct{ Term, Renew, Reap, Republish time.Duration }
 func Defaults() Config {
 	return Config{
 		Lease: 15 * time.Second, Grace: 30 * time.Second, Drain: -1, MaxInstances: 10_000, Attempts: executor.Config{MaxAttempts: 10_000},
-		Patience: 10 * time.Second, Residency: residency.Decide,
+		MaxMemory: defaultMemory(), Patience: 10 * time.Second, Residency: residency.Decide,
 		Upkeep: func(lease time.Duration) Upkeep {
 			return Upkeep{Term: lease, Renew: lease / 3, Reap: min(lease/4, time.Second), Republish: 15 * time.Second}
 		},
 	}
+}
+
+// defaultMemory leaves half of the process's limit to the application, and to garbage.
+func defaultMemory() int64 {
+	if limit := debug.SetMemoryLimit(-1); limit < math.MaxInt64 {
+		return max(limit/2, leastMemory)
+	}
+	return 2 << 30
 }
 
 func (c *Config) check() error {
@@ -61,6 +75,8 @@ func (c *Config) check() error {
 		return fmt.Errorf("WithEventIDRetention(%s): the period must be at least an hour, or zero to keep ids for ever", c.Retention.Keys)
 	case c.MaxInstances < 1:
 		return fmt.Errorf("WithMaxInstances(%d): the limit must be at least 1", c.MaxInstances)
+	case c.MaxMemory < leastMemory:
+		return fmt.Errorf("WithMaxMemory(%d): the limit is in bytes, and must be at least 1 MiB", c.MaxMemory)
 	case c.Attempts.MaxAttempts < 1:
 		return fmt.Errorf("WithMaxRunningAttempts(%d): the limit must be at least 1", c.Attempts.MaxAttempts)
 	}

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/backoff"
-	"github.com/sagagen/saga/internal/storage"
 )
 
 const (
@@ -12,7 +11,6 @@ const (
 	minPoll = 2 * time.Millisecond
 	maxPoll = 200 * time.Millisecond
 
-	claimBatch = 256
 	// nothingDue is the time until an instance is due, when none ever will be.
 	nothingDue = -1
 )
@@ -27,11 +25,12 @@ func (d dispatcher) run() {
 	defer timer.Stop()
 	pauses, poll, checked := backoff.Default(), maxPoll, time.Now()
 	for lease.Alive() && !lease.Draining() {
+		d.holder.looks.Begin()
 		found, wait, err := d.look()
 		if err == nil && (pauses.HasWaited() || time.Since(checked) > d.holder.core.Config.Lease) {
 			err, checked = d.releaseAbsent(), time.Now()
 		}
-		if err != nil {
+		if d.holder.looks.End(err); err != nil {
 			lease.Report("look for work", err)
 			_ = pauses.Wait(lease.Stopping)
 			continue
@@ -75,37 +74,40 @@ func (d dispatcher) look() (found bool, wait time.Duration, err error) {
 	if err := h.publisher.PublishNew(); err != nil {
 		return false, 0, err
 	}
-	room, occupied := h.residents.reserve(claimBatch)
-	wait = nothingDue
-	if room > 0 {
-		found, wait, err = d.claim(room)
-	}
-	if err != nil || !occupied {
+	if found, wait, err = d.claim(); err != nil || h.residents.isEmpty() {
 		return found, wait, err
 	}
 	ids, err := h.core.Store.Signalled(h.lease.Context, h.lease.ID)
 	return h.residents.nudge(ids) || found, wait, err
 }
 
-func (d dispatcher) claim(room int) (found bool, wait time.Duration, err error) {
+func (d dispatcher) claim() (found bool, wait time.Duration, err error) {
 	h := d.holder
-	var rows []storage.Instance
-	workflows, pause := h.pauses.without(h.core.Registry.Names())
-	wait = nothingDue
-	asked := h.lease.Now()
-	if len(workflows) > 0 {
-		rows, wait, err = h.core.Store.Claim(h.lease.Context, h.lease.ID, workflows, room)
+	workflows, wait := h.pauses.without(h.core.Registry.Names())
+	if h.core.executor.IsIsolated() {
+		workflows = nil // other workers can run them meanwhile
 	}
-	claimed := make([]*execution, len(rows))
-	for i, row := range rows {
-		claimed[i] = newExecution(h, row, nil)
-		claimed[i].journal.rowChecked = asked
+	heads, now, err := h.core.Store.Heads(h.lease.Context, workflows)
+	if err != nil {
+		return false, 0, err
 	}
-	h.residents.addClaimed(claimed, room)
-	if len(rows) == room {
-		return true, 0, err
+	plan := h.residents.plan(heads, now, h.core.executor.Appetite)
+	if len(plan.Shares) == 0 {
+		if !plan.Next.IsZero() {
+			wait = sooner(wait, plan.Next.Sub(now))
+		}
+		return false, wait, nil
 	}
-	return len(rows) > 0, sooner(wait, pause), err
+
+	claimed, err := h.core.Store.Claim(h.lease.Context, h.lease.ID, plan.Shares, plan.Places)
+	executions := make([]*execution, len(claimed))
+	for i := range claimed {
+		executions[i] = newExecution(h, claimed[i].Instance, nil)
+		// The lease's estimate of the time is a little behind, and by that the instance might not be due yet.
+		executions[i].now, executions[i].journal.rowChecked = now, now
+	}
+	h.residents.addClaimed(claimed, executions)
+	return len(claimed) > 0, 0, err
 }
 
 // releaseAbsent releases instances whose rows name this lease though they are not in memory. That happens when a claim or a

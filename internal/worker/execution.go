@@ -13,10 +13,8 @@ import (
 	"github.com/sagagen/saga/internal/worker/admission"
 	"github.com/sagagen/saga/internal/worker/registry"
 	"github.com/sagagen/saga/internal/worker/residency"
+	"github.com/sagagen/saga/internal/worker/room"
 )
-
-// maxLosses is how many workers in a row may be lost with an instance before it is taken for the cause.
-const maxLosses = 10
 
 // execution is an instance in a worker's memory. It goes round the loop that engine.Machine describes, on a goroutine of its
 // own; other goroutines reach it only through its mailbox. Its methods that return a bool return false if it must end.
@@ -32,6 +30,7 @@ type execution struct {
 	attempts   attempts
 	admission  admission.Admission
 	place      admission.Place
+	seat       room.Seat
 	announcer  announcer
 	summarizer summarizer
 	watchdog   watchdog
@@ -106,7 +105,7 @@ func (x *execution) run() {
 	}
 }
 
-// load builds the machine, unless the history cannot be used or the instance is another package's.
+// load builds the machine, unless the history cannot be used, the instance is another package's, or there is no room for it.
 func (x *execution) load() bool {
 	run, ok := x.journal.readHistory()
 	if !ok {
@@ -129,6 +128,9 @@ func (x *execution) load() bool {
 	}
 	if owner.handBack {
 		x.holder.pauses.pause(row.Workflow)
+	}
+	if owner.handBack || x.journal.request == nil && !x.holder.residents.load(&x.seat, x.state.Size()) {
+		x.state, run.Events = nil, nil // the write may take a while, and memory is short
 		x.journal.handBack()
 		return false
 	}
@@ -143,12 +145,9 @@ func (x *execution) load() bool {
 	if isFirstAppend := row.Seq == row.RunStart+1; isFirstAppend && !x.state.HasBegun() && x.state.Failure() == nil {
 		x.announcer.pendingStart = x.state.Start
 	}
-	x.machine.Inherit(row.Dirty)
+	x.machine.Inherit(row.Dirty, row.Losses)
 	if reason := x.holder.core.runaways.reasonFor(row.Token); reason != nil && x.state.Failure() == nil {
 		x.machine.Stick(reason)
-	} else if row.Dirty && row.Losses >= maxLosses {
-		x.machine.Stick(fmt.Errorf("%d workers in a row were lost while they had this instance, with no progress: "+
-			"one of its steps may be crashing the process", row.Losses))
 	}
 	return true
 }
@@ -216,6 +215,9 @@ func (x *execution) takeTurn() (actions engine.Actions, overtaken, ok bool) {
 		events = events[:len(events)-len(out.Closing.Next)] // the next run's execution announces those
 	}
 	x.attempts.confirmSaves()
+	if !out.Status.OnTrial {
+		x.attempts.rejoin()
+	}
 	x.announcer.announce(x.state, events)
 	if w.Hold == storage.Keep && decision.Replay {
 		if run, ok := x.journal.readHistory(); ok && run.Flaw == nil {
@@ -239,12 +241,15 @@ func (x *execution) newWrite() storage.Write {
 }
 
 func (x *execution) facts(status engine.Status) residency.Facts {
-	return residency.Facts{
-		Run: status, Now: x.now, Arrived: x.arrived, LastActive: x.lastActive,
-		Draining: x.holder.lease.Draining(), Crowded: x.holder.residents.crowded(), Pinned: x.workflow.RunsOnce,
+	f := residency.Facts{
+		Run: status, Size: x.state.Size(), Now: x.now, Arrived: x.arrived, LastActive: x.lastActive,
+		Draining: x.holder.lease.Draining(), Pinned: x.workflow.RunsOnce,
 		GateIsDue:  x.admission.IsVisitDue(status, x.now, x.journal.unreadable),
 		WasRefused: x.admission.State == admission.Refused, InboxUnreadable: x.journal.unreadable,
 	}
+	x.holder.residents.weigh(&x.seat, &f)
+	x.attempts.describe(&f)
+	return f
 }
 
 // act does the most urgent thing that follows a commit: deliveries, then a visit to the gate, and otherwise attempts.
@@ -276,21 +281,16 @@ func (x *execution) deliver(deliveries []engine.Delivery) bool {
 	return ok
 }
 
-// launchAndWait starts the attempts that there are slots for, and waits for the next thing to happen.
+// launchAndWait starts the attempts that can start, and waits for the next thing to happen.
 func (x *execution) launchAndWait() {
-	lease, pool := x.holder.lease, x.holder.core.executor
-	var freeSlot chan<- struct{} // set if an attempt is waiting for one
-	status := x.machine.Status()
-	for status.Ready && freeSlot == nil && !lease.Draining() {
-		select {
-		case pool.Slots() <- struct{}{}:
-			x.attempts.launch()
-			status = x.machine.Status()
-		default:
-			freeSlot = pool.Slots()
-		}
-	}
+	lease, status := x.holder.lease, x.attempts.start()
 	if x.journal.hasMessages() {
+		return
+	}
+	if status.NeedsIsolation && !lease.Draining() {
+		if isAlone := x.attempts.isolate(); !lease.Draining() {
+			x.machine.BeginTrial(isAlone, x.tick())
+		}
 		return
 	}
 
@@ -304,12 +304,6 @@ func (x *execution) launchAndWait() {
 		alarm = restart(&x.timer, at.Sub(lease.Now()))
 	}
 	select {
-	case freeSlot <- struct{}{}:
-		if x.mailbox.nudged.Load() || lease.Draining() {
-			pool.FreeSlot() // a pause or a cancellation may have come while the attempt waited
-		} else {
-			x.attempts.launch()
-		}
 	case <-x.mailbox.signal:
 	case <-alarm:
 	case <-stopping:

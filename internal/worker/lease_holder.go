@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/retention"
+	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/internal/worker/lease"
 	"github.com/sagagen/saga/internal/worker/publisher"
 )
@@ -21,6 +22,7 @@ type leaseHolder struct {
 	publisher *publisher.Publisher
 	residents *residents
 	pauses    claimPauses
+	looks     hub.Pulse // of the dispatcher
 
 	// attempts is the parent of all attempts' contexts.
 	attempts       context.Context
@@ -30,7 +32,7 @@ type leaseHolder struct {
 
 func newLeaseHolder(stopping context.Context, core *Core) (*leaseHolder, error) {
 	cfg := &core.Config
-	h := &leaseHolder{core: core, upkeep: cfg.Upkeep(cfg.Lease), residents: newResidents(cfg.MaxInstances)}
+	h := &leaseHolder{core: core, upkeep: cfg.Upkeep(cfg.Lease), residents: newResidents(cfg)}
 	var err error
 	if h.lease, err = lease.Take(stopping, core.Store, cfg.Logger, h.upkeep.Term); err != nil {
 		return nil, err

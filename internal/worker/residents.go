@@ -3,64 +3,66 @@ package worker
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/sagagen/saga/internal/engine"
+	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/internal/worker/admission"
+	"github.com/sagagen/saga/internal/worker/residency"
+	"github.com/sagagen/saga/internal/worker/room"
 )
 
-// residents are the instances that a lease holder has in memory. They start each execution, and keep count of the room.
+// residents are the instances that a lease holder has in memory. They start each execution, and guard the room.
 type residents struct {
-	capacity int
-	running  sync.WaitGroup
+	running sync.WaitGroup
 	// wakeUp has the dispatcher look for work.
 	wakeUp chan struct{}
 
-	mu       sync.Mutex
-	byID     map[string]*execution
-	line     admission.Line
-	reserved int  // room that a claim under way may fill
-	backlog  bool // instances may be due that there was no room for
-	closed   bool
+	mu     sync.Mutex
+	byID   map[string]*execution
+	room   *room.Room
+	line   admission.Line
+	closed bool
 }
 
-func newResidents(capacity int) *residents {
-	return &residents{capacity: capacity, wakeUp: make(chan struct{}, 1), byID: map[string]*execution{}, line: admission.Line{}}
+func newResidents(cfg *Config) *residents {
+	return &residents{
+		room: room.New(cfg.MaxInstances, cfg.MaxMemory), wakeUp: make(chan struct{}, 1), byID: map[string]*execution{}, line: admission.Line{},
+	}
 }
 
-// reserve sets aside room for up to the given number of instances. It returns how much, and whether any instance is here.
-func (r *residents) reserve(most int) (room int, occupied bool) {
+// plan returns what to claim. If that is anything, addClaimed must follow.
+func (r *residents) plan(heads []storage.Head, now time.Time, appetite func(workflow string) int) room.Plan {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	room = min(r.capacity-len(r.byID)-r.reserved, most)
-	r.reserved += room
-	r.backlog = r.backlog || room == 0
-	return room, len(r.byID) > 0
+	return r.room.Plan(heads, now, appetite)
 }
 
-// addClaimed starts the executions of claimed instances in the room that was reserved for them.
-func (r *residents) addClaimed(claimed []*execution, room int) {
+// addClaimed starts an execution for each instance that a plan's claim has taken.
+func (r *residents) addClaimed(claimed []storage.Claimed, executions []*execution) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.reserved -= room
-	r.backlog = len(claimed) == room
-	for _, x := range claimed {
+	for i, x := range executions {
+		x.seat = r.room.Admit(&claimed[i])
 		if x.needsPlaceInLine() {
 			x.place = r.line.Join(x.workflow.Name)
 		}
 		r.start(x)
 	}
+	r.room.Settle()
 }
 
 // addNew starts the execution of an instance that is still to be created, unless that would overtake older ones.
-func (r *residents) addNew(x *execution) bool {
+func (r *residents) addNew(x *execution, inputSize int) (ok bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	hasRoom := !r.closed && !r.backlog && len(r.byID)+r.reserved < r.capacity
-	if !hasRoom || r.byID[x.id] != nil {
+	if r.closed || r.byID[x.id] != nil {
 		return false
 	}
-	r.start(x)
-	return true
+	if x.seat, ok = r.room.AdmitNew(x.journal.row.Workflow, int64(inputSize)); ok {
+		r.start(x)
+	}
+	return ok
 }
 
 // start is called with the lock held.
@@ -85,7 +87,7 @@ func (r *residents) remove(x *execution) {
 	if r.byID[x.id] == x {
 		delete(r.byID, x.id)
 	}
-	if r.backlog {
+	if r.room.Vacate(&x.seat) {
 		notify(r.wakeUp)
 	}
 }
@@ -109,11 +111,37 @@ func (r *residents) absent(ids []string) []string {
 	return slices.DeleteFunc(ids, func(id string) bool { return r.byID[id] != nil })
 }
 
-// crowded reports whether instances should make room for others as soon as they can.
-func (r *residents) crowded() bool {
+func (r *residents) isEmpty() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return len(r.byID) >= r.capacity
+	return len(r.byID) == 0
+}
+
+// load reports whether there is room for a claimed instance, now that the size of its run is known.
+func (r *residents) load(seat *room.Seat, size int) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.room.Load(seat, int64(size))
+}
+
+// weigh fits a seat to its run's present size, and adds to the facts what they must say of the room.
+func (r *residents) weigh(seat *room.Seat, f *residency.Facts) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.room.Resize(seat, r.room.PlacesFor(int64(f.Size)))
+	f.Crowded, f.Backlog, f.Outgrown = r.room.IsFull(), r.room.HasBacklog(), r.room.IsOutgrownBy(seat)
+}
+
+// setWaiting says whether an instance is here only to wait for its attempts' turns.
+func (r *residents) setWaiting(seat *room.Seat, isWaiting bool) {
+	if seat.IsWaiting() == isWaiting {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.room.SetWaiting(seat, isWaiting) {
+		notify(r.wakeUp)
+	}
 }
 
 // close has addNew refuse from now on.

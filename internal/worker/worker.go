@@ -5,8 +5,9 @@
 //
 //   - A [Core] lasts as long as the process. It has the code (package registry), the [executor.Executor] that runs attempts,
 //     and the schedules (package timetable).
-//   - A leaseHolder lasts as long as one lease (package lease). Its dispatcher claims instances, and its chores renew the
-//     lease, free the instances of lost workers, publish definitions (package publisher) and delete old instances.
+//   - A leaseHolder lasts as long as one lease (package lease). Its dispatcher claims the instances that package room
+//     chooses, and its chores renew the lease, free the instances of lost workers, publish definitions (package publisher)
+//     and delete old instances.
 //   - An execution lasts while one instance is in memory. It feeds the engine's machine and writes what that decides.
 //     Package admission gets it past its workflow's limits, and package residency says when it is parked.
 package worker
@@ -117,6 +118,24 @@ func (c *Core) check() error {
 	return nil
 }
 
+// Ready returns nil if the worker is running, has a lease, and gets answers from its store.
+func (c *Core) Ready() error {
+	holder := c.holder.Load()
+	switch {
+	case !c.running.Load():
+		return errors.New("saga: the worker is not running")
+	case holder == nil || !holder.lease.Alive() || holder.lease.Draining():
+		return errors.New("saga: the worker is stopping, or has no lease")
+	}
+	if err := holder.looks.Err(); err != nil {
+		return fmt.Errorf("saga: the worker cannot look for work: %w", err)
+	}
+	if err := c.Store.Writes.Err(); err != nil {
+		return fmt.Errorf("saga: the worker cannot write: %w", err)
+	}
+	return nil
+}
+
 // Start creates an instance that this worker owns from the outset, so that its first commit also starts its first step. It
 // returns ErrDeclined while older instances wait for room.
 func (c *Core) Start(ctx context.Context, id string, token int64, start history.Event) (storage.Result, error) {
@@ -127,7 +146,7 @@ func (c *Core) Start(ctx context.Context, id string, token int64, start history.
 	start.Time = holder.lease.Now()
 	request := &startRequest{start: start, answers: make(chan startAnswer, 1)}
 	row := storage.Instance{ID: id, Workflow: start.Name, Token: token, Created: start.Time}
-	if !holder.residents.addNew(newExecution(holder, row, request)) {
+	if c.executor.IsIsolated() || !holder.residents.addNew(newExecution(holder, row, request), len(start.Payload)) {
 		return storage.Result{}, ErrDeclined
 	}
 	select {

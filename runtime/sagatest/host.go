@@ -112,21 +112,21 @@ func (h *host) Register(ctx context.Context, owner int64, lease time.Duration) (
 	return h.Store.Register(ctx, owner, lease)
 }
 
-func (h *host) Claim(ctx context.Context, owner int64, workflows []string, limit int) ([]storage.Instance, time.Duration, error) {
+// Heads is what a worker asks whenever it looks for work, and so how a dead one finds the store closed.
+func (h *host) Heads(ctx context.Context, workflows []string) ([]storage.Head, time.Time, error) {
+	if h.crashed(ctx) {
+		return nil, time.Time{}, storage.ErrClosed
+	}
+	return h.Store.Heads(ctx, workflows)
+}
+
+func (h *host) Claim(ctx context.Context, owner int64, shares []storage.Share, places int) ([]storage.Claimed, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.dead[owner] {
-		return nil, 0, storage.ErrClosed
-	}
-	return h.Store.Claim(ctx, owner, workflows, limit)
-}
-
-// Signalled is all that a worker with no room asks.
-func (h *host) Signalled(ctx context.Context, owner int64) ([]string, error) {
-	if h.crashed(ctx) {
 		return nil, storage.ErrClosed
 	}
-	return h.Store.Signalled(ctx, owner)
+	return h.Store.Claim(ctx, owner, shares, places)
 }
 
 // Write refuses a dead worker's writes one by one, since the test's own share their batches.

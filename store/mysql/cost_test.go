@@ -55,7 +55,7 @@ func TestNoCallReadsMoreAsInstancesPileUp(t *testing.T) {
 	}
 	ok := func(_ any, err error) { f.Must(err) }
 	claim := func(want int) {
-		claimed, _, err := f.Store.Claim(ctx, storagetest.Rival, workflows, 500)
+		claimed, err := storagetest.ClaimDue(ctx, f.Store, storagetest.Rival, workflows, 500)
 		f.Must(err)
 		f.Equal("claimed", len(claimed), want)
 	}
@@ -134,7 +134,7 @@ func TestRoundTripsAndStatementsDoNotGrowWithTheBatch(t *testing.T) {
 		}
 	}
 	f.Equal("round trips and statements of an idle claim", cost(func() {
-		_, _, err := f.Store.Claim(f.Context(), storagetest.Rival, []string{"A", "B", storagetest.Workflow}, 100)
+		_, err := storagetest.ClaimDue(f.Context(), f.Store, storagetest.Rival, []string{"A", "B", storagetest.Workflow}, 100)
 		f.Must(err)
 	}), [2]int64{1, 1})
 	f.Equal("prepared statements", p.prepares.Load(), int64(0))

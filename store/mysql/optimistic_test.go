@@ -53,7 +53,7 @@ func TestEveryChangeByAnotherProcessIsNoticed(t *testing.T) {
 		}{
 			{"claimed anew by its owner", func(id string) {
 				release(id)
-				_, _, err := other.Store.Claim(f.Context(), storagetest.Owner, []string{storagetest.Workflow}, 1)
+				_, err := storagetest.ClaimDue(f.Context(), other.Store, storagetest.Owner, []string{storagetest.Workflow}, 1)
 				other.Must(err)
 			}, storage.Fenced},
 			{"released", release, storage.Fenced},

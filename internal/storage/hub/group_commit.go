@@ -25,6 +25,7 @@ const (
 type groupCommit struct {
 	store   storage.Store
 	workers *signals
+	pulse   Pulse
 
 	mu       sync.Mutex
 	waiting  []*request
@@ -153,7 +154,10 @@ func (g *groupCommit) write(ctx context.Context, batch []*request) ([]storage.Re
 	for i, r := range batch {
 		writes[i] = r.write
 	}
-	return g.store.Write(ctx, writes)
+	g.pulse.Begin()
+	results, err := g.store.Write(ctx, writes)
+	g.pulse.End(err)
+	return results, err
 }
 
 // answer gives each request its result, or else err. It signals the workers even after an error, because the writes may

@@ -22,6 +22,8 @@ type Hub struct {
 	// Remote says that other processes may write to the store, so that workers have to poll it. Otherwise the hub sees
 	// every change, and its signals are enough. It must not be changed.
 	Remote bool
+	// Writes says whether batches of writes are getting through.
+	Writes *Pulse
 
 	store  storage.Store
 	commit CommitFunc
@@ -44,7 +46,8 @@ func NewLocalHandle(s storage.Store) *Handle { return newHandle(s, false) }
 func newHandle(s storage.Store, remote bool) *Handle {
 	h := &Hub{direct: s, endings: newEndings(s, remote), Remote: remote, store: s}
 	h.watchers = map[chan<- struct{}]struct{}{}
-	h.commit = (&groupCommit{store: s, workers: &h.signals}).commit
+	batches := &groupCommit{store: s, workers: &h.signals}
+	h.commit, h.Writes = batches.commit, &batches.pulse
 	return &Handle{h}
 }
 

@@ -118,16 +118,19 @@ func (s *Store) apply(in *instance, w *storage.Write, at time.Time) storage.Resu
 	}
 	in.Dirty, in.Updated, in.Gate = false, at, w.Gate
 
+	// Rounding up keeps an instance from waking before its timer.
+	wake := w.Wake.Add(time.Microsecond - 1).Truncate(time.Microsecond)
 	switch {
 	case w.Hold == storage.Keep && w.Owner != 0:
 		s.assign(in, w.Owner)
 	case w.Hold == storage.Enqueue || len(in.inbox) > 0:
-		s.schedule(in, at)
+		s.schedule(in, in.Lane(), at)
 	case w.Hold == storage.ParkUntil:
-		// Rounding up keeps an instance from waking before its timer.
-		s.schedule(in, w.Wake.Add(time.Microsecond-1).Truncate(time.Microsecond))
+		s.schedule(in, in.Lane(), wake)
+	case w.Hold == storage.Throttle:
+		s.schedule(in, storage.Throttled, wake)
 	case w.Hold != storage.Retire:
-		s.schedule(in, never)
+		s.schedule(in, storage.Lanes, never)
 	}
 	return storage.Result{Status: storage.Applied, InboxSent: in.InboxSent}
 }
@@ -164,9 +167,8 @@ func (s *Store) Send(ctx context.Context, m storage.Message) error {
 	if m.Status != "" && in.Status != storage.Terminated {
 		in.Status, in.Rollback, in.statusPosition = m.Status, "", in.InboxSent
 	}
-	if in.Owner == 0 && (in.queue == nil || in.due.After(at)) {
-		s.withdraw(in)
-		s.schedule(in, at)
+	if in.Owner == 0 {
+		s.wake(in, &m, at)
 	}
 	return nil
 }

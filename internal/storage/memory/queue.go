@@ -14,9 +14,16 @@ import (
 // never is the due time of an instance that has an owner, or that only a message can wake.
 var never = time.Unix(1<<60, 0)
 
+// laneOf names a lane of a workflow. The instances that will never be due are kept under storage.Lanes.
+type laneOf struct {
+	workflow string
+	lane     storage.Lane
+}
+
 // place is where an instance stands in its workflow's queue.
 type place struct {
 	queue   *queue // nil if it is retired
+	lane    storage.Lane
 	index   int
 	due     time.Time
 	arrival int64 // breaks ties between equal due times, which are common in virtual time
@@ -26,7 +33,7 @@ func (p *place) before(o *place) bool {
 	return cmp.Or(p.due.Compare(o.due), cmp.Compare(p.arrival, o.arrival)) < 0
 }
 
-// queue is a heap of all of a workflow's instances that are not retired, with the first to be due on top.
+// queue is a heap of the instances in a lane, with the first to be due on top.
 type queue []*instance
 
 func (q *queue) Len() int           { return len(*q) }
@@ -64,13 +71,31 @@ func (s *Store) withdraw(in *instance) {
 }
 
 // schedule queues an instance that was withdrawn.
-func (s *Store) schedule(in *instance, due time.Time) {
-	if s.queues[in.Workflow] == nil {
-		s.queues[in.Workflow] = new(queue)
+func (s *Store) schedule(in *instance, lane storage.Lane, due time.Time) {
+	key := laneOf{in.Workflow, lane}
+	if s.queues[key] == nil {
+		s.queues[key] = new(queue)
 	}
 	s.arrivals++
-	in.place = place{queue: s.queues[in.Workflow], due: due, arrival: s.arrivals}
+	in.place = place{queue: s.queues[key], lane: lane, due: due, arrival: s.arrivals}
 	heap.Push(in.queue, in)
+}
+
+// wake makes an instance with no owner due, for the message that it was sent.
+func (s *Store) wake(in *instance, m *storage.Message, at time.Time) {
+	lane, due := storage.Lanes, never
+	if in.queue != nil {
+		lane, due = in.lane, in.due
+	}
+	next := in.LaneAfter(m, lane)
+	if next == lane && !due.After(at) {
+		return
+	}
+	if due.After(at) {
+		due = at
+	}
+	s.withdraw(in)
+	s.schedule(in, next, due)
 }
 
 // assign gives an owner to an instance that was withdrawn.
@@ -79,41 +104,65 @@ func (s *Store) assign(in *instance, owner int64) {
 		s.owned[owner] = map[string]*instance{}
 	}
 	s.owned[owner][in.ID], in.Owner = in, owner
-	s.schedule(in, never)
+	s.schedule(in, storage.Lanes, never)
 }
 
-// next returns the instance of the workflows that is due first, or nil if none ever will be.
-func (s *Store) next(workflows []string) (first *instance) {
-	for _, workflow := range workflows {
-		if q := s.queues[workflow]; q != nil && len(*q) > 0 {
-			if top := (*q)[0]; top.due.Before(never) && (first == nil || top.before(&first.place)) {
-				first = top
+// first returns the instance in a lane that is due first, or nil if there is none.
+func (s *Store) first(workflow string, lane storage.Lane) *instance {
+	if q := s.queues[laneOf{workflow, lane}]; q != nil && len(*q) > 0 {
+		return (*q)[0]
+	}
+	return nil
+}
+
+// Heads implements storage.Queue.
+func (s *Store) Heads(ctx context.Context, workflows []string) (heads []storage.Head, _ time.Time, _ error) {
+	if err := s.enter(ctx); err != nil {
+		return nil, time.Time{}, err
+	}
+	defer s.mu.Unlock()
+	for _, workflow := range slices.Compact(slices.Sorted(slices.Values(workflows))) {
+		for lane := range storage.Lanes {
+			if in := s.first(workflow, lane); in != nil {
+				heads = append(heads, storage.Head{Workflow: workflow, Lane: lane, Due: in.due.UTC()})
 			}
 		}
 	}
-	return first
+	return heads, now(), nil
 }
 
 // Claim implements storage.Queue.
-func (s *Store) Claim(ctx context.Context, owner int64, workflows []string, limit int) ([]storage.Instance, time.Duration, error) {
+func (s *Store) Claim(ctx context.Context, owner int64, shares []storage.Share, places int) (claimed []storage.Claimed, _ error) {
 	if err := s.enter(ctx); err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 	defer s.mu.Unlock()
-	var claimed []storage.Instance
-	for at := now(); ; {
-		in := s.next(workflows)
-		if in == nil {
-			return claimed, -1, nil
+	for _, share := range shares {
+		for share.Places > 0 && places > 0 {
+			in := s.first(share.Workflow, share.Lane)
+			if in == nil || in.due.After(share.DueBy) {
+				break
+			}
+			s.withdraw(in)
+			s.assign(in, owner)
+			in.Epoch++
+			size := in.size()
+			claimed = append(claimed, storage.Claimed{Instance: in.Instance, Lane: share.Lane, Size: size})
+			share.Places -= share.PlacesFor(size)
+			places -= share.PlacesFor(size)
 		}
-		if in.due.After(at) || len(claimed) >= limit {
-			return claimed, max(in.due.Sub(at), 0), nil
-		}
-		s.withdraw(in)
-		s.assign(in, owner)
-		in.Epoch++
-		claimed = append(claimed, in.Instance)
 	}
+	return claimed, nil
+}
+
+func (in *instance) size() (bytes int64) {
+	for _, a := range in.history[in.RunStart:] {
+		bytes += int64(len(a.data))
+	}
+	for _, m := range in.inbox {
+		bytes += int64(len(m.Data))
+	}
+	return bytes
 }
 
 // Unfinished implements storage.Instances.
@@ -123,9 +172,11 @@ func (s *Store) Unfinished(ctx context.Context, workflow string, limit int) ([]s
 	}
 	defer s.mu.Unlock()
 	var found []storage.Instance
-	if q := s.queues[workflow]; q != nil {
-		for i := range min(limit, len(*q)) {
-			found = append(found, (*q)[i].Instance)
+	for lane := range storage.Lanes + 1 {
+		if q := s.queues[laneOf{workflow, lane}]; q != nil {
+			for i := range min(limit-len(found), len(*q)) {
+				found = append(found, (*q)[i].Instance)
+			}
 		}
 	}
 	return found, nil
@@ -172,7 +223,7 @@ func (s *Store) Release(ctx context.Context, owner int64, ids []string) error {
 
 func (s *Store) release(in *instance) {
 	s.withdraw(in)
-	s.schedule(in, now())
+	s.schedule(in, in.Lane(), now())
 	in.Dirty = true
 	in.Epoch++
 }

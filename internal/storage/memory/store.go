@@ -20,7 +20,7 @@ type Store struct {
 	mu          sync.Mutex
 	closed      bool
 	instances   map[string]*instance
-	queues      map[string]*queue              // by workflow
+	queues      map[laneOf]*queue
 	owned       map[int64]map[string]*instance // by owner, then id
 	leases      map[int64]time.Time
 	workerInfo  map[int64][]byte
@@ -37,7 +37,7 @@ var _ storage.Store = (*Store)(nil)
 func New() *Store {
 	return &Store{
 		instances:   map[string]*instance{},
-		queues:      map[string]*queue{},
+		queues:      map[laneOf]*queue{},
 		owned:       map[int64]map[string]*instance{},
 		leases:      map[int64]time.Time{},
 		workerInfo:  map[int64][]byte{},

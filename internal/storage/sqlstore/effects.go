@@ -80,9 +80,11 @@ func (e *effects) apply(r *row, w *storage.Write) {
 	case w.Hold == storage.Keep && w.Owner != 0:
 		r.Owner = w.Owner
 	case w.Hold == storage.Enqueue || r.signalled():
-		r.due = e.now
+		r.due = dueIn(r.Lane(), e.now)
 	case w.Hold == storage.ParkUntil:
-		r.due = dueAt(w.Wake)
+		r.due = dueIn(r.Lane(), microsOf(w.Wake))
+	case w.Hold == storage.Throttle:
+		r.due = dueIn(storage.Throttled, microsOf(w.Wake))
 	case w.Hold == storage.Retire:
 		r.due = retired
 	}

@@ -32,7 +32,7 @@ func (s *Store) Expire(ctx context.Context, e storage.Expiry) (time.Time, error)
 
 // oldestFirst returns the end of a query for one page of what e selects, given the column that has the time.
 func oldestFirst(e storage.Expiry, column string) string {
-	return "workflow=" + blob(e.Workflow) + " AND " + column + ">=" + number(dueAt(e.From)) + " AND " + column + "<" + number(dueAt(e.Before)) +
+	return "workflow=" + blob(e.Workflow) + " AND " + column + ">=" + number(microsOf(e.From)) + " AND " + column + "<" + number(microsOf(e.Before)) +
 		" ORDER BY " + column + " LIMIT " + number(maxExpiring)
 }
 

@@ -92,10 +92,10 @@ func (c *conn) inGroup(g storage.Group, s *storage.Selection) string {
 func period(s *storage.Selection) string {
 	text := "created_us>=0"
 	if !s.Since.IsZero() {
-		text = "created_us>=" + number(dueAt(s.Since))
+		text = "created_us>=" + number(microsOf(s.Since))
 	}
 	if !s.Until.IsZero() {
-		text += " AND created_us<" + number(dueAt(s.Until))
+		text += " AND created_us<" + number(microsOf(s.Until))
 	}
 	return text
 }

@@ -72,7 +72,8 @@ func deliver(tx *conn, r *row, m *storage.Message, now int64) error {
 		r.Status, r.Rollback, r.statusPosition = m.Status, "", r.InboxSent
 	}
 	if r.Owner == 0 {
-		r.due = min(r.due, now)
+		lane, due := splitDue(r.due)
+		r.due = dueIn(r.LaneAfter(m, lane), min(due, now))
 	}
 	parts := tx.insertion("INSERT INTO saga_inbox (id,position,sent_us,part,size,data) VALUES ")
 	parts.addParts(m.Data, r.ID, r.InboxSent, now)

@@ -2,18 +2,11 @@ package sqlstore
 
 import (
 	"database/sql"
-	"math"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/sagagen/saga/internal/storage"
-)
-
-// Two values of due_us are marks and not times. They sort after all times, so one index serves Claim and Unfinished.
-const (
-	never   = math.MaxInt64 - 1 // it has an owner, or only a message can wake it
-	retired = math.MaxInt64     // it has ended
 )
 
 // The indexes of saga_instances.
@@ -43,7 +36,7 @@ type state struct {
 	storage.Instance
 	statusPosition int64 // the position of the last message that set Status
 	unread         int64 // the events that count against Message.MaxUnread
-	due            int64 // in microseconds, or never, or retired
+	due            int64 // see dueIn
 }
 
 func scanRow(rows *sql.Rows) (*row, error) {
@@ -94,12 +87,6 @@ func bit(b bool) int64 {
 }
 
 func instant(micros int64) time.Time { return time.UnixMicro(micros).UTC() }
-
-// dueAt returns the first microsecond that is not before t, so that an instance never wakes ahead of its timer.
-func dueAt(t time.Time) int64 {
-	const reach = 1 << 42 // seconds either side of 1970; differences between such times still fit in microseconds
-	return min(max(t.Unix(), -reach), reach)*1e6 + int64(t.Nanosecond()+999)/1000
-}
 
 // rowSet is rows by id.
 type rowSet map[string]*row

@@ -139,15 +139,6 @@ func (f *Fixture) is(err, want error) {
 	}
 }
 
-// Claim claims up to limit instances of Workflow for Rival, checks which they are, and returns the wait.
-func (f *Fixture) Claim(limit int, want ...string) time.Duration {
-	f.Helper()
-	claimed, wait, err := f.Store.Claim(f.Context(), Rival, []string{Workflow}, limit)
-	f.Must(err)
-	f.sameIDs("claimed", idsOf(claimed), want...)
-	return wait
-}
-
 // Reap reaps and checks the count.
 func (f *Fixture) Reap(want int) {
 	f.Helper()

@@ -1,44 +1,187 @@
 package storagetest
 
 import (
+	"cmp"
+	"context"
 	"fmt"
+	"math"
+	"slices"
 	"time"
 
 	"github.com/sagagen/saga/internal/storage"
 )
 
+// ClaimDue claims up to limit instances of the workflows, from all lanes, beginning with the lane whose head is due first.
+func ClaimDue(ctx context.Context, s storage.Queue, owner int64, workflows []string, limit int) (claimed []storage.Instance, err error) {
+	heads, now, err := s.Heads(ctx, workflows)
+	heads = slices.DeleteFunc(heads, func(h storage.Head) bool { return h.Due.After(now) })
+	if err != nil || len(heads) == 0 {
+		return nil, err
+	}
+	slices.SortFunc(heads, func(a, b storage.Head) int { return a.Due.Compare(b.Due) })
+	var shares []storage.Share
+	for _, h := range heads {
+		shares = append(shares, storage.Share{Workflow: h.Workflow, Lane: h.Lane, DueBy: now, Places: limit, PlaceSize: math.MaxInt64})
+	}
+	taken, err := s.Claim(ctx, owner, shares, limit)
+	for _, c := range taken {
+		claimed = append(claimed, c.Instance)
+	}
+	return claimed, err
+}
+
+// Claim claims up to limit instances of Workflow for Rival, and checks which they are. It returns how long it is until the
+// next is due: zero if one is due now, and a negative time if none has a due time.
+func (f *Fixture) Claim(limit int, want ...string) time.Duration {
+	f.Helper()
+	claimed, err := ClaimDue(f.Context(), f.Store, Rival, []string{Workflow}, limit)
+	f.Must(err)
+	f.sameIDs("claimed", idsOf(claimed), want...)
+	heads, now, err := f.Store.Heads(f.Context(), []string{Workflow})
+	if f.Must(err); len(heads) == 0 {
+		return -1
+	}
+	return max(0, slices.MinFunc(heads, func(a, b storage.Head) int { return a.Due.Compare(b.Due) }).Due.Sub(now))
+}
+
+// claimShares returns the ids that a claim takes, in order.
+func (f *Fixture) claimShares(places int, shares ...storage.Share) (ids []string) {
+	f.Helper()
+	claimed, err := f.Store.Claim(f.Context(), Rival, shares, places)
+	f.Must(err)
+	for _, c := range claimed {
+		ids = append(ids, c.ID)
+	}
+	return ids
+}
+
+// lanes checks which instances are in each of Workflow's lanes, by claiming them all.
+func (f *Fixture) lanes(want [storage.Lanes][]string) {
+	f.Helper()
+	heads, now, err := f.Store.Heads(f.Context(), []string{Workflow})
+	f.Must(err)
+	for lane := range storage.Lanes {
+		hasHead := slices.ContainsFunc(heads, func(h storage.Head) bool { return h.Lane == lane })
+		f.Equal(fmt.Sprint("whether there is a head in lane ", lane), hasHead, len(want[lane]) > 0)
+		all := storage.Share{Workflow: Workflow, Lane: lane, DueBy: now.AddDate(1, 0, 0), Places: 100, PlaceSize: 1 << 20}
+		f.sameIDs(fmt.Sprint("lane ", lane), f.claimShares(100, all), want[lane]...)
+	}
+}
+
 var queue = []behaviour{
 	{"ClaimSetsTheOwnerAndRaisesTheEpoch", func(f *Fixture) {
 		want := f.Start("a", storage.Enqueue)
 		want.Owner, want.Epoch = Rival, 1
-		claimed, _, err := f.Store.Claim(f.Context(), Rival, []string{Workflow, Workflow}, 5)
+		claimed, err := ClaimDue(f.Context(), f.Store, Rival, []string{Workflow, Workflow}, 5)
 		f.Must(err)
 		f.Equal("claimed", claimed, []storage.Instance{want})
 		f.Equal("row", f.Row("a"), want)
 		f.Claim(5)
 	}},
 
-	{"ClaimTakesTheLongestDueOfItsWorkflows", func(f *Fixture) {
+	{"ClaimTakesTheLongestDueOfEachShareInTurn", func(f *Fixture) {
 		now, workflows := f.now(), []string{"Even", "Odd"}
 		for i := range 300 {
 			workflows = append(workflows, fmt.Sprint("Idle", i))
 		}
-		for i := range 6 {
+		for i := range 8 {
 			w := Creation(fmt.Sprint(i))
-			w.Workflow, w.Hold, w.Wake = workflows[i%2], storage.ParkUntil, now.Add(-time.Duration(i)*time.Minute)
+			w.Workflow, w.Status, w.Hold, w.Wake = workflows[i%2], storage.Waiting, storage.ParkUntil, now.Add(-time.Duration(i)*time.Minute)
 			f.Apply(w)
 		}
 		f.sleepUntil("of another workflow", now.Add(-time.Hour))
-		for _, want := range [][]string{{"5", "4", "3"}, {"2"}, {"1", "0"}} {
-			claimed, _, err := f.Store.Claim(f.Context(), Rival, workflows, len(want))
-			f.Must(err)
-			f.Equal("claimed", idsOf(claimed), want)
+		heads, _, err := f.Store.Heads(f.Context(), workflows)
+		f.Must(err)
+		slices.SortFunc(heads, func(a, b storage.Head) int { return cmp.Compare(a.Workflow, b.Workflow) })
+		f.Equal("heads", heads, []storage.Head{
+			{Workflow: "Even", Lane: storage.Begun, Due: now.Add(-6 * time.Minute)}, {Workflow: "Odd", Lane: storage.Begun, Due: now.Add(-7 * time.Minute)},
+		})
+
+		share := func(workflow string, places int) storage.Share {
+			return storage.Share{Workflow: workflow, Lane: storage.Begun, DueBy: now.Add(-time.Minute), Places: places, PlaceSize: 1 << 20}
 		}
-		for _, workflows := range [][]string{workflows, nil} {
-			claimed, wait, err := f.Store.Claim(f.Context(), Rival, workflows, 1)
-			f.Must(err)
-			f.Equal("claimed, and whether none will be due", []any{len(claimed), wait < 0}, []any{0, true})
+		f.Equal("by the shares' places", f.claimShares(9, share("Even", 1), share("Odd", 2)), []string{"6", "7", "5"})
+		f.Equal("by the claim's places", f.claimShares(1, share("Odd", 9), share("Even", 9)), []string{"3"})
+		var all []storage.Share
+		for _, workflow := range slices.Backward(workflows) {
+			all = append(all, share(workflow, 9))
 		}
+		f.Equal("by the time", f.claimShares(9, all...), []string{"1", "4", "2"})
+		f.Equal("with no share", f.claimShares(9), []string(nil))
+	}},
+
+	{"AWriteOrAReleaseChoosesTheLane", func(f *Fixture) {
+		later := f.now().Add(time.Hour)
+		for id, w := range map[string]storage.Write{
+			"new":          {Status: storage.Queued, Hold: storage.Enqueue},
+			"delayed":      {Status: storage.Queued, Hold: storage.ParkUntil},
+			"child":        {Status: storage.Queued, Hold: storage.Enqueue, Parent: "parent"},
+			"sleeping":     {Status: storage.Waiting, Hold: storage.ParkUntil},
+			"parked":       {Status: storage.RollingBack, Hold: storage.Park},
+			"throttled":    {Status: storage.Running, Hold: storage.Throttle},
+			"retrying":     {Status: storage.RollingBack, Hold: storage.ParkUntil},
+			"lost":         {Status: storage.Running, Hold: storage.Keep},
+			"lost in undo": {Status: storage.RollingBack, Hold: storage.Keep},
+		} {
+			creation := Creation(id)
+			creation.Status, creation.Hold, creation.Parent, creation.Wake = w.Status, w.Hold, w.Parent, later
+			f.Apply(creation)
+		}
+		f.Must(f.Store.Release(f.Context(), Owner, []string{"lost", "lost in undo"}))
+		unfinished, err := f.Store.Unfinished(f.Context(), Workflow, 100)
+		f.Must(err)
+		f.Equal("unfinished", len(unfinished), 9)
+		f.lanes([...][]string{
+			storage.Rollbacks: {"retrying", "lost in undo"}, storage.Begun: {"child", "sleeping", "lost"},
+			storage.Throttled: {"throttled"}, storage.Unstarted: {"new", "delayed"},
+		})
+	}},
+
+	{"AMessageMakesAnInstanceDueInALaneThatIsNoLessUrgent", func(f *Fixture) {
+		later := f.now().Add(time.Hour)
+		send := func(id string, status storage.Status, hold storage.Hold, startsRollback ...bool) {
+			w := Creation(id)
+			w.Status, w.Hold, w.Wake = status, hold, later
+			f.Apply(w)
+			for _, starts := range startsRollback {
+				f.Send(storage.Message{ID: id, Data: []byte("m"), StartsRollback: starts}, nil)
+			}
+		}
+		send("delayed", storage.Queued, storage.ParkUntil, false)
+		send("cancelled early", storage.Queued, storage.Enqueue, true, false)
+		send("throttled", storage.Running, storage.Throttle, false)
+		send("cancelled", storage.Waiting, storage.Park, true, false)
+		send("undoing", storage.RollingBack, storage.Park, false)
+		heads, now, err := f.Store.Heads(f.Context(), []string{Workflow})
+		f.Must(err)
+		f.Equal("heads that are due", len(slices.DeleteFunc(heads, func(h storage.Head) bool { return h.Due.After(now) })), 3)
+		f.lanes([...][]string{
+			storage.Rollbacks: {"cancelled", "undoing"}, storage.Begun: {"cancelled early", "throttled"}, storage.Unstarted: {"delayed"},
+		})
+	}},
+
+	{"ClaimCountsPlacesByTheSizeOfTheRunAndTheInbox", func(f *Fixture) {
+		now := f.now()
+		for i, id := range []string{"a", "b", "c", "d"} {
+			w := Creation(id)
+			w.Data = make([]byte, 300<<10)
+			if id == "a" { // only its second run counts
+				w = Change(f.Apply(w))
+				w.NewRun, w.Workflow, w.Data = true, Workflow, make([]byte, 7)
+			}
+			w.Status, w.Hold, w.Wake = storage.Waiting, storage.ParkUntil, now.Add(time.Duration(i-9)*time.Minute)
+			f.Apply(w)
+		}
+		f.Send(storage.Message{ID: "b", Data: make([]byte, 100<<10)}, nil)
+		share := storage.Share{Workflow: Workflow, Lane: storage.Begun, DueBy: now, Places: 7, PlaceSize: 100 << 10}
+		claimed, err := f.Store.Claim(f.Context(), Rival, []storage.Share{share}, 100)
+		f.Must(err)
+		sizes := map[string]int64{}
+		for _, c := range claimed {
+			sizes[c.ID] = c.Size
+		}
+		f.Equal("sizes", sizes, map[string]int64{"a": 7, "b": 400 << 10, "c": 300 << 10})
+		f.Equal("one that is larger than the claim", f.claimShares(1, share), []string{"d"})
 	}},
 
 	{"ClaimTellsHowLongToWait", func(f *Fixture) {

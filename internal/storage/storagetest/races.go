@@ -1,6 +1,7 @@
 package storagetest
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -46,8 +47,10 @@ var races = []behaviour{
 		var won [4][]string
 		f.together(len(won), func(i int) error {
 			for {
-				claimed, wait, err := f.Store.Claim(f.Context(), int64(i+1), []string{Workflow}, 4)
-				if won[i] = append(won[i], idsOf(claimed)...); err != nil || wait < 0 {
+				claimed, err := ClaimDue(f.Context(), f.Store, int64(i+1), []string{Workflow}, 4)
+				won[i] = append(won[i], idsOf(claimed)...)
+				heads, _, headsErr := f.Store.Heads(f.Context(), []string{Workflow})
+				if err = errors.Join(err, headsErr); err != nil || len(heads) == 0 {
 					return err
 				}
 			}

@@ -165,7 +165,7 @@ var reads = []behaviour{
 func (f *Fixture) everyCallFails(ctx context.Context, want error) {
 	s := f.Store
 	second := func(_ any, err error) error { return err }
-	_, _, claimErr := s.Claim(ctx, Owner, []string{Workflow}, 1)
+	_, _, headsErr := s.Heads(ctx, []string{Workflow})
 	for name, err := range map[string]error{
 		"Write":          second(s.Write(ctx, []storage.Write{Creation("a")})),
 		"Send":           s.Send(ctx, message("a", "m")),
@@ -184,7 +184,8 @@ func (f *Fixture) everyCallFails(ctx context.Context, want error) {
 		"Schedules":      second(s.Schedules(ctx, nil)),
 		"SwapSchedule":   second(s.SwapSchedule(ctx, 0, storage.Schedule{Name: "a", Version: 1})),
 		"Workers":        second(s.Workers(ctx)),
-		"Claim":          claimErr,
+		"Heads":          headsErr,
+		"Claim":          second(s.Claim(ctx, Owner, nil, 1)),
 		"Signalled":      second(s.Signalled(ctx, Owner)),
 		"Owned":          second(s.Owned(ctx, Owner)),
 		"Release":        s.Release(ctx, Owner, []string{"a"}),

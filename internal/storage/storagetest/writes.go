@@ -99,7 +99,7 @@ var writes = []behaviour{
 		stale := Change(f.Apply(first))
 		f.Reap(1)
 		f.Write(stale, storage.Fenced)
-		claimed, _, err := f.Store.Claim(f.Context(), Owner, []string{Workflow}, 1)
+		claimed, err := ClaimDue(f.Context(), f.Store, Owner, []string{Workflow}, 1)
 		f.Must(err)
 		f.Write(stale, storage.Fenced) // the same owner, in a later epoch
 		f.Apply(Change(claimed[0]))
@@ -141,7 +141,7 @@ var writes = []behaviour{
 		in := f.Apply(w)
 		f.Equal("row", []any{in.RunStart, in.Seq, in.Workflow}, []any{int64(2), int64(3), "Renamed"})
 		f.Claim(1)
-		claimed, _, err := f.Store.Claim(f.Context(), Rival, []string{"Renamed"}, 1)
+		claimed, err := ClaimDue(f.Context(), f.Store, Rival, []string{"Renamed"}, 1)
 		f.Must(err)
 		f.sameIDs("claimed", idsOf(claimed), "a")
 		f.Equal("RunStart", f.Apply(Change(claimed[0])).RunStart, int64(2))
@@ -258,7 +258,7 @@ var writes = []behaviour{
 		}
 		f.Equal("messages taken", f.Row("keys").InboxSent, int64(len(names)))
 		for _, name := range names {
-			claimed, _, err := f.Store.Claim(f.Context(), Rival, []string{name}, len(names))
+			claimed, err := ClaimDue(f.Context(), f.Store, Rival, []string{name}, len(names))
 			f.Must(err)
 			f.sameIDs("claimed", idsOf(claimed), name)
 			f.Equal("names", []string{claimed[0].Workflow, claimed[0].Parent}, []string{name, name})

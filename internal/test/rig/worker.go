@@ -58,7 +58,7 @@ func (r *Rig) WorkerWith(register func(*runtime.Worker), opts ...runtime.WorkerO
 		}
 	})
 	r.T.Cleanup(w.stop)
-	r.Until("the worker to start", w.link.claimed.Load)
+	r.Until("the worker to start", w.link.hasLooked.Load)
 	r.change(func() { r.current = w })
 	return w
 }
@@ -100,7 +100,7 @@ type link struct {
 	storage.Store
 	r           *Rig
 	owner       atomic.Int64
-	claimed     atomic.Bool
+	hasLooked   atomic.Bool
 	interceptor atomic.Pointer[Interceptor]
 
 	inUse sync.RWMutex
@@ -188,14 +188,22 @@ func (l *link) Renew(ctx context.Context, owner int64, lease time.Duration) (now
 	return now, err
 }
 
-func (l *link) Claim(ctx context.Context, owner int64, workflows []string, limit int) ([]storage.Instance, time.Duration, error) {
-	if !l.claimed.Load() {
-		defer l.r.change(func() { l.claimed.Store(true) })
+func (l *link) Heads(ctx context.Context, workflows []string) ([]storage.Head, time.Time, error) {
+	if !l.hasLooked.Load() {
+		defer l.r.change(func() { l.hasLooked.Store(true) })
 	}
 	l.inUse.RLock()
 	defer l.inUse.RUnlock()
 	if l.dead != nil {
-		return nil, 0, l.dead
+		return nil, time.Time{}, l.dead
 	}
-	return l.Store.Claim(ctx, owner, workflows, limit)
+	return l.Store.Heads(ctx, workflows)
+}
+
+func (l *link) Claim(ctx context.Context, owner int64, shares []storage.Share, places int) (claimed []storage.Claimed, err error) {
+	err = l.use(func() (err error) {
+		claimed, err = l.Store.Claim(ctx, owner, shares, places)
+		return err
+	})
+	return claimed, err
 }

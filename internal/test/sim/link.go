@@ -62,20 +62,27 @@ func (l *link) Send(ctx context.Context, m storage.Message) error {
 	}})
 }
 
-func (l *link) Claim(ctx context.Context, owner int64, workflows []string, limit int) ([]storage.Instance, time.Duration, error) {
+func (l *link) Heads(ctx context.Context, workflows []string) ([]storage.Head, time.Time, error) {
+	var now time.Time
+	heads, err := ask(ctx, l.p, request{what: "heads"}, func(ctx context.Context) (heads []storage.Head, err error) {
+		heads, now, err = l.p.db.Heads(ctx, workflows)
+		return heads, err
+	})
+	if err != nil {
+		return nil, time.Time{}, err
+	}
+	return heads, now, nil
+}
+
+func (l *link) Claim(ctx context.Context, owner int64, shares []storage.Share, places int) ([]storage.Claimed, error) {
 	p := l.p
-	var wait time.Duration
-	rows, err := ask(ctx, p, request{what: "claim"}, func(ctx context.Context) (rows []storage.Instance, err error) {
-		rows, wait, err = p.db.Claim(ctx, owner, workflows, limit)
+	return ask(ctx, p, request{what: "claim"}, func(ctx context.Context) ([]storage.Claimed, error) {
+		rows, err := p.db.Claim(ctx, owner, shares, places)
 		for i := range rows {
-			p.claimed(p, &rows[i])
+			p.claimed(p, &rows[i].Instance)
 		}
 		return rows, err
 	})
-	if err != nil {
-		return nil, 0, err
-	}
-	return rows, wait, nil
 }
 
 func (l *link) Release(ctx context.Context, owner int64, ids []string) error {

@@ -81,18 +81,18 @@ func TestHistoryThatMakesNoSenseMakesThatOneInstanceStuck(t *testing.T) {
 	})
 }
 
-// meter counts the claims of a worker, which makes one each time that it looks for work.
+// meter counts how often a worker looks for work.
 type meter struct {
 	storage.Store
-	claims atomic.Int64
-	blown  context.CancelFunc
+	looks atomic.Int64
+	blown context.CancelFunc
 }
 
-func (m *meter) Claim(ctx context.Context, owner int64, workflows []string, limit int) ([]storage.Instance, time.Duration, error) {
-	if m.claims.Add(1) == 1000 {
+func (m *meter) Heads(ctx context.Context, workflows []string) ([]storage.Head, time.Time, error) {
+	if m.looks.Add(1) == 1000 {
 		m.blown() // a loop that never waits would keep virtual time from moving
 	}
-	return m.Store.Claim(ctx, owner, workflows, limit)
+	return m.Store.Heads(ctx, workflows)
 }
 
 func TestInstanceThatCannotBeReadDoesNotKeepAWorkerBusy(t *testing.T) {
@@ -115,8 +115,8 @@ func TestInstanceThatCannotBeReadDoesNotKeepAWorkerBusy(t *testing.T) {
 				m := &meter{Store: r.DB(), blown: stop}
 				w := runtime.NewWorker((*store.Store)(hub.NewHandle(m)), runtime.WithLogger(slog.New(slog.DiscardHandler)))
 				r.Register(w)
-				if r.Must(w.Run(ctx)); m.claims.Load() > 300 {
-					t.Errorf("the worker looked for work %d times in 30s; an idle one does so 150 times", m.claims.Load())
+				if r.Must(w.Run(ctx)); m.looks.Load() > 300 {
+					t.Errorf("the worker looked for work %d times in 30s; an idle one does so 150 times", m.looks.Load())
 				}
 			})
 		})

@@ -181,26 +181,6 @@ func TestCodeThatBlocksOrSpinsOutsideTheEngineIsStuckAndHeals(t *testing.T) {
 	}
 }
 
-func TestTenLostWorkersInARowMakeTheInstanceStuck(t *testing.T) {
-	rig.Each(t, func(t *testing.T, r *rig.Rig) {
-		gate := r.Gate()
-		id := r.Sequence(r.Step("Poison").WaitsAt(gate)).Start()
-		for n := 1; n <= 10; n++ {
-			w := r.Worker()
-			r.AwaitCall("Poison", n)
-			w.Crash()
-		}
-		gate.Open()
-		r.Worker()
-		r.Result(id)
-		events := r.History(id)
-		if lines := rig.Lines(events); count(lines, "workflow_stuck") != 1 || lines[2] != "workflow_stuck" {
-			t.Fatalf("the history is %q", lines)
-		}
-		r.WantError(events[2].Err, nil, "10 workers in a row were lost")
-	})
-}
-
 func TestStuckInstanceBacksOffAndIsNotRolledBackByItsTimeout(t *testing.T) {
 	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
 		a := r.Step("A")

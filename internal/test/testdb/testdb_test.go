@@ -5,6 +5,7 @@ import (
 
 	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/internal/storage/hub"
+	"github.com/sagagen/saga/internal/storage/storagetest"
 	"github.com/sagagen/saga/internal/test/testdb"
 )
 
@@ -17,7 +18,7 @@ func TestASourceIsNewAndCanBeOpenedTwice(t *testing.T) {
 			if result, err := first.Commit(t.Context(), w); err != nil || result.Status != storage.Applied {
 				t.Fatalf("creation in a new database: %+v, %v", result, err)
 			}
-			if claimed, _, err := second.Claim(t.Context(), 1, []string{"W"}, 2); err != nil || len(claimed) != 1 {
+			if claimed, err := storagetest.ClaimDue(t.Context(), second, 1, []string{"W"}, 2); err != nil || len(claimed) != 1 {
 				t.Fatalf("claim through a second store: %+v, %v", claimed, err)
 			}
 		})

@@ -1,13 +1,12 @@
 // Package executor runs attempts at steps and rollbacks: an attempt goes in, and its result comes out. It owns the limits on
-// how many run at once, their timeouts, the middleware, and what a panic means. It must not know of the store, or decide
-// whether an attempt is retried.
+// how many run at once, the order in which they get their turns, their timeouts, the middleware, and what a panic means. It
+// must not know of the store, or decide whether an attempt is retried.
 package executor
 
 import (
 	"context"
 	"log/slog"
 	"sync"
-	"time"
 
 	"github.com/sagagen/saga/internal/attempt"
 	"github.com/sagagen/saga/internal/engine"
@@ -21,21 +20,31 @@ type Config struct {
 	Middleware  []Middleware
 }
 
-// Executor runs the attempts of all of a worker's instances.
+// Executor runs the attempts of all of a worker's instances. A job is submitted and is granted a turn, at once or later. Its
+// owner then calls either Run or Withdraw. A job that waits has no goroutine, and its timeout has not started.
 type Executor struct {
-	slots    chan struct{} // holds one value for each running attempt
-	limiters map[string]*limiter
-	caller   caller
+	*scheduler
+	*isolator
+	caller caller
 }
 
 // New returns an executor that has no attempts.
 func New(cfg Config, logger *slog.Logger) *Executor {
-	e := &Executor{slots: make(chan struct{}, max(0, cfg.MaxAttempts)), limiters: map[string]*limiter{}, caller: caller{cfg.Middleware, logger}}
-	for name, limit := range cfg.StepLimits {
-		e.limiters[name] = newLimiter(limit)
-	}
-	return e
+	s := newScheduler(cfg)
+	return &Executor{scheduler: s, isolator: &isolator{turns: s, stage: make(chan struct{}, 1)}, caller: caller{cfg.Middleware, logger}}
 }
+
+// Class says how urgent a job is.
+type Class uint8
+
+// The classes, from the most urgent to the least.
+const (
+	Alone    Class = iota // its owner has the worker to itself
+	OnTrial               // its owner is watched for a short time, in which the attempt has to run
+	Rollback              // its run is rolling back
+	Midway                // its run has effects already
+	First                 // its run has done nothing yet
+)
 
 // Job is an attempt with all that running it needs.
 type Job struct {
@@ -43,54 +52,44 @@ type Job struct {
 	Body attempt.Body
 	// Name is the present durable name of the handler, under which it may have a StepLimit.
 	Name string
+	// Workflow is the present name of the workflow. Workflows share the turns equally.
+	Workflow string
+	Class    Class
 	// Stopping ends when the worker begins to shut down.
 	Stopping context.Context
 	Owner    Owner
+
+	turn turn
 }
 
-// Owner is told what becomes of an attempt, on the attempt's goroutine.
+// Owner is told what becomes of a job, on any goroutine. Its methods must not wait, or call the executor.
 type Owner interface {
-	// MayRun reports whether an attempt that has waited under a StepLimit is still wanted.
-	MayRun(ctx context.Context, id engine.AttemptID) bool
+	// Granted says that a job which had to wait has its turn.
+	Granted(job *Job)
 	// TimedOut says that an attempt's time is up. Returned still follows when its body returns.
 	TimedOut(id engine.AttemptID)
 	Returned(id engine.AttemptID, result engine.AttemptResult)
 }
 
-// Slots returns the channel on which a send takes a slot for one attempt. Waiters are served in order.
-func (e *Executor) Slots() chan<- struct{} { return e.slots }
-
-// FreeSlot gives back a slot that was taken and will not be used.
-func (e *Executor) FreeSlot() { <-e.slots }
-
-// Run runs a job in a slot that the caller has taken, and returns once the owner has its result.
-func (e *Executor) Run(ctx context.Context, job Job) {
-	if l := e.limiters[job.Name]; l != nil {
-		e.runLimited(ctx, job, l)
-	} else {
-		e.supervise(ctx, job)
-	}
-}
-
-// supervise frees the slot at the attempt's timeout or at its end, whichever is first. A body that hangs must not keep its
-// own rollback from running.
-func (e *Executor) supervise(ctx context.Context, job Job) {
+// Run runs a job that was granted a turn, and returns once the owner has its result. job.Info.Cancel must cancel ctx.
+func (e *Executor) Run(ctx context.Context, job *Job) {
 	info := job.Info
-	var freeSlot sync.Once
-	timedOut := func() {
-		<-ctx.Done() // its own timer may be a moment behind
-		e.FreeSlot()
-		if job.Stopping.Err() == nil {
-			job.Owner.TimedOut(info.AttemptID)
-		}
+	e.begin(job)
+	// The slot is free at the timeout, because a body that hangs must not keep its own rollback from running.
+	var timeout sync.Once
+	timeOut := func() {
+		timeout.Do(func() {
+			info.Cancel(engine.ErrAttemptTimeout)
+			e.freeSlot(job)
+			if job.Stopping.Err() == nil {
+				job.Owner.TimedOut(info.AttemptID)
+			}
+		})
 	}
-	var deadline time.Time
+	var limit *timeLimit
 	if info.Timeout > 0 {
-		deadline = time.Now().Add(info.Timeout)
-		var stop context.CancelFunc
-		ctx, stop = context.WithDeadlineCause(ctx, deadline, engine.ErrAttemptTimeout)
-		defer stop()
-		defer time.AfterFunc(info.Timeout, func() { freeSlot.Do(timedOut) }).Stop()
+		limit = newTimeLimit(ctx, info.Timeout, timeOut)
+		ctx, info.Save = limit, limit.excluding(info.Save)
 	}
 
 	// The result is reported in a deferred function, because a mock that is called wrongly ends the goroutine.
@@ -100,10 +99,11 @@ func (e *Executor) supervise(ctx context.Context, job Job) {
 		if !returned {
 			result = engine.AttemptResult{Err: history.Errorf("%s ended its goroutine without returning", info.Handler), Final: true}
 		}
-		if !deadline.IsZero() && !time.Now().Before(deadline) {
-			freeSlot.Do(timedOut)
+		if limit != nil && limit.stop() {
+			timeOut()
 		}
-		freeSlot.Do(e.FreeSlot)
+		timeout.Do(func() {}) // waits for a timeout that is being reported, and prevents a later one
+		e.end(job)
 		if job.Stopping.Err() != nil {
 			result.Err = nil // the shutdown may have caused it, so the attempt runs again elsewhere
 		}

@@ -1,12 +1,6 @@
 package executor
 
-import (
-	"context"
-	"time"
-
-	"github.com/sagagen/saga/internal/backoff"
-	"github.com/sagagen/saga/internal/engine"
-)
+import "time"
 
 // timerSlack is how late a timer may fire without lowering a rate.
 const timerSlack = 5 * time.Millisecond
@@ -18,75 +12,62 @@ type StepLimit struct {
 	Err         error         // what is wrong with the option that set it
 }
 
-// limiter enforces a StepLimit. It uses channels because they serve their waiters in order.
+// limiter enforces a StepLimit. The handlers that have none share a limiter that is always open.
 type limiter struct {
-	pace      time.Duration
-	permits   chan struct{} // one value for each running attempt; nil for no limit
-	turnstile chan struct{} // whoever has put its one value in may use next
-	next      time.Time     // when the next attempt may begin
+	StepLimit
+	active int // the jobs that were granted a turn and have not returned
+	// isPromised says that a job has its turn and has not begun. Under a pace no other gets one meanwhile, so that nothing
+	// which delays one attempt can bring it closer to the next.
+	isPromised bool
+	next       time.Time // when the next attempt may begin
+
+	contests int // how often it has had to choose between lines
+	granted  tally
 }
 
-func newLimiter(limit StepLimit) *limiter {
-	l := &limiter{pace: limit.Pace, turnstile: make(chan struct{}, 1)}
-	if limit.Concurrency > 0 {
-		l.permits = make(chan struct{}, limit.Concurrency)
-	}
-	return l
+// opensAt returns when the limiter can grant a turn, and false if that depends on a job that has one.
+func (l *limiter) opensAt() (time.Time, bool) {
+	isFull := l.Concurrency > 0 && l.active >= l.Concurrency
+	return l.next, !isFull && !l.isPromised
 }
 
-// acquire reports false if ctx ended first.
-func acquire(ctx context.Context, semaphore chan<- struct{}) bool {
-	select {
-	case semaphore <- struct{}{}:
-		return true
-	case <-ctx.Done():
-		return false
-	}
+func (l *limiter) grant() {
+	l.active++
+	l.isPromised = l.Pace > 0
 }
 
-// runLimited runs a job once its limiter allows it. The attempt has no slot and no timeout while it waits. If it is no
-// longer wanted by then, its result is empty, as if it had never been launched.
-func (e *Executor) runLimited(ctx context.Context, job Job, l *limiter) {
-	e.FreeSlot()
-	waiting, stop := context.WithCancel(ctx)
-	defer stop()
-	defer context.AfterFunc(job.Stopping, stop)()
-
-	hasPermit := l.permits == nil || acquire(waiting, l.permits)
-	if hasPermit && l.permits != nil {
-		defer func() { <-l.permits }()
+func (l *limiter) begin(now time.Time) {
+	if now.Sub(l.next) > timerSlack {
+		l.next = now
 	}
-	if hasPermit && e.takeSlotAtPace(waiting, job, l) {
-		e.supervise(ctx, job)
-	} else {
-		job.Owner.Returned(job.Info.AttemptID, engine.AttemptResult{})
-	}
+	l.next, l.isPromised = l.next.Add(l.Pace), false
 }
 
-// takeSlotAtPace returns true with a slot taken. It holds the turnstile to the end, so that nothing which delays one attempt
-// can bring it closer to the next.
-func (e *Executor) takeSlotAtPace(ctx context.Context, job Job, l *limiter) bool {
-	if l.pace > 0 {
-		if !acquire(ctx, l.turnstile) {
-			return false
-		}
-		defer func() { <-l.turnstile }()
-		if backoff.Sleep(ctx, time.Until(l.next)) != nil {
-			return false
-		}
+// tally counts turns by the second.
+type tally struct {
+	second            int64
+	current, previous int
+}
+
+func (t *tally) add(now time.Time) {
+	t.turnTo(now)
+	t.current++
+}
+
+func (t *tally) turnTo(now time.Time) {
+	switch now.Unix() - t.second {
+	case 0:
+	case 1:
+		t.previous, t.current = t.current, 0
+	default:
+		t.previous, t.current = 0, 0
 	}
-	if !acquire(ctx, e.slots) {
-		return false
-	}
-	if !job.Owner.MayRun(ctx, job.Info.AttemptID) {
-		e.FreeSlot()
-		return false
-	}
-	if l.pace > 0 {
-		if time.Since(l.next) > timerSlack {
-			l.next = time.Now()
-		}
-		l.next = l.next.Add(l.pace)
-	}
-	return true
+	t.second = now.Unix()
+}
+
+// appetite returns how many waiting jobs are worth having at hand: those of about two seconds, and a few in any case.
+func (t *tally) appetite(now time.Time) int {
+	const few = 8
+	t.turnTo(now)
+	return few + 2*max(t.current, t.previous)
 }

@@ -10,10 +10,17 @@ import (
 )
 
 const (
-	// linger is how long an instance with nothing to do stays in memory, in the hope of sparing a replay.
-	linger = 2 * time.Second
+	// leastLinger is how long an instance with nothing to do stays in memory, in the hope of sparing a replay. It stays a
+	// second longer for every lingerBytes of its history, so that replays take the same small share of the time at any size.
+	leastLinger = 2 * time.Second
+	lingerBytes = 256 << 10
 	// timeSlice is how long an instance keeps its place on a full worker before it goes to the back of the queue.
 	timeSlice = 10 * time.Second
+	// patience is how long an instance waits in memory for its attempts' turns, before it asks whether that is worth it.
+	patience = time.Second
+	// A throttled instance is claimed when a worker has an appetite for it, and at the latest after these times. They also
+	// set the order in which such instances are claimed.
+	throttleRollback, throttleMidway, throttleFirst = 10 * time.Minute, time.Hour, 24 * time.Hour
 	// UnreadablePause slows down the tries at an instance whose messages cannot be read. They keep it due, so it would be
 	// claimed again as soon as it was parked.
 	UnreadablePause = 10 * time.Second
@@ -21,7 +28,8 @@ const (
 
 // Facts are all that a decision depends on.
 type Facts struct {
-	Run engine.Status
+	Run  engine.Status
+	Size int // of the run's history
 	// Arrived is when the instance came into memory, and LastActive when it last had something to write.
 	Now, Arrived, LastActive time.Time
 	// HasNewEvents says that the next write adds to the history.
@@ -29,7 +37,14 @@ type Facts struct {
 
 	Draining bool // the worker is stopping
 	Crowded  bool // the worker has no room for more instances
+	Backlog  bool // and others are due
+	Outgrown bool // the worker is past its memory, and this instance is large
 	Pinned   bool // the workflow's code may run only once, so it cannot be replayed
+
+	// BlockedSince is since when all its attempts have been waiting for their turns, and is zero if that is not so.
+	// NearItsTurn says that one of them will soon have it, and need only be set if IsBlockedForLong.
+	BlockedSince time.Time
+	NearItsTurn  bool
 
 	GateIsDue       bool // the instance must ask for admission, or give its ticket back
 	WasRefused      bool // it has asked for admission, and will be sent a message when it may ask again
@@ -59,14 +74,17 @@ func Decide(f Facts) Decision {
 // MustStay reports whether the worker has business with the instance that it cannot leave to another.
 func MustStay(f Facts) bool {
 	// Attempts that were given up are worth waiting for, but not worth delaying a shutdown.
-	awaitsResults := f.Run.Busy && (f.Run.BusyUntil.IsZero() || !f.Draining)
+	awaitsResults := f.Run.Busy && f.BlockedSince.IsZero() && (f.Run.BusyUntil.IsZero() || !f.Draining)
 	isSlowedDown := f.InboxUnreadable && !f.Draining && f.idleFor() < UnreadablePause
-	return f.Run.Owes || f.GateIsDue || awaitsResults || isSlowedDown
+	isSuspect := (f.Run.OnTrial || f.Run.NeedsIsolation) && !f.Draining
+	return f.Run.Owes || f.GateIsDue || awaitsResults || isSlowedDown || isSuspect
 }
 
 func isWorthKeeping(f Facts) bool {
 	switch {
 	case f.Draining || f.Run.Ending != nil || f.hasYetToAsk():
+		return false
+	case f.Outgrown && f.HasNewEvents && !f.Pinned:
 		return false
 	case f.Run.Ready:
 		return !f.Crowded || f.Now.Sub(f.Arrived) <= timeSlice
@@ -74,9 +92,11 @@ func isWorthKeeping(f Facts) bool {
 		return false // another worker may have the code that it needs
 	case f.Pinned:
 		return true
+	case f.isThrottled():
+		return !f.IsBlockedForLong() || f.NearItsTurn && !f.Backlog
 	}
-	isDueSoon := !f.Run.Wake.IsZero() && f.Run.Wake.Sub(f.Now) <= linger
-	mayHearSoon := f.Run.Listening && f.idleFor() < linger
+	isDueSoon := !f.Run.Wake.IsZero() && f.Run.Wake.Sub(f.Now) <= f.linger()
+	mayHearSoon := f.Run.Listening && f.idleFor() < f.linger()
 	return (isDueSoon || mayHearSoon) && !f.Crowded
 }
 
@@ -87,6 +107,8 @@ func Leave(f Facts) Decision {
 		return Decision{Hold: storage.Retire}
 	case f.Run.Ready || f.hasYetToAsk():
 		return Decision{Hold: storage.Enqueue}
+	case f.isThrottled():
+		return Decision{Hold: storage.Throttle, Wake: earlier(f.Run.Wake, f.Now.Add(f.longestThrottle()))}
 	case f.Run.Wake.IsZero():
 		return Decision{Hold: storage.Park}
 	}
@@ -104,18 +126,44 @@ func NextTurn(f Facts) time.Time {
 		next = earlier(next, f.Run.Wake)
 	}
 	switch {
-	case f.Run.Busy || f.Run.Ready: // a result, or a free slot for the attempt, will bring the next turn
+	case f.isThrottled() && !f.Pinned:
+		return earlier(next, f.Now.Add(patience))
+	case f.Run.Busy || f.Run.Ready: // a result, or the attempt's turn, will bring the next one
 		return next
 	case f.InboxUnreadable:
 		return earlier(next, f.LastActive.Add(UnreadablePause))
 	case f.Pinned:
 		return next
-	case f.idleFor() < linger:
-		return earlier(next, f.LastActive.Add(linger))
+	case f.idleFor() < f.linger():
+		next = earlier(next, f.LastActive.Add(f.linger()))
 	case next.IsZero():
 		return f.Now
 	}
-	return next
+	return earlier(next, f.Now.Add(leastLinger)) // the worker may have become crowded by then
+}
+
+// IsBlockedForLong reports whether the instance has waited for its attempts' turns for long enough to think of leaving.
+func (f Facts) IsBlockedForLong() bool {
+	return !f.BlockedSince.IsZero() && f.Now.Sub(f.BlockedSince) >= patience
+}
+
+// isThrottled reports whether only the worker's limits keep the run's attempts from beginning.
+func (f Facts) isThrottled() bool {
+	return !f.BlockedSince.IsZero() && f.Run.Phase != engine.Paused && f.Run.Phase != engine.Stuck
+}
+
+func (f Facts) longestThrottle() time.Duration {
+	switch {
+	case f.Run.Phase == engine.RollingBack:
+		return throttleRollback
+	case f.Run.Midway:
+		return throttleMidway
+	}
+	return throttleFirst
+}
+
+func (f Facts) linger() time.Duration {
+	return leastLinger + time.Duration(f.Size/lingerBytes)*time.Second
 }
 
 func (f Facts) idleFor() time.Duration { return f.Now.Sub(f.LastActive) }

@@ -1,0 +1,100 @@
+package storage
+
+import (
+	"context"
+	"time"
+)
+
+// Queue hands instances to workers. No call reads more rows as ended or sleeping instances pile up.
+//
+// An instance that has no owner and has a due time waits in one of its workflow's lanes, in the order of that time. Which
+// lane and which workflow to serve next is the worker's choice.
+type Queue interface {
+	// Heads returns the first instance of each of the workflows' lanes that has one, in any order, and the store's time.
+	Heads(ctx context.Context, workflows []string) (heads []Head, now time.Time, err error)
+
+	// Claim gives owner instances from the shares, and raises their Epoch. It goes through the shares in order, and takes
+	// instances from each while both the share and the claim have places left, so the last one may overdraw them. It skips
+	// rows that are locked. No two shares may name the same lane of a workflow.
+	Claim(ctx context.Context, owner int64, shares []Share, places int) ([]Claimed, error)
+
+	// Signalled returns the ids of owner's instances that have new messages: InboxSent is past InboxSeen.
+	Signalled(ctx context.Context, owner int64) ([]string, error)
+
+	// Owned returns the ids of owner's instances.
+	Owned(ctx context.Context, owner int64) ([]string, error)
+
+	// Release takes the instances away from owner: they become Dirty and due, and their Epoch rises. It ignores those
+	// that owner does not have, and may skip a row that is locked.
+	Release(ctx context.Context, owner int64, ids []string) error
+}
+
+// Lane is a part of a workflow's queue.
+type Lane uint8
+
+// The lanes, from the most urgent to the least.
+const (
+	// Rollbacks has the instances that are rolling back, or have been told to.
+	Rollbacks Lane = iota
+	// Begun has those that have begun, and the children of such instances.
+	Begun
+	// Throttled has those whose attempts wait for a worker's limits. One may be claimed before it is due.
+	Throttled
+	// Unstarted has those that have not begun.
+	Unstarted
+
+	// Lanes is how many lanes there are.
+	Lanes
+)
+
+// Lane returns the lane for an instance that is left with no owner, other than by Throttle.
+func (in *Instance) Lane() Lane {
+	switch {
+	case in.Status == RollingBack:
+		return Rollbacks
+	case in.Status == Queued && in.Parent == "":
+		return Unstarted
+	}
+	return Begun
+}
+
+// LaneAfter returns the lane for an instance with no owner that has been sent a message. current is the lane that it was in,
+// or Lanes if it was in none.
+func (in *Instance) LaneAfter(m *Message, current Lane) Lane {
+	switch {
+	case !m.StartsRollback:
+		return min(in.Lane(), current)
+	case in.Status == Queued: // it has nothing to undo, and must not hold up those that have
+		return Begun
+	}
+	return Rollbacks
+}
+
+// Head says when the first instance in a lane is due.
+type Head struct {
+	Workflow string
+	Lane     Lane
+	Due      time.Time
+}
+
+// Share is what a claim may take from one lane.
+type Share struct {
+	Workflow string
+	Lane     Lane
+	// DueBy leaves out the instances that are due later.
+	DueBy time.Time
+	// An instance takes one of the Places, and one more for each PlaceSize bytes of its Claimed.Size.
+	Places    int
+	PlaceSize int64
+}
+
+// PlacesFor returns how many places an instance of the given size takes.
+func (s *Share) PlacesFor(size int64) int { return 1 + int(size/s.PlaceSize) }
+
+// Claimed is an instance that a claim has taken.
+type Claimed struct {
+	Instance
+	Lane Lane
+	// Size is the bytes in the appends of its current run and in its inbox.
+	Size int64
+}
