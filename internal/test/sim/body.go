@@ -32,6 +32,7 @@ type conduct struct {
 	deaf        bool // it ignores its context
 	acts        bool // it reaches the far side, even if it then fails
 	checkpoints bool
+	kills       bool // its process
 }
 
 // call is one execution of a body.
@@ -45,7 +46,8 @@ type call struct {
 	// stale says that its worker had lost the instance, and could not know yet.
 	stale bool
 
-	deadline, ended time.Time
+	deadline, ended time.Time // the deadline leaves out the time that a checkpoint has taken
+	isSaving        bool      // it is waiting for a checkpoint that it began in time
 	orphaned        time.Time // when another claim took the instance from its worker
 	interrupted     bool      // it returned its context's error, or its checkpoint's
 }
@@ -74,6 +76,10 @@ func (p *process) forward(ctx context.Context, a *gen.Args) (any, error) {
 		c.verdict, c.acts = declines, d.percent(50)
 	case n.temper == erratic:
 		c = p.erratic(&d, n.duration)
+	case n.temper == slow:
+		c.takes = time.Second
+	case n.temper == lethal:
+		c.kills = true
 	}
 	number, err := p.perform(ctx, &d, &info, c, nil)
 	return output{in.Seen, number}, err
@@ -90,6 +96,7 @@ func (p *process) backward(ctx context.Context, a *gen.Args) (any, error) {
 	if d.percent(p.undoTrouble) {
 		c = p.erratic(&d, 500*time.Millisecond)
 	}
+	c.kills = p.undoKills && info.InstanceID == killerID
 	_, err := p.perform(ctx, &d, &info, c, stored)
 	return nil, err
 }
@@ -128,11 +135,10 @@ func (p *process) perform(ctx context.Context, d *dice, info *runtime.StepInfo, 
 
 	var err error
 	if p.pass(d); c.checkpoints {
-		if err = runtime.Checkpoint(ctx, c.number); err == nil {
-			p.mu.Lock()
-			p.checkSaved(c)
-			p.mu.Unlock()
-		}
+		err = p.checkpoint(ctx, c)
+	}
+	if c.kills {
+		p.kill(c, d)
 	}
 	if c.deaf {
 		ctx = context.Background()
@@ -155,6 +161,40 @@ func (p *process) perform(ctx context.Context, d *dice, info *runtime.StepInfo, 
 		return 0, err
 	}
 	return c.number, c.verdict.err(d)
+}
+
+func (p *process) checkpoint(ctx context.Context, c *call) error {
+	began := time.Now()
+	p.mu.Lock()
+	c.isSaving = began.Before(c.deadline)
+	p.mu.Unlock()
+	err := runtime.Checkpoint(ctx, c.number)
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if c.isSaving {
+		if time.Now().After(c.deadline) {
+			p.reached[slowSave]++
+		}
+		c.deadline, c.isSaving = c.deadline.Add(time.Since(began)), false
+	}
+	if err == nil {
+		p.checkSaved(c)
+	}
+	return err
+}
+
+// kill ends the process, unless the handler has been mended.
+func (p *process) kill(c *call, d *dice) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.isMended || p.dead {
+		return
+	}
+	p.strike(crash, d)
+	if c.op.kills++; c.op.kills > maxKills {
+		p.violate("blame", "%s has killed its process %d times, and has not been found", c.op, c.op.kills)
+	}
 }
 
 func (v verdict) err(d *dice) error {

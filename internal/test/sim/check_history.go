@@ -150,7 +150,9 @@ func (g *ledger) checkFailure(r *run, e *history.Event) {
 func (g *ledger) checkStuck(by *process, r *run, e *history.Event) {
 	says := func(text string) bool { return strings.Contains(e.Err.Message, text) }
 	switch {
-	case by.outdated && says("no longer matches"), by.codecHasEverFailed && says(errCodec.Error()), says("workers in a row"):
+	case by.outdated && says("no longer matches"), by.codecHasEverFailed && says(errCodec.Error()):
+	case says("seems to kill its process"):
+		g.checkBlame(r, e)
 	case says("call runtime.Commit first") && slices.ContainsFunc(r.ops, (*op).owed):
 	default:
 		g.violate("stuck", "%s records %s for no good reason: %v", r.life.id, e.Kind, e.Err)
@@ -185,7 +187,7 @@ func (g *ledger) checkAttemptFailure(by *process, o *op, e *history.Event, undo 
 			return false
 		}
 		if errors.Is(e.Err, runtime.ErrAttemptTimeout) {
-			return !time.Now().Before(c.deadline) && (c.ended.IsZero() || !c.ended.Before(c.deadline))
+			return !c.isSaving && !time.Now().Before(c.deadline) && (c.ended.IsZero() || !c.ended.Before(c.deadline))
 		}
 		return errors.Is(e.Err, errDeclined) && !c.ended.IsZero() && !c.interrupted && c.verdict != succeeds
 	})

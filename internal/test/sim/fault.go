@@ -28,6 +28,7 @@ const (
 const (
 	crash       fault = "a crash"
 	freeze      fault = "a freeze"
+	stall       fault = "a stall"
 	shutdown    fault = "a shutdown"
 	outage      fault = "an outage"
 	eviction    fault = "an eviction"
@@ -36,7 +37,7 @@ const (
 
 var (
 	callFaults    = []fault{refused, replyLost, landsLate, crashBefore, crashAfter, crashDuring, freezeBefore, freezeAfter}
-	processFaults = []fault{crash, freeze, shutdown, outage, eviction, codecOutage}
+	processFaults = []fault{crash, freeze, stall, shutdown, outage, eviction, codecOutage}
 
 	errStore = errors.New("the connection to the store was cut")
 )
@@ -50,6 +51,8 @@ func (p *process) strike(f fault, d *dice) {
 		p.crash()
 	case freeze, freezeBefore, freezeAfter:
 		p.freeze(d)
+	case stall:
+		p.unstalls = time.Now().Add(d.between(1, lease))
 	case shutdown:
 		p.stop()
 	case outage:
@@ -100,6 +103,7 @@ func (p *process) send(ctx context.Context, r request) error {
 	}
 	defer p.dispatched(&r)()
 	time.Sleep(d.between(1, longest))
+	p.outlast(&p.unstalls, &d)
 	p.thaw(&d)
 
 	p.mu.Lock()

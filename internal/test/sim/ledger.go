@@ -42,6 +42,8 @@ type life struct {
 
 	inbox []*message
 	taken int
+
+	readySince map[string]time.Time // by what it has to do
 }
 
 func (l *life) run() *run { return l.runs[len(l.runs)-1] }
@@ -49,7 +51,8 @@ func (l *life) run() *run { return l.runs[len(l.runs)-1] }
 // message is one that has reached an inbox.
 type message struct {
 	history.Event
-	to *life
+	to   *life
+	sent time.Time
 	// What the instance was like when it came.
 	run           *run
 	position      int
@@ -116,7 +119,7 @@ func (g *ledger) received(from *process, sent *storage.Message) {
 		events = make([]history.Event, 1)
 	}
 	r := l.run()
-	m := &message{Event: events[0], to: l, run: r, position: r.position, ended: r.end != nil, failed: r.count(undoFailed) > 0}
+	m := &message{Event: events[0], to: l, sent: time.Now(), run: r, position: r.position, ended: r.end != nil, failed: r.count(undoFailed) > 0}
 	l.over = l.over || m.Kind == history.WorkflowTerminated
 	l.inbox, g.messages = append(l.inbox, m), append(g.messages, m)
 }
@@ -147,6 +150,7 @@ func (g *ledger) wrote(by *process, w *storage.Write, before storage.Instance, o
 		if events[i].Kind == history.WorkflowStarted {
 			g.begin(l, &events[i])
 		} else if g.check(by, l.run(), &events[i]); !g.halted() {
+			g.checkRaces(l, &events[i], int(w.InboxSeen))
 			l.run().apply(&events[i])
 			if !l.over && l.run().end != nil && !l.run().endedWith(history.WorkflowContinued) {
 				l.over, l.ended = true, time.Now()
@@ -155,6 +159,9 @@ func (g *ledger) wrote(by *process, w *storage.Write, before storage.Instance, o
 	}
 	if g.halted() {
 		return
+	}
+	if w.Hold == storage.Throttle {
+		g.reached[throttled]++
 	}
 	delete(l.lostBy, w.Owner)
 	if seen := int(w.InboxSeen); seen > l.taken {
@@ -165,7 +172,7 @@ func (g *ledger) wrote(by *process, w *storage.Write, before storage.Instance, o
 
 var holds = map[storage.Hold]string{
 	storage.Keep: "writes", storage.Enqueue: "writes and enqueues", storage.ParkUntil: "writes and parks for a time",
-	storage.Park: "writes and parks", storage.Retire: "writes and retires",
+	storage.Park: "writes and parks", storage.Retire: "writes and retires", storage.Throttle: "writes and throttles",
 }
 
 // The ways in which a write meets the fence.

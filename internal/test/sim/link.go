@@ -41,6 +41,9 @@ func (l *link) Write(ctx context.Context, batch []storage.Write) ([]storage.Resu
 			if p.wrote(p, w, before, result[0].Status); result[0].Status != storage.Applied {
 				continue
 			}
+			if w.Data != nil {
+				p.cutItFine(w.ID)
+			}
 			if p.pounce(w.ID); w.Hold != storage.Keep {
 				p.signalOthers(p)
 			}

@@ -48,6 +48,7 @@ func (w *world) plot(d *dice) {
 	for i, p := range roots {
 		w.later(d.between(1, oneOf(d, 20*time.Millisecond, storm/4)), func() { w.start("i"+strconv.Itoa(i), p) })
 	}
+	w.plotTrouble(d)
 	for range d.below(8) {
 		a := oneOf(d, send, send, send, pause, pause, resume, cancel, cancel, terminate, replace)
 		w.later(moment(), func() { w.meddle(a, spare) })
@@ -66,6 +67,51 @@ func (w *world) plot(d *dice) {
 			}
 		})
 	}
+}
+
+// killerID is the instance whose step or rollback kills its process.
+const killerID = "killer"
+
+// plotTrouble gives a few seeds a backlog of jobs, and a few others a handler that kills its process.
+func (w *world) plotTrouble(d *dice) {
+	switch {
+	case w.flooded:
+		w.backlog = w.writeStep(w.workflows[3], "A", slow)
+		w.backlog.safe = true
+		// Started all at once, some of them would draw the same delay, and leave their order to the Go scheduler.
+		w.later(1, func() {
+			for i := range 2 * len(w.workers) * 2 * int(readyBound/time.Second) { // each worker runs two at a time
+				w.start("job"+strconv.Itoa(i), w.backlog)
+			}
+		})
+	case d.percent(4):
+		killer := w.writeStep(w.workflows[0], "C", oneOf(d, lethal, reliable))
+		if w.undoKills = killer.body.inner[0].temper != lethal; w.undoKills {
+			killer.body.inner = append(killer.body.inner, w.node(failNode))
+		}
+		w.later(d.between(1, time.Second), func() { w.start(killerID, killer) })
+	}
+}
+
+// cutItFine now and then sends an event just before the timeout of a wait that a write has begun, and may stall the worker
+// from just before that. It is called with the lock held.
+func (p *process) cutItFine(id string) {
+	d, l := p.roll("cut it fine").fork(id, 0), p.current[id]
+	if l == nil || p.halted() || len(l.run().ops) == 0 {
+		return
+	}
+	o := l.run().ops[len(l.run().ops)-1]
+	if o.Kind != history.WaitStarted || o.started != l.run().position || o.Due.IsZero() || !d.percent(30) {
+		return
+	}
+	p.later(max(1, time.Until(o.Due)-d.between(1, 200*time.Millisecond)), func() {
+		p.mu.Lock()
+		if p.stormy() && !p.dead && d.percent(50) {
+			p.strike(stall, &d)
+		}
+		p.mu.Unlock()
+		p.act(p.outside, send, id, o.Name)
+	})
 }
 
 // pounce now and then aims an action at an instance that has just been written, since the narrow windows are there. It
@@ -209,6 +255,8 @@ func (w *world) tend() {
 			p.stop()
 		}
 	}
+	w.checkReady(w.backlog)
+	w.isMended = w.reached[convicted] > 0
 	for _, l := range w.lives {
 		a, event := l.needs()
 		if a == "" || l.tended {
@@ -230,7 +278,7 @@ func (l *life) needs() (a action, event string) {
 	switch {
 	case l.deleted || r.end != nil || l.taken < len(l.inbox):
 		return "", ""
-	case r.paused:
+	case r.paused, r.stuck && l.id == killerID && time.Now().Before(r.heldUntil):
 		return resume, ""
 	case r.uncommitted && !r.cancelled, r.stopped && r.failure != nil && (l.parent.deleted || l.parent.run().end != nil):
 		return cancel, ""

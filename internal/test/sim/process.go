@@ -31,6 +31,7 @@ type process struct {
 	session            int64
 	leaseEnds          time.Time
 	thaws, reconnects  time.Time
+	unstalls           time.Time // until then its calls to the store are held up, while its bodies run
 	codecHeals         time.Time
 	codecHasEverFailed bool
 }
@@ -93,7 +94,7 @@ func (w *world) boot(ctx context.Context, place int, name string, d *dice) conte
 	run := runtime.NewWorker(st, p.codecOption(), runtime.WithLogger(slog.New(slog.DiscardHandler)),
 		runtime.WithLease(lease), runtime.WithGrace(w.grace), runtime.WithDrain(w.drain),
 		runtime.WithMaxInstances(w.maxInstances), runtime.WithMaxRunningAttempts(w.maxAttempts),
-		rig.Evicting(w.forgetful))
+		w.stepLimit, rig.Evicting(w.forgetful))
 	handlers := p.handlers()
 	for _, wf := range w.workflows {
 		gen.Register(run, wf, p.interpret, handlers)
@@ -131,15 +132,18 @@ func (p *process) pass(d *dice) {
 	p.thaw(d)
 }
 
-func (p *process) thaw(d *dice) {
+func (p *process) thaw(d *dice) { p.outlast(&p.thaws, d) }
+
+// outlast sleeps until a time that the world's lock guards, and that may be put off meanwhile.
+func (p *process) outlast(until *time.Time, d *dice) {
 	for {
 		p.mu.Lock()
-		frozen := time.Until(p.thaws)
+		left := time.Until(*until)
 		p.mu.Unlock()
-		if frozen <= 0 {
+		if left <= 0 {
 			return
 		}
-		time.Sleep(frozen + d.between(1, time.Millisecond))
+		time.Sleep(left + d.between(1, time.Millisecond))
 	}
 }
 

@@ -46,6 +46,8 @@ const (
 	lastTry         // it fails until it has no retry left
 	erratic         // any attempt may fail, panic or hang
 	doomed
+	slow   // it takes a second
+	lethal // it kills its process
 )
 
 // node is one statement of a program.
@@ -76,10 +78,13 @@ var (
 
 // library holds a seed's programs. It does not change once the simulation has begun.
 type library struct {
-	workflows []*gen.Workflow // the first has no timeout, and the last has limits and is never a child
+	workflows []*gen.Workflow // the first has no timeout, the third has limits and is never a child, and the last is the backlog's
 	programs  []*program
 	nodes     []*node
 	scheduled *program // nil if there is no schedule
+	backlog   *program // nil unless the seed floods the workers with jobs
+	// undoKills says that the rollback of the instance killerID kills its process.
+	undoKills bool
 	// overlapping says that the schedule allows overlap.
 	overlapping bool
 }
@@ -103,6 +108,7 @@ func newLibrary(d *dice) *library {
 		l.limited().Concurrency = 0
 		l.limited().Rate, l.limited().RatePeriod = oneOf(&own, 1, 1, 2, 60), oneOf(&own, time.Second, 1100*time.Millisecond)
 	}
+	l.workflows = append(l.workflows, &gen.Workflow{Name: "J", Events: l.workflows[0].Events})
 	own := d.fork("schedule", 0)
 	l.overlapping = own.percent(50)
 	return l
@@ -122,6 +128,15 @@ func (l *library) write(d *dice, size int, safe bool) *program {
 	if !safe && d.percent(35) {
 		p.body.inner = append(p.body.inner, l.node(failNode))
 	}
+	return p
+}
+
+// writeStep makes up a program of one step, for a workflow.
+func (l *library) writeStep(wf *gen.Workflow, name string, t temper) *program {
+	step := l.node(stepNode)
+	step.name, step.undoable, step.temper, step.duration = name, true, t, time.Hour
+	p := &program{number: len(l.programs), workflow: wf, runs: 1, body: l.node(sequenceNode)}
+	p.body.inner, l.programs = []*node{step}, append(l.programs, p)
 	return p
 }
 

@@ -20,6 +20,8 @@ type run struct {
 	stopped                                       bool // its parent has cancelled it, and has not asked for the undo yet
 	resumedAt                                     int  // the position of the latest retry or skip of a rollback
 
+	heldUntil time.Time // after the loss of its workers
+
 	events []*history.Event
 	unread map[string][]int
 }
@@ -51,6 +53,7 @@ type op struct {
 
 	child              *life
 	calls              []*call
+	kills              int  // how many of them have killed their process
 	standing, refunded bool // at the far side
 }
 
@@ -168,6 +171,8 @@ func (r *run) applyToRun(e *history.Event) {
 		r.paused = e.Kind == history.WorkflowPaused
 	case history.CancelRequested:
 		r.cancelled, r.paused, r.stopped = true, false, e.Flags.Has(history.Deferred)
+	case history.WorkersLost:
+		r.heldUntil = e.Due
 	case history.WorkflowTimedOut:
 		r.timedOut = true
 	case history.UndoRequested:

@@ -60,7 +60,10 @@ func TestEveryEffectEndsKeptOrUndone(t *testing.T) {
 
 // situations lists what a simulation that is worth anything comes across.
 func situations() []string {
-	all := []string{fencedTaken, fencedDeleted, fencedReused, repeated, yielded, staleBody, overtaking, lateOutput, resumedBody, repeatedBody, capReached, rateReached, madeUp, overlapped}
+	all := []string{
+		fencedTaken, fencedDeleted, fencedReused, repeated, yielded, staleBody, overtaking, lateOutput, resumedBody, repeatedBody, capReached, rateReached, madeUp, overlapped,
+		closeRace, slowSave, throttled, convicted,
+	}
 	for _, f := range slices.Concat(callFaults, processFaults) {
 		all = append(all, string(f))
 	}

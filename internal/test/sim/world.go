@@ -11,6 +11,7 @@ import (
 
 	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/internal/storage/memory"
+	"github.com/sagagen/saga/runtime"
 )
 
 const (
@@ -26,6 +27,9 @@ const (
 type settings struct {
 	grace, drain              time.Duration
 	maxInstances, maxAttempts int
+	stepLimit                 runtime.WorkerOption
+	// flooded gives the workers a backlog of jobs.
+	flooded bool
 	// polling has workers find each other's work as they do on a real store. Otherwise they are signalled, which is cheaper.
 	polling, forgetful, sealed, deploying bool
 
@@ -49,6 +53,7 @@ type world struct {
 	ledger
 	workers                     []*process
 	requests, looks, eventsSent int
+	isMended                    bool // no handler kills its process any more
 }
 
 // simulate runs one seed to its end, or to its first violation. t must not be parallel.
@@ -82,6 +87,7 @@ func newWorld(d *dice) *world {
 		faultRate: oneOf(d, 2, 5, 10, 20), undoTrouble: oneOf(d, 0, 20, 70), meddling: oneOf(d, 0, 5, 20),
 		calm: time.Now().Add(d.between(time.Second, 5*time.Second)),
 	}
+	w.limitWorkers(d)
 	for _, f := range callFaults {
 		if d.percent(50) {
 			w.callFaults = append(w.callFaults, f)
@@ -90,6 +96,25 @@ func newWorld(d *dice) *world {
 	w.ledger = newLedger(w.db, w.library, w.grace)
 	w.outside, _ = w.newProcess("outside")
 	return w
+}
+
+// limitWorkers chooses a step's limit. On a flooded seed, one of three limits lets two jobs run at a time.
+func (w *world) limitWorkers(d *dice) {
+	loose := runtime.WithStepConcurrency("A", 100)
+	w.stepLimit = oneOf(d, loose, loose, loose, loose, runtime.WithStepConcurrency("A", 1), runtime.WithStepRate("B", 5, time.Second),
+		runtime.WithStepRate("UndoA", 5, time.Second))
+	if w.flooded = d.below(200) == 0; !w.flooded {
+		return
+	}
+	w.maxInstances, w.maxAttempts, w.stepLimit = 6, 100, loose
+	switch d.below(3) {
+	case 0:
+		w.maxInstances = 2
+	case 1:
+		w.maxAttempts = 2
+	default:
+		w.stepLimit = runtime.WithStepConcurrency("A", 2)
+	}
 }
 
 // roll returns dice for something that happens now.
