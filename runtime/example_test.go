@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"net/http"
 	"os"
 	"os/signal"
 	"sync"
@@ -41,6 +42,21 @@ func ExampleNewWorker() {
 	// reserve lamp
 	// charge 40
 	// sold: lamp
+}
+
+func ExampleWorker_Ready() {
+	shop.WithStore(func(_ context.Context, st *store.Store) error {
+		w := runtime.NewWorker(st)
+		mux := http.NewServeMux()
+		mux.HandleFunc("GET /ready", func(rw http.ResponseWriter, _ *http.Request) {
+			if err := w.Ready(); err != nil {
+				http.Error(rw, err.Error(), http.StatusServiceUnavailable)
+			}
+		})
+		fmt.Println(w.Ready())
+		return nil
+	})
+	// Output: saga: the worker is not running
 }
 
 // A client needs no worker in its process, nor the workflow's code.

@@ -70,7 +70,7 @@ func RetryAfter(err error, d time.Duration) error {
 }
 
 // Checkpoint stores the progress of a long step for its next attempt, and returns once that is durable. Each call adds
-// to the history. Outside a step it does nothing.
+// to the history, and the wait does not count against the attempt's timeout. Outside a step it does nothing.
 func Checkpoint(ctx context.Context, v any) error {
 	a := attempt.From(ctx)
 	if a == nil {

@@ -27,7 +27,8 @@ func startWorker(ctx context.Context, dsn string, shop ShopHandlers) (CheckoutCl
 	if err != nil {
 		return nil, err
 	}
-	w := runtime.NewWorker(st)
+	// The takeover needs 10,000 instances of one workflow in memory, beside the room that is kept for rollbacks.
+	w := runtime.NewWorker(st, runtime.WithMaxInstances(11_000))
 	RegisterCheckout(w, shop)
 	go func() {
 		if err := w.Run(ctx); err != nil {

@@ -159,6 +159,7 @@ func TestRunRefusesWrongOptionsASecondRunAndAClosedStore(t *testing.T) {
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		r.Sequence()
 		r.WantError(runtime.NewWorker(r.Store(), runtime.WithLease(0)).Run(r.Ctx), nil, "WithLease(0s)")
+		r.WantError(runtime.NewWorker(r.Store(), runtime.WithMaxMemory(512)).Run(r.Ctx), nil, "WithMaxMemory(512)", "in bytes")
 		r.WantError(runtime.NewWorker(r.Store(), runtime.WithMaxInstances(0)).Run(r.Ctx), nil, "WithMaxInstances(0)")
 		w := r.Worker()
 		r.WantError(w.Run(r.Ctx), nil, "already running")
