@@ -58,6 +58,17 @@ func (in *Instance) Lane() Lane {
 	return Begun
 }
 
+// LaneToSleepIn returns the lane for an instance that is parked until a time, by a write that found it with the status before.
+//
+// A worker of format 1 takes every lane but Begun for due, and makes an instance that it cannot read stuck. If the instance
+// went back to its own lane on recovering, the two workers would hand it to and fro for as long as both live.
+func (in *Instance) LaneToSleepIn(before Status) Lane {
+	if before == Stuck {
+		return Begun
+	}
+	return in.Lane()
+}
+
 // LaneAfter returns the lane for an instance with no owner that has been sent a message. current is the lane that it was in,
 // or Lanes if it was in none.
 func (in *Instance) LaneAfter(m *Message, current Lane) Lane {

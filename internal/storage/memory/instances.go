@@ -110,6 +110,7 @@ func (s *Store) apply(in *instance, w *storage.Write, at time.Time) storage.Resu
 		in.inbox = in.inbox[taken:]
 		in.InboxSeen += taken
 	}
+	before := in.Status
 	if w.Status != "" && in.statusPosition <= in.InboxSeen || w.Status.Overrides(in.Status) {
 		in.Status, in.Summary = w.Status, w.Summary
 	}
@@ -126,7 +127,7 @@ func (s *Store) apply(in *instance, w *storage.Write, at time.Time) storage.Resu
 	case w.Hold == storage.Enqueue || len(in.inbox) > 0:
 		s.schedule(in, in.Lane(), at)
 	case w.Hold == storage.ParkUntil:
-		s.schedule(in, in.Lane(), wake)
+		s.schedule(in, in.LaneToSleepIn(before), wake)
 	case w.Hold == storage.Throttle:
 		s.schedule(in, storage.Throttled, wake)
 	case w.Hold != storage.Retire:

@@ -69,6 +69,7 @@ func (e *effects) apply(r *row, w *storage.Write) {
 		r.InboxSeen++
 		e.taken = append(e.taken, "(id="+blob(r.ID)+" AND position="+number(r.InboxSeen)+")")
 	}
+	before := r.Status
 	if w.Status != "" && r.statusPosition <= r.InboxSeen || w.Status.Overrides(r.Status) {
 		r.Status, r.Summary = w.Status, w.Summary
 	}
@@ -82,7 +83,7 @@ func (e *effects) apply(r *row, w *storage.Write) {
 	case w.Hold == storage.Enqueue || r.signalled():
 		r.due = dueIn(r.Lane(), e.now)
 	case w.Hold == storage.ParkUntil:
-		r.due = dueIn(r.Lane(), microsOf(w.Wake))
+		r.due = dueIn(r.LaneToSleepIn(before), microsOf(w.Wake))
 	case w.Hold == storage.Throttle:
 		r.due = dueIn(storage.Throttled, microsOf(w.Wake))
 	case w.Hold == storage.Retire:

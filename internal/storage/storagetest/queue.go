@@ -110,6 +110,18 @@ var queue = []behaviour{
 		f.Equal("with no share", f.claimShares(9), []string(nil))
 	}},
 
+	{"AnInstanceThatWasStuckSleepsInTheLaneBegun", func(f *Fixture) {
+		for id, status := range map[string]storage.Status{"delayed": storage.Queued, "retrying": storage.RollingBack} {
+			creation := Creation(id)
+			creation.Status, creation.Hold = storage.Stuck, storage.Keep
+			f.Apply(creation)
+			w := Change(f.Row(id))
+			w.Status, w.Hold, w.Wake = status, storage.ParkUntil, f.now().Add(time.Hour)
+			f.Apply(w)
+		}
+		f.lanes([storage.Lanes][]string{storage.Begun: {"delayed", "retrying"}})
+	}},
+
 	{"AWriteOrAReleaseChoosesTheLane", func(f *Fixture) {
 		later := f.now().Add(time.Hour)
 		for id, w := range map[string]storage.Write{
