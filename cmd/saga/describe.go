@@ -51,7 +51,7 @@ func underWay(events []runtime.HistoryEvent) []runtime.HistoryEvent {
 		case runtime.StepStarted, runtime.AttemptErrored, runtime.RollbackStepStarted, runtime.RollbackAttemptErrored,
 			runtime.TimerStarted, runtime.WaitStarted, runtime.ChildStarted:
 			latest[e.Call] = e
-		case runtime.Checkpointed, runtime.AttemptReturned, runtime.AttemptAbandoned:
+		case runtime.Checkpointed, runtime.AttemptReturned, runtime.AttemptAbandoned, runtime.WorkflowStuck:
 		default:
 			delete(latest, e.Call)
 		}

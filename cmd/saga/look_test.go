@@ -229,3 +229,10 @@ func TestOverviewShowsAWorkflowNameThatTwoPackagesHave(t *testing.T) {
 	c.until(func() bool { return len(decode[wire.Overview](c.ok("overview", "--json")).Clashes) == 1 })
 	c.ok("overview").shows("Several packages have a workflow named Transfer", "example.com/cards", "example.com/loyalty")
 }
+
+func TestStepAtWhichAnInstanceIsStuckIsStillUnderWay(t *testing.T) {
+	pending := underWay([]runtime.HistoryEvent{{Kind: runtime.StepStarted, Call: 1}, {Kind: runtime.WorkflowStuck, Call: 1}})
+	if len(pending) != 1 || pending[0].Kind != runtime.StepStarted {
+		t.Errorf("what is under way is %v", pending)
+	}
+}

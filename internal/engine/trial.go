@@ -138,8 +138,11 @@ func (m *Machine) crashFault() *fault {
 	}
 	if len(handlers) > 0 {
 		f.op, culprit = m.inquiry.unproven[0].Op, strings.Join(handlers, " or ")
+		if m.state.failure == nil { // a result is stored only together with what the code does next
+			culprit += ", or the workflow code after it,"
+		}
 	}
-	if m.state.failure != nil {
+	if m.state.failure != nil || slices.ContainsFunc(m.inquiry.unproven, func(id AttemptID) bool { return id.Undo }) {
 		remedy = "skip its rollback"
 	}
 	s := &m.state.suspicion

@@ -156,6 +156,25 @@ func TestGuiltyInstanceIsTriedEverMoreRarelyAndCanBeCancelled(t *testing.T) {
 	})
 }
 
+func TestGuiltyRollbackOfAScopeCanBeSkippedAsItsReasonSays(t *testing.T) {
+	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
+		s, start := supervise(r)
+		poison := r.Step("Poison")
+		poison.Undo = func(ctx context.Context, _ string, _ *string, _ error) error { return s.kill(ctx, time.Millisecond) }
+		id := r.Workflow("Guilty", func(ctx runtime.Context, _ string) (string, error) {
+			_ = runtime.Scope(ctx, func(ctx runtime.Context) error {
+				_, err := poison.Run(ctx)
+				return errors.Join(err, errBoom)
+			})
+			return "", nil
+		}).Start()
+		start()
+		r.WantError(r.AwaitStatus(id, runtime.StatusStuck).Err, nil, "UndoPoison, or the workflow code after it,", "skip its rollback")
+		r.Must(r.Admin().SkipRollback(r.Ctx, id, "undone by hand"))
+		r.Result(id)
+	})
+}
+
 func TestInstanceThatOutlivesItsTrialsIsNeverBlamed(t *testing.T) {
 	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
 		gate := r.Gate()
