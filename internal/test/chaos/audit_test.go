@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sagagen/saga/internal/test/testdb"
 	"github.com/sagagen/saga/runtime"
@@ -21,10 +22,19 @@ const (
 	unwarranted = "a transfer was refunded with no business reason"
 	misreported = "a transfer's outcome is wrong"
 	misbooked   = "the bank's moves are wrong"
+	outrun      = "a wait timed out though its verdict was acknowledged before that was due"
+	premature   = "a transfer was refunded before its wait's timeout was due"
+	overcharged = "a step timed out though its own work was short"
+	blamed      = "an instance that crashed no worker was stuck"
 )
+
+// narrowMargin is how close to its timeout a verdict must come for the report to count it as a close race.
+const narrowMargin = 100 * time.Millisecond
 
 type report struct {
 	paid, refunded, absent, unacknowledged, repeats int
+	timely, narrow, late, unsent                    int // the verdicts of urgent orders
+	endless                                         int
 
 	violations []string
 }
@@ -47,7 +57,7 @@ func (c *cluster) audit() (r report) {
 		if !errors.Is(err, runtime.ErrNotFound) {
 			c.must(err)
 		}
-		for _, finding := range r.judge(f, instance) {
+		for _, finding := range r.judge(f, instance, c.events(f.id())) {
 			r.violations = append(r.violations, fmt.Sprintf("%s: %s: %+v is %q with the error %v and the rollback %+v",
 				f.id(), finding, f, instance.Status, instance.Err, instance.Rollback))
 		}
@@ -55,8 +65,53 @@ func (c *cluster) audit() (r report) {
 	return r
 }
 
+// events returns the history of an instance, and then those of its children.
+func (c *cluster) events(id string) []runtime.HistoryEvent {
+	events, err := c.client.History(c.Context(), id)
+	if !errors.Is(err, runtime.ErrNotFound) {
+		c.must(err)
+	}
+	if child := first(events, runtime.ChildStarted); child != nil {
+		events = append(events, c.events(child.Child)...)
+	}
+	return events
+}
+
+// first returns the first event of a kind, or nil.
+func first(events []runtime.HistoryEvent, kind runtime.EventKind) *runtime.HistoryEvent {
+	if i := slices.IndexFunc(events, func(e runtime.HistoryEvent) bool { return e.Kind == kind }); i >= 0 {
+		return &events[i]
+	}
+	return nil
+}
+
+// judgeRace returns the reason why an urgent order that got as far as its wait must be refunded, or nil, and what is wrong
+// with that wait. A verdict that was sent, and not acknowledged in time, may win or lose.
+func (r *report) judgeRace(f file, due time.Time, timedOut bool) (findings []string, reason error) {
+	if timedOut && f.undoBegan.Before(due) {
+		findings = append(findings, premature)
+	}
+	switch acknowledged := f.verdictAcknowledged; {
+	case !f.verdictSent:
+		r.unsent++
+		return findings, runtime.ErrWaitTimeout
+	case acknowledged.IsZero() || !acknowledged.Before(due):
+		if r.late++; timedOut {
+			return findings, runtime.ErrWaitTimeout
+		}
+	default:
+		if r.timely++; due.Sub(acknowledged) < narrowMargin {
+			r.narrow++
+		}
+		if timedOut {
+			findings = append(findings, outrun)
+		}
+	}
+	return findings, f.refusal()
+}
+
 // judge counts an order and returns what is wrong with it. instance is zero if the store has none.
-func (r *report) judge(f file, instance runtime.Instance) (findings []string) {
+func (r *report) judge(f file, instance runtime.Instance, events []runtime.HistoryEvent) (findings []string) {
 	find := func(wrong bool, finding string) {
 		if wrong {
 			findings = append(findings, finding)
@@ -65,13 +120,26 @@ func (r *report) judge(f file, instance runtime.Instance) (findings []string) {
 	if !f.acknowledged {
 		r.unacknowledged++
 	}
+	reason, failed := f.refusal(), runtime.StatusErrored
+	if wait := first(events, runtime.WaitStarted); wait != nil && f.Urgent {
+		findings, reason = r.judgeRace(f, wait.Due, first(events, runtime.WaitTimedOut) != nil)
+	}
+	if f.cancelled {
+		reason, failed = runtime.ErrCancelled, runtime.StatusCancelled
+	}
+	if errors.Is(instance.Err, runtime.ErrAttemptTimeout) {
+		r.endless++
+		find(!f.Endless, overcharged)
+	}
+	find(f.crashesIn == "" && first(events, runtime.WorkflowStuck) != nil, blamed)
+
 	var moves []string
-	switch reason := f.refusal(); {
+	switch {
 	case instance.Status == "":
 		r.absent++
 		find(f.acknowledged, lost)
 	case !instance.Status.Ended():
-		return []string{unended}
+		return append(findings, unended)
 	case reason == nil:
 		r.paid++
 		moves = []string{"Debit", "Credit"}
@@ -79,10 +147,10 @@ func (r *report) judge(f file, instance runtime.Instance) (findings []string) {
 		find(instance.Status != runtime.StatusComplete, misreported)
 	default:
 		r.refunded++
-		if moves = []string{"Debit", "Refund"}; f.To != closedAccount {
+		if moves = []string{"Debit", "Refund"}; f.To != closedAccount && !f.Endless {
 			moves = []string{"Debit", "Credit", "Reclaim", "Refund"}
 		}
-		find(instance.Status != runtime.StatusErrored || !errors.Is(instance.Err, reason) ||
+		find(instance.Status != failed || !errors.Is(instance.Err, reason) ||
 			instance.Rollback == nil || instance.Rollback.Outcome != runtime.OutcomeComplete, misreported)
 	}
 	find(!slices.Equal(f.moves, moves), misbooked)
@@ -97,7 +165,7 @@ func TestAuditFindsSabotageAndNothingElse(t *testing.T) {
 	sabotage := func(handler string, harm func(*snare), findings ...string) {
 		s := c.bank.catch(true, func(p Posting) bool {
 			fresh := !slices.ContainsFunc(want, func(w string) bool { return strings.HasPrefix(w, p.Order.id()) })
-			return fresh && p.Handler == handler && p.Order.refusal() == nil && c.bank.files[p.Order.Number].acknowledged
+			return fresh && p.Handler == handler && p.Order.refusal() == nil && !p.Order.Urgent && c.bank.files[p.Order.Number].acknowledged
 		})
 		c.awaitSignal("a transfer to sabotage", s.sprung)
 		harm(s)

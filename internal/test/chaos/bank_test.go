@@ -9,6 +9,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/sagagen/saga/runtime"
 )
 
 const (
@@ -22,7 +24,10 @@ const (
 	maxLatency = 40 * time.Millisecond
 )
 
-var errReversed = errors.New("the payment has been reversed")
+var (
+	errReversed = errors.New("the payment has been reversed")
+	errCrash    = errors.New("this answer crashes the process that reads it")
+)
 
 // bank is the far side of the steps. Like a real one it answers a repeated key with the first answer, reverses only what
 // happened, and refuses a key that it has reversed. It does not look at anything else, so a second key pays twice.
@@ -34,6 +39,8 @@ type bank struct {
 	files    []file
 	keys     map[string]keyState
 	taken    map[int]bool // for each process that has called, whether it has an order and has not come back
+	started  map[int]int  // for each process, the last order whose start it saw acknowledged
+	claimed  map[int]int  // for each process, the newest queued order that it has debited
 	shut     bool
 	snare    *snare
 	trapped  map[string]*snare // by the handler and key of the posting that each holds
@@ -54,10 +61,21 @@ type file struct {
 	Order
 	acknowledged bool     // a Start returned nil
 	moves        []string // the handlers that moved money, in order
+	undoBegan    time.Time
+
+	verdictSent         bool
+	verdictAcknowledged time.Time // is zero unless a send returned nil
+
+	crashesIn string // the handler that crashes its worker
+	mended    bool   // that handler no longer does
+	cancelled bool
 }
 
 func newBank(review func(Order)) *bank {
-	b := &bank{review: review, keys: map[string]keyState{}, taken: map[int]bool{}, trapped: map[string]*snare{}}
+	b := &bank{
+		review: review, keys: map[string]keyState{}, trapped: map[string]*snare{},
+		taken: map[int]bool{}, started: map[int]int{}, claimed: map[int]int{},
+	}
 	for i := range b.balances {
 		b.balances[i] = openingBalance
 	}
@@ -68,9 +86,17 @@ func (o Order) id() string { return fmt.Sprintf("order-%08d", o.Number) }
 
 func (o Order) approved() bool { return o.Cents%2 == 0 }
 
-// refusal returns the business reason why the order must be refunded, or nil.
+// queued reports whether a teller leaves the order's instance for any worker to claim.
+func (o Order) queued() bool { return o.Number%2 == 1 }
+
+// overlooked reports whether the reviewer sends no verdict.
+func (o Order) overlooked() bool { return o.Urgent && o.Cents%5 == 0 }
+
+// refusal returns the reason why the order must be refunded even if its verdict comes in time, or nil.
 func (o Order) refusal() error {
 	switch {
+	case o.Endless:
+		return runtime.ErrAttemptTimeout
 	case o.To == closedAccount:
 		return errClosed
 	case o.Reviewed && !o.approved():
@@ -88,7 +114,26 @@ func newOrder(number int) Order {
 	if r.IntN(6) == 0 {
 		o.To = closedAccount
 	}
+	o.Urgent = o.Reviewed && r.IntN(2) == 0
+	if r.IntN(4) == 0 {
+		o.Pages, o.Endless = 1+r.IntN(3), r.IntN(5) == 0
+	}
 	return o
+}
+
+// open files an order that no teller will be given, and numbers it.
+func (b *bank) open(f file) Order {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	f.Number = len(b.files)
+	b.files = append(b.files, f)
+	return f.Order
+}
+
+func (b *bank) note(o Order, change func(*file)) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	change(&b.files[o.Number])
 }
 
 // Visit is a teller's request for an order, with the outcome of its last.
@@ -102,7 +147,7 @@ type Visit struct {
 func (b *bank) Next(v Visit, o *Order) error {
 	b.mu.Lock()
 	if v.Acknowledged {
-		b.files[v.Last].acknowledged = true
+		b.files[v.Last].acknowledged, b.started[v.Process] = true, v.Last
 	}
 	b.taken[v.Process] = false
 	b.mu.Unlock()
@@ -131,6 +176,17 @@ func (p Posting) undoes() bool { return p.Handler == "Refund" || p.Handler == "R
 func (b *bank) Post(p Posting, _ *bool) error {
 	b.mu.Lock()
 	err := b.book(p)
+	if p.Handler == "Debit" && p.Order.queued() {
+		b.claimed[p.Process] = max(b.claimed[p.Process], p.Order.Number)
+	}
+	f := &b.files[p.Order.Number]
+	if p.undoes() && f.undoBegan.IsZero() {
+		f.undoBegan = time.Now()
+	}
+	if f.crashesIn == p.Handler && !f.mended {
+		b.mu.Unlock()
+		return errCrash
+	}
 	s := b.trapped[p.Handler+p.Key]
 	if s == nil && b.snare != nil && b.snare.match(p) {
 		s, b.snare = b.snare, nil
@@ -175,7 +231,7 @@ func (b *bank) book(p Posting) error {
 	}
 	b.balances[account] += cents
 	b.files[o.Number].moves = append(b.files[o.Number].moves, p.Handler)
-	if p.Handler == "Credit" && o.Reviewed {
+	if p.Handler == "Credit" && o.Reviewed && !o.overlooked() {
 		b.review(o)
 	}
 	return nil
@@ -206,6 +262,13 @@ func (b *bank) activity() (orders, postings int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return len(b.files), b.postings
+}
+
+// hasServed reports whether a process has started an order with at least this number, and has claimed and debited one.
+func (b *bank) hasServed(process, number int) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.started[process] >= number && b.claimed[process] >= number
 }
 
 func (b *bank) knows(process int) bool {

@@ -8,6 +8,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/rpc"
 	"os"
@@ -32,7 +33,10 @@ type cluster struct {
 	address string // the bank's
 	client  runtime.Client
 	db      *sql.DB // for looking at the store's tables
+	admin   *runtime.Admin
 	workers []*worker
+
+	expectsCrashes bool // a worker that a handler has crashed is started again, and does not fail the test
 }
 
 // worker is a place for a process, which gets another when one is killed.
@@ -45,11 +49,12 @@ type worker struct {
 
 // newCluster returns a cluster with no workers yet.
 func newCluster(t *testing.T, source string, db *sql.DB) *cluster {
-	c := &cluster{T: t, db: db, client: runtime.NewClient(testdb.Open(t, source))}
+	admin := runtime.NewAdmin(testdb.Open(t, source))
+	c := &cluster{T: t, db: db, admin: admin, client: admin.Client()}
 	var reviews sync.WaitGroup
 	c.bank = newBank(func(o Order) {
 		if t.Context().Err() == nil {
-			reviews.Go(func() { c.review(t.Context(), o) })
+			reviews.Go(func() { c.review(o) })
 		}
 	})
 	t.Cleanup(func() {
@@ -78,14 +83,38 @@ func listen(t *testing.T, serve func(net.Conn)) (address string) {
 	return listener.Addr().String()
 }
 
-// review sends a verdict until the store has answered, and never after that: one that is lost leaves its transfer open.
-func (c *cluster) review(ctx context.Context, o Order) {
+// review follows an order's credit. It leaves an urgent verdict until about the last moment, so that it races the timeout.
+func (c *cluster) review(o Order) {
+	if o.Urgent {
+		time.Sleep(reviewTimeout + 100*time.Millisecond - rand.N(400*time.Millisecond))
+	}
+	c.sendVerdict(c.Context(), o)
+}
+
+// sendVerdict tries until the store has answered, and never after that: a verdict that is lost leaves its transfer open, or
+// lets it time out. It may be called from any goroutine.
+func (c *cluster) sendVerdict(ctx context.Context, o Order) (acknowledged time.Time) {
+	c.bank.note(o, func(f *file) { f.verdictSent = true })
 	for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
 		err := NewTransferClient(c.client).Get(o.id()).SendVerdict(ctx, Verdict{o.approved()}, runtime.WithID("verdict"))
+		if err == nil {
+			acknowledged = time.Now() // the database is on this machine, and so reads the same clock
+			c.bank.note(o, func(f *file) { f.verdictAcknowledged = acknowledged })
+		}
 		if err == nil || errors.Is(err, runtime.ErrNotFound) || errors.Is(err, runtime.ErrFinished) {
-			return
+			break
 		}
 	}
+	return acknowledged
+}
+
+// start starts a transfer that a fault is aimed at.
+func (c *cluster) start(o Order) {
+	c.await("a start to be acknowledged", func() bool {
+		_, err := NewTransferClient(c.client).Start(c.Context(), o, runtime.WithID(o.id()))
+		return err == nil
+	})
+	c.bank.note(o, func(f *file) { f.acknowledged = true })
 }
 
 func (c *cluster) addWorker(p *proxy, environment ...string) {
@@ -172,9 +201,14 @@ func (c *cluster) awaitSignal(what string, signal <-chan struct{}) {
 func (c *cluster) checkWorkers() {
 	c.Helper()
 	for _, w := range c.workers {
-		if w.Ended() {
+		if !w.Ended() {
+			continue
+		}
+		var exit *exec.ExitError
+		if !c.expectsCrashes || !errors.As(w.Wait(), &exit) || exit.ExitCode() != crashStatus {
 			c.Fatalf("a worker ended by itself: %v", w.Wait())
 		}
+		c.launch(w)
 	}
 }
 
@@ -217,8 +251,15 @@ func (c *cluster) number(query string) (n int) {
 
 func (c *cluster) exec(statement string) {
 	c.Helper()
-	_, err := c.db.ExecContext(c.Context(), statement)
-	c.must(err)
+	c.execOn(c.db, statement)
+}
+
+func (c *cluster) execOn(db *sql.DB, statements ...string) {
+	c.Helper()
+	for _, statement := range statements {
+		_, err := db.ExecContext(c.Context(), statement)
+		c.must(err)
+	}
 }
 
 func (c *cluster) must(err error) {

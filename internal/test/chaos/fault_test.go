@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 )
@@ -16,6 +17,13 @@ var (
 	minFaults = flag.Int("chaos.faults", 1, "the least number of faults on each store")
 )
 
+var only = flag.String("chaos.only", "", "strike only with the faults whose names contain this")
+
+// slowFaultPause is the time that the other faults have to themselves, between two rounds that have the slow ones.
+const slowFaultPause = time.Minute
+
+func isLongRun() bool { return *duration > 0 }
+
 // fault is one kind of trouble. strike returns false if it cannot show that the trouble came about as the name says.
 // It is then tried again, and not counted.
 type fault struct {
@@ -24,17 +32,31 @@ type fault struct {
 }
 
 // run strikes with every fault, in random order and for as many rounds as the flags ask, and then audits.
-func (c *cluster) run(faults []fault) {
+func (c *cluster) run(quick []fault, slow ...fault) {
+	unwanted := func(f fault) bool { return !strings.Contains(f.name, *only) }
+	quick, slow = slices.DeleteFunc(quick, unwanted), slices.DeleteFunc(slow, unwanted)
+	faults := slices.Concat(quick, slow)
+	if len(faults) == 0 {
+		c.Skipf("no fault here has %q in its name", *only)
+	}
 	for _, w := range c.workers {
 		c.awaitTeller(w)
 	}
 	began, counts, total := time.Now(), make([]int, len(faults)), 0
-	for total < max(*minFaults, 1) || time.Since(began) < *duration {
-		for _, i := range rand.Perm(len(faults)) {
+	strikeWith := func(kinds int) {
+		for _, i := range rand.Perm(kinds) {
 			c.inflict(faults[i])
 			counts[i]++
 			total++
 		}
+	}
+	for slowAreDue := began; total < max(*minFaults, 1) || time.Since(began) < *duration; {
+		if len(quick) > 0 && time.Now().Before(slowAreDue) {
+			strikeWith(len(quick))
+			continue
+		}
+		strikeWith(len(faults))
+		slowAreDue = time.Now().Add(slowFaultPause)
 	}
 	c.awaitProgress()
 	var summary strings.Builder
@@ -47,10 +69,12 @@ func (c *cluster) run(faults []fault) {
 	r := c.audit()
 	c.Logf("%d orders: %d paid, %d refunded, %d never started; %d starts had no acknowledgement; %d steps and rollbacks ran again",
 		r.paid+r.refunded+r.absent, r.paid, r.refunded, r.absent, r.unacknowledged, r.repeats)
+	c.Logf("of the urgent verdicts, %d were acknowledged in time (%d in the last %v), %d were not, and %d were never sent; %d screenings timed out",
+		r.timely, r.narrow, narrowMargin, r.late, r.unsent, r.endless)
 	for _, v := range r.violations[:min(len(r.violations), 20)] {
 		c.Error(v)
 	}
-	if r.paid == 0 || r.refunded == 0 || r.repeats == 0 {
+	if *only == "" && slices.Contains([]int{r.paid, r.refunded, r.repeats, r.timely, r.unsent, r.endless}, 0) {
 		c.Error("the run was too light to show anything")
 	}
 }
@@ -60,7 +84,7 @@ func (c *cluster) inflict(f fault) {
 		c.awaitProgress()
 		began := time.Now()
 		struck := f.strike(c.workers[rand.N(len(c.workers))])
-		if *duration == 0 {
+		if !isLongRun() {
 			c.Logf("%s: struck=%v, %v", f.name, struck, time.Since(began).Round(time.Millisecond))
 		}
 		if struck {

@@ -11,7 +11,7 @@ import (
 
 // migrateAtOnce has four processes open a new database, each to start an instance in it. All are held at their first
 // CREATE TABLE, so each has found the database empty, and then they are let go together.
-func (c mysqlCluster) migrateAtOnce(*worker) bool {
+func (c *mysqlCluster) migrateAtOnce(*worker) bool {
 	dsn := c.server.Database(c.T)
 	var (
 		processes []*worker

@@ -24,6 +24,13 @@ type BankSteps interface {
 	// Rollback: Refund, recorded as "Bank.Refund", with retries=0 timeout=10m.
 	Debit(ctx runtime.Context, o Order, opts ...runtime.StepOption) error
 
+	// Screen runs the step "Bank.Screen".
+	//
+	// Policy: retries=0 timeout=10m.
+	//
+	// Rollback: none.
+	Screen(ctx runtime.Context, o Order, opts ...runtime.StepOption) error
+
 	// Credit runs the step "Bank.Credit".
 	//
 	// Policy: retries=0 timeout=10m.
@@ -40,6 +47,9 @@ type BankHandlers interface {
 
 	// Refund undoes Debit.
 	Refund(ctx context.Context, o Order) error
+
+	// Screen is a step.
+	Screen(ctx context.Context, o Order) error
 
 	// Credit is a step.
 	Credit(ctx context.Context, o Order) error
@@ -69,6 +79,14 @@ func BindBankHandlers(h BankHandlers) (BankSteps, []gen.Handler) {
 				return nil, err
 			}
 			return nil, h.Refund(ctx, o)
+		}),
+		gen.Forward(bankScreenDef, func(ctx context.Context, args *gen.Args) (any, error) {
+			var o Order
+			args.Params(&o)
+			if err := args.Err(); err != nil {
+				return nil, err
+			}
+			return nil, h.Screen(ctx, o)
 		}),
 		gen.Forward(bankCreditDef, func(ctx context.Context, args *gen.Args) (any, error) {
 			var o Order
@@ -103,6 +121,17 @@ var bankDebitDef = &gen.Step{
 
 func (bankStepsImpl) Debit(ctx runtime.Context, o Order, opts ...runtime.StepOption) error {
 	_, err := gen.Call[gen.None](ctx, bankDebitDef, opts, o)
+	return err
+}
+
+var bankScreenDef = &gen.Step{
+	Name:   "Bank.Screen",
+	Params: []string{"o"},
+	Policy: gen.Policy{Retries: 0, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
+}
+
+func (bankStepsImpl) Screen(ctx runtime.Context, o Order, opts ...runtime.StepOption) error {
+	_, err := gen.Call[gen.None](ctx, bankScreenDef, opts, o)
 	return err
 }
 

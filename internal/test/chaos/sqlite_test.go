@@ -54,7 +54,7 @@ func TestMoneyIsConservedUnderKillsOnSQLite(t *testing.T) {
 		}
 		return false
 	}
-	c.run(append(c.kills(), fault{"worker killed while it held the write lock", killWriter}))
+	c.run(append(c.kills(), fault{"worker killed while it held the write lock", killWriter}), c.crashes()...)
 
 	var verdict string
 	if c.must(c.db.QueryRow("PRAGMA integrity_check").Scan(&verdict)); verdict != "ok" {

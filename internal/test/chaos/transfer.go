@@ -17,7 +17,18 @@ type Order struct {
 	Abroad   bool // the payee is paid by a child workflow
 	Delayed  bool // there is a timer between the debit and the credit
 	Reviewed bool // the transfer stands only if a Verdict approves it
+	Urgent   bool // the transfer is refunded unless its Verdict comes within reviewTimeout
+	Pages    int  // how many pages are screened after the debit, each with a checkpoint
+	Endless  bool // the screening never ends, and so must time out
 }
+
+const (
+	reviewTimeout = 1500 * time.Millisecond
+	// screenTimeout is longer than the workers' lease. A freeze rightly uses up an attempt's time, but a worker that was frozen
+	// for this long can record nothing. So only an endless screening has a reason to time out.
+	screenTimeout  = 3 * time.Second
+	endlessTimeout = 50 * time.Millisecond
+)
 
 // Verdict is the outcome of a review.
 //
@@ -39,6 +50,9 @@ type Bank interface {
 	Refund(ctx context.Context, o Order) error
 
 	//saga:step retries=0
+	Screen(ctx context.Context, o Order) error
+
+	//saga:step retries=0
 	//saga:rollback=Reclaim retries=0
 	Credit(ctx context.Context, o Order) error
 	Reclaim(ctx context.Context, o Order) error
@@ -49,6 +63,13 @@ type Bank interface {
 //saga:workflow events=Verdict
 func Transfer(ctx runtime.Context, bank BankSteps, payout PayoutWorkflow, o Order) error {
 	err := bank.Debit(ctx, o)
+	if err == nil && o.Pages > 0 {
+		timeout := screenTimeout
+		if o.Endless {
+			timeout = endlessTimeout
+		}
+		err = bank.Screen(ctx, o, runtime.Timeout(timeout))
+	}
 	if err == nil && o.Delayed {
 		err = runtime.Sleep(ctx, 200*time.Millisecond)
 	}
@@ -63,7 +84,11 @@ func Transfer(ctx runtime.Context, bank BankSteps, payout PayoutWorkflow, o Orde
 	if err != nil || !o.Reviewed {
 		return err
 	}
-	verdict, err := WaitForVerdict(ctx)
+	var options []runtime.WaitOption
+	if o.Urgent {
+		options = append(options, runtime.Timeout(reviewTimeout))
+	}
+	verdict, err := WaitForVerdict(ctx, options...)
 	if err == nil && !verdict.Approved {
 		return errDeclined
 	}

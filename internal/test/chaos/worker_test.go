@@ -29,6 +29,9 @@ const (
 
 const lease = 2 * time.Second
 
+// crashStatus is the exit status of a worker that a handler has crashed.
+const crashStatus = 70
+
 func TestMain(m *testing.M) {
 	source, address := os.Getenv(sourceVariable), os.Getenv(bankVariable)
 	if source == "" {
@@ -75,15 +78,19 @@ func work(ctx context.Context, st *store.Store, address string) error {
 	go func() { log.Fatal("the worker stopped: ", w.Run(ctx)) }()
 
 	// One client hands its instances to this worker, and the other queues them for any.
-	clients := [...]TransferClient{NewTransferClient(w.Client()), NewTransferClient(runtime.NewClient(st))}
+	direct, queueing := NewTransferClient(w.Client()), NewTransferClient(runtime.NewClient(st))
 	for visit := (Visit{Process: os.Getpid()}); ; {
 		var o Order
 		if err := line.Call("bank.Next", visit, &o); err != nil {
 			return err
 		}
 		if visit.Acknowledged = false; o != (Order{}) {
+			client := direct
+			if o.queued() {
+				client = queueing
+			}
 			// A start that fails is not repeated, so that the audit also sees what a doubtful one leaves behind.
-			_, err := clients[o.Number%2].Start(ctx, o, runtime.WithID(o.id()))
+			_, err := client.Start(ctx, o, runtime.WithID(o.id()))
 			visit.Last, visit.Acknowledged = o.Number, err == nil
 		}
 	}
@@ -97,6 +104,29 @@ func (b remoteBank) Refund(ctx context.Context, o Order) error  { return b.post(
 func (b remoteBank) Credit(ctx context.Context, o Order) error  { return b.post(ctx, "Credit", o) }
 func (b remoteBank) Reclaim(ctx context.Context, o Order) error { return b.post(ctx, "Reclaim", o) }
 
+// pageMark begins each of an order's checkpoints, so that a proxy can recognise them.
+func (o Order) pageMark() string { return o.id() + " page" }
+
+// Screen does little work of its own, and spends most of its time waiting for checkpoints.
+func (remoteBank) Screen(ctx context.Context, o Order) error {
+	progress := struct {
+		Mark string
+		Page int
+	}{Mark: o.pageMark()}
+	_, err := runtime.LastCheckpoint(ctx, &progress)
+	for err == nil && progress.Page < o.Pages {
+		progress.Page++
+		err = runtime.Checkpoint(ctx, progress)
+	}
+	if err != nil {
+		return err
+	}
+	if o.Endless {
+		<-ctx.Done()
+	}
+	return ctx.Err()
+}
+
 func (b remoteBank) post(ctx context.Context, handler string, o Order) error {
 	step := runtime.Step(ctx)
 	p := Posting{Process: os.Getpid(), Handler: handler, Key: step.IdempotencyKey, Order: o}
@@ -105,6 +135,9 @@ func (b remoteBank) post(ctx context.Context, handler string, o Order) error {
 	}
 	select {
 	case call := <-b.line.Go("bank.Post", p, new(bool), nil).Done:
+		if errors.Is(call.Error, rpc.ServerError(errCrash.Error())) {
+			os.Exit(crashStatus)
+		}
 		if errors.Is(call.Error, rpc.ServerError(errClosed.Error())) {
 			return errClosed
 		}

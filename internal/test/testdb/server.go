@@ -44,24 +44,53 @@ func StartServer(tb testing.TB, options ...string) *Server {
 		tb.Fatalf("run the program of %s: %v", programVariable, err)
 	}
 	s.MariaDB, s.dir = bytes.Contains(version, []byte("MariaDB")), tb.TempDir()
-	s.options = []string{"--no-defaults", "--datadir=" + filepath.Join(s.dir, "data"), "--tmpdir=" + s.dir}
 	if os.Geteuid() == 0 {
 		s.options = append(s.options, "--user=root")
 	}
 	s.createData()
 	// The socket's path is relative to the data, because a whole one could be too long.
 	s.options = slices.Concat(s.options, []string{"--bind-address=127.0.0.1", "--socket=socket", "--pid-file=pid"}, options)
+	s.launchOnFreePort()
+	return s
+}
 
-	// The server's own bind is the test of whether a port is free. These are below the ports that the system hands out,
-	// so none is taken by a client while the server is down.
+// Copy starts another server on a copy of the data of one that was killed, with these options after the first one's own.
+// The copy has another UUID, so it can be the first one's replica.
+func (s *Server) Copy(options ...string) *Server {
+	s.tb.Helper()
+	c := &Server{MariaDB: s.MariaDB, tb: s.tb, program: s.program, dir: s.tb.TempDir(), options: slices.Concat(s.options, options)}
+	for _, name := range []string{"socket", "socket.lock"} {
+		_ = os.Remove(filepath.Join(s.data(), name)) // a socket cannot be copied, and the server makes both anew
+	}
+	err := os.CopyFS(c.data(), os.DirFS(s.data()))
+	if err == nil {
+		err = os.RemoveAll(filepath.Join(c.data(), "auto.cnf"))
+	}
+	if err != nil {
+		s.tb.Fatal(err)
+	}
+	c.launchOnFreePort()
+	return c
+}
+
+func (s *Server) data() string { return filepath.Join(s.dir, "data") }
+
+func (s *Server) arguments(more ...string) []string {
+	return slices.Concat([]string{"--no-defaults", "--datadir=" + s.data(), "--tmpdir=" + s.dir}, s.options, more)
+}
+
+// launchOnFreePort lets the server's own bind be the test of whether a port is free. These are below the ports that the
+// system hands out, so none is taken by a client while the server is down.
+func (s *Server) launchOnFreePort() {
+	s.tb.Helper()
 	for try := 1; ; try++ {
 		s.port = 20000 + mathrand.N(12000)
 		log, ok := s.launch()
 		if ok {
-			return s
+			return
 		}
 		if try == 8 || !strings.Contains(log, "Bind on TCP/IP port") {
-			tb.Fatalf("%s did not start:\n%s", s.program, log)
+			s.tb.Fatalf("%s did not start:\n%s", s.program, log)
 		}
 	}
 }
@@ -72,12 +101,12 @@ func (s *Server) createData() {
 	if s.MariaDB {
 		// The installer is beside the server, or in the bin beside its sbin.
 		cmd = exec.Command(filepath.Join(filepath.Dir(s.program), "..", "bin", "mariadb-install-db"),
-			slices.Concat(s.options, []string{"--auth-root-authentication-method=normal", "--skip-test-db"})...)
+			s.arguments("--auth-root-authentication-method=normal", "--skip-test-db")...)
 	} else {
 		// These make the server quicker to create and to start. Only its creation goes unflushed.
 		s.options = append(s.options, "--performance-schema=OFF", "--loose-innodb-redo-log-capacity=16M")
-		cmd = exec.Command(s.program, slices.Concat(s.options,
-			[]string{"--initialize-insecure", "--innodb-flush-method=nosync", "--innodb-doublewrite=OFF", "--innodb-flush-log-at-trx-commit=0"})...)
+		cmd = exec.Command(s.program,
+			s.arguments("--initialize-insecure", "--innodb-flush-method=nosync", "--innodb-doublewrite=OFF", "--innodb-flush-log-at-trx-commit=0")...)
 		s.options = append(s.options, "--mysqlx=OFF")
 	}
 	var log bytes.Buffer
@@ -95,7 +124,7 @@ func (s *Server) launch() (log string, ok bool) {
 		s.tb.Fatal(err)
 	}
 	defer file.Close() //nolint:errcheck // only the server writes to it
-	cmd := exec.Command(s.program, slices.Concat(s.options, []string{fmt.Sprint("--port=", s.port)})...)
+	cmd := exec.Command(s.program, s.arguments(fmt.Sprint("--port=", s.port))...)
 	cmd.Stdout, cmd.Stderr = file, file
 	s.process = StartProcess(s.tb, cmd)
 	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(20 * time.Millisecond) {
@@ -109,6 +138,12 @@ func (s *Server) launch() (log string, ok bool) {
 
 // Kill sends the server SIGKILL and waits until it has ended.
 func (s *Server) Kill() { s.process.Kill() }
+
+// Discard kills the server and deletes its data, without waiting for the test to end.
+func (s *Server) Discard() {
+	s.Kill()
+	_ = os.RemoveAll(s.data()) // the end of the test reports what cannot be deleted
+}
 
 // Restart starts a server that was killed, on the same data and port, and returns when it has recovered.
 func (s *Server) Restart() {
