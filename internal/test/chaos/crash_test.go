@@ -4,7 +4,7 @@ package chaos
 
 import (
 	"fmt"
-	"strings"
+	"regexp"
 	"time"
 
 	"github.com/sagagen/saga/runtime"
@@ -48,9 +48,9 @@ func (c *cluster) crashUntilStuck(o Order, handler string) {
 		}
 		return false
 	})
-	want := handler + " seems to kill its process"
-	if instance.Status != runtime.StatusStuck || !strings.Contains(instance.Err.Error(), want) {
-		c.Fatalf("%s is %s with the error %v; want it stuck because %s", o.id(), instance.Status, instance.Err, want)
+	want := regexp.MustCompile(handler + `\b.* seems to kill its process`)
+	if instance.Status != runtime.StatusStuck || !want.MatchString(instance.Err.Error()) {
+		c.Fatalf("%s is %s with the error %v; want it stuck with one that matches %s", o.id(), instance.Status, instance.Err, want)
 	}
 
 	c.checkWorkers()
