@@ -210,7 +210,9 @@ func (m *Machine) leaveRunning(o *op) {
 	m.stillRunning++
 }
 
-// MayRun reports whether an attempt should still begin. It is for one that was launched, and then had to wait for its turn.
-func (m *Machine) MayRun(id AttemptID) bool {
-	return !m.onHold() && m.state.end == nil && m.isCurrent(id) && m.state.op(id.Op).needsAttempt(id.Undo)
+// Confirm is for an attempt that was launched, and then had to wait for its turn. It reports whether the attempt should still
+// begin, and describes it anew: the step that a rollback undoes may have returned its output meanwhile.
+func (m *Machine) Confirm(id AttemptID) (_ Attempt, isWanted bool) {
+	o := m.state.op(id.Op)
+	return m.attempt(o, id.Undo), !m.onHold() && m.state.end == nil && m.isCurrent(id) && o.needsAttempt(id.Undo)
 }

@@ -33,12 +33,14 @@ type attempts struct {
 func (a *attempts) start() engine.Status {
 	x := a.x
 	for _, job := range a.granted {
-		switch id := job.Info.AttemptID; {
+		id := job.Info.AttemptID
+		switch current, isWanted := x.machine.Confirm(id); {
 		case a.waiting[id] != job: // it was withdrawn
-		case x.holder.lease.Draining() || !x.machine.MayRun(id):
+		case x.holder.lease.Draining() || !isWanted:
 			a.withdraw(job)
 		default:
 			delete(a.waiting, id)
+			job.Info.Attempt = current
 			a.begin(job)
 		}
 	}
