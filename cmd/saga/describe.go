@@ -155,15 +155,21 @@ func (a *app) advise(i runtime.Instance, pending []runtime.HistoryEvent) {
 	}
 	a.hint("What happened", "history", id...)
 	retrying := slices.ContainsFunc(pending, func(e runtime.HistoryEvent) bool { return e.Kind == runtime.RollbackAttemptErrored })
+	undoing := retrying || slices.ContainsFunc(pending, func(e runtime.HistoryEvent) bool { return e.Kind == runtime.RollbackStepStarted })
+	skip := append([]string{"--reason", "WHY"}, id...)
 	switch {
 	case i.Status == runtime.StatusPaused:
 		a.hint("To let it go on", "resume", id...)
 	case i.Status == runtime.StatusStuck:
 		a.hint("To try it now, once the code is fixed", "resume", id...)
-		a.hint("To give up and roll back", "cancel", id...)
+		if undoing { // a cancellation does not reach a rollback
+			a.hint("If you have undone the step by hand", "skip-rollback", skip...)
+		} else {
+			a.hint("To give up and roll back", "cancel", id...)
+		}
 	case retrying || i.Rollback != nil && i.Rollback.Outcome == runtime.OutcomeFailed:
 		a.hint("To retry the rollback now", "retry-rollback", id...)
-		a.hint("If you have undone the step by hand", "skip-rollback", append([]string{"--reason", "WHY"}, id...)...)
+		a.hint("If you have undone the step by hand", "skip-rollback", skip...)
 	case i.Status == runtime.StatusQueued:
 		a.hint("To see whether a worker has its workflow", "workers")
 	}

@@ -236,3 +236,14 @@ func TestStepAtWhichAnInstanceIsStuckIsStillUnderWay(t *testing.T) {
 		t.Errorf("what is under way is %v", pending)
 	}
 }
+
+func TestInstanceThatIsStuckInARollbackIsNotAdvisedToCancel(t *testing.T) {
+	for kind, want := range map[runtime.EventKind]string{runtime.StepStarted: "cancel", runtime.RollbackStepStarted: "skip-rollback"} {
+		var advice strings.Builder
+		a := &app{stderr: &advice, getenv: func(string) string { return "" }}
+		a.advise(runtime.Instance{ID: "a", Status: runtime.StatusStuck}, []runtime.HistoryEvent{{Kind: kind}})
+		if text := advice.String(); !strings.Contains(text, want) || strings.Contains(text, "cancel") != (want == "cancel") {
+			t.Errorf("with %s under way, the advice is %s", kind, text)
+		}
+	}
+}
