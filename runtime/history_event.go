@@ -123,7 +123,7 @@ func newHistoryEvent(id string, state *engine.State, e *history.Event) (HistoryE
 	}
 	switch e.Kind {
 	case history.RunBegan, history.WorkflowQueued, history.WorkflowFailing, history.OpCancelled, history.AttemptLost, history.ChildCreated,
-		history.WorkersLost, history.TrialBegan, history.TrialEnded:
+		history.WorkersLost, history.TrialBegan, history.TrialEnded, history.ChildHeldBack:
 		return out, false
 	case history.WorkflowStarted: // its Op is the parent's
 		return out, true

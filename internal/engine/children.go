@@ -121,8 +121,12 @@ func (m *Machine) messageToChild(o *op, msg history.Event) Delivery {
 	return Delivery{To: o.Instance, Op: o.Op, Message: &msg, Key: messageKey(&msg)}
 }
 
-// messageKey is the same for every repeat of a message between a parent and its child. Inboxes store it.
+// messageKey is the same for every repeat of a message between a parent and its child. Inboxes store it. A report of a
+// hold needs none.
 func messageKey(msg *history.Event) string {
+	if msg.Kind == history.ChildHeldBack {
+		return ""
+	}
 	return fmt.Sprintf("%s/%s/%d/%d/%t", msg.Kind, msg.Link, msg.Op, msg.RetryRound(), msg.Flags.Has(history.Deferred))
 }
 
@@ -193,6 +197,12 @@ func (m *Machine) childUndone(o *op, err *history.Error) {
 
 func (m *Machine) receiveFromChild(o *op, msg *history.Event) {
 	switch {
+	case msg.Kind == history.ChildHeldBack:
+		if o.open() && msg.Due.After(m.state.excusedUntil) {
+			e := history.NewChildHeldBack(msg.HeldSince(), msg.Due)
+			e.Op = o.Op
+			m.record(e)
+		}
 	case msg.Kind != history.ChildUndone:
 		if o.open() {
 			m.record(history.Event{Kind: msg.Kind, Op: o.Op, Payload: msg.Payload, Stamp: msg.Stamp, Err: msg.Err, Flags: msg.Flags})

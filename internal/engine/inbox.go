@@ -18,7 +18,7 @@ func (m *Machine) Receive(msg history.Event, now time.Time) {
 		m.receiveEvent(&msg)
 	case history.EventRejected: // the caller has discarded a damaged message
 		m.record(msg)
-	case history.ChildCompleted, history.ChildErrored, history.ChildUndone:
+	case history.ChildCompleted, history.ChildErrored, history.ChildUndone, history.ChildHeldBack:
 		o := m.state.op(msg.Op)
 		isFromOwnChild := o != nil && o.Kind == history.ChildStarted && msg.Link == m.state.keyOf(o)
 		if isFromOwnChild && m.state.end == nil {

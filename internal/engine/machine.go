@@ -78,7 +78,8 @@ type Machine struct {
 	retryNow bool    // an operator has asked for a stuck run to be tried again
 	admitted bool    // the run is past its workflow's limits, or has none
 
-	inquiry inquiry
+	inquiry      inquiry
+	reportedHold time.Time // the end of the latest hold that the parent has been told of
 
 	activities []activity // by op number, from 1
 	reviews    []*op      // the ops that have changed, and that reviewNext has yet to look at

@@ -59,6 +59,17 @@ func (m *Machine) reportEnd() {
 	}
 }
 
+// reportHold tells the parent of a time for which this run or a descendant is held back, so that the parent's timeout leaves
+// it out too. A repeat changes nothing there.
+func (m *Machine) reportHold() {
+	s := m.state
+	isNews := s.excusedUntil.After(later(m.now, m.reportedHold))
+	if isNews && s.isAttachedChild() && s.end == nil {
+		m.reportedHold = s.excusedUntil
+		m.tellParent(history.NewChildHeldBack(m.now, s.excusedUntil))
+	}
+}
+
 // whyNotUndone returns why a child that has ended could not undo all its steps, or nil if nothing stood in the way.
 func (m *Machine) whyNotUndone() *history.Error {
 	switch s := m.state; {

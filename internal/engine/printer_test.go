@@ -26,7 +26,7 @@ var (
 
 // numberNames says what each kind keeps in the stored field "n".
 var numberNames = map[history.Kind]string{
-	history.WorkflowStarted: "run", history.RunBegan: "semantics", history.WorkersLost: "losses", history.OpCancelled: "by-code", history.WaitCompleted: "event",
+	history.WorkflowStarted: "run", history.RunBegan: "semantics", history.WorkersLost: "losses", history.ChildHeldBack: "milliseconds", history.OpCancelled: "by-code", history.WaitCompleted: "event",
 	history.EventUnread: "event", history.UndoRequested: "round", history.ChildUndone: "round",
 }
 

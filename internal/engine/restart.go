@@ -31,7 +31,7 @@ func Restart(events []history.Event, step string, n int, now time.Time) ([]histo
 	for _, e := range events[1 : from.startPos-1] {
 		switch e.Kind {
 		case history.WorkflowPaused, history.WorkflowResumed, history.WorkflowStuck, history.WorkflowRecovered, history.WorkflowQueued,
-			history.WorkersLost, history.TrialBegan, history.TrialEnded:
+			history.WorkersLost, history.TrialBegan, history.TrialEnded, history.ChildHeldBack:
 			continue
 		case history.CancelRequested, history.WorkflowTimedOut, history.UndoRequested:
 			return nil, fmt.Errorf("%s was called after the run was cancelled or had timed out", step)

@@ -31,6 +31,7 @@ type State struct {
 	recoveredAt              int       // the position of the latest recovery
 	ownerLost                bool      // an owner was lost while the history could not be read, and its attempts are not recorded yet
 	suspicion                suspicion
+	excusedUntil             time.Time // the end of the latest time for which the run or a descendant was held back
 
 	queued      bool      // the run has not been past its workflow's limits
 	reservation time.Time // when the workflow's rate lets it in

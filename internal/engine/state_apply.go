@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/sagagen/saga/internal/history"
 )
@@ -88,10 +89,11 @@ func (s *State) applyToRun(e *history.Event) error {
 		}
 		s.Stuck, s.ownerLost, s.recoveredAt = nil, false, s.pos
 	case history.WorkersLost:
-		// Nor does a hold count, which may be for a neighbour's fault. A guilty run is stuck instead.
-		if !s.deadline.IsZero() && !s.suspicion.isGuilty() {
-			s.deadline = s.deadline.Add(e.Due.Sub(e.Time))
+		if !s.suspicion.isGuilty() { // a guilty run is stuck instead
+			s.excuse(e.Time, e.Due)
 		}
+	case history.ChildHeldBack:
+		s.excuse(e.HeldSince(), e.Due)
 	case history.WorkflowPaused:
 		s.paused, s.pausedAt = true, s.pos
 	case history.WorkflowResumed:
@@ -106,6 +108,17 @@ func (s *State) applyToRun(e *history.Event) error {
 		s.undoRequest, s.stoppedByParent = e, false
 	}
 	return nil
+}
+
+// excuse keeps a time for which the run or a descendant is held back from counting towards the timeout, since that may be for
+// a neighbour's fault. Times that overlap count once.
+func (s *State) excuse(from, until time.Time) {
+	if from = later(from, s.excusedUntil); !until.After(from) {
+		return
+	}
+	if s.excusedUntil = until; !s.deadline.IsZero() {
+		s.deadline = s.deadline.Add(until.Sub(from))
+	}
 }
 
 // fail applies WorkflowFailing. No code waits for anything after it, so timers and waits end, and open steps are cancelled.

@@ -39,6 +39,7 @@ func (m *Machine) Advance(now, inboxChecked time.Time) Output {
 	m.noteInboxChecked(inboxChecked)
 	m.startStoredTrial()
 	m.settle(now)
+	m.reportHold()
 	m.pending.Progress = m.reviewInquiry()
 	m.pending.Closing, m.pending.Status = m.closing(), m.Status()
 	return m.pending

@@ -96,6 +96,7 @@ const (
 	ChildErrored   Kind = 83 // Op, Err, +NothingToUndo
 	UndoRequested  Kind = 84 // RetryRound(), Err (the cause); it is recorded in the child, without Op and Link
 	ChildUndone    Kind = 85 // Op, RetryRound(), Err (if the rollback failed); it is only ever a message
+	ChildHeldBack  Kind = 86 // Op, HeldSince(), Due; the child, or one of its descendants, is held back until then
 )
 
 var kindNames = map[Kind]string{
@@ -122,7 +123,7 @@ var kindNames = map[Kind]string{
 	StateEntered: "state_entered", StateExited: "state_exited",
 
 	ChildStarted: "child_started", ChildCreated: "child_created", ChildCompleted: "child_completed",
-	ChildErrored: "child_errored", UndoRequested: "undo_requested", ChildUndone: "child_undone",
+	ChildErrored: "child_errored", UndoRequested: "undo_requested", ChildUndone: "child_undone", ChildHeldBack: "child_held_back",
 }
 
 func (k Kind) String() string {

@@ -2,7 +2,7 @@ package history
 
 import "time"
 
-// Eight kinds of event keep a number in Event.N, each with a meaning of its own. This file is the only place that knows
+// Nine kinds of event keep a number in Event.N, each with a meaning of its own. This file is the only place that knows
 // which: other packages build those kinds with its constructors, and read the number with its accessors.
 
 // NewWorkflowStarted returns the start of an instance's first run. The caller adds the time, the key and the input.
@@ -35,6 +35,14 @@ func NewWorkersLost(losses int, heldUntil time.Time) Event {
 
 // Losses returns, for a WorkersLost, how many workers in a row were lost while they had the instance.
 func (e *Event) Losses() int { return e.N }
+
+// NewChildHeldBack returns a child's report that it cannot go on between the two times, because its workers were lost.
+func NewChildHeldBack(since, until time.Time) Event {
+	return Event{Kind: ChildHeldBack, N: int(until.Sub(since).Milliseconds()), Due: until}
+}
+
+// HeldSince returns, for a ChildHeldBack, when the child made its report.
+func (e *Event) HeldSince() time.Time { return e.Due.Add(-time.Duration(e.N) * time.Millisecond) }
 
 // NewWaitCompleted returns the event by which a wait takes the EventReceived that has the given number.
 func NewWaitCompleted(op, number int) Event { return Event{Kind: WaitCompleted, Op: op, N: number} }

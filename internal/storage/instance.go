@@ -90,7 +90,7 @@ const (
 	Park
 	// Retire is Park for an instance that has ended: Unfinished does not list it.
 	Retire
-	// Throttle is ParkUntil in the lane Throttled.
+	// Throttle is ParkUntil in the lane Write.Lane.
 	Throttle
 )
 
@@ -128,6 +128,7 @@ type Write struct {
 	Summary
 	Hold Hold
 	Wake time.Time // for ParkUntil and Throttle
+	Lane Lane      // for Throttle; it is from ThrottledAt
 
 	// Gate becomes the row's. A creation that has one also takes a ticket there, with Priority.
 	Gate     string

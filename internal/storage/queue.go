@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"hash/crc32"
 	"time"
 )
 
@@ -32,20 +33,33 @@ type Queue interface {
 // Lane is a part of a workflow's queue.
 type Lane uint8
 
+// throttledLanes is how many lanes the worker's limits are spread over.
+const throttledLanes = 64
+
 // The lanes, from the most urgent to the least.
 const (
 	// Rollbacks has the instances that are rolling back, or have been told to.
-	Rollbacks Lane = iota
+	Rollbacks Lane = 0
 	// Begun has those that have begun, and the children of such instances.
-	Begun
-	// Throttled has those whose attempts wait for a worker's limits. One may be claimed before it is due.
-	Throttled
+	Begun Lane = 1
+	// The lanes from firstThrottled on have those whose attempts wait for a worker's limits; see ThrottledAt.
+	firstThrottled Lane = 2
 	// Unstarted has those that have not begun.
-	Unstarted
+	Unstarted = firstThrottled + throttledLanes
 
-	// Lanes is how many lanes there are.
-	Lanes
+	// Lanes is how many lanes there are. As a lane, it stands for none.
+	Lanes = Unstarted + 1
 )
+
+// ThrottledAt returns the lane for instances that wait at the limit of the named step, or with no name for a worker's limit
+// on all attempts. Limits have lanes of their own, as far as a hash can tell them apart, so that a backlog at one does not
+// hide the instances that wait at another. An instance may be claimed from such a lane before it is due.
+func ThrottledAt(step string) Lane {
+	return firstThrottled + Lane(crc32.ChecksumIEEE([]byte(step))%throttledLanes)
+}
+
+// IsThrottled reports whether the lane is one that ThrottledAt returns.
+func (l Lane) IsThrottled() bool { return firstThrottled <= l && l < Unstarted }
 
 // Lane returns the lane for an instance that is left with no owner, other than by Throttle.
 func (in *Instance) Lane() Lane {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sagagen/saga/internal/attempt"
 	"github.com/sagagen/saga/internal/engine"
+	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/internal/worker/executor"
 	"github.com/sagagen/saga/internal/worker/residency"
 )
@@ -24,6 +25,8 @@ type attempts struct {
 
 	// blockedSince is since when attempts have been waiting with none running. It is zero if that is not so.
 	blockedSince time.Time
+	// lane is for the limit at which the latest attempt to be submitted has had to wait.
+	lane storage.Lane
 	// endIsolation is set while the instance has the worker to itself.
 	endIsolation func()
 }
@@ -50,13 +53,15 @@ func (a *attempts) start() engine.Status {
 	for ; status.Ready && !x.holder.lease.Draining(); status = x.machine.Status() {
 		a.submit(a.classOf(status))
 	}
-	isBlocked := len(a.waiting) > 0 && len(a.cancels) == 0
-	if !isBlocked {
+	if isBlocked := len(a.waiting) > 0 && len(a.cancels) == 0; !isBlocked {
 		a.blockedSince = time.Time{}
-	} else if a.blockedSince.IsZero() {
+		x.holder.residents.setWaiting(&x.seat, storage.Lanes)
+		return status
+	}
+	if a.blockedSince.IsZero() {
 		a.blockedSince = x.now
 	}
-	x.holder.residents.setWaiting(&x.seat, isBlocked)
+	x.holder.residents.setWaiting(&x.seat, a.lane)
 	return status
 }
 
@@ -95,7 +100,7 @@ func (a *attempts) submit(class executor.Class) {
 	if a.waiting == nil {
 		a.waiting = map[engine.AttemptID]*executor.Job{}
 	}
-	a.waiting[info.AttemptID] = job
+	a.waiting[info.AttemptID], a.lane = job, storage.ThrottledAt(job.Limit())
 }
 
 // begin runs a job that has its turn.

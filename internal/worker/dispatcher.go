@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/backoff"
+	"github.com/sagagen/saga/internal/storage"
 )
 
 const (
@@ -91,7 +92,7 @@ func (d dispatcher) claim() (found bool, wait time.Duration, err error) {
 	if err != nil {
 		return false, 0, err
 	}
-	plan := h.residents.plan(heads, now, h.core.executor.Appetite)
+	plan := h.residents.plan(heads, now, d.appetite)
 	if len(plan.Shares) == 0 {
 		if !plan.Next.IsZero() {
 			wait = sooner(wait, plan.Next.Sub(now))
@@ -108,6 +109,10 @@ func (d dispatcher) claim() (found bool, wait time.Duration, err error) {
 	}
 	h.residents.addClaimed(claimed, executions)
 	return len(claimed) > 0, 0, err
+}
+
+func (d dispatcher) appetite(workflow string, lane storage.Lane) int {
+	return d.holder.core.executor.Appetite(workflow, func(limit string) bool { return storage.ThrottledAt(limit) == lane })
 }
 
 // releaseAbsent releases instances whose rows name this lease though they are not in memory. That happens when a claim or a

@@ -236,7 +236,7 @@ func (x *execution) changesLimits(name string) bool {
 
 func (x *execution) newWrite() storage.Write {
 	w := x.journal.newWrite()
-	w.Gate = x.admission.Gate
+	w.Gate, w.Lane = x.admission.Gate, x.attempts.lane
 	return w
 }
 

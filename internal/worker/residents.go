@@ -32,7 +32,7 @@ func newResidents(cfg *Config) *residents {
 }
 
 // plan returns what to claim. If that is anything, addClaimed must follow.
-func (r *residents) plan(heads []storage.Head, now time.Time, appetite func(workflow string) int) room.Plan {
+func (r *residents) plan(heads []storage.Head, now time.Time, appetite room.Appetite) room.Plan {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.room.Plan(heads, now, appetite)
@@ -132,14 +132,14 @@ func (r *residents) weigh(seat *room.Seat, f *residency.Facts) {
 	f.Crowded, f.Backlog, f.Outgrown = r.room.IsFull(), r.room.HasBacklog(), r.room.IsOutgrownBy(seat)
 }
 
-// setWaiting says whether an instance is here only to wait for its attempts' turns.
-func (r *residents) setWaiting(seat *room.Seat, isWaiting bool) {
-	if seat.IsWaiting() == isWaiting {
+// setWaiting is room.Room.SetWaiting, on the goroutine of the seat's execution.
+func (r *residents) setWaiting(seat *room.Seat, lane storage.Lane) {
+	if seat.WaitsIn(lane) {
 		return
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.room.SetWaiting(seat, isWaiting) {
+	if r.room.SetWaiting(seat, lane) {
 		notify(r.wakeUp)
 	}
 }

@@ -129,7 +129,7 @@ func (s *Store) apply(in *instance, w *storage.Write, at time.Time) storage.Resu
 	case w.Hold == storage.ParkUntil:
 		s.schedule(in, in.LaneToSleepIn(before), wake)
 	case w.Hold == storage.Throttle:
-		s.schedule(in, storage.Throttled, wake)
+		s.schedule(in, w.Lane, wake)
 	case w.Hold != storage.Retire:
 		s.schedule(in, storage.Lanes, never)
 	}

@@ -14,11 +14,8 @@ import (
 // never is the due time of an instance that has an owner, or that only a message can wake.
 var never = time.Unix(1<<60, 0)
 
-// laneOf names a lane of a workflow. The instances that will never be due are kept under storage.Lanes.
-type laneOf struct {
-	workflow string
-	lane     storage.Lane
-}
+// lanes is a workflow's queues, by lane. The last has the instances that will never be due.
+type lanes [storage.Lanes + 1]queue
 
 // place is where an instance stands in its workflow's queue.
 type place struct {
@@ -72,12 +69,11 @@ func (s *Store) withdraw(in *instance) {
 
 // schedule queues an instance that was withdrawn.
 func (s *Store) schedule(in *instance, lane storage.Lane, due time.Time) {
-	key := laneOf{in.Workflow, lane}
-	if s.queues[key] == nil {
-		s.queues[key] = new(queue)
+	if s.queues[in.Workflow] == nil {
+		s.queues[in.Workflow] = new(lanes)
 	}
 	s.arrivals++
-	in.place = place{queue: s.queues[key], lane: lane, due: due, arrival: s.arrivals}
+	in.place = place{queue: &s.queues[in.Workflow][lane], lane: lane, due: due, arrival: s.arrivals}
 	heap.Push(in.queue, in)
 }
 
@@ -107,10 +103,17 @@ func (s *Store) assign(in *instance, owner int64) {
 	s.schedule(in, storage.Lanes, never)
 }
 
+func (s *Store) lanesOf(workflow string) []queue {
+	if q := s.queues[workflow]; q != nil {
+		return q[:]
+	}
+	return nil
+}
+
 // first returns the instance in a lane that is due first, or nil if there is none.
 func (s *Store) first(workflow string, lane storage.Lane) *instance {
-	if q := s.queues[laneOf{workflow, lane}]; q != nil && len(*q) > 0 {
-		return (*q)[0]
+	if q := s.queues[workflow]; q != nil && len(q[lane]) > 0 {
+		return q[lane][0]
 	}
 	return nil
 }
@@ -122,9 +125,9 @@ func (s *Store) Heads(ctx context.Context, workflows []string) (heads []storage.
 	}
 	defer s.mu.Unlock()
 	for _, workflow := range slices.Compact(slices.Sorted(slices.Values(workflows))) {
-		for lane := range storage.Lanes {
-			if in := s.first(workflow, lane); in != nil {
-				heads = append(heads, storage.Head{Workflow: workflow, Lane: lane, Due: in.due.UTC()})
+		for lane, q := range s.lanesOf(workflow) {
+			if len(q) > 0 && storage.Lane(lane) != storage.Lanes {
+				heads = append(heads, storage.Head{Workflow: workflow, Lane: storage.Lane(lane), Due: q[0].due.UTC()})
 			}
 		}
 	}
@@ -172,11 +175,9 @@ func (s *Store) Unfinished(ctx context.Context, workflow string, limit int) ([]s
 	}
 	defer s.mu.Unlock()
 	var found []storage.Instance
-	for lane := range storage.Lanes + 1 {
-		if q := s.queues[laneOf{workflow, lane}]; q != nil {
-			for i := range min(limit-len(found), len(*q)) {
-				found = append(found, (*q)[i].Instance)
-			}
+	for _, q := range s.lanesOf(workflow) {
+		for _, in := range q[:min(max(0, limit-len(found)), len(q))] {
+			found = append(found, in.Instance)
 		}
 	}
 	return found, nil

@@ -20,7 +20,7 @@ type Store struct {
 	mu          sync.Mutex
 	closed      bool
 	instances   map[string]*instance
-	queues      map[laneOf]*queue
+	queues      map[string]*lanes              // by workflow
 	owned       map[int64]map[string]*instance // by owner, then id
 	leases      map[int64]time.Time
 	workerInfo  map[int64][]byte
@@ -37,7 +37,7 @@ var _ storage.Store = (*Store)(nil)
 func New() *Store {
 	return &Store{
 		instances:   map[string]*instance{},
-		queues:      map[laneOf]*queue{},
+		queues:      map[string]*lanes{},
 		owned:       map[int64]map[string]*instance{},
 		leases:      map[int64]time.Time{},
 		workerInfo:  map[int64][]byte{},

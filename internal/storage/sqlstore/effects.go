@@ -85,7 +85,7 @@ func (e *effects) apply(r *row, w *storage.Write) {
 	case w.Hold == storage.ParkUntil:
 		r.due = dueIn(r.LaneToSleepIn(before), microsOf(w.Wake))
 	case w.Hold == storage.Throttle:
-		r.due = dueIn(storage.Throttled, microsOf(w.Wake))
+		r.due = dueIn(w.Lane, microsOf(w.Wake))
 	case w.Hold == storage.Retire:
 		r.due = retired
 	}

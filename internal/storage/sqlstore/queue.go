@@ -3,7 +3,6 @@ package sqlstore
 import (
 	"context"
 	"database/sql"
-	"math"
 	"slices"
 	"time"
 
@@ -21,37 +20,36 @@ type probe struct {
 	from     int64
 }
 
-// Heads implements storage.Queue. It asks for the first entry of each workflow. That is all, unless the entry is in one of
-// the lower bands: a second query then asks for the first entry of each band above it.
+// Heads implements storage.Queue. It asks for the first entry of each workflow, and then for the first one past that entry's
+// lane, until it reaches the lane Begun, which is the last. A worker with nothing to do therefore makes one query.
 func (s *Store) Heads(ctx context.Context, workflows []string) ([]storage.Head, time.Time, error) {
 	var now int64
 	heads, err := read(ctx, s, func(c *conn) (heads []storage.Head, err error) {
-		var first, rest []probe
+		var probes []probe
 		for _, workflow := range slices.Compact(slices.Sorted(slices.Values(workflows))) {
-			first = append(first, probe{workflow, math.MinInt64 + 1})
+			probes = append(probes, probe{workflow, lowestBand})
 		}
-		if heads, now, err = c.probe(first); err != nil {
-			return nil, err
-		}
-		for _, head := range heads {
-			for _, lane := range bands[:slices.Index(bands[:], head.Lane)] {
-				rest = append(rest, probe{head.Workflow, dueIn(lane, -reach)})
+		for {
+			var found []storage.Head
+			if found, now, err = c.probe(probes); err != nil {
+				return nil, err
+			}
+			heads, probes = append(heads, found...), nil
+			for _, head := range found {
+				if head.Lane != storage.Begun {
+					probes = append(probes, probe{head.Workflow, dueIn(head.Lane, reach) + 1})
+				}
+			}
+			if len(probes) == 0 {
+				return heads, nil
 			}
 		}
-		if len(rest) == 0 {
-			return heads, nil
-		}
-		more, later, err := c.probe(rest)
-		now = later
-		// The probe of an empty band finds the head of the next.
-		more = slices.CompactFunc(more, func(a, b storage.Head) bool { return a.Workflow == b.Workflow && a.Lane == b.Lane })
-		return append(heads, more...), err
 	})
 	return heads, instant(now), err
 }
 
-// probe reads one index entry for each probe, and returns them in the probes' order. It uses a UNION because Vitess would
-// send subqueries to one shard only.
+// probe reads one index entry for each probe. It uses a UNION because Vitess would send
+// subqueries to one shard only.
 func (c *conn) probe(probes []probe) (heads []storage.Head, now int64, err error) {
 	branches := make([]string, len(probes), len(probes)+1)
 	for i, p := range probes {

@@ -56,13 +56,15 @@ func (f *Fixture) claimShares(places int, shares ...storage.Share) (ids []string
 }
 
 // lanes checks which instances are in each of Workflow's lanes, by claiming them all.
-func (f *Fixture) lanes(want [storage.Lanes][]string) {
+func (f *Fixture) lanes(want map[storage.Lane][]string) {
 	f.Helper()
 	heads, now, err := f.Store.Heads(f.Context(), []string{Workflow})
 	f.Must(err)
 	for lane := range storage.Lanes {
 		hasHead := slices.ContainsFunc(heads, func(h storage.Head) bool { return h.Lane == lane })
-		f.Equal(fmt.Sprint("whether there is a head in lane ", lane), hasHead, len(want[lane]) > 0)
+		if f.Equal(fmt.Sprint("whether there is a head in lane ", lane), hasHead, len(want[lane]) > 0); !hasHead {
+			continue
+		}
 		all := storage.Share{Workflow: Workflow, Lane: lane, DueBy: now.AddDate(1, 0, 0), Places: 100, PlaceSize: 1 << 20}
 		f.sameIDs(fmt.Sprint("lane ", lane), f.claimShares(100, all), want[lane]...)
 	}
@@ -119,7 +121,7 @@ var queue = []behaviour{
 			w.Status, w.Hold, w.Wake = status, storage.ParkUntil, f.now().Add(time.Hour)
 			f.Apply(w)
 		}
-		f.lanes([storage.Lanes][]string{storage.Begun: {"delayed", "retrying"}})
+		f.lanes(map[storage.Lane][]string{storage.Begun: {"delayed", "retrying"}})
 	}},
 
 	{"AWriteOrAReleaseChoosesTheLane", func(f *Fixture) {
@@ -130,22 +132,23 @@ var queue = []behaviour{
 			"child":        {Status: storage.Queued, Hold: storage.Enqueue, Parent: "parent"},
 			"sleeping":     {Status: storage.Waiting, Hold: storage.ParkUntil},
 			"parked":       {Status: storage.RollingBack, Hold: storage.Park},
-			"throttled":    {Status: storage.Running, Hold: storage.Throttle},
+			"at Mail":      {Status: storage.Running, Hold: storage.Throttle, Lane: storage.ThrottledAt("Mail")},
+			"at Charge":    {Status: storage.Running, Hold: storage.Throttle, Lane: storage.ThrottledAt("Charge")},
 			"retrying":     {Status: storage.RollingBack, Hold: storage.ParkUntil},
 			"lost":         {Status: storage.Running, Hold: storage.Keep},
 			"lost in undo": {Status: storage.RollingBack, Hold: storage.Keep},
 		} {
 			creation := Creation(id)
-			creation.Status, creation.Hold, creation.Parent, creation.Wake = w.Status, w.Hold, w.Parent, later
+			creation.Status, creation.Hold, creation.Parent, creation.Wake, creation.Lane = w.Status, w.Hold, w.Parent, later, w.Lane
 			f.Apply(creation)
 		}
 		f.Must(f.Store.Release(f.Context(), Owner, []string{"lost", "lost in undo"}))
 		unfinished, err := f.Store.Unfinished(f.Context(), Workflow, 100)
 		f.Must(err)
-		f.Equal("unfinished", len(unfinished), 9)
-		f.lanes([...][]string{
+		f.Equal("unfinished", len(unfinished), 10)
+		f.lanes(map[storage.Lane][]string{
 			storage.Rollbacks: {"retrying", "lost in undo"}, storage.Begun: {"child", "sleeping", "lost"},
-			storage.Throttled: {"throttled"}, storage.Unstarted: {"new", "delayed"},
+			storage.ThrottledAt("Mail"): {"at Mail"}, storage.ThrottledAt("Charge"): {"at Charge"}, storage.Unstarted: {"new", "delayed"},
 		})
 	}},
 
@@ -153,7 +156,7 @@ var queue = []behaviour{
 		later := f.now().Add(time.Hour)
 		send := func(id string, status storage.Status, hold storage.Hold, startsRollback ...bool) {
 			w := Creation(id)
-			w.Status, w.Hold, w.Wake = status, hold, later
+			w.Status, w.Hold, w.Wake, w.Lane = status, hold, later, storage.ThrottledAt("Mail")
 			f.Apply(w)
 			for _, starts := range startsRollback {
 				f.Send(storage.Message{ID: id, Data: []byte("m"), StartsRollback: starts}, nil)
@@ -167,7 +170,7 @@ var queue = []behaviour{
 		heads, now, err := f.Store.Heads(f.Context(), []string{Workflow})
 		f.Must(err)
 		f.Equal("heads that are due", len(slices.DeleteFunc(heads, func(h storage.Head) bool { return h.Due.After(now) })), 3)
-		f.lanes([...][]string{
+		f.lanes(map[storage.Lane][]string{
 			storage.Rollbacks: {"cancelled", "undoing"}, storage.Begun: {"cancelled early", "throttled"}, storage.Unstarted: {"delayed"},
 		})
 	}},

@@ -175,6 +175,28 @@ func TestGuiltyRollbackOfAScopeCanBeSkippedAsItsReasonSays(t *testing.T) {
 	})
 }
 
+func TestTimeThatAChildIsHeldBackDoesNotCountTowardsItsAncestorsTimeouts(t *testing.T) {
+	rig.Virtual(t, func(_ *testing.T, r *rig.Rig) {
+		gate := r.Gate()
+		child := sequence(r, "Child", r.Step("A").WaitsAt(gate))
+		parent := r.Workflow("Parent", func(ctx runtime.Context, in string) (string, error) { return child.Child(ctx, in) })
+		top := r.Workflow("Top", func(ctx runtime.Context, in string) (string, error) { return parent.Child(ctx, in) })
+		// The child runs for 3s before each crash, and its holds add up to 15s at least.
+		parent.Timeout, top.Timeout = 22*time.Second, 22*time.Second
+		id := top.Start()
+		for n := 1; n <= 6; n++ {
+			w := r.Worker()
+			r.AwaitCall("A", n)
+			time.Sleep(3 * time.Second)
+			w.Crash()
+		}
+		gate.Open()
+		r.Worker()
+		r.Result(id)
+		r.WantUndone()
+	})
+}
+
 func TestInstanceThatOutlivesItsTrialsIsNeverBlamed(t *testing.T) {
 	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
 		gate := r.Gate()

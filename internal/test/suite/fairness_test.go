@@ -140,12 +140,13 @@ func TestInstancesAtASlowLimitDoNotHoldUpThoseAtAnother(t *testing.T) {
 			return slow.Run(ctx)
 		})
 		r.Worker(runtime.WithStepRate("Slow", 1, time.Hour), runtime.WithStepRate("Fast", 10, time.Second))
-		startMany(wf, 30)
+		startMany(wf, 300)
+		time.Sleep(2 * time.Second)
 		var ids []string
 		for range 200 {
 			ids = append(ids, startWith(r, wf, "fast"))
 		}
-		within(t, 40*time.Second, "20 seconds' worth of fast steps", func() {
+		within(t, 21*time.Second, "20 seconds' worth of fast steps", func() {
 			for _, id := range ids {
 				r.Result(id)
 			}
@@ -181,6 +182,38 @@ func TestThrottledInstanceIsParkedAndStillHearsOrdersAndItsTimeout(t *testing.T)
 		r.Result(ids[2])
 		r.WantUndone("Debit")
 	})
+}
+
+func TestRollbackThatWaitedForItsTurnGetsAnOutputThatCameMeanwhile(t *testing.T) {
+	for name, limit := range map[string]runtime.WorkerOption{
+		"attempts": runtime.WithMaxRunningAttempts(1), "step concurrency": runtime.WithStepConcurrency("UndoLate", 1),
+	} {
+		t.Run(name, func(t *testing.T) {
+			rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
+				late := r.Step("Late")
+				late.Policy.Timeout = time.Second
+				late.Do = func(context.Context, string) (string, error) {
+					time.Sleep(10 * time.Second)
+					return "receipt", nil
+				}
+				var outputs []*string
+				late.Undo = func(_ context.Context, _ string, output *string, _ error) error {
+					outputs = append(outputs, output)
+					time.Sleep(20 * time.Second)
+					return nil
+				}
+				wf := r.Sequence(late)
+				r.Forgetful = false // only an instance in memory hears a late return
+				r.Worker(limit, runtime.WithGrace(2*time.Second))
+				for _, id := range startMany(wf, 2) {
+					r.AwaitFailure(id)
+				}
+				if len(outputs) != 2 || outputs[0] != nil || outputs[1] == nil {
+					t.Errorf("the rollbacks were given %v; only the second began after its step had returned", outputs)
+				}
+			})
+		})
+	}
 }
 
 func TestLargeInstancesStayInTheStoreUntilThereIsMemoryForThem(t *testing.T) {

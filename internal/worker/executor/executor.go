@@ -62,6 +62,9 @@ type Job struct {
 	turn turn
 }
 
+// Limit returns, for a job that has been submitted, the name of its StepLimit. It is empty if there is none.
+func (j *Job) Limit() string { return j.turn.limiter.name }
+
 // Owner is told what becomes of a job, on any goroutine. Its methods must not wait, or call the executor.
 type Owner interface {
 	// Granted says that a job which had to wait has its turn.

@@ -190,8 +190,9 @@ func TestOnlyTheFrontOfALineIsNearItsTurn(t *testing.T) {
 		}
 		time.Sleep(2050 * time.Millisecond)
 		// 21 have had their turns, and 10 of them in the last second.
-		if first := slices.IndexFunc(jobs, func(job *Job) bool { return !o.IsNearItsTurn(job) }); first != 21+28 || o.Appetite("W") != 28 {
-			t.Errorf("job %d is the first that is far from its turn, and the appetite is %d", first, o.Appetite("W"))
+		appetite := func(limit string) int { return o.Appetite("W", func(name string) bool { return name == limit }) }
+		if first := slices.IndexFunc(jobs, func(job *Job) bool { return !o.IsNearItsTurn(job) }); first != 21+28 || appetite("Debit") != 28 || appetite("") != 8 {
+			t.Errorf("job %d is the first that is far from its turn, and the appetites are %d and %d", first, appetite("Debit"), appetite(""))
 		}
 		o.running.Wait()
 	})

@@ -20,9 +20,16 @@ type lineKey struct {
 
 // tenant is a workflow's use of the executor.
 type tenant struct {
-	slots    int   // how many it holds
-	lastTurn int64 // the number of the latest turn that it was granted
-	granted  tally // of the turns that a limit stood in the way of
+	slots    int                 // how many it holds
+	lastTurn int64               // the number of the latest turn that it was granted
+	granted  map[*limiter]*tally // the turns that a limit stood in the way of
+}
+
+func (t *tenant) grantedBy(l *limiter) *tally {
+	if t.granted[l] == nil {
+		t.granted[l] = new(tally)
+	}
+	return t.granted[l]
 }
 
 func byAge(a, b *Job) int {

@@ -40,14 +40,14 @@ type turn struct {
 func newScheduler(cfg Config) *scheduler {
 	s := &scheduler{freeSlots: cfg.MaxAttempts, limiters: map[string]*limiter{}, tenants: map[string]*tenant{}}
 	for name, limit := range cfg.StepLimits {
-		s.limiters[name] = &limiter{StepLimit: limit}
+		s.limiters[name] = &limiter{StepLimit: limit, name: name}
 	}
 	return s
 }
 
 func (s *scheduler) tenantOf(workflow string) *tenant {
 	if s.tenants[workflow] == nil {
-		s.tenants[workflow] = new(tenant)
+		s.tenants[workflow] = &tenant{granted: map[*limiter]*tally{}}
 	}
 	return s.tenants[workflow]
 }
@@ -94,11 +94,18 @@ func (s *scheduler) IsNearItsTurn(job *Job) bool {
 	return job.turn.line == nil || job.turn.line.position(job) < job.turn.limiter.granted.appetite(time.Now())
 }
 
-// Appetite returns how many of a workflow's instances are worth having in memory only to wait for their turns.
-func (s *scheduler) Appetite(workflow string) int {
+// Appetite returns how many of a workflow's instances are worth having in memory only to wait at one of the limits for which
+// isMeant reports true. Limits are named as by Job.Limit.
+func (s *scheduler) Appetite(workflow string, isMeant func(limit string) bool) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.tenantOf(workflow).granted.appetite(time.Now())
+	most := leastAppetite
+	for l, granted := range s.tenantOf(workflow).granted {
+		if isMeant(l.name) {
+			most = max(most, granted.appetite(time.Now()))
+		}
+	}
+	return most
 }
 
 // dispatch grants all the turns that it can. It tells the owners, except of the job that is being submitted.
@@ -113,7 +120,7 @@ func (s *scheduler) dispatch(submitted *Job) {
 		s.leaveLine(job)
 		s.grant(job)
 		job.turn.limiter.granted.add(now)
-		job.turn.tenant.granted.add(now)
+		job.turn.tenant.grantedBy(job.turn.limiter).add(now)
 		if job != submitted {
 			job.Owner.Granted(job)
 		}

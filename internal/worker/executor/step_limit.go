@@ -15,7 +15,8 @@ type StepLimit struct {
 // limiter enforces a StepLimit. The handlers that have none share a limiter that is always open.
 type limiter struct {
 	StepLimit
-	active int // the jobs that were granted a turn and have not returned
+	name   string // of the step; empty for the shared one
+	active int    // the jobs that were granted a turn and have not returned
 	// isPromised says that a job has its turn and has not begun. Under a pace no other gets one meanwhile, so that nothing
 	// which delays one attempt can bring it closer to the next.
 	isPromised bool
@@ -43,6 +44,9 @@ func (l *limiter) begin(now time.Time) {
 	l.next, l.isPromised = l.next.Add(l.Pace), false
 }
 
+// leastAppetite is how many waiting jobs are worth having at hand, however slow their limit is.
+const leastAppetite = 8
+
 // tally counts turns by the second.
 type tally struct {
 	second            int64
@@ -65,9 +69,8 @@ func (t *tally) turnTo(now time.Time) {
 	t.second = now.Unix()
 }
 
-// appetite returns how many waiting jobs are worth having at hand: those of about two seconds, and a few in any case.
+// appetite returns how many waiting jobs are worth having at hand: those of about two seconds, and a few more.
 func (t *tally) appetite(now time.Time) int {
-	const few = 8
 	t.turnTo(now)
-	return few + 2*max(t.current, t.previous)
+	return leastAppetite + 2*max(t.current, t.previous)
 }

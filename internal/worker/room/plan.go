@@ -14,8 +14,8 @@ const (
 	// oldestEvery is how often a claim that several lanes want goes to those that have been due longest, whatever their
 	// urgency. That keeps new instances from starving.
 	oldestEvery = 8
-	// refillEvery is how often throttled instances are fetched although enough are waiting here. They may need another step
-	// than those, whose limit is idle.
+	// refillEvery is how often throttled instances are fetched although enough are waiting here. Two limits may share a
+	// lane, and the other one may be idle.
 	refillEvery = 5 * time.Second
 )
 
@@ -34,9 +34,11 @@ type wish struct {
 	due    time.Time
 }
 
-// Plan decides what to claim, given the heads of the queue. appetite says how many of a workflow's instances are worth having
-// only to wait for their attempts' turns. The plan's places are set aside until Settle.
-func (r *Room) Plan(heads []storage.Head, now time.Time, appetite func(workflow string) int) Plan {
+// Appetite says how many of a workflow's instances are worth having only to wait at the limit of a throttled lane.
+type Appetite func(workflow string, lane storage.Lane) int
+
+// Plan decides what to claim, given the heads of the queue. The plan's places are set aside until Settle.
+func (r *Room) Plan(heads []storage.Head, now time.Time, appetite Appetite) Plan {
 	wishes, next := r.wishes(heads, now, appetite)
 	r.wantsRoom = len(wishes) > 0
 	r.hasBacklog = r.IsFull() && slices.ContainsFunc(wishes, func(w wish) bool { return !w.due.After(now) })
@@ -48,8 +50,8 @@ func (r *Room) Plan(heads []storage.Head, now time.Time, appetite func(workflow 
 	plan := Plan{Places: min(places, maxClaim), Next: next}
 	for _, w := range r.arrange(wishes, plan.Places) {
 		plan.Shares = append(plan.Shares, w.Share)
-		if w.Lane == storage.Throttled {
-			w.tenant.lastRefill = now
+		if w.Lane.IsThrottled() {
+			w.tenant.throttleOf(w.Lane).lastRefill = now
 		}
 	}
 	r.promised = plan.Places
@@ -62,14 +64,16 @@ func (r *Room) Settle() {
 	r.hasBacklog = r.hasBacklog || r.IsFull() // the next plan finds out whether more are due
 }
 
-func (r *Room) wishes(heads []storage.Head, now time.Time, appetite func(string) int) (wishes []wish, next time.Time) {
+func (r *Room) wishes(heads []storage.Head, now time.Time, appetite Appetite) (wishes []wish, next time.Time) {
 	planBy := func(t time.Time) {
 		if next.IsZero() || t.Before(next) {
 			next = t
 		}
 	}
 	for _, t := range r.tenants {
-		t.refillAt = -1
+		for _, throttle := range t.throttles {
+			throttle.refillAt = -1
+		}
 	}
 	for _, head := range heads {
 		t := r.tenantOf(head.Workflow)
@@ -78,11 +82,12 @@ func (r *Room) wishes(heads []storage.Head, now time.Time, appetite func(string)
 		}}
 		if head.Due.After(now) {
 			planBy(head.Due)
-			if head.Lane != storage.Throttled {
+			if !head.Lane.IsThrottled() {
 				continue
 			}
-			if w.DueBy, w.Places = now.AddDate(1, 0, 0), t.refill(appetite(head.Workflow), now); w.Places == 0 {
-				planBy(t.lastRefill.Add(refillEvery))
+			throttle := t.throttleOf(head.Lane)
+			if w.DueBy, w.Places = now.AddDate(1, 0, 0), throttle.refill(appetite(head.Workflow, head.Lane), now); w.Places == 0 {
+				planBy(throttle.lastRefill.Add(refillEvery))
 				continue
 			}
 		}
@@ -92,7 +97,7 @@ func (r *Room) wishes(heads []storage.Head, now time.Time, appetite func(string)
 }
 
 // refill returns how many throttled instances to fetch before they are due.
-func (t *tenant) refill(appetite int, now time.Time) int {
+func (t *throttle) refill(appetite int, now time.Time) int {
 	t.refillAt = appetite * 3 / 4
 	switch {
 	case t.waiting <= t.refillAt:

@@ -42,11 +42,22 @@ type tenant struct {
 	lastAdmitted int64
 	// inflation is how many times larger its runs have lately been in memory than in the store, as with compression.
 	inflation float64
+	throttles map[storage.Lane]*throttle
+}
 
-	// waiting is how many of its instances are here only to wait for their attempts' turns. More are fetched from the lane
-	// Throttled when that has fallen to refillAt, which is negative if the lane is empty.
+// throttle is a tenant's use of the room for one throttled lane.
+type throttle struct {
+	// waiting is how many instances are here only to wait at the lane's limit. More are fetched when that has fallen to
+	// refillAt, which is negative if the lane is empty.
 	waiting, refillAt int
 	lastRefill        time.Time
+}
+
+func (t *tenant) throttleOf(lane storage.Lane) *throttle {
+	if t.throttles[lane] == nil {
+		t.throttles[lane] = &throttle{refillAt: -1}
+	}
+	return t.throttles[lane]
 }
 
 // Seat is the places of one instance.
@@ -55,7 +66,7 @@ type Seat struct {
 	places     int
 	stored     int64 // the bytes that its claim found in the store
 	isRollback bool
-	isWaiting  bool
+	waitsIn    storage.Lane // a throttled lane, while the instance is here only to wait at its limit
 }
 
 // New returns an empty room for so many instances and bytes.
@@ -69,7 +80,7 @@ func New(maxInstances int, maxMemory int64) *Room {
 
 func (r *Room) tenantOf(workflow string) *tenant {
 	if r.tenants[workflow] == nil {
-		r.tenants[workflow] = &tenant{inflation: 1, refillAt: -1}
+		r.tenants[workflow] = &tenant{inflation: 1, throttles: map[storage.Lane]*throttle{}}
 	}
 	return r.tenants[workflow]
 }
@@ -105,7 +116,7 @@ func (r *Room) AdmitNew(workflow string, size int64) (seat Seat, ok bool) {
 func (r *Room) Admit(c *storage.Claimed) Seat {
 	t := r.tenantOf(c.Workflow)
 	seat := r.admit(Seat{tenant: t, stored: c.Size, isRollback: c.Lane == storage.Rollbacks}, int64(float64(c.Size)*t.inflation))
-	r.SetWaiting(&seat, c.Lane == storage.Throttled)
+	r.SetWaiting(&seat, c.Lane)
 	return seat
 }
 
@@ -151,26 +162,29 @@ func (r *Room) isFullWithout(seat *Seat) bool {
 	return !seat.isRollback && r.used-seat.places >= r.capacity
 }
 
-// SetWaiting says whether an instance is here only to wait for its attempts' turns. It reports whether a new plan is due.
-func (r *Room) SetWaiting(seat *Seat, isWaiting bool) (planAgain bool) {
-	t, wasWaiting := seat.tenant, seat.isWaiting
-	seat.isWaiting = isWaiting
-	switch {
-	case isWaiting && !wasWaiting:
-		t.waiting++
-	case wasWaiting && !isWaiting:
-		t.waiting--
-		return t.waiting <= t.refillAt
+// SetWaiting is given a throttled lane if an instance is here only to wait at that lane's limit, and any other if it is not.
+// It reports whether a new plan is due.
+func (r *Room) SetWaiting(seat *Seat, lane storage.Lane) (planAgain bool) {
+	if lane.IsThrottled() {
+		seat.tenant.throttleOf(lane).waiting++
 	}
-	return false
+	if seat.waitsIn.IsThrottled() {
+		t := seat.tenant.throttleOf(seat.waitsIn)
+		t.waiting--
+		planAgain = t.waiting <= t.refillAt
+	}
+	seat.waitsIn = lane
+	return planAgain
 }
 
 // Vacate frees a seat, and reports whether a new plan is due.
 func (r *Room) Vacate(seat *Seat) (planAgain bool) {
 	r.instances--
 	r.Resize(seat, 0)
-	return r.SetWaiting(seat, false) || r.wantsRoom
+	return r.SetWaiting(seat, storage.Lanes) || r.wantsRoom
 }
 
-// IsWaiting returns what SetWaiting was last told.
-func (s *Seat) IsWaiting() bool { return s.isWaiting }
+// WaitsIn reports whether SetWaiting with this lane would change nothing.
+func (s *Seat) WaitsIn(lane storage.Lane) bool {
+	return s.waitsIn == lane || !s.waitsIn.IsThrottled() && !lane.IsThrottled()
+}

@@ -12,8 +12,9 @@ import (
 const plenty = 1 << 40
 
 var (
-	now       = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	laneNames = [storage.Lanes]string{"rollbacks", "begun", "throttled", "unstarted"}
+	now              = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	laneNames        = map[storage.Lane]string{storage.Rollbacks: "rollbacks", storage.Begun: "begun", atMail: "throttled", atCharge: "atCharge", storage.Unstarted: "unstarted"}
+	atMail, atCharge = storage.ThrottledAt("Mail"), storage.ThrottledAt("Charge")
 )
 
 func head(workflow string, lane storage.Lane, due time.Duration) storage.Head {
@@ -29,7 +30,7 @@ func fill(r *Room, workflow string, lane storage.Lane, n int, size int64) (seats
 
 // plan returns a plan as text, such as "5 of A/begun≤3 B/begun≤2".
 func plan(r *Room, at time.Duration, heads ...storage.Head) string {
-	p := r.Plan(heads, now.Add(at), func(string) int { return 8 })
+	p := r.Plan(heads, now.Add(at), func(string, storage.Lane) int { return 8 })
 	if len(p.Shares) == 0 {
 		return "nothing"
 	}
@@ -90,15 +91,16 @@ func TestAFullRoomHasReservesForRollbacksAndForSmallWorkflows(t *testing.T) {
 }
 
 func TestThrottledInstancesAreFetchedAsTheWaitingOnesGetTheirTurns(t *testing.T) {
-	r, throttled := New(100, plenty), head("A", storage.Throttled, time.Hour)
+	r, throttled := New(100, plenty), head("A", atMail, time.Hour)
 	want(t, plan(r, 0, throttled), "94 of A/throttled≤8")
-	seats := fill(r, "A", storage.Throttled, 8, 0)
+	seats := fill(r, "A", atMail, 8, 0)
 	want(t, plan(r, 0, throttled), "nothing")
-	if r.SetWaiting(&seats[0], false) || !r.SetWaiting(&seats[1], false) {
+	want(t, plan(r, 0, throttled, head("A", atCharge, time.Hour)), "86 of A/atCharge≤8")
+	if r.SetWaiting(&seats[0], storage.Lanes) || !r.SetWaiting(&seats[1], storage.Lanes) {
 		t.Error("the second turn, and no earlier one, should call for a new plan")
 	}
 	want(t, plan(r, 0, throttled), "86 of A/throttled≤2")
-	fill(r, "A", storage.Throttled, 2, 0)
+	fill(r, "A", atMail, 2, 0)
 	want(t, plan(r, refillEvery-1, throttled), "nothing")
 	want(t, plan(r, refillEvery, throttled), "84 of A/throttled≤8")
 	want(t, plan(r, time.Hour, throttled), "84 of A/throttled≤84")
