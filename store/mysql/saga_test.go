@@ -34,6 +34,7 @@ type journal struct {
 func (j *journal) Debit(ctx context.Context, o chaos.Order) error   { return j.record(ctx, o) }
 func (j *journal) Refund(ctx context.Context, o chaos.Order) error  { return j.record(ctx, o) }
 func (j *journal) Reclaim(ctx context.Context, o chaos.Order) error { return j.record(ctx, o) }
+func (j *journal) Screen(ctx context.Context, o chaos.Order) error  { return j.record(ctx, o) }
 
 func (j *journal) Credit(ctx context.Context, o chaos.Order) error {
 	if err := j.record(ctx, o); err != nil || o.To != 0 {
