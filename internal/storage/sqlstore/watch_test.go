@@ -7,6 +7,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/sagagen/saga/internal/backoff"
 )
 
 func TestWatchGivesUpASilentConnectionAndNoOther(t *testing.T) {
@@ -32,7 +34,7 @@ func TestWatchGivesUpASilentConnectionAndNoOther(t *testing.T) {
 			waitFor(100), func(since time.Duration) (bool, error) { return since != 2*time.Second, nil }, never,
 		},
 		"RowsKeepComing": {func(w *watch) {
-			for ; w.ctx.Err() == nil; time.Sleep(5 * time.Second) {
+			for ; w.ctx.Err() == nil; _ = backoff.Sleep(w.ctx, 5*time.Second) {
 				w.expect(maxPart)
 			}
 		}, answer(false, nil), never},
