@@ -12,7 +12,7 @@ func (m *Machine) Receive(msg history.Event, now time.Time) {
 	if msg.Time.After(now) {
 		msg.Time = now
 	}
-	m.noteInboxChecked(msg.Time) // messages come in the order of their times
+	m.inboxChecked = later(m.inboxChecked, msg.Time) // messages come in the order of their times
 	switch msg.Kind {
 	case history.EventReceived:
 		m.receiveEvent(&msg)
@@ -29,12 +29,6 @@ func (m *Machine) Receive(msg history.Event, now time.Time) {
 		if m.state.isMeantBy(&msg) {
 			m.receiveControl(&msg)
 		}
-	}
-}
-
-func (m *Machine) noteInboxChecked(t time.Time) {
-	if t.After(m.inboxChecked) {
-		m.inboxChecked = t
 	}
 }
 

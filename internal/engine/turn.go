@@ -36,7 +36,7 @@ type Actions struct {
 // before inboxChecked. A timeout that is due later than that does not fire yet.
 func (m *Machine) Advance(now, inboxChecked time.Time) Output {
 	m.now, m.pending.NeedsInboxCheck = now, false
-	m.noteInboxChecked(inboxChecked)
+	m.inboxChecked = later(m.inboxChecked, inboxChecked)
 	m.startStoredTrial()
 	m.settle(now)
 	m.reportHold()
