@@ -172,7 +172,7 @@ func (a *attempts) rejoin() {
 	if a.endIsolation != nil {
 		a.endIsolation()
 		a.endIsolation = nil
-		a.x.holder.core.Store.Signal()
+		notify(a.x.holder.residents.wakeUp)
 	}
 }
 
