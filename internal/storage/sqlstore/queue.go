@@ -14,8 +14,8 @@ func (c *conn) queueOf(workflow string) string {
 	return c.Table("saga_instances", byOwner) + " WHERE owner=0 AND signalled=0 AND workflow=" + blob(workflow)
 }
 
-// probe asks for the least due_us of a workflow from a value on.
-type probe struct {
+// seek asks for the least due_us of a workflow from a value on.
+type seek struct {
 	workflow string
 	from     int64
 }
@@ -25,22 +25,22 @@ type probe struct {
 func (s *Store) Heads(ctx context.Context, workflows []string) ([]storage.Head, time.Time, error) {
 	var now int64
 	heads, err := read(ctx, s, func(c *conn) (heads []storage.Head, err error) {
-		var probes []probe
+		var seeks []seek
 		for _, workflow := range slices.Compact(slices.Sorted(slices.Values(workflows))) {
-			probes = append(probes, probe{workflow, lowestBand})
+			seeks = append(seeks, seek{workflow, lowestBand})
 		}
 		for {
 			var found []storage.Head
-			if found, now, err = c.probe(probes); err != nil {
+			if found, now, err = c.seek(seeks); err != nil {
 				return nil, err
 			}
-			heads, probes = append(heads, found...), nil
+			heads, seeks = append(heads, found...), nil
 			for _, head := range found {
 				if head.Lane != storage.Begun {
-					probes = append(probes, probe{head.Workflow, dueIn(head.Lane, reach) + 1})
+					seeks = append(seeks, seek{head.Workflow, dueIn(head.Lane, reach) + 1})
 				}
 			}
-			if len(probes) == 0 {
+			if len(seeks) == 0 {
 				return heads, nil
 			}
 		}
@@ -48,14 +48,13 @@ func (s *Store) Heads(ctx context.Context, workflows []string) ([]storage.Head, 
 	return heads, instant(now), err
 }
 
-// probe reads one index entry for each probe. It uses a UNION because Vitess would send
-// subqueries to one shard only.
-func (c *conn) probe(probes []probe) (heads []storage.Head, now int64, err error) {
-	branches := make([]string, len(probes), len(probes)+1)
-	for i, p := range probes {
-		branches[i] = "SELECT " + number(i) + " AS n,MIN(due_us) AS due_us FROM " + c.queueOf(p.workflow) + " AND due_us>=" + number(p.from)
+// seek reads one index entry for each seek. It uses a UNION because Vitess would send subqueries to one shard only.
+func (c *conn) seek(seeks []seek) (heads []storage.Head, now int64, err error) {
+	branches := make([]string, len(seeks), len(seeks)+1)
+	for i, at := range seeks {
+		branches[i] = "SELECT " + number(i) + " AS n,MIN(due_us) AS due_us FROM " + c.queueOf(at.workflow) + " AND due_us>=" + number(at.from)
 	}
-	branches = append(branches, "SELECT "+number(len(probes))+" AS n,"+c.Now()+" AS due_us")
+	branches = append(branches, "SELECT "+number(len(seeks))+" AS n,"+c.Now()+" AS due_us")
 	found := make([]sql.NullInt64, len(branches))
 	err = c.query(queriesOf(c.spread("", branches, " UNION ALL ", unlimited), func(rows *sql.Rows) error {
 		var (
@@ -66,12 +65,12 @@ func (c *conn) probe(probes []probe) (heads []storage.Head, now int64, err error
 		found[i] = due
 		return err
 	})...)
-	for i, p := range probes {
+	for i, at := range seeks {
 		if lane, due := splitDue(found[i].Int64); found[i].Valid && lane != storage.Lanes {
-			heads = append(heads, storage.Head{Workflow: p.workflow, Lane: lane, Due: instant(due)})
+			heads = append(heads, storage.Head{Workflow: at.workflow, Lane: lane, Due: instant(due)})
 		}
 	}
-	return heads, found[len(probes)].Int64, err
+	return heads, found[len(seeks)].Int64, err
 }
 
 // Signalled implements storage.Queue.
