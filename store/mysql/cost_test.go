@@ -1,7 +1,6 @@
 package mysql_test
 
 import (
-	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,25 +10,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jmoiron/sqlx"
-
 	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/internal/storage/storagetest"
 	"github.com/sagagen/saga/internal/test/testdb"
 )
 
-// rowsRead returns how many rows and index entries the server has read for a pool of one connection.
-func rowsRead(t *testing.T, db *sql.DB) (total int) {
-	var counters []struct {
-		Name  string `db:"Variable_name"`
-		Value int    `db:"Value"`
-	}
-	must(t, sqlx.NewDb(db, "mysql").Select(&counters, "SHOW SESSION STATUS LIKE 'Handler_read%'"))
-	for _, c := range counters {
-		total += c.Value
-	}
-	return total
-}
+var rowsRead = testdb.RowsRead
 
 func TestNoCallReadsMoreAsInstancesPileUp(t *testing.T) {
 	t.Parallel()

@@ -12,10 +12,8 @@ import (
 // groupColumns begin the index byGroup, and created_us follows them.
 var groupColumns = [...]string{"workflow", "status", "outcome", "step"}
 
-// groups finds the selected groups that have instances. It steps from one value of a column to the next, and so reads
-// one index entry for each, where a planner might read them all.
-func (c *conn) groups(s *storage.Selection) ([]storage.Group, error) {
-	var wanted [len(groupColumns)][]string
+// groupValues returns the values that a selection allows in each of groupColumns, or nil where it allows all.
+func groupValues(s *storage.Selection) (wanted [len(groupColumns)][]string) {
 	wanted[0] = slices.Compact(slices.Sorted(slices.Values(s.Workflows)))
 	for _, status := range slices.Compact(slices.Sorted(slices.Values(s.Statuses))) {
 		wanted[1] = append(wanted[1], string(status))
@@ -26,6 +24,13 @@ func (c *conn) groups(s *storage.Selection) ([]storage.Group, error) {
 	if s.Step != "" {
 		wanted[3] = []string{s.Step}
 	}
+	return wanted
+}
+
+// groups finds the selected groups that have instances. It steps from one value of a column to the next, and so reads
+// one index entry for each, where a planner might read them all.
+func (c *conn) groups(s *storage.Selection) ([]storage.Group, error) {
+	wanted := groupValues(s)
 	paths := [][]string{nil}
 	for level := range groupColumns {
 		var err error

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/storage"
 )
 
@@ -19,12 +20,12 @@ var fewCandidates = 2000
 func (s *Store) List(ctx context.Context, f storage.Filter, limit int) (found []storage.Instance, err error) {
 	err = s.snapshot(ctx, func(c *conn) error {
 		found = nil
-		sources, err := c.sources(&f)
+		candidates, err := c.plan(&f)
 		if err != nil {
 			return err
 		}
 		for after, want := f.After, limit; len(found) < limit; want = max(want, min(4*want, maxTerms)) {
-			page, err := c.listCandidates(sources, after, want)
+			page, err := candidates(after, want)
 			if err != nil {
 				return err
 			}
@@ -43,15 +44,19 @@ func (s *Store) List(ctx context.Context, f storage.Filter, limit int) (found []
 	return found[:min(limit, len(found))], nil
 }
 
-// sources returns tables with conditions that together have every instance that matches, and if possible few others.
-func (c *conn) sources(f *storage.Filter) (sources []string, err error) {
+// pager returns the first positions that come after the given one, or the very first if that is nil. It returns fewer
+// than limit only if it has no more.
+type pager func(after *storage.Position, limit int) ([]storage.Position, error)
+
+// plan returns a pager that has every instance that matches, and if possible few others.
+func (c *conn) plan(f *storage.Filter) (pager, error) {
 	groups, err := c.groups(&f.Selection)
 	if err != nil || len(groups) == 0 {
-		return nil, err
+		return c.pagerOf(), err
 	}
 	var choices []string
 	for _, label := range f.Labels {
-		choices = append(choices, c.Table("saga_labels", "saga_labels_by_digest")+" WHERE digest="+blob(string(label[:]))+" AND "+period(&f.Selection))
+		choices = append(choices, c.withLabel(label, &f.Selection))
 	}
 	if f.Prefix != "" {
 		choices = append(choices, c.Table("saga_instances", primaryKey)+" WHERE "+prefixed(f.Prefix))
@@ -59,22 +64,70 @@ func (c *conn) sources(f *storage.Filter) (sources []string, err error) {
 	for _, choice := range choices {
 		var n int
 		if err := c.query(countUpTo(choice, fewCandidates, &n)); err != nil || n < fewCandidates {
-			return []string{choice}, err
+			return c.pagerOf(choice), err
 		}
 	}
 	if len(f.Labels) > 0 {
 		if large, err := c.groupsAreLarger(groups, &f.Selection, choices[0]); err != nil || large {
-			return choices[:1], err
+			return c.narrowed(c.labelled(f.Labels[0]), f), err
 		}
 	}
-	for _, g := range groups {
-		source := c.inGroup(g, &f.Selection)
-		if f.Prefix != "" {
-			source += " AND " + prefixed(f.Prefix)
-		}
-		sources = append(sources, source)
+	return c.narrowed(c.grouped(groups, &f.Selection), f), nil
+}
+
+// population is some rows of a table, which can be reached both in the order of time and in the order of ids.
+type population struct {
+	// byTime returns sources that together have the rows from the selection's period, each in the order of time.
+	byTime func(*storage.Selection) []string
+	// byID names the table so that it is read through its primary key. The condition picks the rows from it.
+	byID, condition string
+}
+
+// grouped returns the instances of the groups, which must be all that the selection has.
+func (c *conn) grouped(groups []storage.Group, s *storage.Selection) population {
+	p := population{byID: c.Table("saga_instances", primaryKey)}
+	p.byTime = func(s *storage.Selection) []string {
+		return lists.Map(groups, func(g storage.Group) string { return c.inGroup(g, s) })
 	}
-	return sources, nil
+	for i, values := range groupValues(s) {
+		if values != nil {
+			p.condition += among(groupColumns[i], values...)
+		}
+	}
+	return p
+}
+
+// labelled returns the instances that have the label.
+func (c *conn) labelled(label storage.Label) population {
+	return population{
+		byTime: func(s *storage.Selection) []string { return []string{c.withLabel(label, s)} },
+		byID:   c.Table("saga_labels", primaryKey), condition: among("digest", string(label[:])),
+	}
+}
+
+func (c *conn) withLabel(label storage.Label, s *storage.Selection) string {
+	return c.Table("saga_labels", "saga_labels_by_digest") + " WHERE digest=" + blob(string(label[:])) + " AND " + period(s)
+}
+
+// among returns the condition that a column has one of the values. The plus keeps SQLite from leaving the primary key
+// for an index of that column.
+func among(column string, values ...string) string {
+	return " AND +" + column + " IN (" + strings.Join(blobs(values), ",") + ")"
+}
+
+// narrowed returns a pager of the part of a population that has the filter's prefix and is from its period.
+func (c *conn) narrowed(p population, f *storage.Filter) pager {
+	if f.Prefix == "" {
+		return c.pagerOf(p.byTime(&f.Selection)...)
+	}
+	return (&prefixSearch{c, p, f}).page
+}
+
+// pagerOf returns a pager of all that the sources have. A source is a table and a condition.
+func (c *conn) pagerOf(sources ...string) pager {
+	return func(after *storage.Position, limit int) ([]storage.Position, error) {
+		return c.listCandidates(sources, "", after, limit)
+	}
 }
 
 // groupsAreLarger reports whether the groups have more instances than another source has, or too many to be worth
@@ -98,16 +151,19 @@ func (c *conn) groupsAreLarger(groups []storage.Group, s *storage.Selection, oth
 	return n < total, err
 }
 
-func prefixed(prefix string) string {
-	return "id>=" + blob(prefix) + " AND id<=" + blob(prefix+strings.Repeat("\xff", max(maxName-len(prefix), 0)))
+// newestFirst returns the end of a query for the positions that come after the given one, in order.
+func newestFirst(after *storage.Position) string {
+	const order = " ORDER BY created_us DESC,id DESC"
+	if after == nil {
+		return order
+	}
+	return " AND created_us<=" + number(after.Created) + " AND (created_us<" + number(after.Created) + " OR id<" + blob(after.ID) + ")" + order
 }
 
-// listCandidates returns the first positions in the sources that come after the given one.
-func (c *conn) listCandidates(sources []string, after *storage.Position, limit int) (page []storage.Position, err error) {
-	tail := " ORDER BY created_us DESC,id DESC LIMIT " + number(limit)
-	if after != nil {
-		tail = " AND created_us<=" + number(after.Created) + " AND (created_us<" + number(after.Created) + " OR id<" + blob(after.ID) + ")" + tail
-	}
+// listCandidates returns the first positions in the sources that come after the given one. The condition is empty, or
+// begins with AND.
+func (c *conn) listCandidates(sources []string, condition string, after *storage.Position, limit int) (page []storage.Position, err error) {
+	tail := condition + newestFirst(after) + " LIMIT " + number(limit)
 	scan := collect(&page, func(p *storage.Position) []any { return []any{&p.Created, &p.ID} })
 	queries := make([]query, len(sources))
 	for i, source := range sources {
