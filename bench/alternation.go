@@ -4,13 +4,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/sagagen/saga/bench/internal/trial"
 	"github.com/sagagen/saga/internal/lists"
 )
 
-// contender is one side of an alternation.
+// contender is one side of an alternation of closed-loop clients.
 type contender struct {
 	name, label string
 	measure     func(trial.Spec) (trial.Result, error)
@@ -24,47 +23,57 @@ type cell struct {
 // results holds a measurement for each round.
 type results map[cell][]trial.Result
 
-// alternate measures every contender once in each round, so that a machine whose speed drifts treats them all alike.
-// Every other round goes backwards: none always follows the same one. It prints the medians.
+// alternate measures every contender with every number of clients, in rounds, and prints the medians.
 func (l *lab) alternate(ctx context.Context, contenders []contender) (results, error) {
-	all, order := results{}, slices.Clone(contenders)
-	for round := 1; round <= l.rounds && ctx.Err() == nil; round++ {
-		for _, clients := range l.clients {
-			for _, c := range order {
-				spec := trial.Spec{Clients: clients, Warmup: l.warmup, Duration: l.duration}
-				if l.profile != "" && round == l.rounds {
-					spec.Profile = fmt.Sprintf("%s-%s-%d", l.profile, c.name, clients)
-				}
-				r, err := c.measure(spec)
-				if err != nil {
-					return nil, err
-				}
-				progress("round %d  %-13s %3d clients  %6.0f sagas/s  p50 %7.2f ms  CPU %s + %s µs",
-					round, c.name, clients, r.Rate, p50(r), micros(cpu(r)), micros(serverCPU(r)))
-				all[cell{c.name, clients}] = append(all[cell{c.name, clients}], r)
-			}
-		}
-		slices.Reverse(order)
-	}
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
-	}
-	fmt.Printf("\nMedians of %d rounds of %v. CPU is user and system time for each saga.\n\n", l.rounds, l.duration)
-	rows := [][]string{{"System", "Clients", "Sagas/s", "Range", "p50, ms", "p99, ms", "Process CPU, µs", "Server CPU, µs"}}
+	var cells []cell
+	named := map[string]contender{}
 	for _, clients := range l.clients {
 		for _, c := range contenders {
-			rs := all[cell{c.name, clients}]
-			rates := lists.Map(rs, rate)
-			rows = append(rows, []string{
-				c.label, fmt.Sprint(clients),
-				fmt.Sprintf("%.0f", median(rates)), fmt.Sprintf("%.0f to %.0f", slices.Min(rates), slices.Max(rates)),
-				fmt.Sprintf("%.2f", median(lists.Map(rs, p50))), fmt.Sprintf("%.2f", median(lists.Map(rs, p99))),
-				micros(median(lists.Map(rs, cpu))), micros(median(lists.Map(rs, serverCPU))),
-			})
+			cells, named[c.name] = append(cells, cell{c.name, clients}), c
 		}
 	}
-	printTable(rows)
+	all, err := inRounds(ctx, l.rounds, cells, func(round int, c cell) (trial.Result, error) {
+		profile := l.profileOf(round, fmt.Sprintf("%s-%d", c.name, c.clients))
+		r, err := named[c.name].measure(trial.Spec{Clients: c.clients, Warmup: l.warmup, Duration: l.duration, Profile: profile})
+		if err == nil {
+			progress("round %d  %-13s %3d clients  %6.0f sagas/s  p50 %s  p99 %s  CPU %s",
+				round, c.name, c.clients, r.Rate, millis(p50(r)), millis(p99(r)), cpuOf([]trial.Result{r}))
+		}
+		return r, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	fmt.Printf("\nClients that each wait for one saga after another. Medians of %d rounds of %v:\n\n", l.rounds, l.duration)
+	results(all).print(contenders, l.clients)
 	return all, nil
+}
+
+// print gives a lone client's latency, and the rate of several.
+func (all results) print(contenders []contender, clientCounts []int) {
+	heading := []string{"System"}
+	for _, clients := range clientCounts {
+		if clients == 1 {
+			heading = append(heading, "1 client, p50")
+		} else {
+			heading = append(heading, fmt.Sprintf("%d clients, sagas/s", clients), "Range", cpuHeading)
+		}
+	}
+	rows := [][]string{heading}
+	for _, c := range contenders {
+		row := []string{c.label}
+		for _, clients := range clientCounts {
+			rs := all[cell{c.name, clients}]
+			if clients == 1 {
+				row = append(row, millis(medianOf(rs, p50)))
+				continue
+			}
+			rates := lists.Map(rs, rate)
+			row = append(row, whole(median(rates)), whole(slices.Min(rates))+" to "+whole(slices.Max(rates)), cpuOf(rs))
+		}
+		rows = append(rows, row)
+	}
+	printTable(rows)
 }
 
 // ratio is a target for one contender's figure over another's.
@@ -76,27 +85,28 @@ type ratio struct {
 	goal    goal
 }
 
-// printRatios prints those ratios of medians whose two sides were measured.
-func (all results) printRatios(ratios []ratio) {
-	var verdicts []verdict
+// judge returns those ratios of medians whose two sides were measured.
+func (all results) judge(ratios []ratio) (verdicts []verdict) {
 	for _, r := range ratios {
-		of, to := lists.Map(all[cell{r.of, r.clients}], r.figure), lists.Map(all[cell{r.to, r.clients}], r.figure)
+		of, to := all[cell{r.of, r.clients}], all[cell{r.to, r.clients}]
 		if len(of) > 0 && len(to) > 0 {
-			verdicts = append(verdicts, verdict{r.label, median(of) / median(to), r.goal})
+			verdicts = append(verdicts, verdict{r.label, medianOf(of, r.figure) / medianOf(to, r.figure), "", r.goal})
 		}
 	}
-	printVerdicts(verdicts...)
+	return verdicts
 }
 
-func rate(r trial.Result) float64      { return r.Rate }
-func p50(r trial.Result) float64       { return float64(r.P50) / float64(time.Millisecond) }
-func p99(r trial.Result) float64       { return float64(r.P99) / float64(time.Millisecond) }
-func cpu(r trial.Result) float64       { return float64(r.CPU) / float64(time.Microsecond) }
-func serverCPU(r trial.Result) float64 { return float64(r.ServerCPU) / float64(time.Microsecond) }
+func rate(r trial.Result) float64 { return r.Rate }
+func p50(r trial.Result) float64  { return ms(r.P50) }
+func p99(r trial.Result) float64  { return ms(r.P99) }
 
-func micros(v float64) string {
-	if v == 0 {
-		return "unknown"
+const cpuHeading = "CPU for a saga, process + server"
+
+func cpuOf(rs []trial.Result) string {
+	process := medianOf(rs, func(r trial.Result) float64 { return float64(r.CPU.Microseconds()) })
+	server := medianOf(rs, func(r trial.Result) float64 { return float64(r.ServerCPU.Microseconds()) })
+	if server == 0 {
+		return whole(process) + " µs + unknown"
 	}
-	return fmt.Sprintf("%.0f", v)
+	return whole(process) + " + " + whole(server) + " µs"
 }

@@ -12,16 +12,16 @@ import (
 
 // fullTables fills one database and keeps it for all rounds, so it grows a little with each. The empty one is new each
 // time. Both are on one server.
-func fullTables(ctx context.Context, l *lab) error {
+func fullTables(ctx context.Context, l *lab) ([]verdict, error) {
 	mysql := l.servers[onMySQL]
 	full, err := mysql.Fresh(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer full.Drop()
 	templates, err := trial.Run[checkout.Templates](ctx, trial.Self, "templates", trial.Spec{Address: full.Address})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	mix := lists.FlatMap(templates.Ended, func(id string) []string { return []string{id, templates.Sleeping} })
 	err = fill.Copies(ctx, full.Address, mix, 2*l.instances, func(done int) {
@@ -30,11 +30,11 @@ func fullTables(ctx context.Context, l *lab) error {
 		}
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	progress("waiting for the server to write the fill out")
 	if err := fill.Settle(ctx, full.Address); err != nil {
-		return err
+		return nil, err
 	}
 	all, err := l.alternate(ctx, []contender{
 		{"empty", "saga on empty tables", func(spec trial.Spec) (trial.Result, error) {
@@ -46,12 +46,11 @@ func fullTables(ctx context.Context, l *lab) error {
 		}},
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	var targets []ratio
+	var ratios []ratio
 	for _, n := range l.clients {
-		targets = append(targets, ratio{fmt.Sprintf("%d clients, rate on full tables over that on empty ones", n), "full", "empty", n, rate, atLeast(0.8)})
+		ratios = append(ratios, ratio{fmt.Sprintf("%d clients: rate on full tables over that on empty ones", n), "full", "empty", n, rate, atLeast(0.8)})
 	}
-	all.printRatios(targets)
-	return nil
+	return all.judge(ratios), nil
 }

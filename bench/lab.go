@@ -17,22 +17,22 @@ import (
 // source is the module's folder, which scripts/bench passes on.
 var source = os.Getenv("SAGA_BENCH_SOURCE")
 
+var errNoSource = errors.New("this case builds programs from source: run it with scripts/bench")
+
 // lab holds what a case measures with.
 type lab struct {
 	options
-	servers map[serverKind]server.Server
-	peers   string // the peers command, once it is built
+	servers  map[serverKind]server.Server
+	programs map[peer]string
 }
 
 // open gets ready for the chosen systems, and prints the hardware and versions.
 func (l *lab) open(ctx context.Context) error {
 	printMachine(ctx)
-	l.servers = map[serverKind]server.Server{}
+	l.servers, l.programs = map[serverKind]server.Server{}, map[peer]string{{}: trial.Self}
 	for _, s := range l.systems {
-		if s.module != "" {
-			if err := l.preparePeer(ctx, s.module); err != nil {
-				return err
-			}
+		if err := l.buildPeer(ctx, s.peer); err != nil {
+			return err
 		}
 		if l.servers[s.server] != nil {
 			continue
@@ -64,35 +64,40 @@ func (l *lab) start(ctx context.Context, kind serverKind) (server.Server, error)
 	return server.StartMySQL(ctx, l.mysqld)
 }
 
-// preparePeer builds the peers command if need be, and prints the version of module that is in it.
-func (l *lab) preparePeer(ctx context.Context, module string) error {
-	if l.peers == "" {
-		if source == "" {
-			return errors.New("the other engines are built from source: run this with scripts/bench")
-		}
-		cache, err := server.Cache()
-		if err != nil {
-			return err
-		}
-		l.peers = filepath.Join(cache, "bench", "peers")
-		progress("building the other engines")
-		build := exec.CommandContext(ctx, "go", "build", "-C", source, "-mod=mod", "-o", l.peers, "./peers")
-		build.Stderr = os.Stderr
-		if err := build.Run(); err != nil {
-			return fmt.Errorf("building the other engines: %w", err)
-		}
+// buildPeer builds a peer's command unless that has been done, and prints the version of its engine.
+func (l *lab) buildPeer(ctx context.Context, p peer) error {
+	if l.programs[p] != "" {
+		return nil
 	}
-	info, err := buildinfo.ReadFile(l.peers)
+	if source == "" {
+		return errNoSource
+	}
+	cache, err := server.Cache()
+	if err != nil {
+		return err
+	}
+	program := filepath.Join(cache, "bench", p.folder)
+	progress("building peers/%s", p.folder)
+	build := exec.CommandContext(ctx, "go", "build", "-C", source, "-mod=mod", "-o", program, "./peers/"+p.folder)
+	build.Stderr = os.Stderr
+	if err := build.Run(); err != nil {
+		return fmt.Errorf("building peers/%s: %w", p.folder, err)
+	}
+	info, err := buildinfo.ReadFile(program)
 	if err != nil {
 		return err
 	}
 	for _, dep := range info.Deps {
-		if dep.Path == module {
+		if dep.Path == p.module {
 			fmt.Println("-", dep.Path, dep.Version)
 		}
 	}
+	l.programs[p] = program
 	return nil
 }
+
+func (l *lab) serverOf(s system) server.Server { return l.servers[s.server] }
+func (l *lab) programOf(s system) string       { return l.programs[s.peer] }
 
 func (l *lab) close() {
 	for _, s := range l.servers {

@@ -1,6 +1,6 @@
 // Command bench measures saga against its targets, the floor and other engines. Run it with scripts/bench, on Linux.
 //
-// It links no other engine. Those are in the peers command, which it builds when one is asked for.
+// It links no other engine. Each has a command under peers, which it builds when that engine is asked for.
 package main
 
 import (
@@ -13,8 +13,10 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/sagagen/saga/bench/internal/bare"
 	"github.com/sagagen/saga/bench/internal/checkout"
 	"github.com/sagagen/saga/bench/internal/floor"
+	"github.com/sagagen/saga/bench/internal/tasks"
 	"github.com/sagagen/saga/bench/internal/trial"
 )
 
@@ -22,10 +24,12 @@ func main() {
 	roles := map[string]trial.Role{
 		"saga":          trial.Measure(checkout.Open),
 		"saga-remote":   trial.Measure(checkout.OpenRemote),
+		"saga-store":    trial.Measure(bare.Open),
 		"floor":         trial.Measure(floor.Open),
 		"floor-locking": trial.Measure(floor.OpenLocking),
 	}
 	maps.Copy(roles, checkout.Roles)
+	maps.Copy(roles, tasks.Engine.Roles())
 	trial.Serve(roles)
 
 	o, err := parseOptions(os.Args[1:])
@@ -49,7 +53,10 @@ func run(o options) error {
 	defer l.close()
 	err := l.open(ctx)
 	if err == nil {
-		err = o.run(ctx, l)
+		var verdicts []verdict
+		if verdicts, err = o.run(ctx, l); err == nil {
+			printVerdicts(verdicts)
+		}
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

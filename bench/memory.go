@@ -15,21 +15,39 @@ const kib, mib = 1 << 10, 1 << 20
 // flat is how much memory may grow over a run that counts as flat: samples of a busy process differ by some percent.
 const flat = 1.1
 
-func memory(ctx context.Context, l *lab) error {
-	mysql := l.servers[onMySQL]
-	progress("holding %d instances inside a step", l.instances)
-	one, err := inFresh[checkout.Memory](ctx, mysql, trial.Self, "weigh", trial.Spec{Clients: l.instances})
-	if err != nil {
-		return err
-	}
-	fmt.Printf("\nEach of %d instances inside a step: %.1f KiB of heap and %.1f KiB of stacks.\n", l.instances, one.Heap/kib, one.Stacks/kib)
+const soakClients = 256
 
-	progress("running for %v", l.duration)
-	samples, err := inFresh[[]checkout.Sample](ctx, mysql, trial.Self, "soak", trial.Spec{Clients: l.clients[0], Duration: l.duration})
-	if err != nil {
-		return err
+func weighFlags(f caseFlags) {
+	f.count(&f.o.instances, "instances", 5000, "the `number` that are held inside a step to be weighed; a worker takes 10,000 at most")
+}
+
+func memory(ctx context.Context, l *lab) ([]verdict, error) {
+	inKiB := func(bytes float64) string { return fmt.Sprintf("%.1f KiB", bytes/kib) }
+	rows := [][]string{{"System", "Heap", "Stacks", "Together"}}
+	var verdicts []verdict
+	for _, s := range engines(l.systems) {
+		progress("holding %d instances of %s inside a step", l.instances, s.name)
+		one, err := inFresh[trial.Memory](ctx, l.serverOf(s), l.programOf(s), s.name+"-weigh", trial.Spec{Instances: l.instances})
+		if err != nil {
+			return nil, err
+		}
+		rows = append(rows, []string{s.label, inKiB(one.Heap), inKiB(one.Stacks), inKiB(one.Total())})
+		if s.name == "saga" {
+			verdicts = []verdict{{"Memory for an instance inside a step", one.Total() / kib, " KiB", atMost(20)}}
+		}
 	}
-	fmt.Printf("\nIn use after a garbage collection, with %d clients:\n\n", l.clients[0])
+	fmt.Printf("\nMemory for each of %s instances inside a step:\n\n", whole(float64(l.instances)))
+	printTable(rows)
+	return verdicts, nil
+}
+
+func soak(ctx context.Context, l *lab) ([]verdict, error) {
+	progress("running for %v", l.duration)
+	samples, err := inFresh[[]checkout.Sample](ctx, l.servers[onMySQL], trial.Self, "soak", trial.Spec{Clients: soakClients, Duration: l.duration})
+	if err != nil {
+		return nil, err
+	}
+	fmt.Printf("\nIn use after a garbage collection, with %d clients:\n\n", soakClients)
 	rows := [][]string{{"After", "Sagas", "Heap, MiB", "Stacks, MiB", "Goroutines"}}
 	for i, s := range samples {
 		if i%3 == 2 {
@@ -41,9 +59,6 @@ func memory(ctx context.Context, l *lab) error {
 	}
 	printTable(rows)
 	totals, third := lists.Map(samples, checkout.Sample.Total), len(samples)/3
-	printVerdicts(
-		verdict{"KiB for each running instance", one.Total() / kib, below(32)},
-		verdict{"Memory in the run's last third over that in its first, medians", median(totals[2*third:]) / median(totals[:third]), atMost(flat)},
-	)
-	return nil
+	growth := median(totals[2*third:]) / median(totals[:third])
+	return []verdict{{"Memory in the run's last third over that in its first, medians", growth, "", atMost(flat)}}, nil
 }

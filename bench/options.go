@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -14,100 +13,171 @@ import (
 
 const usage = `Usage: scripts/bench [CASE] [flags]
 
-  compare      saga, the floor and other engines, in alternation (the default)
-  full-tables  saga's rate on tables full of ended and sleeping instances, against empty ones
-  memory       a worker's memory for each running instance, and over a long run
-  takeover     how soon the instances of a killed worker move again
-
+%s
 Results go to standard output, and progress to standard error. A missed target is reported, and is not an error; a wrong
-step, undo or result is. The servers keep their data under TMPDIR.
+step, undo, event or result is. The servers keep their data under TMPDIR. With -systems saga no other engine is built or run.
 
 Flags of %s:
-`
+%s`
 
 type options struct {
-	run              func(context.Context, *lab) error
-	systems          []system
-	clients          []int
+	run     measurement
+	systems []system
+	dsn     string
+	mysqld  []string
+	profile string
+
 	rounds           int
-	instances        int
 	warmup, duration time.Duration
-	dsn, profile     string
-	mysqld           []string
+	clients          []int
+	instances        int
+	children         int
+	listeners        int
+	events           int
+	samples          int
+	idle             time.Duration
+	rate             int
+	delay            time.Duration
+	list             bool
+}
+
+// caseFlags declares the flags of one case. Each method takes the default, and the flag refuses what makes no sense.
+type caseFlags struct {
+	*flag.FlagSet
+	o *options
 }
 
 func parseOptions(args []string) (options, error) {
-	name := "compare"
+	name := cases[0].name
 	if len(args) > 0 && !strings.HasPrefix(args[0], "-") {
 		name, args = args[0], args[1:]
 	}
-	o := options{rounds: 1, instances: 1, duration: time.Second}
-	systemList, clientList := "saga", "256"
-	flags := flag.NewFlagSet(name, flag.ContinueOnError)
+	i := slices.IndexFunc(cases, func(c benchCase) bool { return c.name == name })
+	if i < 0 {
+		return options{}, fmt.Errorf("there is no case %q", name)
+	}
+	o := options{run: cases[i].run}
+	flags := caseFlags{flag.NewFlagSet(name, flag.ContinueOnError), &o}
 	flags.SetOutput(io.Discard)
-	flags.StringVar(&o.dsn, "mysql", "", "the `DSN` of a running MySQL to use, whose user may create databases")
-	flags.Func("mysqld", "an extra `option` for the throwaway MySQL, such as --skip-log-bin; can be repeated", func(s string) error {
-		o.mysqld = append(o.mysqld, s)
-		return nil
-	})
-	alternation := func(clients string) {
-		flags.StringVar(&clientList, "clients", clients, "the `numbers` of clients, with commas between")
-		flags.IntVar(&o.rounds, "rounds", 5, "how often each measurement is made")
-		flags.DurationVar(&o.duration, "duration", 10*time.Second, "of each measurement; longer if the clients have not had three results each on average")
-		flags.DurationVar(&o.warmup, "warmup", 2*time.Second, "before each measurement")
-		flags.StringVar(&o.profile, "cpuprofile", "", "write the last round's CPU profiles to `PREFIX`-SYSTEM-CLIENTS.prof")
-	}
-	switch name {
-	case "compare":
-		o.run = compare
-		alternation("1,256")
-		flags.StringVar(&systemList, "systems", "saga,saga-remote,floor,go-workflows,dbos,temporal", "`names` from "+systemNames())
-	case "full-tables":
-		o.run = fullTables
-		alternation("256")
-		flags.IntVar(&o.instances, "instances", 1_000_000, "how many have ended, and how many more are sleeping")
-	case "memory":
-		o.run = memory
-		flags.IntVar(&o.instances, "instances", 5000, "how many are held inside a step; a worker takes 10,000 at most")
-		flags.DurationVar(&o.duration, "duration", 5*time.Minute, "of the long run, which has 256 clients")
-	case "takeover":
-		o.run = takeover
-		flags.IntVar(&o.instances, "instances", 10_000, "how many the killed worker has; a worker takes 10,000 at most")
-		flags.IntVar(&o.rounds, "rounds", 3, "how many workers are killed")
-	default:
-		return o, fmt.Errorf("there is no case %q", name)
-	}
+	cases[i].flags(flags)
 	err := flags.Parse(args)
 	switch {
 	case errors.Is(err, flag.ErrHelp):
-		var defaults strings.Builder
-		flags.SetOutput(&defaults)
-		flags.PrintDefaults()
-		fmt.Printf(usage+"%s", name, &defaults)
-		return o, err
+		flags.printUsage()
 	case err != nil:
-		return o, err
 	case flags.NArg() > 0:
-		return o, fmt.Errorf("unexpected %q: the case comes before the flags", flags.Arg(0))
-	case o.rounds < 1 || o.instances < 1 || o.duration <= 0 || o.warmup < 0:
-		return o, errors.New("counts and durations must be positive")
+		err = fmt.Errorf("unexpected %q: the case comes before the flags", flags.Arg(0))
 	case o.dsn != "" && o.mysqld != nil:
-		return o, errors.New("-mysqld cannot change the server that -mysql names")
+		err = errors.New("-mysqld cannot change the server that -mysql names")
 	}
-	for field := range strings.SplitSeq(clientList, ",") {
-		n, err := strconv.Atoi(field)
-		if err != nil || n < 1 || slices.Contains(o.clients, n) {
-			return o, fmt.Errorf("-clients: %q is repeated, or is not a positive number", field)
+	return o, err
+}
+
+func (f caseFlags) printUsage() {
+	var list, defaults strings.Builder
+	for _, c := range cases {
+		fmt.Fprintf(&list, "  %-12s %s\n", c.name, c.summary)
+	}
+	f.SetOutput(&defaults)
+	f.PrintDefaults()
+	fmt.Printf(usage, &list, f.Name(), &defaults)
+}
+
+// define declares a flag that parse turns into *p. The default goes through parse too.
+func define[T any](f caseFlags, p *T, name, byDefault, help string, parse func(string) (T, error)) {
+	set := func(text string) (err error) {
+		*p, err = parse(text)
+		return err
+	}
+	if err := set(byDefault); err != nil {
+		panic(err)
+	}
+	f.Func(name, fmt.Sprintf("%s (default %s)", help, byDefault), set)
+}
+
+func (f caseFlags) count(p *int, name string, byDefault int, help string) {
+	define(f, p, name, strconv.Itoa(byDefault), help, parseCount)
+}
+
+func (f caseFlags) span(p *time.Duration, name, byDefault, help string) {
+	define(f, p, name, byDefault, help, func(text string) (time.Duration, error) {
+		if d, err := time.ParseDuration(text); err == nil && d > 0 {
+			return d, nil
 		}
-		o.clients = append(o.clients, n)
-	}
-	for field := range strings.SplitSeq(systemList, ",") {
-		named := func(s system) bool { return s.name == field }
-		i := slices.IndexFunc(systems, named)
-		if i < 0 || slices.ContainsFunc(o.systems, named) {
-			return o, fmt.Errorf("-systems: %q is repeated, or is not one of %s", field, systemNames())
+		return 0, errors.New("it is not a positive duration")
+	})
+}
+
+func (f caseFlags) spanOrZero(p *time.Duration, name, byDefault, help string) {
+	define(f, p, name, byDefault, help, func(text string) (time.Duration, error) {
+		if d, err := time.ParseDuration(text); err == nil && d >= 0 {
+			return d, nil
 		}
-		o.systems = append(o.systems, systems[i])
+		return 0, errors.New("it is neither zero nor a positive duration")
+	})
+}
+
+func parseCount(text string) (int, error) {
+	if n, err := strconv.Atoi(text); err == nil && n > 0 {
+		return n, nil
 	}
-	return o, nil
+	return 0, fmt.Errorf("%q is not a positive number", text)
+}
+
+// listOf returns a parser for distinct items with commas between.
+func listOf[T comparable](parse func(string) (T, error)) func(string) ([]T, error) {
+	return func(text string) (items []T, err error) {
+		for field := range strings.SplitSeq(text, ",") {
+			item, err := parse(field)
+			if err != nil {
+				return nil, err
+			}
+			if slices.Contains(items, item) {
+				return nil, fmt.Errorf("%q is repeated", field)
+			}
+			items = append(items, item)
+		}
+		return items, nil
+	}
+}
+
+// systems declares which systems are measured, and on which MySQL.
+func (f caseFlags) systems(byDefault string, among []system) {
+	define(f, &f.o.systems, "systems", byDefault, "some `names` of "+namesOf(among), listOf(func(name string) (system, error) {
+		i := slices.IndexFunc(among, func(s system) bool { return s.name == name })
+		if i < 0 {
+			return system{}, fmt.Errorf("%q is not one of %s", name, namesOf(among))
+		}
+		return among[i], nil
+	}))
+	f.server()
+}
+
+func (f caseFlags) bothEngines() { f.systems("saga,dbos", engines(systems)) }
+
+func (f caseFlags) sagaOnly() {
+	f.o.systems = systems[:1]
+	f.server()
+}
+
+func (f caseFlags) server() {
+	f.StringVar(&f.o.dsn, "mysql", "", "the `DSN` of a running MySQL, whose user may create databases; its other work spoils counts and CPU times")
+	f.Func("mysqld", "an extra `option` for the throwaway MySQL, such as --skip-log-bin; can be repeated", func(s string) error {
+		f.o.mysqld = append(f.o.mysqld, s)
+		return nil
+	})
+}
+
+func (f caseFlags) rounds(byDefault int) {
+	f.count(&f.o.rounds, "rounds", byDefault, "the `number` of times that each measurement is made")
+	f.StringVar(&f.o.profile, "cpuprofile", "", "write the last round's CPU profiles to files whose names begin with `PREFIX`")
+}
+
+func (f caseFlags) timing(warmup, duration string) {
+	f.spanOrZero(&f.o.warmup, "warmup", warmup, "the `time` before each measurement")
+	f.span(&f.o.duration, "duration", duration, "the `time` of each measurement; clients go on until they have had three results each on average")
+}
+
+func (f caseFlags) clients(byDefault string) {
+	define(f, &f.o.clients, "clients", byDefault, "the `numbers` of clients, with commas between", listOf(parseCount))
 }

@@ -14,6 +14,9 @@ import (
 // Shop has the workload's steps.
 type Shop struct{ ledger *workload.Ledger }
 
+// NewShop returns a Shop whose steps are checked by the ledger.
+func NewShop(ledger *workload.Ledger) Shop { return Shop{ledger} }
+
 // Reserve is the first step.
 //
 //saga:rollback=Release

@@ -1,10 +1,8 @@
 package checkout
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/sagagen/saga/bench/internal/workload"
@@ -47,7 +45,7 @@ func (g gate) await(ctx context.Context, n int) error {
 // fill starts one saga for each of the gate's clients, and returns their ids when all are inside their second step.
 func (g gate) fill(ctx context.Context, client CheckoutClient) ([]string, error) {
 	ids := make([]string, cap(g.arrived))
-	err := forEach(len(ids), func(i int) error {
+	err := workload.ForEach(len(ids), workload.Starters, func(i int) error {
 		instance, err := client.Start(ctx, workload.NewOrder(i, 0))
 		if err == nil {
 			ids[i] = instance.ID()
@@ -63,7 +61,7 @@ func (g gate) fill(ctx context.Context, client CheckoutClient) ([]string, error)
 // finish waits for the sagas that fill started, and checks their results and steps.
 func (g gate) finish(ctx context.Context, client CheckoutClient, ids []string) error {
 	results := make([]int, len(ids))
-	err := forEach(len(ids), func(i int) error {
+	err := workload.ForEach(len(ids), workload.Starters, func(i int) error {
 		results[i] = 1
 		return workload.NewOrder(i, 0).CheckResult(client.Get(ids[i]).Result(ctx))
 	})
@@ -71,19 +69,4 @@ func (g gate) finish(ctx context.Context, client CheckoutClient, ids []string) e
 		return err
 	}
 	return g.ledger.Verify(results)
-}
-
-// forEach calls f for 0 to n-1, enough at a time to fill the worker's batches.
-func forEach(n int, f func(int) error) error {
-	var running sync.WaitGroup
-	errs := make([]error, 64)
-	for lane := range errs {
-		running.Go(func() {
-			for i := lane; i < n && errs[lane] == nil; i += len(errs) {
-				errs[lane] = f(i)
-			}
-		})
-	}
-	running.Wait()
-	return cmp.Or(errs...)
 }

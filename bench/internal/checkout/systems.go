@@ -2,7 +2,6 @@ package checkout
 
 import (
 	"context"
-	"errors"
 	"log"
 
 	"github.com/sagagen/saga/bench/internal/trial"
@@ -13,12 +12,12 @@ import (
 
 // Roles are the processes that this package can be, other than a plain measurement.
 var Roles = map[string]trial.Role{
-	"worker":    serveWorker,
-	"templates": makeTemplates,
-	"weigh":     weigh,
-	"soak":      soak,
-	"hold":      hold,
-	"take-over": takeOver,
+	"worker":     trial.RemoteWorker(Open),
+	"templates":  makeTemplates,
+	"saga-weigh": trial.Answer(weigh),
+	"soak":       soak,
+	"hold":       hold,
+	"take-over":  takeOver,
 }
 
 // startWorker runs a worker until ctx ends, and returns its own client.
@@ -50,45 +49,10 @@ func Open(ctx context.Context, spec trial.Spec) (trial.System, error) {
 }
 
 // OpenRemote returns saga with the worker in a second process, so that the clients reach it only through MySQL.
-func OpenRemote(ctx context.Context, spec trial.Spec) (trial.System, error) {
-	worker, err := trial.Start(ctx, trial.Self, "worker", spec)
-	if err != nil {
-		return trial.System{}, err
-	}
-	if err := worker.Receive(new(ready)); err != nil {
-		return trial.System{}, err
-	}
+var OpenRemote = trial.Remote("worker", func(ctx context.Context, spec trial.Spec) (workload.Execute, error) {
 	st, err := mysql.Open(ctx, spec.Address)
 	if err != nil {
-		return trial.System{}, err
+		return nil, err
 	}
-	verify := func(results []int) error {
-		if err := worker.Send(results); err != nil {
-			return err
-		}
-		return worker.Wait()
-	}
-	return trial.System{Execute: execute(NewCheckoutClient(runtime.NewClient(st))), Verify: verify}, nil
-}
-
-type ready struct{}
-
-// serveWorker works until it is told the clients' counts of results, and fails if its ledger disagrees.
-func serveWorker(ctx context.Context, spec trial.Spec, parent trial.Peer) error {
-	system, err := Open(ctx, spec)
-	if err != nil {
-		return err
-	}
-	stopProfile, err := trial.Profile(spec, "-worker")
-	if err != nil {
-		return err
-	}
-	if err := parent.Send(ready{}); err != nil {
-		return err
-	}
-	var results []int
-	if err := parent.Receive(&results); err != nil {
-		return err
-	}
-	return errors.Join(stopProfile(), system.Verify(results))
-}
+	return execute(NewCheckoutClient(runtime.NewClient(st))), nil
+})

@@ -31,7 +31,7 @@ func hold(ctx context.Context, spec trial.Spec, parent trial.Peer) error {
 	if err := parent.Send(ids); err != nil {
 		return err
 	}
-	return parent.Receive(new(ready))
+	return parent.Receive(new(struct{}))
 }
 
 // takeOver kills a worker's process, runs its instances to their ends, and answers with a Takeover.

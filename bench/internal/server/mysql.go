@@ -104,7 +104,11 @@ func (s *mysqlServer) Fresh(ctx context.Context) (Database, error) {
 	if _, err := s.db.ExecContext(ctx, "CREATE DATABASE "+cfg.DBName); err != nil {
 		return Database{}, err
 	}
-	return Database{cfg.FormatDSN(), s.pid, func() {
+	var endpoint string
+	if cfg.Net == "tcp" {
+		endpoint = cfg.Addr
+	}
+	return Database{cfg.FormatDSN(), endpoint, s.pid, func() {
 		_, err := s.db.Exec("DROP DATABASE " + cfg.DBName)
 		warn(err)
 	}}, nil

@@ -59,7 +59,9 @@ func StartPostgres(ctx context.Context) (_ Server, err error) {
 	}
 	postgres := exec.Command(filepath.Join(prefix, "bin", "postgres"), "-D", data,
 		"--listen_addresses=127.0.0.1", "--port="+s.port, "--unix_socket_directories=",
-		"--shared_buffers=1GB", "--max_wal_size=1GB", "--max_connections=1000")
+		"--shared_buffers=1GB", "--max_wal_size=1GB", "--max_connections=1000",
+		// Statements are counted only in a database that asks for it, so the others do not pay for that.
+		"--shared_preload_libraries=pg_stat_statements", "--pg_stat_statements.track=none", "--compute_query_id=off")
 	return s, p.start(ctx, as(postgres), func(ctx context.Context) error { return run(s.command(ctx, "SELECT 1")) })
 }
 
@@ -73,8 +75,10 @@ func giveToNobody(dir string) (*syscall.Credential, error) {
 	return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}, os.Chown(dir, uid, gid)
 }
 
+func (s *postgresServer) endpoint() string { return "127.0.0.1:" + s.port }
+
 func (s *postgresServer) url(database string) string {
-	return "postgres://postgres@127.0.0.1:" + s.port + "/" + database + "?sslmode=disable"
+	return "postgres://postgres@" + s.endpoint() + "/" + database + "?sslmode=disable"
 }
 
 func (s *postgresServer) command(ctx context.Context, statement string) *exec.Cmd {
@@ -84,7 +88,7 @@ func (s *postgresServer) command(ctx context.Context, statement string) *exec.Cm
 func (s *postgresServer) Fresh(ctx context.Context) (Database, error) {
 	name := databaseName()
 	drop := func() { warn(run(s.command(context.Background(), "DROP DATABASE "+name+" WITH (FORCE)"))) }
-	return Database{s.url(name), s.cmd.Process.Pid, drop}, run(s.command(ctx, "CREATE DATABASE "+name))
+	return Database{s.url(name), s.endpoint(), s.cmd.Process.Pid, drop}, run(s.command(ctx, "CREATE DATABASE "+name))
 }
 
 func (s *postgresServer) Describe(ctx context.Context) (string, error) {

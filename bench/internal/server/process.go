@@ -27,9 +27,10 @@ type Server interface {
 
 // Database is where one measurement stores its sagas.
 type Database struct {
-	Address string
-	PID     int // of its server; 0 if unknown
-	Drop    func()
+	Address  string
+	Endpoint string // the server's host and port, as they stand in Address; empty if it is not reached by TCP
+	PID      int    // of its server; 0 if unknown
+	Drop     func()
 }
 
 // process is a server's process and folder.

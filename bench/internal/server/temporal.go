@@ -49,7 +49,7 @@ func (s temporalServer) Fresh(ctx context.Context) (Database, error) {
 		p.stop()
 		return Database{}, err
 	}
-	return Database{address, cmd.Process.Pid, p.stop}, nil
+	return Database{address, address, cmd.Process.Pid, p.stop}, nil
 }
 
 func (s temporalServer) Describe(ctx context.Context) (string, error) {

@@ -30,22 +30,32 @@ type Result struct {
 	ServerCPU time.Duration // for each saga; 0 if unknown
 }
 
-// Measure returns the role that measures the system that open returns, and answers with a Result.
-func Measure(open func(context.Context, Spec) (System, error)) Role {
+// Answer returns the role that answers with what f returns.
+func Answer[T any](f func(context.Context, Spec) (T, error)) Role {
 	return func(ctx context.Context, spec Spec, parent Peer) error {
 		limit := spec.Warmup + spec.Duration + patience
 		// Not every system's wait for a result heeds a context.
 		time.AfterFunc(limit, func() { panic(fmt.Sprintf("the measurement has not ended after %v", limit)) })
+		answer, err := f(ctx, spec)
+		if err != nil {
+			return err
+		}
+		return parent.Send(answer)
+	}
+}
+
+// Open makes a System ready for spec.Clients clients.
+type Open func(context.Context, Spec) (System, error)
+
+// Measure returns the role that measures the system that open returns, and answers with a Result.
+func Measure(open Open) Role {
+	return Answer(func(ctx context.Context, spec Spec) (Result, error) {
 		system, err := open(ctx, spec)
 		if err != nil {
-			return err
+			return Result{}, err
 		}
-		result, err := measure(ctx, spec, system)
-		if err != nil {
-			return err
-		}
-		return parent.Send(result)
-	}
+		return measure(ctx, spec, system)
+	})
 }
 
 func measure(ctx context.Context, spec Spec, system System) (Result, error) {
@@ -63,13 +73,13 @@ func measure(ctx context.Context, spec Spec, system System) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	cpu, serverCPU := cpuTime(os.Getpid()), cpuTime(spec.ServerPID)
+	meter := StartMeter(spec)
 	began := time.Now()
 	counting.Store(true)
 	clients.Wait(spec.Duration, 3*spec.Clients)
 	counting.Store(false)
 	elapsed := time.Since(began)
-	cpu, serverCPU = cpuTime(os.Getpid())-cpu, cpuTime(spec.ServerPID)-serverCPU
+	used := meter()
 	err = stopProfile()
 
 	results, wrong := clients.Stop()
@@ -79,14 +89,25 @@ func measure(ctx context.Context, spec Spec, system System) (Result, error) {
 	if err := system.Verify(results); err != nil {
 		return Result{}, err
 	}
-	all := slices.Concat(times...)
-	slices.Sort(all)
-	n := len(all)
+	return NewResult(slices.Concat(times...), elapsed, used), nil
+}
+
+// NewResult sums up a measurement from the time that each saga took.
+func NewResult(took Latencies, elapsed time.Duration, used Usage) Result {
+	n := time.Duration(len(took))
 	return Result{
 		Rate: float64(n) / elapsed.Seconds(),
-		P50:  all[n/2], P99: all[n*99/100],
-		CPU: cpu / time.Duration(n), ServerCPU: serverCPU / time.Duration(n),
-	}, nil
+		P50:  took.Percentile(50), P99: took.Percentile(99),
+		CPU: used.Process / n, ServerCPU: used.Server / n,
+	}
+}
+
+// Latencies are the times that some operations took, in any order.
+type Latencies []time.Duration
+
+// Percentile returns the time that p percent of them stay below, or for 100 the longest. There must be at least one.
+func (l Latencies) Percentile(p int) time.Duration {
+	return slices.Sorted(slices.Values(l))[min(len(l)*p/100, len(l)-1)]
 }
 
 // Profile starts a CPU profile if spec asks for one. suffix tells the processes of one measurement apart.

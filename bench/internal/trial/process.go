@@ -6,6 +6,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
+	"log"
+	"log/slog"
 	"os"
 	"os/exec"
 	"syscall"
@@ -22,6 +25,9 @@ type Spec struct {
 	Address   string // of a database or a server, in the form that the system takes
 	ServerPID int    // 0 if unknown
 	Clients   int
+	Instances int // for a case that has a fixed number of them
+	Events    int // for each instance
+	Rate      int // of arrivals, in a second
 	Warmup    time.Duration
 	Duration  time.Duration
 	Profile   string // the start of the names of CPU profiles, or empty for none
@@ -31,6 +37,21 @@ type Spec struct {
 type Peer struct {
 	in  *json.Decoder
 	out *json.Encoder
+	raw stream
+}
+
+type stream struct {
+	io.Reader
+	io.WriteCloser
+}
+
+func newPeer(r io.Reader, w io.WriteCloser) Peer {
+	return Peer{json.NewDecoder(r), json.NewEncoder(w), stream{r, w}}
+}
+
+// Stream hands the connection over to another protocol. Send and Receive must not be called afterwards.
+func (p Peer) Stream() io.ReadWriteCloser {
+	return stream{io.MultiReader(p.in.Buffered(), p.raw), p.raw}
 }
 
 // Send writes one message.
@@ -53,7 +74,7 @@ func Serve(roles map[string]Role) {
 	if name == "" {
 		return
 	}
-	parent := Peer{json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)}
+	parent := newPeer(os.Stdin, os.Stdout)
 	os.Stdout = os.Stderr // whatever a library prints must not pass for a message
 	var spec Spec
 	err := fmt.Errorf("%s names no role of this program", roleVariable)
@@ -68,6 +89,15 @@ func Serve(roles map[string]Role) {
 	}
 	os.Exit(0)
 }
+
+// Main is Serve for a program that is only ever a child.
+func Main(roles map[string]Role) {
+	Serve(roles)
+	log.Fatal("this program is started by scripts/bench")
+}
+
+// ErrorLogger is for engines that would otherwise log their progress.
+var ErrorLogger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
 
 // Child is a running child process.
 type Child struct {
@@ -92,7 +122,7 @@ func Start(ctx context.Context, program, role string, spec Spec) (*Child, error)
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	c := &Child{Peer{json.NewDecoder(out), json.NewEncoder(in)}, cmd}
+	c := &Child{newPeer(out, in), cmd}
 	if err := c.Send(spec); err != nil {
 		c.Kill()
 		return nil, err

@@ -3,6 +3,8 @@
 // A saga is three steps that do nothing, each with about 100 bytes of JSON in and out. The first two have an undo. In one
 // saga of ten the third fails, and the other two are undone, last first. Each client starts a saga, waits for its
 // result, and starts the next.
+//
+// The cases that need children, events or slow steps have workflows of their own, which take a Task.
 package workload
 
 import (
@@ -22,9 +24,12 @@ type Order struct {
 	Wait time.Duration `json:"wait,omitempty"`
 }
 
+// note brings a payload to its size.
+const note = "two blue kettles, to be left with the people next door"
+
 // NewOrder returns the input of one of a client's sagas.
 func NewOrder(client, number int) Order {
-	return Order{Client: client, Number: number, Note: "two blue kettles, to be left with the people next door"}
+	return Order{Client: client, Number: number, Note: note}
 }
 
 // ErrDeclined is how the third step fails. No system may retry it.

@@ -1,3 +1,5 @@
+// Command temporal runs the workload on Temporal, with the best settings that leave it durable. The bench command
+// builds and starts it.
 package main
 
 import (
@@ -16,6 +18,16 @@ import (
 )
 
 const taskQueue = "bench"
+
+// ledger is global because the engine knows an activity by its function's name. A process makes one measurement.
+var ledger *workload.Ledger
+
+func main() { trial.Main(map[string]trial.Role{"temporal": trial.Measure(openTemporal)}) }
+
+// perform is every activity.
+func perform(_ context.Context, a workload.Action, o workload.Order) (workload.Order, error) {
+	return ledger.Do(a, o)
+}
 
 // openTemporal starts workflows and activities eagerly: the server's reply carries the next task, which so skips the
 // queue. Local activities would be faster still, but one's result is not stored before the next begins.
@@ -51,7 +63,7 @@ func temporalCheckout(ctx workflow.Context, o workload.Order) (workload.Order, e
 		StartToCloseTimeout: 10 * time.Minute,
 		RetryPolicy:         &temporal.RetryPolicy{MaximumAttempts: 1},
 	})
-	return checkout(o, func(a workload.Action, in workload.Order) (out workload.Order, err error) {
+	return workload.Checkout(o, func(a workload.Action, in workload.Order) (out workload.Order, err error) {
 		err = workflow.ExecuteActivity(ctx, perform, a, in).Get(ctx, &out)
 		return out, err
 	})

@@ -1,3 +1,5 @@
+// Command goworkflows runs the workload on go-workflows, with the best settings that leave it durable. The bench
+// command builds and starts it.
 package main
 
 import (
@@ -22,6 +24,16 @@ import (
 	"github.com/sagagen/saga/bench/internal/trial"
 	"github.com/sagagen/saga/bench/internal/workload"
 )
+
+// ledger is global because the engine knows an activity by its function's name. A process makes one measurement.
+var ledger *workload.Ledger
+
+func main() { trial.Main(map[string]trial.Role{"go-workflows": trial.Measure(openGoWorkflows)}) }
+
+// perform is every activity.
+func perform(_ context.Context, a workload.Action, o workload.Order) (workload.Order, error) {
+	return ledger.Do(a, o)
+}
 
 func openGoWorkflows(ctx context.Context, spec trial.Spec) (trial.System, error) {
 	ledger = workload.NewLedger(spec.Clients)
@@ -71,7 +83,7 @@ func goWorkflowsStore(dsn string) (backend.Backend, error) {
 		db.SetMaxIdleConns(32)
 	})
 	return wfmysql.NewMysqlBackend(address.Addr().String(), int(address.Port()), cfg.User, cfg.Passwd, cfg.DBName,
-		pool, wfmysql.WithBackendOptions(backend.WithLogger(logger))), nil
+		pool, wfmysql.WithBackendOptions(backend.WithLogger(trial.ErrorLogger))), nil
 }
 
 // announcing tells a client that its instance has finished. go-workflows' own wait polls the database with a growing
@@ -95,7 +107,7 @@ func (b *announcing) CompleteWorkflowTask(ctx context.Context, task *backend.Wor
 
 func goWorkflowsCheckout(ctx workflow.Context, o workload.Order) (workload.Order, error) {
 	once := workflow.ActivityOptions{RetryOptions: workflow.RetryOptions{MaxAttempts: 1}}
-	return checkout(o, func(a workload.Action, in workload.Order) (workload.Order, error) {
+	return workload.Checkout(o, func(a workload.Action, in workload.Order) (workload.Order, error) {
 		return workflow.ExecuteActivity[workload.Order](ctx, once, perform, a, in).Get(ctx)
 	})
 }
