@@ -54,8 +54,14 @@ type Instance struct {
 	Dirty  bool // it was taken from an owner that may have had attempts running, and not written since
 	Losses int  // how many owners were lost since a write last reported Progress
 
-	Created, Updated time.Time // Updated is the time of the last write
+	Created time.Time
+	// Updated is the time of the last write. If that write added an append and changed nothing else, it may be early by less
+	// than MaxUpdatedLag.
+	Updated time.Time
 }
+
+// MaxUpdatedLag lets a store leave an instance's row alone while its appends follow each other closely.
+const MaxUpdatedLag = time.Second
 
 // MaxNote is the most bytes that Summary.Note may have.
 const MaxNote = 1024

@@ -115,7 +115,8 @@ type Joiner interface {
 	// CreateTx is Write for one write that creates an instance. It waits for locks, so the status is never Blocked.
 	CreateTx(ctx context.Context, tx *sql.Tx, w Write) (Result, error)
 
-	// LockTx locks an instance as SendTx would, and returns its row as tx sees it, or ErrNotFound.
+	// LockTx locks an instance as SendTx would, and returns its row as tx sees it, or ErrNotFound. If the instance has an
+	// owner, the row's Seq may be behind.
 	LockTx(ctx context.Context, tx *sql.Tx, id string) (*Instance, error)
 
 	// SendTx is Send inside tx.

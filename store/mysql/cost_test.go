@@ -94,6 +94,47 @@ func TestNoCallReadsMoreAsInstancesPileUp(t *testing.T) {
 	}
 }
 
+func TestNoCallReadsMoreAsAHistoryGrows(t *testing.T) {
+	t.Parallel()
+	db := pool(t, with(testdb.MySQLDSN(t), "optimizer_switch=%27index_condition_pushdown%3Doff%27"))
+	db.SetMaxOpenConns(1)
+	f := borrow(t, db)
+	measure := func(id string, appends int64) int {
+		in := f.Start(id, storage.Keep)
+		for ; in.Seq < appends; in.Seq++ {
+			f.Write(storagetest.Change(in), storage.Applied)
+		}
+		before, child, status := rowsRead(t, db), storagetest.Creation(id+"'s child"), storagetest.Change(in)
+		child.ParentRow, status.Data = &in, nil
+		f.Apply(child)
+		f.Apply(status)
+		f.Must(f.Store.Release(f.Context(), storagetest.Owner, []string{id}))
+		return rowsRead(t, db) - before
+	}
+	measure("first", 2) // the first use of a table reads the data dictionary
+	if few, many := measure("short", 2), measure("long", 60); many > few+5 {
+		t.Errorf("the calls make %d reads with 2 appends, and %d with 60", few, many)
+	}
+}
+
+func TestPlainAppendUpdatesOnlyARowThatIsOld(t *testing.T) {
+	t.Parallel()
+	db := pool(t, testdb.MySQLDSN(t))
+	db.SetMaxOpenConns(1)
+	f := borrow(t, db)
+	exec(t, db, fmt.Sprint("SET timestamp=", longAgo.Unix()))
+	in := f.Start("a", storage.Keep)
+	for _, c := range []struct {
+		after   string
+		wantSeq int64
+	}{{"0", 1}, {"0", 1}, {"60", 4}, {"60", 4}} {
+		exec(t, db, fmt.Sprint("SET timestamp=", longAgo.Unix(), "+", c.after))
+		in = f.Apply(storagetest.Change(in))
+		f.Equal("the column seq after "+c.after+" s", value[int64](t, db, "SELECT seq FROM saga_instances"), c.wantSeq)
+	}
+	f.Equal("Updated", in.Updated, longAgo.Add(time.Minute))
+}
+
 func TestRoundTripsAndStatementsDoNotGrowWithTheBatch(t *testing.T) {
 	t.Parallel()
 	dsn := testdb.MySQLDSN(t)
@@ -107,7 +148,7 @@ func TestRoundTripsAndStatementsDoNotGrowWithTheBatch(t *testing.T) {
 		return [2]int64{p.packets.Load() - packets, p.statements.Load() - statements - 2*(p.begins.Load()-begins)}
 	}
 	for _, n := range []int{1, 200} {
-		for creator, want := range map[*storagetest.Fixture][2]int64{f: {1, 5}, other: {2, 7}} {
+		for creator, want := range map[*storagetest.Fixture][2]int64{f: {1, 4}, other: {2, 7}} {
 			var creations, mixed []storage.Write
 			for i := range n {
 				w := storagetest.Creation(fmt.Sprint(n, want, i))
@@ -116,8 +157,21 @@ func TestRoundTripsAndStatementsDoNotGrowWithTheBatch(t *testing.T) {
 				mixed = append(mixed, change, storagetest.Creation(w.ID+"+"))
 			}
 			creator.Batch(creations, storage.Applied)
-			f.Equal("round trips and statements of a batch", cost(func() { f.Batch(mixed, storage.Applied) }), want)
+			got := cost(func() { f.Batch(mixed, storage.Applied) })
+			if in := f.Row(mixed[0].ID); in.Updated != in.Created {
+				want[1]++ // so much time has passed that the rows were updated
+			}
+			f.Equal("round trips and statements of a batch", got, want)
 		}
+		parent, parks := f.Start(fmt.Sprint("parent of ", n), storage.Keep), make([]storage.Write, n)
+		for i := range parks {
+			parks[i] = storagetest.Change(f.Start(fmt.Sprint(n, " parks ", i), storage.Keep))
+			parks[i].Data, parks[i].Hold = nil, storage.Park
+			child := storagetest.Creation(fmt.Sprint(n, " children ", i))
+			child.ParentRow = &parent
+			parks = append(parks, child)
+		}
+		f.Equal("round trips and statements of parks and children", cost(func() { f.Batch(parks, storage.Applied) }), [2]int64{1, 6})
 	}
 	f.Equal("round trips and statements of an idle claim", cost(func() {
 		_, err := storagetest.ClaimDue(f.Context(), f.Store, storagetest.Rival, []string{"A", "B", storagetest.Workflow}, 100)

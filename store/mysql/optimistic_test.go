@@ -78,6 +78,16 @@ func TestEveryChangeByAnotherProcessIsNoticed(t *testing.T) {
 	})
 }
 
+func TestParkThatLacksAnAppendOfAnotherProcessIsFenced(t *testing.T) {
+	t.Parallel()
+	dsn := testdb.MySQLDSN(t)
+	f, other := open(t, dsn), open(t, dsn)
+	w := storagetest.Change(f.Start("a", storage.Keep))
+	other.Apply(w)
+	w.Data, w.Hold = nil, storage.Park
+	f.Write(w, storage.Fenced)
+}
+
 func TestBatchThatArrivesAfterItsRepeatChangesNothing(t *testing.T) {
 	t.Parallel()
 	dsn := testdb.MySQLDSN(t)
@@ -129,4 +139,24 @@ func TestTimesInABatchFollowAServersClockThatJumps(t *testing.T) {
 		exec(t, db, fmt.Sprint("SET timestamp=", now.Unix()))
 		f.Equal("Created", f.Start(now.String(), storage.Keep).Created, now)
 	}
+}
+
+// A large batch is sent before its COMMIT, and so is made again if its connection breaks.
+func TestLargeBatchThatLosesItsConnectionIsAppliedOnce(t *testing.T) {
+	t.Parallel()
+	p := newProxy(t, testdb.MySQLDSN(t))
+	f := open(t, p.dsn)
+	w := storagetest.Change(f.Start("a", storage.Keep))
+	w.Data = storagetest.Noise(300 << 10)
+	stop := p.stopAt(`INSERT INTO saga_history`)
+	done := writeUntil(f.Context(), f, stop, w)
+	stop.passAndDropReply()
+	got := <-done
+	f.Must(got.err)
+	if got.results[0].Status == storage.Blocked { // the server had not yet freed the lost connection's locks
+		f.Send(storage.Message{ID: "a"}, nil)
+		f.Apply(w)
+	}
+	f.Equal("Seq", f.Row("a").Seq, int64(2))
+	f.History("a", storagetest.Creation("a").Data, w.Data)
 }

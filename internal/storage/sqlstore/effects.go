@@ -43,6 +43,7 @@ func (e *effects) create(w *storage.Write) *row {
 	r := new(row)
 	r.Instance = storage.Instance{ID: w.ID, Workflow: w.Workflow, Parent: w.Parent, Token: w.Token, Created: instant(e.now)}
 	e.apply(r, w)
+	r.stored = r.state
 	e.created.add(r.values(e.created.next()))
 	if w.Gate != "" {
 		e.tickets.add(e.tickets.next().ticket(storage.Ticket{Gate: w.Gate, ID: w.ID, Priority: w.Priority, Since: r.Created}))

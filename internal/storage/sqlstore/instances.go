@@ -41,12 +41,13 @@ func (s *Store) getEach(ctx context.Context, ids []string) ([][]storage.Instance
 func (s *Store) Unfinished(ctx context.Context, workflow string, limit int) ([]storage.Instance, error) {
 	return read(ctx, s, func(c *conn) (_ []storage.Instance, err error) {
 		set := rowSet{}
-		for _, from := range [...]string{
-			c.queueOf(workflow) + " AND due_us<=" + number(int64(never)),
-			c.Table("saga_instances", byOwner) + " WHERE owner>0 AND workflow=" + blob(workflow),
-		} {
+		sources := []string{c.queueOf(workflow) + " AND due_us<=" + number(int64(never))}
+		for _, owned := range ownedBetween(1, maxWorkerID) {
+			sources = append(sources, c.Table("saga_instances", byOwner)+" WHERE "+owned+" AND workflow="+blob(workflow))
+		}
+		for _, from := range sources {
 			if room := limit - len(set); room > 0 && err == nil {
-				err = c.query(query{"SELECT " + rowColumns + " FROM " + from + " LIMIT " + number(room), set.scan})
+				err = c.query(query{"SELECT " + c.exactRowColumns() + " FROM " + from + " LIMIT " + number(room), set.scan})
 			}
 		}
 		return set.instances(), err
@@ -69,7 +70,7 @@ func (s *Store) Delete(ctx context.Context, instances []storage.Instance) (delet
 	}
 	err = s.transact(ctx, s.db.Changes, func(tx *conn) error {
 		deleted = nil
-		rows, _, err := tx.lock(ids, tx.LockOrSkip)
+		rows, _, err := tx.lockExactly(ids)
 		for _, want := range instances {
 			if r := rows[want.ID]; r != nil && r.Token == want.Token && r.Seq == want.Seq && r.InboxSent == want.InboxSent && r.Gate == want.Gate {
 				deleted = append(deleted, r.ID)

@@ -116,7 +116,7 @@ func (c *conn) lockID(id string) (r *row, now int64, err error) {
 	c.queue(insertRows + placeholder.values(nil).String() + c.Overwrite("id=id"))
 	rows, now, err := c.lock([]string{id}, c.LockOrWait)
 	r = rows[id]
-	if err != nil || r == nil || r.Seq == placeholder.Seq {
+	if err != nil || r == nil || r.stored.Seq == placeholder.Seq {
 		return nil, now, err
 	}
 	return r, now, nil

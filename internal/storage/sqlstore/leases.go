@@ -3,7 +3,6 @@ package sqlstore
 import (
 	"context"
 	"database/sql"
-	"math"
 	"slices"
 	"time"
 
@@ -110,15 +109,20 @@ func (c *conn) workers() (live []int64, expired []string, err error) {
 // ownedByNoneOf returns the instances that have an owner other than these, which must be in order. It reads the ranges
 // between the owners in the index, and so reads no instance that it does not return.
 func (c *conn) ownedByNoneOf(owners []int64) (ids []string, err error) {
-	head := "SELECT id FROM " + c.Table("saga_instances", byOwner) + " WHERE owner>"
-	var (
-		gaps []string
-		low  int64
-	)
-	for _, owner := range owners {
-		gaps, low = append(gaps, head+number(low)+" AND owner<"+number(owner)), owner
+	var gaps []string
+	addGap := func(low, high int64) {
+		for _, owned := range ownedBetween(low, high) {
+			gaps = append(gaps, "SELECT id FROM "+c.Table("saga_instances", byOwner)+" WHERE "+owned)
+		}
 	}
-	gaps = append(gaps, head+number(low)+" AND owner<="+number(int64(math.MaxInt64)))
+	var previous int64
+	for _, owner := range owners {
+		addGap(previous+1, owner-1)
+		previous = owner
+	}
+	if previous < maxWorkerID {
+		addGap(previous+1, maxWorkerID)
+	}
 	err = c.query(queriesOf(c.spread("", gaps, " UNION ALL ", unlimited), values(&ids))...)
 	return ids, err
 }
@@ -138,7 +142,7 @@ func (c *conn) removeExpired(workers []string) error {
 // reap releases those of the instances whose owners have no row.
 func (s *Store) reap(ctx context.Context, ids []string) (released int, err error) {
 	err = s.transact(ctx, s.db.Changes, func(tx *conn) error {
-		rows, now, err := tx.lock(ids, tx.LockOrSkip)
+		rows, now, err := tx.lockExactly(ids)
 		if err != nil {
 			return err
 		}

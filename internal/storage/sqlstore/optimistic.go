@@ -12,29 +12,38 @@ import (
 // fails its check: the times in it are wrong, and its writer may have given up.
 const maxDelay = 1_000_000
 
-// writeOptimistically tries the writes in one round trip. It assumes that the ids to create are free and that the
-// other rows are as this store left them. The transaction's first statement locks the rows, and fails if that is not so.
-// If it returns false and no error, it has changed nothing, and the writes must be made by reading their rows.
+// writeOptimistically tries the writes without reading their rows. It assumes that the ids to create are free and that the
+// other rows are as this store left them, and sends the changes behind statements that lock the rows and fail if that is not
+// so. That takes one round trip, or two if some of the writes need their rows read all the same.
+//
+// If it returns false and no error, it has changed nothing, and all the writes must be made by reading their rows.
 func (s *Store) writeOptimistically(ctx context.Context, writes []pending) (done bool, err error) {
 	now, clockKnown := s.clock.now()
-	if !s.db.Optimistic || !clockKnown {
+	if !s.db.Optimistic || !clockKnown || len(writes) > maxTerms {
 		return false, nil
 	}
-	if len(writes) > maxTerms || slices.ContainsFunc(writes, pending.needsReading) {
+	assumed, toRead := partition(writes)
+	if len(assumed) == 0 {
 		return false, nil
 	}
-	check := s.db.optimisticCheck(writes, now)
-	if len(check) > s.db.MaxStatement {
+	checks := append([]string{s.db.optimisticCheck(assumed, now)}, s.db.appendsCheck(assumed)...)
+	if slices.ContainsFunc(checks, func(check string) bool { return len(check) > s.db.MaxStatement }) {
 		return false, nil
 	}
 	var e *effects
-	err = s.transactOnce(ctx, s.db.Batches, func(tx *conn) error {
-		e = newEffects(tx, now)
-		for _, w := range writes {
+	err = s.transactOnce(ctx, s.db.Batches, func(tx *conn) (err error) {
+		if len(toRead) == 0 {
+			e = newEffects(tx, now)
+		} else if e, err = decide(tx, toRead); err != nil {
+			return err
+		}
+		for _, w := range assumed {
 			e.add(w)
 		}
-		tx.queue(check)
+		tx.queue(checks...)
 		e.queue()
+		// The remembered rows have been changed. If the connection is lost, the next try must not start from them.
+		assumed, toRead, checks = nil, writes, nil
 		return nil
 	})
 	if err == nil {
@@ -47,17 +56,29 @@ func (s *Store) writeOptimistically(ctx context.Context, writes []pending) (done
 	return false, nil
 }
 
-// needsReading reports whether the write's status depends on something that optimisticCheck does not cover.
-//
-// The check does not look at Seq, so an optimistic write must have an append. If the owner has made another append
-// since, the INSERT finds its key taken and the transaction fails. That also keeps a copy of the transaction that was
-// held up on its way from undoing later writes.
-func (w pending) needsReading() bool {
-	if len(w.Data) == 0 {
-		return true
+func partition(writes []pending) (assumed, toRead []pending) {
+	assumed = make([]pending, 0, len(writes))
+	for _, w := range writes {
+		if w.needsReading() {
+			toRead = append(toRead, w)
+		} else {
+			assumed = append(assumed, w)
+		}
 	}
+	return assumed, toRead
+}
+
+// needsReading reports whether the write's status depends on something that the checks do not cover.
+//
+// A copy of the transaction may be held up on its way, and must not undo later writes when it arrives. If the write has an
+// append, the copy's INSERT finds its key taken. If it gives the instance up, the copy finds another owner. A write that does
+// neither leaves no trace by which its copy could tell.
+func (w pending) needsReading() bool {
 	if w.Create {
-		return w.ParentRow != nil || w.Gate != "" // a place in line needs the exact time
+		return len(w.Data) == 0 || w.Gate != "" // a place in line needs the exact time
+	}
+	if len(w.Data) == 0 && w.Hold == storage.Keep {
+		return true
 	}
 	return !w.passesFence() || w.InboxSeen > w.row.InboxSent || w.yields()
 }
@@ -67,7 +88,8 @@ func (w pending) needsReading() bool {
 type version struct{ owner, epoch, inboxSent int64 }
 
 // optimisticCheck returns the statement that locks the writes' rows, and fails if one has changed or the time is not
-// close to now. An id to create is only checked for a lock: if it is taken, its INSERT fails.
+// close to now. An id to create is only checked for a lock: if it is taken, its INSERT fails. Nor does the statement count
+// appends: if there has been another, the INSERT of the write's own fails.
 func (b *Backend) optimisticCheck(writes []pending, now int64) string {
 	var (
 		ids      = make(tuple, 0, 64*len(writes))
@@ -91,13 +113,47 @@ func (b *Backend) optimisticCheck(writes []pending, now int64) string {
 	if rows > 0 {
 		terms := make([]string, len(versions))
 		for i, v := range versions {
-			terms[i] = "owner=" + number(v.owner) + " AND epoch=" + number(v.epoch) + " AND inbox_sent=" + number(v.inboxSent) +
+			terms[i] = "owner=" + number(ownerColumn(v.owner)) + " AND epoch=" + number(v.epoch) + " AND inbox_sent=" + number(v.inboxSent) +
 				" AND token IN " + tokens[v].String()
 		}
 		where += " AND (" + strings.Join(terms, " OR ") + ")"
 	}
 	wrong := "COUNT(*)<>" + number(rows) + " OR " + b.Now() + " NOT BETWEEN " + number(now) + " AND " + number(now+maxDelay)
 	return "SELECT " + b.FailIf(wrong) + " FROM " + b.Table("saga_instances", primaryKey) + " WHERE " + where + " LIMIT 1" + b.LockOrFail
+}
+
+// appendsCheck returns a statement, if one is needed, that fails unless two kinds of instance have as many appends as the
+// writers believe: the parents of the children to create, and those whose writes have no append. It takes no lock.
+func (b *Backend) appendsCheck(writes []pending) []string {
+	type belief struct {
+		id                string
+		token, epoch, seq int64
+	}
+	var (
+		ids    tuple
+		values []string
+		seen   = map[belief]bool{}
+	)
+	for _, w := range writes {
+		var next belief
+		switch parent := w.ParentRow; {
+		case w.Create && parent != nil:
+			next = belief{parent.ID, parent.Token, parent.Epoch, parent.Seq}
+		case len(w.Data) == 0:
+			next = belief{w.ID, w.Token, w.Epoch, w.Seq}
+		default:
+			continue
+		}
+		if !seen[next] {
+			seen[next] = true
+			ids, values = ids.text(next.id), append(values, tuple{}.text(next.id).numbers(next.token, next.epoch, next.seq).String())
+		}
+	}
+	if len(values) == 0 {
+		return nil
+	}
+	return []string{"SELECT " + b.FailIf("COUNT(*)<>"+number(len(values))) + " FROM " + b.Table("saga_instances", primaryKey) +
+		" WHERE id IN " + ids.String() + " AND (id,token,epoch," + b.appendCount() + ") IN (" + strings.Join(values, ",") + ") LIMIT 1"}
 }
 
 // CanWriteOptimistically sends a check that must fail, and reports whether it did. Something that stands in for MySQL

@@ -88,7 +88,7 @@ func (s *Store) Owned(ctx context.Context, owner int64) ([]string, error) {
 func (s *Store) owned(ctx context.Context, owner int64, condition string) ([]string, error) {
 	return read(ctx, s, func(c *conn) (ids []string, err error) {
 		if owner != 0 { // under 0 the index holds the queue
-			err = c.query(column("SELECT id FROM "+c.Table("saga_instances", byOwner)+" WHERE owner="+number(owner)+condition+unlimited, &ids))
+			err = c.query(column("SELECT id FROM "+c.Table("saga_instances", byOwner)+" WHERE owner="+number(ownerColumn(owner))+condition+unlimited, &ids))
 		}
 		return ids, err
 	})
@@ -98,7 +98,7 @@ func (s *Store) owned(ctx context.Context, owner int64, condition string) ([]str
 func (s *Store) Release(ctx context.Context, owner int64, ids []string) error {
 	defer s.cache.forget(ids...)
 	return s.transact(ctx, s.db.Changes, func(tx *conn) error {
-		rows, now, err := tx.lock(ids, tx.LockOrSkip)
+		rows, now, err := tx.lockExactly(ids)
 		if err != nil {
 			return err
 		}
@@ -107,8 +107,8 @@ func (s *Store) Release(ctx context.Context, owner int64, ids []string) error {
 	})
 }
 
-// release takes locked rows away from those of their owners for which from reports true, and adds losses to each. It
-// returns how many rows that was.
+// release takes rows from lockExactly away from those of their owners for which from reports true, and adds losses to
+// each. It returns how many rows that was.
 func (c *conn) release(rows rowSet, now int64, losses int, from func(owner int64) bool) int {
 	var released []*row
 	for _, r := range rows {

@@ -21,14 +21,16 @@ var (
 		"workflow", "status", "epoch", "owner", "seq", "run_start", "inbox_sent", "inbox_seen", "status_position",
 		"unread", "signalled", "dirty", "losses", "due_us", "updated_us", "outcome", "step", "note", "gate",
 	}
-	rowColumns = "id,parent,token,created_us," + strings.Join(changingColumns[:], ",")
-	insertRows = "INSERT INTO saga_instances (" + rowColumns + ") VALUES "
+	storedColumns = "id,parent,token,created_us," + strings.Join(changingColumns[:], ",")
+	insertRows    = "INSERT INTO saga_instances (" + storedColumns + ") VALUES "
+	// rowColumns is what scanRow reads. The last is a count of the appends, which only exactRowColumns makes.
+	rowColumns = storedColumns + ",0"
 )
 
 // row is a row of saga_instances.
 type row struct {
 	state
-	stored state // as it was read
+	stored state // as it was read or last saved
 }
 
 // state is the values of a row's columns.
@@ -41,14 +43,15 @@ type state struct {
 
 func scanRow(rows *sql.Rows) (*row, error) {
 	var (
-		r                                  row
-		created, updated, signalled, dirty int64
+		r                                                  row
+		created, updated, owner, signalled, dirty, appends int64
 	)
-	err := rows.Scan(&r.ID, &r.Parent, &r.Token, &created, &r.Workflow, (*string)(&r.Status), &r.Epoch, &r.Owner, &r.Seq,
+	err := rows.Scan(&r.ID, &r.Parent, &r.Token, &created, &r.Workflow, (*string)(&r.Status), &r.Epoch, &owner, &r.Seq,
 		&r.RunStart, &r.InboxSent, &r.InboxSeen, &r.statusPosition, &r.unread, &signalled, &dirty, &r.Losses, &r.due, &updated,
-		(*string)(&r.Rollback), &r.Step, &r.Note, &r.Gate)
-	r.Created, r.Updated, r.Dirty = instant(created), instant(updated), dirty != 0
+		(*string)(&r.Rollback), &r.Step, &r.Note, &r.Gate, &appends)
+	r.Created, r.Updated, r.Owner, r.Dirty = instant(created), instant(updated), ownerOf(owner), dirty != 0
 	r.stored = r.state
+	r.Seq = max(r.Seq, appends)
 	return &r, err
 }
 
@@ -56,7 +59,8 @@ func scanRow(rows *sql.Rows) (*row, error) {
 func (r *state) cells() [len(changingColumns)]cell {
 	return [...]cell{
 		{isText: true, text: r.Workflow}, {isText: true, text: string(r.Status)},
-		{number: r.Epoch}, {number: r.Owner}, {number: r.Seq}, {number: r.RunStart}, {number: r.InboxSent}, {number: r.InboxSeen},
+		{number: r.Epoch}, {number: ownerColumn(r.Owner)}, {number: r.Seq}, {number: r.RunStart},
+		{number: r.InboxSent}, {number: r.InboxSeen},
 		{number: r.statusPosition}, {number: r.unread}, {number: bit(r.Owner != 0 && r.signalled())}, {number: bit(r.Dirty)},
 		{number: int64(r.Losses)}, {number: r.due}, {number: r.Updated.UnixMicro()},
 		{isText: true, text: string(r.Rollback)}, {isText: true, text: r.Step}, {isText: true, text: r.Note},
@@ -97,9 +101,17 @@ func (set rowSet) scan(rows *sql.Rows) error {
 	return err
 }
 
-// selectRows returns the queries that add the rows with these ids to set. lock is a locking clause, or empty.
+// selectRows returns the queries that add the rows with these ids to set. lock is a locking clause, or empty. With a
+// lock, the Seq of a row that has an owner may be behind: see countAppends.
 func (c *conn) selectRows(set rowSet, ids []string, lock string) []query {
-	head := "SELECT " + rowColumns + " FROM " + c.Table("saga_instances", primaryKey) + " WHERE id IN ("
+	if len(ids) == 0 {
+		return nil
+	}
+	columns := rowColumns
+	if lock == "" {
+		columns = c.exactRowColumns()
+	}
+	head := "SELECT " + columns + " FROM " + c.Table("saga_instances", primaryKey) + " WHERE id IN ("
 	return queriesOf(c.spread(head, blobs(slices.Sorted(slices.Values(ids))), ",", ")"+unlimited+lock), set.scan)
 }
 

@@ -32,7 +32,6 @@ func (o *rowCache) keep(rows []*row) {
 	}
 	for _, r := range rows {
 		if r.Owner != 0 {
-			r.stored = r.state
 			o.rows[r.ID] = r
 		}
 	}

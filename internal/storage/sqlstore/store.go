@@ -1,9 +1,10 @@
 // Package sqlstore is the storage contract in SQL, for MySQL and SQLite alike.
 //
 // Every change has one shape: lock the instances' rows by primary key without waiting, decide in Go, and write the
-// rows back with multi-row statements (write.go). If the store remembers all the rows of a batch from its last commit,
+// rows back with multi-row statements (write.go). If the store remembers the rows of a batch from its last commit,
 // it saves the read with an optimistic write: it decides first, and sends the changes together with a statement that
-// locks the rows and fails if they have changed (optimistic.go).
+// locks the rows and fails if they have changed (optimistic.go). A write that only adds to a history leaves its row as it is
+// (plain_append.go).
 //
 // Every try at a call has a deadline that moves while the call makes progress (watch.go). A call that loses its
 // connection before it may have committed is made again on another (reconnect.go).

@@ -1,9 +1,6 @@
 package sqlstore
 
-import (
-	"strings"
-	"time"
-)
+import "strings"
 
 // cell is the value of a column: a number, or bytes.
 type cell struct {
@@ -25,11 +22,15 @@ func (c *conn) save(rows ...*row) {
 	// Upper bounds for the SQL text around one value, and for the text that a statement has besides its values.
 	const perValue, perStatement = 48, 1 << 10
 	var u update
-	for _, r := range c.saveAppends(rows) {
-		id, cells, stored := blob(r.ID), r.cells(), r.stored.cells()
-		if cells == stored {
+	for _, r := range rows {
+		if r.onlyAppends() {
 			continue
 		}
+		cells, stored := r.cells(), r.stored.cells()
+		if r.stored = r.state; cells == stored {
+			continue
+		}
+		id := blob(r.ID)
 		size := len(id) + 1
 		for i, cell := range cells {
 			if cell != stored[i] {
@@ -49,38 +50,13 @@ func (c *conn) save(rows ...*row) {
 	u.queueOn(c)
 }
 
-// saveAppends queues the update of the rows whose only change is an append, which is the usual case. It returns the
-// other rows.
-func (c *conn) saveAppends(rows []*row) (others []*row) {
-	var (
-		ids []string
-		now time.Time
-	)
-	for _, r := range rows {
-		if ids == nil {
-			now = r.Updated
-		}
-		appended := r.stored
-		appended.Seq, appended.Updated = appended.Seq+1, now
-		if r.state == appended {
-			ids = append(ids, blob(r.ID))
-		} else {
-			others = append(others, r)
-		}
-	}
-	if ids != nil {
-		c.queue(c.spread("UPDATE "+c.Table("saga_instances", primaryKey)+" SET seq=seq+1,updated_us="+number(now.UnixMicro())+
-			" WHERE id IN (", ids, ",", ")")...)
-	}
-	return others
-}
-
-// forceLogFlush queues a change to a locked row, and its reverse. A transaction calls it before it answers that an
+// forceLogFlush queues a change to locked rows, and its reverse. A transaction calls it before it answers that an
 // earlier one has done the work: InnoDB shows a commit before it has flushed it, and waits for the log only in a commit
 // that writes.
-func (c *conn) forceLogFlush(id string) {
-	head, tail := "UPDATE "+c.Table("saga_instances", primaryKey)+" SET losses=losses", " WHERE id="+blob(id)
-	c.queue(head+"+1"+tail, head+"-1"+tail)
+func (c *conn) forceLogFlush(ids ...string) {
+	for _, change := range [...]string{"+1", "-1"} {
+		c.queue(c.spread("UPDATE "+c.Table("saga_instances", primaryKey)+" SET losses=losses"+change+" WHERE id IN (", blobs(ids), ",", ")")...)
+	}
 }
 
 // update is one UPDATE of saga_instances in the making.

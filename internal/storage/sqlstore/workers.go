@@ -25,7 +25,7 @@ func (s *Store) Workers(ctx context.Context) ([]storage.Worker, error) {
 		}
 		counts := make([]query, len(workers))
 		for i := range workers {
-			counts[i] = countUpTo(c.Table("saga_instances", byOwner)+" WHERE owner="+number(workers[i].ID), math.MaxInt32, &workers[i].Instances)
+			counts[i] = countUpTo(c.Table("saga_instances", byOwner)+" WHERE "+ownedBy(workers[i].ID), math.MaxInt32, &workers[i].Instances)
 		}
 		return workers, c.query(counts...)
 	})

@@ -86,14 +86,16 @@ func (s *Store) writeAllButLocked(ctx context.Context, writes []pending) (err er
 		if err != nil {
 			return nil
 		}
-		var written []*row
+		var e *effects
 		failure := s.retry(ctx, s.db.Batches, false, func(tx *conn) (err error) {
-			written, err = write(tx, part)
+			if e, err = decide(tx, part); err == nil {
+				e.queue()
+			}
 			return err
 		})
 		switch {
 		case failure == nil:
-			s.remember(written)
+			s.remember(e.rows)
 		case s.db.Classify(failure) != Locked:
 			err = failure
 		case len(part) == 1:
@@ -107,8 +109,8 @@ func (s *Store) writeAllButLocked(ctx context.Context, writes []pending) (err er
 	return err
 }
 
-// write locks and reads the writes' rows, gives each write its result, and returns the rows that it has changed.
-func write(tx *conn, writes []pending) ([]*row, error) {
+// decide locks and reads the writes' rows, gives each write its result, and returns the effects of those that apply.
+func decide(tx *conn, writes []pending) (*effects, error) {
 	var creating, changing, parentIDs []string
 	for _, w := range writes {
 		if w.ParentRow != nil {
@@ -123,7 +125,7 @@ func write(tx *conn, writes []pending) ([]*row, error) {
 	var now int64
 	rows, parents := make(rowSet, len(changing)), rowSet{}
 	locks := slices.Concat(tx.selectRows(rows, creating, tx.LockOrFail), tx.selectRows(rows, changing, tx.LockOrSkip),
-		tx.selectRows(parents, parentIDs, ""))
+		tx.countAppends(rows, changing), tx.selectRows(parents, slices.Compact(parentIDs), ""))
 	if err := tx.query(append(locks, tx.clock(&now))...); err != nil {
 		return nil, err
 	}
@@ -151,11 +153,14 @@ func write(tx *conn, writes []pending) ([]*row, error) {
 			return nil, err
 		}
 	}
-	if i := slices.IndexFunc(refused, pending.reliesOnEarlierCommit); i >= 0 {
-		tx.forceLogFlush(refused[i].ID)
+	var reliedOn []string
+	for _, w := range refused {
+		if w.reliesOnEarlierCommit() {
+			reliedOn = append(reliedOn, w.ID)
+		}
 	}
-	e.queue()
-	return e.rows, nil
+	tx.forceLogFlush(reliedOn...)
+	return e, nil
 }
 
 // matches reports whether the row, which may be nil, has had no new owner and no append since in was read.
