@@ -8,12 +8,14 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/sagagen/saga/internal/shape"
 )
 
 // decodeExactly is json.Unmarshal without two of its habits. That rounds a long integer in an interface to a float64,
 // and gives a time the process's own zone if the offsets happen to agree, so that adding a month to it comes out
 // differently on another machine.
-func decodeExactly(data json.RawMessage, stampText string, ptr any) error {
+func decodeExactly(data json.RawMessage, stampText string, s *shape.Shape, ptr any) error {
 	holds := contentsOf(reflect.TypeOf(ptr))
 	m := mender{numbers: holds.interfaces && hasLongNumber(data)}
 	var err error
@@ -22,7 +24,7 @@ func decodeExactly(data json.RawMessage, stampText string, ptr any) error {
 			m.floats = written.note.Floats
 		}
 		err = decodeWithNumbers(data, ptr)
-	} else {
+	} else if !s.DecodePlain(data, ptr) {
 		err = json.Unmarshal(data, ptr)
 	}
 	if err == nil && (m.numbers || holds.times) {

@@ -48,7 +48,7 @@ func checkUnregistered(v any) error {
 }
 
 // decodeMessage is decode for a registered protobuf message, which has the shape s.
-func (r reader) decodeMessage(data json.RawMessage, stampText string, s *shape.Shape, ptr any) error {
+func (r reader) decodeMessage(data json.RawMessage, stampText string, s *shape.Shape, ptr any, warn func(error)) error {
 	isNil := string(data) == "null"
 	if !isNil && fingerprintOf(stampText) == s.Fingerprint() && s.TrustsFingerprint() {
 		return r.unmarshalMessage(data, s, ptr)
@@ -66,7 +66,7 @@ func (r reader) decodeMessage(data json.RawMessage, stampText string, s *shape.S
 	case stampText != "" || s.HidesFields():
 		return misfit
 	}
-	return r.decodeUnstamped(fitted, misfit, ptr)
+	return decodeUnstamped(fitted, misfit, ptr, warn)
 }
 
 func (r reader) unmarshalMessage(data json.RawMessage, s *shape.Shape, ptr any) error {

@@ -15,30 +15,27 @@ const droppedLine = "\n!"
 
 // EncodeParams returns a step's parameters as one value, a JSON array. Those past the end of the names have none.
 func EncodeParams(params shape.Params, values []any) (Value, error) {
-	var (
-		data   json.RawMessage
-		stamps strings.Builder
-	)
+	if len(values) == 0 {
+		return Value{JSON: json.RawMessage("[]")}, nil
+	}
+	var list Value
 	for i, v := range values {
 		param, err := encode(nameAt(params.Names, i), v)
 		if err != nil {
 			return Value{}, err
 		}
 		if i == 0 {
-			data = append(make(json.RawMessage, 0, len(param.JSON)+2), '[')
+			list = Value{JSON: append(make(json.RawMessage, 0, len(param.JSON)+len("[]")), '['), Stamp: param.Stamp}
 		} else {
-			data = append(data, ',')
-			stamps.WriteByte('\n')
+			list = Value{JSON: append(list.JSON, ','), Stamp: list.Stamp + "\n" + param.Stamp}
 		}
-		data = append(data, param.JSON...)
-		stamps.WriteString(param.Stamp)
+		list.JSON = append(list.JSON, param.JSON...)
 	}
-	if data == nil {
-		data = append(data, '[')
-	} else if len(params.Dropped) > 0 {
-		stamps.WriteString(droppedLine + strings.Join(params.Dropped, " "))
+	if len(params.Dropped) > 0 {
+		list.Stamp += droppedLine + strings.Join(params.Dropped, " ")
 	}
-	return Value{JSON: append(data, ']'), Stamp: stamps.String()}, nil
+	list.JSON = append(list.JSON, ']')
+	return list, nil
 }
 
 func nameAt(names []string, i int) string {
@@ -56,7 +53,7 @@ func DecodeParams(v Value, present shape.Params, ptrs []any, warn func(error)) e
 	}
 	if len(ptrs) == 1 && isOnlyParam(v, nameAt(present.Names, 0)) && len(present.Dropped)+len(present.Moved) == 0 {
 		// Most steps have one parameter. What stands between the brackets is then its value, and need not be parsed twice.
-		return reader{name: nameOf(v.Stamp)}.decode(v.JSON[1:len(v.JSON)-1], v.Stamp, ptrs[0])
+		return reader{name: nameOf(v.Stamp)}.decode(v.JSON[1:len(v.JSON)-1], v.Stamp, ptrs[0], warn)
 	}
 	names := make([]string, len(ptrs))
 	copy(names, present.Names)
@@ -78,8 +75,8 @@ func DecodeParams(v Value, present shape.Params, ptrs []any, warn func(error)) e
 		if place == shape.Discarded {
 			continue
 		}
-		r := reader{name: present.Names[place], warn: warn}
-		if err := r.decode(stored[i].JSON, stored[i].Stamp, ptrs[place]); err != nil {
+		r := reader{name: present.Names[place]}
+		if err := r.decode(stored[i].JSON, stored[i].Stamp, ptrs[place], warn); err != nil {
 			return err
 		}
 	}

@@ -79,12 +79,12 @@ func (v Value) IsAbsent() bool { return v.JSON == nil || v.Stamp == shape.Of(nil
 //
 // A value with no stamp is decoded even if it does not fit, and warn, unless it is nil, is told what was lost.
 func Decode(v Value, ptr any, warn func(error)) error {
-	return reader{strictness: shape.Whole, warn: warn}.decode(v.JSON, v.Stamp, ptr)
+	return reader{strictness: shape.Whole}.decode(v.JSON, v.Stamp, ptr, warn)
 }
 
 // DecodePart is Decode for a reader that may want only some of a struct's fields.
 func DecodePart(v Value, ptr any) error {
-	return reader{strictness: shape.Part}.decode(v.JSON, v.Stamp, ptr)
+	return reader{strictness: shape.Part}.decode(v.JSON, v.Stamp, ptr, nil)
 }
 
 // Readable returns the error that Decode would for a value of type t.
@@ -93,10 +93,9 @@ func Readable(v Value, t reflect.Type) error { return Decode(v, reflect.New(t).I
 type reader struct {
 	name       string // of the parameter
 	strictness shape.Strictness
-	warn       func(error)
 }
 
-func (r reader) decode(data json.RawMessage, stampText string, ptr any) (err error) {
+func (r reader) decode(data json.RawMessage, stampText string, ptr any, warn func(error)) (err error) {
 	if data == nil || ptr == nil {
 		return nil
 	}
@@ -107,11 +106,11 @@ func (r reader) decode(data json.RawMessage, stampText string, ptr any) (err err
 	}()
 	s := shape.Of(reflect.TypeOf(ptr))
 	if s.Message() != nil {
-		return r.decodeMessage(data, stampText, s, ptr)
+		return r.decodeMessage(data, stampText, s, ptr, warn)
 	}
 	if stampText == "" {
 		fitted, misfit := s.Fit(r.name, data, shape.Untyped(), r.strictness)
-		return r.decodeUnstamped(fitted, misfit, ptr)
+		return decodeUnstamped(fitted, misfit, ptr, warn)
 	}
 	if fingerprintOf(stampText) != s.Fingerprint() {
 		written, err := parseStamp(stampText)
@@ -123,16 +122,16 @@ func (r reader) decode(data json.RawMessage, stampText string, ptr any) (err err
 			return misfit
 		}
 	}
-	return decodeExactly(data, stampText, ptr)
+	return decodeExactly(data, stampText, s, ptr)
 }
 
 // decodeUnstamped reads what format 1 has stored as that version read it, and only warns of a misfit.
-func (r reader) decodeUnstamped(data json.RawMessage, misfit *shape.Misfit, ptr any) error {
+func decodeUnstamped(data json.RawMessage, misfit *shape.Misfit, ptr any, warn func(error)) error {
 	if err := json.Unmarshal(data, ptr); err != nil {
 		return err
 	}
-	if misfit != nil && r.warn != nil {
-		r.warn(misfit)
+	if misfit != nil && warn != nil {
+		warn(misfit)
 	}
 	return nil
 }

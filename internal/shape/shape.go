@@ -48,6 +48,7 @@ type Shape struct {
 	// The rest is known only in a process that has the type.
 	goType      reflect.Type
 	goFields    []structField
+	isPlain     bool // DecodePlain can read it
 	fingerprint func() string
 	message     *message
 }
@@ -145,6 +146,7 @@ func (b builder) shapeOf(t reflect.Type) *Shape {
 		b.describeStructure(s, t)
 		describeMethods(s, t)
 	}
+	s.isPlain = readsPlainly(s, t)
 	return s
 }
 
