@@ -14,6 +14,10 @@ const (
 	// second longer for every lingerBytes of its history, so that replays take the same small share of the time at any size.
 	leastLinger = 2 * time.Second
 	lingerBytes = 256 << 10
+	// On a full worker, an instance that may hear something at any moment stays only for about ten times as long as its replay
+	// would take: a step for every crowdedLingerBytes. A parent would otherwise be replayed for each child's result.
+	crowdedLingerStep  = 20 * time.Millisecond
+	crowdedLingerBytes = 64 << 10
 	// timeSlice is how long an instance keeps its place on a full worker before it goes to the back of the queue.
 	timeSlice = 10 * time.Second
 	// patience is how long an instance waits in memory for its attempts' turns, before it asks whether that is worth it.
@@ -94,10 +98,12 @@ func isWorthKeeping(f Facts) bool {
 		return true
 	case f.isThrottled():
 		return !f.IsBlockedForLong() || f.NearItsTurn && !f.Backlog
+	case f.Crowded:
+		return f.mayStayInCrowd()
 	}
 	isDueSoon := !f.Run.Wake.IsZero() && f.Run.Wake.Sub(f.Now) <= f.linger()
 	mayHearSoon := f.Run.Listening && f.idleFor() < f.linger()
-	return (isDueSoon || mayHearSoon) && !f.Crowded
+	return isDueSoon || mayHearSoon
 }
 
 // Leave returns how an instance leaves the worker.
@@ -134,6 +140,8 @@ func NextTurn(f Facts) time.Time {
 		return earlier(next, f.LastActive.Add(UnreadablePause))
 	case f.Pinned:
 		return next
+	case f.Crowded && f.mayStayInCrowd():
+		next = earlier(next, f.LastActive.Add(f.crowdedLinger()))
 	case f.idleFor() < f.linger():
 		next = earlier(next, f.LastActive.Add(f.linger()))
 	case next.IsZero():
@@ -164,6 +172,15 @@ func (f Facts) longestThrottle() time.Duration {
 
 func (f Facts) linger() time.Duration {
 	return leastLinger + time.Duration(f.Size/lingerBytes)*time.Second
+}
+
+func (f Facts) crowdedLinger() time.Duration {
+	return time.Duration(f.Size/crowdedLingerBytes) * crowdedLingerStep
+}
+
+// mayStayInCrowd reports whether an instance with nothing to do is worth its place on a full worker.
+func (f Facts) mayStayInCrowd() bool {
+	return f.Run.Listening && f.idleFor() < f.crowdedLinger() && f.Now.Sub(f.Arrived) <= timeSlice && !f.Outgrown
 }
 
 func (f Facts) idleFor() time.Duration { return f.Now.Sub(f.LastActive) }
