@@ -64,8 +64,8 @@ func (m *Machine) reviewOldestWait(name string) {
 
 // reviewNext looks at an op whose state has changed, and does or schedules what it needs.
 func (m *Machine) reviewNext() {
-	o := m.reviews[0]
-	m.reviews, m.activityOf(o).reviewing = m.reviews[1:], false
+	o := pop(&m.reviews)
+	m.activityOf(o).reviewing = false
 	m.reviewPlanOf(o)
 	if o.Kind == history.WaitStarted && !o.open() {
 		m.reviewOldestWait(o.Name)

@@ -164,7 +164,7 @@ func (m *Machine) hasReadyAttempt() bool {
 	if m.onHold() || m.state.end != nil {
 		return false
 	}
-	for ; len(m.ready) > 0; m.ready = m.ready[1:] {
+	for ; len(m.ready) > 0; pop(&m.ready) {
 		id := m.ready[0]
 		o := m.state.op(id.Op)
 		if o.needsAttempt(id.Undo) {
@@ -177,8 +177,7 @@ func (m *Machine) hasReadyAttempt() bool {
 
 // Launch returns the next attempt, which the caller must run and report on. The latest Status must say that one is Ready.
 func (m *Machine) Launch() Attempt {
-	id := m.ready[0]
-	m.ready = m.ready[1:]
+	id := pop(&m.ready)
 	o := m.state.op(id.Op)
 	*m.attemptsOf(o, id.Undo) = attemptActivity{running: true}
 	m.inFlight++

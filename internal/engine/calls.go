@@ -260,7 +260,7 @@ func (r *runner) resolve(c *call, in input) {
 	case history.OpCancelled, history.TimerCancelled, history.WaitCancelled:
 		c.err = ErrCancelled
 	}
-	r.last = describe(c.start)
+	r.last = landmark{call: c.start}
 	r.wake(c.co)
 }
 

@@ -105,12 +105,12 @@ func (r *runner) runAll() bool {
 	for n := 0; r.out.fault == nil && r.result == nil; n++ {
 		switch last := len(r.urgent) - 1; {
 		case n == maxSwitches:
-			r.out.fault = &fault{err: errors.New("workflow code starts coroutines without end, after " + r.last), spinning: true}
+			r.out.fault = &fault{err: errors.New("workflow code starts coroutines without end, after " + r.last.String()), spinning: true}
 			return true
 		case last >= 0:
 			r.current, r.urgent = r.urgent[last], r.urgent[:last]
 		case len(r.runnable) > 0:
-			r.current, r.runnable = r.runnable[0], r.runnable[1:]
+			r.current = pop(&r.runnable)
 		default:
 			return true
 		}

@@ -113,8 +113,8 @@ type attemptActivity struct{ queued, running bool }
 
 // activityOf returns a pointer that is good until the next op starts.
 func (m *Machine) activityOf(o *op) *activity {
-	if missing := o.Op - len(m.activities); missing > 0 {
-		m.activities = append(m.activities, make([]activity, missing)...)
+	for len(m.activities) < o.Op {
+		push(&m.activities, activity{})
 	}
 	return &m.activities[o.Op-1]
 }
@@ -142,7 +142,7 @@ func NewMachine(cfg Config, state *State, events []history.Event, now time.Time)
 }
 
 func (m *Machine) loadCode(events []history.Event) {
-	m.code = newRunner(m.cfg, m.state.Start)
+	m.code = newRunner(&m.cfg, m.state.Start)
 	for i := range events {
 		// No code has seen the events that were recorded during the current pause, so those are not a replay.
 		m.feed(&events[i], i+1, !m.state.paused || i < m.state.pausedAt)

@@ -100,7 +100,7 @@ func (m *Machine) activateCode(now time.Time) (activation, bool) {
 	}
 	rehearsed := m.code
 	m.Close()
-	m.code = newRunner(m.cfg, m.state.Start)
+	m.code = newRunner(&m.cfg, m.state.Start)
 	m.code.panics = next
 	for _, e := range rehearsed.fed {
 		m.feed(e.Event, e.pos, e.pos <= rehearsed.position)

@@ -16,17 +16,17 @@ import (
 // One goroutine at a time touches a runner: the machine's, or the coroutine that it has resumed.
 type runner struct {
 	scheduler
-	cfg   Config
+	cfg   *Config
 	start *history.Event
 	root  *cancelNode
 
 	begun     bool // it has been asked for an activation
 	semantics int
-	inputs    []input     // those that the code has yet to be given
-	recorded  []recorded  // the commands in the history that the code has yet to make
-	fed       []recorded  // all inputs and commands so far, from which another runner can replay the code
-	position  int         // of the latest input in the history
-	last      string      // names the latest input, to say in an error where the code is
+	inputs    []input    // those that the code has yet to be given
+	recorded  []recorded // the commands in the history that the code has yet to make
+	fed       []recorded // all inputs and commands so far, from which another runner can replay the code
+	position  int        // of the latest input in the history
+	last      landmark
 	clock     time.Time   // the machine's time, from which new deadlines count
 	now       time.Time   // the time of the latest input
 	replay    atomic.Bool // the code is doing what it has done before, so its logger is silent
@@ -58,6 +58,19 @@ type input struct {
 type recorded struct {
 	*history.Event
 	pos int
+}
+
+// landmark is the latest input that code has acted on, by which an error says where the code is.
+type landmark struct {
+	call *history.Event // the command that the input has answered
+	text string         // for any other input
+}
+
+func (l landmark) String() string {
+	if l.call != nil {
+		return describe(l.call)
+	}
+	return l.text
 }
 
 // result is what the workflow's function returned: an output, an error, or a continuation.
@@ -95,8 +108,8 @@ func isInput(e *history.Event) bool {
 	return false
 }
 
-func newRunner(cfg Config, start *history.Event) *runner {
-	r := &runner{cfg: cfg, start: start, calls: map[int]*call{}, last: "its start"}
+func newRunner(cfg *Config, start *history.Event) *runner {
+	r := &runner{cfg: cfg, start: start, calls: map[int]*call{}, last: landmark{text: "its start"}}
 	r.root = &cancelNode{r: r}
 	r.yielded = make(chan struct{}, 1)
 	return r
@@ -108,8 +121,7 @@ func (r *runner) activate(clock time.Time) (activation, bool) {
 	if len(r.inputs) == 0 {
 		return activation{}, false
 	}
-	in := r.inputs[0]
-	r.inputs = r.inputs[1:]
+	in := pop(&r.inputs)
 	if r.result != nil {
 		return activation{}, true
 	}
@@ -142,10 +154,10 @@ func (r *runner) deliver(in input) {
 		r.semantics = in.Semantics()
 		r.runnable = append(r.runnable, r.spawn(nil, r.main))
 	case history.CancelRequested:
-		r.last = "its cancellation"
+		r.last = landmark{text: "its cancellation"}
 		r.root.cancel(ErrCancelled, false)
 	case history.WorkflowTimedOut:
-		r.last = "its timeout"
+		r.last = landmark{text: "its timeout"}
 		r.root.cancel(ErrWorkflowTimeout, false)
 	default:
 		if c := r.calls[in.Op]; c != nil {
@@ -156,7 +168,6 @@ func (r *runner) deliver(in input) {
 
 // main is the first coroutine, which calls the workflow's function.
 func (r *runner) main() {
-	GrowStack()
 	output, err := r.cfg.Workflow.Run(Context{r.root}, r.start.Value())
 	if r.dead.Load() {
 		return
@@ -210,9 +221,9 @@ func (r *runner) checkNothingMissed() {
 	if !due() {
 		return
 	}
-	found := "goes on waiting after " + r.last
+	found := "goes on waiting after " + r.last.String()
 	if r.result != nil {
-		found = "returns after " + r.last
+		found = "returns after " + r.last.String()
 	}
 	r.out.fault = mismatch(r.recorded[0].Event, found)
 }

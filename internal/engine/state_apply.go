@@ -141,7 +141,8 @@ func (s *State) startOp(e *history.Event) error {
 		return errOutOfPlace
 	}
 	o := &op{Event: e, startPos: s.pos}
-	s.ops, s.queued = append(s.ops, o), false
+	push(&s.ops, o)
+	s.queued = false
 	if o.isEligible() {
 		s.eligibleOps++
 	}
@@ -262,15 +263,6 @@ func (s *State) unreadNumbers() (numbers []int) {
 	}
 	slices.Sort(numbers)
 	return numbers
-}
-
-// fromFirst returns a queue from its first element that is still wanted. The others stay until they reach the front, since
-// taking each out of the middle would cost quadratic time.
-func fromFirst[T any](queue []T, isWanted func(T) bool) []T {
-	if i := slices.IndexFunc(queue, isWanted); i >= 0 {
-		return queue[i:]
-	}
-	return queue[:0]
 }
 
 // put sets a key of a map, and makes the map first if it is nil. Most runs never use most of their maps.

@@ -175,7 +175,7 @@ func (m *Machine) recordInPlace(e *history.Event) {
 		panic("saga: the engine recorded " + e.Kind.String() + ", but " + err.Error())
 	}
 	m.warnOfLimits(used)
-	m.pending.Events = append(m.pending.Events, e)
+	push(&m.pending.Events, e)
 	if m.code != nil {
 		m.feed(e, m.state.pos, false)
 	}
@@ -197,7 +197,7 @@ func (m *Machine) feed(e *history.Event, pos int, replay bool) {
 	case !m.code.begun:
 		m.code.recorded = append(m.code.recorded, recorded{e, pos})
 	}
-	m.code.fed = append(m.code.fed, recorded{e, pos})
+	push(&m.code.fed, recorded{e, pos})
 }
 
 // react arranges for what follows from a new event.

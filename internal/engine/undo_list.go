@@ -24,7 +24,8 @@ func (l *undoList) ops(keep func(*call) bool) (ops []int) {
 
 // addUndoable lists a new call that has a rollback.
 func (r *runner) addUndoable(c *call) {
-	r.undoable, c.co.calls = append(r.undoable, c), append(c.co.calls, c)
+	push(&r.undoable, c)
+	push(&c.co.calls, c)
 	for s := c.scope; s != nil; s = s.parent {
 		s.calls = append(s.calls, c)
 	}

@@ -74,8 +74,8 @@ func Each(list []*Event, events []Event) []*Event {
 	return list
 }
 
-// draft holds the events and the secrets of an append while they are being encoded.
-type draft struct{ body, secrets writer }
+// draft holds the parts of an append while they are being encoded.
+type draft struct{ head, body, secrets writer }
 
 var drafts = sync.Pool{New: func() any { return new(draft) }}
 
@@ -95,17 +95,17 @@ func EncodeEach(events []*Event, codecs []Codec) ([]byte, error) {
 	} else if len(codecs) > 0 {
 		d.secrets = nil // a codec may keep what it is given
 	}
-	head := append(make(writer, 0, 32), formatVersion)
-	head.uint(len(codecs))
+	d.head = append(d.head[:0], formatVersion)
+	d.head.uint(len(codecs))
 	for _, c := range codecs {
 		var err error
 		if secrets, err = callCodec(c.Encode, secrets); err != nil {
 			return nil, fmt.Errorf("codec %s: %w", c.Name(), err)
 		}
-		head.string(c.Name())
+		d.head.string(c.Name())
 	}
-	out := make([]byte, 0, len(head)+len(d.body)+len(secrets)+crc32.Size)
-	out = append(append(append(out, head...), d.body...), secrets...)
+	out := make([]byte, 0, len(d.head)+len(d.body)+len(secrets)+crc32.Size)
+	out = append(append(append(out, d.head...), d.body...), secrets...)
 	return binary.LittleEndian.AppendUint32(out, crc32.Checksum(out, crcTable)), nil
 }
 

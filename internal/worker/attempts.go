@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/sagagen/saga/internal/attempt"
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/internal/worker/executor"
@@ -83,16 +82,15 @@ func (a *attempts) classOf(status engine.Status) executor.Class {
 func (a *attempts) submit(class executor.Class) {
 	x := a.x
 	start := x.state.Start
-	info := &attempt.Info{Attempt: x.machine.Launch(), InstanceID: x.id, Workflow: start.Name, Metadata: start.Metadata, Warner: &x.warner}
+	job := &executor.Job{Workflow: x.journal.row.Workflow, Class: class, Stopping: x.holder.lease.Stopping, Owner: a}
+	info := &job.Info
+	info.Attempt, info.InstanceID, info.Workflow, info.Metadata, info.Warner = x.machine.Launch(), x.id, start.Name, start.Metadata, &x.warner
 	handler, err := x.workflow.HandlerFor(&info.Attempt)
 	if err != nil {
 		a.Returned(info.AttemptID, engine.AttemptResult{Unfit: err})
 		return
 	}
-	job := &executor.Job{
-		Info: info, Body: handler.Body, Name: handler.Names[0], Workflow: x.journal.row.Workflow, Class: class,
-		Stopping: x.holder.lease.Stopping, Owner: a,
-	}
+	job.Body, job.Name = handler.Body, handler.Names[0]
 	if x.holder.core.executor.Submit(job) {
 		a.begin(job)
 		return
@@ -105,23 +103,15 @@ func (a *attempts) submit(class executor.Class) {
 
 // begin runs a job that has its turn.
 func (a *attempts) begin(job *executor.Job) {
-	holder, info, id := a.x.holder, job.Info, job.Info.AttemptID
+	holder := a.x.holder
 	if !holder.lease.Alive() {
 		holder.core.executor.Withdraw(job)
 		return
 	}
-	ctx, cancel := context.WithCancelCause(attempt.With(holder.attempts, info))
-	info.Cancel = cancel
-	info.Save = func(ctx context.Context, c engine.Checkpoint) error { return a.checkpoint(ctx, id, c) }
 	if a.cancels == nil {
 		a.cancels = map[engine.AttemptID]context.CancelCauseFunc{}
 	}
-	a.cancels[id] = cancel
-	go func() {
-		engine.GrowStack()
-		defer cancel(nil)
-		holder.core.executor.Run(ctx, job)
-	}()
+	a.cancels[job.Info.AttemptID] = holder.core.executor.Start(holder.attempts, job)
 }
 
 // withdraw takes back a job that has not begun. For the machine it is as if the attempt had never been launched.
@@ -212,8 +202,8 @@ func (a *attempts) Returned(id engine.AttemptID, result engine.AttemptResult) {
 	})
 }
 
-// checkpoint is called on the attempt's goroutine, and returns once c is durable.
-func (a *attempts) checkpoint(ctx context.Context, id engine.AttemptID, c engine.Checkpoint) error {
+// Checkpoint implements executor.Owner.
+func (a *attempts) Checkpoint(ctx context.Context, id engine.AttemptID, c engine.Checkpoint) error {
 	saved := make(chan error, 1)
 	a.x.mailbox.post(func() {
 		if err := a.x.machine.Checkpoint(id, c, a.x.tick()); err != nil {

@@ -16,8 +16,8 @@ import (
 	"github.com/sagagen/saga/internal/worker/room"
 )
 
-// execution is an instance in a worker's memory. It goes round the loop that engine.Machine describes, on a goroutine of its
-// own; other goroutines reach it only through its mailbox. Its methods that return a bool return false if it must end.
+// execution is an instance in a worker's memory. It goes round the loop that engine.Machine describes, and has a goroutine
+// only while it has something to do. Others reach it through its mailbox. Its methods that return a bool return false if it must end.
 type execution struct {
 	id       string
 	holder   *leaseHolder
@@ -38,7 +38,8 @@ type execution struct {
 
 	// now is the latest time that the machine was told. arrived and lastActive are as in residency.Facts.
 	now, arrived, lastActive time.Time
-	timer                    *time.Timer
+	// alarm wakes the execution for its next turn. It is nil until one is needed.
+	alarm *time.Timer
 	// dismissed says that the worker has claimed the instance anew, so that this execution can write nothing more.
 	dismissed bool
 }
@@ -50,12 +51,13 @@ func newExecution(h *leaseHolder, row storage.Instance, request *startRequest) *
 	x := &execution{
 		id: row.ID, holder: h, workflow: wf,
 		journal:   journal{store: core.Store, lease: h.lease, codecs: core.Config.Codecs, row: row, request: request, inboxRead: row.InboxSeen},
-		mailbox:   mailbox{signal: make(chan struct{}, 1), closed: make(chan struct{})},
+		mailbox:   mailbox{closed: make(chan struct{})},
 		admission: admission.New(wf.Limits(), core.Store, h.lease, &row),
-		watchdog:  watchdog{period: core.Config.Patience / 2},
+		watchdog:  watchdog{period: core.Config.Patience / 2, spare: &h.spareTimers},
 		warner:    payload.Warner{Logger: core.Config.Logger, Workflow: row.Workflow, Instance: row.ID},
 	}
 	x.attempts.x, x.announcer = x, announcer{core: core, ctx: h.lease.Context, row: &x.journal.row}
+	x.mailbox.resume = x.run
 	return x
 }
 
@@ -73,23 +75,32 @@ func (x *execution) tick() time.Time {
 	return x.now
 }
 
+// run is the execution's goroutine. It ends when the execution does, or when that has to wait.
 func (x *execution) run() {
-	defer x.exit()
+	growStack()
+	isIdle := false
+	defer func() {
+		if !isIdle {
+			x.exit()
+		}
+	}()
 	defer x.survivePanic()
-	x.arrived = x.tick()
-	x.lastActive = x.arrived
-	if !x.load() {
-		return
+	if x.machine != nil || x.load() {
+		isIdle = x.takeTurns()
 	}
+}
+
+// takeTurns goes round the loop until the execution is idle, or must end.
+func (x *execution) takeTurns() (isIdle bool) {
 	rereadInbox := false
 	for x.holder.lease.Alive() {
 		x.mailbox.runPosted()
 		if x.dismissed || !x.readInbox() {
-			return
+			return false
 		}
 		actions, overtaken, ok := x.takeTurn()
 		if !ok {
-			return
+			return false
 		}
 		if overtaken {
 			continue
@@ -98,15 +109,25 @@ func (x *execution) run() {
 		// The commit may have shown that there are messages. A pause or a cancellation among them was sent before the commit,
 		// and so must come before the attempts that it starts. One more reading is enough for that, and more would let a
 		// stream of events starve the attempts.
-		rereadInbox = x.journal.hasMessages() && !rereadInbox
-		if !rereadInbox && !x.act(actions.Deliveries) {
-			return
+		if rereadInbox = x.journal.hasMessages() && !rereadInbox; rereadInbox {
+			continue
+		}
+		mayWait, ok := x.act(actions.Deliveries)
+		if !ok {
+			return false
+		}
+		// The lease's end wakes every execution once, and this turn may have used that up.
+		if mayWait && x.holder.lease.Context.Err() == nil && x.mailbox.goIdle() {
+			return true
 		}
 	}
+	return false
 }
 
 // load builds the machine, unless the history cannot be used, the instance is another package's, or there is no room for it.
 func (x *execution) load() bool {
+	x.arrived = x.tick()
+	x.lastActive = x.arrived
 	run, ok := x.journal.readHistory()
 	if !ok {
 		return false
@@ -252,25 +273,25 @@ func (x *execution) facts(status engine.Status) residency.Facts {
 	return f
 }
 
-// act does the most urgent thing that follows a commit: deliveries, then a visit to the gate, and otherwise attempts.
-func (x *execution) act(deliveries []engine.Delivery) bool {
+// act does the most urgent thing that follows a commit: deliveries, then a visit to the gate, and otherwise attempts. mayWait
+// says that only news or the alarm can give the execution more to do.
+func (x *execution) act(deliveries []engine.Delivery) (mayWait, ok bool) {
 	if len(deliveries) > 0 {
-		return x.deliver(deliveries)
+		return false, x.deliver(deliveries)
 	}
 	if !x.admission.IsVisitDue(x.machine.Status(), x.now, x.journal.unreadable) {
 		x.place.Leave()
-		x.launchAndWait()
-		return true
+		return x.launch(), true
 	}
 	defer x.place.Leave()
 	if !x.place.Wait(x.holder.lease.Context) {
-		return false
+		return false, false
 	}
 	hasNews, ok := x.admission.Visit(x.state, x.machine)
 	if hasNews {
 		x.journal.row.InboxSent = max(x.journal.row.InboxSent, x.journal.inboxRead+1)
 	}
-	return ok
+	return false, ok
 }
 
 func (x *execution) deliver(deliveries []engine.Delivery) bool {
@@ -281,33 +302,32 @@ func (x *execution) deliver(deliveries []engine.Delivery) bool {
 	return ok
 }
 
-// launchAndWait starts the attempts that can start, and waits for the next thing to happen.
-func (x *execution) launchAndWait() {
+// launch starts the attempts that can start. If the execution may then wait, it sets the alarm for the next turn.
+func (x *execution) launch() (mayWait bool) {
 	lease, status := x.holder.lease, x.attempts.start()
 	if x.journal.hasMessages() {
-		return
+		return false
 	}
 	if status.NeedsIsolation && !lease.Draining() {
 		if isAlone := x.attempts.isolate(); !lease.Draining() {
 			x.machine.BeginTrial(isAlone, x.tick())
 		}
-		return
+		return false
 	}
+	x.setAlarm(residency.NextTurn(x.facts(status)))
+	return true
+}
 
-	facts := x.facts(status)
-	var stopping <-chan struct{}
-	if !facts.Draining {
-		stopping = lease.Stopping.Done()
-	}
-	var alarm <-chan time.Time
-	if at := residency.NextTurn(facts); !at.IsZero() {
-		alarm = restart(&x.timer, at.Sub(lease.Now()))
-	}
-	select {
-	case <-x.mailbox.signal:
-	case <-alarm:
-	case <-stopping:
-	case <-lease.Context.Done():
+// setAlarm takes a time on the store's clock, or the zero time for never.
+func (x *execution) setAlarm(at time.Time) {
+	switch {
+	case at.IsZero() && x.alarm == nil:
+	case at.IsZero():
+		x.alarm.Stop()
+	case x.alarm == nil:
+		x.alarm = time.AfterFunc(at.Sub(x.holder.lease.Now()), x.mailbox.wake)
+	default:
+		x.alarm.Reset(at.Sub(x.holder.lease.Now()))
 	}
 }
 
@@ -376,11 +396,10 @@ func (x *execution) exit() {
 	close(x.mailbox.closed)
 	x.place.Leave()
 	x.attempts.evict()
-	if x.timer != nil {
-		x.timer.Stop()
-	}
+	x.setAlarm(time.Time{})
 	x.closeMachine()
 	x.holder.residents.remove(x)
 	x.announcer.leave(nil)
 	x.journal.answerStart(storage.Result{}, ErrDeclined)
+	x.holder.residents.running.Done()
 }

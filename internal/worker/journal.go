@@ -22,7 +22,7 @@ var ErrDeclined = errors.New("the worker cannot take the instance now")
 
 // startRequest is a call of Core.Start, which waits for its instance's first commit.
 type startRequest struct {
-	start   history.Event
+	events  []history.Event // the history so far, which is only the start
 	answers chan startAnswer
 }
 
@@ -54,7 +54,7 @@ type journal struct {
 
 func (j *journal) readHistory() (run *instance.Run, ok bool) {
 	if j.request != nil {
-		return &instance.Run{Events: []history.Event{j.request.start}}, true
+		return &instance.Run{Events: j.request.events}, true
 	}
 	ok = j.lease.Retry("read a history", j.row.ID, func() (err error) {
 		run, err = instance.ReadEvents(j.lease.Context, j.store, &j.row, j.codecs)
@@ -120,7 +120,8 @@ func (j *journal) newWrite() storage.Write {
 		Workflow: j.row.Workflow, Status: j.row.Status, Summary: j.row.Summary, Gate: j.row.Gate, InboxSeen: j.inboxRead,
 	}
 	if j.request != nil {
-		w.Create, w.Labels, w.Priority = true, storage.LabelsOf(j.request.start.Metadata), j.request.start.Priority
+		start := &j.request.events[0]
+		w.Create, w.Labels, w.Priority = true, storage.LabelsOf(start.Metadata), start.Priority
 	}
 	return w
 }

@@ -16,13 +16,14 @@ var errShutdown = errors.New("saga: the worker is shutting down")
 
 // leaseHolder is a worker's life under one lease. It starts everything that needs the lease, and stops it in order.
 type leaseHolder struct {
-	core      *Core
-	lease     *lease.Lease
-	upkeep    Upkeep
-	publisher *publisher.Publisher
-	residents *residents
-	pauses    claimPauses
-	looks     hub.Pulse // of the dispatcher
+	core        *Core
+	lease       *lease.Lease
+	upkeep      Upkeep
+	publisher   *publisher.Publisher
+	residents   *residents
+	pauses      claimPauses
+	looks       hub.Pulse // of the dispatcher
+	spareTimers sync.Pool // for watchdogs
 
 	// attempts is the parent of all attempts' contexts.
 	attempts       context.Context
@@ -54,6 +55,8 @@ func (h *leaseHolder) run() error {
 	}
 	h.core.holder.Store(nil)
 	h.residents.close()
+	h.residents.wakeAll()
+	context.AfterFunc(h.lease.Context, h.residents.wakeAll)
 
 	// Attempts get one period to finish, and another to notice that they are cancelled.
 	drain := h.core.Config.Drain

@@ -5,42 +5,64 @@ import (
 	"sync/atomic"
 )
 
-// mailbox is how other goroutines reach an execution, whose state only its own goroutine may touch.
+// mailbox is how other goroutines reach an execution. Only one goroutine at a time may touch an execution's state, and an
+// execution that waits has none: the mailbox starts one when there is news.
 type mailbox struct {
-	// signal has a value when there may be something new.
-	signal chan struct{}
+	// resume is what that goroutine does.
+	resume func()
 	// closed is closed when the execution has ended.
 	closed chan struct{}
 	// nudged says that the instance's inbox in the store may have messages.
 	nudged atomic.Bool
 
-	mu    sync.Mutex
-	calls []func()
+	mu      sync.Mutex
+	calls   []func()
+	hasNews bool // since the latest runPosted
+	isIdle  bool // the execution has no goroutine
 }
 
-// post has f called on the execution's goroutine, unless that ends first.
+// post has f called on the execution's goroutine, unless the execution ends first.
 func (b *mailbox) post(f func()) {
 	b.mu.Lock()
 	b.calls = append(b.calls, f)
 	b.mu.Unlock()
-	notify(b.signal)
+	b.wake()
 }
 
 // nudge sets nudged, and reports whether it was not set before.
 func (b *mailbox) nudge() bool {
-	defer notify(b.signal)
+	defer b.wake()
 	return !b.nudged.Swap(true)
 }
 
-// runPosted is called on the execution's goroutine.
+// wake has the execution take another turn.
+func (b *mailbox) wake() {
+	b.mu.Lock()
+	wasIdle := b.isIdle
+	b.hasNews, b.isIdle = true, false
+	b.mu.Unlock()
+	if wasIdle {
+		go b.resume()
+	}
+}
+
+// runPosted begins each turn.
 func (b *mailbox) runPosted() {
 	b.mu.Lock()
 	calls := b.calls
-	b.calls = nil
+	b.calls, b.hasNews = nil, false
 	b.mu.Unlock()
 	for _, f := range calls {
 		f()
 	}
+}
+
+// goIdle reports false if there is news. Otherwise the calling goroutine must not touch the execution again.
+func (b *mailbox) goIdle() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.isIdle = !b.hasNews
+	return b.isIdle
 }
 
 // notify leaves a value in a channel that holds one, unless there is one already.

@@ -5,7 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/internal/worker/admission"
 	"github.com/sagagen/saga/internal/worker/residency"
@@ -14,6 +13,7 @@ import (
 
 // residents are the instances that a lease holder has in memory. They start each execution, and guard the room.
 type residents struct {
+	// running counts the executions that have not ended.
 	running sync.WaitGroup
 	// wakeUp has the dispatcher look for work.
 	wakeUp chan struct{}
@@ -71,14 +71,25 @@ func (r *residents) start(x *execution) {
 	earlier := r.byID[x.id]
 	r.byID[x.id] = x
 	x.announcer.reside()
-	r.running.Go(func() {
-		if earlier != nil {
-			earlier.mailbox.post(func() { earlier.dismissed = true })
-			<-earlier.mailbox.closed
-		}
-		engine.GrowStack()
+	r.running.Add(1)
+	if earlier == nil {
+		go x.mailbox.resume()
+		return
+	}
+	go func() {
+		earlier.mailbox.post(func() { earlier.dismissed = true })
+		<-earlier.mailbox.closed
 		x.run()
-	})
+	}()
+}
+
+// wakeAll has every execution take a turn, in which it finds that the worker is stopping or that the lease has ended.
+func (r *residents) wakeAll() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, x := range r.byID {
+		x.mailbox.wake()
+	}
 }
 
 func (r *residents) remove(x *execution) {

@@ -7,23 +7,29 @@ import (
 	"github.com/sagagen/saga/internal/engine"
 )
 
-// watchdog implements engine.Watchdog with one timer.
+// watchdog implements engine.Watchdog. It is armed only for moments, so it borrows its timer.
 type watchdog struct {
 	period time.Duration
+	spare  *sync.Pool // of stopped timers
 	timer  *time.Timer
 }
 
-func (d *watchdog) Arm() <-chan time.Time { return restart(&d.timer, d.period) }
-func (d *watchdog) Disarm()               { d.timer.Stop() }
-
-// restart sets a timer, which it makes if there is none yet, and returns its channel.
-func restart(timer **time.Timer, d time.Duration) <-chan time.Time {
-	if *timer == nil {
-		*timer = time.NewTimer(d)
-	} else {
-		(*timer).Reset(d)
+func (d *watchdog) Arm() <-chan time.Time {
+	if d.timer == nil {
+		d.timer, _ = d.spare.Get().(*time.Timer)
 	}
-	return (*timer).C
+	if d.timer == nil {
+		d.timer = time.NewTimer(d.period)
+	} else {
+		d.timer.Reset(d.period)
+	}
+	return d.timer.C
+}
+
+func (d *watchdog) Disarm() {
+	d.timer.Stop()
+	d.spare.Put(d.timer)
+	d.timer = nil
 }
 
 // runaways remembers the instances whose code was still blocking or spinning when they left memory. Go cannot stop such

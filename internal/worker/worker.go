@@ -19,6 +19,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -144,7 +145,7 @@ func (c *Core) Start(ctx context.Context, id string, token int64, start history.
 		return storage.Result{}, ErrDeclined
 	}
 	start.Time = holder.lease.Now()
-	request := &startRequest{start: start, answers: make(chan startAnswer, 1)}
+	request := &startRequest{events: []history.Event{start}, answers: make(chan startAnswer, 1)}
 	row := storage.Instance{ID: id, Workflow: start.Name, Token: token, Created: start.Time}
 	if c.executor.IsIsolated() || !holder.residents.addNew(newExecution(holder, row, request), len(start.Payload)) {
 		return storage.Result{}, ErrDeclined
@@ -171,6 +172,6 @@ func (c *Core) Verify(id string, events []history.Event) error {
 	code.Probe = func(a engine.Attempt) error {
 		return errors.Join(wf.CheckAttempt(&a, warner), attempt.ProbeCheckpoint(&a))
 	}
-	watch := &watchdog{period: c.Config.Patience / 2}
+	watch := &watchdog{period: c.Config.Patience / 2, spare: new(sync.Pool)}
 	return engine.Verify(engine.Config{ID: id, Workflow: &code, Warner: warner, Watchdog: watch, Logger: c.Config.Logger}, events)
 }

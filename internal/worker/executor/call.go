@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"runtime/debug"
-	"slices"
 
 	"github.com/sagagen/saga/internal/attempt"
 	"github.com/sagagen/saga/internal/engine"
@@ -18,43 +16,59 @@ import (
 // Middleware wraps every attempt.
 type Middleware func(ctx context.Context, next func(context.Context) error) error
 
-// caller calls a body through the middleware, and turns what happens into an attempt's result.
-type caller struct {
-	middleware []Middleware
-	logger     *slog.Logger
+// call takes a job's body through the middleware, and turns what happens into an attempt's result.
+type call struct {
+	executor *Executor
+	job      *Job
+
+	// What came of the body when it last ran. Middleware may run it any number of times.
+	value     any
+	unfit     error
+	succeeded bool
 }
 
 var nullOutput = engine.AttemptResult{Output: payload.Value{JSON: history.Payload("null")}}
 
-func (c caller) call(ctx context.Context, info *attempt.Info, body attempt.Body) engine.AttemptResult {
-	var (
-		value     any
-		unfit     error
-		succeeded bool
-	)
-	next := c.recovering(info, func(ctx context.Context) (err error) {
-		args := attempt.NewArgs(&info.Attempt, info.Warner)
-		value, err = body(ctx, args)
-		unfit, succeeded = args.Err(), err == nil
-		return err
-	})
-	for _, middleware := range slices.Backward(c.middleware) {
-		inner := next
-		next = c.recovering(info, func(ctx context.Context) error { return middleware(ctx, inner) })
+// from calls the middleware from the ith on, and the body inside it. A panic becomes the error of the one that panicked.
+func (c *call) from(ctx context.Context, i int) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = c.panicked(p)
+		}
+	}()
+	if middleware := c.executor.middleware; i < len(middleware) {
+		return middleware[i](ctx, func(ctx context.Context) error { return c.from(ctx, i+1) })
 	}
-	err := next(ctx)
-	switch unfit = cmp.Or(unfit, info.Misfit()); {
+	args := attempt.NewArgs(&c.job.Info.Attempt, c.job.Info.Warner)
+	c.value, err = c.job.Body(ctx, args)
+	c.unfit, c.succeeded = args.Err(), err == nil
+	return err
+}
+
+func (c *call) panicked(p any) error {
+	info := &c.job.Info
+	c.executor.logger.Error("saga: an attempt panicked", "instance", info.InstanceID, "handler", info.Handler, "panic", p, "stack", string(debug.Stack()))
+	if cause, ok := p.(error); ok {
+		return fmt.Errorf("%s panicked: %w", info.Handler, cause)
+	}
+	return fmt.Errorf("%s panicked: %v", info.Handler, p)
+}
+
+// result is given what the outermost middleware has returned.
+func (c *call) result(err error) engine.AttemptResult {
+	switch unfit := cmp.Or(c.unfit, c.job.Info.Misfit()); {
 	case unfit != nil:
 		return engine.AttemptResult{Unfit: unfit}
 	case err != nil:
 		return failure(err)
-	case !succeeded:
+	case !c.succeeded:
 		return nullOutput // middleware has stood in for the body
 	}
-	return c.success(info, value)
+	return c.success()
 }
 
-func (c caller) success(info *attempt.Info, value any) engine.AttemptResult {
+func (c *call) success() engine.AttemptResult {
+	info, value := &c.job.Info, c.value
 	what := "the output of " + info.Handler
 	output, err := history.NewValue(what, value)
 	switch {
@@ -62,7 +76,7 @@ func (c caller) success(info *attempt.Info, value any) engine.AttemptResult {
 		info.Warner.CheckText(what, value, output.JSON)
 		return engine.AttemptResult{Output: output}
 	case info.Undo: // it has undone the step, and nothing reads what it returned
-		c.logger.Warn("saga: a rollback's output is not stored", "instance", info.InstanceID, "error", err)
+		c.executor.logger.Warn("saga: a rollback's output is not stored", "instance", info.InstanceID, "error", err)
 		return nullOutput
 	}
 	return engine.AttemptResult{Err: history.Capture(err), Final: true}
@@ -76,23 +90,4 @@ func failure(err error) (result engine.AttemptResult) {
 		result.RetryAfter, result.Exact = delayed.Delay, true
 	}
 	return result
-}
-
-// recovering turns a panic of f into its error.
-func (c caller) recovering(info *attempt.Info, f func(context.Context) error) func(context.Context) error {
-	return func(ctx context.Context) (err error) {
-		defer func() {
-			p := recover()
-			if p == nil {
-				return
-			}
-			c.logger.Error("saga: an attempt panicked", "instance", info.InstanceID, "handler", info.Handler, "panic", p, "stack", string(debug.Stack()))
-			if cause, ok := p.(error); ok {
-				err = fmt.Errorf("%s panicked: %w", info.Handler, cause)
-			} else {
-				err = fmt.Errorf("%s panicked: %v", info.Handler, p)
-			}
-		}()
-		return f(ctx)
-	}
 }

@@ -6,11 +6,9 @@ package executor
 import (
 	"context"
 	"log/slog"
-	"sync"
 
 	"github.com/sagagen/saga/internal/attempt"
 	"github.com/sagagen/saga/internal/engine"
-	"github.com/sagagen/saga/internal/history"
 )
 
 // Config is an executor's settings.
@@ -21,17 +19,18 @@ type Config struct {
 }
 
 // Executor runs the attempts of all of a worker's instances. A job is submitted and is granted a turn, at once or later. Its
-// owner then calls either Run or Withdraw. A job that waits has no goroutine, and its timeout has not started.
+// owner then calls either Start or Withdraw. A job that waits has no goroutine, and its timeout has not started.
 type Executor struct {
 	*scheduler
 	*isolator
-	caller caller
+	middleware []Middleware
+	logger     *slog.Logger
 }
 
 // New returns an executor that has no attempts.
 func New(cfg Config, logger *slog.Logger) *Executor {
 	s := newScheduler(cfg)
-	return &Executor{scheduler: s, isolator: &isolator{turns: s, stage: make(chan struct{}, 1)}, caller: caller{cfg.Middleware, logger}}
+	return &Executor{scheduler: s, isolator: &isolator{turns: s, stage: make(chan struct{}, 1)}, middleware: cfg.Middleware, logger: logger}
 }
 
 // Class says how urgent a job is.
@@ -48,7 +47,7 @@ const (
 
 // Job is an attempt with all that running it needs.
 type Job struct {
-	Info *attempt.Info
+	Info attempt.Info
 	Body attempt.Body
 	// Name is the present durable name of the handler, under which it may have a StepLimit.
 	Name string
@@ -65,53 +64,24 @@ type Job struct {
 // Limit returns, for a job that has been submitted, the name of its StepLimit. It is empty if there is none.
 func (j *Job) Limit() string { return j.turn.limiter.name }
 
-// Owner is told what becomes of a job, on any goroutine. Its methods must not wait, or call the executor.
+// Owner is told what becomes of a job, on any goroutine. Its methods must not call the executor, and only Checkpoint
+// may wait.
 type Owner interface {
 	// Granted says that a job which had to wait has its turn.
 	Granted(job *Job)
 	// TimedOut says that an attempt's time is up. Returned still follows when its body returns.
 	TimedOut(id engine.AttemptID)
 	Returned(id engine.AttemptID, result engine.AttemptResult)
+	// Checkpoint returns once c is durable.
+	Checkpoint(ctx context.Context, id engine.AttemptID, c engine.Checkpoint) error
 }
 
-// Run runs a job that was granted a turn, and returns once the owner has its result. job.Info.Cancel must cancel ctx.
-func (e *Executor) Run(ctx context.Context, job *Job) {
-	info := job.Info
-	e.begin(job)
-	// The slot is free at the timeout, because a body that hangs must not keep its own rollback from running.
-	var timeout sync.Once
-	timeOut := func() {
-		timeout.Do(func() {
-			info.Cancel(engine.ErrAttemptTimeout)
-			e.freeSlot(job)
-			if job.Stopping.Err() == nil {
-				job.Owner.TimedOut(info.AttemptID)
-			}
-		})
-	}
-	var limit *timeLimit
-	if info.Timeout > 0 {
-		limit = newTimeLimit(ctx, info.Timeout, timeOut)
-		ctx, info.Save = limit, limit.excluding(info.Save)
-	}
-
-	// The result is reported in a deferred function, because a mock that is called wrongly ends the goroutine.
-	var result engine.AttemptResult
-	returned := false
-	defer func() {
-		if !returned {
-			result = engine.AttemptResult{Err: history.Errorf("%s ended its goroutine without returning", info.Handler), Final: true}
-		}
-		if limit != nil && limit.stop() {
-			timeOut()
-		}
-		timeout.Do(func() {}) // waits for a timeout that is being reported, and prevents a later one
-		e.end(job)
-		if job.Stopping.Err() != nil {
-			result.Err = nil // the shutdown may have caused it, so the attempt runs again elsewhere
-		}
-		job.Owner.Returned(info.AttemptID, result)
-	}()
-	result = e.caller.call(ctx, info, job.Body)
-	returned = true
+// Start runs a job that was granted a turn, on a goroutine of its own and under a context that derives from parent. It returns
+// the function that cancels that context.
+func (e *Executor) Start(parent context.Context, job *Job) context.CancelCauseFunc {
+	r := &run{executor: e, job: job}
+	ctx, cancel := context.WithCancelCause(attempt.With(parent, &job.Info))
+	r.limit.Context, job.Info.Cancel, job.Info.Saver = ctx, cancel, r
+	go r.toEnd()
+	return cancel
 }

@@ -41,7 +41,7 @@ func newExecutor(slots int, limit StepLimit) *Executor {
 
 func (o *owner) submit(workflow string, class Class, body func() (any, error)) *Job {
 	job := &Job{
-		Info: &attempt.Info{Attempt: engine.Attempt{Handler: "Debit", Timeout: time.Minute}},
+		Info: attempt.Info{Attempt: engine.Attempt{Handler: "Debit", Timeout: time.Minute}},
 		Body: func(context.Context, *attempt.Args) (any, error) { return body() },
 		Name: "Debit", Workflow: workflow, Class: class, Stopping: o.stopping, Owner: o,
 	}
@@ -71,18 +71,14 @@ func (o *owner) note(text string) {
 	o.told = append(o.told, fmt.Sprint(time.Since(o.born), " ", text))
 }
 
-func (o *owner) Granted(job *Job) {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	job.Info.Cancel = cancel
-	go func() {
-		defer o.running.Done()
-		o.Run(ctx, job)
-	}()
-}
+func (o *owner) Granted(job *Job) { o.Start(context.Background(), job) }
+
+func (o *owner) Checkpoint(context.Context, engine.AttemptID, engine.Checkpoint) error { return nil }
 
 func (o *owner) TimedOut(engine.AttemptID) { o.note("timed out") }
 
 func (o *owner) Returned(_ engine.AttemptID, r engine.AttemptResult) {
+	defer o.running.Done()
 	switch {
 	case r.Err != nil:
 		o.note(fmt.Sprintf("%v, final: %t", r.Err, r.Final))
@@ -166,7 +162,7 @@ func TestWorkflowsTakeTurns(t *testing.T) {
 func TestJobThatIsWithdrawnDoesNotRunOrUseUpThePace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		o := newOwner(t, newExecutor(9, StepLimit{Pace: time.Hour}))
-		granted := &Job{Info: new(attempt.Info), Name: "Debit"}
+		granted := &Job{Name: "Debit"}
 		if !o.Submit(granted) {
 			t.Fatal("the first job has to wait")
 		}

@@ -14,10 +14,11 @@ import (
 type timeLimit struct {
 	// Context is the attempt's own, which is cancelled with the cause engine.ErrAttemptTimeout when the time is up.
 	context.Context
-	// signal is a child of that. Its channel is not the parent's, so package context takes a timeLimit for a type of its own,
-	// and gives derived contexts the error that Err returns.
-	signal  context.Context
-	release context.CancelFunc
+	// signal is a child of that, made when it is first needed. Its channel is not the parent's, so package context takes a
+	// timeLimit for a type of its own, and gives derived contexts the error that Err returns.
+	signal     context.Context
+	release    context.CancelFunc // never needed, since the parent always ends
+	makeSignal sync.Once
 
 	mu       sync.Mutex
 	timer    *time.Timer
@@ -26,21 +27,30 @@ type timeLimit struct {
 	left     time.Duration // what was left when the first of them began
 }
 
-// newTimeLimit calls timeOut, perhaps more than once, when the time is up. That must cancel ctx.
-func newTimeLimit(ctx context.Context, d time.Duration, timeOut func()) *timeLimit {
-	l := &timeLimit{Context: ctx, deadline: time.Now().Add(d), timer: time.AfterFunc(d, timeOut)}
-	l.signal, l.release = context.WithCancel(ctx)
-	return l
+// start starts the clock. When the time is up it calls timeOut, perhaps more than once, and that must cancel l.Context.
+func (l *timeLimit) start(d time.Duration, timeOut func()) {
+	l.deadline, l.timer = time.Now().Add(d), time.AfterFunc(d, timeOut)
 }
 
-func (l *timeLimit) Done() <-chan struct{} { return l.signal.Done() }
+func (l *timeLimit) ownSignal() context.Context {
+	l.makeSignal.Do(func() { l.signal, l.release = context.WithCancel(l.Context) })
+	return l.signal
+}
+
+func (l *timeLimit) Done() <-chan struct{} { return l.ownSignal().Done() }
 
 // AfterFunc spares package context a goroutine for each derived context.
-func (l *timeLimit) AfterFunc(f func()) (stop func() bool) { return context.AfterFunc(l.signal, f) }
+func (l *timeLimit) AfterFunc(f func()) (stop func() bool) {
+	return context.AfterFunc(l.ownSignal(), f)
+}
 
 func (l *timeLimit) Err() error {
-	err := l.signal.Err()
-	if err != nil && errors.Is(context.Cause(l.Context), engine.ErrAttemptTimeout) {
+	err := l.Context.Err()
+	if err == nil {
+		return nil
+	}
+	<-l.Done() // the signal is a moment behind its parent, and there must be no error before it
+	if errors.Is(context.Cause(l.Context), engine.ErrAttemptTimeout) {
 		return context.DeadlineExceeded
 	}
 	return err
@@ -53,17 +63,6 @@ func (l *timeLimit) Deadline() (time.Time, bool) {
 		return time.Now().Add(l.left), true
 	}
 	return l.deadline, true
-}
-
-type saveFunc = func(context.Context, engine.Checkpoint) error
-
-// excluding returns a function that calls save with the clock stopped.
-func (l *timeLimit) excluding(save saveFunc) saveFunc {
-	return func(ctx context.Context, c engine.Checkpoint) error {
-		l.pause()
-		defer l.resume()
-		return save(ctx, c)
-	}
 }
 
 func (l *timeLimit) pause() {
@@ -90,6 +89,5 @@ func (l *timeLimit) resume() {
 func (l *timeLimit) stop() (wasUp bool) {
 	deadline, _ := l.Deadline()
 	l.pause()
-	l.release()
 	return !time.Now().Before(deadline)
 }
