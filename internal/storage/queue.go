@@ -3,6 +3,7 @@ package storage
 import (
 	"context"
 	"hash/crc32"
+	"slices"
 	"time"
 )
 
@@ -19,8 +20,12 @@ type Queue interface {
 	// rows that are locked. No two shares may name the same lane of a workflow.
 	Claim(ctx context.Context, owner int64, shares []Share, places int) ([]Claimed, error)
 
-	// Signalled returns the ids of owner's instances that have new messages: InboxSent is past InboxSeen.
-	Signalled(ctx context.Context, owner int64) ([]string, error)
+	// Signalled returns owner's instances that have new messages: InboxSent is past InboxSeen.
+	Signalled(ctx context.Context, owner int64) ([]Signal, error)
+
+	// Glance returns what Signalled would, and what Heads would add to a view. It is much cheaper than those two while there
+	// is little to return.
+	Glance(ctx context.Context, owner int64, view View) (News, error)
 
 	// Owned returns the ids of owner's instances.
 	Owned(ctx context.Context, owner int64) ([]string, error)
@@ -100,6 +105,42 @@ type Head struct {
 	Workflow string
 	Lane     Lane
 	Due      time.Time
+}
+
+// WithHead adds a head to a list that has at most one for each lane of a workflow. Of two it keeps the one that is due first.
+func WithHead(heads []Head, head Head) []Head {
+	i := slices.IndexFunc(heads, func(h Head) bool { return h.Workflow == head.Workflow && h.Lane == head.Lane })
+	if i < 0 {
+		return append(heads, head)
+	}
+	if head.Due.Before(heads[i].Due) {
+		heads[i] = head
+	}
+	return heads
+}
+
+// View is what a worker knows of some workflows' lanes.
+type View struct {
+	Workflows []string
+	Heads     []Head
+	// Until is when the worker will call Heads anyway, so that it need not hear of instances that are due from then on.
+	Until time.Time
+}
+
+// News is what a glance has found.
+type News struct {
+	Signals []Signal
+	// Heads are those of the lanes that have none in the view, or a later one. Any that is not due before the view's Until may
+	// be left out.
+	Heads []Head
+	// IsPartial says that there was too much news. Signals and Heads may be missing, and a head may not be first in its lane.
+	IsPartial bool
+}
+
+// Signal says that an instance has been sent the messages up to a position.
+type Signal struct {
+	ID               string
+	Token, InboxSent int64
 }
 
 // Share is what a claim may take from one lane.

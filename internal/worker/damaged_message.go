@@ -30,7 +30,7 @@ func discardIfSuperseded(j *journal, run *engine.State, damaged storage.Received
 // findSuperseding returns the position of the first later message that supersedes a damaged one, or 0 if there is none.
 func findSuperseding(j *journal, run *engine.State, position int64) int64 {
 	for {
-		messages, ok := j.messagesAfter(position)
+		messages, ok := j.messagesAfter(position, inboxBatch)
 		if !ok || len(messages) == 0 {
 			return 0
 		}

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"slices"
 	"time"
 
 	"github.com/sagagen/saga/internal/backoff"
@@ -8,56 +9,81 @@ import (
 )
 
 const (
-	// Polling for what other processes have done is quick while there is work, and slows down when there is none.
+	// Polling for what other processes have done is quick while there is work, and slows down when there is none. What they
+	// start or send waits for half of maxPoll on average, and an idle worker's cost to the server is inverse to it.
 	minPoll = 2 * time.Millisecond
-	maxPoll = 200 * time.Millisecond
+	maxPoll = 32 * time.Millisecond
+
+	// A poll is only a glance at the queue. These are the longest times between two surveys of it: while the worker leaves
+	// instances there that it may come to want, and otherwise.
+	surveyWhileBehind = 200 * time.Millisecond
+	surveyWhileIdle   = 5 * time.Second
 
 	// nothingDue is the time until an instance is due, when none ever will be.
 	nothingDue = -1
 )
 
 // dispatcher claims instances that are due, and tells those in memory of new messages.
-type dispatcher struct{ holder *leaseHolder }
+//
+// It looks for work in two ways. A survey reads the head of every lane, and costs more with each workflow. A glance asks only
+// for what the last survey did not show, and is cheap enough to be made many times a second.
+type dispatcher struct {
+	holder *leaseHolder
+	view   storage.View
+	// surveyAt is when the next survey is due, on this process's clock. It is the zero time if only news can call for one.
+	surveyAt time.Time
+	// poll is the time from one look to the next.
+	poll time.Duration
+}
 
-func (d dispatcher) run() {
-	store, lease, wakeUp := d.holder.core.Store, d.holder.lease, d.holder.residents.wakeUp
-	defer store.Watch(wakeUp)()
+func newDispatcher(h *leaseHolder) *dispatcher {
+	return &dispatcher{holder: h, surveyAt: time.Now(), poll: maxPoll}
+}
+
+func (d *dispatcher) run() {
+	lease := d.holder.lease
+	defer d.holder.core.Store.Watch(d.holder.residents.wakeUp)()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	pauses, poll, checked := backoff.Default(), maxPoll, time.Now()
+	pauses, checked := backoff.Default(), time.Now()
 	for lease.Alive() && !lease.Draining() {
 		d.holder.looks.Begin()
-		found, wait, err := d.look()
+		err := d.look()
 		if err == nil && (pauses.HasWaited() || time.Since(checked) > d.holder.core.Config.Lease) {
 			err, checked = d.releaseAbsent(), time.Now()
 		}
 		if d.holder.looks.End(err); err != nil {
 			lease.Report("look for work", err)
 			_ = pauses.Wait(lease.Stopping)
+			d.surveyWithin(0)
 			continue
 		}
 		pauses.Reset()
-		poll = min(poll+poll/2, maxPoll)
-		if found {
-			poll = minPoll
-		} else if wait == 0 {
-			wait = poll // what is due is locked
-		}
-		if store.Remote {
-			wait = sooner(wait, poll)
-		}
-		timer.Stop()
-		if wait > 0 {
-			timer.Reset(wait)
-		} else if wait == 0 {
-			notify(wakeUp)
-		}
-		select {
-		case <-timer.C:
-		case <-wakeUp:
-		case <-lease.Stopping.Done():
-		case <-lease.Context.Done():
-		}
+		d.rest(timer)
+	}
+}
+
+// rest waits until it is time to look again.
+func (d *dispatcher) rest(timer *time.Timer) {
+	h, wait := d.holder, time.Duration(nothingDue)
+	if !d.surveyAt.IsZero() {
+		wait = max(time.Until(d.surveyAt), 0)
+	}
+	if h.core.Store.Remote {
+		wait = sooner(wait, d.poll)
+	}
+	timer.Stop()
+	if wait > 0 {
+		timer.Reset(wait)
+	} else if wait == 0 {
+		notify(h.residents.wakeUp)
+	}
+	select {
+	case <-timer.C:
+	case <-h.residents.wakeUp:
+		d.surveyWithin(0)
+	case <-h.lease.Stopping.Done():
+	case <-h.lease.Context.Done():
 	}
 }
 
@@ -69,35 +95,97 @@ func sooner(a, b time.Duration) time.Duration {
 	return a
 }
 
-// look reports whether it found any work, and how long it is until more is due.
-func (d dispatcher) look() (found bool, wait time.Duration, err error) {
-	h := d.holder
-	if err := h.publisher.PublishNew(); err != nil {
-		return false, 0, err
+// surveyWithin brings the next survey forward, unless wait is nothingDue.
+func (d *dispatcher) surveyWithin(wait time.Duration) {
+	if wait < 0 {
+		return
 	}
-	if found, wait, err = d.claim(); err != nil || h.residents.isEmpty() {
-		return found, wait, err
+	if at := time.Now().Add(wait); d.surveyAt.IsZero() || at.Before(d.surveyAt) {
+		d.surveyAt = at
 	}
-	ids, err := h.core.Store.Signalled(h.lease.Context, h.lease.ID)
-	return h.residents.nudge(ids) || found, wait, err
 }
 
-func (d dispatcher) claim() (found bool, wait time.Duration, err error) {
+func (d *dispatcher) look() error {
+	d.poll = min(d.poll+d.poll/2, maxPoll)
+	if d.surveyAt.IsZero() || time.Now().Before(d.surveyAt) {
+		return d.glance()
+	}
+	return d.survey()
+}
+
+func (d *dispatcher) survey() error {
 	h := d.holder
-	workflows, wait := h.pauses.without(h.core.Registry.Names())
+	if err := h.publisher.PublishNew(); err != nil {
+		return err
+	}
+	workflows, untilResumed := h.pauses.without(h.core.Registry.Names())
 	if h.core.executor.IsIsolated() {
 		workflows = nil // other workers can run them meanwhile
 	}
+	d.surveyAt = time.Time{}
+	d.surveyWithin(untilResumed)
+	if h.core.Store.Remote {
+		d.surveyWithin(surveyWhileIdle)
+	}
 	heads, now, err := h.core.Store.Heads(h.lease.Context, workflows)
 	if err != nil {
-		return false, 0, err
+		return err
 	}
-	plan := h.residents.plan(heads, now, d.appetite)
+	d.view = storage.View{Workflows: workflows, Heads: heads, Until: now.Add(surveyWhileIdle)}
+	hadResidents := !h.residents.isEmpty() // the claim tells the new ones of their messages
+	if err := d.claim(now); err != nil || !hadResidents {
+		return err
+	}
+	signals, err := h.core.Store.Signalled(h.lease.Context, h.lease.ID)
+	d.nudge(signals)
+	return err
+}
+
+func (d *dispatcher) glance() error {
+	h := d.holder
+	news, err := h.core.Store.Glance(h.lease.Context, h.lease.ID, d.view)
+	if err != nil {
+		return err
+	}
+	d.nudge(news.Signals)
+	switch {
+	case news.IsPartial:
+		return d.survey()
+	case len(news.Heads) == 0:
+		return nil
+	case !d.mayClaimAllInView():
+		return d.survey()
+	}
+	for _, head := range news.Heads {
+		d.view.Heads = storage.WithHead(d.view.Heads, head)
+	}
+	return d.claim(h.lease.Now())
+}
+
+// mayClaimAllInView reports false if the worker has begun to leave some workflow to others since its last survey.
+func (d *dispatcher) mayClaimAllInView() bool {
+	claimable, _ := d.holder.pauses.without(d.view.Workflows)
+	return len(claimable) == len(d.view.Workflows) && !d.holder.core.executor.IsIsolated()
+}
+
+func (d *dispatcher) nudge(signals []storage.Signal) {
+	if d.holder.residents.nudge(signals) {
+		d.poll = minPoll
+	}
+}
+
+// claim takes what the worker wants of the lanes in its view. now must not be ahead of the store's clock.
+func (d *dispatcher) claim(now time.Time) error {
+	h := d.holder
+	plan := h.residents.plan(d.view.Heads, now, d.appetite)
 	if len(plan.Shares) == 0 {
 		if !plan.Next.IsZero() {
-			wait = sooner(wait, plan.Next.Sub(now))
+			d.surveyWithin(plan.Next.Sub(now))
 		}
-		return false, wait, nil
+		if h.core.Store.Remote && d.isBehind(now) {
+			d.surveyWithin(surveyWhileBehind)
+		}
+		return nil
 	}
 
 	claimed, err := h.core.Store.Claim(h.lease.Context, h.lease.ID, plan.Shares, plan.Places)
@@ -108,16 +196,27 @@ func (d dispatcher) claim() (found bool, wait time.Duration, err error) {
 		executions[i].now, executions[i].journal.rowChecked = now, now
 	}
 	h.residents.addClaimed(claimed, executions)
-	return len(claimed) > 0, 0, err
+	if len(claimed) == 0 {
+		d.surveyWithin(d.poll) // what is due is locked, or another worker was first
+		return err
+	}
+	d.poll = minPoll
+	d.surveyWithin(0)
+	return err
 }
 
-func (d dispatcher) appetite(workflow string, lane storage.Lane) int {
+// isBehind reports whether the queue has instances that the worker would claim if it had more room or more appetite.
+func (d *dispatcher) isBehind(now time.Time) bool {
+	return slices.ContainsFunc(d.view.Heads, func(head storage.Head) bool { return head.Lane.IsThrottled() || !head.Due.After(now) })
+}
+
+func (d *dispatcher) appetite(workflow string, lane storage.Lane) int {
 	return d.holder.core.executor.Appetite(workflow, func(limit string) bool { return storage.ThrottledAt(limit) == lane })
 }
 
 // releaseAbsent releases instances whose rows name this lease though they are not in memory. That happens when a claim or a
 // creation was committed and its reply was lost.
-func (d dispatcher) releaseAbsent() error {
+func (d *dispatcher) releaseAbsent() error {
 	store, lease := d.holder.core.Store, d.holder.lease
 	ids, err := store.Owned(lease.Context, lease.ID)
 	if ids = d.holder.residents.absent(ids); err != nil || len(ids) == 0 {

@@ -178,15 +178,13 @@ func (x *execution) machineConfig() engine.Config {
 	return engine.Config{ID: x.id, Workflow: &x.workflow.Workflow, Grace: cfg.Grace, Watchdog: &x.watchdog, Logger: cfg.Logger, Warner: &x.warner}
 }
 
-// readInbox goes to the store only if there may be messages.
+// readInbox goes to the store only if there are messages.
 func (x *execution) readInbox() bool {
 	j := &x.journal
 	if j.request != nil || j.unreadable {
-		return true // until the creation, a nudge is for another instance that turns out to have this id
-	}
-	if !x.mailbox.nudged.Swap(false) && !j.hasMessages() {
 		return true
 	}
+	j.row.InboxSent = max(j.row.InboxSent, x.mailbox.inboxSent.Load())
 	before := j.inboxRead
 	ok := j.readInbox(x.machine, x.state, x.tick)
 	if j.inboxRead > before {

@@ -74,11 +74,11 @@ func (j *journal) inboxCheckedAt() time.Time {
 	return j.rowChecked
 }
 
-// readInbox gives the machine all the messages that are known to have come, and looks at least once.
+// readInbox gives the machine all the messages that are known to have come.
 func (j *journal) readInbox(m *engine.Machine, run *engine.State, now func() time.Time) bool {
-	for more := true; more; more = j.hasMessages() {
-		messages, ok := j.messagesAfter(j.inboxRead)
-		if !ok || len(messages) == 0 && j.hasMessages() {
+	for j.hasMessages() {
+		messages, ok := j.messagesAfter(j.inboxRead, int(min(j.row.InboxSent-j.inboxRead, inboxBatch)))
+		if !ok || len(messages) == 0 {
 			return false // if messages are missing, another worker has taken them, and so the instance
 		}
 		at := now()
@@ -103,10 +103,10 @@ func (j *journal) readInbox(m *engine.Machine, run *engine.State, now func() tim
 	return true
 }
 
-// messagesAfter returns some of the messages that follow a position, and none only if there are none.
-func (j *journal) messagesAfter(position int64) (messages []storage.Received, ok bool) {
+// messagesAfter returns at most limit of the messages that follow a position, and none only if there are none.
+func (j *journal) messagesAfter(position int64, limit int) (messages []storage.Received, ok bool) {
 	ok = j.lease.Retry("read an inbox", j.row.ID, func() (err error) {
-		messages, err = j.store.Inbox(j.lease.Context, j.row.ID, position, inboxBatch)
+		messages, err = j.store.Inbox(j.lease.Context, j.row.ID, position, limit)
 		return err
 	})
 	return messages, ok

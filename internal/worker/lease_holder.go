@@ -47,7 +47,7 @@ func newLeaseHolder(stopping context.Context, core *Core) (*leaseHolder, error) 
 func (h *leaseHolder) run() error {
 	h.startChores()
 	var dispatching sync.WaitGroup
-	dispatching.Go(dispatcher{h}.run)
+	dispatching.Go(newDispatcher(h).run)
 	h.core.holder.Store(h)
 	select {
 	case <-h.lease.Stopping.Done():

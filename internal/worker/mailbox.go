@@ -12,8 +12,8 @@ type mailbox struct {
 	resume func()
 	// closed is closed when the execution has ended.
 	closed chan struct{}
-	// nudged says that the instance's inbox in the store may have messages.
-	nudged atomic.Bool
+	// inboxSent is the position of the last message that the dispatcher knows the instance to have been sent.
+	inboxSent atomic.Int64
 
 	mu      sync.Mutex
 	calls   []func()
@@ -29,10 +29,14 @@ func (b *mailbox) post(f func()) {
 	b.wake()
 }
 
-// nudge sets nudged, and reports whether it was not set before.
-func (b *mailbox) nudge() bool {
-	defer b.wake()
-	return !b.nudged.Swap(true)
+// nudge raises inboxSent, and reports whether it was lower. Only the dispatcher calls it.
+func (b *mailbox) nudge(inboxSent int64) bool {
+	if inboxSent <= b.inboxSent.Load() {
+		return false
+	}
+	b.inboxSent.Store(inboxSent)
+	b.wake()
+	return true
 }
 
 // wake has the execution take another turn.

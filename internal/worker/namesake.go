@@ -81,9 +81,9 @@ func judgeStranger(wf *registry.Workflow, input payload.Value, all, live definit
 	return ownership{unsure: true}
 }
 
-// claimPause is how long a worker claims no instance of a workflow after it has handed one back. Other workers poll at
-// least twice in that time.
-const claimPause = 2 * maxPoll
+// claimPause is how long a worker claims no instance of a workflow after it has handed one back. Other workers survey
+// the queue at least twice in that time, or find the instance at a glance.
+const claimPause = 2 * surveyWhileBehind
 
 // claimPauses holds the times until which a worker leaves workflows to others.
 type claimPauses struct {

@@ -103,12 +103,13 @@ func (r *residents) remove(x *execution) {
 	}
 }
 
-// nudge tells instances that their inboxes have something, and reports whether that was news to any of them.
-func (r *residents) nudge(ids []string) (wasNews bool) {
+// nudge tells instances of their messages, and reports whether that was news to any of them.
+func (r *residents) nudge(signals []storage.Signal) (wasNews bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, id := range ids {
-		if x := r.byID[id]; x != nil && x.mailbox.nudge() {
+	for _, signal := range signals {
+		// The signal may be for another instance that has, or had, the same id.
+		if x := r.byID[signal.ID]; x != nil && x.journal.row.Token == signal.Token && x.mailbox.nudge(signal.InboxSent) {
 			wasNews = true
 		}
 	}

@@ -45,6 +45,10 @@ func TestNoCallReadsMoreAsInstancesPileUp(t *testing.T) {
 		f.Must(err)
 		f.Equal("claimed", len(claimed), want)
 	}
+	view := storage.View{Workflows: workflows, Until: wake.Add(-time.Minute), Heads: []storage.Head{
+		{Workflow: workflows[0], Lane: storage.Unstarted, Due: wake}, {Workflow: workflows[1], Lane: storage.Rollbacks, Due: wake},
+		{Workflow: workflows[1], Lane: storage.Begun, Due: wake.Add(-2 * time.Minute)},
+	}}
 	var in storage.Instance
 	calls := []struct {
 		name string
@@ -53,10 +57,12 @@ func TestNoCallReadsMoreAsInstancesPileUp(t *testing.T) {
 		{"idle Claim", func() { claim(0) }},
 		{"idle Reap", func() { f.Reap(0) }},
 		{"idle Signalled", func() { ok(f.Store.Signalled(ctx, busy)) }},
+		{"idle Glance", func() { ok(f.Store.Glance(ctx, busy, view)) }},
 		{"creation", func() { in = f.Start("a", storage.Keep) }},
 		{"second creation", func() { f.Write(storagetest.Creation("a"), storage.Exists) }},
 		{"Send", func() { f.Send(storage.Message{ID: "a", Key: "k"}, nil) }},
 		{"Inbox", func() { f.Inbox("a", nil) }},
+		{"shared Inbox", func() { ok(f.Store.Inbox(ctx, "a", 0, 1)) }},
 		{"change and repeat", func() {
 			w := storagetest.Change(in)
 			w.InboxSeen = 1
@@ -175,6 +181,11 @@ func TestRoundTripsAndStatementsDoNotGrowWithTheBatch(t *testing.T) {
 	}
 	f.Equal("round trips and statements of an idle claim", cost(func() {
 		_, err := storagetest.ClaimDue(f.Context(), f.Store, storagetest.Rival, []string{"A", "B", storagetest.Workflow}, 100)
+		f.Must(err)
+	}), [2]int64{1, 1})
+	view := f.View("A", "B", storagetest.Workflow)
+	f.Equal("round trips and statements of a glance", cost(func() {
+		_, err := f.Store.Glance(f.Context(), storagetest.Owner, view)
 		f.Must(err)
 	}), [2]int64{1, 1})
 	f.Equal("prepared statements", p.prepares.Load(), int64(0))

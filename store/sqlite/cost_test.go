@@ -50,6 +50,11 @@ func TestWorkerReadsNoMoreAsInstancesPileUp(t *testing.T) {
 		f.Batch(batch, storage.Applied)
 		pagesRead(f, db.Reads)
 
+		_, err := f.Store.Glance(f.Context(), storagetest.Rival, storage.View{
+			Workflows: []string{storagetest.Workflow, "Other"}, Until: wake.Add(-time.Minute),
+			Heads: []storage.Head{{Workflow: storagetest.Workflow, Lane: storage.Unstarted, Due: wake}},
+		})
+		f.Must(err)
 		f.Claim(500)
 		w := storagetest.Change(f.Start("a", storage.Keep))
 		f.Send(storage.Message{ID: "a", Key: "k"}, nil)

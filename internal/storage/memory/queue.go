@@ -119,11 +119,15 @@ func (s *Store) first(workflow string, lane storage.Lane) *instance {
 }
 
 // Heads implements storage.Queue.
-func (s *Store) Heads(ctx context.Context, workflows []string) (heads []storage.Head, _ time.Time, _ error) {
+func (s *Store) Heads(ctx context.Context, workflows []string) ([]storage.Head, time.Time, error) {
 	if err := s.enter(ctx); err != nil {
 		return nil, time.Time{}, err
 	}
 	defer s.mu.Unlock()
+	return s.heads(workflows), now(), nil
+}
+
+func (s *Store) heads(workflows []string) (heads []storage.Head) {
 	for _, workflow := range slices.Compact(slices.Sorted(slices.Values(workflows))) {
 		for lane, q := range s.lanesOf(workflow) {
 			if len(q) > 0 && storage.Lane(lane) != storage.Lanes {
@@ -131,7 +135,25 @@ func (s *Store) Heads(ctx context.Context, workflows []string) (heads []storage.
 			}
 		}
 	}
-	return heads, now(), nil
+	return heads
+}
+
+// Glance implements storage.Queue.
+func (s *Store) Glance(ctx context.Context, owner int64, view storage.View) (storage.News, error) {
+	if err := s.enter(ctx); err != nil {
+		return storage.News{}, err
+	}
+	defer s.mu.Unlock()
+	news := storage.News{Signals: s.signals(owner)}
+	for _, head := range s.heads(view.Workflows) {
+		isKnown := slices.ContainsFunc(view.Heads, func(known storage.Head) bool {
+			return known.Workflow == head.Workflow && known.Lane == head.Lane && !known.Due.After(head.Due)
+		})
+		if !isKnown && head.Due.Before(view.Until) {
+			news.Heads = append(news.Heads, head)
+		}
+	}
+	return news, nil
 }
 
 // Claim implements storage.Queue.
@@ -184,19 +206,22 @@ func (s *Store) Unfinished(ctx context.Context, workflow string, limit int) ([]s
 }
 
 // Signalled implements storage.Queue.
-func (s *Store) Signalled(ctx context.Context, owner int64) ([]string, error) {
+func (s *Store) Signalled(ctx context.Context, owner int64) ([]storage.Signal, error) {
 	if err := s.enter(ctx); err != nil {
 		return nil, err
 	}
 	defer s.mu.Unlock()
-	var ids []string
-	for id, in := range s.owned[owner] {
+	return s.signals(owner), nil
+}
+
+func (s *Store) signals(owner int64) (signals []storage.Signal) {
+	for _, in := range s.owned[owner] {
 		if len(in.inbox) > 0 {
-			ids = append(ids, id)
+			signals = append(signals, storage.Signal{ID: in.ID, Token: in.Token, InboxSent: in.InboxSent})
 		}
 	}
-	slices.Sort(ids)
-	return ids, nil
+	slices.SortFunc(signals, func(a, b storage.Signal) int { return cmp.Compare(a.ID, b.ID) })
+	return signals
 }
 
 // Owned implements storage.Queue.

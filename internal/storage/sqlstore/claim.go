@@ -70,8 +70,8 @@ func (c *claim) takeNext() error {
 	if err != nil || len(ids) == 0 {
 		return err
 	}
-	rows, _, err := c.tx.lock(ids, c.tx.LockOrSkip)
-	if err != nil {
+	rows := make(rowSet, len(ids))
+	if err := c.tx.query(c.tx.selectRows(rows, ids, c.tx.LockOrSkip)...); err != nil {
 		return err
 	}
 	sizes, err := c.tx.sizes(rows)

@@ -8,12 +8,6 @@ import (
 // maxSharedAppends keeps the read of a long history from holding up those of short ones.
 const maxSharedAppends = 16
 
-// span is some of an instance's appends.
-type span struct {
-	id       string
-	from, to int64
-}
-
 // History implements storage.Instances.
 func (s *Store) History(ctx context.Context, id string, from, to int64) ([][]byte, error) {
 	want := span{id, from, to}
@@ -32,34 +26,13 @@ func (s *Store) readSpans(ctx context.Context, spans []span) ([][][]byte, error)
 		id  string
 		seq int64
 	}
-	// A row must be read once, so the spans of one instance are merged.
-	var ids []string
-	covers := make(map[string]span, len(spans))
-	for _, want := range spans {
-		if other, ok := covers[want.id]; ok {
-			want.from, want.to = min(want.from, other.from), max(want.to, other.to)
-		} else {
-			ids = append(ids, want.id)
-		}
-		covers[want.id] = want
-	}
-	// Most callers want the same range of appends, and MySQL plans a list of ids much faster than a list of ranges.
-	var ranges []span
-	wanting := map[span][]string{}
-	for _, id := range ids {
-		r := span{from: covers[id].from, to: covers[id].to}
-		if wanting[r] == nil {
-			ranges = append(ranges, r)
-		}
-		wanting[r] = append(wanting[r], blob(id))
-	}
+	wanted := rangesOf(spans)
 	found, err := read(ctx, s, func(c *conn) (map[key]assembly, error) {
 		var (
-			found   = map[key]assembly{}
-			k       key
-			size    int
-			part    sql.RawBytes
-			queries []query
+			found = map[key]assembly{}
+			k     key
+			size  int
+			part  sql.RawBytes
 		)
 		scan := func(rows *sql.Rows) error {
 			err := rows.Scan(&k.id, &k.seq, &size, &part)
@@ -68,12 +41,9 @@ func (s *Store) readSpans(ctx context.Context, spans []span) ([][][]byte, error)
 			found[k] = data
 			return err
 		}
-		head := "SELECT id,seq,size,data FROM " + c.Table("saga_history", primaryKey) + " WHERE id IN ("
-		for _, r := range ranges {
-			tail := ") AND seq>=" + number(r.from) + " AND seq<" + number(r.to) + " ORDER BY id,seq,part" + unlimited
-			queries = append(queries, queriesOf(c.spread(head, wanting[r], ",", tail), scan)...)
-		}
-		return found, c.query(queries...)
+		head := "SELECT id,seq,size,data FROM " + c.Table("saga_history", primaryKey) + " WHERE "
+		statements := c.spread(head, wanted.terms(c.Backend, "id", "seq"), " OR ", " ORDER BY id,seq,part"+unlimited)
+		return found, c.query(queriesOf(statements, scan)...)
 	})
 	if err != nil {
 		return nil, err

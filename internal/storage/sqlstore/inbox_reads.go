@@ -1,17 +1,74 @@
 package sqlstore
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 
 	"github.com/sagagen/saga/internal/storage"
 )
 
-// maxInboxRead is the size at which Inbox adds no further message to its answer.
-const maxInboxRead = 8 << 20
+const (
+	// maxInboxRead is the size at which Inbox adds no further message to its answer.
+	maxInboxRead = 8 << 20
+	// A read shares its statement with others if it is for few messages, and gets those that are small. Together these bound
+	// what one statement returns.
+	maxSharedMessages = 8
+	maxSharedMessage  = 8 << 10
+)
 
 // Inbox implements storage.Instances.
 func (s *Store) Inbox(ctx context.Context, id string, after int64, limit int) ([]storage.Received, error) {
+	if limit <= maxSharedMessages {
+		messages, err := s.inboxes.ask(ctx, span{id, after + 1, after + 1 + int64(limit)})
+		if err != nil || len(messages) > 0 {
+			return messages, err
+		}
+	}
+	return s.readInbox(ctx, id, after, limit)
+}
+
+// readSmallMessages returns the messages of each span, up to the first that is large or missing.
+func (s *Store) readSmallMessages(ctx context.Context, spans []span) ([][]storage.Received, error) {
+	type key struct {
+		id       string
+		position int64
+	}
+	head := "SELECT id,position,sent_us,size,data FROM " + s.db.Table("saga_inbox", primaryKey) + " WHERE ("
+	tail := ") AND part=0 AND size<=" + number(maxSharedMessage) + unlimited
+	statements := s.db.spread(head, rangesOf(spans).terms(&s.db, "id", "position"), " OR ", tail)
+	found, err := read(ctx, s, func(c *conn) (map[key]storage.Received, error) {
+		found := make(map[key]storage.Received, len(spans))
+		return found, c.query(queriesOf(statements, func(rows *sql.Rows) error {
+			var (
+				id         string
+				m          storage.Received
+				sent, size int64
+			)
+			err := rows.Scan(&id, &m.Position, &sent, &size, &m.Data)
+			if isWhole := int64(len(m.Data)) == size; isWhole {
+				m.Sent = instant(sent)
+				found[key{id, m.Position}] = m
+			}
+			return err
+		})...)
+	})
+	answers := make([][]storage.Received, len(spans))
+	for i, want := range spans {
+		for position := want.from; position < want.to; position++ {
+			m, ok := found[key{want.id, position}]
+			if !ok {
+				break
+			}
+			m.Data = bytes.Clone(m.Data) // another caller may want it too
+			answers[i] = append(answers[i], m)
+		}
+	}
+	return answers, err
+}
+
+// readInbox is Inbox for any number of messages of any size.
+func (s *Store) readInbox(ctx context.Context, id string, after int64, limit int) ([]storage.Received, error) {
 	return read(ctx, s, func(c *conn) (messages []storage.Received, err error) {
 		from := " FROM " + c.Table("saga_inbox", primaryKey) + " WHERE id=" + blob(id) + " AND position>" + number(after)
 		// A write may remove the messages between the two queries. Later ones may have come by then, so look again.

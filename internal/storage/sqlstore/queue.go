@@ -73,22 +73,38 @@ func (c *conn) seek(seeks []seek) (heads []storage.Head, now int64, err error) {
 	return heads, found[len(seeks)].Int64, err
 }
 
+// signalColumns are the fields of a storage.Signal.
+const signalColumns = "id,token,inbox_sent"
+
+// signalledAt returns the condition for a worker's instances that have new messages.
+func signalledAt(owner int64) string {
+	return "(owner=" + number(ownerColumn(owner)) + " AND signalled=1)"
+}
+
 // Signalled implements storage.Queue.
-func (s *Store) Signalled(ctx context.Context, owner int64) ([]string, error) {
-	ids, err := s.owned(ctx, owner, " AND signalled=1")
-	s.cache.forget(ids...)
-	return ids, err
+func (s *Store) Signalled(ctx context.Context, owner int64) ([]storage.Signal, error) {
+	text := "SELECT " + signalColumns + " FROM " + s.db.Table("saga_instances", byOwner) + " WHERE " + signalledAt(owner) + unlimited
+	fields := func(signal *storage.Signal) []any { return []any{&signal.ID, &signal.Token, &signal.InboxSent} }
+	signals, err := read(ctx, s, func(c *conn) (signals []storage.Signal, err error) {
+		err = c.query(query{text, collect(&signals, fields)})
+		return signals, err
+	})
+	s.forgetSignalled(signals)
+	return signals, err
+}
+
+// forgetSignalled drops the cached rows that messages have changed.
+func (s *Store) forgetSignalled(signals []storage.Signal) {
+	for _, signal := range signals {
+		s.cache.forget(signal.ID)
+	}
 }
 
 // Owned implements storage.Queue.
 func (s *Store) Owned(ctx context.Context, owner int64) ([]string, error) {
-	return s.owned(ctx, owner, "")
-}
-
-func (s *Store) owned(ctx context.Context, owner int64, condition string) ([]string, error) {
 	return read(ctx, s, func(c *conn) (ids []string, err error) {
 		if owner != 0 { // under 0 the index holds the queue
-			err = c.query(column("SELECT id FROM "+c.Table("saga_instances", byOwner)+" WHERE owner="+number(ownerColumn(owner))+condition+unlimited, &ids))
+			err = c.query(column("SELECT id FROM "+c.Table("saga_instances", byOwner)+" WHERE owner="+number(ownerColumn(owner))+unlimited, &ids))
 		}
 		return ids, err
 	})

@@ -122,6 +122,7 @@ type Store struct {
 	clock       clockEstimate
 	instances   sharedReads[string, []storage.Instance]
 	histories   sharedReads[span, [][]byte]
+	inboxes     sharedReads[span, []storage.Received]
 }
 
 var _ storage.Store = (*Store)(nil)
@@ -129,7 +130,7 @@ var _ storage.Store = (*Store)(nil)
 // New returns a store on a database whose schema is up to date.
 func New(db Backend) *Store {
 	s := &Store{db: db}
-	s.instances.read, s.histories.read = s.getEach, s.readSpans
+	s.instances.read, s.histories.read, s.inboxes.read = s.getEach, s.readSpans, s.readSmallMessages
 	for i := range s.gateLocks {
 		s.gateLocks[i] = make(chan struct{}, 1)
 	}

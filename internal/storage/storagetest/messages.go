@@ -41,6 +41,33 @@ var messages = []behaviour{
 		f.Inbox("a", want[1:]...)
 	}},
 
+	{"ConcurrentReadersGetTheirOwnMessagesWithNoGap", func(f *Fixture) {
+		sent := [][]byte{[]byte("taken"), []byte("small"), Noise(5 << 10), Noise(100 << 10), nil, []byte("last")}
+		for _, id := range []string{"a", "b"} {
+			w := Change(f.Start(id, storage.Keep))
+			for _, data := range sent {
+				f.Send(storage.Message{ID: id, Data: append([]byte(id), data...)}, nil)
+			}
+			w.InboxSeen = 1
+			f.Apply(w)
+		}
+		var pages [36][]storage.Received
+		question := func(i int) (id string, after, limit int) { return []string{"a", "b"}[i%2], i / 2 % 6, 1 + i/12*2 }
+		f.together(len(pages), func(i int) (err error) {
+			id, after, limit := question(i)
+			pages[i], err = f.Store.Inbox(f.Context(), id, int64(after), limit)
+			return err
+		})
+		for i, page := range pages {
+			id, after, limit := question(i)
+			f.Equal("has a message, and keeps to its limit", 0 < len(page) && len(page) <= limit, true)
+			for j, m := range page {
+				index := max(after, 1) + j
+				f.Equal("position and data", []any{m.Position, m.Data}, []any{int64(index + 1), append([]byte(id), sent[index]...)})
+			}
+		}
+	}},
+
 	{"OnlyAnAppliedWriteTakesMessages", func(f *Fixture) {
 		in := f.Start("a", storage.Keep)
 		f.Start("b", storage.Keep)

@@ -222,9 +222,17 @@ var queue = []behaviour{
 	{"OwnedAndSignalledListOneOwnersInstances", func(f *Fixture) {
 		signalled := func(owner int64, want ...string) {
 			f.Helper()
-			ids, err := f.Store.Signalled(f.Context(), owner)
+			var signals []storage.Signal
+			for _, id := range want {
+				in := f.Row(id)
+				signals = append(signals, storage.Signal{ID: id, Token: in.Token, InboxSent: in.InboxSent})
+			}
+			got, err := f.Store.Signalled(f.Context(), owner)
 			f.Must(err)
-			f.sameIDs("signalled", ids, want...)
+			f.Equal("signalled", got, signals)
+			news, err := f.Store.Glance(f.Context(), owner, storage.View{})
+			f.Must(err)
+			f.Equal("at a glance", news, storage.News{Signals: signals})
 		}
 		w := Change(f.Start("a", storage.Keep))
 		f.Start("b", storage.Keep)

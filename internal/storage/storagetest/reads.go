@@ -187,6 +187,7 @@ func (f *Fixture) everyCallFails(ctx context.Context, want error) {
 		"Heads":          headsErr,
 		"Claim":          second(s.Claim(ctx, Owner, nil, 1)),
 		"Signalled":      second(s.Signalled(ctx, Owner)),
+		"Glance":         second(s.Glance(ctx, Owner, storage.View{})),
 		"Owned":          second(s.Owned(ctx, Owner)),
 		"Release":        s.Release(ctx, Owner, []string{"a"}),
 		"Register":       second(s.Register(ctx, Owner, time.Hour)),

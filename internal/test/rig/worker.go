@@ -200,6 +200,15 @@ func (l *link) Heads(ctx context.Context, workflows []string) ([]storage.Head, t
 	return l.Store.Heads(ctx, workflows)
 }
 
+func (l *link) Glance(ctx context.Context, owner int64, view storage.View) (storage.News, error) {
+	l.inUse.RLock()
+	defer l.inUse.RUnlock()
+	if l.dead != nil {
+		return storage.News{}, l.dead
+	}
+	return l.Store.Glance(ctx, owner, view)
+}
+
 func (l *link) Claim(ctx context.Context, owner int64, shares []storage.Share, places int) (claimed []storage.Claimed, err error) {
 	err = l.use(func() (err error) {
 		claimed, err = l.Store.Claim(ctx, owner, shares, places)

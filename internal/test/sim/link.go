@@ -210,8 +210,12 @@ func (l *link) Unfinished(ctx context.Context, workflow string, limit int) ([]st
 	})
 }
 
-func (l *link) Signalled(ctx context.Context, owner int64) ([]string, error) {
-	return ask(ctx, l.p, request{what: "signalled"}, func(ctx context.Context) ([]string, error) { return l.p.db.Signalled(ctx, owner) })
+func (l *link) Signalled(ctx context.Context, owner int64) ([]storage.Signal, error) {
+	return ask(ctx, l.p, request{what: "signalled"}, func(ctx context.Context) ([]storage.Signal, error) { return l.p.db.Signalled(ctx, owner) })
+}
+
+func (l *link) Glance(ctx context.Context, owner int64, view storage.View) (storage.News, error) {
+	return ask(ctx, l.p, request{what: "glance"}, func(ctx context.Context) (storage.News, error) { return l.p.db.Glance(ctx, owner, view) })
 }
 
 func (l *link) Owned(ctx context.Context, owner int64) ([]string, error) {

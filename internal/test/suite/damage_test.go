@@ -116,7 +116,7 @@ func TestInstanceThatCannotBeReadDoesNotKeepAWorkerBusy(t *testing.T) {
 				w := runtime.NewWorker((*store.Store)(hub.NewHandle(m)), runtime.WithLogger(slog.New(slog.DiscardHandler)))
 				r.Register(w)
 				if r.Must(w.Run(ctx)); m.looks.Load() > 300 {
-					t.Errorf("the worker looked for work %d times in 30s; an idle one does so 150 times", m.looks.Load())
+					t.Errorf("the worker looked for work %d times in 30s; one that has a backlog does so 150 times", m.looks.Load())
 				}
 			})
 		})
