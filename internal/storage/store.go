@@ -25,6 +25,9 @@ var (
 	ErrClosed     = errors.New("the store is closed")
 )
 
+// ErrLocked is to a message what Blocked is to a write. Nothing was added; try again.
+var ErrLocked = errors.New("another transaction has locked the instance")
+
 // Store is a database of instances. Nothing that it acknowledges can be lost. It is safe for concurrent use.
 type Store interface {
 	Direct
@@ -35,11 +38,14 @@ type Store interface {
 	// several writes to one id, the first is tried and the others are Blocked.
 	Write(ctx context.Context, batch []Write) ([]Result, error)
 
-	// Send adds a message to an instance's inbox. An instance with no owner becomes due now, unless it already was.
+	// Send adds the messages to their instances' inboxes, in order and usually in one transaction. An instance with no
+	// owner becomes due now, unless it already was. Send returns a refusal or nil for each message, and one that is
+	// refused neither fails nor stalls the others.
 	//
-	// The checks come in this order. If there is no such instance, Send returns ErrNotFound. If the instance has had the
-	// message's Key before, it succeeds and changes nothing. Then come ErrFinished and ErrInboxFull.
-	Send(ctx context.Context, m Message) error
+	// The checks come in this order. If the row is locked the refusal is ErrLocked, and if there is no such instance,
+	// ErrNotFound. If the instance has had the message's Key before, the message succeeds and changes nothing. Then come
+	// ErrFinished and ErrInboxFull.
+	Send(ctx context.Context, batch []Message) (refusals []error, err error)
 }
 
 // Direct is the calls of a Store that need no batching and wake nobody, and so are made just as they are.
@@ -119,7 +125,7 @@ type Joiner interface {
 	// owner, the row's Seq may be behind.
 	LockTx(ctx context.Context, tx *sql.Tx, id string) (*Instance, error)
 
-	// SendTx is Send inside tx.
+	// SendTx is Send for one message, inside tx. It waits for locks, and returns a refusal as its error.
 	SendTx(ctx context.Context, tx *sql.Tx, m Message) error
 }
 

@@ -171,7 +171,7 @@ func TestSilentConnectionIsGivenUp(t *testing.T) {
 					}
 				}))
 			})
-			unknownOutcome(r.Fixture, answer{err: r.Store.Send(r.Context(), storage.Message{ID: "a"})})
+			unknownOutcome(r.Fixture, answer{err: storagetest.SendOne(r.Context(), r.Store, storage.Message{ID: "a"})})
 			r.Must(r.Context().Err())
 			r.Equal("messages", r.messages("a"), 1)
 		},

@@ -153,6 +153,15 @@ func TestRoundTripsAndStatementsDoNotGrowWithTheBatch(t *testing.T) {
 		// Beginning takes two statements, unless the last commit has done it.
 		return [2]int64{p.packets.Load() - packets, p.statements.Load() - statements - 2*(p.begins.Load()-begins)}
 	}
+	f.Equal("round trips and statements of an idle claim", cost(func() {
+		_, err := storagetest.ClaimDue(f.Context(), f.Store, storagetest.Rival, []string{"A", "B", storagetest.Workflow}, 100)
+		f.Must(err)
+	}), [2]int64{1, 1})
+	view := f.View("A", "B", storagetest.Workflow)
+	f.Equal("round trips and statements of a glance", cost(func() {
+		_, err := f.Store.Glance(f.Context(), storagetest.Owner, view)
+		f.Must(err)
+	}), [2]int64{1, 1})
 	for _, n := range []int{1, 200} {
 		for creator, want := range map[*storagetest.Fixture][2]int64{f: {1, 4}, other: {2, 7}} {
 			var creations, mixed []storage.Write
@@ -178,16 +187,20 @@ func TestRoundTripsAndStatementsDoNotGrowWithTheBatch(t *testing.T) {
 			parks = append(parks, child)
 		}
 		f.Equal("round trips and statements of parks and children", cost(func() { f.Batch(parks, storage.Applied) }), [2]int64{1, 6})
+
+		var events []storage.Message
+		for i := range n {
+			events = append(events, storage.Message{ID: parks[i/2].ID, Key: fmt.Sprint(i)})
+		}
+		events[0].ID = parent.ID
+		f.Equal("round trips and statements of messages", cost(func() {
+			refusals, err := f.Store.Send(f.Context(), events)
+			f.Must(errors.Join(append(refusals, err)...))
+		}), [2]int64{2, 8})
+		answer := storagetest.Change(parent)
+		answer.InboxSeen = 1
+		f.Equal("round trips and statements of the write that takes one", cost(func() { f.Write(answer, storage.Applied) }), [2]int64{1, 5})
 	}
-	f.Equal("round trips and statements of an idle claim", cost(func() {
-		_, err := storagetest.ClaimDue(f.Context(), f.Store, storagetest.Rival, []string{"A", "B", storagetest.Workflow}, 100)
-		f.Must(err)
-	}), [2]int64{1, 1})
-	view := f.View("A", "B", storagetest.Workflow)
-	f.Equal("round trips and statements of a glance", cost(func() {
-		_, err := f.Store.Glance(f.Context(), storagetest.Owner, view)
-		f.Must(err)
-	}), [2]int64{1, 1})
 	f.Equal("prepared statements", p.prepares.Load(), int64(0))
 }
 

@@ -2,139 +2,116 @@ package hub
 
 import (
 	"context"
+	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/sagagen/saga/internal/backoff"
 	"github.com/sagagen/saga/internal/storage"
 )
 
-const (
-	// With two flushers one batch is on its way while the other waits for the disk. More only make batches smaller.
-	maxFlushers   = 2
-	maxBatch      = 512
-	maxBatchBytes = 8 << 20
-	// maxLoneFailures is how many writes in a row must fail by themselves before the store, and not a write, is taken to
-	// be at fault. The rest of their batch then gets the same error without being tried.
-	maxLoneFailures = 2
-)
+// maxLoneFailures is how many requests in a row must fail by themselves before the store, and not a request, is taken to
+// be at fault. The rest of their batch then gets the same error without being tried.
+const maxLoneFailures = 2
 
-// groupCommit gathers concurrent writes into batches. A flusher is a goroutine that writes batches until none is left,
-// so an idle hub has no goroutine.
+// groupCommit takes concurrent writes and messages to the store in batches. Each batch is flushed by a goroutine that goes
+// on to the next or ends, so an idle hub has no goroutine.
 type groupCommit struct {
 	store   storage.Store
 	workers *signals
 	pulse   Pulse
-
-	mu       sync.Mutex
-	waiting  []*request
-	flushers int
-}
-
-// request is one caller's write, and the answer to it.
-type request struct {
-	ctx    context.Context
-	write  storage.Write
-	result storage.Result
-	err    error
-	done   chan struct{} // nil if the caller does the writing
+	batcher batcher
 }
 
 // commit implements Hub.Commit.
 func (g *groupCommit) commit(ctx context.Context, w storage.Write) (storage.Result, error) {
+	return g.insist(&request{ctx: ctx, kind: writes, write: w})
+}
+
+// send returns the message's refusal as its error.
+func (g *groupCommit) send(ctx context.Context, m storage.Message) error {
+	_, err := g.insist(&request{ctx: ctx, kind: messages, message: &m})
+	return err
+}
+
+// insist makes a request, and again for as long as it finds its row locked.
+func (g *groupCommit) insist(r *request) (storage.Result, error) {
 	pauses := backoff.Backoff{First: time.Millisecond, Max: 200 * time.Millisecond}
 	for {
-		r := &request{ctx: ctx, write: w}
-		if g.enqueue(r) {
-			select {
-			case <-r.done:
-			case <-ctx.Done():
-				return storage.Result{}, ctx.Err()
-			}
-		} else {
-			g.flushAlone(r)
-			if r.err != nil && ctx.Err() != nil {
-				return storage.Result{}, ctx.Err()
-			}
+		if !g.await(r) {
+			return storage.Result{}, r.ctx.Err()
 		}
 		if r.err != nil || r.result.Status != storage.Blocked {
 			return r.result, r.err
 		}
-		if err := pauses.Wait(ctx); err != nil {
+		if err := pauses.Wait(r.ctx); err != nil {
 			return storage.Result{}, err
 		}
+		r = &request{ctx: r.ctx, kind: r.kind, write: r.write, message: r.message}
 	}
 }
 
-// enqueue leaves r for a flusher. If nothing is being written it reports false instead: the caller now counts as a
-// flusher, and must call flushAlone.
-func (g *groupCommit) enqueue(r *request) bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.flushers == 0 {
-		g.flushers++
+// await waits for a request's answer. It returns false if the request's context ends first.
+func (g *groupCommit) await(r *request) bool {
+	r.done = make(chan struct{})
+	switch begun, isAlone := g.batcher.add(r); {
+	case isAlone:
+		g.flushAlone(begun)
+		return r.err == nil || r.ctx.Err() == nil
+	case begun.requests != nil:
+		go g.flushAll(begun)
+	}
+	select {
+	case <-r.done:
+		return true
+	case <-r.ctx.Done():
 		return false
 	}
-	r.done = make(chan struct{})
-	g.waiting = append(g.waiting, r)
-	if g.flushers < maxFlushers {
-		g.flushers++
-		go func() { g.flushAll(g.take()) }()
-	}
-	return true
 }
 
-// flushAlone writes from the caller's goroutine, which spares a lone saga two hand-offs for each commit. Writes that
-// arrive meanwhile go to a new goroutine, so that the caller can return.
-func (g *groupCommit) flushAlone(r *request) {
+// flushAlone flushes a batch of one request from its caller's goroutine, which spares a lone saga two hand-offs for each
+// commit. What arrives meanwhile goes to new goroutines, so that the caller can return.
+func (g *groupCommit) flushAlone(b batch) {
 	defer func() {
-		if batch := g.take(); batch != nil {
-			go g.flushAll(batch)
+		for _, next := range g.batcher.finish(b) {
+			go g.flushAll(next)
 		}
 	}()
-	r.err = context.Canceled // remains only if flush drops the write because its context has ended
-	g.flush(r.ctx, []*request{r})
+	r := b.requests[0]
+	r.err = context.Canceled // remains only if flush drops the request because its context has ended
+	g.flush(r.ctx, b)
 }
 
-// flushAll writes batch, and then further batches until no write is waiting.
-func (g *groupCommit) flushAll(batch []*request) {
-	for ; batch != nil; batch = g.take() {
-		g.flush(context.Background(), batch)
+// flushAll flushes b, and then the batches that its end lets begin.
+func (g *groupCommit) flushAll(b batch) {
+	for {
+		g.flush(context.Background(), b)
+		begun := g.batcher.finish(b)
+		if len(begun) == 0 {
+			return
+		}
+		for _, other := range begun[1:] {
+			go g.flushAll(other)
+		}
+		b = begun[0]
 	}
 }
 
-// take returns the next batch. If there is none it returns nil, and the caller no longer counts as a flusher.
-func (g *groupCommit) take() []*request {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if len(g.waiting) == 0 {
-		g.waiting = nil
-		g.flushers--
-		return nil
+// flush takes a batch to the store and answers its requests. A single request may be why a batch fails, so a failed batch
+// is bisected.
+func (g *groupCommit) flush(ctx context.Context, b batch) {
+	call := g.callWrite
+	if b.kind == messages {
+		call = g.callSend
 	}
-	n := 0
-	for size := 0; n < min(len(g.waiting), maxBatch) && size < maxBatchBytes; n++ {
-		size += len(g.waiting[n].write.Data)
-	}
-	batch := g.waiting[:n:n]
-	g.waiting = g.waiting[n:]
-	return batch
-}
-
-// flush writes a batch and answers its requests. A single write may be why a batch fails, so a failed batch is bisected.
-func (g *groupCommit) flush(ctx context.Context, batch []*request) {
 	var (
 		loneFailures int
 		err          error // of the latest try
 	)
 	try := func(part []*request) (failed []*request) {
-		// A write whose caller has stopped waiting is dropped.
-		part = slices.DeleteFunc(part, func(r *request) bool { return r.ctx.Err() != nil })
-		var results []storage.Result
+		part = withoutAbandoned(part)
 		if len(part) > 0 && loneFailures < maxLoneFailures {
-			results, err = g.write(ctx, part)
-			switch {
+			switch err = call(ctx, part); {
 			case err == nil:
 				loneFailures = 0
 			case len(part) == 1:
@@ -143,46 +120,69 @@ func (g *groupCommit) flush(ctx context.Context, batch []*request) {
 				return part
 			}
 		}
-		g.answer(part, results, err)
+		g.answer(part, err)
 		return nil
 	}
-	storage.Bisect(slices.Clone(try(batch)), try)
+	storage.Bisect(try(b.requests), try)
 }
 
-func (g *groupCommit) write(ctx context.Context, batch []*request) ([]storage.Result, error) {
-	writes := make([]storage.Write, len(batch))
-	for i, r := range batch {
-		writes[i] = r.write
+// withoutAbandoned returns the requests whose callers are still waiting. It does not change its argument.
+func withoutAbandoned(requests []*request) []*request {
+	isAbandoned := func(r *request) bool { return r.ctx.Err() != nil }
+	if !slices.ContainsFunc(requests, isAbandoned) {
+		return requests
+	}
+	return slices.DeleteFunc(slices.Clone(requests), isAbandoned)
+}
+
+// callWrite gives each request its result, unless it returns an error.
+func (g *groupCommit) callWrite(ctx context.Context, requests []*request) error {
+	list := make([]storage.Write, len(requests))
+	for i, r := range requests {
+		list[i] = r.write
 	}
 	g.pulse.Begin()
-	results, err := g.store.Write(ctx, writes)
+	results, err := g.store.Write(ctx, list)
 	g.pulse.End(err)
-	return results, err
+	if err != nil {
+		return err
+	}
+	for i, r := range requests {
+		r.result, r.err = results[i], nil
+	}
+	return nil
 }
 
-// answer gives each request its result, or else err. It signals the workers even after an error, because the writes may
-// have landed.
-func (g *groupCommit) answer(batch []*request, results []storage.Result, err error) {
+// callSend gives each request its refusal, unless it returns an error.
+func (g *groupCommit) callSend(ctx context.Context, requests []*request) error {
+	list := make([]storage.Message, len(requests))
+	for i, r := range requests {
+		list[i] = *r.message
+	}
+	refusals, err := g.store.Send(ctx, list)
+	if err != nil {
+		return err
+	}
+	for i, r := range requests {
+		if r.err = refusals[i]; errors.Is(r.err, storage.ErrLocked) {
+			r.result.Status, r.err = storage.Blocked, nil
+		}
+	}
+	return nil
+}
+
+// answer lets the requests' callers go on, with err if that is not nil. It signals the workers even after an error, because
+// the requests may have landed.
+func (g *groupCommit) answer(requests []*request, err error) {
 	signal := false
-	for i, r := range batch {
-		r.err = err
-		if err == nil {
-			r.result = results[i]
+	for _, r := range requests {
+		if err != nil {
+			r.err = err
 		}
 		signal = signal || r.leavesWork()
-		if r.done != nil {
-			close(r.done)
-		}
+		close(r.done)
 	}
 	if signal {
 		g.workers.Signal()
 	}
-}
-
-// leavesWork reports whether the write leaves its instance with no owner and with a time at which it is due.
-func (r *request) leavesWork() bool {
-	if r.write.Hold == storage.Park || r.write.Hold == storage.Retire {
-		return r.result.InboxSent > r.write.InboxSeen // a message that the writer has not seen makes it due
-	}
-	return r.write.Hold != storage.Keep
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -20,22 +21,24 @@ const commitTime = 10 * time.Millisecond
 
 var errPoison = errors.New("poison")
 
-// slowStore is the memory store with commits that take time. It fails any batch with the id "poison", and finds the
-// row "locked" locked for its first second.
+// slowStore is the memory store with commits that take time. It fails any batch with an id that begins with "poison", and
+// finds the row "locked" locked for its first second.
 type slowStore struct {
 	storage.Store
 	opened time.Time
 
 	mu      sync.Mutex
 	batches []int
+	calls   []string // the ids in each call, after "write" or "send"
 }
 
 func (s *slowStore) Write(ctx context.Context, batch []storage.Write) ([]storage.Result, error) {
 	s.mu.Lock()
 	s.batches = append(s.batches, len(batch))
+	s.calls = append(s.calls, "write"+idsOf(batch, func(w storage.Write) string { return w.ID }))
 	s.mu.Unlock()
 	time.Sleep(commitTime)
-	if slices.ContainsFunc(batch, func(w storage.Write) bool { return w.ID == "poison" }) {
+	if slices.ContainsFunc(batch, func(w storage.Write) bool { return strings.HasPrefix(w.ID, "poison") }) {
 		return nil, errPoison
 	}
 	var results []storage.Result
@@ -51,6 +54,33 @@ func (s *slowStore) Write(ctx context.Context, batch []storage.Write) ([]storage
 		results = append(results, one...)
 	}
 	return results, nil
+}
+
+func (s *slowStore) Send(ctx context.Context, batch []storage.Message) ([]error, error) {
+	ids := idsOf(batch, func(m storage.Message) string { return m.ID })
+	s.mu.Lock()
+	s.calls = append(s.calls, "send"+ids)
+	s.mu.Unlock()
+	time.Sleep(commitTime)
+	if strings.Contains(ids, "poison") {
+		return nil, errPoison
+	}
+	var refusals []error
+	for _, m := range batch {
+		if m.ID == "locked" && time.Since(s.opened) < time.Second {
+			refusals = append(refusals, storage.ErrLocked)
+		} else {
+			refusals = append(refusals, storagetest.SendOne(ctx, s.Store, m))
+		}
+	}
+	return refusals, nil
+}
+
+func idsOf[T any](batch []T, id func(T) string) (ids string) {
+	for _, item := range batch {
+		ids += " " + id(item)
+	}
+	return ids
 }
 
 type commitTest struct {
@@ -101,8 +131,9 @@ func TestLoneWriteWaitsOnlyForItsCommit(t *testing.T) {
 
 func TestWaitingWritesShareACommitAndKeepTheirOwnResults(t *testing.T) {
 	withSlowStore(t, func(c commitTest) {
+		c.Start("taken", storage.Keep)
 		c.occupyFlushers()
-		a, taken, b := c.create("a"), c.create("first"), c.create("b")
+		a, taken, b := c.create("a"), c.create("taken"), c.create("b")
 		time.Sleep(time.Second)
 		c.Equal("outcomes", []storage.WriteStatus{(<-a).outcome, (<-taken).outcome, (<-b).outcome},
 			[]storage.WriteStatus{storage.Applied, storage.Exists, storage.Applied})
@@ -195,8 +226,8 @@ func TestBatchIsNotTriedWriteByWriteWhenTheStoreIsDown(t *testing.T) {
 	withSlowStore(t, func(c commitTest) {
 		c.occupyFlushers()
 		var commits []<-chan committed
-		for range 64 {
-			commits = append(commits, c.create("poison"))
+		for i := range 64 {
+			commits = append(commits, c.create(fmt.Sprint("poison", i)))
 		}
 		for _, done := range commits {
 			c.Equal("error", (<-done).err, errPoison)

@@ -1,5 +1,5 @@
-// Package hub owns what the workers and clients of one process share when they use the same store. Their writes go in
-// common transactions (group_commit.go), workers hear of new work without waiting for a poll (signals.go), and those
+// Package hub owns what the workers and clients of one process share when they use the same store. Their writes and messages
+// go in common transactions (group_commit.go), workers hear of new work without waiting for a poll (signals.go), and those
 // who wait for results share one query (endings.go).
 //
 // It must not know which database is behind the store, and it decodes no history and no message.
@@ -27,6 +27,7 @@ type Hub struct {
 
 	store  storage.Store
 	commit CommitFunc
+	send   SendFunc
 }
 
 // direct lets Hub embed storage.Direct without exporting the field.
@@ -47,7 +48,7 @@ func newHandle(s storage.Store, remote bool) *Handle {
 	h := &Hub{direct: s, endings: newEndings(s, remote), Remote: remote, store: s}
 	h.watchers = map[chan<- struct{}]struct{}{}
 	batches := &groupCommit{store: s, workers: &h.signals}
-	h.commit, h.Writes = batches.commit, &batches.pulse
+	h.commit, h.send, h.Writes = batches.commit, batches.send, &batches.pulse
 	return &Handle{h}
 }
 
@@ -82,11 +83,19 @@ type CommitFunc func(context.Context, storage.Write) (storage.Result, error)
 // each caller in its wrapper, so that the order of writes in a batch follows from its seed.
 func (h *Hub) WrapCommit(wrap func(CommitFunc) CommitFunc) { h.commit = wrap(h.commit) }
 
-// Post sends a message as storage.Store.Send does, and signals the workers. If the message ends the instance, Post also
-// wakes those who wait for its result.
+// SendFunc has the signature of Post.
+type SendFunc func(context.Context, storage.Message) error
+
+// WrapPost is WrapCommit for Post.
+func (h *Hub) WrapPost(wrap func(SendFunc) SendFunc) { h.send = wrap(h.send) }
+
+// Post sends one message, in a transaction that it shares with all other messages that are waiting, and returns its refusal
+// as an error. It waits for a locked row as Commit does, and signals the workers. If the message ends the instance, Post
+// also wakes those who wait for its result.
+//
+// A batch that fails is tried again in parts, so a message that has no Key may arrive twice.
 func (h *Hub) Post(ctx context.Context, m storage.Message) error {
-	err := h.store.Send(ctx, m)
-	h.Signal() // a send that failed may have landed all the same
+	err := h.send(ctx, m)
 	if err == nil && m.Status.Ended() {
 		h.Announce(m.ID, nil)
 	}

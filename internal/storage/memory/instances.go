@@ -137,11 +137,19 @@ func (s *Store) apply(in *instance, w *storage.Write, at time.Time) storage.Resu
 }
 
 // Send implements storage.Store.
-func (s *Store) Send(ctx context.Context, m storage.Message) error {
+func (s *Store) Send(ctx context.Context, batch []storage.Message) ([]error, error) {
 	if err := s.enter(ctx); err != nil {
-		return err
+		return nil, err
 	}
 	defer s.mu.Unlock()
+	refusals := make([]error, len(batch))
+	for i := range batch {
+		refusals[i] = s.send(&batch[i])
+	}
+	return refusals, nil
+}
+
+func (s *Store) send(m *storage.Message) error {
 	in := s.instances[m.ID]
 	switch {
 	case in == nil:
@@ -169,7 +177,7 @@ func (s *Store) Send(ctx context.Context, m storage.Message) error {
 		in.Status, in.Rollback, in.statusPosition = m.Status, "", in.InboxSent
 	}
 	if in.Owner == 0 {
-		s.wake(in, &m, at)
+		s.wake(in, m, at)
 	}
 	return nil
 }

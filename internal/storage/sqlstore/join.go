@@ -88,7 +88,36 @@ func (s Joining) LockTx(ctx context.Context, tx *sql.Tx, id string) (locked *sto
 
 // SendTx implements storage.Joiner.
 func (s Joining) SendTx(ctx context.Context, tx *sql.Tx, m storage.Message) error {
-	return s.joinAt(ctx, tx, m.ID, func(c *conn, r *row, now int64) error { return deliver(c, r, &m, now) })
+	if err := checkStatus(m.Status); err != nil {
+		return err
+	}
+	return s.joinAt(ctx, tx, m.ID, func(c *conn, r *row, now int64) error { return c.deliverJoined(r, &m, now) })
+}
+
+// deliverJoined adds a message to the inbox of a locked row. A refusal leaves no change to roll back.
+//
+// The key is looked up by inserting it. A plain read may be stale, and a locking read of a key that is not there locks the
+// gap that other instances' keys go in.
+func (c *conn) deliverJoined(r *row, m *storage.Message, now int64) error {
+	key, refusal := keyOf(m), r.refusalOf(m)
+	if m.Key != "" {
+		switch inserted, err := c.count(c.InsertNew + intoMessageKeys + key.values(nil).String()); {
+		case err != nil:
+			return err
+		case inserted == 0:
+			c.forceLogFlush(r.ID)
+			return nil
+		case refusal != nil:
+			c.queue(c.Delete("saga_message_keys") + " WHERE " + key.condition())
+		}
+	}
+	if refusal != nil {
+		return refusal
+	}
+	added := newArrivals(c, now)
+	added.add(r, m, key)
+	added.queue()
+	return nil
 }
 
 // joinAt is join for a function that needs an instance's row, locked.

@@ -23,13 +23,6 @@ func (k *keyTime) condition() string {
 	return "(id=" + blob(k.id) + " AND token=" + number(k.token) + " AND position=" + number(k.position) + ")"
 }
 
-// noteKeyTime queues the row for the key of the message that has just been added to an inbox. A sender cannot know whether
-// some worker expires keys, so every key gets one.
-func (c *conn) noteKeyTime(r *row, digest []byte, now int64) {
-	c.queue(c.InsertNew + " INTO saga_key_times (id,token,position,digest,workflow,sent_us) VALUES " +
-		tuple{}.text(r.ID).numbers(r.Token, r.InboxSent).bytes(digest).text(r.Workflow).numbers(now).String())
-}
-
 func (s *Store) expireKeys(ctx context.Context, e storage.Expiry) (time.Time, error) {
 	page, err := read(ctx, s, func(c *conn) (page []keyTime, err error) {
 		text := selectKeyTimes + c.Table("saga_key_times", "saga_key_times_by_age") + " WHERE " + oldestFirst(e, "sent_us")
@@ -72,7 +65,7 @@ func (c *conn) deleteKeys(page []keyTime) (int, error) {
 		times = append(times, k.condition())
 		// A child that is created again has the token that it had before, so the time of creation counts too.
 		if r := locked[k.id]; r != nil && r.Token == k.token && r.Created.UnixMicro() <= k.since {
-			keys = append(keys, "(id="+blob(k.id)+" AND digest="+blob(k.digest)+")")
+			keys = append(keys, messageKey{k.id, k.digest}.condition())
 		}
 	}
 	// saga_message_keys has no column outside its primary key, so each statement names one key.

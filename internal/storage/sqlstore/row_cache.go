@@ -37,6 +37,25 @@ func (o *rowCache) keep(rows []*row) {
 	}
 }
 
+// noteMessages is given committed rows that have just had messages, and replaces their older versions in the cache. Such a
+// row lacks what its owner's plain appends have changed, so that is carried over.
+func (o *rowCache) noteMessages(rows []*row) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, r := range rows {
+		old := o.rows[r.ID]
+		if old == nil || old.InboxSent >= r.InboxSent {
+			continue
+		}
+		if old.Token == r.Token && old.Epoch == r.Epoch && old.Owner == r.Owner {
+			r.Seq = max(r.Seq, old.Seq)
+			o.rows[r.ID] = r
+		} else {
+			delete(o.rows, r.ID)
+		}
+	}
+}
+
 // forget drops rows that are known to have changed, which spares their next batch a check that would fail.
 func (o *rowCache) forget(ids ...string) {
 	o.mu.Lock()

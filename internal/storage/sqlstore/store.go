@@ -30,7 +30,7 @@ import (
 type Backend struct {
 	Dialect
 
-	// The pools for reads, for Write, for leases and for all other transactions. They may be one and the same.
+	// The pools for reads, for Write and Send, for leases and for all other transactions. They may be one and the same.
 	Reads, Batches, Leases, Changes *sqlx.DB
 	// Network is nil for a database inside the process, whose connections cannot be lost.
 	Network *Network

@@ -2,6 +2,7 @@ package storagetest
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -10,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sagagen/saga/internal/backoff"
 	"github.com/sagagen/saga/internal/storage"
 )
 
@@ -129,7 +131,24 @@ func (f *Fixture) deleteAll(instances []storage.Instance, want ...string) {
 // Send sends a message and checks the error.
 func (f *Fixture) Send(m storage.Message, want error) {
 	f.Helper()
-	f.is(f.Store.Send(f.Context(), m), want)
+	f.is(SendOne(f.Context(), f.Store, m), want)
+}
+
+// SendOne sends a message, again while its row is locked, and returns its refusal as an error.
+func SendOne(ctx context.Context, s storage.Store, m storage.Message) error {
+	pauses := backoff.Backoff{First: time.Millisecond, Max: 50 * time.Millisecond}
+	for {
+		refusals, err := s.Send(ctx, []storage.Message{m})
+		if err != nil {
+			return err
+		}
+		if !errors.Is(refusals[0], storage.ErrLocked) {
+			return refusals[0]
+		}
+		if err := pauses.Wait(ctx); err != nil {
+			return err
+		}
+	}
 }
 
 func (f *Fixture) is(err, want error) {

@@ -28,6 +28,55 @@ var messages = []behaviour{
 		f.Inbox("missing")
 	}},
 
+	{"BatchOfMessagesIsLikeTheSameMessagesOneByOne", func(f *Fixture) {
+		f.Start("a", storage.Keep)
+		f.Start("b", storage.Park)
+		f.Send(storage.Message{ID: "a", Key: "old", Data: []byte("0")}, nil)
+		var (
+			batch []storage.Message
+			want  []error
+		)
+		for i, c := range []struct {
+			storage.Message
+			refusal error
+		}{
+			{storage.Message{ID: "a", Key: "k", MaxUnread: 1}, nil},
+			{storage.Message{ID: "b", Key: "k"}, nil},
+			{storage.Message{ID: "a", Key: "k", MaxUnread: 1}, nil},
+			{storage.Message{ID: "a", Key: "old"}, nil},
+			{storage.Message{ID: "a", Key: "refused", MaxUnread: 1}, storage.ErrInboxFull},
+			{storage.Message{ID: "missing", Key: "k"}, storage.ErrNotFound},
+			{storage.Message{ID: "a", Key: "refused"}, nil},
+			{storage.Message{ID: "a"}, nil},
+			{storage.Message{ID: "a", Status: storage.Terminated}, nil},
+			{storage.Message{ID: "a"}, storage.ErrFinished},
+		} {
+			c.Data = fmt.Append(nil, i+1)
+			batch, want = append(batch, c.Message), append(want, c.refusal)
+		}
+		refusals, err := f.Store.Send(f.Context(), batch)
+		f.Must(err)
+		f.Equal("refusals", refusals, want)
+		f.Inbox("a", []byte("0"), []byte("1"), []byte("7"), []byte("8"), []byte("9"))
+		f.Inbox("b", []byte("2"))
+		f.Equal("status", f.Row("a").Status, storage.Terminated)
+		f.Claim(2, "b")
+	}},
+
+	{"BatchesOfMessagesAreOfAnyLength", func(f *Fixture) {
+		f.Start("a", storage.Keep)
+		batch := make([]storage.Message, 1100)
+		for i := range batch {
+			batch[i] = storage.Message{ID: "a", Key: fmt.Sprint(i)}
+		}
+		for range 2 {
+			refusals, err := f.Store.Send(f.Context(), batch)
+			f.Must(err)
+			f.Equal("refusals", refusals, make([]error, len(batch)))
+			f.Equal("InboxSent", f.Row("a").InboxSent, int64(len(batch)))
+		}
+	}},
+
 	{"MessagesAreOfAnySize", func(f *Fixture) {
 		in := f.Start("a", storage.Keep)
 		want := [][]byte{Noise(2<<20 + 1), Noise(1), Noise(256 << 10)}

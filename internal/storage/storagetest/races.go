@@ -64,7 +64,7 @@ var races = []behaviour{
 	{"ConcurrentSendersGetConsecutivePositions", func(f *Fixture) {
 		f.Start("a", storage.Keep)
 		f.together(16, func(i int) error {
-			return f.Store.Send(f.Context(), storage.Message{ID: "a", Key: fmt.Sprint(i / 2)})
+			return SendOne(f.Context(), f.Store, storage.Message{ID: "a", Key: fmt.Sprint(i / 2)})
 		})
 		for i, m := range f.Inbox("a", make([][]byte, 8)...) {
 			f.Equal("position", m.Position, int64(i+1))
@@ -79,7 +79,7 @@ var races = []behaviour{
 			w.Hold, w.InboxSeen = storage.Park, in.InboxSent
 			f.together(2, func(i int) error {
 				if i == 0 {
-					return f.Store.Send(f.Context(), message("a", "m"))
+					return SendOne(f.Context(), f.Store, message("a", "m"))
 				}
 				_, err := f.insist(w)
 				return err
@@ -98,7 +98,7 @@ var races = []behaviour{
 			)
 			f.together(2, func(i int) (err error) {
 				if i == round%2 {
-					sent = f.Store.Send(f.Context(), message(w.ID, "m"))
+					sent = SendOne(f.Context(), f.Store, message(w.ID, "m"))
 				} else {
 					result, err = f.insist(w)
 				}

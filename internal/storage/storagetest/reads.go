@@ -168,7 +168,7 @@ func (f *Fixture) everyCallFails(ctx context.Context, want error) {
 	_, _, headsErr := s.Heads(ctx, []string{Workflow})
 	for name, err := range map[string]error{
 		"Write":          second(s.Write(ctx, []storage.Write{Creation("a")})),
-		"Send":           s.Send(ctx, message("a", "m")),
+		"Send":           SendOne(ctx, s, message("a", "m")),
 		"Get":            second(s.Get(ctx, []string{"a"})),
 		"History":        second(s.History(ctx, "a", 0, 1)),
 		"Inbox":          second(s.Inbox(ctx, "a", 0, 1)),

@@ -139,8 +139,12 @@ func (l *link) Write(ctx context.Context, batch []storage.Write) ([]storage.Resu
 	return write()
 }
 
-func (l *link) Send(ctx context.Context, m storage.Message) error {
-	return l.use(func() error { return l.Store.Send(ctx, m) })
+func (l *link) Send(ctx context.Context, batch []storage.Message) (refusals []error, err error) {
+	err = l.use(func() (err error) {
+		refusals, err = l.Store.Send(ctx, batch)
+		return err
+	})
+	return refusals, err
 }
 
 func (l *link) Delete(ctx context.Context, instances []storage.Instance) (deleted []string, err error) {

@@ -52,17 +52,28 @@ func (l *link) Write(ctx context.Context, batch []storage.Write) ([]storage.Resu
 	})
 }
 
-func (l *link) Send(ctx context.Context, m storage.Message) error {
+func (l *link) Send(ctx context.Context, batch []storage.Message) ([]error, error) {
 	p := l.p
-	return p.send(ctx, request{what: "send", id: m.ID, commits: true, land: func() error {
-		before := p.row(m.ID)
-		err := p.db.Send(context.Background(), m)
-		if p.row(m.ID).InboxSent > before.InboxSent {
-			p.received(p, &m)
-			p.signalOthers(p)
+	return ask(ctx, p, request{what: "send", id: batch[0].ID, commits: true}, func(ctx context.Context) ([]error, error) {
+		refusals := make([]error, len(batch))
+		for i := range batch {
+			m := &batch[i]
+			if d := p.roll(m.ID); p.stormy() && d.percent(p.faultRate/2) {
+				refusals[i] = storage.ErrLocked
+				continue
+			}
+			before := p.row(m.ID)
+			refusal, err := p.db.Send(ctx, batch[i:i+1])
+			if err != nil {
+				return nil, err
+			}
+			if refusals[i] = refusal[0]; p.row(m.ID).InboxSent > before.InboxSent {
+				p.received(p, m)
+				p.signalOthers(p)
+			}
 		}
-		return err
-	}})
+		return refusals, nil
+	})
 }
 
 func (l *link) Heads(ctx context.Context, workflows []string) ([]storage.Head, time.Time, error) {

@@ -45,6 +45,7 @@ func (w *world) newProcess(name string) (*process, *store.Store) {
 	handle := newHandle(&link{p: p})
 	p.shared = hub.Open(handle)
 	p.shared.WrapCommit(p.stagger)
+	p.shared.WrapPost(p.staggerPosts)
 	st := (*store.Store)(handle)
 	p.client, p.admin = runtime.NewClient(st, p.codecOption()), runtime.NewAdmin(st, p.codecOption())
 	return p, st
@@ -54,14 +55,23 @@ func (w *world) newProcess(name string) (*process, *store.Store) {
 // the seed decides.
 func (p *process) stagger(commit hub.CommitFunc) hub.CommitFunc {
 	return func(ctx context.Context, w storage.Write) (storage.Result, error) {
-		delay := func() {
-			d := p.roll(w.ID).fork("", w.Token)
-			time.Sleep(d.between(1, 100*time.Microsecond))
-		}
-		delay()
-		defer delay()
+		p.delay(w.ID, "", w.Token)
+		defer p.delay(w.ID, "", w.Token)
 		return commit(ctx, w)
 	}
+}
+
+func (p *process) staggerPosts(post hub.SendFunc) hub.SendFunc {
+	return func(ctx context.Context, m storage.Message) error {
+		p.delay(m.ID, m.Key, 0)
+		defer p.delay(m.ID, m.Key, 0)
+		return post(ctx, m)
+	}
+}
+
+func (p *process) delay(id, key string, token int64) {
+	d := p.roll(id).fork(key, token)
+	time.Sleep(d.between(1, 100*time.Microsecond))
 }
 
 func (p *process) codecOption() runtime.ClientOption {

@@ -13,6 +13,7 @@ import (
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/internal/storage/hub"
+	"github.com/sagagen/saga/internal/storage/storagetest"
 	"github.com/sagagen/saga/internal/test/rig"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/store"
@@ -103,7 +104,7 @@ func TestInstanceThatCannotBeReadDoesNotKeepAWorkerBusy(t *testing.T) {
 		},
 		"a damaged message": func(r *rig.Rig) {
 			plant(r, "a")
-			r.Must(r.DB().Send(r.Ctx, storage.Message{ID: "a", Data: []byte("noise")}))
+			r.Must(storagetest.SendOne(r.Ctx, r.DB(), storage.Message{ID: "a", Data: []byte("noise")}))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -169,7 +170,7 @@ func TestCancellationGetsPastADamagedMessage(t *testing.T) {
 		id := wf.Start()
 		r.AwaitEvent(id, "wait_started E")
 		for range 2 {
-			r.Must(r.DB().Send(r.Ctx, storage.Message{ID: id, Data: []byte("noise")}))
+			r.Must(storagetest.SendOne(r.Ctx, r.DB(), storage.Message{ID: id, Data: []byte("noise")}))
 		}
 		r.WantError(r.AwaitStatus(id, runtime.StatusStuck).Err, nil, "message 1", "cancel")
 		r.Must(r.Client().Cancel(r.Ctx, id))
@@ -195,7 +196,7 @@ func TestCancellationDoesNotDiscardADamagedMessageDuringARollback(t *testing.T) 
 		r.Worker()
 		id := wf.Start()
 		r.AwaitEvent(id, "rollback_attempt_errored A")
-		r.Must(r.DB().Send(r.Ctx, storage.Message{ID: id, Data: []byte("noise")}))
+		r.Must(storagetest.SendOne(r.Ctx, r.DB(), storage.Message{ID: id, Data: []byte("noise")}))
 		r.Must(r.Client().Cancel(r.Ctx, id))
 		time.Sleep(5 * time.Minute)
 		if status := r.Describe(id).Status; status != runtime.StatusStuck {

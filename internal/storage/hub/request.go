@@ -1,0 +1,54 @@
+package hub
+
+import (
+	"context"
+
+	"github.com/sagagen/saga/internal/storage"
+)
+
+// kind says which call of the store a request is for.
+type kind uint8
+
+const (
+	writes kind = iota
+	messages
+	kinds
+)
+
+// request is one caller's write or message, and the answer to it.
+type request struct {
+	ctx     context.Context
+	kind    kind
+	write   storage.Write
+	message *storage.Message
+
+	result storage.Result // of a message it says only whether that was Blocked
+	err    error
+	done   chan struct{}
+}
+
+func (r *request) id() string {
+	if r.kind == messages {
+		return r.message.ID
+	}
+	return r.write.ID
+}
+
+func (r *request) size() int {
+	if r.kind == messages {
+		return len(r.message.Data)
+	}
+	return len(r.write.Data)
+}
+
+// leavesWork reports whether the request may have given a worker something to do: a message to read, or an instance with no
+// owner and a time at which it is due.
+func (r *request) leavesWork() bool {
+	switch {
+	case r.kind == messages:
+		return r.result.Status != storage.Blocked
+	case r.write.Hold == storage.Park || r.write.Hold == storage.Retire:
+		return r.result.InboxSent > r.write.InboxSeen // a message that the writer has not seen makes it due
+	}
+	return r.write.Hold != storage.Keep
+}

@@ -1,0 +1,99 @@
+package sqlstore
+
+import (
+	"context"
+	"database/sql"
+	"maps"
+	"slices"
+
+	"github.com/sagagen/saga/internal/storage"
+)
+
+// Send implements storage.Store.
+func (s *Store) Send(ctx context.Context, batch []storage.Message) (refusals []error, err error) {
+	for i := range batch {
+		if err := checkStatus(batch[i].Status); err != nil {
+			return nil, err
+		}
+	}
+	var added *arrivals
+	err = s.transact(ctx, s.db.Batches, func(tx *conn) error {
+		found, err := tx.lockRecipients(batch)
+		if err != nil {
+			return err
+		}
+		added, refusals = found.deliver(tx, batch)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.cache.noteMessages(added.rows)
+	return refusals, nil
+}
+
+// recipients is what a transaction has found out about the instances that a batch of messages is for.
+type recipients struct {
+	locked rowSet // by this transaction
+	busy   rowSet // locked by another
+	keys   map[messageKey]bool
+	now    int64 // after the rows were locked
+}
+
+// lockRecipients also finds which of the messages' keys have been seen before. Only the holder of an instance's lock adds
+// to its keys, so a plain read that follows the lock finds them all.
+func (c *conn) lockRecipients(batch []storage.Message) (*recipients, error) {
+	ids, conditions := make([]string, len(batch)), make([]string, 0, len(batch))
+	for i := range batch {
+		if ids[i] = batch[i].ID; batch[i].Key != "" {
+			conditions = append(conditions, keyOf(&batch[i]).condition())
+		}
+	}
+	slices.Sort(ids)
+	ids = slices.Compact(ids)
+
+	found := &recipients{locked: rowSet{}, busy: rowSet{}, keys: map[messageKey]bool{}}
+	lookups := c.spread("SELECT id,digest FROM "+c.Table("saga_message_keys", primaryKey)+" WHERE ", conditions, " OR ", unlimited)
+	queries := append(c.selectRows(found.locked, ids, c.LockOrSkip), queriesOf(lookups, found.scanKey)...)
+	if err := c.query(append(queries, c.clock(&found.now))...); err != nil {
+		return nil, err
+	}
+	missing := slices.DeleteFunc(ids, func(id string) bool { return found.locked[id] != nil })
+	return found, c.query(c.selectRows(found.busy, missing, "")...)
+}
+
+func (found *recipients) scanKey(rows *sql.Rows) error {
+	var key messageKey
+	err := rows.Scan(&key.id, &key.digest)
+	found.keys[key] = true
+	return err
+}
+
+// deliver queues the statements that add the messages, and returns a refusal or nil for each.
+func (found *recipients) deliver(tx *conn, batch []storage.Message) (added *arrivals, refusals []error) {
+	added, refusals = newArrivals(tx, found.now), make([]error, len(batch))
+	newKeys, repeated := tx.insertion("INSERT"+intoMessageKeys), map[string]bool{}
+	for i := range batch {
+		m := &batch[i]
+		switch r, key := found.locked[m.ID], keyOf(m); {
+		case found.busy[m.ID] != nil:
+			refusals[i] = storage.ErrLocked
+		case r == nil:
+			refusals[i] = storage.ErrNotFound
+		case found.keys[key]:
+			repeated[m.ID] = true
+		case r.refusalOf(m) != nil:
+			refusals[i] = r.refusalOf(m)
+		default:
+			added.add(r, m, key)
+			if m.Key != "" {
+				found.keys[key] = true
+				newKeys.add(key.values(newKeys.next()))
+			}
+		}
+	}
+	newKeys.queue()
+	added.queue()
+	tx.forceLogFlush(slices.Sorted(maps.Keys(repeated))...)
+	return added, refusals
+}
