@@ -74,7 +74,7 @@ func (c *claim) takeNext() error {
 	if err := c.tx.query(c.tx.selectRows(rows, ids, c.tx.LockOrSkip)...); err != nil {
 		return err
 	}
-	sizes, err := c.tx.sizes(rows)
+	sizes, err := c.tx.measure(rows)
 	if err != nil {
 		return err
 	}
@@ -135,8 +135,9 @@ func (c *claim) nextCandidates() (ids []string, err error) {
 	return ids, err
 }
 
-// sizes returns the bytes in the current runs and the inboxes of those rows that have no owner.
-func (c *conn) sizes(rows rowSet) (map[string]int64, error) {
+// measure returns the bytes in the current runs and the inboxes of those rows that have no owner. It also gives them their
+// true Seq, since an old worker can free a row that is behind: see plain_append.go.
+func (c *conn) measure(rows rowSet) (map[string]int64, error) {
 	var firstRuns, laterRuns, inboxes []string
 	for _, r := range rows {
 		id := blob(r.ID)
@@ -152,23 +153,26 @@ func (c *conn) sizes(rows rowSet) (map[string]int64, error) {
 			inboxes = append(inboxes, id)
 		}
 	}
-	head := func(table string) string {
-		return "SELECT id,SUM(size) FROM " + c.Table(table, primaryKey) + " WHERE part=0 AND "
+	head := func(table, appends string) string {
+		return "SELECT id,SUM(size)," + appends + " FROM " + c.Table(table, primaryKey) + " WHERE part=0 AND "
 	}
 	const tail = ") GROUP BY id" + unlimited
 	statements := slices.Concat(
-		c.spread(head("saga_history")+"id IN (", firstRuns, ",", tail),
-		c.spread(head("saga_history")+"(", laterRuns, " OR ", tail),
-		c.spread(head("saga_inbox")+"id IN (", inboxes, ",", tail),
+		c.spread(head("saga_history", "MAX(seq)+1")+"id IN (", firstRuns, ",", tail),
+		c.spread(head("saga_history", "MAX(seq)+1")+"(", laterRuns, " OR ", tail),
+		c.spread(head("saga_inbox", "0")+"id IN (", inboxes, ",", tail),
 	)
 	sizes := make(map[string]int64, len(rows))
-	return sizes, c.query(queriesOf(statements, func(rows *sql.Rows) error {
+	return sizes, c.query(queriesOf(statements, func(found *sql.Rows) error {
 		var (
-			id   string
-			size int64
+			id            string
+			size, appends int64
 		)
-		err := rows.Scan(&id, &size)
+		if err := found.Scan(&id, &size, &appends); err != nil {
+			return err
+		}
 		sizes[id] += size
-		return err
+		rows[id].Seq = max(rows[id].Seq, appends)
+		return nil
 	})...)
 }

@@ -14,7 +14,8 @@ import (
 //
 // Programs that know only version 1 of the schema trust seq. If one took over such a row, it would replay a history without
 // its last steps, and would never undo them. They take over only rows whose owner is positive, so this program stores an
-// owner's id negated.
+// owner's id negated. One of them can still free such a row, if it found the row under a dead owner and locks it only after
+// this program has taken over. So a claim counts the appends of every row that it takes.
 
 // onlyAppends reports whether the row need not be updated.
 func (r *row) onlyAppends() bool {
