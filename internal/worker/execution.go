@@ -170,6 +170,18 @@ func (x *execution) load() bool {
 	if reason := x.holder.core.runaways.reasonFor(row.Token); reason != nil && x.state.Failure() == nil {
 		x.machine.Stick(reason)
 	}
+	return row.Status != storage.Terminated || x.confirmTermination()
+}
+
+// confirmTermination terminates the run if neither its history nor its inbox does so. A worker that could not read the history
+// has then dropped the order, and a request from the parent would otherwise undo what the operator meant to leave in place.
+func (x *execution) confirmTermination() bool {
+	if !x.readInbox() {
+		return false
+	}
+	if !x.journal.unreadable {
+		x.machine.Receive(history.Event{Kind: history.WorkflowTerminated}, x.tick())
+	}
 	return true
 }
 
