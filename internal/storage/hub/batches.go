@@ -16,6 +16,7 @@ const (
 type batch struct {
 	kind     kind
 	requests []*request
+	ids      []string // of the instances whose turns these are
 }
 
 // batcher decides which requests go together, and when. It never waits for a batch to fill: requests pile up only while
@@ -53,10 +54,8 @@ func (b *batcher) finish(ended batch) (begun []batch) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.underWay[ended.kind]--
-	for i, r := range ended.requests {
-		if i == 0 || ended.requests[i-1].id() != r.id() {
-			b.endTurn(r.id())
-		}
+	for _, id := range ended.ids {
+		b.endTurn(id)
 	}
 	for k := range kinds {
 		for next := b.take(k); next.requests != nil; next = b.take(k) {
@@ -97,7 +96,11 @@ func (b *batcher) take(k kind) batch {
 	if b.ready[k] = ready[n:]; n == len(ready) {
 		b.ready[k] = nil // so that the requests can be freed
 	}
-	return batch{k, ready[:n:n]}
+	ids := make([]string, n)
+	for i, r := range ready[:n] {
+		ids[i] = r.id()
+	}
+	return batch{k, ready[:n:n], slices.Compact(ids)}
 }
 
 // fitting returns how many of the first requests make a full batch, or else how many there are.

@@ -25,30 +25,33 @@ type groupCommit struct {
 
 // commit implements Hub.Commit.
 func (g *groupCommit) commit(ctx context.Context, w storage.Write) (storage.Result, error) {
-	return g.insist(&request{ctx: ctx, kind: writes, write: w})
+	r := newRequest(ctx, writes)
+	r.write = w
+	return g.insist(r)
 }
 
 // send returns the message's refusal as its error.
 func (g *groupCommit) send(ctx context.Context, m storage.Message) error {
-	_, err := g.insist(&request{ctx: ctx, kind: messages, message: &m})
+	r := newRequest(ctx, messages)
+	r.message = &m
+	_, err := g.insist(r)
 	return err
 }
 
 // insist makes a request, and again for as long as it finds its row locked.
 func (g *groupCommit) insist(r *request) (storage.Result, error) {
 	pauses := backoff.Backoff{First: time.Millisecond, Max: 200 * time.Millisecond}
-	for {
-		if !g.await(r) {
-			return storage.Result{}, r.ctx.Err()
+	for g.await(r) {
+		if result, err := r.result, r.err; err != nil || result.Status != storage.Blocked {
+			r.recycle()
+			return result, err
 		}
-		if r.err != nil || r.result.Status != storage.Blocked {
-			return r.result, r.err
-		}
+		r.result = storage.Result{}
 		if err := pauses.Wait(r.ctx); err != nil {
 			return storage.Result{}, err
 		}
-		r = &request{ctx: r.ctx, kind: r.kind, write: r.write, message: r.message}
 	}
+	return storage.Result{}, r.ctx.Err()
 }
 
 // await waits for a request's answer. It returns false if the request's context ends first.
@@ -56,7 +59,8 @@ func (g *groupCommit) await(r *request) bool {
 	r.done = make(chan struct{})
 	switch begun, isAlone := g.batcher.add(r); {
 	case isAlone:
-		g.flushAlone(begun)
+		r.err = context.Canceled // remains only if flush drops the request because its context has ended
+		g.flushAlone(r.ctx, begun)
 		return r.err == nil || r.ctx.Err() == nil
 	case begun.requests != nil:
 		go g.flushAll(begun)
@@ -71,15 +75,13 @@ func (g *groupCommit) await(r *request) bool {
 
 // flushAlone flushes a batch of one request from its caller's goroutine, which spares a lone saga two hand-offs for each
 // commit. What arrives meanwhile goes to new goroutines, so that the caller can return.
-func (g *groupCommit) flushAlone(b batch) {
+func (g *groupCommit) flushAlone(ctx context.Context, b batch) {
 	defer func() {
 		for _, next := range g.batcher.finish(b) {
 			go g.flushAll(next)
 		}
 	}()
-	r := b.requests[0]
-	r.err = context.Canceled // remains only if flush drops the request because its context has ended
-	g.flush(r.ctx, b)
+	g.flush(ctx, b)
 }
 
 // flushAll flushes b, and then the batches that its end lets begin.

@@ -2,6 +2,7 @@ package hub
 
 import (
 	"context"
+	"sync"
 
 	"github.com/sagagen/saga/internal/storage"
 )
@@ -24,7 +25,22 @@ type request struct {
 
 	result storage.Result // of a message it says only whether that was Blocked
 	err    error
-	done   chan struct{}
+	done   chan struct{} // closed with the answer, after which only the caller may touch the request
+}
+
+// spareRequests has requests that were answered. A request is large, and a saga makes several.
+var spareRequests = sync.Pool{New: func() any { return new(request) }}
+
+func newRequest(ctx context.Context, k kind) *request {
+	r := spareRequests.Get().(*request)
+	r.ctx, r.kind = ctx, k
+	return r
+}
+
+// recycle takes a request that has been answered.
+func (r *request) recycle() {
+	*r = request{}
+	spareRequests.Put(r)
 }
 
 func (r *request) id() string {

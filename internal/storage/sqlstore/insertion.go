@@ -37,7 +37,7 @@ func (n *insertion) add(row tuple) {
 	} else {
 		b.text = append(b.text, ',')
 	}
-	b.text, b.row = append(append(append(b.text, '('), row[1:]...), ')'), row
+	b.text, b.row = row.appendTo(b.text), row
 }
 
 // queue queues the statements, and leaves the insertion empty.

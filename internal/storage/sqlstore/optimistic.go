@@ -2,6 +2,7 @@ package sqlstore
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -92,13 +93,11 @@ type version struct{ owner, epoch, inboxSent int64 }
 // appends: if there has been another, the INSERT of the write's own fails.
 func (b *Backend) optimisticCheck(writes []pending, now int64) string {
 	var (
-		ids      = make(tuple, 0, 64*len(writes))
 		versions []version
-		tokens   = map[version]tuple{}
+		tokens   = map[version][]int64{}
 		rows     int
 	)
 	for _, w := range writes {
-		ids = ids.text(w.ID)
 		if w.Create {
 			continue
 		}
@@ -106,20 +105,29 @@ func (b *Backend) optimisticCheck(writes []pending, now int64) string {
 		if tokens[v] == nil {
 			versions = append(versions, v)
 		}
-		tokens[v] = tokens[v].numbers(w.Token)
+		tokens[v] = append(tokens[v], w.Token)
 		rows++
 	}
-	where := "id IN " + ids.String()
-	if rows > 0 {
-		terms := make([]string, len(versions))
-		for i, v := range versions {
-			terms[i] = "owner=" + number(ownerColumn(v.owner)) + " AND epoch=" + number(v.epoch) + " AND inbox_sent=" + number(v.inboxSent) +
-				" AND token IN " + tokens[v].String()
-		}
-		where += " AND (" + strings.Join(terms, " OR ") + ")"
-	}
 	wrong := "COUNT(*)<>" + number(rows) + " OR " + b.Now() + " NOT BETWEEN " + number(now) + " AND " + number(now+maxDelay)
-	return "SELECT " + b.FailIf(wrong) + " FROM " + b.Table("saga_instances", primaryKey) + " WHERE " + where + " LIMIT 1" + b.LockOrFail
+
+	buffer := spareRowBuffers.Get().(*rowBuffer)
+	defer spareRowBuffers.Put(buffer)
+	list := buffer.row[:0]
+	for _, w := range writes {
+		list = list.text(w.ID)
+	}
+	text := list.appendTo(append(buffer.text, "SELECT "+b.FailIf(wrong)+" FROM "+b.Table("saga_instances", primaryKey)+" WHERE id IN "...))
+	separator := " AND ("
+	for _, v := range versions {
+		text = fmt.Appendf(text, "%sowner=%d AND epoch=%d AND inbox_sent=%d AND token IN ", separator, ownerColumn(v.owner), v.epoch, v.inboxSent)
+		list = list[:0].numbers(tokens[v]...)
+		text, separator = list.appendTo(text), " OR "
+	}
+	if rows > 0 {
+		text = append(text, ')')
+	}
+	buffer.text, buffer.row = text[:0], list
+	return string(append(text, " LIMIT 1"+b.LockOrFail...))
 }
 
 // appendsCheck returns a statement, if one is needed, that fails unless two kinds of instance have as many appends as the

@@ -44,6 +44,9 @@ func (t tuple) numbers(list ...int64) tuple {
 	return t
 }
 
+// appendTo adds the tuple to the text of a statement.
+func (t tuple) appendTo(text []byte) []byte { return append(append(append(text, '('), t[1:]...), ')') }
+
 func (t tuple) String() string { return "(" + string(t[1:]) + ")" }
 
 // spread returns as few statements as hold all the terms, each between head and tail. It returns none for no terms.
