@@ -23,7 +23,7 @@ func TestUpgrade(t *testing.T) {
 		"KilledNewWorkerIsLeftToAnotherNewOne":          killedNewWorkerIsLeftToAnotherNewOne,
 		"OldWorkerThatIsSlowToReapLosesNoStep":          oldWorkerThatIsSlowToReapLosesNoStep,
 		"ChildThatAnOldWorkerHasRetiredStaysTerminated": childThatAnOldWorkerHasRetiredStaysTerminated,
-		"UnusedMigrationCanBeTakenBack":                 unusedMigrationCanBeTakenBack,
+		"GoingBackWorksOnceNewInstancesHaveEnded":       goingBackWorksOnceNewInstancesHaveEnded,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -218,11 +218,16 @@ func childThatAnOldWorkerHasRetiredStaysTerminated(c *cluster) {
 	c.audit(oldClient, newWorker)
 }
 
-func unusedMigrationCanBeTakenBack(c *cluster) {
+// The statements are those that docs/deployments.md gives for going back.
+func goingBackWorksOnceNewInstancesHaveEnded(c *cluster) {
 	oldWorker := c.old("worker").work()
 	waiting := c.awaitWaiting(c.start(oldWorker, "before", courses...))
-	c.today("client").Kill()
 	oldWorker.do(request{Verb: "stop"})
+	newWorker := c.today("worker").work()
+	ended := c.awaitWaiting(c.start(newWorker, "new", courses...))
+	c.decide(newWorker, ended)
+	c.awaitEnd(ended)
+	newWorker.do(request{Verb: "stop"})
 	for _, statement := range []string{"DELETE FROM saga_schema WHERE version=2", "DROP TABLE saga_earlier_runs", "DROP TABLE saga_key_times"} {
 		_, err := c.db.Exec(statement)
 		must(c.T, err)
