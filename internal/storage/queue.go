@@ -131,7 +131,7 @@ type View struct {
 type News struct {
 	Signals []Signal
 	// Heads are those of the lanes that have none in the view, or a later one. Any that is not due before the view's Until may
-	// be left out.
+	// be left out, unless its lane is throttled and has no head in the view: such an instance can be claimed before it is due.
 	Heads []Head
 	// IsPartial says that there was too much news. Signals and Heads may be missing, and a head may not be first in its lane.
 	IsPartial bool

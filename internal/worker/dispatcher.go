@@ -29,20 +29,23 @@ const (
 // for what the last survey did not show, and is cheap enough to be made many times a second.
 type dispatcher struct {
 	holder *leaseHolder
-	view   storage.View
+	// signals has a value when this process has changed the store in a way that may leave work.
+	signals chan struct{}
+	view    storage.View
 	// surveyAt is when the next survey is due, on this process's clock. It is the zero time if only news can call for one.
 	surveyAt time.Time
-	// poll is the time from one look to the next.
-	poll time.Duration
+	// poll is the time from one look to the next, and wasSignalled says that this look did not have to wait for that.
+	poll         time.Duration
+	wasSignalled bool
 }
 
 func newDispatcher(h *leaseHolder) *dispatcher {
-	return &dispatcher{holder: h, surveyAt: time.Now(), poll: maxPoll}
+	return &dispatcher{holder: h, signals: make(chan struct{}, 1), surveyAt: time.Now(), poll: maxPoll}
 }
 
 func (d *dispatcher) run() {
 	lease := d.holder.lease
-	defer d.holder.core.Store.Watch(d.holder.residents.wakeUp)()
+	defer d.holder.core.Store.Watch(d.signals)()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	pauses, checked := backoff.Default(), time.Now()
@@ -78,8 +81,11 @@ func (d *dispatcher) rest(timer *time.Timer) {
 	} else if wait == 0 {
 		notify(h.residents.wakeUp)
 	}
+	d.wasSignalled = false
 	select {
 	case <-timer.C:
+	case <-d.signals:
+		d.wasSignalled = true
 	case <-h.residents.wakeUp:
 		d.surveyWithin(0)
 	case <-h.lease.Stopping.Done():
@@ -106,24 +112,27 @@ func (d *dispatcher) surveyWithin(wait time.Duration) {
 }
 
 func (d *dispatcher) look() error {
-	d.poll = min(d.poll+d.poll/2, maxPoll)
-	if d.surveyAt.IsZero() || time.Now().Before(d.surveyAt) {
-		return d.glance()
-	}
-	return d.survey()
-}
-
-func (d *dispatcher) survey() error {
 	h := d.holder
-	if err := h.publisher.PublishNew(); err != nil {
-		return err
-	}
+	d.poll = min(d.poll+d.poll/2, maxPoll)
 	workflows, untilResumed := h.pauses.without(h.core.Registry.Names())
 	if h.core.executor.IsIsolated() {
 		workflows = nil // other workers can run them meanwhile
 	}
+	if h.core.Store.Remote && time.Now().Before(d.surveyAt) && slices.Equal(workflows, d.view.Workflows) {
+		if isEnough, err := d.glance(); isEnough || err != nil {
+			return err
+		}
+	}
 	d.surveyAt = time.Time{}
 	d.surveyWithin(untilResumed)
+	return d.survey(workflows)
+}
+
+func (d *dispatcher) survey(workflows []string) error {
+	h := d.holder
+	if err := h.publisher.PublishNew(); err != nil {
+		return err
+	}
 	if h.core.Store.Remote {
 		d.surveyWithin(surveyWhileIdle)
 	}
@@ -141,35 +150,32 @@ func (d *dispatcher) survey() error {
 	return err
 }
 
-func (d *dispatcher) glance() error {
+// glance reports false if there is so much news that it takes a survey.
+func (d *dispatcher) glance() (isEnough bool, err error) {
 	h := d.holder
 	news, err := h.core.Store.Glance(h.lease.Context, h.lease.ID, d.view)
 	if err != nil {
-		return err
+		return false, err
 	}
 	d.nudge(news.Signals)
-	switch {
-	case news.IsPartial:
-		return d.survey()
-	case len(news.Heads) == 0:
-		return nil
-	case !d.mayClaimAllInView():
-		return d.survey()
+	if news.IsPartial || len(news.Heads) == 0 {
+		return !news.IsPartial, nil
 	}
 	for _, head := range news.Heads {
 		d.view.Heads = storage.WithHead(d.view.Heads, head)
 	}
-	return d.claim(h.lease.Now())
-}
-
-// mayClaimAllInView reports false if the worker has begun to leave some workflow to others since its last survey.
-func (d *dispatcher) mayClaimAllInView() bool {
-	claimable, _ := d.holder.pauses.without(d.view.Workflows)
-	return len(claimable) == len(d.view.Workflows) && !d.holder.core.executor.IsIsolated()
+	return true, d.claim(h.lease.Now())
 }
 
 func (d *dispatcher) nudge(signals []storage.Signal) {
 	if d.holder.residents.nudge(signals) {
+		d.expectMore()
+	}
+}
+
+// expectMore speeds up the polling after work was found, unless this process has made that work and will signal the next.
+func (d *dispatcher) expectMore() {
+	if !d.wasSignalled {
 		d.poll = minPoll
 	}
 }
@@ -200,7 +206,7 @@ func (d *dispatcher) claim(now time.Time) error {
 		d.surveyWithin(d.poll) // what is due is locked, or another worker was first
 		return err
 	}
-	d.poll = minPoll
+	d.expectMore()
 	d.surveyWithin(0)
 	return err
 }

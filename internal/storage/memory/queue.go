@@ -146,10 +146,15 @@ func (s *Store) Glance(ctx context.Context, owner int64, view storage.View) (sto
 	defer s.mu.Unlock()
 	news := storage.News{Signals: s.signals(owner)}
 	for _, head := range s.heads(view.Workflows) {
-		isKnown := slices.ContainsFunc(view.Heads, func(known storage.Head) bool {
-			return known.Workflow == head.Workflow && known.Lane == head.Lane && !known.Due.After(head.Due)
-		})
-		if !isKnown && head.Due.Before(view.Until) {
+		i := slices.IndexFunc(view.Heads, func(known storage.Head) bool { return known.Workflow == head.Workflow && known.Lane == head.Lane })
+		isNews := head.Due.Before(view.Until)
+		switch {
+		case i >= 0:
+			isNews = isNews && head.Due.Before(view.Heads[i].Due)
+		case head.Lane.IsThrottled():
+			isNews = true
+		}
+		if isNews {
 			news.Heads = append(news.Heads, head)
 		}
 	}

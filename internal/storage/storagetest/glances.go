@@ -81,7 +81,7 @@ var glances = []behaviour{
 		f.glance(view,
 			f.queueAt(storage.Head{Workflow: Workflow, Lane: storage.Rollbacks, Due: view.Until.Add(-time.Microsecond)}),
 			f.queueAt(storage.Head{Workflow: Workflow, Lane: storage.Begun, Due: view.Until.Add(-time.Microsecond)}),
-			f.queueAt(storage.Head{Workflow: Workflow, Lane: storage.ThrottledAt("Mail"), Due: now}))
+			f.queueAt(storage.Head{Workflow: Workflow, Lane: storage.ThrottledAt("Mail"), Due: view.Until.Add(time.Hour)}))
 	}},
 
 	{"GlanceTakesManyWorkflows", func(f *Fixture) {
