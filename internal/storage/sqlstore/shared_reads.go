@@ -2,6 +2,7 @@ package sqlstore
 
 import (
 	"context"
+	"runtime"
 	"sync"
 )
 
@@ -25,27 +26,39 @@ type sharedRead[Q, A any] struct {
 	done     chan struct{}
 }
 
-// ask returns the answer to one question. If a reader is free, the caller makes the query itself.
+// ask returns the answer to one question.
 func (s *sharedReads[Q, A]) ask(ctx context.Context, question Q) (none A, err error) {
 	r := &sharedRead[Q, A]{question: question, done: make(chan struct{})}
-	s.mu.Lock()
-	if s.readers < maxReaders {
-		s.readers++
-		s.mu.Unlock()
-		s.serve(ctx, r)
-		if batch := s.take(); batch != nil {
+	if isReader := s.add(r); isReader {
+		// Callers come in waves, such as the instances of one claim. Those that are ready to run get to ask first.
+		runtime.Gosched()
+		batch := s.take()
+		if isAlone := len(batch) == 1 && batch[0] == r; isAlone {
+			s.serve(ctx, r)
+			batch = s.take()
+		}
+		if batch != nil {
 			go s.serveAll(batch)
 		}
-		return r.answer, r.err
 	}
-	s.waiting = append(s.waiting, r)
-	s.mu.Unlock()
 	select {
 	case <-r.done:
 		return r.answer, r.err
 	case <-ctx.Done():
 		return none, ctx.Err()
 	}
+}
+
+// add queues a question, and reports whether its caller has become a reader.
+func (s *sharedReads[Q, A]) add(r *sharedRead[Q, A]) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.waiting = append(s.waiting, r)
+	if s.readers == maxReaders {
+		return false
+	}
+	s.readers++
+	return true
 }
 
 // serveAll answers batch, and then further batches until no question is waiting.

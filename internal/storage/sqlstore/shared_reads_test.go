@@ -27,8 +27,8 @@ func TestReadsThatPileUpShareAQueryAndEachGetsItsOwnAnswer(t *testing.T) {
 					t.Errorf("question %d got %d, %v", q, a, err)
 				}
 			})
+			synctest.Wait()
 		}
-		synctest.Wait()
 		gone, cancel := context.WithCancel(t.Context())
 		cancel()
 		if _, err := reads.ask(gone, 50); !errors.Is(err, context.Canceled) {
