@@ -90,15 +90,19 @@ func (c *client) Result(ctx context.Context, id string, output any) error {
 
 // completion is a shortcut that spares reading a whole history: a completed instance's output is in its last append. It
 // returns nil if the instance has not completed, or if the append does not have the output after all.
-func (c *client) completion(ctx context.Context, row *storage.Instance) *history.Ending {
-	if row == nil || row.Status != storage.Complete {
+func (c *client) completion(ctx context.Context, p *storage.Progress) *history.Ending {
+	if p == nil || p.Status != storage.Complete {
 		return nil
 	}
-	appends, err := c.store.History(ctx, row.ID, row.Seq-1, row.Seq)
-	if err != nil || len(appends) != 1 {
-		return nil
+	last := p.Completion
+	if last == nil {
+		appends, err := c.store.History(ctx, p.ID, p.Seq-1, p.Seq)
+		if err != nil || len(appends) != 1 {
+			return nil
+		}
+		last = appends[0]
 	}
-	events, err := history.Decode(nil, appends[0], c.codecs)
+	events, err := history.Decode(nil, last, c.codecs)
 	if n := len(events); err == nil && n > 0 && events[n-1].Kind == history.WorkflowCompleted {
 		return &history.Ending{Kind: history.WorkflowCompleted, Output: events[n-1].Value()}
 	}
@@ -124,7 +128,7 @@ func (c *client) await(ctx context.Context, id string) (*history.Ending, error) 
 		if news.Ending != nil {
 			return news.Ending, nil
 		}
-		if ending := c.completion(ctx, news.Row); ending != nil {
+		if ending := c.completion(ctx, news.Progress); ending != nil {
 			return ending, nil
 		}
 		r, err := c.read(ctx, id)

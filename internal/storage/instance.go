@@ -63,6 +63,16 @@ type Instance struct {
 // MaxUpdatedLag lets a store leave an instance's row alone while its appends follow each other closely.
 const MaxUpdatedLag = time.Second
 
+// Progress says whether an instance has ended.
+type Progress struct {
+	ID     string
+	Status Status
+	// The other fields are meant for an instance that is Complete. Append number Seq-1 is the one that gave it that status, or a
+	// later one. Completion is that append, or nil if it is large.
+	Seq        int64
+	Completion []byte
+}
+
 // MaxNote is the most bytes that Summary.Note may have.
 const MaxNote = 1024
 

@@ -69,6 +69,9 @@ type Instances interface {
 	// Get returns those of the instances that exist, in any order.
 	Get(ctx context.Context, ids []string) ([]Instance, error)
 
+	// Progress is a cheaper Get, for those who wait for instances to end. No id may be given twice.
+	Progress(ctx context.Context, ids []string) ([]Progress, error)
+
 	// History returns the appends numbered from up to, but not including, to. One that is missing, or has expired, is a nil
 	// element.
 	History(ctx context.Context, id string, from, to int64) ([][]byte, error)

@@ -72,6 +72,7 @@ func TestNoCallReadsMoreAsInstancesPileUp(t *testing.T) {
 		{"Reap", func() { f.Reap(1) }},
 		{"Claim", func() { claim(1) }},
 		{"History", func() { ok(f.Store.History(ctx, "a", 0, 2)) }},
+		{"Progress", func() { ok(f.Store.Progress(ctx, []string{"a", "pile0", "pile1"})) }},
 		{"Owned", func() { ok(f.Store.Owned(ctx, storagetest.Rival)) }},
 		{"Unfinished", func() { ok(f.Store.Unfinished(ctx, storagetest.Workflow, 2)) }},
 		{"Renew", func() { ok(f.Store.Renew(ctx, busy, time.Hour)) }},

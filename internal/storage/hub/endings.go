@@ -37,8 +37,8 @@ func newEndings(rows storage.Instances, remote bool) *endings {
 
 // News says that an instance may have ended or been deleted. If both fields are nil, the waiter must ask the store.
 type News struct {
-	Ending *history.Ending   // from a worker in this process
-	Row    *storage.Instance // from the store
+	Ending   *history.Ending   // from a worker in this process
+	Progress *storage.Progress // from the store
 }
 
 // Await returns a channel that receives once, when there is news of the instance. An instance that had ended before the
@@ -128,19 +128,19 @@ func (e *endings) poll(hurry <-chan struct{}) {
 			return
 		}
 		began := time.Now()
-		rows, err := e.rows.Get(context.Background(), ids)
+		rows, err := e.rows.Progress(context.Background(), ids)
 		took = time.Since(began)
 		// A store that is closed returns no rows. That wakes all waiters, who then meet the error themselves.
 		if err != nil && !storage.IsRefusal(err) {
 			continue
 		}
-		found := make(map[string]*storage.Instance, len(rows))
+		found := make(map[string]*storage.Progress, len(rows))
 		for i := range rows {
 			found[rows[i].ID] = &rows[i]
 		}
 		for _, id := range ids {
 			if row := found[id]; row == nil || row.Status.Ended() {
-				e.tell(id, News{Row: row})
+				e.tell(id, News{Progress: row})
 			}
 		}
 	}

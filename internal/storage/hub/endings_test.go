@@ -16,18 +16,18 @@ import (
 	"github.com/sagagen/saga/internal/storage/storagetest"
 )
 
-// watchedStore is the memory store with a count of the calls to Get, which can be made to fail.
+// watchedStore is the memory store with a count of the calls to Progress, which can be made to fail.
 type watchedStore struct {
 	storage.Store
-	gets atomic.Int64
-	down atomic.Bool
+	queries atomic.Int64
+	down    atomic.Bool
 }
 
-func (s *watchedStore) Get(ctx context.Context, ids []string) ([]storage.Instance, error) {
-	if s.gets.Add(1); s.down.Load() {
+func (s *watchedStore) Progress(ctx context.Context, ids []string) ([]storage.Progress, error) {
+	if s.queries.Add(1); s.down.Load() {
 		return nil, errors.New("the database is down")
 	}
-	return s.Store.Get(ctx, ids)
+	return s.Store.Progress(ctx, ids)
 }
 
 // endingsTest has a Fixture that plays another process.
@@ -75,7 +75,7 @@ func TestResidentInstanceIsAnnouncedWithNoQuery(t *testing.T) {
 		ending := new(history.Ending)
 		leave(ending)
 		e.Equal("both have the ending", (<-first).Ending == ending && (<-second).Ending == ending, true)
-		e.Equal("queries", e.watched.gets.Load(), int64(0))
+		e.Equal("queries", e.watched.queries.Load(), int64(0))
 	})
 }
 
@@ -86,11 +86,11 @@ func TestOneSlowingQueryServesAllWhoWaitForOtherProcesses(t *testing.T) {
 			waiters = append(waiters, e.await(e.Start(fmt.Sprint(i), storage.Keep).ID))
 		}
 		e.Equal("woken", woken(waiters...), 0)
-		before := e.watched.gets.Load()
+		before := e.watched.queries.Load()
 		e.end("0")
 		e.Delete("1")
 		e.Equal("woken", []int{woken(waiters[:2]...), woken(waiters[2:]...)}, []int{2, 0})
-		e.Equal("queries in two seconds", e.watched.gets.Load()-before, int64(10))
+		e.Equal("queries in two seconds", e.watched.queries.Load()-before, int64(10))
 		e.Must(e.Store.Close())
 		e.Equal("woken by the store's closing", woken(waiters...), 100)
 	})
@@ -101,10 +101,10 @@ func TestPollingEndsWithTheLastWaiter(t *testing.T) {
 		c, stop := e.shared.Await(e.Start("a", storage.Keep).ID)
 		e.Equal("woken", woken(c), 0)
 		stop()
-		before := e.watched.gets.Load()
+		before := e.watched.queries.Load()
 		e.end("a")
 		e.Equal("woken", woken(c), 0)
-		e.Equal("queries", e.watched.gets.Load(), before)
+		e.Equal("queries", e.watched.queries.Load(), before)
 	})
 }
 
@@ -137,6 +137,6 @@ func TestLocalHandleLooksOnceAndHearsATermination(t *testing.T) {
 		e.Equal("woken", woken(c), 0)
 		e.Must(e.shared.Post(e.Context(), storage.Message{ID: "a", Status: storage.Terminated}))
 		e.Equal("woken", woken(c), 1)
-		e.Equal("queries", e.watched.gets.Load(), int64(1))
+		e.Equal("queries", e.watched.queries.Load(), int64(1))
 	})
 }

@@ -197,6 +197,27 @@ func (s *Store) Get(ctx context.Context, ids []string) ([]storage.Instance, erro
 	return found, nil
 }
 
+// Progress implements storage.Instances.
+func (s *Store) Progress(ctx context.Context, ids []string) ([]storage.Progress, error) {
+	if err := s.enter(ctx); err != nil {
+		return nil, err
+	}
+	defer s.mu.Unlock()
+	var found []storage.Progress
+	for _, id := range ids {
+		in := s.instances[id]
+		if in == nil {
+			continue
+		}
+		p := storage.Progress{ID: id, Status: in.Status, Seq: in.Seq}
+		if in.Status == storage.Complete {
+			p.Completion = slices.Clone(in.history[in.Seq-1].data)
+		}
+		found = append(found, p)
+	}
+	return found, nil
+}
+
 // History implements storage.Instances.
 func (s *Store) History(ctx context.Context, id string, from, to int64) ([][]byte, error) {
 	if err := s.enter(ctx); err != nil {

@@ -22,6 +22,35 @@ var reads = []behaviour{
 		f.sameIDs("found", idsOf(found))
 	}},
 
+	{"ProgressHasTheLastAppendOfAnInstanceThatIsComplete", func(f *Fixture) {
+		end := func(id string, status storage.Status, hold storage.Hold, data []byte) {
+			w := Change(f.Apply(Change(f.Start(id, storage.Keep))))
+			w.Status, w.Hold, w.Data = status, hold, data
+			f.Apply(w)
+		}
+		medium, large := Noise(5<<10), Noise(300<<10)
+		end("retired", storage.Complete, storage.Retire, []byte("output"))
+		end("owned", storage.Complete, storage.Keep, []byte("\x00output"))
+		end("medium", storage.Complete, storage.Retire, medium)
+		end("large", storage.Complete, storage.Retire, large)
+		end("errored", storage.Errored, storage.Retire, []byte("error"))
+		f.Start("running", storage.Keep)
+		list, err := f.Store.Progress(f.Context(), []string{"retired", "owned", "medium", "missing", "large", "errored", "running"})
+		f.Must(err)
+		found := map[string]storage.Progress{}
+		for _, p := range list {
+			found[p.ID] = p
+		}
+		f.Equal("found", len(list), 6)
+		f.Equal("statuses", []storage.Status{found["errored"].Status, found["running"].Status}, []storage.Status{storage.Errored, storage.Running})
+		for id, data := range map[string][]byte{"retired": []byte("output"), "owned": []byte("\x00output"), "medium": medium, "large": large} {
+			if isLeftOut := len(data) >= len(medium) && found[id].Completion == nil; isLeftOut {
+				data = nil
+			}
+			f.Equal(id, found[id], storage.Progress{ID: id, Status: storage.Complete, Seq: 3, Completion: data})
+		}
+	}},
+
 	{"HistoryReturnsARangeWithNilForWhatIsMissing", func(f *Fixture) {
 		f.Apply(Change(f.Apply(Change(f.Start("a", storage.Keep)))))
 		for bounds, want := range map[[2]int64][][]byte{
@@ -170,6 +199,7 @@ func (f *Fixture) everyCallFails(ctx context.Context, want error) {
 		"Write":          second(s.Write(ctx, []storage.Write{Creation("a")})),
 		"Send":           SendOne(ctx, s, message("a", "m")),
 		"Get":            second(s.Get(ctx, []string{"a"})),
+		"Progress":       second(s.Progress(ctx, []string{"a"})),
 		"History":        second(s.History(ctx, "a", 0, 1)),
 		"Inbox":          second(s.Inbox(ctx, "a", 0, 1)),
 		"Unfinished":     second(s.Unfinished(ctx, Workflow, 1)),

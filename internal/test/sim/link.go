@@ -203,6 +203,10 @@ func (l *link) Get(ctx context.Context, ids []string) ([]storage.Instance, error
 	return ask(ctx, l.p, request{what: "get"}, func(ctx context.Context) ([]storage.Instance, error) { return l.p.db.Get(ctx, ids) })
 }
 
+func (l *link) Progress(ctx context.Context, ids []string) ([]storage.Progress, error) {
+	return ask(ctx, l.p, request{what: "progress"}, func(ctx context.Context) ([]storage.Progress, error) { return l.p.db.Progress(ctx, ids) })
+}
+
 func (l *link) History(ctx context.Context, id string, from, to int64) ([][]byte, error) {
 	return ask(ctx, l.p, request{what: "history", id: id}, func(ctx context.Context) ([][]byte, error) {
 		return l.p.db.History(ctx, id, from, to)
