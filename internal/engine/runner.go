@@ -7,6 +7,7 @@ import (
 
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/payload"
+	"github.com/sagagen/saga/internal/stack"
 )
 
 // runner executes a workflow's function. It gives the code its inputs one at a time, in the order of the history, and
@@ -168,6 +169,7 @@ func (r *runner) deliver(in input) {
 
 // main is the first coroutine, which calls the workflow's function.
 func (r *runner) main() {
+	stack.GrowTo8KiB()
 	output, err := r.cfg.Workflow.Run(Context{r.root}, r.start.Value())
 	if r.dead.Load() {
 		return

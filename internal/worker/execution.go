@@ -9,6 +9,7 @@ import (
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/payload"
+	"github.com/sagagen/saga/internal/stack"
 	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/internal/worker/admission"
 	"github.com/sagagen/saga/internal/worker/registry"
@@ -57,7 +58,7 @@ func newExecution(h *leaseHolder, row storage.Instance, request *startRequest) *
 		warner:    payload.Warner{Logger: core.Config.Logger, Workflow: row.Workflow, Instance: row.ID},
 	}
 	x.attempts.x, x.announcer = x, announcer{core: core, ctx: h.lease.Context, row: &x.journal.row}
-	x.mailbox.resume = x.run
+	x.mailbox.x = x
 	return x
 }
 
@@ -75,9 +76,9 @@ func (x *execution) tick() time.Time {
 	return x.now
 }
 
-// run is the execution's goroutine. It ends when the execution does, or when that has to wait.
+// run makes the calling goroutine the execution's, until the execution ends or has to wait.
 func (x *execution) run() {
-	growStack()
+	stack.GrowTo8KiB()
 	isIdle := false
 	defer func() {
 		if !isIdle {

@@ -64,6 +64,7 @@ func (h *leaseHolder) run() error {
 	givingUp := time.AfterFunc(2*drain+time.Second, func() { h.lease.End(errShutdown) })
 	dispatching.Wait()
 	h.residents.running.Wait()
+	h.residents.crew.dismiss()
 	cancelling.Stop()
 	givingUp.Stop()
 	h.lease.End(errShutdown)

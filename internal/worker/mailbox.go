@@ -6,10 +6,9 @@ import (
 )
 
 // mailbox is how other goroutines reach an execution. Only one goroutine at a time may touch an execution's state, and an
-// execution that waits has none: the mailbox starts one when there is news.
+// execution that waits has none: the mailbox gets it one when there is news.
 type mailbox struct {
-	// resume is what that goroutine does.
-	resume func()
+	x *execution
 	// closed is closed when the execution has ended.
 	closed chan struct{}
 	// inboxSent is the position of the last message that the dispatcher knows the instance to have been sent.
@@ -46,7 +45,7 @@ func (b *mailbox) wake() {
 	b.hasNews, b.isIdle = true, false
 	b.mu.Unlock()
 	if wasIdle {
-		go b.resume()
+		b.x.holder.residents.crew.run(b.x)
 	}
 }
 

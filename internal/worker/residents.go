@@ -15,6 +15,7 @@ import (
 type residents struct {
 	// running counts the executions that have not ended.
 	running sync.WaitGroup
+	crew    crew
 	// wakeUp has the dispatcher look for work.
 	wakeUp chan struct{}
 
@@ -28,6 +29,7 @@ type residents struct {
 func newResidents(cfg *Config) *residents {
 	return &residents{
 		room: room.New(cfg.MaxInstances, cfg.MaxMemory), wakeUp: make(chan struct{}, 1), byID: map[string]*execution{}, line: admission.Line{},
+		crew: crew{handOver: make(chan *execution)},
 	}
 }
 
@@ -73,7 +75,7 @@ func (r *residents) start(x *execution) {
 	x.announcer.reside()
 	r.running.Add(1)
 	if earlier == nil {
-		go x.mailbox.resume()
+		r.crew.run(x)
 		return
 	}
 	go func() {

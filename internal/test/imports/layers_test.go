@@ -11,7 +11,7 @@ type layer struct {
 
 // layers lists the module's layers from the lowest to the highest. Only the source counts: a test may import any package.
 var layers = []layer{
-	{name: "values", pure: true, packages: []string{"internal/lists", "internal/linked", "internal/protobuf", "internal/shape", "internal/payload"}},
+	{name: "values", pure: true, packages: []string{"internal/lists", "internal/stack", "internal/linked", "internal/protobuf", "internal/shape", "internal/payload"}},
 	{name: "history", pure: true, packages: []string{"internal/history/..."}},
 	{name: "engine", pure: true, packages: []string{"internal/engine/..."}},
 	{name: "attempts and definitions", packages: []string{"internal/attempt", "internal/backoff", "internal/definition"}},

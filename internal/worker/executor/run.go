@@ -6,6 +6,7 @@ import (
 
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/stack"
 )
 
 // run is a job from its start until its owner has the result.
@@ -22,6 +23,7 @@ func (r *run) hasTimeout() bool { return r.job.Info.Timeout > 0 }
 
 // toEnd is the attempt's goroutine.
 func (r *run) toEnd() {
+	stack.GrowTo4KiB()
 	r.executor.begin(r.job)
 	ctx := r.limit.Context
 	if r.hasTimeout() {

@@ -87,7 +87,8 @@ func (l *timeLimit) resume() {
 
 // stop follows the body's return, and reports whether the time was up by then. The timer may be a moment behind.
 func (l *timeLimit) stop() (wasUp bool) {
-	deadline, _ := l.Deadline()
 	l.pause()
-	return !time.Now().Before(deadline)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.left <= 0
 }

@@ -103,7 +103,7 @@ func (l *Lease) Now() time.Time {
 // Alive reports whether the lease still holds. It reads the clock, because a process that was frozen may get here before
 // its timers have fired.
 func (l *Lease) Alive() bool {
-	if !time.Now().Before(l.renewal.Load().expires) {
+	if time.Until(l.renewal.Load().expires) <= 0 {
 		l.End(storage.ErrLeaseEnded)
 	}
 	return l.Context.Err() == nil
