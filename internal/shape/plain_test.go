@@ -106,7 +106,9 @@ func FuzzDecodePlain(f *testing.F) {
 		for _, newTarget := range []func() any{
 			func() any { return new(parcel) }, func() any { return new(oddParcel) }, func() any { return new(bool) }, func() any { return new(*int) },
 			func() any { return new(float64) }, func() any { return new(string) }, func() any { return new([]int) },
-			func() any { return &parcel{ID: "old", Lines: []parcelLine{{Price: new(1)}, {}}, Next: &parcel{Cents: 1}} },
+			func() any {
+				return &parcel{ID: "old", Lines: []parcelLine{{Price: new(1)}, {}}, Next: &parcel{Cents: 1}}
+			},
 		} {
 			got, want := newTarget(), newTarget()
 			var err error
