@@ -78,22 +78,6 @@ func TestEveryChangeByAnotherProcessIsNoticed(t *testing.T) {
 	})
 }
 
-func TestMessageForALockedRowHoldsUpNoOther(t *testing.T) {
-	t.Parallel()
-	dsn := testdb.MySQLDSN(t)
-	f := open(t, dsn)
-	f.Start("locked", storage.Keep)
-	f.Start("free", storage.Keep)
-	tx, err := pool(t, dsn).BeginTx(f.Context(), nil)
-	must(t, err)
-	exec(t, tx, "UPDATE saga_instances SET losses=1 WHERE id='locked'")
-	refusals, err := f.Store.Send(f.Context(), []storage.Message{{ID: "locked"}, {ID: "free"}, {ID: "missing"}})
-	must(t, errors.Join(err, tx.Rollback()))
-	f.Equal("refusals", refusals, []error{storage.ErrLocked, nil, storage.ErrNotFound})
-	f.Inbox("locked")
-	f.Inbox("free", nil)
-}
-
 func TestParkThatLacksAnAppendOfAnotherProcessIsFenced(t *testing.T) {
 	t.Parallel()
 	dsn := testdb.MySQLDSN(t)

@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"maps"
 	"slices"
 
@@ -29,7 +30,38 @@ func (s *Store) Send(ctx context.Context, batch []storage.Message) (refusals []e
 		return nil, err
 	}
 	s.cache.noteMessages(added.rows)
+	s.confirmNotFound(ctx, batch, refusals)
 	return refusals, nil
+}
+
+// confirmNotFound turns ErrNotFound into ErrLocked for an id that an open transaction has inserted. Only a read that fails at
+// a lock shows that, and such a read cannot share a transaction with other instances' messages. Any other failure leaves the
+// refusal as it is, since the instance had not been committed when the batch looked for it.
+func (s *Store) confirmNotFound(ctx context.Context, batch []storage.Message, refusals []error) {
+	var missing []int
+	for i, refusal := range refusals {
+		if errors.Is(refusal, storage.ErrNotFound) {
+			missing = append(missing, i)
+		}
+	}
+	try := func(part []int) (unsure []int) {
+		ids, found := make([]string, len(part)), rowSet{}
+		for n, i := range part {
+			ids[n] = batch[i].ID
+		}
+		err := s.inFrame(ctx, s.db.Changes, reading, func(tx *conn) error { return tx.query(tx.selectRows(found, ids, tx.LockOrFail)...) })
+		switch isTaken := len(found) > 0 || err != nil && s.db.Classify(err) == Locked; {
+		case !isTaken:
+		case len(part) == 1:
+			refusals[part[0]] = storage.ErrLocked
+		default:
+			return part
+		}
+		return nil
+	}
+	if missing != nil {
+		storage.Bisect(try(missing), try)
+	}
 }
 
 // recipients is what a transaction has found out about the instances that a batch of messages is for.
