@@ -63,6 +63,38 @@ func TestDrainLetsAnAttemptFinishAndStartsNoOther(t *testing.T) {
 	})
 }
 
+func TestShutdownDoesNotWaitForAnIdleInstance(t *testing.T) {
+	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
+		wf := r.Workflow("W", func(ctx runtime.Context, _ string) (string, error) { return "", runtime.Sleep(ctx, time.Second) })
+		w := r.Worker(runtime.WithDrain(time.Minute))
+		wf.Start()
+		time.Sleep(time.Second / 2)
+		began := time.Now()
+		if w.Stop(); time.Since(began) > 0 {
+			t.Errorf("the shutdown took %s", time.Since(began))
+		}
+	})
+}
+
+func TestShutdownGivesUpOnAnAttemptThatIgnoresItsContext(t *testing.T) {
+	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
+		gate, deaf := r.Gate(), r.Step("A")
+		defer gate.Open()
+		deaf.Do = func(context.Context, string) (string, error) {
+			<-gate.Opened
+			return "", nil
+		}
+		wf := r.Sequence(deaf)
+		w := r.Worker(runtime.WithDrain(5 * time.Second))
+		wf.Start()
+		r.AwaitCall("A", 1)
+		began := time.Now()
+		if w.Stop(); time.Since(began) != 11*time.Second {
+			t.Errorf("the shutdown took %s, want twice the drain period and a second", time.Since(began))
+		}
+	})
+}
+
 func TestDatabaseErrorsAndLostRepliesLeaveNoTrace(t *testing.T) {
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		r.Sequence(r.Step("A"), r.Step("B"))
