@@ -128,6 +128,9 @@ func killedNewWorkerIsLeftToAnotherNewOne(c *cluster) {
 	newWorker, newClient := c.today("worker that is killed").work(), c.today("client")
 	held := append(c.interrupt(oldClient, "from the old client"), c.interrupt(newWorker, "from the new worker")...)
 	toCancel := c.hold(oldClient, "from the old client", cancelledLate, "Credit")
+	if n := oldClient.do(request{Verb: "workers"}); n != "1" {
+		c.Errorf("the old client sees %s workers; want the new one", n)
+	}
 	newWorker.Kill()
 	oldClient.do(request{Verb: "cancel", ID: toCancel.instance})
 	left := map[string]row{}
