@@ -63,3 +63,32 @@ func TestWorkerTakesEventsForManyInstancesInSharedStatements(t *testing.T) {
 		})
 	}
 }
+
+func TestConcurrentReadsOfDefinitionsShareStatements(t *testing.T) {
+	t.Parallel()
+	const callers = 200
+	p := newProxy(t, testdb.MySQLDSN(t))
+	f, definitions := open(t, p.dsn), map[string]string{"A": "of A", "B": "of B", "missing": ""}
+	for _, workflow := range []string{"A", "B"} {
+		_, err := f.Store.SwapDefinition(f.Context(), workflow, nil, []byte(definitions[workflow]))
+		f.Must(err)
+	}
+	var all sync.WaitGroup
+	start, before := make(chan struct{}), p.statements.Load()
+	for i := range callers {
+		all.Go(func() {
+			<-start
+			workflow := []string{"A", "B", "missing"}[i%3]
+			data, err := f.Store.Definition(f.Context(), workflow)
+			if string(data) != definitions[workflow] || err != nil {
+				t.Errorf("the definition of %s: %q, %v", workflow, data, err)
+			}
+			clear(data) // it is this caller's alone
+		})
+	}
+	close(start)
+	all.Wait()
+	if statements := p.statements.Load() - before; statements > callers/2 {
+		t.Errorf("%d statements for %d reads", statements, callers)
+	}
+}

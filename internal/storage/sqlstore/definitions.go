@@ -40,9 +40,26 @@ func (s *Store) SwapDefinition(ctx context.Context, workflow string, old, data [
 	return err == nil, err
 }
 
-// Definition implements storage.Definitions.
+// Definition implements storage.Definitions. A client calls it for every event that it sends, so callers share queries.
 func (s *Store) Definition(ctx context.Context, workflow string) ([]byte, error) {
-	return read(ctx, s, func(c *conn) ([]byte, error) { return c.definition(workflow) })
+	data, err := s.definitions.ask(ctx, workflow)
+	return bytes.Clone(data), err
+}
+
+// readDefinitions reads each definition once, however often it is named.
+func (s *Store) readDefinitions(ctx context.Context, workflows []string) ([][]byte, error) {
+	return read(ctx, s, func(c *conn) (answers [][]byte, err error) {
+		found := map[string][]byte{}
+		for _, workflow := range workflows {
+			if _, isRead := found[workflow]; !isRead {
+				if found[workflow], err = c.definition(workflow); err != nil {
+					return nil, err
+				}
+			}
+			answers = append(answers, found[workflow])
+		}
+		return answers, nil
+	})
 }
 
 func (c *conn) definition(workflow string) ([]byte, error) {

@@ -123,6 +123,7 @@ type Store struct {
 	instances   sharedReads[string, []storage.Instance]
 	histories   sharedReads[span, [][]byte]
 	inboxes     sharedReads[span, []storage.Received]
+	definitions sharedReads[string, []byte]
 }
 
 var _ storage.Store = (*Store)(nil)
@@ -131,6 +132,7 @@ var _ storage.Store = (*Store)(nil)
 func New(db Backend) *Store {
 	s := &Store{db: db}
 	s.instances.read, s.histories.read, s.inboxes.read = s.getEach, s.readSpans, s.readSmallMessages
+	s.definitions.read = s.readDefinitions
 	for i := range s.gateLocks {
 		s.gateLocks[i] = make(chan struct{}, 1)
 	}
