@@ -77,17 +77,25 @@ func (c *conn) plan(f *storage.Filter) (pager, error) {
 
 // population is some rows of a table, which can be reached both in the order of time and in the order of ids.
 type population struct {
-	// byTime returns sources that together have the rows from the selection's period, each in the order of time.
-	byTime func(*storage.Selection) []string
+	// byTime together have the rows.
+	byTime []timeline
 	// byID names the table so that it is read through its primary key. The condition picks the rows from it.
 	byID, condition string
+}
+
+// timeline returns the source of some rows from the selection's period, which an index has in the order of time.
+type timeline func(*storage.Selection) string
+
+// during returns sources that together have the rows from the selection's period.
+func (p *population) during(s *storage.Selection) []string {
+	return lists.Map(p.byTime, func(source timeline) string { return source(s) })
 }
 
 // grouped returns the instances of the groups, which must be all that the selection has.
 func (c *conn) grouped(groups []storage.Group, s *storage.Selection) population {
 	p := population{byID: c.Table("saga_instances", primaryKey)}
-	p.byTime = func(s *storage.Selection) []string {
-		return lists.Map(groups, func(g storage.Group) string { return c.inGroup(g, s) })
+	for _, g := range groups {
+		p.byTime = append(p.byTime, func(s *storage.Selection) string { return c.inGroup(g, s) })
 	}
 	for i, values := range groupValues(s) {
 		if values != nil {
@@ -100,7 +108,7 @@ func (c *conn) grouped(groups []storage.Group, s *storage.Selection) population 
 // labelled returns the instances that have the label.
 func (c *conn) labelled(label storage.Label) population {
 	return population{
-		byTime: func(s *storage.Selection) []string { return []string{c.withLabel(label, s)} },
+		byTime: []timeline{func(s *storage.Selection) string { return c.withLabel(label, s) }},
 		byID:   c.Table("saga_labels", primaryKey), condition: among("digest", string(label[:])),
 	}
 }
@@ -118,7 +126,7 @@ func among(column string, values ...string) string {
 // narrowed returns a pager of the part of a population that has the filter's prefix and is from its period.
 func (c *conn) narrowed(p population, f *storage.Filter) pager {
 	if f.Prefix == "" {
-		return c.pagerOf(p.byTime(&f.Selection)...)
+		return c.pagerOf(p.during(&f.Selection)...)
 	}
 	return (&prefixSearch{c, p, f}).page
 }
@@ -164,14 +172,18 @@ func newestFirst(after *storage.Position) string {
 // begins with AND.
 func (c *conn) listCandidates(sources []string, condition string, after *storage.Position, limit int) (page []storage.Position, err error) {
 	tail := condition + newestFirst(after) + " LIMIT " + number(limit)
-	scan := collect(&page, func(p *storage.Position) []any { return []any{&p.Created, &p.ID} })
 	queries := make([]query, len(sources))
 	for i, source := range sources {
-		queries[i] = query{"SELECT created_us,id FROM " + source + tail, scan}
+		queries[i] = positions(source+tail, &page)
 	}
 	err = c.query(queries...)
 	slices.SortFunc(page, storage.Position.Compare)
 	return page[:min(len(page), limit)], err
+}
+
+// positions returns a query that adds the positions of some rows to list.
+func positions(from string, list *[]storage.Position) query {
+	return query{"SELECT created_us,id FROM " + from, collect(list, func(p *storage.Position) []any { return []any{&p.Created, &p.ID} })}
 }
 
 // matching returns those of the candidates that match.

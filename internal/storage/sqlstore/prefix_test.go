@@ -116,24 +116,27 @@ func TestListByPrefixReadsNeitherAllNewerInstancesNorAllOfAWidePrefix(t *testing
 	defer func() { f.Must(st.Close()) }()
 	all, _ := age(f)
 
-	// A sort reads the prefix twice, and going back in time reads each newer instance once.
+	// A sort reads the prefix twice, and the walk that goes on meanwhile reads less than that. To walk all the way back to the
+	// oldest tenth would take nine tenths, and to sort the middle sixteen.
 	const (
 		limit  = 2
 		glance = 40 * few
 		tenth  = instances / 10
 	)
+	behindFew := storage.Selection{Workflows: []string{"V"}, Until: all[tenth-11].Created}
 	for _, c := range []struct {
 		name   string
 		filter storage.Filter
 		most   int
 	}{
-		{"the oldest tenth", storage.Filter{Prefix: "order-old"}, glance + 2*tenth},
-		{"the oldest tenth, with a status", storage.Filter{Prefix: "order-old", Selection: storage.Selection{Statuses: []storage.Status{storage.Complete}}}, glance + 2*tenth},
-		{"the oldest tenth, with a label", storage.Filter{Prefix: "order-old", Labels: everyone}, 2*glance + 3*tenth},
+		{"the oldest tenth", storage.Filter{Prefix: "order-old"}, glance + 3*tenth},
+		{"the oldest tenth, with a status", storage.Filter{Prefix: "order-old", Selection: storage.Selection{Statuses: []storage.Status{storage.Complete}}}, glance + 3*tenth},
+		{"the oldest tenth, with a label", storage.Filter{Prefix: "order-old", Labels: everyone}, 2*glance + 4*tenth},
 		{"a later page of the oldest tenth", storage.Filter{Prefix: "order-old", After: new(all[instances-tenth/2].Position())}, glance},
 		{"the newest tenth", storage.Filter{Prefix: "order-new"}, glance},
 		{"nearly all", storage.Filter{Prefix: "order"}, glance},
-		{"all but the oldest and the newest tenth", storage.Filter{Prefix: "order-middle"}, glance + 100*few + tenth},
+		{"a wide prefix behind a few newer ids", storage.Filter{Prefix: "order-middle", Selection: behindFew}, 2 * glance},
+		{"all but the oldest and the newest tenth", storage.Filter{Prefix: "order-middle"}, glance + 100*few + 3*tenth},
 		{"one in a hundred", storage.Filter{Prefix: "rare"}, glance + 2*instances/100},
 	} {
 		before := testdb.RowsRead(t, db)
