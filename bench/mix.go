@@ -12,13 +12,13 @@ import (
 )
 
 func mixFlags(f caseFlags) {
-	f.count(&f.o.rate, "rate", 100, "the `number` of arrivals in a second, in the mix")
+	f.count(&f.o.rate, "rate", 50, "the `number` of arrivals in a second, in the mix")
 	f.spanOrZero(&f.o.delay, "delay", "2ms", "the `time` that is added to each round trip to the database, in the mix")
 }
 
 func mix(ctx context.Context, l *lab) ([]verdict, error) {
 	all, err := inRounds(ctx, l.rounds, engines(l.systems), func(round int, s system) (trial.Result, error) {
-		spec := trial.Spec{Rate: l.rate, Warmup: l.warmup, Duration: l.duration, Profile: l.profileOf(round, s.name+"-mix")}
+		spec := trial.Spec{Rate: l.rate, Delay: l.delay, Warmup: l.warmup, Duration: l.duration, Profile: l.profileOf(round, s.name+"-mix")}
 		r, err := l.mixAtADistance(ctx, s, spec)
 		if err == nil {
 			progress("round %d  mix  %-4s  p50 %s  p99 %s", round, s.name, millis(p50(r)), millis(p99(r)))
@@ -48,7 +48,7 @@ func (l *lab) mixAtADistance(ctx context.Context, s system, spec trial.Spec) (tr
 	if db.Endpoint == "" {
 		return trial.Result{}, errors.New("the mix needs a server that is reached by TCP")
 	}
-	proxy, err := delay.Start(db.Endpoint, l.delay)
+	proxy, err := delay.Start(db.Endpoint, spec.Delay)
 	if err != nil {
 		return trial.Result{}, err
 	}

@@ -4,7 +4,6 @@ package delay
 import (
 	"net"
 	"slices"
-	"syscall"
 	"time"
 )
 
@@ -60,13 +59,7 @@ type chunk struct {
 // relay copies one direction. When from ends it closes to, which ends the other direction too.
 func (p *Proxy) relay(from, to net.Conn) {
 	chunks := make(chan chunk, inFlight)
-	go func() {
-		for c := range chunks {
-			sleepUntil(c.due)
-			_, _ = to.Write(c.data) // the other direction's read meets the same failure
-		}
-		_ = to.Close()
-	}()
+	go deliver(chunks, to)
 	defer close(chunks)
 	buffer := make([]byte, 64<<10)
 	for {
@@ -78,10 +71,20 @@ func (p *Proxy) relay(from, to net.Conn) {
 	}
 }
 
-// sleepUntil asks the kernel, because Go's timers can be late by a millisecond, which is as long as the whole delay.
-func sleepUntil(due time.Time) {
-	for left := time.Until(due); left > 0; left = time.Until(due) {
-		t := syscall.NsecToTimespec(left.Nanoseconds())
-		_ = syscall.Nanosleep(&t, nil) // a signal may cut it short
+// deliver writes each chunk when it is due, and closes to after the last.
+func deliver(chunks <-chan chunk, to net.Conn) {
+	t, err := newTimer()
+	for c := range chunks {
+		if err == nil {
+			err = t.sleepUntil(c.due)
+		}
+		if err == nil {
+			_, err = to.Write(c.data)
+		}
+		if err != nil {
+			_ = to.Close() // which ends the other direction, and that ends this one
+		}
 	}
+	_ = to.Close()
+	t.close()
 }

@@ -16,7 +16,7 @@ import (
 type Engine struct {
 	Name string
 	// Work starts a worker whose every step calls step, and returns the client that is quickest in its process.
-	Work func(ctx context.Context, address string, step Step) (Client, error)
+	Work func(ctx context.Context, spec trial.Spec, step Step) (Client, error)
 	// Connect returns a client for a process that has no worker.
 	Connect func(ctx context.Context, address string) (Client, error)
 	// CountStatements makes the server count statements. It is called before anything else connects.

@@ -28,7 +28,7 @@ type stepID struct {
 
 func (e Engine) newRig(ctx context.Context, spec trial.Spec) (r *rig, err error) {
 	r = new(rig)
-	if r.own, err = e.Work(ctx, spec.Address, r.step); err != nil {
+	if r.own, err = e.Work(ctx, spec, r.step); err != nil {
 		return nil, err
 	}
 	r.outside, err = e.startOutsider(ctx, spec)

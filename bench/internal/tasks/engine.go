@@ -7,6 +7,7 @@ import (
 	"log"
 
 	"github.com/sagagen/saga/bench/internal/scenario"
+	"github.com/sagagen/saga/bench/internal/trial"
 	"github.com/sagagen/saga/bench/internal/workload"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/store/mysql"
@@ -15,8 +16,8 @@ import (
 // Engine is saga on MySQL.
 var Engine = scenario.Engine{Name: "saga", Work: work, Connect: connect, CountStatements: countStatements}
 
-func work(ctx context.Context, dsn string, step scenario.Step) (scenario.Client, error) {
-	st, err := mysql.Open(ctx, dsn)
+func work(ctx context.Context, spec trial.Spec, step scenario.Step) (scenario.Client, error) {
+	st, err := mysql.Open(ctx, spec.Address)
 	if err != nil {
 		return nil, err
 	}

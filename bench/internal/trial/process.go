@@ -25,9 +25,10 @@ type Spec struct {
 	Address   string // of a database or a server, in the form that the system takes
 	ServerPID int    // 0 if unknown
 	Clients   int
-	Instances int // for a case that has a fixed number of them
-	Events    int // for each instance
-	Rate      int // of arrivals, in a second
+	Instances int           // for a case that has a fixed number of them
+	Events    int           // for each instance
+	Rate      int           // of arrivals, in a second
+	Delay     time.Duration // that is added to each round trip to Address
 	Warmup    time.Duration
 	Duration  time.Duration
 	Profile   string // the start of the names of CPU profiles, or empty for none

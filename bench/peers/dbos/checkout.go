@@ -24,8 +24,8 @@ func checkout(ctx dbos.Context, o workload.Order) (workload.Order, error) {
 	})
 }
 
-func newCheckoutApp(ctx context.Context, url string) (dbos.Context, error) {
-	app, err := newApp(ctx, url)
+func newCheckoutApp(ctx context.Context, spec trial.Spec) (dbos.Context, error) {
+	app, err := newApp(ctx, spec)
 	if err == nil {
 		dbos.RegisterWorkflow(app, checkout, dbos.WithWorkflowName(checkoutName))
 	}
@@ -47,7 +47,7 @@ func openWithQueue(ctx context.Context, spec trial.Spec) (trial.System, error) {
 func open(ctx context.Context, spec trial.Spec, launch func(dbos.Context) error) (trial.System, error) {
 	ledger := workload.NewLedger(spec.Clients)
 	perform = ledger.Do
-	app, err := newCheckoutApp(ctx, spec.Address)
+	app, err := newCheckoutApp(ctx, spec)
 	if err != nil {
 		return trial.System{}, err
 	}
@@ -87,7 +87,7 @@ func weigh(ctx context.Context, spec trial.Spec) (trial.Memory, error) {
 		}
 		return ledger.Do(a, o)
 	}
-	app, err := newCheckoutApp(ctx, spec.Address)
+	app, err := newCheckoutApp(ctx, spec)
 	if err != nil {
 		return trial.Memory{}, err
 	}

@@ -7,14 +7,15 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/sagagen/saga/bench/internal/scenario"
+	"github.com/sagagen/saga/bench/internal/trial"
 	"github.com/sagagen/saga/bench/internal/workload"
 )
 
 var engine = scenario.Engine{Name: "dbos", Work: work, Connect: connect, CountStatements: countStatements}
 
-func work(ctx context.Context, url string, body scenario.Step) (scenario.Client, error) {
+func work(ctx context.Context, spec trial.Spec, body scenario.Step) (scenario.Client, error) {
 	taskBody = body
-	app, err := newApp(ctx, url)
+	app, err := newApp(ctx, spec)
 	if err != nil {
 		return nil, err
 	}

@@ -24,6 +24,9 @@ const (
 	resultPoll = 10 * time.Millisecond
 	// Each wait for a result makes its own query, so many clients must each ask less often or they swamp the server.
 	resultPollForEachClient = time.Millisecond
+
+	// Far from the server a connection mostly waits, so the default pool would be the limit long before the CPU is.
+	distantPool = "&pool_max_conns=64"
 )
 
 func main() {
@@ -37,7 +40,11 @@ func main() {
 	trial.Main(roles)
 }
 
-func newApp(ctx context.Context, url string) (dbos.Context, error) {
+func newApp(ctx context.Context, spec trial.Spec) (dbos.Context, error) {
+	url := spec.Address
+	if spec.Delay > 0 {
+		url += distantPool
+	}
 	return dbos.NewContext(ctx, dbos.Config{AppName: appName, DatabaseURL: url, Logger: trial.ErrorLogger})
 }
 
