@@ -53,6 +53,13 @@ func WithLease(d time.Duration) WorkerOption {
 	return option.Setting(func(c *worker.Config) { c.Lease = d })
 }
 
+// WithPollInterval sets how often an idle worker asks the store for what other processes have started or sent. They wait
+// for half of that on average. The default is 32 milliseconds, and it can be from 2 milliseconds to 5 seconds. A longer one
+// costs the database less, and delays neither timers that the worker knows of nor what its own process does.
+func WithPollInterval(d time.Duration) WorkerOption {
+	return option.Setting(func(c *worker.Config) { c.PollInterval = d })
+}
+
 // WithGrace sets how long a rollback waits for an attempt that was cancelled, timed out or was on a lost worker, before
 // it records the attempt as abandoned and goes on. The default is 30 seconds.
 func WithGrace(d time.Duration) WorkerOption {

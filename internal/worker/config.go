@@ -24,6 +24,7 @@ type Observer func(ctx context.Context, id string, state *engine.State, e *histo
 // Config is a worker's settings.
 type Config struct {
 	Lease, Grace, Drain time.Duration
+	PollInterval        time.Duration
 	MaxInstances        int
 	MaxMemory           int64
 	Attempts            executor.Config
@@ -48,7 +49,7 @@ type Upkeep struct{ Term, Renew, Reap, Republish time.Duration }
 func Defaults() Config {
 	return Config{
 		Lease: 15 * time.Second, Grace: 30 * time.Second, Drain: -1, MaxInstances: 10_000, Attempts: executor.Config{MaxAttempts: 10_000},
-		MaxMemory: defaultMemory(), Patience: 10 * time.Second, Residency: residency.Decide,
+		PollInterval: 32 * time.Millisecond, MaxMemory: defaultMemory(), Patience: 10 * time.Second, Residency: residency.Decide,
 		Upkeep: func(lease time.Duration) Upkeep {
 			return Upkeep{Term: lease, Renew: lease / 3, Reap: min(lease/4, time.Second), Republish: 15 * time.Second}
 		},
@@ -69,6 +70,8 @@ func (c *Config) check() error {
 		return fmt.Errorf("WithLease(%s): a lease must be at least 100ms", c.Lease)
 	case c.Grace < 0:
 		return fmt.Errorf("WithGrace(%s): the grace period cannot be negative", c.Grace)
+	case c.PollInterval < minPoll || c.PollInterval > surveyWhileIdle:
+		return fmt.Errorf("WithPollInterval(%s): the interval must be between %s and %s", c.PollInterval, minPoll, surveyWhileIdle)
 	case c.Retention.Success < 0 || c.Retention.Failure < 0:
 		return fmt.Errorf("WithRetention(%s, %s): a period cannot be negative", c.Retention.Success, c.Retention.Failure)
 	case c.Retention.Keys != 0 && c.Retention.Keys < retention.MinKeyPeriod:

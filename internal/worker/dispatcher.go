@@ -9,10 +9,9 @@ import (
 )
 
 const (
-	// Polling for what other processes have done is quick while there is work, and slows down when there is none. What they
-	// start or send waits for half of maxPoll on average, and an idle worker's cost to the server is inverse to it.
+	// Polling for what other processes have done is this quick while there is work, and slows down to Config.PollInterval
+	// when there is none.
 	minPoll = 2 * time.Millisecond
-	maxPoll = 32 * time.Millisecond
 
 	// A poll is only a glance at the queue. These are the longest times between two surveys of it: while the worker leaves
 	// instances there that it may come to want, and otherwise.
@@ -40,7 +39,7 @@ type dispatcher struct {
 }
 
 func newDispatcher(h *leaseHolder) *dispatcher {
-	return &dispatcher{holder: h, signals: make(chan struct{}, 1), surveyAt: time.Now(), poll: maxPoll}
+	return &dispatcher{holder: h, signals: make(chan struct{}, 1), surveyAt: time.Now(), poll: h.core.Config.PollInterval}
 }
 
 func (d *dispatcher) run() {
@@ -113,7 +112,7 @@ func (d *dispatcher) surveyWithin(wait time.Duration) {
 
 func (d *dispatcher) look() error {
 	h := d.holder
-	d.poll = min(d.poll+d.poll/2, maxPoll)
+	d.poll = min(d.poll+d.poll/2, h.core.Config.PollInterval)
 	workflows, untilResumed := h.pauses.without(h.core.Registry.Names())
 	if h.core.executor.IsIsolated() {
 		workflows = nil // other workers can run them meanwhile
@@ -203,7 +202,9 @@ func (d *dispatcher) claim(now time.Time) error {
 	}
 	h.residents.addClaimed(claimed, executions)
 	if len(claimed) == 0 {
-		d.surveyWithin(d.poll) // what is due is locked, or another worker was first
+		// What is due is locked, or another worker was first. A glance would show neither when that has changed.
+		d.view = storage.View{}
+		d.surveyWithin(min(d.poll, surveyWhileBehind))
 		return err
 	}
 	d.expectMore()

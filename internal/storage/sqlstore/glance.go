@@ -13,7 +13,8 @@ import (
 const maxGlanced = 32
 
 // Glance implements storage.Queue. It reads the parts of the index in which the view has nothing, so it usually finds no row.
-// It is one plain SELECT, because each branch of a UNION costs the server about as much as a statement.
+// It is one plain SELECT, because each branch of a UNION costs the server about as much as a statement. It must
+// name a column that is not in the index, or MySQL may prefer to scan all of that.
 func (s *Store) Glance(ctx context.Context, owner int64, view storage.View) (storage.News, error) {
 	terms := append(gapsIn(view).terms(&s.db, "owner=0 AND signalled=0 AND workflow", "due_us"), signalledAt(owner))
 	head := "SELECT " + signalColumns + ",owner,workflow,due_us FROM " + s.db.Table("saga_instances", byOwner) + " WHERE "

@@ -43,9 +43,9 @@ func (c *lookCounter) Write(ctx context.Context, batch []storage.Write) ([]stora
 }
 
 // countLooks runs a worker until the test ends. To it, the rig's client is another process.
-func countLooks(t *testing.T, r *rig.Rig) *lookCounter {
+func countLooks(t *testing.T, r *rig.Rig, opts ...runtime.WorkerOption) *lookCounter {
 	c := &lookCounter{Store: r.DB()}
-	w := runtime.NewWorker((*store.Store)(hub.NewHandle(c)), runtime.WithLogger(slog.New(slog.DiscardHandler)))
+	w := runtime.NewWorker((*store.Store)(hub.NewHandle(c)), append(opts, runtime.WithLogger(slog.New(slog.DiscardHandler)))...)
 	r.Register(w)
 	var running sync.WaitGroup
 	running.Go(func() { r.Must(w.Run(t.Context())) })
@@ -146,5 +146,36 @@ func TestEventForAnInstanceInMemoryCostsOneReadAndNoSurvey(t *testing.T) {
 		if surveys, inboxes := looks.surveys.Load(), looks.inboxes.Load(); surveys != 0 || inboxes != events {
 			t.Errorf("%d surveys and %d reads of the inbox for %d events", surveys, inboxes, events)
 		}
+	})
+}
+
+func TestPollIntervalSetsHowOftenAnIdleWorkerLooks(t *testing.T) {
+	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
+		wf := r.Sequence(r.Step("A"))
+		looks := countLooks(t, r, runtime.WithPollInterval(time.Second))
+		time.Sleep(time.Minute + time.Millisecond)
+		if n := looks.surveys.Load() + looks.glances.Load(); n < 60 || n > 62 {
+			t.Errorf("%d looks in a minute", n)
+		}
+		within(t, 1100*time.Millisecond, "a start", func() {
+			wf.Start()
+			r.AwaitCall("A", 1)
+		})
+	})
+}
+
+func TestLongPollIntervalDelaysNothingThatTheWorkersOwnProcessDoes(t *testing.T) {
+	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
+		wf := r.Workflow("W", collect(r.Event("E"), 2))
+		r.Worker(runtime.WithPollInterval(5 * time.Second))
+		id := wf.Start(runtime.StartAt(time.Now().Add(time.Second)))
+		within(t, time.Second+time.Millisecond, "a delayed start", func() { r.AwaitEvent(id, "wait_started E") })
+		time.Sleep(3 * time.Second)
+		within(t, time.Millisecond, "an event for a parked instance, and one for it in memory,", func() {
+			r.Must(r.Client().Send(r.Ctx, id, "E", ""))
+			r.AwaitEvent(id, "wait_completed E")
+			r.Must(r.Client().Send(r.Ctx, id, "E", ""))
+			r.AwaitEvent(id, "workflow_completed")
+		})
 	})
 }

@@ -191,6 +191,8 @@ func TestRunRefusesWrongOptionsASecondRunAndAClosedStore(t *testing.T) {
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		r.Sequence()
 		r.WantError(runtime.NewWorker(r.Store(), runtime.WithLease(0)).Run(r.Ctx), nil, "WithLease(0s)")
+		r.WantError(runtime.NewWorker(r.Store(), runtime.WithPollInterval(0)).Run(r.Ctx), nil, "WithPollInterval(0s)")
+		r.WantError(runtime.NewWorker(r.Store(), runtime.WithPollInterval(time.Minute)).Run(r.Ctx), nil, "WithPollInterval(1m0s)")
 		r.WantError(runtime.NewWorker(r.Store(), runtime.WithMaxMemory(512)).Run(r.Ctx), nil, "WithMaxMemory(512)", "in bytes")
 		r.WantError(runtime.NewWorker(r.Store(), runtime.WithMaxInstances(0)).Run(r.Ctx), nil, "WithMaxInstances(0)")
 		w := r.Worker()
