@@ -134,7 +134,8 @@ func Fold(events []history.Event) (*State, error) {
 		}
 	}
 	if s.began != nil && s.began.Semantics() > Semantics {
-		return nil, fmt.Errorf("the run follows version %d of the engine's rules, and this program has version %d: upgrade saga", s.began.Semantics(), Semantics)
+		return nil, fmt.Errorf("the run follows version %d of the engine's rules, and this program has version %d: %w",
+			s.began.Semantics(), Semantics, history.ErrNewer)
 	}
 	return s, nil
 }

@@ -26,7 +26,7 @@ func Decode(events []Event, data []byte, codecs []Codec) ([]Event, error) {
 		return events, fmt.Errorf("%w: its checksum does not match", ErrDamaged)
 	}
 	if data[0] != formatVersion {
-		return events, fmt.Errorf("it has format version %d, and this program reads version %d: upgrade saga", data[0], formatVersion)
+		return events, fmt.Errorf("it has format version %d, and this program reads version %d: %w", data[0], formatVersion, ErrNewer)
 	}
 	r := reader{data: data[1:end]}
 	applied := make([]string, r.count())
@@ -138,7 +138,7 @@ func (r *reader) event(e *Event, last int64) int64 {
 	kind, mask, at := r.uint(), r.uint(), last+r.int()
 	e.Kind, e.Time = Kind(kind), time.UnixMicro(at).UTC()
 	if _, known := kindNames[e.Kind]; r.err == nil && (!known || kind > math.MaxUint8 || mask&^knownFields != 0) {
-		r.fail(fmt.Errorf("it has an event (kind %d) from a newer version: upgrade saga", kind))
+		r.fail(fmt.Errorf("it has an event (kind %d) from a newer version: %w", kind, ErrNewer))
 	}
 	for rest := mask; rest != 0 && r.err == nil; rest &= rest - 1 {
 		switch rest & -rest { // the lowest bit that is left

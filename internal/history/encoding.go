@@ -61,6 +61,9 @@ type Codec interface {
 // ErrSealed says that an append's secrets could not be read. Decode returns the events without them all the same.
 var ErrSealed = errors.New("its payloads cannot be read")
 
+// ErrNewer says that a later version of saga wrote something that this one cannot use. Nothing is damaged.
+var ErrNewer = errors.New("upgrade saga")
+
 // Encode returns events as one append. Only a codec can make it fail.
 func Encode(events []Event, codecs []Codec) ([]byte, error) {
 	return EncodeEach(Each(nil, events), codecs)

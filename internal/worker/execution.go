@@ -360,11 +360,12 @@ func (x *execution) survivePanic() {
 }
 
 // setAside deals with an instance for which there can be no machine. It is parked as stuck, unless an operator has
-// terminated it and no codec could make it readable.
+// terminated it and neither a codec nor a newer version could make it readable.
 func (x *execution) setAside(readable []history.Event, cause error) {
 	x.announcer.logStuck(cause)
 	x.place.Leave()
-	if x.journal.row.Status != storage.Terminated || errors.Is(cause, history.ErrSealed) {
+	othersMayReadIt := errors.Is(cause, history.ErrSealed) || errors.Is(cause, history.ErrNewer)
+	if x.journal.row.Status != storage.Terminated || othersMayReadIt {
 		x.journal.parkAsStuck(x.newWrite(), readable, cause, x.tick())
 		return
 	}

@@ -82,6 +82,25 @@ func TestHistoryThatMakesNoSenseMakesThatOneInstanceStuck(t *testing.T) {
 	})
 }
 
+// A newer worker can read the history, and has to tell the instance's parent and children.
+func TestTerminationOfAnInstanceFromANewerVersionIsLeftForANewerWorker(t *testing.T) {
+	for name, newer := range map[string]history.Event{"event": {Kind: 250}, "rules": {Kind: history.RunBegan, N: 250}} {
+		t.Run(name, func(t *testing.T) {
+			rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
+				r.Sequence(r.Step("A"))
+				plant(r, "a", newer)
+				r.Worker()
+				r.WantError(r.AwaitStatus("a", runtime.StatusStuck).Err, nil, "upgrade saga")
+				r.Must(r.Admin().Terminate(r.Ctx, "a"))
+				time.Sleep(time.Minute)
+				if messages, err := r.DB().Inbox(r.Ctx, "a", 0, 10); len(messages) != 1 {
+					t.Errorf("the inbox has %d messages, want the order: %v", len(messages), err)
+				}
+			})
+		})
+	}
+}
+
 // meter counts how often a worker looks for work.
 type meter struct {
 	storage.Store
