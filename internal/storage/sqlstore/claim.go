@@ -97,7 +97,7 @@ func (d *draw) has(r *row) bool {
 }
 
 func (c *claim) take(d *draw, r *row, size int64) {
-	r.Owner, r.due = c.owner, never
+	r.Owner, r.keepsSeq, r.due = c.owner, r.Dirty, never
 	r.Epoch++
 	c.rows, c.claimed = append(c.rows, r), append(c.claimed, storage.Claimed{Instance: r.Instance, Lane: d.Lane, Size: size})
 	c.places -= d.PlacesFor(size)

@@ -24,7 +24,7 @@ func (s *Store) Glance(ctx context.Context, owner int64, view storage.View) (sto
 		err := c.query(queriesOf(statements, g.scan)...)
 		return g.News, err
 	})
-	s.forgetSignalled(news.Signals)
+	s.cache.forgetSignalled(news.Signals)
 	return news, err
 }
 

@@ -141,7 +141,7 @@ func (c *conn) pagerOf(sources ...string) pager {
 // groupsAreLarger reports whether the groups have more instances than another source has, or too many to be worth
 // counting.
 func (c *conn) groupsAreLarger(groups []storage.Group, s *storage.Selection, other string) (bool, error) {
-	total, most := 0, 10*fewCandidates
+	total, most := 0, 5*fewCandidates // Vitess by default refuses a count that reads more than 10,000 rows of a shard
 	for _, g := range groups {
 		var n int
 		if err := c.query(countUpTo(c.inGroup(g, s), most-total, &n)); err != nil {

@@ -101,7 +101,7 @@ func (b *Backend) optimisticCheck(writes []pending, now int64) string {
 		if w.Create {
 			continue
 		}
-		v := version{w.row.Owner, w.row.Epoch, w.row.InboxSent}
+		v := version{w.row.ownerColumn(), w.row.Epoch, w.row.InboxSent}
 		if tokens[v] == nil {
 			versions = append(versions, v)
 		}
@@ -119,7 +119,7 @@ func (b *Backend) optimisticCheck(writes []pending, now int64) string {
 	text := list.appendTo(append(buffer.text, "SELECT "+b.FailIf(wrong)+" FROM "+b.Table("saga_instances", primaryKey)+" WHERE id IN "...))
 	separator := " AND ("
 	for _, v := range versions {
-		text = fmt.Appendf(text, "%sowner=%d AND epoch=%d AND inbox_sent=%d AND token IN ", separator, ownerColumn(v.owner), v.epoch, v.inboxSent)
+		text = fmt.Appendf(text, "%sowner=%d AND epoch=%d AND inbox_sent=%d AND token IN ", separator, v.owner, v.epoch, v.inboxSent)
 		list = list[:0].numbers(tokens[v]...)
 		text, separator = list.appendTo(text), " OR "
 	}

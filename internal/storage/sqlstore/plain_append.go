@@ -14,34 +14,40 @@ import (
 //
 // Programs that know only version 1 of the schema trust seq. If one took over such a row, it would replay a history without
 // its last steps, and would never undo them. They take over only rows whose owner is positive, so this program stores an
-// owner's id negated. One of them can still free such a row, if it found the row under a dead owner and locks it only after
-// this program has taken over. So a claim counts the appends of every row that it takes.
+// owner's id negated.
+//
+// One of them may have found an instance under a dead owner, though, and lock it only after this program has taken over. It
+// then frees the row unless it knows the new owner. So an instance that has lost an owner is kept in the old way until it is
+// next given up. If the old program is frozen for longer than that, it can still free a row that is behind, so a claim counts
+// the appends of every row that it takes.
 
 // onlyAppends reports whether the row need not be updated.
 func (r *row) onlyAppends() bool {
+	if r.Owner == 0 || r.keepsSeq {
+		return false
+	}
 	rest := r.state
 	rest.Seq, rest.Updated = r.stored.Seq, r.stored.Updated
-	return r.Owner != 0 && rest == r.stored && r.Updated.Sub(r.stored.Updated).Abs() < storage.MaxUpdatedLag
+	return rest == r.stored && r.Updated.Sub(r.stored.Updated).Abs() < storage.MaxUpdatedLag
 }
 
-// ownerColumn returns what the column owner holds for a worker of this program, or for no owner.
-func ownerColumn(owner int64) int64 { return -owner }
-
-// ownerOf returns the id of the worker that the column owner names, whichever program wrote it.
-func ownerOf(column int64) int64 { return max(column, -column) }
-
-// ownedBy returns the condition for the instances of one worker, which may be of any program.
-func ownedBy(owner int64) string {
-	return "owner IN (" + number(ownerColumn(owner)) + "," + number(owner) + ")"
-}
-
-// ownedBetween returns a condition for each kind of program, which together select the instances of the workers with ids
-// between low and high.
-func ownedBetween(low, high int64) []string {
-	return []string{
-		"owner BETWEEN " + number(low) + " AND " + number(high),
-		"owner BETWEEN " + number(ownerColumn(high)) + " AND " + number(ownerColumn(low)),
+// ownerColumn returns what the column owner holds.
+func (r *state) ownerColumn() int64 {
+	if r.keepsSeq {
+		return r.Owner
 	}
+	return -r.Owner
+}
+
+// setOwner is the reverse of ownerColumn.
+func (r *state) setOwner(column int64) { r.Owner, r.keepsSeq = max(column, -column), column > 0 }
+
+// ownedBy returns the condition for the instances of one worker.
+func ownedBy(owner int64) string { return "owner IN (" + number(-owner) + "," + number(owner) + ")" }
+
+// ownedBetween returns two conditions, which together select the instances of the workers with ids from low to high.
+func ownedBetween(low, high int64) []string {
+	return []string{"owner BETWEEN " + number(low) + " AND " + number(high), "owner BETWEEN " + number(-high) + " AND " + number(-low)}
 }
 
 const maxWorkerID = math.MaxInt64

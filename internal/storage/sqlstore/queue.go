@@ -78,7 +78,7 @@ const signalColumns = "id,token,inbox_sent"
 
 // signalledAt returns the condition for a worker's instances that have new messages.
 func signalledAt(owner int64) string {
-	return "(owner=" + number(ownerColumn(owner)) + " AND signalled=1)"
+	return "(" + ownedBy(owner) + " AND signalled=1)"
 }
 
 // Signalled implements storage.Queue.
@@ -89,22 +89,15 @@ func (s *Store) Signalled(ctx context.Context, owner int64) ([]storage.Signal, e
 		err = c.query(query{text, collect(&signals, fields)})
 		return signals, err
 	})
-	s.forgetSignalled(signals)
+	s.cache.forgetSignalled(signals)
 	return signals, err
-}
-
-// forgetSignalled drops the cached rows that messages have changed.
-func (s *Store) forgetSignalled(signals []storage.Signal) {
-	for _, signal := range signals {
-		s.cache.forget(signal.ID)
-	}
 }
 
 // Owned implements storage.Queue.
 func (s *Store) Owned(ctx context.Context, owner int64) ([]string, error) {
 	return read(ctx, s, func(c *conn) (ids []string, err error) {
 		if owner != 0 { // under 0 the index holds the queue
-			err = c.query(column("SELECT id FROM "+c.Table("saga_instances", byOwner)+" WHERE owner="+number(ownerColumn(owner))+unlimited, &ids))
+			err = c.query(column("SELECT id FROM "+c.Table("saga_instances", byOwner)+" WHERE "+ownedBy(owner)+unlimited, &ids))
 		}
 		return ids, err
 	})

@@ -39,6 +39,7 @@ type state struct {
 	statusPosition int64 // the position of the last message that set Status
 	unread         int64 // the events that count against Message.MaxUnread
 	due            int64 // see dueIn
+	keepsSeq       bool  // its owner updates the row with every append; see plain_append.go
 }
 
 func scanRow(rows *sql.Rows) (*row, error) {
@@ -49,7 +50,8 @@ func scanRow(rows *sql.Rows) (*row, error) {
 	err := rows.Scan(&r.ID, &r.Parent, &r.Token, &created, &r.Workflow, (*string)(&r.Status), &r.Epoch, &owner, &r.Seq,
 		&r.RunStart, &r.InboxSent, &r.InboxSeen, &r.statusPosition, &r.unread, &signalled, &dirty, &r.Losses, &r.due, &updated,
 		(*string)(&r.Rollback), &r.Step, &r.Note, &r.Gate, &appends)
-	r.Created, r.Updated, r.Owner, r.Dirty = instant(created), instant(updated), ownerOf(owner), dirty != 0
+	r.Created, r.Updated, r.Dirty = instant(created), instant(updated), dirty != 0
+	r.setOwner(owner)
 	r.stored = r.state
 	r.Seq = max(r.Seq, appends)
 	return &r, err
@@ -59,7 +61,7 @@ func scanRow(rows *sql.Rows) (*row, error) {
 func (r *state) cells() [len(changingColumns)]cell {
 	return [...]cell{
 		{isText: true, text: r.Workflow}, {isText: true, text: string(r.Status)},
-		{number: r.Epoch}, {number: ownerColumn(r.Owner)}, {number: r.Seq}, {number: r.RunStart},
+		{number: r.Epoch}, {number: r.ownerColumn()}, {number: r.Seq}, {number: r.RunStart},
 		{number: r.InboxSent}, {number: r.InboxSeen},
 		{number: r.statusPosition}, {number: r.unread}, {number: bit(r.Owner != 0 && r.signalled())}, {number: bit(r.Dirty)},
 		{number: int64(r.Losses)}, {number: r.due}, {number: r.Updated.UnixMicro()},

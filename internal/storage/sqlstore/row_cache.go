@@ -1,6 +1,10 @@
 package sqlstore
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/sagagen/saga/internal/storage"
+)
 
 // maxCachedRows is the size at which the cache is emptied. Rows pile up in it when their instances leave without a
 // write, as when a worker loses its lease.
@@ -52,6 +56,17 @@ func (o *rowCache) noteMessages(rows []*row) {
 			o.rows[r.ID] = r
 		} else {
 			delete(o.rows, r.ID)
+		}
+	}
+}
+
+// forgetSignalled drops the rows that have had messages which they do not show.
+func (o *rowCache) forgetSignalled(signals []storage.Signal) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, signal := range signals {
+		if r := o.rows[signal.ID]; r != nil && r.InboxSent < signal.InboxSent {
+			delete(o.rows, signal.ID)
 		}
 	}
 }

@@ -18,7 +18,7 @@ type proxy struct {
 }
 
 type trap struct {
-	sprung   atomic.Bool
+	sprung   atomic.Int64 // how often
 	released context.Context
 	release  func()
 }
@@ -62,13 +62,13 @@ func (p *proxy) relay(client net.Conn, network, address string) {
 func (p *proxy) Write(sent []byte) (int, error) {
 	for text, trap := range p.traps {
 		if bytes.Contains(sent, []byte(text)) {
-			trap.sprung.Store(true)
+			trap.sprung.Add(1)
 			<-trap.released.Done()
 		}
 	}
 	return len(sent), nil
 }
 
-func (p *proxy) isHolding(text string) bool { return p.traps[text].sprung.Load() }
+func (p *proxy) timesSent(text string) int64 { return p.traps[text].sprung.Load() }
 
 func (p *proxy) release(text string) { p.traps[text].release() }

@@ -173,35 +173,41 @@ func (c *cluster) wantOldClientToDoNoHarm(old, today *process, id string) {
 	}
 }
 
-// An old worker first finds the instances of a dead worker, and then locks them and frees any whose owner it does not know. That
-// includes a new worker that has taken one over in between.
+// An old worker first finds the instances of a dead worker, and then locks them and frees any whose owner it does not know. A new
+// worker may have taken one over in between.
 func oldWorkerThatIsSlowToReapLosesNoStep(c *cluster) {
 	if filepath.IsAbs(c.source) {
 		c.Skip("needs a connection that can be held up")
 	}
-	// The slow worker never gets to claim, so the instance goes to the new one both times.
-	const reaping, claiming = "WHERE expires_us<=", "MIN(due_us)"
-	link := newProxy(c.T, c.source, reaping, claiming)
+	// The slow worker never gets to claim, so the instance goes to the new one.
+	const looking, reaping, claiming = "SELECT id,expires_us-", "WHERE expires_us<=", "MIN(due_us)"
+	link := newProxy(c.T, c.source, looking, reaping, claiming)
+	link.release(looking)
 	doomedWorker, slowWorker, oldClient := c.old("worker that is killed").work(), c.open("old worker that is slow", c.release, link.dsn), c.old("client")
 	id := c.hold(doomedWorker, "held", declined, "Debit").instance
-	refund := step{id, "Refund"} // a plain append starts it
+	refund := step{id, "Refund"} // the write that starts it changes nothing else
 	c.ledger.hold(refund)
 	doomedWorker.Kill()
 	slowWorker.work()
-	c.await("the old worker to begin reaping", func() bool { return link.isHolding(reaping) })
+	c.await("the old worker to begin reaping", func() bool { return link.timesSent(reaping) > 0 })
 
 	newWorker := c.today("worker").work()
 	c.awaitCalls([]step{refund}, 1)
-	reclaim := step{id, "Reclaim"}
-	taken, reclaims := c.row(id), c.ledger.calls(reclaim)
+	taken, looks := c.row(id), link.timesSent(looking)
 	link.release(reaping)
-	c.await("the old worker to free the instance", func() bool { return c.row(id).epoch > taken.epoch })
+	c.await("the old worker to look for dead workers again", func() bool { return link.timesSent(looking) > looks })
+	if now := c.row(id); now.epoch != taken.epoch || now.isBehind() {
+		c.Errorf("the row was %+v, and after the old worker's reaping is %+v", taken, now)
+	}
 	slowWorker.Kill()
-	c.awaitCalls([]step{refund}, 2)
+
+	reclaim := step{id, "Reclaim"}
+	reclaims := c.ledger.calls(reclaim)
+	newWorker.Kill()
+	c.audit(oldClient, c.today("next worker").work())
 	if c.ledger.calls(reclaim) > reclaims {
 		c.Error("Reclaim was called again, though the history had its result")
 	}
-	c.audit(oldClient, newWorker)
 }
 
 // An old worker retires a terminated instance that it cannot read. It drops the order from the inbox, adds nothing to the history
