@@ -54,7 +54,7 @@ func WithLease(d time.Duration) WorkerOption {
 }
 
 // WithPollInterval sets how often an idle worker asks the store for what other processes have started or sent. They wait
-// for half of that on average. The default is 32 milliseconds, and it can be from 2 milliseconds to 5 seconds. A longer one
+// for half of that on average. The default is 25 milliseconds, and it can be from 2 milliseconds to 5 seconds. A longer one
 // costs the database less, and delays neither timers that the worker knows of nor what its own process does.
 func WithPollInterval(d time.Duration) WorkerOption {
 	return option.Setting(func(c *worker.Config) { c.PollInterval = d })

@@ -49,7 +49,7 @@ type Upkeep struct{ Term, Renew, Reap, Republish time.Duration }
 func Defaults() Config {
 	return Config{
 		Lease: 15 * time.Second, Grace: 30 * time.Second, Drain: -1, MaxInstances: 10_000, Attempts: executor.Config{MaxAttempts: 10_000},
-		PollInterval: 32 * time.Millisecond, MaxMemory: defaultMemory(), Patience: 10 * time.Second, Residency: residency.Decide,
+		PollInterval: 25 * time.Millisecond, MaxMemory: defaultMemory(), Patience: 10 * time.Second, Residency: residency.Decide,
 		Upkeep: func(lease time.Duration) Upkeep {
 			return Upkeep{Term: lease, Renew: lease / 3, Reap: min(lease/4, time.Second), Republish: 15 * time.Second}
 		},

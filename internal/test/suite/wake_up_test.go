@@ -82,7 +82,7 @@ func TestIdleWorkerSoonHearsOfWhatAnotherProcessHasDone(t *testing.T) {
 			} else {
 				r.AwaitCall(effect, 1)
 			}
-			if late := time.Since(began); late > 32*time.Millisecond {
+			if late := time.Since(began); late > 25*time.Millisecond {
 				r.T.Errorf("%s took %s", what, late)
 			}
 		}
@@ -125,7 +125,7 @@ func TestIdleWorkerSeldomSurveysTheQueue(t *testing.T) {
 		looks.surveys.Store(0)
 		looks.glances.Store(0)
 		time.Sleep(time.Minute)
-		if surveys, glances := looks.surveys.Load(), looks.glances.Load(); surveys > 13 || glances > 60*32 {
+		if surveys, glances := looks.surveys.Load(), looks.glances.Load(); surveys > 13 || glances > 60*40 {
 			t.Errorf("%d surveys and %d glances in a minute", surveys, glances)
 		}
 	})
