@@ -19,8 +19,9 @@ import (
 const (
 	appName, queueName = "bench", "bench"
 
-	// DBOS looks at a queue, and asks for a result, once a second by default. These are near saga's own intervals.
-	queuePoll  = 40 * time.Millisecond
+	// DBOS looks at a queue, and asks for a result, once a second by default. Here it looks at the queue as often as an
+	// idle worker of saga does.
+	queuePoll  = 25 * time.Millisecond
 	resultPoll = 10 * time.Millisecond
 	// Each wait for a result makes its own query, so many clients must each ask less often or they swamp the server.
 	resultPollForEachClient = time.Millisecond
