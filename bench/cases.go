@@ -27,7 +27,7 @@ var cases = []benchCase{
 		wakeUpFlags(f)
 		mixFlags(f)
 		weighFlags(f)
-		f.BoolVar(&f.o.list, "list", false, "run the case list too, which takes some minutes more")
+		f.BoolVar(&f.o.list, "list", false, "run the case list too, which takes about a minute more")
 	}},
 	{"compare", "closed-loop clients on saga, its store alone, the floor and other engines", compare, func(f caseFlags) {
 		f.systems(quickSystems, systems)

@@ -11,6 +11,7 @@ var compareTargets = []ratio{
 	{"256 clients: rate over the floor's", "saga", "floor", 256, rate, atLeast(0.55)},
 	{"The same for the store with no engine, which bounds it", "saga-store", "floor", 256, rate, noGoal},
 	{"256 clients: rate over DBOS's", "saga", "dbos", 256, rate, atLeast(8)},
+	{"The same for the store with no engine, which bounds it", "saga-store", "dbos", 256, rate, noGoal},
 	{"1 client: p50 over the floor's", "saga", "floor", 1, p50, atMost(1.5)},
 	{"The same for the store with no engine, which bounds it", "saga-store", "floor", 1, p50, noGoal},
 	{"1 client: p50 over DBOS's", "saga", "dbos", 1, p50, below(1)},
