@@ -30,6 +30,7 @@ func main() {
 	}
 	maps.Copy(roles, checkout.Roles)
 	maps.Copy(roles, tasks.Engine.Roles())
+	maps.Copy(roles, tasks.WithWakeUps.Roles())
 	trial.Serve(roles)
 
 	o, err := parseOptions(os.Args[1:])

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sagagen/saga/bench/internal/scenario"
 	"github.com/sagagen/saga/bench/internal/trial"
@@ -22,7 +23,11 @@ func wakeUpFlags(f caseFlags) {
 func wakeUps(ctx context.Context, l *lab) ([]verdict, error) {
 	rows := [][]string{{"System", "Start, p50", "Slowest", "Event, p50", "Slowest", "Server CPU with an idle worker", "With none"}}
 	var verdicts []verdict
-	for _, s := range engines(l.systems) {
+	measured := engines(l.systems)
+	if i := slices.IndexFunc(measured, func(s system) bool { return s.name == "saga" }); i >= 0 {
+		measured = slices.Insert(measured, i+1, system{name: "saga-woken", label: "saga with wake-ups, polling every 200 ms"})
+	}
+	for _, s := range measured {
 		idle, err := l.watchIdle(ctx, s)
 		if err != nil {
 			return nil, err
@@ -36,12 +41,12 @@ func wakeUps(ctx context.Context, l *lab) ([]verdict, error) {
 			s.label, millis(start), millis(ms(w.Starts.Percentile(100))), millis(event), millis(ms(w.Events.Percentile(100))),
 			fmt.Sprintf("%.2f%%", 100*idle.WithWorker), fmt.Sprintf("%.2f%%", 100*idle.Alone),
 		})
-		if s.name == "saga" {
-			verdicts = []verdict{
-				{"A start from another process to an idle worker: p50", start, " ms", atMost(25)},
-				{"An event from another process to an idle worker: p50", event, " ms", atMost(25)},
-				{"An idle worker: share of a core that it costs the server", 100 * (idle.WithWorker - idle.Alone), "%", below(1)},
-			}
+		if how, isSaga := map[string]string{"saga": "by polling", "saga-woken": "with wake-ups"}[s.name]; isSaga {
+			verdicts = append(verdicts, []verdict{
+				{"A start from another process to an idle worker, " + how + ": p50", start, " ms", atMost(25)},
+				{"An event from another process to an idle worker, " + how + ": p50", event, " ms", atMost(25)},
+				{"An idle worker, " + how + ": share of a core that it costs the server", 100 * (idle.WithWorker - idle.Alone), "%", below(1)},
+			}...)
 		}
 	}
 	fmt.Printf("\nFrom a call in another process to the body of the next step, on a worker that has rested for %v. %d samples of each:\n\n",

@@ -10,6 +10,7 @@ import (
 	"github.com/sagagen/saga/internal/payload"
 	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/internal/storage/hub"
+	"github.com/sagagen/saga/internal/wakeup"
 	"github.com/sagagen/saga/internal/worker"
 	"github.com/sagagen/saga/store"
 )
@@ -38,7 +39,11 @@ type Client interface {
 func NewClient(st *store.Store, opts ...ClientOption) Client { return newClient(st, opts) }
 
 func newClient(st *store.Store, opts []ClientOption) *client {
-	return &client{store: hub.Open((*hub.Handle)(st)), codecs: option.Configure(opts).Codecs}
+	shared, cfg := hub.Open((*hub.Handle)(st)), option.Configure(opts)
+	if cfg.SendsWakeUps {
+		shared.WakeOthersWith(wakeup.NewSender(shared))
+	}
+	return &client{store: shared, codecs: cfg.Codecs}
 }
 
 type client struct {

@@ -59,6 +59,22 @@ func ExampleWorker_Ready() {
 	// Output: saga: the worker is not running
 }
 
+// The worker and the client would be in different processes. The worker runs once Run is called.
+func ExampleWithWakeUpAddress() {
+	shop.WithStore(func(ctx context.Context, st *store.Store) error {
+		w := runtime.NewWorker(st, runtime.WithWakeUpAddress("10.0.0.7:0"), runtime.WithWakeUps(), runtime.WithPollInterval(200*time.Millisecond))
+		c := runtime.NewClient(st, runtime.WithWakeUps())
+
+		shop.RegisterBuy(w, shop.Shop{})
+		order, err := shop.NewBuyClient(c).Start(ctx, shop.Order{Item: "lamp", Dollars: 40}, runtime.WithID("order-1"))
+		if err == nil {
+			fmt.Println(order.ID())
+		}
+		return err
+	})
+	// Output: order-1
+}
+
 // A client needs no worker in its process, nor the workflow's code.
 func ExampleNewClient() {
 	shop.WithStore(func(ctx context.Context, st *store.Store) error {

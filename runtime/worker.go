@@ -60,6 +60,18 @@ func WithPollInterval(d time.Duration) WorkerOption {
 	return option.Setting(func(c *worker.Config) { c.PollInterval = d })
 }
 
+// WithWakeUpAddress has the worker listen for wake-ups on a UDP address, such as "10.0.0.7:0", where port 0 is any that is
+// free. Processes that have WithWakeUps find the address in the store, so its host must be one that they can reach. The worker
+// then hears of their starts and events at once, and can have a longer WithPollInterval. By default it opens no port.
+func WithWakeUpAddress(address string) WorkerOption {
+	return option.Setting(func(c *worker.Config) { c.WakeUpAddress = address })
+}
+
+// WithWakeUps has a datagram sent to each worker that has WithWakeUpAddress, after a start, an event or an order has been
+// committed. It applies to everything that uses the same open store, except with InTx. A datagram carries no data, and if it is
+// lost the worker finds the work at its next poll.
+func WithWakeUps() ClientOption { return option.WakeUps{} }
+
 // WithGrace sets how long a rollback waits for an attempt that was cancelled, timed out or was on a lost worker, before
 // it records the attempt as abandoned and goes on. The default is 30 seconds.
 func WithGrace(d time.Duration) WorkerOption {

@@ -50,6 +50,8 @@ type Worker struct {
 	Workflows []string  `json:"workflows"`
 	// Cut says that not all the workflows fitted. Each one's definition lists the worker all the same.
 	Cut bool `json:"cut,omitempty"`
+	// WakeUpAddress is the IP address and the UDP port at which it listens for wake-ups, if it does.
+	WakeUpAddress string `json:"wake_up_address,omitempty"`
 }
 
 // Event describes an event that a workflow takes, in the terms of format 1.

@@ -231,3 +231,9 @@ type Codecs []history.Codec
 
 func (o Codecs) configure(cfg *worker.Config) { cfg.Codecs = append(cfg.Codecs, o...) }
 func (Codecs) client()                        {}
+
+// WakeUps has a process wake the workers of others.
+type WakeUps struct{}
+
+func (WakeUps) configure(cfg *worker.Config) { cfg.SendsWakeUps = true }
+func (WakeUps) client()                      {}

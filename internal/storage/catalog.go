@@ -27,6 +27,9 @@ type Catalog interface {
 
 	// Workers returns the workers whose leases have not ended, in order.
 	Workers(ctx context.Context) ([]Worker, error)
+
+	// WorkerInfos returns the Info of each of the Workers, and counts no instances.
+	WorkerInfos(ctx context.Context) ([][]byte, error)
 }
 
 // MaxWorkerInfo is the most bytes that a worker may say about itself.

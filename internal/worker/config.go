@@ -25,13 +25,16 @@ type Observer func(ctx context.Context, id string, state *engine.State, e *histo
 type Config struct {
 	Lease, Grace, Drain time.Duration
 	PollInterval        time.Duration
-	MaxInstances        int
-	MaxMemory           int64
-	Attempts            executor.Config
-	Logger              *slog.Logger
-	Codecs              []history.Codec
-	Observers           []Observer
-	Retention           retention.Periods
+	// WakeUpAddress is where the worker listens for wake-ups, if it does. SendsWakeUps is for clients too.
+	WakeUpAddress string
+	SendsWakeUps  bool
+	MaxInstances  int
+	MaxMemory     int64
+	Attempts      executor.Config
+	Logger        *slog.Logger
+	Codecs        []history.Codec
+	Observers     []Observer
+	Retention     retention.Periods
 
 	// Users have no options for the rest. Tests replace them.
 

@@ -38,7 +38,9 @@ func newLeaseHolder(stopping context.Context, core *Core) (*leaseHolder, error) 
 	if h.lease, err = lease.Take(stopping, core.Store, cfg.Logger, h.upkeep.Term); err != nil {
 		return nil, err
 	}
-	h.publisher = &publisher.Publisher{Store: core.Store, Lease: h.lease, Registry: &core.Registry, Logger: cfg.Logger, Background: &h.chores}
+	h.publisher = &publisher.Publisher{
+		Store: core.Store, Lease: h.lease, Registry: &core.Registry, Logger: cfg.Logger, Background: &h.chores, WakeUpAddress: core.listensAt,
+	}
 	h.attempts, h.cancelAttempts = context.WithCancelCause(h.lease.Context)
 	return h, nil
 }

@@ -30,6 +30,7 @@ import (
 	"github.com/sagagen/saga/internal/payload"
 	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/internal/storage/hub"
+	"github.com/sagagen/saga/internal/wakeup"
 	"github.com/sagagen/saga/internal/worker/executor"
 	"github.com/sagagen/saga/internal/worker/registry"
 	"github.com/sagagen/saga/internal/worker/timetable"
@@ -45,10 +46,11 @@ type Core struct {
 	Registry  registry.Registry
 	Timetable *timetable.Timetable
 
-	executor *executor.Executor
-	runaways runaways
-	running  atomic.Bool
-	holder   atomic.Pointer[leaseHolder] // nil while the worker takes no new instances
+	executor  *executor.Executor
+	runaways  runaways
+	running   atomic.Bool
+	listensAt string                      // for wake-ups, or empty
+	holder    atomic.Pointer[leaseHolder] // nil while the worker takes no new instances
 }
 
 // New returns a worker that is not running.
@@ -58,6 +60,9 @@ func New(st *hub.Hub, cfg Config) *Worker {
 	}
 	if cfg.Drain < 0 {
 		cfg.Drain = min(cfg.Grace, 5*time.Second)
+	}
+	if cfg.SendsWakeUps {
+		st.WakeOthersWith(wakeup.NewSender(st))
 	}
 	return &Worker{&Core{Config: cfg, Store: st, Timetable: timetable.New(), executor: executor.New(cfg.Attempts, cfg.Logger)}}
 }
@@ -85,6 +90,14 @@ func (c *Core) Run(ctx context.Context) error {
 		return errors.New("saga: the worker is already running")
 	}
 	defer c.running.Store(false)
+	if address := c.Config.WakeUpAddress; address != "" {
+		listener, err := wakeup.Listen(address, c.Store.Signal)
+		if err != nil {
+			return fmt.Errorf("saga: WithWakeUpAddress(%q): %w", address, err)
+		}
+		defer listener.Close()
+		c.listensAt = listener.Address()
+	}
 	for pauses := backoff.Default(); ctx.Err() == nil; _ = pauses.Wait(ctx) {
 		holder, err := newLeaseHolder(ctx, c)
 		if err == nil {

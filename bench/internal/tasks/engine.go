@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"fmt"
 	"log"
+	"time"
 
 	"github.com/sagagen/saga/bench/internal/scenario"
 	"github.com/sagagen/saga/bench/internal/trial"
@@ -13,15 +14,30 @@ import (
 	"github.com/sagagen/saga/store/mysql"
 )
 
-// Engine is saga on MySQL.
-var Engine = scenario.Engine{Name: "saga", Work: work, Connect: connect, CountStatements: countStatements}
+// Engine is saga on MySQL with its defaults. WithWakeUps is the same with wake-ups over UDP, and a longer poll.
+var (
+	Engine      = options{}.engine("saga")
+	WithWakeUps = options{
+		worker: []runtime.WorkerOption{runtime.WithWakeUpAddress("127.0.0.1:0"), runtime.WithPollInterval(200 * time.Millisecond)},
+		client: []runtime.ClientOption{runtime.WithWakeUps()},
+	}.engine("saga-woken")
+)
 
-func work(ctx context.Context, spec trial.Spec, step scenario.Step) (scenario.Client, error) {
+type options struct {
+	worker []runtime.WorkerOption
+	client []runtime.ClientOption
+}
+
+func (o options) engine(name string) scenario.Engine {
+	return scenario.Engine{Name: name, Work: o.work, Connect: o.connect, CountStatements: countStatements}
+}
+
+func (o options) work(ctx context.Context, spec trial.Spec, step scenario.Step) (scenario.Client, error) {
 	st, err := mysql.Open(ctx, spec.Address)
 	if err != nil {
 		return nil, err
 	}
-	w, desk := runtime.NewWorker(st), Desk{step}
+	w, desk := runtime.NewWorker(st, o.worker...), Desk{step}
 	RegisterErrand(w, desk)
 	RegisterFan(w)
 	RegisterListen(w, desk)
@@ -34,12 +50,12 @@ func work(ctx context.Context, spec trial.Spec, step scenario.Step) (scenario.Cl
 	return client{w.Client()}, nil
 }
 
-func connect(ctx context.Context, dsn string) (scenario.Client, error) {
+func (o options) connect(ctx context.Context, dsn string) (scenario.Client, error) {
 	st, err := mysql.Open(ctx, dsn)
 	if err != nil {
 		return nil, err
 	}
-	return client{runtime.NewClient(st)}, nil
+	return client{runtime.NewClient(st, o.client...)}, nil
 }
 
 // countStatements reads a counter of the whole server, which takes each statement of a packet by itself.

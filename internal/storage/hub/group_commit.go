@@ -176,15 +176,20 @@ func (g *groupCommit) callSend(ctx context.Context, requests []*request) error {
 // answer lets the requests' callers go on, with err if that is not nil. It signals the workers even after an error, because
 // the requests may have landed.
 func (g *groupCommit) answer(requests []*request, err error) {
-	signal := false
+	signal, signalOthers := false, false
 	for _, r := range requests {
 		if err != nil {
 			r.err = err
 		}
-		signal = signal || r.leavesWork()
+		if r.leavesWork() {
+			signal, signalOthers = true, signalOthers || !r.isPark()
+		}
 		close(r.done)
 	}
 	if signal {
 		g.workers.Signal()
+	}
+	if signalOthers {
+		g.workers.signalOthers()
 	}
 }

@@ -68,3 +68,8 @@ func (r *request) leavesWork() bool {
 	}
 	return r.write.Hold != storage.Keep
 }
+
+// isPark reports whether a worker is putting an instance aside that it will itself come back for.
+func (r *request) isPark() bool {
+	return r.kind == writes && !r.write.Create && r.write.Hold != storage.Enqueue
+}

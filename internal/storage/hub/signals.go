@@ -1,11 +1,26 @@
 package hub
 
-import "sync"
+import (
+	"sync"
+	"sync/atomic"
+)
 
 // signals tells the workers of this process that the store may have work for them.
 type signals struct {
 	mu       sync.Mutex
 	watchers map[chan<- struct{}]struct{}
+	// wakeOthers is nil unless the workers of other processes are to be told too.
+	wakeOthers atomic.Pointer[func()]
+}
+
+// WakeOthersWith has wake called after each batch that may leave work for a worker of another process. wake must not block.
+// Only the first call has an effect.
+func (s *signals) WakeOthersWith(wake func()) { s.wakeOthers.CompareAndSwap(nil, &wake) }
+
+func (s *signals) signalOthers() {
+	if wake := s.wakeOthers.Load(); wake != nil {
+		(*wake)()
+	}
 }
 
 // Watch makes each Signal send to c, without blocking, until stop is called.

@@ -74,3 +74,12 @@ func (s *Store) Workers(ctx context.Context) (workers []storage.Worker, err erro
 	}
 	return workers, nil
 }
+
+// WorkerInfos implements storage.Catalog.
+func (s *Store) WorkerInfos(ctx context.Context) (infos [][]byte, err error) {
+	workers, err := s.Workers(ctx)
+	for _, w := range workers {
+		infos = append(infos, w.Info)
+	}
+	return infos, err
+}

@@ -19,7 +19,7 @@ func (s *Store) PutWorker(ctx context.Context, owner int64, info []byte) error {
 func (s *Store) Workers(ctx context.Context) ([]storage.Worker, error) {
 	return read(ctx, s, func(c *conn) (workers []storage.Worker, err error) {
 		scan := collect(&workers, func(w *storage.Worker) []any { return []any{&w.ID, &w.Info} })
-		err = c.query(query{"SELECT id,info FROM saga_workers WHERE expires_us>" + c.Now() + " ORDER BY id" + unlimited, scan})
+		err = c.query(query{"SELECT id,info" + c.fromLiveWorkers(), scan})
 		if err != nil {
 			return nil, err
 		}
@@ -29,4 +29,16 @@ func (s *Store) Workers(ctx context.Context) ([]storage.Worker, error) {
 		}
 		return workers, c.query(counts...)
 	})
+}
+
+// WorkerInfos implements storage.Catalog.
+func (s *Store) WorkerInfos(ctx context.Context) ([][]byte, error) {
+	return read(ctx, s, func(c *conn) (infos [][]byte, err error) {
+		err = c.query(column("SELECT info"+c.fromLiveWorkers(), &infos))
+		return infos, err
+	})
+}
+
+func (c *conn) fromLiveWorkers() string {
+	return " FROM saga_workers WHERE expires_us>" + c.Now() + " ORDER BY id" + unlimited
 }

@@ -148,6 +148,9 @@ var catalog = []behaviour{
 		workers, err := f.Store.Workers(f.Context())
 		f.Must(err)
 		f.Equal("workers", workers, []storage.Worker{{ID: Owner, Info: info, Instances: 1}})
+		infos, err := f.Store.WorkerInfos(f.Context())
+		f.Must(err)
+		f.Equal("infos", infos, [][]byte{info})
 	}},
 
 	{"WorkflowsAreThoseWithADefinition", func(f *Fixture) {

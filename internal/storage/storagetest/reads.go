@@ -213,6 +213,7 @@ func (f *Fixture) everyCallFails(ctx context.Context, want error) {
 		"Reserve":        second(s.Reserve(ctx, gate, time.Second)),
 		"Schedules":      second(s.Schedules(ctx, nil)),
 		"SwapSchedule":   second(s.SwapSchedule(ctx, 0, storage.Schedule{Name: "a", Version: 1})),
+		"WorkerInfos":    second(s.WorkerInfos(ctx)),
 		"Workers":        second(s.Workers(ctx)),
 		"Heads":          headsErr,
 		"Claim":          second(s.Claim(ctx, Owner, nil, 1)),

@@ -37,6 +37,8 @@ type Publisher struct {
 	Logger   *slog.Logger
 	// Background counts the goroutines that the publisher starts. They end with the lease.
 	Background *sync.WaitGroup
+	// WakeUpAddress is where the worker listens for wake-ups, or is empty.
+	WakeUpAddress string
 
 	published  int // how many workflows have definitions that list the lease
 	introduced int // how many names the worker's own row lists
@@ -143,7 +145,7 @@ func (p *Publisher) introduce() error {
 		return nil
 	}
 	host, _ := os.Hostname() // it can do without
-	info := definition.Worker{Host: host, PID: os.Getpid(), Started: p.Lease.Started, Workflows: names}
+	info := definition.Worker{Host: host, PID: os.Getpid(), Started: p.Lease.Started, Workflows: names, WakeUpAddress: p.WakeUpAddress}
 	data, err := json.Marshal(info)
 	for err == nil && len(data) > storage.MaxWorkerInfo {
 		info.Workflows, info.Cut = info.Workflows[:len(info.Workflows)*3/4], true
