@@ -11,9 +11,9 @@ import (
 	"github.com/sagagen/saga/internal/storage"
 )
 
-// maxCouriers is how many children are reached at once, so that their creations share commits. More would fill whole batches,
-// which the writes of other instances would then have to wait for.
-const maxCouriers = 128
+// maxCouriers is how many children are reached at once, so that their creations share commits. With more, a parent fills the
+// queue faster than a worker empties it, and other instances wait behind its children. With fewer, commits are too small.
+const maxCouriers = 32
 
 // deliver gets what an instance owes to other instances, and returns a receipt for each delivery. It reports false if the
 // instance was lost first. One that has ended delivers in order, since a parent must hear the result before it hears that
