@@ -80,15 +80,20 @@ func (d *dispatcher) rest(timer *time.Timer) {
 	} else if wait == 0 {
 		notify(h.residents.wakeUp)
 	}
-	d.wasSignalled = false
+	isSignalled, isWoken := false, false
 	select {
 	case <-timer.C:
 	case <-d.signals:
-		d.wasSignalled = true
+		isSignalled = true
 	case <-h.residents.wakeUp:
-		d.surveyWithin(0)
+		isWoken = true
 	case <-h.lease.Stopping.Done():
 	case <-h.lease.Context.Done():
+	}
+	// One look answers all that is pending, whichever of it the select happened to choose.
+	d.wasSignalled = take(d.signals) || isSignalled
+	if take(h.residents.wakeUp) || isWoken {
+		d.surveyWithin(0)
 	}
 }
 

@@ -75,3 +75,13 @@ func notify(c chan struct{}) {
 	default:
 	}
 }
+
+// take removes the value that notify has left in a channel, and reports whether there was one.
+func take(c chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

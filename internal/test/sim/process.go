@@ -63,8 +63,8 @@ func (p *process) stagger(commit hub.CommitFunc) hub.CommitFunc {
 
 func (p *process) staggerPosts(post hub.SendFunc) hub.SendFunc {
 	return func(ctx context.Context, m storage.Message) error {
-		p.delay(m.ID, m.Key, 0)
-		defer p.delay(m.ID, m.Key, 0)
+		p.delay(m.ID, m.Key+string(m.Data), 0)
+		defer p.delay(m.ID, m.Key+string(m.Data), 0)
 		return post(ctx, m)
 	}
 }
