@@ -55,7 +55,8 @@ func WithLease(d time.Duration) WorkerOption {
 
 // WithPollInterval sets how often an idle worker asks the store for what other processes have started or sent. They wait
 // for half of that on average. The default is 25 milliseconds, and it can be from 2 milliseconds to 5 seconds. A longer one
-// costs the database less, and delays neither timers that the worker knows of nor what its own process does.
+// costs the database less. It delays neither timers that the worker knows of, nor what is done through the same open store
+// without InTx.
 func WithPollInterval(d time.Duration) WorkerOption {
 	return option.Setting(func(c *worker.Config) { c.PollInterval = d })
 }

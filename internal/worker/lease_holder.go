@@ -66,6 +66,7 @@ func (h *leaseHolder) run() error {
 	givingUp := time.AfterFunc(2*drain+time.Second, func() { h.lease.End(errShutdown) })
 	dispatching.Wait()
 	h.residents.running.Wait()
+	h.core.Store.SignalOthers() // for the timers of the instances that this worker has parked
 	h.residents.crew.dismiss()
 	cancelling.Stop()
 	givingUp.Stop()

@@ -190,6 +190,6 @@ func (g *groupCommit) answer(requests []*request, err error) {
 		g.workers.Signal()
 	}
 	if signalOthers {
-		g.workers.signalOthers()
+		g.workers.SignalOthers()
 	}
 }

@@ -17,7 +17,8 @@ type signals struct {
 // Only the first call has an effect.
 func (s *signals) WakeOthersWith(wake func()) { s.wakeOthers.CompareAndSwap(nil, &wake) }
 
-func (s *signals) signalOthers() {
+// SignalOthers wakes the workers of other processes, if WakeOthersWith has been called.
+func (s *signals) SignalOthers() {
 	if wake := s.wakeOthers.Load(); wake != nil {
 		(*wake)()
 	}

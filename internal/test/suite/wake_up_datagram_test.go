@@ -1,10 +1,13 @@
 package suite
 
 import (
+	"context"
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/internal/test/rig"
@@ -55,6 +58,37 @@ func TestWorkerThatCannotListenSaysWhy(t *testing.T) {
 			taken.LocalAddr().String(): "bind",
 		} {
 			r.WantError(runtime.NewWorker(r.Store(), runtime.WithWakeUpAddress(address)).Run(r.Ctx), nil, "WithWakeUpAddress", says)
+		}
+	})
+}
+
+func TestWorkerThatStopsWakesTheOthersForTheTimersThatItLeaves(t *testing.T) {
+	rig.Stored(t, func(t *testing.T, r *rig.Rig) {
+		wf := r.Workflow("W", func(ctx runtime.Context, _ string) (string, error) { return "", runtime.Sleep(ctx, time.Hour) })
+		st, wakes := r.Store(), new(atomic.Int64)
+		hub.Open((*hub.Handle)(st)).WakeOthersWith(func() { wakes.Add(1) })
+		asleep := make(chan struct{})
+		observer := runtime.ObserverFunc(func(_ context.Context, e runtime.HistoryEvent) {
+			if e.Kind == runtime.TimerStarted {
+				close(asleep)
+			}
+		})
+		w := runtime.NewWorker(st, runtime.WithObserver(observer), runtime.WithLogger(slog.New(slog.DiscardHandler)))
+		r.Register(w)
+		ctx, stop := context.WithCancel(t.Context())
+		var running sync.WaitGroup
+		running.Go(func() { r.Must(w.Run(ctx)) })
+		t.Cleanup(running.Wait)
+		defer stop()
+		wf.Start()
+		<-asleep
+		if n := wakes.Load(); n != 0 {
+			t.Errorf("a worker that will come back for its timer has sent %d wake-ups", n)
+		}
+		stop()
+		running.Wait()
+		if n := wakes.Load(); n != 1 {
+			t.Errorf("the worker has sent %d wake-ups as it stopped", n)
 		}
 	})
 }
