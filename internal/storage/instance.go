@@ -138,6 +138,9 @@ type Write struct {
 	NewRun bool
 	// Final makes the write give way if there is a message past InboxSeen. It is then Yielded, and writes nothing.
 	Final bool
+	// OutrunsEvents keeps a Final write from giving way if all those messages count as unread events. The store can tell
+	// only if Consumed has every unread event that the writer has seen.
+	OutrunsEvents bool
 
 	// Status and Summary become the row's, unless a message past InboxSeen has set a status; but see Status.Overrides.
 	Status Status

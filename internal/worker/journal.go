@@ -15,7 +15,12 @@ import (
 	"github.com/sagagen/saga/internal/worker/residency"
 )
 
-const inboxBatch = 1000
+const (
+	inboxBatch = 1000
+	// maxYields is how often a run's end gives way to new events. A steady stream of them would put it off for ever, so it then
+	// goes first, and they are recorded as unread after it. It always gives way to any other message.
+	maxYields = 3
+)
 
 // ErrDeclined says that the worker did not create the instance, as far as it knows, and that the caller should.
 var ErrDeclined = errors.New("the worker cannot take the instance now")
@@ -50,6 +55,8 @@ type journal struct {
 	unreadable bool
 	// superseded is the position up to which damaged messages are to be discarded.
 	superseded int64
+	// yields is how many writes in a row have given way to messages.
+	yields int
 }
 
 func (j *journal) readHistory() (run *instance.Run, ok bool) {
@@ -118,6 +125,7 @@ func (j *journal) newWrite() storage.Write {
 	w := storage.Write{
 		ID: j.row.ID, Token: j.row.Token, Epoch: j.row.Epoch, Owner: j.lease.ID, Seq: j.row.Seq,
 		Workflow: j.row.Workflow, Status: j.row.Status, Summary: j.row.Summary, Gate: j.row.Gate, InboxSeen: j.inboxRead,
+		OutrunsEvents: j.yields >= maxYields,
 	}
 	if j.request != nil {
 		start := &j.request.events[0]
@@ -155,7 +163,10 @@ func (j *journal) commit(w storage.Write, events []*history.Event) (status stora
 		return result.Status, ok
 	}
 	j.row.InboxSent = max(j.row.InboxSent, result.InboxSent)
-	if result.Status != storage.Yielded {
+	if result.Status == storage.Yielded {
+		j.yields++
+	} else {
+		j.yields = 0
 		j.row.Status, j.row.Summary, j.row.Gate, j.row.InboxSeen = w.Status, w.Summary, w.Gate, w.InboxSeen
 		if w.Data != nil {
 			j.row.Seq++

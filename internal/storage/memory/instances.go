@@ -88,10 +88,19 @@ func (s *Store) change(w *storage.Write, at time.Time) storage.Result {
 		return storage.Result{Status: storage.Repeated, InboxSent: in.InboxSent}
 	case in.Epoch != w.Epoch || in.Owner != w.Owner || in.Seq != w.Seq:
 		return storage.Result{Status: storage.Fenced}
-	case w.Final && in.InboxSent > max(w.InboxSeen, in.InboxSeen):
+	case w.Final && in.overtakes(w):
 		return storage.Result{Status: storage.Yielded, InboxSent: in.InboxSent}
 	}
 	return s.apply(in, w, at)
+}
+
+// overtakes reports whether there is a message to which a Final write must give way.
+func (in *instance) overtakes(w *storage.Write) bool {
+	unseen := in.InboxSent - max(w.InboxSeen, in.InboxSeen)
+	if unseenEvents := int64(in.unread - w.Consumed); w.OutrunsEvents && unseen == unseenEvents {
+		return false
+	}
+	return unseen > 0
 }
 
 func (s *Store) apply(in *instance, w *storage.Write, at time.Time) storage.Result {

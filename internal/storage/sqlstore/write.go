@@ -28,8 +28,12 @@ func (w pending) passesFence() bool {
 	return r != nil && r.Token == w.Token && r.Epoch == w.Epoch && r.Owner == w.Owner && r.Seq == w.Seq
 }
 
-// yields reports whether the write is Final and there is a message that its writer has not seen.
-func (w pending) yields() bool { return w.Final && w.row.InboxSent > max(w.InboxSeen, w.row.InboxSeen) }
+// yields reports whether the write must give way to a message that its writer has not seen.
+func (w pending) yields() bool {
+	unseen := w.row.InboxSent - max(w.InboxSeen, w.row.InboxSeen)
+	areAllEvents := unseen == w.row.unread-int64(w.Consumed)
+	return w.Final && unseen > 0 && (!w.OutrunsEvents || !areAllEvents)
+}
 
 // reliesOnEarlierCommit reports whether the result tells the writer to rely on an earlier commit.
 func (w pending) reliesOnEarlierCommit() bool {

@@ -159,6 +159,23 @@ var messages = []behaviour{
 		f.Claim(1)
 	}},
 
+	{"FinalWriteCanOutrunEventsButNoOtherMessage", func(f *Fixture) {
+		for id, want := range map[string]storage.WriteStatus{"events": storage.Applied, "order": storage.Yielded} {
+			w := Change(f.Start(id, storage.Keep))
+			w.Final, w.OutrunsEvents, w.Status, w.Hold = true, true, storage.Complete, storage.Retire
+			w.InboxSeen, w.Consumed = 1, 1
+			event := storage.Message{ID: id, MaxUnread: 10}
+			f.Send(event, nil)
+			f.Send(event, nil)
+			if id == "order" {
+				f.Send(message(id, "cancel"), nil)
+			}
+			f.Send(event, nil)
+			f.Write(w, want)
+		}
+		f.Claim(2, "events")
+	}},
+
 	{"LettingGoWithAnUnseenMessageMakesTheInstanceDue", func(f *Fixture) {
 		for _, hold := range []storage.Hold{storage.ParkUntil, storage.Park, storage.Retire} {
 			id := fmt.Sprint(hold)
