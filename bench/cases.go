@@ -13,7 +13,7 @@ type benchCase struct {
 }
 
 // quickSystems leaves out those that take minutes to build and to measure.
-const quickSystems = "saga,saga-remote,saga-store,floor,dbos,dbos-remote"
+const quickSystems = "saga,saga-remote,saga-store,saga-store-remote,floor,dbos,dbos-remote"
 
 // cases begins with the default.
 var cases = []benchCase{

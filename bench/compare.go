@@ -15,7 +15,9 @@ var compareTargets = []ratio{
 	{"1 client: p50 over the floor's", "saga", "floor", 1, p50, atMost(1.5)},
 	{"The same for the store with no engine, which bounds it", "saga-store", "floor", 1, p50, noGoal},
 	{"1 client: p50 over DBOS's", "saga", "dbos", 1, p50, below(1)},
+	{"The same for the store with no engine, which bounds it", "saga-store", "dbos", 1, p50, noGoal},
 	{"256 clients in another process: rate over that in the worker's", "saga-remote", "saga", 256, rate, atLeast(0.7)},
+	{"The same for the store with no engine, which bounds it", "saga-store-remote", "saga", 256, rate, noGoal},
 }
 
 func compare(ctx context.Context, l *lab) ([]verdict, error) {

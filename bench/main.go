@@ -22,11 +22,12 @@ import (
 
 func main() {
 	roles := map[string]trial.Role{
-		"saga":          trial.Measure(checkout.Open),
-		"saga-remote":   trial.Measure(checkout.OpenRemote),
-		"saga-store":    trial.Measure(bare.Open),
-		"floor":         trial.Measure(floor.Open),
-		"floor-locking": trial.Measure(floor.OpenLocking),
+		"saga":              trial.Measure(checkout.Open),
+		"saga-remote":       trial.Measure(checkout.OpenRemote),
+		"saga-store":        trial.Measure(bare.Open),
+		"saga-store-remote": trial.Measure(bare.OpenRemote),
+		"floor":             trial.Measure(floor.Open),
+		"floor-locking":     trial.Measure(floor.OpenLocking),
 	}
 	maps.Copy(roles, checkout.Roles)
 	maps.Copy(roles, tasks.Engine.Roles())

@@ -41,6 +41,7 @@ var systems = []system{
 	{name: "saga", label: "saga on MySQL", everyCase: true},
 	{name: "saga-remote", label: "saga, started from another process"},
 	{name: "saga-store", label: "saga's store with no engine"},
+	{name: "saga-store-remote", label: "The same, started through another open store"},
 	{name: "floor", label: "The floor on MySQL"},
 	{name: "floor-locking", label: "The floor, locking its rows first"},
 	{name: "dbos", label: "DBOS on PostgreSQL", server: onPostgres, peer: dbos, everyCase: true},

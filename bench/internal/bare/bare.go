@@ -26,6 +26,7 @@ const lease = 24 * time.Hour
 // writer plays a worker.
 type writer struct {
 	hub    *hub.Hub
+	admin  *runtime.Admin
 	owner  int64
 	ledger *workload.Ledger
 	recording
@@ -33,44 +34,56 @@ type writer struct {
 
 // Open returns the store with no engine.
 func Open(ctx context.Context, spec trial.Spec) (trial.System, error) {
+	w, err := newWriter(ctx, spec)
+	if err != nil {
+		return trial.System{}, err
+	}
+	execute := func(ctx context.Context, o workload.Order) (workload.Order, error) {
+		return w.execute(ctx, o, newRow())
+	}
+	return trial.System{Execute: execute, Verify: func(results []int) error { return w.verify(ctx, results) }}, nil
+}
+
+func newWriter(ctx context.Context, spec trial.Spec) (*writer, error) {
 	recorded, err := record(ctx, spec.Address)
 	if err != nil {
-		return trial.System{}, fmt.Errorf("recording a worker's writes: %w", err)
+		return nil, fmt.Errorf("recording a worker's writes: %w", err)
 	}
 	st, err := mysql.Open(ctx, spec.Address)
 	if err != nil {
-		return trial.System{}, err
+		return nil, err
 	}
-	w := writer{hubOf(st), instance.Token(), workload.NewLedger(spec.Clients), recorded}
-	if _, err := w.hub.Register(ctx, w.owner, lease); err != nil {
-		return trial.System{}, err
+	w := &writer{hubOf(st), runtime.NewAdmin(st), instance.Token(), workload.NewLedger(spec.Clients), recorded}
+	_, err = w.hub.Register(ctx, w.owner, lease)
+	return w, err
+}
+
+func newRow() storage.Instance {
+	return storage.Instance{ID: workload.NewID(time.Now()), Token: instance.Token()}
+}
+
+func (w *writer) verify(ctx context.Context, results []int) error {
+	if err := w.ledger.Verify(results); err != nil {
+		return err
 	}
-	verify := func(results []int) error {
-		if err := w.ledger.Verify(results); err != nil {
-			return err
-		}
-		return checkRows(ctx, runtime.NewAdmin(st), results)
-	}
-	return trial.System{Execute: w.execute, Verify: verify}, nil
+	return checkRows(ctx, w.admin, results)
 }
 
 func hubOf(st *store.Store) *hub.Hub { return hub.Open((*hub.Handle)(st)) }
 
-// execute commits one write before each step or undo, and one after the last.
-func (w writer) execute(ctx context.Context, o workload.Order) (workload.Order, error) {
+// execute commits one write before each step or undo, and one after the last. The first creates the instance, unless the row
+// has an append already.
+func (w *writer) execute(ctx context.Context, o workload.Order, row storage.Instance) (workload.Order, error) {
 	writes := w.completed
 	if o.Fails() {
 		writes = w.undone
 	}
-	id, token := workload.NewID(time.Now()), instance.Token()
 	commitNext := func() error {
 		next := writes[0]
-		next.ID, next.Token, next.Owner, writes = id, token, w.owner, writes[1:]
-		result, err := w.hub.Commit(ctx, next)
-		if err == nil && result.Status != storage.Applied {
-			err = fmt.Errorf("append %d was not applied: its status is %d", next.Seq, result.Status)
-		}
-		return err
+		next.ID, next.Token, next.Epoch, next.Owner, writes = row.ID, row.Token, row.Epoch, w.owner, writes[1:]
+		next.Seq += row.Seq
+		next.Create = next.Seq == 0
+		return commit(ctx, w.hub, next)
 	}
 	out, failure := workload.Checkout(o, func(a workload.Action, in workload.Order) (workload.Order, error) {
 		if err := commitNext(); err != nil {
@@ -82,6 +95,14 @@ func (w writer) execute(ctx context.Context, o workload.Order) (workload.Order, 
 		return out, err
 	}
 	return out, failure
+}
+
+func commit(ctx context.Context, to *hub.Hub, w storage.Write) error {
+	result, err := to.Commit(ctx, w)
+	if err == nil && result.Status != storage.Applied {
+		err = fmt.Errorf("append %d was not applied: its status is %d", w.Seq, result.Status)
+	}
+	return err
 }
 
 // checkRows makes sure that the store holds each saga as one that has ended.

@@ -3,11 +3,18 @@
 package cost
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	goruntime "runtime"
 	"testing"
+	"time"
 
+	"github.com/sagagen/saga/internal/engine"
+	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/payload"
 	"github.com/sagagen/saga/internal/test/cputime"
+	"github.com/sagagen/saga/internal/worker"
 	"github.com/sagagen/saga/runtime"
 )
 
@@ -28,6 +35,49 @@ func BenchmarkInsideAStep(b *testing.B) {
 	s.open()
 	idle := memoryInUse()
 	s.holdInsideAStep(b.N)
+	reportGrowth(b, idle)
+}
+
+// BenchmarkInsideAStepWithNoWorker is the least that BenchmarkInsideAStep could report. It has only the engine's machine with
+// the workflow's goroutine, and a goroutine that waits for a context in the place of the attempt.
+func BenchmarkInsideAStepWithNoWorker(b *testing.B) {
+	wf := worker.Open((*worker.Worker)(newShop(b).worker)).Registry.Lookup(checkout.Name)
+	cfg := engine.Config{Workflow: &wf.Workflow, Watchdog: noWatchdog{}, Warner: new(payload.Warner)}
+	now, idle := time.Now(), memoryInUse()
+	for i := range b.N {
+		value, err := payload.Encode(newOrder(i))
+		events := []history.Event{{Kind: history.WorkflowStarted, Time: now, Name: checkout.Name, N: 1, Key: "key"}}
+		events[0].SetValue(value)
+		state, misfit := engine.Fold(events)
+		if err := errors.Join(err, misfit); err != nil {
+			b.Fatal(err)
+		}
+		m := engine.NewMachine(cfg, state, events, now)
+		launch := func() engine.Attempt {
+			m.Advance(now, now)
+			m.Stored()
+			return m.Launch()
+		}
+		m.Returned(launch().AttemptID, engine.AttemptResult{Output: value}, now)
+		if second := launch(); second.Handler != charge.Name {
+			b.Fatalf("the instance is inside %q", second.Handler)
+		}
+		ctx, cancel := context.WithTimeout(b.Context(), policy.Timeout)
+		go func() {
+			defer cancel()
+			<-ctx.Done()
+			m.Close()
+		}()
+	}
+	reportGrowth(b, idle)
+}
+
+type noWatchdog struct{}
+
+func (noWatchdog) Arm() <-chan time.Time { return nil }
+func (noWatchdog) Disarm()               {}
+
+func reportGrowth(b *testing.B, idle goruntime.MemStats) {
 	busy := memoryInUse()
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric((float64(busy.HeapInuse)-float64(idle.HeapInuse))/1024/float64(b.N), "heap-KiB")

@@ -98,7 +98,7 @@ func fireTimers(tb *testing.B, timers int, within time.Duration) (cost work) {
 			return gen.None{}, err
 		})
 		<-allFired
-		b.awaitNone("owner > 0")
+		b.awaitNone("owner <> 0")
 	})
 	if complete := b.number("SELECT COUNT(*) FROM saga_instances WHERE status = 'complete'"); int(complete) != timers {
 		b.Errorf("%v of %d instances are complete", complete, timers)
