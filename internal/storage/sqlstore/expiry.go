@@ -51,12 +51,12 @@ func nextPage(size int, last int64, madeProgress bool) time.Time {
 // lockIdle locks the rows of those instances that no other transaction has locked. busy has the others, so an id that is
 // in neither set has no instance.
 func (c *conn) lockIdle(ids map[string]bool) (locked, busy rowSet, err error) {
-	if locked, _, err = c.lock(slices.Collect(maps.Keys(ids)), c.LockOrSkip); err != nil {
+	list := slices.Collect(maps.Keys(ids))
+	if locked, _, err = c.lock(list, c.LockOrSkip); err != nil {
 		return nil, nil, err
 	}
-	missing := slices.DeleteFunc(slices.Collect(maps.Keys(ids)), func(id string) bool { return locked[id] != nil })
-	busy = rowSet{}
-	return locked, busy, c.query(c.selectRows(busy, missing, "")...)
+	busy, err = c.skipped(list, locked)
+	return locked, busy, err
 }
 
 // deleteEach queues the deletion of the rows that meet one of the conditions. always is a condition on a column outside the

@@ -123,3 +123,11 @@ func (c *conn) lock(ids []string, how string) (set rowSet, now int64, err error)
 	err = c.query(append(c.selectRows(set, ids, how), c.clock(&now))...)
 	return set, now, err
 }
+
+// skipped returns the rows that LockOrSkip has passed over because another transaction has locked them. ids are those that it
+// was asked for, and locked is what it gave.
+func (c *conn) skipped(ids []string, locked rowSet) (rowSet, error) {
+	missing := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return locked[id] != nil })
+	busy := rowSet{}
+	return busy, c.query(c.selectRows(busy, missing, "")...)
+}

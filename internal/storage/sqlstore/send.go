@@ -12,18 +12,20 @@ import (
 
 // Send implements storage.Store.
 func (s *Store) Send(ctx context.Context, batch []storage.Message) (refusals []error, err error) {
+	keys := make([]messageKey, len(batch))
 	for i := range batch {
 		if err := checkStatus(batch[i].Status); err != nil {
 			return nil, err
 		}
+		keys[i] = keyOf(&batch[i])
 	}
 	var added *arrivals
 	err = s.transact(ctx, s.db.Batches, func(tx *conn) error {
-		found, err := tx.lockRecipients(batch)
+		found, err := tx.lockRecipients(batch, keys)
 		if err != nil {
 			return err
 		}
-		added, refusals = found.deliver(tx, batch)
+		added, refusals = found.deliver(tx, batch, keys)
 		return nil
 	})
 	if err != nil {
@@ -74,24 +76,24 @@ type recipients struct {
 
 // lockRecipients also finds which of the messages' keys have been seen before. Only the holder of an instance's lock adds
 // to its keys, so a plain read that follows the lock finds them all.
-func (c *conn) lockRecipients(batch []storage.Message) (*recipients, error) {
+func (c *conn) lockRecipients(batch []storage.Message, keys []messageKey) (found *recipients, err error) {
 	ids, conditions := make([]string, len(batch)), make([]string, 0, len(batch))
 	for i := range batch {
 		if ids[i] = batch[i].ID; batch[i].Key != "" {
-			conditions = append(conditions, keyOf(&batch[i]).condition())
+			conditions = append(conditions, keys[i].condition())
 		}
 	}
 	slices.Sort(ids)
 	ids = slices.Compact(ids)
 
-	found := &recipients{locked: rowSet{}, busy: rowSet{}, keys: map[messageKey]bool{}}
+	found = &recipients{locked: rowSet{}, keys: map[messageKey]bool{}}
 	lookups := c.spread("SELECT id,digest FROM "+c.Table("saga_message_keys", primaryKey)+" WHERE ", conditions, " OR ", unlimited)
 	queries := append(c.selectRows(found.locked, ids, c.LockOrSkip), queriesOf(lookups, found.scanKey)...)
 	if err := c.query(append(queries, c.clock(&found.now))...); err != nil {
 		return nil, err
 	}
-	missing := slices.DeleteFunc(ids, func(id string) bool { return found.locked[id] != nil })
-	return found, c.query(c.selectRows(found.busy, missing, "")...)
+	found.busy, err = c.skipped(ids, found.locked)
+	return found, err
 }
 
 func (found *recipients) scanKey(rows *sql.Rows) error {
@@ -102,12 +104,12 @@ func (found *recipients) scanKey(rows *sql.Rows) error {
 }
 
 // deliver queues the statements that add the messages, and returns a refusal or nil for each.
-func (found *recipients) deliver(tx *conn, batch []storage.Message) (added *arrivals, refusals []error) {
+func (found *recipients) deliver(tx *conn, batch []storage.Message, keys []messageKey) (added *arrivals, refusals []error) {
 	added, refusals = newArrivals(tx, found.now), make([]error, len(batch))
 	newKeys, repeated := tx.insertion("INSERT"+intoMessageKeys), map[string]bool{}
 	for i := range batch {
 		m := &batch[i]
-		switch r, key := found.locked[m.ID], keyOf(m); {
+		switch r, key := found.locked[m.ID], keys[i]; {
 		case found.busy[m.ID] != nil:
 			refusals[i] = storage.ErrLocked
 		case r == nil:
