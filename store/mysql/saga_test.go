@@ -12,7 +12,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sagagen/saga/internal/option"
 	"github.com/sagagen/saga/internal/test/chaos"
+	"github.com/sagagen/saga/internal/worker"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/store"
 )
@@ -60,7 +62,14 @@ func runSagas(t *testing.T, st *store.Store, db *sql.DB) {
 	ctx, stop := context.WithTimeout(t.Context(), 2*time.Minute)
 	var warnings strings.Builder
 	logger := slog.New(slog.NewTextHandler(&warnings, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	w, bank := runtime.NewWorker(st, runtime.WithLogger(logger), runtime.WithLease(time.Minute)), &journal{db: db, calls: map[int][]string{}}
+	// A worker that stops cancels any chore that is under way, and the driver closes the connection of a cancelled call. The
+	// pool's connections must be the same at the end, so this worker looks for lost ones only as it starts.
+	reapOnce := option.Setting(func(c *worker.Config) {
+		usual := c.Upkeep(time.Minute)
+		usual.Reap = time.Hour
+		c.Upkeep = func(time.Duration) worker.Upkeep { return usual }
+	})
+	w, bank := runtime.NewWorker(st, runtime.WithLogger(logger), runtime.WithLease(time.Minute), reapOnce), &journal{db: db, calls: map[int][]string{}}
 	chaos.RegisterTransfer(w, bank)
 	chaos.RegisterPayout(w, bank)
 	stopped := make(chan error)
