@@ -139,10 +139,10 @@ func (a *attempts) describe(f *residency.Facts) {
 	if f.BlockedSince = a.blockedSince; !f.IsBlockedForLong() {
 		return
 	}
+	turns := a.x.holder.core.executor
 	for _, job := range a.waiting {
-		if f.NearItsTurn = a.x.holder.core.executor.IsNearItsTurn(job); f.NearItsTurn {
-			return
-		}
+		f.NearItsTurn = f.NearItsTurn || turns.IsNearItsTurn(job)
+		f.NextInLine = f.NextInLine || turns.IsNextInLine(job)
 	}
 }
 

@@ -82,6 +82,28 @@ func TestBacklogHoldsUpNeitherARefundNorASagaInFlightNorAnotherWorkflow(t *testi
 	}
 }
 
+func TestSagaThatIsNextInLineKeepsItsPlaceWhileABacklogWaits(t *testing.T) {
+	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
+		debit, mail := r.Step("Debit"), working(r.Plain("Mail"), 4*time.Second)
+		jobs := r.Workflow("Jobs", func(ctx runtime.Context, in string) (string, error) {
+			if in == "saga" {
+				_, err := debit.Run(ctx)
+				if err = errors.Join(err, runtime.Sleep(ctx, 4500*time.Millisecond)); err != nil {
+					return "", err
+				}
+			}
+			return mail.Run(ctx)
+		})
+		r.Worker(hogs["attempts"]...)
+		saga := startWith(r, jobs, "saga")
+		r.AwaitCall("Debit", 1)
+		startMany(jobs, 1500)
+
+		// The first slots to come free after its sleep do so at 8 seconds.
+		within(t, 12*time.Second, "the saga", func() { r.Result(saga) })
+	})
+}
+
 func TestLongStepsThatFillAWorkerLeaveRoomForRefundsAndOtherWorkflows(t *testing.T) {
 	rig.Each(t, func(_ *testing.T, r *rig.Rig) {
 		gate, approval := r.Gate(), r.Event("Approval")

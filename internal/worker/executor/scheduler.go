@@ -94,6 +94,13 @@ func (s *scheduler) IsNearItsTurn(job *Job) bool {
 	return job.turn.line == nil || job.turn.line.position(job) < job.turn.limiter.granted.appetite(time.Now())
 }
 
+// IsNextInLine reports whether a job has its turn, or is likely to by the time that those now running have returned.
+func (s *scheduler) IsNextInLine(job *Job) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return job.turn.line == nil || job.turn.line.position(job) < max(1, job.turn.limiter.active)
+}
+
 // Appetite returns how many of a workflow's instances are worth having in memory only to wait at one of the limits for which
 // isMeant reports true. Limits are named as by Job.Limit.
 func (s *scheduler) Appetite(workflow string, isMeant func(limit string) bool) int {

@@ -46,9 +46,10 @@ type Facts struct {
 	Pinned   bool // the workflow's code may run only once, so it cannot be replayed
 
 	// BlockedSince is since when all its attempts have been waiting for their turns, and is zero if that is not so.
-	// NearItsTurn says that one of them will soon have it, and need only be set if IsBlockedForLong.
-	BlockedSince time.Time
-	NearItsTurn  bool
+	// NearItsTurn says that one of them will soon have it, and NextInLine that one is among the first to have it. Those two
+	// need only be set if IsBlockedForLong.
+	BlockedSince            time.Time
+	NearItsTurn, NextInLine bool
 
 	GateIsDue       bool // the instance must ask for admission, or give its ticket back
 	WasRefused      bool // it has asked for admission, and will be sent a message when it may ask again
@@ -97,7 +98,7 @@ func isWorthKeeping(f Facts) bool {
 	case f.Pinned:
 		return true
 	case f.isThrottled():
-		return !f.IsBlockedForLong() || f.NearItsTurn && !f.Backlog
+		return f.mayWaitForItsTurn()
 	case f.Crowded:
 		return f.mayStayInCrowd()
 	}
@@ -158,6 +159,19 @@ func (f Facts) IsBlockedForLong() bool {
 // isThrottled reports whether only the worker's limits keep the run's attempts from beginning.
 func (f Facts) isThrottled() bool {
 	return !f.BlockedSince.IsZero() && f.Run.Phase != engine.Paused && f.Run.Phase != engine.Stuck
+}
+
+// mayWaitForItsTurn reports whether a throttled instance is worth its place.
+func (f Facts) mayWaitForItsTurn() bool {
+	if !f.IsBlockedForLong() {
+		return true
+	}
+	if !f.Backlog {
+		return f.NearItsTurn
+	}
+	// A saga that is half done would otherwise make room for unstarted jobs, which would then take the turn that was its own.
+	isUrgent := f.Run.Midway || f.Run.Phase == engine.RollingBack
+	return isUrgent && f.NearItsTurn && f.NextInLine && f.Now.Sub(f.BlockedSince) <= timeSlice
 }
 
 func (f Facts) longestThrottle() time.Duration {
