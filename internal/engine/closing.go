@@ -12,6 +12,8 @@ type Closing struct {
 	Next []history.Event
 	// Unread is how many events will now never be read.
 	Unread int
+	// Replies tell the callers whose calls will now never be answered.
+	Replies []history.Reply
 	// Reports says that the instance must tell its parent of its end.
 	Reports bool
 }

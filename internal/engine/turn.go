@@ -12,6 +12,8 @@ type Output struct {
 	Events []*history.Event
 	// Consumed is how many events that were sent from outside are no longer unread.
 	Consumed int
+	// Replies must be stored in the same write as the events, and those of the Closing too.
+	Replies []history.Reply
 	// Progress says that the run has got past the point at which it lost its workers, so their count can start again.
 	Progress bool
 	// Closing is nil unless the run can end. Its events follow the others in the same write.

@@ -181,6 +181,8 @@ func (r *reader) event(e *Event, last int64) int64 {
 			e.Package = r.string()
 		case hasAcceptance:
 			e.Accepted = Acceptance{Workflow: r.string(), Shape: r.string()}
+		case hasCall:
+			e.Call = r.string()
 		case hasMetadata:
 			for n := r.count(); n > 0; n-- {
 				put(&e.Metadata, r.string(), r.string())

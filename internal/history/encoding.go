@@ -46,6 +46,7 @@ const (
 	hasStamp
 	hasPackage
 	hasAcceptance
+	hasCall
 	knownFields = 1<<iota - 1
 )
 
@@ -149,6 +150,7 @@ func fieldsOf(e *Event) (mask int) {
 		e.Op != 0, e.Payload != nil, e.Attempt != 0, e.Name != "", e.Policy != Policy{}, e.Undo != "", e.Err != nil,
 		e.N != 0, e.Flags != 0, !e.Due.IsZero(), e.Key != "", e.Ops != nil, e.Instance != "", e.Link != "",
 		len(e.Metadata) > 0, e.ConcurrencyKey != "" || e.Priority != 0, e.Stamp != "", e.Package != "", e.Accepted != Acceptance{},
+		e.Call != "",
 	} {
 		if has {
 			mask |= 1 << i
@@ -208,6 +210,8 @@ func (w *writer) event(e *Event, last int64, secrets *writer) int64 {
 		case hasAcceptance:
 			w.string(e.Accepted.Workflow)
 			w.string(e.Accepted.Shape)
+		case hasCall:
+			w.string(e.Call)
 		case hasMetadata:
 			w.uint(len(e.Metadata))
 			for _, key := range slices.Sorted(maps.Keys(e.Metadata)) {

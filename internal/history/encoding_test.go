@@ -29,7 +29,7 @@ func sample() []Event {
 	policy := Policy{Retries: -1, Delay: time.Second, Backoff: Linear, MaxDelay: time.Hour, Jitter: 0.25, Timeout: time.Minute}
 	return []Event{
 		{
-			Kind: StepStarted, Time: at, Op: 300, Name: "Bank.Debit", Attempt: 2, N: 3, Flags: StillRunning | ByCancel, Due: at.Add(-time.Hour),
+			Kind: StepStarted, Call: "click-1", Time: at, Op: 300, Name: "Bank.Debit", Attempt: 2, N: 3, Flags: StillRunning | ByCancel, Due: at.Add(-time.Hour),
 			Ops: []int{3, 1}, Policy: policy, Undo: "Bank.Refund", UndoPolicy: policy, Key: "key", Instance: "\xff", Link: "link",
 			ConcurrencyKey: "lane", Priority: -2, Stamp: "stamp", Package: "package", Accepted: Acceptance{"W", "shape"},
 			Metadata: map[string]string{"a": "", "b": "c"}, Payload: Payload(`["secret"]`), Err: Errorf("outer: %w", errors.New("inner")),

@@ -49,6 +49,9 @@ type Event struct {
 	Package string `json:"package,omitempty"`
 	// Accepted, on EventReceived, is the definition that the sender checked the event against.
 	Accepted Acceptance `json:"accepted,omitzero"`
+	// Call, on EventReceived, says that the sender waits for a reply. It is the key of the message, and the reply is stored
+	// under it.
+	Call string `json:"call,omitempty"`
 
 	// These three hold the user's data, and are the only fields that pass through a codec. Stamp is the fingerprint of
 	// the Go type that wrote the payload.

@@ -70,16 +70,19 @@ const (
 	TimerStarted   Kind = 60 // Op, Due
 	TimerFired     Kind = 61 // Op
 	TimerCancelled Kind = 62 // Op
-	EventReceived  Kind = 63 // Name, Payload, Accepted, Due (when it was sent); as a message: +Typed, and no Due
-	EventRejected  Kind = 64 // Name, Payload, Err; for a damaged message, no Name, and its bytes as the Payload
+	EventReceived  Kind = 63 // Name, Payload, Accepted, Call, Due (when it was sent); as a message: +Typed, and no Due
+	EventRejected  Kind = 64 // Name, Payload, Err, EventNumber() (if it had been received); for a damaged message, no Name, and its bytes as the Payload
 	EventUnread    Kind = 65 // Name, EventNumber()
-	WaitStarted    Kind = 66 // Op, Name, Due (the timeout), Undo, UndoPolicy, Key (as in StepStarted)
-	WaitCompleted  Kind = 67 // Op, EventNumber()
+	WaitStarted    Kind = 66 // Op, Name, Payload (the key of a keyed wait), Due (the timeout), Undo, UndoPolicy, Key (as in StepStarted)
+	WaitCompleted  Kind = 67 // Op, EventNumber(); for a select, also the Name, Undo and UndoPolicy of the case that was chosen
 	WaitTimedOut   Kind = 68 // Op
 	WaitCancelled  Kind = 69 // Op
 	SideEffect     Kind = 70 // Op, Payload
 	Patched        Kind = 71 // Name, +Retired
 	Published      Kind = 72 // Name, Payload
+	SelectStarted  Kind = 73 // Op, Name (those of its events, joined by commas), Due, Key (as in StepStarted); it ends as a wait does
+	CallAnswered   Kind = 74 // Op (the select that took the call), Name, and Payload or Err
+	MetadataSet    Kind = 77 // Metadata (the keys that have changed)
 )
 
 // States, which only an interpreter's workflow code records.
@@ -120,6 +123,7 @@ var kindNames = map[Kind]string{
 	EventReceived: "event_received", EventRejected: "event_rejected", EventUnread: "event_unread",
 	WaitStarted: "wait_started", WaitCompleted: "wait_completed", WaitTimedOut: "wait_timed_out",
 	WaitCancelled: "wait_cancelled", SideEffect: "side_effect", Patched: "patched", Published: "published",
+	SelectStarted: "select_started", CallAnswered: "call_answered", MetadataSet: "metadata_set",
 	StateEntered: "state_entered", StateExited: "state_exited",
 
 	ChildStarted: "child_started", ChildCreated: "child_created", ChildCompleted: "child_completed",

@@ -2,7 +2,7 @@ package history
 
 import "time"
 
-// Nine kinds of event keep a number in Event.N, each with a meaning of its own. This file is the only place that knows
+// Several kinds of event keep a number in Event.N, each with a meaning of its own. This file is the only place that knows
 // which: other packages build those kinds with its constructors, and read the number with its accessors.
 
 // NewWorkflowStarted returns the start of an instance's first run. The caller adds the time, the key and the input.
@@ -52,7 +52,14 @@ func NewEventUnread(name string, number int, now time.Time) Event {
 	return Event{Kind: EventUnread, Time: now, Name: name, N: number}
 }
 
-// EventNumber returns, for a WaitCompleted or an EventUnread, which of the run's EventReceived it means, counting from 1.
+// NewEventRejected returns the event which turns away the EventReceived that has the given number, or with 0 one that has
+// just come.
+func NewEventRejected(received *Event, number int, reason *Error) Event {
+	return Event{Kind: EventRejected, Name: received.Name, Payload: received.Payload, N: number, Err: reason}
+}
+
+// EventNumber returns, for a WaitCompleted, an EventUnread or an EventRejected, which of the run's EventReceived it means,
+// counting from 1.
 func (e *Event) EventNumber() int { return e.N }
 
 // NewOpCancelled returns the event which says that workflow code no longer waits for a step or a child.

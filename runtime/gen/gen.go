@@ -37,6 +37,8 @@ type Policy struct {
 	MaxDelay time.Duration
 	Jitter   float64
 	Timeout  time.Duration
+	// Heartbeat is how long an attempt may be silent, and Deadline how long all attempts may take together. Zero is no limit.
+	Heartbeat, Deadline time.Duration
 }
 
 func (p Policy) stored() history.Policy {
@@ -76,6 +78,12 @@ type Event struct {
 	Type     reflect.Type
 	Timeout  time.Duration
 	Rollback *Step
+	// Reply is the type of the reply if the event is a call, and otherwise nil.
+	Reply reflect.Type
+	// Key names the field by whose value waits pick their events. Its kind is a string or an integer.
+	Key string
+	// Validate, if it is not nil, is given a value of the event's Type and says what is wrong with it.
+	Validate func(ev any) error
 }
 
 // Workflow describes a workflow.
@@ -91,7 +99,22 @@ type Workflow struct {
 	RatePeriod        time.Duration
 	// Package is the import path of the package that declares it.
 	Package string
+	// Key names the field of the input that is the concurrency key, or is WholeInput. Its kind is a string or an integer.
+	Key   string
+	Reuse Reuse
 }
+
+// WholeInput is the Key of a workflow whose input is itself the concurrency key.
+const WholeInput = "."
+
+// Reuse says when a start may take the id of an instance that has ended. The zero value is never.
+type Reuse string
+
+// The policies for reusing an id.
+const (
+	ReuseEnded  Reuse = "ended"
+	ReuseFailed Reuse = "failed"
+)
 
 func (wf *Workflow) packageDigest() string { return definition.PackageDigest(wf.Package) }
 
