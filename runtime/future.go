@@ -90,3 +90,26 @@ func Map[T, R any](ctx Context, items []T, limit int, f func(Context, T) (R, err
 	}
 	return results, nil
 }
+
+// Race runs the functions side by side, each as a Scope, and returns the result of the first to succeed. Before it returns,
+// every other one is cancelled and its steps are undone, also if it has succeeded too. If all fail, all are undone, and the
+// error joins theirs. If one of those rollbacks fails, so does the workflow, and Race does not return.
+//
+// Commit, Publish and SetMetadata inside a function take effect only once it has won. The winner's other steps stay eligible
+// for a later rollback.
+func Race[T any](ctx Context, fs ...func(Context) (T, error)) (T, error) {
+	results := make([]T, len(fs))
+	branches := make([]func(engine.Context) error, len(fs))
+	for i, f := range fs {
+		branches[i] = func(inner engine.Context) (err error) {
+			results[i], err = f(Context(inner))
+			return err
+		}
+	}
+	winner, err := engine.Race(engine.Context(ctx), branches)
+	if winner < 0 {
+		var zero T
+		return zero, err
+	}
+	return results[winner], err
+}

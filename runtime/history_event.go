@@ -60,18 +60,21 @@ const (
 	TimerFired         EventKind = "timer_fired"
 	TimerCancelled     EventKind = "timer_cancelled"
 	EventReceived      EventKind = "event_received"
-	EventRejected      EventKind = "event_rejected" // its payload did not decode, or the message was damaged
+	EventRejected      EventKind = "event_rejected" // it did not decode or was not valid, or the message was damaged
 	EventUnread        EventKind = "event_unread"   // the instance ended without waiting for it
 	WaitStarted        EventKind = "wait_started"
 	WaitCompleted      EventKind = "wait_completed"
 	WaitTimedOut       EventKind = "wait_timed_out"
 	WaitCancelled      EventKind = "wait_cancelled"
+	SelectStarted      EventKind = "select_started" // it ends as a wait does
+	CallAnswered       EventKind = "call_answered"
 	ChildStarted       EventKind = "child_started"
 	ChildCompleted     EventKind = "child_completed"
 	ChildErrored       EventKind = "child_errored"
 	SideEffectRecorded EventKind = "side_effect"
 	PatchRecorded      EventKind = "patched"
 	ValuePublished     EventKind = "published"
+	MetadataSet        EventKind = "metadata_set"
 	StateEntered       EventKind = "state_entered" // of a Serverless Workflow definition
 	StateExited        EventKind = "state_exited"
 )
@@ -89,7 +92,8 @@ type HistoryEvent struct {
 	Call  int
 	Began time.Time
 	// Step is the durable name of the step, the awaited event, the child workflow or the state. In the events of a rollback it is
-	// the forward step's. Count says which call of that name it is, from 1.
+	// the forward step's. Count says which call of that name it is, from 1. A select has the names of all its events, joined by
+	// commas, until it has taken one.
 	Step    string
 	Count   int
 	Attempt int
@@ -111,7 +115,7 @@ type HistoryEvent struct {
 func newHistoryEvent(id string, state *engine.State, e *history.Event) (HistoryEvent, bool) {
 	out := HistoryEvent{
 		Kind: EventKind(e.Kind.String()), Time: e.Time, InstanceID: id, Workflow: state.Start.Name,
-		Run: state.Start.Run(), Metadata: state.Start.Metadata, Began: state.Start.Time,
+		Run: state.Start.Run(), Metadata: state.Metadata(), Began: state.Start.Time,
 		Attempt: e.Attempt, Due: e.Due, Payload: e.Payload, Err: e.Err.AsError(),
 	}
 	if engine.IsMark(e) {
@@ -129,6 +133,11 @@ func newHistoryEvent(id string, state *engine.State, e *history.Event) (HistoryE
 		return out, true
 	case history.EventReceived, history.EventRejected, history.EventUnread, history.Patched, history.Published:
 		out.Name, out.Due = e.Name, time.Time{}
+	case history.MetadataSet:
+		out.Payload, _ = json.Marshal(e.Metadata) // strings always encode
+	case history.SelectStarted: // its op goes by another name once it has taken an event
+		out.Call, out.Began, out.Step = e.Op, e.Time, e.Name
+		return out, true
 	}
 	if start, count := state.Subject(e.Op); start != nil {
 		out.Call, out.Began, out.Step, out.Count, out.Child = e.Op, start.Time, start.Name, count, start.Instance

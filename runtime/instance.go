@@ -5,8 +5,10 @@ import (
 	"errors"
 	"time"
 
+	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/instance"
+	"github.com/sagagen/saga/internal/payload"
 	"github.com/sagagen/saga/internal/storage"
 )
 
@@ -65,6 +67,19 @@ type Instance struct {
 	States []StateVisit
 
 	Created, Updated time.Time
+
+	stateStamp string
+	unreadable error // why payloads are missing
+}
+
+// ReadState decodes into state what the instance has last published with the function that its state= option generates. It
+// leaves state as it is if there is nothing yet. A struct may have only some of the fields, as for Client.Result.
+func (i Instance) ReadState(state any) error {
+	err := i.unreadable
+	if err == nil {
+		err = payload.DecodePart(payload.Value{JSON: i.Published[engine.StateKey], Stamp: i.stateStamp}, state)
+	}
+	return about("read the state of", i.ID, err)
 }
 
 // StateVisit is one stay in a state of a Serverless Workflow definition.
@@ -155,14 +170,16 @@ func newRollbackResult(report *history.RollbackReport) *RollbackResult {
 
 func describe(r *instance.Run) Instance {
 	inst := Instance{ID: r.ID, Workflow: r.Workflow, Status: Status(r.Status), Parent: r.Parent, Created: r.Created, Updated: r.Updated}
+	inst.unreadable = r.Flaw
 	s := r.State
 	if s == nil {
 		inst.Err = r.Flaw
 		return inst
 	}
-	inst.Run, inst.Metadata, inst.Input, inst.States = s.Start.Run(), s.Start.Metadata, s.Start.Payload, visitsOf(r)
+	inst.Run, inst.Metadata, inst.Input, inst.States = s.Start.Run(), s.Metadata(), s.Start.Payload, visitsOf(r)
 	inst.ConcurrencyKey, inst.Priority = s.Start.ConcurrencyKey, s.Start.Priority
 	inst.Unresolved, inst.Published, inst.Err = s.Unresolved(), s.Published, s.Failure().AsError()
+	inst.stateStamp = s.PublishedState().Stamp
 	if ending := r.Ending(); ending != nil {
 		inst.Output, inst.Err, inst.Rollback = ending.Output.JSON, causeOf(ending), newRollbackResult(ending.Rollback)
 	} else if r.Status == storage.Stuck && s.Stuck != nil {

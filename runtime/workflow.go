@@ -21,7 +21,7 @@ func (ctx Context) InstanceID() string {
 	return id
 }
 
-// Metadata returns a copy of what WithMetadata attached to the instance.
+// Metadata returns a copy of what WithMetadata and SetMetadata have attached to the instance.
 func (ctx Context) Metadata() map[string]string {
 	_, metadata := engine.Identity(engine.Context(ctx))
 	return metadata
@@ -67,6 +67,10 @@ func RetirePatch(ctx Context, change string) { engine.Patched(engine.Context(ctx
 // Publish sets a value in Instance.Published, where it can be read with no worker running. Calls can be added and
 // removed without a patch.
 func Publish(ctx Context, key string, value any) { engine.Publish(engine.Context(ctx), key, value) }
+
+// SetMetadata sets one key of the instance's metadata, which Admin.List then finds it by. Later steps, children and runs
+// see the new value. Calls can be added and removed without a patch. Keys that begin with "saga." are reserved.
+func SetMetadata(ctx Context, key, value string) { engine.SetMetadata(engine.Context(ctx), key, value) }
 
 // Logger returns the worker's logger, with the workflow and the instance attached. It is silent in replay.
 func Logger(ctx Context) *slog.Logger { return engine.Logger(engine.Context(ctx)) }

@@ -55,20 +55,15 @@ func (m *Machine) reviewAll() {
 	}
 }
 
-// reviewOldestWait reviews the one wait that can take the next event of a name.
-func (m *Machine) reviewOldestWait(name string) {
-	if o := m.state.oldestWait(name); o != nil && len(m.state.unread[name]) > 0 {
-		m.review(o)
-	}
-}
-
 // reviewNext looks at an op whose state has changed, and does or schedules what it needs.
 func (m *Machine) reviewNext() {
 	o := pop(&m.reviews)
 	m.activityOf(o).reviewing = false
 	m.reviewPlanOf(o)
-	if o.Kind == history.WaitStarted && !o.open() {
-		m.reviewOldestWait(o.Name)
+	if isWait(o.Event) && !o.open() {
+		for _, next := range m.matcher.removeWait(o) {
+			m.review(next)
+		}
 	}
 	if o.Kind == history.ChildStarted {
 		m.reviewChild(o)
@@ -91,23 +86,13 @@ func (m *Machine) due(o *op) (time.Time, bool) {
 		return m.state.deadline, m.code != nil && m.code.result == nil && !m.state.timedOut && !m.state.cancelled
 	case o.open() && o.Kind == history.TimerStarted:
 		return o.Due, true
-	case o.open() && o.Kind == history.WaitStarted:
-		if n := m.eventFor(o); n > 0 {
-			return m.state.received(n).Due, true
+	case o.open() && isWait(o.Event):
+		if n, _ := m.matcher.eventFor(o); n > 0 {
+			return m.state.received.event(n).Due, true
 		}
-		return o.Due, !o.Due.IsZero()
+		return o.Due, m.matcher.timesOut(o)
 	}
 	return m.attemptDue(o)
-}
-
-// eventFor returns the number of the event that a wait would take. It returns 0 if there is none, if an older wait comes
-// first, or if it was sent after the wait's timeout.
-func (m *Machine) eventFor(o *op) int {
-	queue, hasTimeout := m.state.unread[o.Name], !o.Due.IsZero()
-	if len(queue) == 0 || o != m.state.oldestWait(o.Name) || hasTimeout && m.state.received(queue[0]).Due.After(o.Due) {
-		return 0
-	}
-	return queue[0]
 }
 
 // nextDue drops entries that are out of date, and returns the time of the first that is not.
@@ -132,8 +117,9 @@ func (m *Machine) isTimeout(o *op) bool {
 	switch {
 	case o == nil:
 		return true
-	case o.Kind == history.WaitStarted:
-		return o.open() && m.eventFor(o) == 0
+	case isWait(o.Event):
+		n, _ := m.matcher.eventFor(o)
+		return o.open() && n == 0
 	}
 	return o.Kind == history.TimerStarted
 }
@@ -154,12 +140,8 @@ func (m *Machine) fireNext(until time.Time) bool {
 		m.record(history.Event{Kind: history.WorkflowTimedOut})
 	case o.open() && o.Kind == history.TimerStarted:
 		m.record(history.Event{Kind: history.TimerFired, Op: o.Op})
-	case o.open() && o.Kind == history.WaitStarted:
-		if n := m.eventFor(o); n > 0 {
-			m.record(history.NewWaitCompleted(o.Op, n))
-		} else {
-			m.record(history.Event{Kind: history.WaitTimedOut, Op: o.Op})
-		}
+	case o.open() && isWait(o.Event):
+		m.record(m.matcher.ending(o))
 	default: // an attempt is due, or a grace period has ended
 		m.review(o)
 	}

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"time"
 
 	"github.com/sagagen/saga/internal/history"
@@ -31,11 +30,15 @@ type call struct {
 	ended   bool
 	output  payload.Value
 	err     error
+
+	event    *history.Event // the EventReceived that a wait has taken
+	timedOut bool           // a wait has had none in time
+	keptBy   *scope         // the branch of a race in which it was committed, while that has not won
 }
 
 // onlyWaits reports whether the call is a timer or a wait, which does nothing that could be left half done.
 func (c *call) onlyWaits() bool {
-	return c.start.Kind == history.TimerStarted || c.start.Kind == history.WaitStarted
+	return c.start.Kind == history.TimerStarted || isWait(c.start)
 }
 
 // StepCall is a call of a step.
@@ -96,18 +99,37 @@ func ClampTime(t time.Time) time.Time {
 // WaitCall is a wait for an event.
 type WaitCall struct {
 	Name       string
+	Key        *string       // nil to take any event of the name
 	Timeout    time.Duration // zero for none
 	Undo       string
 	UndoPolicy history.Policy
 }
 
+func (w *WaitCall) topic() topic {
+	if w.Key == nil {
+		return topic{name: w.Name}
+	}
+	return topic{name: w.Name, key: *w.Key, isKeyed: true}
+}
+
 // Wait waits for an event and decodes it into out.
 func Wait(ctx Context, w WaitCall, out any) error {
+	r := ctx.enter()
 	e := history.Event{Kind: history.WaitStarted, Name: w.Name, Undo: w.Undo, UndoPolicy: w.UndoPolicy}
 	if w.Timeout != 0 {
-		e.Due = ctx.enter().clock.Add(max(0, w.Timeout))
+		e.Due = r.clock.Add(max(0, w.Timeout))
 	}
-	return perform(ctx, e, nil, out, nil)
+	c, err := startCall(ctx, &e, nil, func(e *history.Event) (err error) {
+		if w.Key != nil { // it is recorded for operators to see
+			e.Payload, err = history.Marshal("the key of a wait for "+w.Name, *w.Key)
+		}
+		return err
+	})
+	if err != nil {
+		return r.panics.answer(err, out)
+	}
+	r.listen(c, &listener{cases: []listenedCase{{topic: w.topic()}}, hasTimeout: true})
+	return c.await(ctx, out)
 }
 
 // ChildCall is a call of a child workflow.
@@ -126,12 +148,8 @@ type ChildCall struct {
 // Child runs a child workflow and decodes its output into out. For a detached one it waits only until it exists.
 func Child(ctx Context, c ChildCall, out any) error {
 	r := ctx.enter()
-	e := history.Event{Kind: history.ChildStarted, Name: c.Name, Package: c.Package, Flags: history.Detached.If(c.Detached), Metadata: r.start.Metadata}
-	if len(c.Metadata) > 0 {
-		e.Metadata = map[string]string{}
-		maps.Copy(e.Metadata, r.start.Metadata)
-		maps.Copy(e.Metadata, c.Metadata)
-	}
+	e := history.Event{Kind: history.ChildStarted, Name: c.Name, Package: c.Package, Flags: history.Detached.If(c.Detached)}
+	e.Metadata = merged(r.metadata(), c.Metadata)
 	return perform(ctx, e, c.Aliases, out, func(e *history.Event) error {
 		e.Instance = childID(r.cfg.ID, r.start.Key, r.ops+1)
 		if c.ID != nil {
@@ -242,10 +260,19 @@ func (r *runner) resolve(c *call, in input) {
 	if c.ended {
 		delete(r.calls, in.Op)
 	}
+	isChoice := c.start.Kind == history.SelectStarted && in.Kind == history.WaitCompleted
+	if isChoice && !c.waited { // the event would be lost
+		r.out.fault = lostCase("a select that took "+in.Name, in.Op)
+	}
 	if !c.waited || c.joined && !c.ended {
 		return
 	}
-	c.waited, c.output = false, in.value
+	if isChoice {
+		if c.start = chosenWait(c.start, in.Event); undoable(c.start) {
+			r.addUndoable(c)
+		}
+	}
+	c.waited, c.output, c.event = false, in.value, in.received
 	// A joined call that was cancelled already has that as its error, and keeps it unless the step has succeeded.
 	if c.err == nil || in.Err == nil {
 		c.err = in.Err.AsError()
@@ -256,7 +283,7 @@ func (r *runner) resolve(c *call, in input) {
 			r.markUndoable(c.co)
 		}
 	case history.WaitTimedOut:
-		c.err = fmt.Errorf("%w: no %s came", ErrWaitTimeout, c.start.Name)
+		c.timedOut, c.err = true, fmt.Errorf("%w: no %s came", ErrWaitTimeout, c.start.Name)
 	case history.OpCancelled, history.TimerCancelled, history.WaitCancelled:
 		c.err = ErrCancelled
 	}
@@ -272,7 +299,7 @@ func (r *runner) stopWaiting(c *call, byCode bool) {
 	switch {
 	case c.start.Kind == history.TimerStarted:
 		e = history.Event{Kind: history.TimerCancelled, Op: c.start.Op}
-	case c.start.Kind == history.WaitStarted:
+	case isWait(c.start):
 		e = history.Event{Kind: history.WaitCancelled, Op: c.start.Op}
 	case c.start.Flags.Has(history.Detached):
 		return

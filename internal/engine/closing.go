@@ -41,32 +41,41 @@ func (m *Machine) closing() *Closing {
 		return nil
 	case m.code.result.next != nil:
 		last.Kind = history.WorkflowContinued
-		return &Closing{Events: []history.Event{last}, Next: m.nextRun(m.code.result.next)}
+		return &Closing{Events: []history.Event{last}, Next: m.nextRun(m.code.result.next), Replies: s.received.repliesToUnanswered(nil)}
 	default:
 		last.Kind = history.WorkflowCompleted
 		last.SetValue(m.code.result.output)
 	}
 	unread := m.unreadRecords()
-	return &Closing{Events: append(unread, last), Unread: len(unread), Reports: s.isAttachedChild()}
+	var failure *history.Ending
+	if s.failure != nil && len(s.received.unanswered) > 0 {
+		failure = &history.Ending{Kind: last.Kind, Err: last.Err, Rollback: s.Report()}
+	}
+	replies := append(s.received.repliesToUnanswered(failure), s.received.repliesToUnread()...)
+	return &Closing{Events: append(unread, last), Unread: len(unread), Replies: replies, Reports: s.isAttachedChild()}
 }
 
 // unreadRecords returns an EventUnread for each event that no wait has taken.
 func (m *Machine) unreadRecords() (records []history.Event) {
-	for _, n := range m.state.unreadNumbers() {
-		records = append(records, history.NewEventUnread(m.state.received(n).Name, n, m.now))
+	for _, n := range m.state.received.unreadNumbers() {
+		records = append(records, history.NewEventUnread(m.state.received.event(n).Name, n, m.now))
 	}
 	return records
 }
 
-// nextRun returns the first events of the run that continues this one: its start, and the events that are still unread.
+// nextRun returns the first events of the run that continues this one: its start, the published state, and the events that are
+// still unread.
 func (m *Machine) nextRun(next *continuation) []history.Event {
 	start := m.state.Start.NextRun(deriveKey(m.state.Start.Key, "next"), m.now)
 	start.Flags &^= history.Restarted
-	start.Name, start.Package = next.workflow, next.pkg
+	start.Name, start.Package, start.Metadata = next.workflow, next.pkg, m.state.metadata
 	start.SetValue(next.input)
 	events := []history.Event{start}
-	for _, n := range m.state.unreadNumbers() {
-		e := *m.state.received(n)
+	if state := m.state.PublishedState(); state.JSON != nil {
+		events = append(events, history.Event{Kind: history.Published, Time: m.now, Name: StateKey, Payload: state.JSON, Stamp: state.Stamp})
+	}
+	for _, n := range m.state.received.unreadNumbers() {
+		e := *m.state.received.event(n)
 		e.Time = m.now
 		events = append(events, e)
 	}

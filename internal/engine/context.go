@@ -94,7 +94,7 @@ func Now(ctx Context) time.Time { return ctx.enter().now }
 // Identity returns the instance's id and metadata.
 func Identity(ctx Context) (string, map[string]string) {
 	r := ctx.enter()
-	return r.cfg.ID, maps.Clone(r.start.Metadata)
+	return r.cfg.ID, maps.Clone(r.metadata())
 }
 
 // Logger returns a logger that is silent in replay and during an eviction.

@@ -38,6 +38,9 @@ func Continues(err error) bool {
 	return isAlone
 }
 
+// isFailure reports whether a function that returns err has failed. One that continues as new has not.
+func isFailure(err error) bool { return err != nil && !Continues(err) }
+
 // findContinuation returns the continuation that err is or wraps, or nil. isAlone says that err wraps nothing else: an
 // error that was joined to a continuation would be lost if the run went on.
 func findContinuation(err error) (next *continuation, isAlone bool) {

@@ -22,6 +22,9 @@ type coroutine struct {
 	undoable bool     // it, or a coroutine that it started, has begun something with a rollback
 	calls    undoList // its own, and those of its descendants that have ended
 
+	openCalls  int  // how many calls it is answering
+	mustAnswer bool // it has some, and the run waits for them
+
 	// While it waits: for what, under which context, and its place among all waits.
 	call    *call
 	ctx     *cancelNode
@@ -114,6 +117,7 @@ func (r *runner) runAll() bool {
 		default:
 			return true
 		}
+		r.conditions.mayHaveChanged = true
 		r.current.resume <- struct{}{}
 		if !r.awaitYield() {
 			r.runaway = true
@@ -157,6 +161,9 @@ func (r *runner) halt(f *fault) {
 
 // block makes the current coroutine wait until wake. Cancelling ctx, if it is not nil, wakes it too.
 func (r *runner) block(ctx *cancelNode, c *call) {
+	if r.conditions.isLooking {
+		r.halt(&fault{err: errors.New("the condition given to Await waits at " + caller() + ", but it may only look at variables")})
+	}
 	co := r.current
 	r.waits++
 	r.update(co, func() { co.call, co.ctx, co.waitSeq = c, ctx, r.waits })

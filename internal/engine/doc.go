@@ -40,7 +40,7 @@
 //
 // # Words
 //
-// An op is a step, a timer, a wait, a child, a side effect or a rollback. A run numbers its ops from 1, and an op is open
+// An op is a step, a timer, a wait, a select, a child, a side effect or a rollback. A run numbers its ops from 1, and an op is open
 // until the history has its result. An attempt is one execution of a step's body or of its rollback's handler. An attempt
 // is still running if it has timed out, or its worker was lost, and it has not been seen to return. A plan is one
 // rollback, of a scope or of the instance, and an undo is one step's part in it. A fault is why this worker's code
@@ -53,6 +53,12 @@
 //	when an attempt starts or is abandoned  attempts.go
 //	what an attempt's result means          attempt_result.go
 //	timers, waits and the timeout           agenda.go
+//	whether an event is turned away         intake.go
+//	which wait takes which event            matcher.go
+//	which case of a select runs             select.go
+//	what the caller of a call is told       replies.go
+//	who wins a race                         race.go
+//	when a published value is recorded      published.go
 //	when a rollback starts and ends         rollback.go
 //	the order in which steps are undone     rollback_plan.go
 //	what a message does                     inbox.go

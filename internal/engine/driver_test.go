@@ -64,6 +64,7 @@ func (d *driver) advance() {
 		for _, e := range out.Events {
 			d.store("record", *e)
 		}
+		d.out.replies(out.Replies)
 		if out.Progress || out.Closing != nil {
 			d.losses = 0
 		}
@@ -74,6 +75,7 @@ func (d *driver) advance() {
 			for _, e := range closing.Next {
 				d.out.event("next run", e, nil)
 			}
+			d.out.replies(closing.Replies)
 			d.nextRun = closing.Next
 		}
 		actions := m.Stored()

@@ -15,6 +15,19 @@ type waiter struct {
 	co       *coroutine // nil once it has been woken
 	pending  int
 	failFast bool
+	call     *call // the select in which it waits, if it does
+}
+
+// join has each of the tasks that has not ended tell the waiter when it does.
+func (w *waiter) join(tasks []*Task) {
+	for _, t := range tasks {
+		if !t.Done() {
+			if n := len(t.waiters); n > 0 && t.waiters[n-1].co == nil {
+				t.waiters = t.waiters[:n-1] // drop a waiter that is done, or a loop around First would pile them up
+			}
+			t.waiters = append(t.waiters, w)
+		}
+	}
 }
 
 // Go runs f as a coroutine, at once and until it first waits.
@@ -51,6 +64,9 @@ func (r *runner) finish(t *Task) {
 	for _, w := range t.waiters {
 		w.pending--
 		if w.co != nil && (w.pending == 0 || w.failFast && t.err != nil) {
+			if w.call != nil && w.call.waited {
+				r.stopWaiting(w.call, true)
+			}
 			r.wake(w.co)
 			w.co = nil
 		}
@@ -73,14 +89,7 @@ func (r *runner) await(ctx Context, w *waiter, tasks []*Task) error {
 		return r.panics.answer(r.refuse(err), nil)
 	}
 	w.co = r.current
-	for _, t := range tasks {
-		if !t.Done() {
-			if n := len(t.waiters); n > 0 && t.waiters[n-1].co == nil {
-				t.waiters = t.waiters[:n-1] // drop a waiter that is done, or a loop around First would pile them up
-			}
-			t.waiters = append(t.waiters, w)
-		}
-	}
+	w.join(tasks)
 	r.block(ctx.node, nil)
 	if w.co == nil {
 		return nil

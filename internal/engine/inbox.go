@@ -53,36 +53,6 @@ func (s *State) Supersedes(msg *history.Event) bool {
 	return false
 }
 
-func (m *Machine) receiveEvent(msg *history.Event) {
-	if err := m.cfg.Workflow.Events.Reject(msg); err != nil {
-		m.record(history.Event{Kind: history.EventRejected, Name: msg.Name, Payload: msg.Payload, Err: history.Capture(err)})
-		return
-	}
-	m.record(history.Event{Kind: history.EventReceived, Name: msg.Name, Payload: msg.Payload, Stamp: msg.Stamp, Accepted: msg.Accepted, Due: msg.Time})
-	if m.state.end != nil {
-		m.recordUnread()
-	}
-	m.stickIfUnlisted(msg)
-}
-
-// stickIfUnlisted makes the run stuck if this code does not know one of its unread events, so that newer code can take it.
-// Going on without the event could time out the wait that it was meant for.
-func (m *Machine) stickIfUnlisted(e *history.Event) {
-	isGoingForward := m.state.end == nil && m.state.failure == nil && !m.state.cancelled && !m.state.timedOut
-	if !isGoingForward || m.fault != nil {
-		return
-	}
-	if err := m.cfg.Workflow.Events.CheckListed(e); err != nil {
-		m.fault = &fault{err: err}
-	}
-}
-
-func (m *Machine) recordUnread() {
-	for _, e := range m.unreadRecords() {
-		m.record(e)
-	}
-}
-
 // receiveControl takes a message by which a client, an operator or the parent controls the run.
 func (m *Machine) receiveControl(msg *history.Event) {
 	switch kind := msg.Kind; {
@@ -98,6 +68,8 @@ func (m *Machine) receiveControl(msg *history.Event) {
 		m.cancel(msg.Flags & history.Deferred)
 	case kind == history.WorkflowTerminated:
 		m.recordUnread()
+		terminated := &history.Ending{Kind: kind, Err: m.state.Failure()}
+		m.pending.Replies = append(m.pending.Replies, m.state.received.repliesToUnanswered(terminated)...)
 		m.record(history.Event{Kind: kind})
 		m.Close()
 	case kind == history.WorkflowPaused && !m.state.paused, kind == history.WorkflowResumed && m.state.paused:

@@ -22,7 +22,7 @@ var warningPercents = [...]int{50, 90}
 // usage is how much of each limit a run has used. It never falls, so a run passes each share once, whoever owns it then.
 type usage [len(limits)]int
 
-func (s *State) usage() usage { return usage{s.steps, s.size, s.mostUnread} }
+func (s *State) usage() usage { return usage{s.steps, s.size, s.received.mostUnread} }
 
 // warnOfLimits logs each share of a limit that the run has passed since it had used before. A run that has failed is not
 // warned, since a rollback always has room.

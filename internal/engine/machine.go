@@ -32,6 +32,16 @@ type EventList interface {
 	CheckListed(e *history.Event) error
 	// CheckReadable says why a wait could not take an event.
 	CheckReadable(e *history.Event) error
+	// Examine looks inside an event, if its type has a key or a check.
+	Examine(e *history.Event) Findings
+}
+
+// Findings are what a workflow's code makes of an event that no wait has taken yet.
+type Findings struct {
+	Key    string
+	HasKey bool
+	// Invalid is why the workflow must never see the event. Unclear is why this code can tell neither that nor its key.
+	Invalid, Unclear error
 }
 
 // Watchdog tells a machine when workflow code has run for too long without waiting.
@@ -84,6 +94,7 @@ type Machine struct {
 	activities []activity // by op number, from 1
 	reviews    []*op      // the ops that have changed, and that reviewNext has yet to look at
 	agenda     agenda
+	matcher    matcher
 	toDrive    agenda      // the scopes' rollbacks that may have something to do, oldest first; the entries have no times
 	ready      []AttemptID // the attempts that Launch can start, without their numbers
 	inFlight   int         // how many launched attempts the machine is waiting for
@@ -130,11 +141,10 @@ func (m *Machine) attemptsOf(o *op, undo bool) *attemptActivity {
 // state up to date. It runs no code yet.
 func NewMachine(cfg Config, state *State, events []history.Event, now time.Time) *Machine {
 	m := &Machine{state: state, cfg: cfg, now: now, verified: state.Stuck == nil, admitted: !cfg.Limited || !state.NeedsAdmission()}
+	m.matcher.received = &state.received
 	if state.failure == nil && state.end == nil {
 		m.loadCode(events)
-	}
-	for _, e := range state.UnreadEvents() {
-		m.stickIfUnlisted(e)
+		m.examineUnread()
 	}
 	m.scheduleTimeout()
 	m.reviewAll()

@@ -27,7 +27,7 @@ var (
 // numberNames says what each kind keeps in the stored field "n".
 var numberNames = map[history.Kind]string{
 	history.WorkflowStarted: "run", history.RunBegan: "semantics", history.WorkersLost: "losses", history.ChildHeldBack: "milliseconds", history.OpCancelled: "by-code", history.WaitCompleted: "event",
-	history.EventUnread: "event", history.UndoRequested: "round", history.ChildUndone: "round",
+	history.EventUnread: "event", history.EventRejected: "event", history.UndoRequested: "round", history.ChildUndone: "round",
 }
 
 // sourceLine matches a place in the test's own code, which must be free to move.
@@ -73,8 +73,8 @@ func valueField(name string, value history.Payload) string {
 
 // opName returns an op's number, and its name if the run's history has one.
 func opName(op int, run []history.Event) string {
-	for _, e := range run {
-		if e.Op == op && e.Name != "" && e.Kind != history.WorkflowStarted {
+	for _, e := range slices.Backward(run) { // a select is renamed by the event that it takes
+		if e.Op == op && e.Name != "" && e.Kind != history.Checkpointed && e.Kind != history.WorkflowStarted {
 			return fmt.Sprintf("%d:%s", op, e.Name)
 		}
 	}
@@ -104,6 +104,17 @@ func eventParts(e history.Event, run []history.Event) []string {
 		}
 	}
 	return parts
+}
+
+func (p *printer) replies(replies []history.Reply) {
+	for _, r := range replies {
+		outcome := []string{"", "rejected", "unanswered"}[r.Outcome]
+		parts := []string{"to " + r.Call + ":", outcome, valueField("value", r.Value.JSON), errorField("error", r.Err)}
+		if r.Ending != nil {
+			parts = append(parts, r.Ending.Kind.String(), errorField("error", r.Ending.Err))
+		}
+		p.line("reply", parts...)
+	}
 }
 
 func (p *printer) attempt(a engine.Attempt) {

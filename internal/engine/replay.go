@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 	"runtime"
@@ -33,7 +32,15 @@ func (r *runner) command(e *history.Event, aliases []string) *history.Event {
 // matches reports whether a command is the one that was recorded. Inputs and policies are not compared, so code may change them.
 func matches(old, e *history.Event, aliases []string) bool {
 	isSameKind := old.Kind == e.Kind && IsMark(old) == IsMark(e) && old.Flags.Has(history.Detached) == e.Flags.Has(history.Detached)
-	return isSameKind && (old.Name == e.Name || slices.Contains(aliases, old.Name))
+	switch {
+	case !isSameKind:
+		return false
+	case e.Kind == history.SelectStarted: // only the case that it took must still be there
+		return true
+	case e.Kind == history.CallAnswered && (old.Err == nil) != (e.Err == nil): // the caller has been told the opposite
+		return false
+	}
+	return old.Name == e.Name || slices.Contains(aliases, old.Name)
 }
 
 // nextRecorded passes over the markers of retired patches, and returns the call that code must make next, if any.
@@ -77,6 +84,13 @@ func describe(e *history.Event) string {
 		return "a sleep"
 	case history.WaitStarted:
 		return "a wait for " + e.Name
+	case history.SelectStarted:
+		return "a select"
+	case history.CallAnswered:
+		if e.Err != nil {
+			return "an error in reply to " + e.Name
+		}
+		return "a reply to " + e.Name
 	case history.ChildStarted:
 		if e.Flags.Has(history.Detached) {
 			return "the detached child " + e.Name
@@ -168,25 +182,4 @@ func (r *runner) runSideEffect(f func() (any, error)) (any, error) {
 	r.inSideEffect = true
 	defer func() { r.inSideEffect = false }()
 	return f()
-}
-
-// Publish sets a value that can be read from outside. It is not matched in replay, so calls can be added freely.
-func Publish(ctx Context, key string, value any) {
-	r := ctx.enter()
-	encoded, err := r.encode("the published value "+key, value)
-	r.haltOnMisuse(cmp.Or(err, history.CheckName("the key of a published value", key)))
-	e := history.Event{Kind: history.Published, Name: key, Payload: encoded.JSON}
-	if i, ok := r.publishedAt[key]; ok {
-		r.published[i] = e // only the last value counts: replay publishes the older ones again
-	} else {
-		put(&r.publishedAt, key, len(r.published))
-		r.published = append(r.published, e)
-	}
-}
-
-// takePublished returns the latest value of each key that has been published since the last call.
-func (r *runner) takePublished() []history.Event {
-	published := r.published
-	r.published, r.publishedAt = nil, nil
-	return published
 }

@@ -39,7 +39,7 @@ func Restart(events []history.Event, step string, n int, now time.Time) ([]histo
 			if !e.Due.IsZero() {
 				e.Due = now.Add(e.Due.Sub(e.Time)) // the timeout starts afresh
 			}
-		case history.StepStarted, history.WaitStarted, history.ChildStarted:
+		case history.StepStarted, history.WaitStarted, history.SelectStarted, history.ChildStarted:
 			e.Key = old.keyOf(old.op(e.Op))
 		}
 		next = append(next, e)
@@ -48,6 +48,12 @@ func Restart(events []history.Event, step string, n int, now time.Time) ([]histo
 	kept, err := Fold(next)
 	if err != nil {
 		return nil, err
+	}
+	// The calls that were waiting at that point have had their replies since, and must not run again.
+	for _, n := range kept.received.unreadNumbers() {
+		if e := kept.received.event(n); e.Call != "" {
+			next = append(next, history.NewEventUnread(e.Name, n, now))
+		}
 	}
 	return next, kept.checkReusable(old)
 }
@@ -61,6 +67,8 @@ func (s *State) checkReusable(old *State) error {
 		switch later := old.op(o.Op); {
 		case o.undo == nil && later.undo != nil && later.undo.phase != undoPending:
 			return fmt.Errorf("%s was rolled back, so its result cannot be used again; restart from there (call %d), or from the beginning", o.Name, o.count)
+		case s.received.unanswered[o.Op] != nil:
+			return fmt.Errorf("the call %s was being answered at that point, and its caller has had a reply; restart from there (call %d)", o.Name, o.count)
 		case o.open() && o.Kind == history.ChildStarted:
 			return fmt.Errorf("the child %s was running at that point; restart from there (call %d)", o.Name, o.count)
 		}

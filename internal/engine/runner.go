@@ -36,11 +36,11 @@ type runner struct {
 	calls            map[int]*call   // those that have not ended, by op
 	undoable         []*call         // those that have a rollback, in order
 	patches          map[string]bool // what Patched has answered
-	published        []history.Event // the values that the machine has yet to collect
-	publishedAt      map[string]int  // where each key is in published
 	refusals         int             // in this activation
 	inSideEffect     bool
 	panics           panicWatch
+	publisher        publisher
+	conditions       conditions
 
 	returned *result    // what the function returned
 	result   *result    // the same, once its coroutines are done too
@@ -50,9 +50,10 @@ type runner struct {
 // input is an event that code can wait for, with its position in the history.
 type input struct {
 	*history.Event
-	pos    int
-	value  payload.Value
-	replay bool
+	pos      int
+	value    payload.Value
+	received *history.Event // for a WaitCompleted, the event that was taken
+	replay   bool
 }
 
 // recorded is an event with its position in the history.
@@ -83,16 +84,17 @@ type result struct {
 
 // activation is what code did with one input. If it ran into a fault, nothing else that it did is recorded.
 type activation struct {
-	commands []*history.Event
-	cancels  []history.Event // to record for those ops that are still open
-	fault    *fault
+	commands  []*history.Event
+	cancels   []history.Event // to record for those ops that are still open
+	listeners []*listener     // of the waits that it has begun, in replay too
+	fault     *fault
 }
 
 // isCommand reports whether an event records a call that workflow code made.
 func isCommand(e *history.Event) bool {
 	switch e.Kind {
 	case history.StepStarted, history.TimerStarted, history.WaitStarted, history.ChildStarted, history.SideEffect,
-		history.Patched, history.Committed, history.RollbackStarted:
+		history.SelectStarted, history.CallAnswered, history.Patched, history.Committed, history.RollbackStarted:
 		return true
 	}
 	return IsMark(e)
@@ -126,7 +128,7 @@ func (r *runner) activate(clock time.Time) (activation, bool) {
 	if r.result != nil {
 		return activation{}, true
 	}
-	r.clock, r.now, r.position, r.refusals = clock, in.Time, in.pos, 0
+	r.clock, r.now, r.position, r.refusals, r.conditions.met = clock, in.Time, in.pos, 0, 0
 	r.size += sizeOf(in.Event)
 	r.replay.Store(in.replay)
 	r.deliver(in)
@@ -137,7 +139,10 @@ func (r *runner) activate(clock time.Time) (activation, bool) {
 			return activation{fault: &fault{runaway: true, err: fmt.Errorf("workflow code blocks or spins outside the engine, after %s: "+
 				"it may wait only for steps, futures, runtime.Sleep and events", where)}}, true
 		}
-		if r.out.fault == nil && !r.drain() {
+		if r.out.fault != nil || r.result != nil {
+			break
+		}
+		if !r.wakeNextCondition() && !r.drain() {
 			break
 		}
 	}
@@ -178,6 +183,9 @@ func (r *runner) main() {
 	switch next, isAlone := findContinuation(err); {
 	case isAlone:
 		r.returned.next, r.returned.err = next, nil
+		for co := range r.coroutines {
+			r.countOpenCalls(co, 0)
+		}
 	case next != nil:
 		r.returned.err = fmt.Errorf("the workflow has not continued as new, because of another error: %w", err)
 	}
@@ -208,8 +216,11 @@ func (r *runner) drain() bool {
 	return false
 }
 
-// mustFinish reports whether a coroutine is in a step or a child, or has started something that has a rollback.
-func (co *coroutine) mustFinish() bool { return co.undoable || co.call != nil && !co.call.onlyWaits() }
+// mustFinish reports whether a coroutine is in a step or a child, has started something that has a rollback, or owes a reply
+// that the next run could not give.
+func (co *coroutine) mustFinish() bool {
+	return co.undoable || co.mustAnswer || co.call != nil && !co.call.onlyWaits()
+}
 
 // checkNothingMissed faults the activation if the history has a command that the code should have made by now, which is any
 // that comes before the next input.

@@ -13,6 +13,25 @@ type scope struct {
 	live   int        // coroutines started inside that have not ended
 	joiner *coroutine // the caller of Scope, while it waits for them
 	calls  undoList   // those made inside, also in inner scopes
+	ctx    *cancelNode
+
+	// held is what has been published inside a tentative scope, until that has succeeded. It is nil for any other.
+	held *updates
+	// defersCommits is set for a branch of a race that has not won. A Commit inside it only sets the keptBy of its calls.
+	defersCommits bool
+}
+
+func (r *runner) newScope(ctx Context) *scope {
+	s := &scope{parent: r.current.scope}
+	s.ctx = &cancelNode{r: r, parent: ctx.node, scope: s}
+	return s
+}
+
+// newTentativeScope returns a scope whose published values and metadata are dropped if it fails.
+func (r *runner) newTentativeScope(ctx Context) *scope {
+	s := r.newScope(ctx)
+	s.held = new(updates)
+	return s
 }
 
 // within reports whether s is outer or inside it. Everything is inside the nil scope.
@@ -40,29 +59,33 @@ func (r *runner) leaveScope(s *scope) {
 // workflow, and Scope does not return.
 func Scope(ctx Context, f func(Context) error) error {
 	r := ctx.enter()
-	co := r.current
-	s := &scope{parent: co.scope}
-	inner := &cancelNode{r: r, parent: ctx.node, scope: s}
+	return r.runScope(r.newScope(ctx), f)
+}
+
+func (r *runner) runScope(s *scope, f func(Context) error) error {
+	co, inner := r.current, Context{s.ctx}
 	err := func() error {
 		co.scope = s
 		defer func() { co.scope = s.parent }()
-		return f(Context{inner})
+		return f(inner)
 	}()
-	ctx.enter()
+	inner.enter()
 	// Continuing as new is not a failure. Before version 2 of the rules, it was not even if another error was joined to it.
-	next, isAlone := findContinuation(err)
-	if err == nil || isAlone || next != nil && r.semantics < 2 {
+	next, _ := findContinuation(err)
+	isForgiven := next != nil && r.semantics < 2 && s.held == nil
+	if !isFailure(err) || isForgiven {
+		r.publisher.release(s)
 		return err
 	}
 	if r.checkPanicBeforeWait() != nil {
 		return err
 	}
-	inner.cancel(ErrCancelled, false)
+	s.ctx.cancel(ErrCancelled, false)
 	if s.live > 0 {
 		s.joiner = co
 		r.block(nil, nil)
 	}
-	steps := s.calls.ops(func(*call) bool { return true })
+	steps := s.calls.ops(func(c *call) bool { return c.keptBy == nil || c.keptBy == s })
 	if len(steps) > 0 {
 		slices.Reverse(steps)
 		c := r.startOp(&history.Event{Kind: history.RollbackStarted, Ops: steps, Err: history.Capture(err), Flags: history.Scoped}, nil)
@@ -86,9 +109,28 @@ func Commit(ctx Context) {
 		candidates = &co.scope.calls
 	}
 	steps := candidates.ops(func(c *call) bool { return c.ended && c.scope.within(co.scope) && c.co.isInheritedBy(co) })
-	if len(steps) > 0 {
-		r.dropUndoable(r.command(&history.Event{Kind: history.Committed, Ops: steps}, nil).Ops)
+	r.commit(co.scope, steps)
+}
+
+// commit forgets the rollbacks of steps in a scope. Inside a race it leaves that until their branch has won.
+func (r *runner) commit(s *scope, steps []int) {
+	for s != nil && !s.defersCommits {
+		s = s.parent
 	}
+	if s == nil && len(steps) > 0 {
+		r.dropUndoable(r.command(&history.Event{Kind: history.Committed, Ops: steps}, nil).Ops)
+		return
+	}
+	for _, op := range steps {
+		i, _ := r.findUndoable(op)
+		r.undoable[i].keptBy = s
+	}
+}
+
+// confirmCommits carries out the commits of a branch that has won its race.
+func (r *runner) confirmCommits(branch *scope) {
+	branch.defersCommits = false
+	r.commit(branch, branch.calls.ops(func(c *call) bool { return c.keptBy == branch }))
 }
 
 // isInheritedBy reports whether co is heir, or descends from it through coroutines that have all finished.

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/payload"
 )
 
@@ -90,7 +92,16 @@ func (s statement) run(ctx engine.Context) error {
 	case "sleep":
 		return engine.Sleep(ctx, must(time.ParseDuration(s.words[0])))
 	case "wait":
-		return engine.Wait(ctx, engine.WaitCall{Name: s.words[0], Timeout: s.duration("timeout"), Undo: undo, UndoPolicy: undoPolicy}, nil)
+		return engine.Wait(ctx, s.waitCall(), nil)
+	case "select":
+		return engine.Select(ctx, lists.Map(s.body, statement.selectCase))
+	case "race":
+		_, err := engine.Race(ctx, lists.Map(s.body, func(branch statement) func(engine.Context) error { return branch.runBody }))
+		return err
+	case "repeat":
+		return runBlock(ctx, slices.Repeat(s.body, must(strconv.Atoi(s.words[0]))))
+	case "publish":
+		engine.Publish(ctx, s.words[0], s.text(1))
 	case "child":
 		return engine.Child(ctx, engine.ChildCall{Name: s.words[0], Detached: s.has("detached")}, nil)
 	case "scope":
@@ -122,6 +133,27 @@ func (s statement) run(ctx engine.Context) error {
 	return nil
 }
 
+func (s statement) runBody(ctx engine.Context) error { return runBlock(ctx, s.body) }
+
+func (s statement) waitCall() engine.WaitCall {
+	w := engine.WaitCall{Name: s.words[0], Timeout: s.duration("timeout"), Undo: s.options["undo"], UndoPolicy: s.policy("undo-")}
+	if key := s.options["key"]; key != "" {
+		w.Key = &key
+	}
+	return w
+}
+
+// selectCase returns the case that a line under "select" describes. The reply to a call is "done".
+func (s statement) selectCase() engine.Case {
+	switch s.verb {
+	case "after":
+		return engine.After(must(time.ParseDuration(s.words[0])), s.runBody)
+	case "on-call":
+		return engine.OnCall(s.waitCall(), func(ctx engine.Context, _ payload.Value) (any, error) { return "done", s.runBody(ctx) })
+	}
+	return engine.OnEvent(s.waitCall(), func(ctx engine.Context, _ payload.Value) error { return s.runBody(ctx) })
+}
+
 // policy has no jitter and, unless the statement says otherwise, no retries. Delays double, starting from a second.
 func (s statement) policy(prefix string) history.Policy {
 	return history.Policy{
@@ -151,3 +183,13 @@ func (l eventList) CheckListed(e *history.Event) error {
 }
 
 func (eventList) CheckReadable(*history.Event) error { return nil }
+
+// Examine takes the text of a Settled for its key, and turns away any event whose text is "invalid".
+func (eventList) Examine(e *history.Event) (found engine.Findings) {
+	text := strings.Trim(string(e.Payload), `"`)
+	if text == "invalid" {
+		found.Invalid = fmt.Errorf("the event %s is not valid", e.Name)
+	}
+	found.Key, found.HasKey = text, e.Name == "Settled"
+	return found
+}

@@ -55,11 +55,11 @@ type State struct {
 	// The latest step to have had an error, and the latest whose rollback has had one and is to be retried.
 	lastErrored, lastErroredUndo *op
 
-	events []*history.Event // every EventReceived
-	unread map[string][]int // the numbers of the events that no wait has taken, by name, oldest first
-	waits  map[string][]*op // the waits, by the name of their event, from the oldest that is open
+	received  received
+	openWaits int // selects too
 
-	taken, mostUnread int // how many events are no longer unread, and the most that have been unread at once
+	metadata   map[string]string
+	stateStamp string // of the value that is published under StateKey
 }
 
 // op is one step, timer, wait, child, side effect or rollback.
@@ -258,28 +258,6 @@ func sizeOf(e *history.Event) int {
 		n += len(e.Err.Message)
 	}
 	return n
-}
-
-// oldestWait returns the oldest open wait for an event, or nil.
-func (s *State) oldestWait(name string) *op {
-	if waits := s.waits[name]; len(waits) > 0 {
-		return waits[0]
-	}
-	return nil
-}
-
-// received returns the run's nth EventReceived, counting from 1.
-func (s *State) received(n int) *history.Event { return s.events[n-1] }
-
-// UnreadEvents returns the events that a wait of this run may yet take, oldest first.
-func (s *State) UnreadEvents() (events []*history.Event) {
-	if s.end != nil || s.failure != nil {
-		return nil
-	}
-	for _, n := range s.unreadNumbers() {
-		events = append(events, s.received(n))
-	}
-	return events
 }
 
 // Size returns how many bytes the run counts for against the limit on its size.

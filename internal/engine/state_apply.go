@@ -3,7 +3,6 @@ package engine
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/sagagen/saga/internal/history"
@@ -22,7 +21,7 @@ func (s *State) Apply(e *history.Event) error {
 	s.suspicion.apply(e)
 	switch e.Kind {
 	case history.StepStarted, history.TimerStarted, history.WaitStarted, history.ChildStarted, history.SideEffect,
-		history.RollbackStarted:
+		history.SelectStarted, history.RollbackStarted:
 		return s.startOp(e)
 	case history.RollbackCompleted, history.RollbackErrored, history.RollbackRetried, history.Committed:
 		return s.applyToPlan(e)
@@ -39,13 +38,19 @@ func (s *State) Apply(e *history.Event) error {
 		}
 		return s.applyToOp(o, e)
 	case history.EventReceived:
-		s.events = append(s.events, e)
-		s.mostUnread = max(s.mostUnread, len(s.events)-s.taken)
-		put(&s.unread, e.Name, append(s.unread[e.Name], len(s.events)))
-	case history.EventUnread:
-		return s.takeEvent(e.Name, e.EventNumber())
+		s.received.add(e)
+	case history.EventUnread, history.EventRejected:
+		if e.Kind == history.EventUnread || e.EventNumber() > 0 {
+			return s.received.take(e.Name, e.EventNumber())
+		}
+	case history.CallAnswered:
+		delete(s.received.unanswered, e.Op)
 	case history.Published:
-		put(&s.Published, e.Name, e.Payload)
+		if put(&s.Published, e.Name, e.Payload); e.Name == StateKey {
+			s.stateStamp = e.Stamp
+		}
+	case history.MetadataSet:
+		s.metadata = merged(s.metadata, e.Metadata)
 	default:
 		return s.applyToRun(e)
 	}
@@ -58,6 +63,7 @@ func (s *State) applyToRun(e *history.Event) error {
 		if s.Start != nil {
 			return errOutOfPlace
 		}
+		s.metadata = e.Metadata
 		// A run that continues another was admitted with it.
 		s.Start, s.queued = e, e.Run() <= 1 || e.Flags.Has(history.Restarted)
 	case history.WorkflowQueued:
@@ -71,7 +77,7 @@ func (s *State) applyToRun(e *history.Event) error {
 		s.fail(e)
 	case history.WorkflowCompleted, history.WorkflowErrored, history.WorkflowCancelled, history.WorkflowTerminated,
 		history.WorkflowContinued:
-		s.end, s.Stuck, s.paused = e, nil, false
+		s.end, s.Stuck, s.paused, s.received.unanswered = e, nil, false, nil
 	case history.WorkflowStuck:
 		if s.Stuck == nil {
 			s.stuckSince = e.Time
@@ -128,7 +134,7 @@ func (s *State) fail(e *history.Event) {
 	for _, o := range s.ops {
 		switch {
 		case !o.open():
-		case o.Kind == history.TimerStarted || o.Kind == history.WaitStarted:
+		case o.Kind == history.TimerStarted || isWait(o.Event):
 			s.close(o)
 		case o.Kind == history.StepStarted && o.cancel == nil:
 			o.cancel = e
@@ -143,12 +149,8 @@ func (s *State) startOp(e *history.Event) error {
 	o := &op{Event: e, startPos: s.pos}
 	push(&s.ops, o)
 	s.queued = false
-	if o.isEligible() {
-		s.eligibleOps++
-	}
-	if e.Name != "" {
-		s.counts[e.Name]++
-		o.count = s.counts[e.Name]
+	if e.Kind != history.SelectStarted { // a select has a name and a rollback only once it has taken an event
+		s.register(o)
 	}
 	switch e.Kind {
 	case history.StepStarted:
@@ -157,8 +159,8 @@ func (s *State) startOp(e *history.Event) error {
 	case history.ChildStarted:
 		s.steps++
 		s.openChildren++
-	case history.WaitStarted:
-		put(&s.waits, e.Name, append(s.waits[e.Name], o))
+	case history.WaitStarted, history.SelectStarted:
+		s.openWaits++
 	case history.SideEffect:
 		s.close(o)
 	case history.RollbackStarted:
@@ -166,6 +168,17 @@ func (s *State) startOp(e *history.Event) error {
 		return s.startPlan(o)
 	}
 	return nil
+}
+
+// register counts an op among those of its name, and among those that a failure would undo.
+func (s *State) register(o *op) {
+	if o.isEligible() {
+		s.eligibleOps++
+	}
+	if o.Name != "" {
+		s.counts[o.Name]++
+		o.count = s.counts[o.Name]
+	}
 }
 
 // close notes that an op has ended, unless it had already.
@@ -179,8 +192,8 @@ func (s *State) close(o *op) {
 		s.openSteps--
 	case history.ChildStarted:
 		s.openChildren--
-	case history.WaitStarted:
-		s.waits[o.Name] = fromFirst(s.waits[o.Name], (*op).open)
+	case history.WaitStarted, history.SelectStarted:
+		s.openWaits--
 	}
 }
 
@@ -231,38 +244,11 @@ func (s *State) applyToOp(o *op, e *history.Event) error {
 			s.close(o)
 		}
 	case history.WaitCompleted:
-		if err := s.takeEvent(o.Name, e.EventNumber()); err != nil {
-			return err
-		}
-		o.output = s.received(e.EventNumber()).Value()
-		s.close(o)
+		return s.completeWait(o, e)
 	default:
 		s.close(o)
 	}
 	return nil
-}
-
-// takeEvent removes event n, which must be the oldest of its name, from the unread ones.
-func (s *State) takeEvent(name string, n int) error {
-	queue := s.unread[name]
-	if len(queue) == 0 || queue[0] != n {
-		return errOutOfPlace
-	}
-	s.unread[name] = queue[1:]
-	s.taken++
-	if len(queue) == 1 {
-		delete(s.unread, name)
-	}
-	return nil
-}
-
-// unreadNumbers returns the numbers of all unread events, oldest first.
-func (s *State) unreadNumbers() (numbers []int) {
-	for _, queue := range s.unread {
-		numbers = append(numbers, queue...)
-	}
-	slices.Sort(numbers)
-	return numbers
 }
 
 // put sets a key of a map, and makes the map first if it is nil. Most runs never use most of their maps.

@@ -88,10 +88,8 @@ func (m *Machine) isListening() bool {
 	if m.onHold() {
 		return false
 	}
-	for _, waits := range s.waits {
-		if len(waits) > 0 {
-			return true
-		}
+	if s.openWaits > 0 {
+		return true
 	}
 	// A rollback that has nothing on the agenda is waiting for a child to undo itself.
 	return s.end == nil && (s.openChildren > 0 || len(s.plans) > 0 && m.nextDue().IsZero())

@@ -218,7 +218,7 @@ func (p *player) report(c command) error {
 
 // send puts a message in the inbox.
 func (p *player) send(c command) error {
-	msg := history.Event{Time: p.now, Op: c.number("op"), N: c.number("round"), Name: c.options["name"]}
+	msg := history.Event{Time: p.now, Op: c.number("op"), N: c.number("round"), Name: c.options["name"], Call: c.options["call"]}
 	if err := msg.Kind.UnmarshalText([]byte(c.words[0])); err != nil {
 		return err
 	}

@@ -109,7 +109,16 @@ func (m *Machine) runCode() bool {
 		return true
 	}
 	for _, e := range did.commands {
+		if e.Kind == history.CallAnswered {
+			m.reply(m.state.received.unanswered[e.Op], history.Reply{Value: e.Value(), Err: e.Err})
+		}
 		m.recordInPlace(e)
+	}
+	for _, l := range did.listeners {
+		if o := m.state.op(l.op); o.open() {
+			m.matcher.addWait(o, l)
+			m.review(o)
+		}
 	}
 	for _, c := range did.cancels {
 		if m.state.op(c.Op).isAwaited() {
@@ -143,9 +152,9 @@ func (m *Machine) beginRun() bool {
 // afterCode is called when the code has seen all its inputs. It records what the code has published and, if the function has
 // returned, decides whether the workflow has failed. It reports whether the run has failed or become stuck.
 func (m *Machine) afterCode() bool {
-	for _, e := range m.code.takePublished() {
-		if string(m.state.Published[e.Name]) != string(e.Payload) {
-			m.record(e)
+	for _, u := range m.code.publisher.takeNews() {
+		if m.state.isNews(&u) {
+			m.record(u.Event)
 		}
 	}
 	result := m.code.result
@@ -191,7 +200,8 @@ func (m *Machine) feed(e *history.Event, pos int, replay bool) {
 	case isInput(e):
 		in := input{Event: e, pos: pos, value: e.Value(), replay: replay}
 		if e.Kind == history.WaitCompleted {
-			in.value = m.state.received(e.EventNumber()).Value()
+			in.received = m.state.received.event(e.EventNumber())
+			in.value = in.received.Value()
 		}
 		m.code.inputs = append(m.code.inputs, in)
 	case !isCommand(e):
@@ -218,8 +228,6 @@ func (m *Machine) react(e *history.Event) {
 		for _, n := range e.Ops {
 			m.review(m.state.op(n))
 		}
-	case history.EventReceived:
-		m.reviewOldestWait(e.Name)
 	case history.WaitCompleted:
 		m.review(m.state.op(e.Op))
 		fallthrough

@@ -22,19 +22,28 @@ func (l *undoList) ops(keep func(*call) bool) (ops []int) {
 	return ops
 }
 
-// addUndoable lists a new call that has a rollback.
+// addUndoable lists a call that has a rollback. It is the latest call, unless it is a select that has just taken an event.
 func (r *runner) addUndoable(c *call) {
-	push(&r.undoable, c)
+	if i, _ := r.findUndoable(c.start.Op); i < len(r.undoable) {
+		r.undoable = slices.Insert(r.undoable, i, c)
+	} else {
+		push(&r.undoable, c)
+	}
 	push(&c.co.calls, c)
 	for s := c.scope; s != nil; s = s.parent {
 		s.calls = append(s.calls, c)
 	}
 }
 
+// findUndoable returns where an op is in r.undoable, or would be.
+func (r *runner) findUndoable(op int) (i int, found bool) {
+	return slices.BinarySearchFunc(r.undoable, op, func(c *call, op int) int { return cmp.Compare(c.start.Op, op) })
+}
+
 // dropUndoable forgets the calls that a Commit or a rollback has taken.
 func (r *runner) dropUndoable(ops []int) {
 	for _, op := range ops {
-		if i, found := slices.BinarySearchFunc(r.undoable, op, func(c *call, op int) int { return cmp.Compare(c.start.Op, op) }); found {
+		if i, found := r.findUndoable(op); found {
 			r.undoable[i].dropped = true
 		}
 	}

@@ -120,9 +120,10 @@ func BenchmarkWide(b *testing.B) {
 // anyEvent is the list of a workflow that takes every event.
 type anyEvent struct{}
 
-func (anyEvent) Reject(*history.Event) error        { return nil }
-func (anyEvent) CheckListed(*history.Event) error   { return nil }
-func (anyEvent) CheckReadable(*history.Event) error { return nil }
+func (anyEvent) Reject(*history.Event) error                   { return nil }
+func (anyEvent) CheckListed(*history.Event) error              { return nil }
+func (anyEvent) CheckReadable(*history.Event) error            { return nil }
+func (anyEvent) Examine(*history.Event) (none engine.Findings) { return none }
 
 // play takes the run to its end, and gives it one result or message in each turn.
 func (w wideRun) play(b *testing.B, n int) {

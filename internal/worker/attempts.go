@@ -84,7 +84,7 @@ func (a *attempts) submit(class executor.Class) {
 	start := x.state.Start
 	job := &executor.Job{Workflow: x.journal.row.Workflow, Class: class, Stopping: x.holder.lease.Stopping, Owner: a}
 	info := &job.Info
-	info.Attempt, info.InstanceID, info.Workflow, info.Metadata, info.Warner = x.machine.Launch(), x.id, start.Name, start.Metadata, &x.warner
+	info.Attempt, info.InstanceID, info.Workflow, info.Metadata, info.Warner = x.machine.Launch(), x.id, start.Name, x.state.Metadata(), &x.warner
 	handler, err := x.workflow.HandlerFor(&info.Attempt)
 	if err != nil {
 		a.Returned(info.AttemptID, engine.AttemptResult{Unfit: err})

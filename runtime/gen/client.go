@@ -3,6 +3,7 @@ package gen
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/sagagen/saga/internal/definition"
 	"github.com/sagagen/saga/internal/option"
@@ -62,5 +63,8 @@ func (i Instance[Out]) Cancel(ctx context.Context) error { return i.client.Cance
 
 // Send gives the instance an event.
 func (i Instance[Out]) Send(ctx context.Context, e *Event, ev any, opts []runtime.SendOption) error {
+	if err := e.check(ev); err != nil {
+		return fmt.Errorf("send to %.300q: %w", i.id, err)
+	}
 	return i.client.Send(ctx, i.id, e.Name, ev, opts...)
 }

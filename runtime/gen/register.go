@@ -59,8 +59,9 @@ func Register[In, Out any](w *runtime.Worker, wf *Workflow, f func(runtime.Conte
 		}
 		return engine.Encode(ctx, output, storable(out))
 	}
+	registered.EventRules = map[string]registry.EventRules{}
 	for _, e := range wf.Events {
-		registered.EventTypes[e.Name] = e.Type
+		registered.EventTypes[e.Name], registered.EventRules[e.Name] = e.Type, e.rules()
 	}
 	for _, h := range slices.Concat(handlers...) {
 		registered.Handlers = append(registered.Handlers, h.h)

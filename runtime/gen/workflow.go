@@ -2,7 +2,6 @@ package gen
 
 import (
 	"github.com/sagagen/saga/internal/engine"
-	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/option"
 	"github.com/sagagen/saga/internal/shape"
 	"github.com/sagagen/saga/runtime"
@@ -16,16 +15,6 @@ func Call[Out any](ctx runtime.Context, s *Step, opts []runtime.StepOption, para
 	var out Out
 	err := engine.Step(engine.Context(ctx), call, target(&out))
 	return out, err
-}
-
-// Wait waits for an event in workflow code.
-func Wait[E any](ctx runtime.Context, e *Event, opts []runtime.WaitOption) (E, error) {
-	call := engine.WaitCall{Name: e.Name}
-	call.Timeout = option.Apply(option.Call{Policy: history.Policy{Timeout: e.Timeout}}, opts).Policy.Timeout
-	call.Undo, call.UndoPolicy = e.Rollback.registration()
-	var ev E
-	err := engine.Wait(engine.Context(ctx), call, &ev)
-	return ev, err
 }
 
 // Child runs a child workflow from workflow code.

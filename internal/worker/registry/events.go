@@ -2,12 +2,41 @@ package registry
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 
+	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/payload"
 	"github.com/sagagen/saga/internal/shape"
 )
+
+// EventRules are what an event's directive says of it, besides its rollback and its timeout.
+type EventRules struct {
+	// Reply is the type of a call's reply, and nil for any other event.
+	Reply reflect.Type
+	// Key names the field by which waits pick their events, or is empty.
+	Key string
+	// Validate is nil, or says what is wrong with a value of the event's type.
+	Validate func(event any) error
+}
+
+// Check says why an event must be turned away, and otherwise returns its key if it has one.
+func (r EventRules) Check(name string, event any) (key string, err error) {
+	if v := reflect.ValueOf(event); r.Validate != nil && v.Kind() == reflect.Pointer && v.IsNil() {
+		return "", fmt.Errorf("the event %s is nil", name)
+	}
+	if r.Validate != nil {
+		err = r.Validate(event)
+	}
+	if err == nil && r.Key != "" {
+		key, err = payload.KeyField(event, r.Key)
+	}
+	if err != nil {
+		return "", fmt.Errorf("the event %s is not valid: %w", name, err)
+	}
+	return key, nil
+}
 
 // eventList judges events by the types that a workflow lists.
 type eventList struct{ wf *Workflow }
@@ -47,4 +76,31 @@ func (l eventList) CheckReadable(e *history.Event) error {
 		}
 	}
 	return nil
+}
+
+// Examine implements engine.EventList.
+func (l eventList) Examine(e *history.Event) (found engine.Findings) {
+	t, listed := l.wf.EventTypes[e.Name]
+	rules := l.wf.EventRules[e.Name]
+	switch {
+	case e.Call != "" && !listed && l.CheckListed(e) == nil:
+		return engine.Findings{Invalid: fmt.Errorf("the workflow %s does not list the call %s", l.wf.Name, e.Name)}
+	case e.Call != "" && listed && rules.Reply == nil:
+		return engine.Findings{Invalid: fmt.Errorf("the event %s of the workflow %s has no reply, so send it instead of calling it", e.Name, l.wf.Name)}
+	case rules.Key == "" && rules.Validate == nil:
+		return found
+	}
+
+	event := reflect.New(t)
+	if err := payload.Decode(e.Value(), event.Interface(), nil); err != nil {
+		return engine.Findings{Unclear: fmt.Errorf("the unread event %s no longer decodes: %w", e.Name, err)}
+	}
+	defer func() {
+		if p := recover(); p != nil {
+			found = engine.Findings{Unclear: fmt.Errorf("the method that validates the event %s panicked: %v", e.Name, p)}
+		}
+	}()
+	found.Key, found.Invalid = rules.Check(e.Name, event.Elem().Interface())
+	found.HasKey = rules.Key != ""
+	return found
 }

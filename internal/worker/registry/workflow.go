@@ -26,6 +26,8 @@ type Workflow struct {
 	Package    string
 	Input      reflect.Type
 	EventTypes map[string]reflect.Type
+	// EventRules has those of the events that have any.
+	EventRules map[string]EventRules
 	Handlers   []Handler
 	// Concurrency is the most instances under one key that have started and not ended, and Pace the least time between
 	// two starts. Zero is no limit.
