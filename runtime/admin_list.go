@@ -119,7 +119,7 @@ func (a *Admin) filter(ctx context.Context, f *Filter) (storage.Filter, error) {
 	case f.Workflow == "":
 		return out, nil
 	}
-	def, err := a.c.definition(ctx, f.Workflow)
+	def, err := a.c.directory.Definition(ctx, f.Workflow)
 	if out.Workflows = []string{f.Workflow}; def != nil {
 		out.Workflows = append([]string{def.Name}, def.Aliases...)
 	}

@@ -35,13 +35,13 @@ func (a *Admin) StartBatch(ctx context.Context, workflow string, requests []Star
 	if err := history.CheckName("the workflow's name", workflow); err != nil {
 		return nil, invalid(err)
 	}
-	def, err := a.c.definition(ctx, workflow)
+	def, err := a.c.directory.Definition(ctx, workflow)
 	if err == nil && def == nil {
 		err = classed{errors.New("no worker has ever had a workflow of that name"), ErrNotFound}
 	}
 	var variants definition.Variants
 	if err == nil {
-		variants, err = a.c.currentVariants(ctx, def)
+		variants, err = a.c.directory.CurrentVariants(ctx, def)
 	}
 	if err != nil {
 		return nil, about("start instances of", workflow, err)

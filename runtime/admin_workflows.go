@@ -70,7 +70,7 @@ func (a *Admin) Workflows(ctx context.Context) ([]WorkflowInfo, error) {
 	}
 	for i := 0; i < len(names) && err == nil; i++ {
 		var def *definition.Workflow
-		if def, err = a.c.definition(ctx, names[i]); def != nil && def.Name == names[i] {
+		if def, err = a.c.directory.Definition(ctx, names[i]); def != nil && def.Name == names[i] {
 			infos = append(infos, newWorkflowInfo(def, alive))
 		}
 	}
@@ -146,7 +146,7 @@ func (a *Admin) completeWorkflows(ctx context.Context, workers map[int64]*Worker
 	names, err := a.c.store.Workflows(ctx)
 	for i := 0; i < len(names) && err == nil; i++ {
 		var def *definition.Workflow
-		if def, err = a.c.storedDefinition(ctx, names[i]); def == nil {
+		if def, err = a.c.directory.StoredDefinition(ctx, names[i]); def == nil {
 			continue
 		}
 		for _, variant := range def.Variants {

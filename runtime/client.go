@@ -12,6 +12,7 @@ import (
 	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/internal/wakeup"
 	"github.com/sagagen/saga/internal/worker"
+	"github.com/sagagen/saga/internal/worker/directory"
 	"github.com/sagagen/saga/store"
 )
 
@@ -43,13 +44,15 @@ func newClient(st *store.Store, opts []ClientOption) *client {
 	if cfg.SendsWakeUps {
 		shared.WakeOthersWith(wakeup.NewSender(shared))
 	}
-	return &client{store: shared, codecs: cfg.Codecs}
+	return &client{store: shared, codecs: cfg.Codecs, directory: directory.Directory{Store: shared, Codecs: cfg.Codecs}}
 }
 
 type client struct {
 	store  *hub.Hub
 	codecs []history.Codec
 	local  *worker.Core // nil if there is no worker
+
+	directory directory.Directory
 }
 
 func (c *client) retrying() instance.Store { return instance.Retrying(c.store) }

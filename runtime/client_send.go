@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/sagagen/saga/internal/history"
@@ -17,7 +16,7 @@ func (c *client) Send(ctx context.Context, id, event string, payload any, opts .
 	call := option.Apply(option.Call{}, opts)
 	err := c.send(ctx, id, event, payload, &call)
 	if errors.Is(err, storage.ErrInboxFull) {
-		err = fmt.Errorf("%w: the limit for one instance is 10,000 unread events", ErrTooLarge)
+		err = instance.ErrTooManyUnread
 	}
 	return about("send to", id, err)
 }
@@ -40,7 +39,7 @@ func (c *client) send(ctx context.Context, id, event string, payload any, call *
 	if err != nil {
 		return err
 	}
-	if err := c.checkEvent(ctx, row, &e); err != nil {
+	if err := c.directory.CheckEvent(ctx, row, &e); err != nil {
 		return err
 	}
 	if !call.InTx {

@@ -65,7 +65,7 @@ func (c *client) setInput(start *history.Event, input any) error {
 		value = value.Loosened()
 	}
 	start.SetValue(value)
-	wf := c.localWorkflow(start.Name)
+	wf := c.directory.LocalWorkflow(start.Name)
 	if wf == nil || !wf.IsOf(start.Package) || value.WrittenWith(wf.Variant.Input) {
 		return nil
 	}
@@ -121,7 +121,7 @@ func (c *client) checkRepeat(ctx context.Context, start *history.Event, input re
 	}
 	old := &events[0]
 	if old.Name != start.Name {
-		def, err := c.definition(ctx, start.Name)
+		def, err := c.directory.Definition(ctx, start.Name)
 		if err != nil {
 			return err
 		}
@@ -141,11 +141,11 @@ func (c *client) checkRepeat(ctx context.Context, start *history.Event, input re
 // have that package, it is a different workflow of the same name, and the start is no repeat. If none has, the package
 // may have been moved to the caller's path, so the start may be one.
 func (c *client) checkNoNamesake(ctx context.Context, old *history.Event) error {
-	def, err := c.storedDefinition(ctx, old.Name)
+	def, err := c.directory.StoredDefinition(ctx, old.Name)
 	if def == nil {
 		return err
 	}
-	alive, err := c.aliveWorkers(ctx)
+	alive, err := c.directory.AliveWorkers(ctx)
 	if paths := def.Variants.Live(alive).Of(old.Package).Packages(); len(paths) > 0 {
 		return fmt.Errorf("%w, of the workflow %s in %s", ErrAlreadyExists, old.Name, paths[0])
 	}
@@ -158,7 +158,7 @@ func (c *client) checkSameInput(ctx context.Context, old, start *history.Event, 
 	if payload.Same(old.Value(), start.Value(), shape.Of(input)) {
 		return nil
 	}
-	def, err := c.storedDefinition(ctx, start.Name)
+	def, err := c.directory.StoredDefinition(ctx, start.Name)
 	if err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ var (
 	ErrTooLarge = history.ErrTooLarge
 
 	// ErrInvalid says that an argument is wrong, such as an empty id or a payload of the wrong shape.
-	ErrInvalid = errors.New("saga: invalid argument")
+	ErrInvalid = history.ErrInvalid
 	// ErrRefused says that an operator's action does not suit the instance as it is now.
 	ErrRefused = errors.New("saga: refused")
 
@@ -76,12 +76,7 @@ type classed struct{ err, class error }
 func (c classed) Error() string   { return c.err.Error() }
 func (c classed) Unwrap() []error { return []error{c.err, c.class} }
 
-func invalid(err error) error {
-	if err == nil {
-		return nil
-	}
-	return classed{err, ErrInvalid}
-}
+func invalid(err error) error { return history.Invalid(err) }
 
 func refused(format string, args ...any) error {
 	return classed{fmt.Errorf(format, args...), ErrRefused}

@@ -79,6 +79,13 @@ const (
 	StateExited        EventKind = "state_exited"
 )
 
+// Events that the workflow sends to an instance.
+const (
+	SendStarted   EventKind = "send_started"
+	SendCompleted EventKind = "send_completed" // the event is in the recipient's inbox
+	SendErrored   EventKind = "send_errored"
+)
+
 // HistoryEvent is one fact in an instance's history.
 type HistoryEvent struct {
 	Kind                 EventKind
@@ -91,9 +98,9 @@ type HistoryEvent struct {
 	// have its number, those of a step's rollback too. Began is when that call was made, or with no Call when the run started.
 	Call  int
 	Began time.Time
-	// Step is the durable name of the step, the awaited event, the child workflow or the state. In the events of a rollback it is
-	// the forward step's. Count says which call of that name it is, from 1. A select has the names of all its events, joined by
-	// commas, until it has taken one.
+	// Step is the durable name of the step, the awaited or sent event, the child workflow or the state. In the events of a
+	// rollback it is the forward step's. Count says which call of that name it is, from 1. A select has the names of all
+	// its events, joined by commas, until it has taken one.
 	Step    string
 	Count   int
 	Attempt int
@@ -103,6 +110,8 @@ type HistoryEvent struct {
 	// a rollback and in the start of a step or a wait.
 	Name  string
 	Child string // the child's id
+	// Recipient is the id of the instance to which an event is sent.
+	Recipient string
 
 	// Due is when the next attempt, the timer or the wait's timeout is due.
 	Due time.Time
@@ -141,6 +150,9 @@ func newHistoryEvent(id string, state *engine.State, e *history.Event) (HistoryE
 	}
 	if start, count := state.Subject(e.Op); start != nil {
 		out.Call, out.Began, out.Step, out.Count, out.Child = e.Op, start.Time, start.Name, count, start.Instance
+		if start.Kind == history.SendStarted {
+			out.Child, out.Recipient = "", start.Instance
+		}
 		if e.Kind == start.Kind || e.Kind >= history.RollbackStepStarted && e.Kind <= history.RollbackStepSkipped {
 			out.Name = start.Undo
 		}

@@ -38,7 +38,7 @@ func (w *Worker) Ready() error { return worker.Open((*worker.Worker)(w)).Ready()
 // used before Run, and for workflows that other workers run.
 func (w *Worker) Client() Client {
 	core := worker.Open((*worker.Worker)(w))
-	return &client{store: core.Store, codecs: core.Config.Codecs, local: core}
+	return &client{store: core.Store, codecs: core.Config.Codecs, local: core, directory: core.Directory()}
 }
 
 // WorkerOption is an option for NewWorker.

@@ -21,6 +21,9 @@ func (ctx Context) InstanceID() string {
 	return id
 }
 
+// ParentID returns the id of the instance that started this one as its child, detached or not. It is empty if none did.
+func (ctx Context) ParentID() string { return engine.ParentID(engine.Context(ctx)) }
+
 // Metadata returns a copy of what WithMetadata and SetMetadata have attached to the instance.
 func (ctx Context) Metadata() map[string]string {
 	_, metadata := engine.Identity(engine.Context(ctx))

@@ -43,13 +43,13 @@ func describeCommand(a *app) *cobra.Command {
 	})
 }
 
-// underWay returns the latest event of each step, rollback, timer, wait and child that has not ended.
+// underWay returns the latest event of each step, rollback, timer, wait, child and send that has not ended.
 func underWay(events []runtime.HistoryEvent) []runtime.HistoryEvent {
 	latest := map[int]runtime.HistoryEvent{}
 	for _, e := range events {
 		switch e.Kind {
 		case runtime.StepStarted, runtime.AttemptErrored, runtime.RollbackStepStarted, runtime.RollbackAttemptErrored,
-			runtime.TimerStarted, runtime.WaitStarted, runtime.ChildStarted:
+			runtime.TimerStarted, runtime.WaitStarted, runtime.ChildStarted, runtime.SendStarted:
 			latest[e.Call] = e
 		case runtime.Checkpointed, runtime.AttemptReturned, runtime.AttemptAbandoned, runtime.WorkflowStuck:
 		default:

@@ -69,6 +69,10 @@ func (m *Machine) reviewNext() {
 		m.reviewChild(o)
 		return
 	}
+	if o.Kind == history.SendStarted {
+		m.reviewSend(o)
+		return
+	}
 	m.queueAttempt(o)
 	if o.Kind == history.StepStarted {
 		m.windDownStep(o)

@@ -181,7 +181,7 @@ func perform(ctx Context, e history.Event, aliases []string, out any, prepare fu
 // same reason.
 func startCall(ctx Context, e *history.Event, aliases []string, prepare func(*history.Event) error) (*call, error) {
 	r := ctx.enter()
-	counted := e.Kind == history.StepStarted || e.Kind == history.ChildStarted
+	counted := e.Kind == history.StepStarted || e.Kind == history.ChildStarted || e.Kind == history.SendStarted
 	err := cmp.Or(ctx.node.cause(), r.checkLimits(counted))
 	if err == nil && prepare != nil {
 		err = prepare(e)
@@ -207,8 +207,8 @@ func (c *call) await(ctx Context, out any) error {
 	return c.err
 }
 
-// checkLimits returns an error if the run has no room for another call. Only steps and children count against the limit on
-// steps.
+// checkLimits returns an error if the run has no room for another call. Only steps, children and sends count against the
+// limit on steps.
 func (r *runner) checkLimits(forStep bool) error {
 	switch {
 	case forStep && r.steps >= history.MaxOps:

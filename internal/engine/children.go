@@ -14,7 +14,7 @@ import (
 // owner delivers it again.
 type Delivery struct {
 	To string
-	Op int // the child's number, for a delivery to a child
+	Op int // the number of the child or of the send; 0 for a delivery to the parent
 
 	// Create is the first events of a child that is to be created. If Message is set too, the child is to be undone and
 	// may not exist yet. Create then makes it already ended, and Message is sent only if it turns out to exist.
@@ -25,14 +25,22 @@ type Delivery struct {
 }
 
 // Receipt is what became of a Delivery.
-type Receipt uint8
+type Receipt struct {
+	Status DeliveryStatus
+	// Refusal is why the recipient has not taken a send.
+	Refusal error
+}
 
-// The receipts.
+// DeliveryStatus says whether a delivery has reached its recipient.
+type DeliveryStatus uint8
+
+// The statuses.
 const (
-	Delivered    Receipt = iota
-	CreatedEnded         // the child was created already ended, so it never starts
-	Taken                // another instance has the child's id
-	Gone                 // there is no such instance
+	Delivered    DeliveryStatus = iota
+	CreatedEnded                // the child was created already ended, so it never starts
+	Taken                       // another instance has the child's id
+	Gone                        // there is no such instance
+	Refused                     // a send was not taken, for the reason in the receipt
 )
 
 // deliveryStage orders the deliveries to a child. A later stage makes the earlier ones unnecessary. undoSent+n is the undo
@@ -152,7 +160,7 @@ func (m *Machine) Delivered(receipts []Receipt, now time.Time) {
 	}
 }
 
-// recordReceipt records what a receipt says about a child. Those of deliveries to the parent say nothing that matters.
+// recordReceipt records what a receipt says about a child or a send. Those of deliveries to the parent say nothing that matters.
 func (m *Machine) recordReceipt(d Delivery, receipt Receipt) {
 	o := m.state.op(d.Op)
 	if o == nil || m.state.end != nil {
@@ -160,17 +168,19 @@ func (m *Machine) recordReceipt(d Delivery, receipt Receipt) {
 	}
 	undoing := d.Message != nil && d.Message.Kind == history.UndoRequested
 	switch {
-	case receipt == Delivered:
+	case d.IsSend():
+		m.endSend(o, receipt.Refusal)
+	case receipt.Status == Delivered:
 		if d.Create != nil && !o.created {
 			m.record(history.Event{Kind: history.ChildCreated, Op: o.Op})
 		}
-	case receipt == Gone && undoing:
+	case receipt.Status == Gone && undoing:
 		m.childUndone(o, history.Errorf("the child %q has been deleted, so its steps cannot be undone", o.Instance))
 	case undoing: // the child was created already ended, or its id was taken, so it has never run
 		m.childUndone(o, nil)
 	case !o.open(): // the result has come meanwhile
-	case receipt == Gone && !o.created: // a child was told to stop before it existed, and the rollback will create it ended
-	case receipt == Gone:
+	case receipt.Status == Gone && !o.created: // a child was told to stop before it existed, and the rollback will create it ended
+	case receipt.Status == Gone:
 		m.record(history.Event{Kind: history.ChildErrored, Op: o.Op, Err: history.Errorf("the child %q has been deleted", o.Instance)})
 	default:
 		m.record(history.Event{

@@ -63,6 +63,7 @@
 //	the order in which steps are undone     rollback_plan.go
 //	what a message does                     inbox.go
 //	a parent's and a child's side           children.go, parent.go
+//	when an event is sent to an instance    sends.go
 //	when a run is stuck, and recovers       stuck.go
 //	whether a run crashes its workers       suspicion.go, trial.go
 //	when a run ends or continues as new     closing.go

@@ -27,6 +27,8 @@ type driver struct {
 	nextRun []history.Event
 	// receipt is the answer to the next delivery. Later ones are answered with Delivered.
 	receipt engine.Receipt
+	// withholdsDeliveries says that no delivery is made during the next command.
+	withholdsDeliveries bool
 	// launched has the latest attempt of each handler, and also each attempt under a name such as "Debit#2".
 	launched map[string]engine.AttemptID
 }
@@ -90,13 +92,14 @@ func (d *driver) advance() {
 		if out.Status.OnTrial && !out.Status.Wake.After(d.now) {
 			continue
 		}
-		if len(actions.Deliveries) == 0 {
+		if len(actions.Deliveries) == 0 || d.withholdsDeliveries {
+			d.withholdsDeliveries = false
 			break
 		}
 		var receipts []engine.Receipt
 		for _, delivery := range actions.Deliveries {
 			d.out.delivery(delivery, d.receipt)
-			receipts, d.receipt = append(receipts, d.receipt), engine.Delivered
+			receipts, d.receipt = append(receipts, d.receipt), engine.Receipt{}
 		}
 		m.Delivered(receipts, d.now)
 	}

@@ -31,7 +31,8 @@ func (m *Machine) receiveUndo(msg *history.Event) {
 	}
 }
 
-// reportEnd queues what an instance that has ended owes its parent and, if it was terminated, its children.
+// reportEnd queues what an instance that has ended owes its parent and, if it was terminated, its children and the
+// recipients of its sends.
 func (m *Machine) reportEnd() {
 	s := m.state
 	ending := s.Ending()
@@ -41,6 +42,7 @@ func (m *Machine) reportEnd() {
 	m.reported, m.actions.Deliveries = true, nil
 	if s.isTerminated() {
 		m.terminateChildren()
+		m.oweOpenSends()
 	}
 	if !s.isAttachedChild() {
 		return

@@ -21,7 +21,7 @@ var (
 		"by-cancel", "await-parent", "marked", "restarted", "alone",
 	}
 	phaseNames   = []string{"paused", "stuck", "rolling_back", "queued", "running", "waiting"}
-	receiptNames = []string{"delivered", "created-ended", "taken", "gone"}
+	receiptNames = []string{"delivered", "created-ended", "taken", "gone", "refused"}
 )
 
 // numberNames says what each kind keeps in the stored field "n".
@@ -146,8 +146,11 @@ func (p *printer) delivery(d engine.Delivery, receipt engine.Receipt) {
 	if d.Message != nil {
 		parts = append(parts, eventParts(*d.Message, nil)...)
 	}
-	if receipt != engine.Delivered {
-		parts = append(parts, "-> "+receiptNames[receipt])
+	if d.IsSend() {
+		parts = append(parts, field("key", strings.TrimSpace(d.Key)))
+	}
+	if receipt.Status != engine.Delivered {
+		parts = append(parts, "-> "+receiptNames[receipt.Status])
 	}
 	p.line("deliver", parts...)
 }

@@ -96,6 +96,8 @@ func describe(e *history.Event) string {
 			return "the detached child " + e.Name
 		}
 		return "the child " + e.Name
+	case history.SendStarted:
+		return "a send of " + e.Name
 	case history.SideEffect:
 		return "a side effect"
 	case history.Patched:

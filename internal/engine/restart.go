@@ -39,7 +39,7 @@ func Restart(events []history.Event, step string, n int, now time.Time) ([]histo
 			if !e.Due.IsZero() {
 				e.Due = now.Add(e.Due.Sub(e.Time)) // the timeout starts afresh
 			}
-		case history.StepStarted, history.WaitStarted, history.SelectStarted, history.ChildStarted:
+		case history.StepStarted, history.WaitStarted, history.SelectStarted, history.ChildStarted, history.SendStarted:
 			e.Key = old.keyOf(old.op(e.Op))
 		}
 		next = append(next, e)

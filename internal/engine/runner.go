@@ -94,7 +94,7 @@ type activation struct {
 func isCommand(e *history.Event) bool {
 	switch e.Kind {
 	case history.StepStarted, history.TimerStarted, history.WaitStarted, history.ChildStarted, history.SideEffect,
-		history.SelectStarted, history.CallAnswered, history.Patched, history.Committed, history.RollbackStarted:
+		history.SelectStarted, history.CallAnswered, history.Patched, history.Committed, history.RollbackStarted, history.SendStarted:
 		return true
 	}
 	return IsMark(e)
@@ -105,7 +105,8 @@ func isInput(e *history.Event) bool {
 	switch e.Kind {
 	case history.RunBegan, history.CancelRequested, history.WorkflowTimedOut, history.StepCompleted, history.StepErrored,
 		history.OpCancelled, history.TimerFired, history.TimerCancelled, history.WaitCompleted, history.WaitTimedOut,
-		history.WaitCancelled, history.ChildCreated, history.ChildCompleted, history.ChildErrored, history.RollbackCompleted:
+		history.WaitCancelled, history.ChildCreated, history.ChildCompleted, history.ChildErrored, history.RollbackCompleted,
+		history.SendCompleted, history.SendErrored:
 		return !IsMark(e)
 	}
 	return false

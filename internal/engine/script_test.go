@@ -104,6 +104,8 @@ func (s statement) run(ctx engine.Context) error {
 		engine.Publish(ctx, s.words[0], s.text(1))
 	case "child":
 		return engine.Child(ctx, engine.ChildCall{Name: s.words[0], Detached: s.has("detached")}, nil)
+	case "send":
+		return engine.Send(ctx, engine.SendCall{To: s.options["to"], Name: s.words[0], Validate: s.validate})
 	case "scope":
 		return engine.Scope(ctx, func(ctx engine.Context) error { return runBlock(ctx, s.body) })
 	case "without-cancel":
@@ -152,6 +154,13 @@ func (s statement) selectCase() engine.Case {
 		return engine.OnCall(s.waitCall(), func(ctx engine.Context, _ payload.Value) (any, error) { return "done", s.runBody(ctx) })
 	}
 	return engine.OnEvent(s.waitCall(), func(ctx engine.Context, _ payload.Value) error { return s.runBody(ctx) })
+}
+
+func (s statement) validate() error {
+	if reason := s.options["invalid"]; reason != "" {
+		return errors.New(reason)
+	}
+	return nil
 }
 
 // policy has no jitter and, unless the statement says otherwise, no retries. Delays double, starting from a second.

@@ -39,7 +39,7 @@ type State struct {
 	pos, size    int            // the position of the latest event, from 1, and the sum of sizeOf over all events
 	ops          []*op          // by number, from 1
 	counts       map[string]int // how many ops have each name
-	steps        int            // how many steps and children have started
+	steps        int            // how many steps, children and sends have started
 	openSteps    int
 	hasEffects   bool // a step or a child has completed
 	openChildren int  // children whose result, or whose creation if they are detached, is still to come

@@ -21,7 +21,7 @@ func (s *State) Apply(e *history.Event) error {
 	s.suspicion.apply(e)
 	switch e.Kind {
 	case history.StepStarted, history.TimerStarted, history.WaitStarted, history.ChildStarted, history.SideEffect,
-		history.SelectStarted, history.RollbackStarted:
+		history.SelectStarted, history.RollbackStarted, history.SendStarted:
 		return s.startOp(e)
 	case history.RollbackCompleted, history.RollbackErrored, history.RollbackRetried, history.Committed:
 		return s.applyToPlan(e)
@@ -31,7 +31,7 @@ func (s *State) Apply(e *history.Event) error {
 	case history.AttemptErrored, history.StepCompleted, history.StepErrored, history.AttemptLost, history.AttemptReturned,
 		history.AttemptAbandoned, history.OpCancelled, history.Checkpointed, history.TimerFired, history.TimerCancelled,
 		history.WaitCompleted, history.WaitTimedOut, history.WaitCancelled, history.ChildCreated, history.ChildCompleted,
-		history.ChildErrored:
+		history.ChildErrored, history.SendCompleted, history.SendErrored:
 		o := s.op(e.Op)
 		if o == nil {
 			return fmt.Errorf("nothing with the number %d has started", e.Op)
@@ -159,6 +159,8 @@ func (s *State) startOp(e *history.Event) error {
 	case history.ChildStarted:
 		s.steps++
 		s.openChildren++
+	case history.SendStarted:
+		s.steps++
 	case history.WaitStarted, history.SelectStarted:
 		s.openWaits++
 	case history.SideEffect:
@@ -218,7 +220,7 @@ func (s *State) applyToOp(o *op, e *history.Event) error {
 		// The service that was called has now seen the key, so an attempt on a lost worker can only be a repeat.
 		o.output, o.lost, o.created, s.hasEffects = e.Value(), false, true, true
 		s.close(o)
-	case history.StepErrored, history.ChildErrored:
+	case history.StepErrored, history.ChildErrored, history.SendErrored:
 		o.err, o.nothingToUndo = e.Err, e.Flags.Has(history.NothingToUndo)
 		s.close(o)
 	case history.AttemptLost:

@@ -158,7 +158,13 @@ func (p *player) do(c command) (err error) {
 	case "message":
 		err = p.send(c)
 	case "next-receipt":
-		p.receipt = engine.Receipt(slices.Index(receiptNames, c.words[0]))
+		p.receipt = engine.Receipt{Status: engine.DeliveryStatus(slices.Index(receiptNames, c.words[0]))}
+		if p.receipt.Status == engine.Refused {
+			p.receipt.Refusal = errors.New(c.text(1))
+		}
+		return nil
+	case "withhold-deliveries":
+		p.withholdsDeliveries = true
 		return nil
 	case "admit":
 		p.admit()

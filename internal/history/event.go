@@ -34,7 +34,7 @@ type Event struct {
 	UndoPolicy Policy `json:"undo_policy,omitzero"`
 
 	Key      string            `json:"key,omitempty"`      // a run's key, from which its steps' idempotency keys derive
-	Instance string            `json:"instance,omitempty"` // another instance: a child, or the parent
+	Instance string            `json:"instance,omitempty"` // another instance: a child, the parent, or the recipient of a send
 	Link     string            `json:"link,omitempty"`     // the Key of the parent's run
 	Metadata map[string]string `json:"metadata,omitempty"`
 

@@ -102,6 +102,13 @@ const (
 	ChildHeldBack  Kind = 86 // Op, HeldSince(), Due; the child, or one of its descendants, is held back until then
 )
 
+// Events that workflow code sends to an instance. All have Op.
+const (
+	SendStarted   Kind = 90 // Name, Instance, Payload, Err (if the event is not valid, and so is never delivered), Key (as in StepStarted)
+	SendCompleted Kind = 91 // the event is in the recipient's inbox
+	SendErrored   Kind = 92 // Err
+)
+
 var kindNames = map[Kind]string{
 	WorkflowStarted: "workflow_started", RunBegan: "run_began", WorkflowFailing: "workflow_failing",
 	WorkflowCompleted: "workflow_completed", WorkflowErrored: "workflow_errored", WorkflowCancelled: "workflow_cancelled",
@@ -128,6 +135,8 @@ var kindNames = map[Kind]string{
 
 	ChildStarted: "child_started", ChildCreated: "child_created", ChildCompleted: "child_completed",
 	ChildErrored: "child_errored", UndoRequested: "undo_requested", ChildUndone: "child_undone", ChildHeldBack: "child_held_back",
+
+	SendStarted: "send_started", SendCompleted: "send_completed", SendErrored: "send_errored",
 }
 
 func (k Kind) String() string {

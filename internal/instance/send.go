@@ -2,6 +2,7 @@ package instance
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/storage"
@@ -9,6 +10,9 @@ import (
 
 // WakeUp is the data of a message with no event in it. It makes an instance that waits in line ask for admission again.
 var WakeUp, _ = history.Encode(nil, nil)
+
+// ErrTooManyUnread is what a sender is told in place of storage.ErrInboxFull.
+var ErrTooManyUnread = fmt.Errorf("%w: the limit for one instance is 10,000 unread events", history.ErrTooLarge)
 
 // Message returns m with the event as its data.
 func Message(m storage.Message, e history.Event, codecs []history.Codec) (_ storage.Message, err error) {

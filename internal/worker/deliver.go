@@ -9,44 +9,94 @@ import (
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/instance"
 	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/worker/directory"
 )
 
-// maxCouriers is how many children are reached at once, so that their creations share commits. With more, a parent fills the
+// maxRoutes is how many instances are reached at once, so that the deliveries share commits. With more, a parent fills the
 // queue faster than a worker empties it, and other instances wait behind its children. With fewer, commits are too small.
-const maxCouriers = 32
+const maxRoutes = 32
 
-// deliver gets what an instance owes to other instances, and returns a receipt for each delivery. It reports false if the
-// instance was lost first. One that has ended delivers in order, since a parent must hear the result before it hears that
-// the child is undone.
-func deliver(from *journal, deliveries []engine.Delivery, hasEnded bool) (receipts []engine.Receipt, ok bool) {
-	receipts = make([]engine.Receipt, len(deliveries))
-	width := min(len(deliveries), maxCouriers)
-	if hasEnded {
-		width = 1
+// courier gets what an instance owes to other instances.
+type courier struct {
+	from       *journal
+	directory  directory.Directory
+	deliveries []engine.Delivery
+	receipts   []engine.Receipt
+	fenced     atomic.Bool
+}
+
+// A route is some deliveries, by their indexes, that must be made one after the other.
+type route []int
+
+// deliver makes the deliveries, and returns a receipt for each. It reports false if the instance was lost first.
+func deliver(from *journal, workflows directory.Directory, deliveries []engine.Delivery, hasEnded bool) (receipts []engine.Receipt, ok bool) {
+	c := &courier{from: from, directory: workflows, deliveries: deliveries, receipts: make([]engine.Receipt, len(deliveries))}
+	first, second := planRoutes(deliveries, hasEnded)
+	c.follow(first)
+	c.follow(second)
+	return c.receipts, c.hasInstance()
+}
+
+// planRoutes returns the routes of two rounds. Sends are in the second, with one route for each recipient. An instance that has
+// ended delivers everything in order, since a parent must hear the result before it hears that the child is undone.
+func planRoutes(deliveries []engine.Delivery, hasEnded bool) (first, second []route) {
+	indexes := make(route, len(deliveries))
+	routeTo := map[string]int{}
+	for i := range deliveries {
+		indexes[i] = i
+		switch d := &deliveries[i]; {
+		case hasEnded:
+			first = append(first[:0], indexes[:i+1])
+		case !d.IsSend():
+			first = append(first, indexes[i:i+1])
+		default:
+			if _, hasRoute := routeTo[d.To]; !hasRoute {
+				routeTo[d.To], second = len(second), append(second, nil)
+			}
+			second[routeTo[d.To]] = append(second[routeTo[d.To]], i)
+		}
 	}
+	return first, second
+}
+
+func (c *courier) hasInstance() bool { return c.from.lease.Alive() && !c.fenced.Load() }
+
+// follow makes the deliveries of several routes at a time, and returns when all are made or the instance is lost.
+func (c *courier) follow(routes []route) {
 	var (
-		next     atomic.Int64
-		fenced   atomic.Bool
-		couriers sync.WaitGroup
+		next    atomic.Int64
+		running sync.WaitGroup
 	)
-	for range width {
-		couriers.Go(func() {
-			for i := next.Add(1) - 1; i < int64(len(deliveries)) && from.lease.Alive(); i = next.Add(1) - 1 {
-				from.lease.Retry("reach another instance", from.row.ID, func() (err error) {
-					if receipts[i], err = deliverOne(from, &deliveries[i]); errors.Is(err, errEvicted) {
-						fenced.Store(true)
-						return nil
-					}
-					return err
-				})
+	for range min(len(routes), maxRoutes) {
+		running.Go(func() {
+			for n := next.Add(1) - 1; n < int64(len(routes)); n = next.Add(1) - 1 {
+				for _, i := range routes[n] {
+					c.deliver(i)
+				}
 			}
 		})
 	}
-	couriers.Wait()
-	return receipts, from.lease.Alive() && !fenced.Load()
+	running.Wait()
 }
 
-func deliverOne(from *journal, d *engine.Delivery) (engine.Receipt, error) {
+// deliver repeats one delivery until it has a receipt, or the instance is lost.
+func (c *courier) deliver(i int) {
+	if !c.hasInstance() {
+		return
+	}
+	d, receipt := &c.deliveries[i], &c.receipts[i]
+	c.from.lease.Retry("reach another instance", c.from.row.ID, func() (err error) {
+		if d.IsSend() {
+			*receipt, err = c.deliverSend(d)
+		} else if receipt.Status, err = deliverOne(c.from, d); errors.Is(err, errEvicted) {
+			c.fenced.Store(true)
+			return nil
+		}
+		return err
+	})
+}
+
+func deliverOne(from *journal, d *engine.Delivery) (engine.DeliveryStatus, error) {
 	ctx := from.lease.Context
 	if d.Create != nil {
 		w, err := instance.Creation(d.To, instance.ChildToken(&d.Create[0]), d.Create, from.codecs)

@@ -306,7 +306,7 @@ func (x *execution) act(deliveries []engine.Delivery) (mayWait, ok bool) {
 }
 
 func (x *execution) deliver(deliveries []engine.Delivery) bool {
-	receipts, ok := deliver(&x.journal, deliveries, x.state.Ending() != nil)
+	receipts, ok := deliver(&x.journal, x.holder.core.Directory(), deliveries, x.state.Ending() != nil)
 	if ok {
 		x.machine.Delivered(receipts, x.tick())
 	}

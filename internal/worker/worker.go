@@ -31,6 +31,7 @@ import (
 	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/internal/wakeup"
+	"github.com/sagagen/saga/internal/worker/directory"
 	"github.com/sagagen/saga/internal/worker/executor"
 	"github.com/sagagen/saga/internal/worker/registry"
 	"github.com/sagagen/saga/internal/worker/timetable"
@@ -79,6 +80,11 @@ func Open(w *Worker) *Core {
 func (c *Core) Register(wf *registry.Workflow) {
 	c.Registry.Add(wf)
 	c.Store.Signal()
+}
+
+// Directory returns the workflows as this worker's process sees them.
+func (c *Core) Directory() directory.Directory {
+	return directory.Directory{Store: c.Store, Codecs: c.Config.Codecs, Local: &c.Registry}
 }
 
 // Run works until ctx ends, and then drains. It takes a new lease whenever it loses one.

@@ -99,6 +99,11 @@ func (e *Event) Wait(ctx runtime.Context, opts ...runtime.WaitOption) (string, e
 	return gen.Wait[string](ctx, &e.Event, opts)
 }
 
+// Send sends the event to an instance from workflow code.
+func (e *Event) Send(ctx runtime.Context, id, ev string) error {
+	return gen.Send(ctx, &e.Event, id, ev)
+}
+
 // Workflow is a workflow from a string to a string, with all the rig's steps and events. A worker keeps the Func that
 // it had when the worker started, so changing it and starting another worker is a deployment.
 type Workflow struct {
