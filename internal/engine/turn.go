@@ -110,6 +110,7 @@ func (m *Machine) runCode() bool {
 	}
 	for _, e := range did.commands {
 		if e.Kind == history.CallAnswered {
+			m.recordPublished() // the caller may read the state next, and the following input could make the run stuck
 			m.reply(m.state.received.unanswered[e.Op], history.Reply{Value: e.Value(), Err: e.Err})
 		}
 		m.recordInPlace(e)
@@ -152,11 +153,7 @@ func (m *Machine) beginRun() bool {
 // afterCode is called when the code has seen all its inputs. It records what the code has published and, if the function has
 // returned, decides whether the workflow has failed. It reports whether the run has failed or become stuck.
 func (m *Machine) afterCode() bool {
-	for _, u := range m.code.publisher.takeNews() {
-		if m.state.isNews(&u) {
-			m.record(u.Event)
-		}
-	}
+	m.recordPublished()
 	result := m.code.result
 	switch {
 	case result == nil:
@@ -169,6 +166,14 @@ func (m *Machine) afterCode() bool {
 		return false
 	}
 	return true
+}
+
+func (m *Machine) recordPublished() {
+	for _, u := range m.code.publisher.takeNews() {
+		if m.state.isNews(&u) {
+			m.record(u.Event)
+		}
+	}
 }
 
 // record adds an event to the history: it applies the event to the state, adds it to the next Output, and arranges for what

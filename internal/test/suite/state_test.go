@@ -114,3 +114,25 @@ func TestChangedMetadataReachesStepsChildrenAndTheNextRun(t *testing.T) {
 		}
 	})
 }
+
+func TestStateIsStoredWithTheReplyThoughTheNextCallPanics(t *testing.T) {
+	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
+		add := r.Event("Add")
+		id := r.Workflow("W", func(ctx runtime.Context, _ string) (_ string, err error) {
+			for err == nil {
+				err = runtime.Select(ctx, gen.OnCall(&add.Event, func(ctx runtime.Context, item string) (string, error) {
+					gen.PublishState(ctx, basket{100 / len(item)})
+					return "added", nil
+				}))
+			}
+			return "", err
+		}).Start()
+		r.Must(r.Client().Send(r.Ctx, id, "Add", "lamp"))
+		r.Must(r.Client().Send(r.Ctx, id, "Add", ""))
+		r.Worker()
+		r.AwaitStatus(id, runtime.StatusStuck)
+		if got, err := gen.State[basket](r.Ctx, gen.Get[string](r.Client(), id)); err != nil || got.Cents != 25 {
+			t.Errorf("the state is %v, %v", got, err)
+		}
+	})
+}
