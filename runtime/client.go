@@ -30,7 +30,7 @@ type Client interface {
 	Describe(ctx context.Context, id string) (Instance, error)
 	// History returns the events of the instance's current run.
 	History(ctx context.Context, id string) ([]HistoryEvent, error)
-	// Send gives the instance an event, and returns once that is durable.
+	// Send gives the instance an event, and returns once that is durable. With WithReply it waits for the workflow's reply.
 	Send(ctx context.Context, id, event string, payload any, opts ...SendOption) error
 	// Cancel asks the instance to stop and roll back, and returns once that is durable.
 	Cancel(ctx context.Context, id string) error
@@ -87,8 +87,7 @@ func (c *client) Result(ctx context.Context, id string, output any) error {
 		return about("result of", id, err)
 	}
 	if ending.Kind != history.WorkflowCompleted {
-		status := Status(instance.EndStatus(ending.Kind))
-		return &WorkflowError{InstanceID: id, Status: status, Err: causeOf(ending), Rollback: newRollbackResult(ending.Rollback)}
+		return newWorkflowError(id, ending)
 	}
 	if err := payload.DecodePart(ending.Output, output); err != nil {
 		return about("result of", id, fmt.Errorf("the instance completed, but its result does not decode: %w", err))
@@ -152,6 +151,11 @@ func (c *client) await(ctx context.Context, id string) (*history.Ending, error) 
 		}
 		// An operator has restarted the instance or reopened its rollback since the news, so the wait goes on.
 	}
+}
+
+func newWorkflowError(id string, ending *history.Ending) *WorkflowError {
+	status := Status(instance.EndStatus(ending.Kind))
+	return &WorkflowError{InstanceID: id, Status: status, Err: causeOf(ending), Rollback: newRollbackResult(ending.Rollback)}
 }
 
 func causeOf(ending *history.Ending) error {

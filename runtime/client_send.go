@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/sagagen/saga/internal/history"
@@ -14,28 +15,45 @@ import (
 
 func (c *client) Send(ctx context.Context, id, event string, payload any, opts ...SendOption) error {
 	call := option.Apply(option.Call{}, opts)
-	err := c.send(ctx, id, event, payload, &call)
-	if errors.Is(err, storage.ErrInboxFull) {
-		err = instance.ErrTooManyUnread
+	if call.Reply != nil {
+		return c.call(ctx, id, event, payload, &call)
+	}
+	m, e, err := newEventMessage(id, event, payload, &call)
+	if err == nil && storage.IsCallKey(m.Key) {
+		err = invalid(fmt.Errorf("the event's id begins with %q, which is reserved", storage.CallKey("")))
+	}
+	if err == nil {
+		err = c.send(ctx, m, e, &call)
 	}
 	return about("send to", id, err)
 }
 
-func (c *client) send(ctx context.Context, id, event string, payload any, call *option.Call) (err error) {
+// newEventMessage returns an event, and the message that is to carry it.
+func newEventMessage(id, event string, payload any, call *option.Call) (storage.Message, history.Event, error) {
 	m := storage.Message{ID: id, Key: rand.Text(), MaxUnread: history.MaxUnread}
 	if call.ID != nil {
 		m.Key = *call.ID
 	}
-	if err := errors.Join(history.CheckName("the event's name", event), history.CheckName("the event's id", m.Key)); err != nil {
-		return invalid(err)
-	}
 	e := history.Event{Kind: history.EventReceived, Name: event}
-	value, err := history.NewSentValue("the event "+event, payload)
-	if err != nil {
-		return invalid(err)
+	if err := errors.Join(history.CheckName("the event's name", event), history.CheckName("the event's id", m.Key)); err != nil {
+		return m, e, invalid(err)
 	}
+	value, err := history.NewSentValue("the event "+event, payload)
 	e.SetValue(value)
-	row, err := c.recipient(ctx, id, call)
+	return m, e, invalid(err)
+}
+
+// send checks the event against its instance's workflow, and sends it in m.
+func (c *client) send(ctx context.Context, m storage.Message, e history.Event, call *option.Call) error {
+	err := c.checkAndPost(ctx, m, e, call)
+	if errors.Is(err, storage.ErrInboxFull) {
+		return instance.ErrTooManyUnread
+	}
+	return err
+}
+
+func (c *client) checkAndPost(ctx context.Context, m storage.Message, e history.Event, call *option.Call) error {
+	row, err := c.recipient(ctx, m.ID, call)
 	if err != nil {
 		return err
 	}

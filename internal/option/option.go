@@ -20,6 +20,7 @@ type Call struct {
 	At             time.Time
 	Tx             *sql.Tx
 	InTx           bool
+	Reply          *Reply // nil unless the sender waits for one
 	Detached       bool
 	ConcurrencyKey *string
 	Priority       int
@@ -150,6 +151,12 @@ type Tx struct{ Tx *sql.Tx }
 func (o Tx) apply(c *Call) { c.Tx, c.InTx = o.Tx, true }
 func (Tx) start()          {}
 func (Tx) send()           {}
+
+// Reply has a sender wait for the reply, and says where that goes.
+type Reply struct{ Into any }
+
+func (o Reply) apply(c *Call) { c.Reply = &o }
+func (Reply) send()           {}
 
 // Detached cuts a child loose.
 type Detached struct{}

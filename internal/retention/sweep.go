@@ -19,7 +19,7 @@ const (
 type Periods struct {
 	// Success and Failure count from the end of an instance, or of an earlier run.
 	Success, Failure time.Duration
-	// Keys counts from when the message that has the key was accepted.
+	// Keys counts from when the message that has the key was accepted or, for a call, from its reply.
 	Keys time.Duration
 }
 

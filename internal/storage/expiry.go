@@ -18,7 +18,8 @@ type Expirer interface {
 	Expire(ctx context.Context, e Expiry) (next time.Time, err error)
 }
 
-// Expiry selects earlier runs by when the next run started, or message keys by when their messages were accepted.
+// Expiry selects earlier runs by when the next run started, message keys by when their messages were accepted, or calls
+// by when their replies were written.
 type Expiry struct {
 	Kind ExpiryKind
 	// Workflow is the one that the instance had then. For a run, it is that of the next run.
@@ -35,8 +36,10 @@ const (
 	SuccessfulRuns ExpiryKind = iota + 1
 	// FailedRuns are the earlier runs that were restarted after they had ended in any other way.
 	FailedRuns
-	// MessageKeys are the keys by which an instance recognises a message that it has had.
+	// MessageKeys are the keys by which an instance recognises a message that it has had, other than a call.
 	MessageKeys
+	// RepliedCalls are the replies to calls, each with the key of its call.
+	RepliedCalls
 )
 
 // KindOfRun returns the kind of a run, given the status that its instance had just before the next run started.

@@ -127,7 +127,7 @@ type Write struct {
 	Create   bool    // with Epoch and Seq 0, and Data
 	Workflow string  // for Create and NewRun
 	Parent   string  // for Create
-	Labels   []Label // for Create
+	Labels   []Label // for Create and Relabel
 	// ParentRow, for the creation of a child, is the parent's row as its owner knows it. If that row has changed, the
 	// write is Fenced. A worker that was frozen could otherwise create again a child that has since been deleted.
 	ParentRow *Instance
@@ -136,6 +136,10 @@ type Write struct {
 	Data []byte
 	// NewRun sets RunStart to Seq, and the row's Workflow.
 	NewRun bool
+	// Relabel makes Labels the only ones that the instance has.
+	Relabel bool
+	// Replies are stored with the write. Of several under one Key, in this write or in others, the first stays.
+	Replies []Reply
 	// Final makes the write give way if there is a message past InboxSeen. It is then Yielded, and writes nothing.
 	Final bool
 	// OutrunsEvents keeps a Final write from giving way if all those messages count as unread events. The store can tell
@@ -195,6 +199,7 @@ type Message struct {
 	Data []byte // of any size
 
 	// Key, if not empty, is an idempotency key: the instance takes one message with this key, until the key expires.
+	// That of a call is from CallKey.
 	Key string
 	// MaxUnread, if positive, makes the message count as an unread event, and refuses it if there are that many already.
 	MaxUnread int

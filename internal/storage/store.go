@@ -51,6 +51,7 @@ type Store interface {
 // Direct is the calls of a Store that need no batching and wake nobody, and so are made just as they are.
 type Direct interface {
 	Instances
+	Calls
 	Queue
 	Leases
 	Definitions

@@ -9,7 +9,7 @@ import (
 )
 
 // announcer tells the rest of the process what has become durable: the log, the observers, and then the callers who wait for
-// the instance's result.
+// a reply or for the instance's result.
 type announcer struct {
 	core *Core
 	ctx  context.Context
@@ -32,7 +32,7 @@ func (a *announcer) leave(ending *history.Ending) {
 	}
 }
 
-func (a *announcer) announce(state *engine.State, events []*history.Event) {
+func (a *announcer) announce(state *engine.State, events []*history.Event, replies []history.Reply) {
 	if a.pendingStart != nil && len(events) > 0 {
 		a.observe(state, a.pendingStart)
 		a.pendingStart = nil
@@ -40,6 +40,7 @@ func (a *announcer) announce(state *engine.State, events []*history.Event) {
 	for _, e := range events {
 		a.observe(state, e)
 	}
+	a.core.Store.AnnounceReplies(a.row.ID, replies)
 	ending := state.Ending()
 	if ending == nil {
 		return

@@ -226,11 +226,11 @@ func (x *execution) takeTurn() (actions engine.Actions, overtaken, ok bool) {
 
 	w := x.newWrite()
 	w.Summary = x.summarizer.summarize(x.state, &out, x.journal.codecs)
-	events := describeOutput(&w, &out, decision)
-	if len(events) == 0 && !out.NeedsInboxCheck && !x.journal.changesRow(&w) {
+	events, replies := describeOutput(&w, &out, decision), repliesOf(&out)
+	if len(events)+len(replies) == 0 && !out.NeedsInboxCheck && !x.journal.changesRow(&w) {
 		return x.machine.Stored(), false, true
 	}
-	status, ok := x.journal.commit(w, events)
+	status, ok := x.journal.commit(w, events, replies...)
 	x.journal.rowChecked = x.now
 	switch {
 	case !ok || status == storage.Exists:
@@ -250,7 +250,7 @@ func (x *execution) takeTurn() (actions engine.Actions, overtaken, ok bool) {
 	if !out.Status.OnTrial {
 		x.attempts.rejoin()
 	}
-	x.announcer.announce(x.state, events)
+	x.announcer.announce(x.state, events, replies)
 	if w.Hold == storage.Keep && decision.Replay {
 		if run, ok := x.journal.readHistory(); ok && run.Flaw == nil {
 			x.machine.Rerun(run.Events)

@@ -139,13 +139,18 @@ func (j *journal) changesRow(w *storage.Write) bool {
 	return w.Hold != storage.Keep || w.Status != j.row.Status || w.InboxSeen != j.row.InboxSeen || w.Gate != j.row.Gate
 }
 
-// commit makes a write with the events as its data, and brings the row up to date if it is durable. A creation has a caller
-// that waits, and so gets only a few tries.
-func (j *journal) commit(w storage.Write, events []*history.Event) (status storage.WriteStatus, ok bool) {
+// commit makes a write with the events as its data and with the replies, and brings the row up to date if it is durable. A
+// creation has a caller that waits, and so gets only a few tries.
+func (j *journal) commit(w storage.Write, events []*history.Event, replies ...history.Reply) (status storage.WriteStatus, ok bool) {
 	var result storage.Result
 	try := func() (err error) {
 		if w.Data == nil && len(events) > 0 {
 			if w.Data, err = history.EncodeEach(events, j.codecs); err != nil {
+				return err
+			}
+		}
+		if w.Replies == nil {
+			if w.Replies, err = encodeReplies(replies, j.codecs); err != nil {
 				return err
 			}
 		}

@@ -40,6 +40,25 @@ func describeOutput(w *storage.Write, out *engine.Output, decision residency.Dec
 	return history.Each(history.Each(slices.Clip(out.Events), closing.Events), closing.Next)
 }
 
+// repliesOf returns the replies that go in the write of the machine's output.
+func repliesOf(out *engine.Output) []history.Reply {
+	if out.Closing == nil {
+		return out.Replies
+	}
+	return slices.Concat(out.Replies, out.Closing.Replies)
+}
+
+func encodeReplies(replies []history.Reply, codecs []history.Codec) (encoded []storage.Reply, err error) {
+	for i := range replies {
+		data, err := replies[i].Encode(codecs)
+		if err != nil {
+			return nil, err
+		}
+		encoded = append(encoded, storage.Reply{Key: replies[i].Call, Data: data})
+	}
+	return encoded, nil
+}
+
 // summarizer says what lists show of an instance. It keeps its latest note, since encoding one may call a codec.
 type summarizer struct {
 	trouble engine.Trouble

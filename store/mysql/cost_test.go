@@ -73,6 +73,16 @@ func TestNoCallReadsMoreAsInstancesPileUp(t *testing.T) {
 		{"Claim", func() { claim(1) }},
 		{"History", func() { ok(f.Store.History(ctx, "a", 0, 2)) }},
 		{"Progress", func() { ok(f.Store.Progress(ctx, []string{"a", "pile0", "pile1"})) }},
+		{"call and reply", func() {
+			f.Call("a", "k")
+			f.Reply("a", "k", []byte("r"))
+			ok(f.Store.Replies(ctx, []storage.Call{{ID: "a", Key: storage.CallKey("k")}, {ID: "pile0", Key: storage.CallKey("k")}}))
+		}},
+		{"relabelling", func() {
+			w := storagetest.Change(f.Row("a"))
+			w.Relabel, w.Labels = true, storage.LabelsOf(map[string]string{"k": "v"})
+			f.Write(w, storage.Applied)
+		}},
 		{"Owned", func() { ok(f.Store.Owned(ctx, storagetest.Rival)) }},
 		{"Unfinished", func() { ok(f.Store.Unfinished(ctx, storagetest.Workflow, 2)) }},
 		{"Renew", func() { ok(f.Store.Renew(ctx, busy, time.Hour)) }},

@@ -85,6 +85,33 @@ func TestExpiryWorksBesideAProgramOfTheFirstSchema(t *testing.T) {
 	f.Equal("times of keys", value[int](t, db, "SELECT COUNT(*) FROM saga_key_times"), 1)
 }
 
+// A program that knows only version 1 of the schema leaves an instance's replies behind when it deletes the instance.
+func TestReplyOfADeletedInstanceIsNeverGivenToALaterOne(t *testing.T) {
+	t.Parallel()
+	dsn := testdb.MySQLDSN(t)
+	f, db := open(t, dsn), pool(t, dsn)
+	creation := storagetest.Creation("a") // with one token each time, as a child has
+	for _, reply := range []string{"first", "second", ""} {
+		for _, table := range []string{"saga_instances", "saga_history", "saga_inbox", "saga_message_keys"} {
+			exec(t, db, "DELETE FROM "+table)
+		}
+		f.Apply(creation)
+		f.Call("a", "k")
+		f.CallIs("a", "k", storage.Pending)
+		if reply != "" {
+			f.Reply("a", "k", []byte(reply))
+			f.Replied("a", "k", []byte(reply))
+		}
+	}
+	f.Expire(storage.RepliedCalls, endOfTime)
+	f.Equal("replies left", value[int](t, db, "SELECT COUNT(*) FROM saga_replies"), 0)
+	f.CallIs("a", "k", storage.Pending)
+
+	f.Reply("a", "k", []byte("third"))
+	f.Delete("a")
+	f.Equal("replies left", value[int](t, db, "SELECT COUNT(*) FROM saga_replies"), 0)
+}
+
 func TestExpiryReadsNoMoreAsLiveInstancesPileUp(t *testing.T) {
 	t.Parallel()
 	db := pool(t, with(testdb.MySQLDSN(t), "optimizer_switch=%27index_condition_pushdown%3Doff%27"))

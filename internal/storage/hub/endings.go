@@ -23,6 +23,8 @@ const (
 type endings struct {
 	rows   storage.Instances
 	remote bool // see Hub.Remote
+	// onNews is called, without the lock, when an instance has left a worker, or may have ended or been deleted.
+	onNews func(id string)
 
 	mu       sync.Mutex
 	waiters  map[string]map[chan News]struct{}
@@ -65,7 +67,10 @@ func (e *endings) Await(id string) (c <-chan News, stop func()) {
 }
 
 // Announce wakes those who wait for an instance. ending is nil if the caller does not know it.
-func (e *endings) Announce(id string, ending *history.Ending) { e.tell(id, News{Ending: ending}) }
+func (e *endings) Announce(id string, ending *history.Ending) {
+	e.tell(id, News{Ending: ending})
+	e.onNews(id)
+}
 
 func (e *endings) tell(id string, news News) {
 	e.mu.Lock()
@@ -93,9 +98,16 @@ func (e *endings) Reside(id string) (leave func(ending *history.Ending)) {
 		}
 		e.mu.Unlock()
 		if ending != nil {
-			e.Announce(id, ending)
+			e.tell(id, News{Ending: ending})
 		}
+		e.onNews(id)
 	}
+}
+
+func (e *endings) isResident(id string) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.resident[id] > 0
 }
 
 // pollSoon starts the poller, or hurries the one that is running. It is called with the lock held.

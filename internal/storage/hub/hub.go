@@ -1,6 +1,6 @@
 // Package hub owns what the workers and clients of one process share when they use the same store. Their writes and messages
 // go in common transactions (group_commit.go), workers hear of new work without waiting for a poll (signals.go), and those
-// who wait for results share one query (endings.go).
+// who wait for results share one query (endings.go), as do those who wait for replies (replies.go).
 //
 // It must not know which database is behind the store, and it decodes no history and no message.
 package hub
@@ -18,6 +18,7 @@ type Hub struct {
 	direct
 	signals
 	*endings
+	*replies
 
 	// Remote says that other processes may write to the store, so that workers have to poll it. Otherwise the hub sees
 	// every change, and its signals are enough. It must not be changed.
@@ -46,6 +47,8 @@ func NewLocalHandle(s storage.Store) *Handle { return newHandle(s, false) }
 
 func newHandle(s storage.Store, remote bool) *Handle {
 	h := &Hub{direct: s, endings: newEndings(s, remote), Remote: remote, store: s}
+	h.replies = newReplies(s, remote, h.endings.isResident)
+	h.endings.onNews = h.replies.recheck
 	h.watchers = map[chan<- struct{}]struct{}{}
 	batches := &groupCommit{store: s, workers: &h.signals}
 	h.commit, h.send, h.Writes = batches.commit, batches.send, &batches.pulse

@@ -54,7 +54,11 @@ func (r *request) size() int {
 	if r.kind == messages {
 		return len(r.message.Data)
 	}
-	return len(r.write.Data)
+	size := len(r.write.Data)
+	for _, reply := range r.write.Replies {
+		size += len(reply.Data)
+	}
+	return size
 }
 
 // leavesWork reports whether the request may have given a worker something to do: a message to read, or an instance with no

@@ -8,7 +8,7 @@ import (
 	"github.com/sagagen/saga/internal/storage"
 )
 
-// origin says when an earlier run ended or a key came, and under which workflow.
+// origin says when an earlier run ended, a key came or a reply was written, and under which workflow.
 type origin struct {
 	kind     storage.ExpiryKind
 	workflow string
@@ -32,7 +32,8 @@ func (s *Store) Expire(ctx context.Context, e storage.Expiry) (next time.Time, e
 	}
 	defer s.mu.Unlock()
 	for _, in := range s.instances {
-		maps.DeleteFunc(in.keys, func(_ string, o origin) bool { return o.isSelectedBy(e) })
+		maps.DeleteFunc(in.keys, func(key string, o origin) bool { return o.isSelectedBy(e) && !storage.IsCallKey(key) })
+		in.expireReplies(e)
 		var kept []earlierRun
 		for _, run := range in.earlierRuns {
 			if run.isSelectedBy(e) && run.epoch < in.Epoch {

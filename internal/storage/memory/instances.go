@@ -16,6 +16,7 @@ type instance struct {
 	inbox          []storage.Received // the messages past InboxSeen
 	earlierRuns    []earlierRun
 	keys           map[string]origin
+	replies        map[string]reply
 	labels         []storage.Label
 	unread         int
 	statusPosition int64 // the position of the last message that set Status
@@ -113,6 +114,10 @@ func (s *Store) apply(in *instance, w *storage.Write, at time.Time) storage.Resu
 		in.history = append(in.history, appended{in.Epoch, slices.Clone(w.Data)})
 		in.Seq++
 		in.unread = max(in.unread-w.Consumed, 0)
+	}
+	in.addReplies(w.Replies, at)
+	if w.Relabel {
+		in.labels = slices.Clone(w.Labels)
 	}
 	if taken := min(w.InboxSeen, in.InboxSent) - in.InboxSeen; taken > 0 {
 		clear(in.inbox[:taken])

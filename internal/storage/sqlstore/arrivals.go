@@ -11,15 +11,22 @@ const intoMessageKeys = " INTO saga_message_keys (id,digest) VALUES "
 // messageKey is a row of saga_message_keys.
 type messageKey struct{ id, digest string }
 
-func keyOf(m *storage.Message) messageKey {
-	sum := sha256.Sum256([]byte(m.Key))
-	return messageKey{m.ID, string(sum[:])}
+func newMessageKey(id, key string) messageKey {
+	sum := sha256.Sum256([]byte(key))
+	return messageKey{id, string(sum[:])}
 }
+
+func keyOf(m *storage.Message) messageKey { return newMessageKey(m.ID, m.Key) }
 
 func (k messageKey) values(t tuple) tuple { return t.text(k.id).text(k.digest) }
 
 func (k messageKey) condition() string {
 	return "(id=" + blob(k.id) + " AND digest=" + blob(k.digest) + ")"
+}
+
+// deleteKey queues the deletion of one key. The table has no column outside its primary key, so a statement cannot name several.
+func (c *conn) deleteKey(k messageKey) {
+	c.queue(c.Delete("saga_message_keys") + " WHERE " + k.condition())
 }
 
 // refusalOf returns why the instance does not take a message that it has not had before, or nil if it does.
@@ -58,8 +65,8 @@ func (a *arrivals) add(r *row, m *storage.Message, key messageKey) {
 	}
 	r.InboxSent++
 	a.parts.addParts(m.Data, r.ID, r.InboxSent, a.now)
-	if m.Key != "" {
-		// A sender cannot know whether some worker expires keys, so the time of every key is kept.
+	if m.Key != "" && !storage.IsCallKey(m.Key) {
+		// A sender cannot know whether some worker expires keys, so the time of every key is kept. A call's is that of its reply.
 		a.keyTimes.add(key.values(a.keyTimes.next()).numbers(r.Token, r.InboxSent).text(r.Workflow).numbers(a.now))
 	}
 	if m.MaxUnread > 0 {

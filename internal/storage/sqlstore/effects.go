@@ -9,8 +9,9 @@ type effects struct {
 
 	rows, changed                     []*row // all that were written, and those of them that were not created
 	created, labels, tickets, appends insertion
-	earlierRuns                       insertion
+	earlierRuns, replies              insertion
 	taken                             []string // a condition on saga_inbox for each message to remove
+	droppedLabels                     []string // and on saga_labels for each label
 }
 
 func newEffects(tx *conn, now int64) *effects {
@@ -23,6 +24,7 @@ func newEffects(tx *conn, now int64) *effects {
 		appends: tx.insertion("INSERT INTO saga_history (id,seq,epoch,part,size,data) VALUES "),
 
 		earlierRuns: tx.insertion(tx.InsertNew + intoEarlierRuns),
+		replies:     tx.insertion(tx.InsertNew + intoReplies),
 	}
 }
 
@@ -34,6 +36,9 @@ func (e *effects) add(w pending) {
 	} else {
 		e.apply(r, w.Write)
 		e.changed = append(e.changed, r)
+		if w.Relabel {
+			e.relabel(r, w.oldLabels, w.Labels)
+		}
 	}
 	e.rows = append(e.rows, r)
 	*w.result = storage.Result{Status: storage.Applied, InboxSent: r.InboxSent}
@@ -48,9 +53,7 @@ func (e *effects) create(w *storage.Write) *row {
 	if w.Gate != "" {
 		e.tickets.add(e.tickets.next().ticket(storage.Ticket{Gate: w.Gate, ID: w.ID, Priority: w.Priority, Since: r.Created}))
 	}
-	for _, label := range w.Labels {
-		e.labels.add(e.labels.next().text(w.ID).bytes(label[:]).numbers(e.now))
-	}
+	e.relabel(r, nil, w.Labels)
 	return r
 }
 
@@ -64,6 +67,7 @@ func (e *effects) apply(r *row, w *storage.Write) {
 		r.Seq++
 		r.unread = max(r.unread-int64(w.Consumed), 0)
 	}
+	e.addReplies(r, w.Replies)
 	// Messages are deleted by their keys, and not as a range. To find the end of a range InnoDB locks the row after it,
 	// which may be another instance's, inserted by an application's open transaction.
 	for r.InboxSeen < min(w.InboxSeen, r.InboxSent) {
@@ -101,6 +105,10 @@ func (e *effects) queue() {
 	tx.save(e.changed...)
 	e.appends.queue()
 	e.earlierRuns.queue()
+	e.replies.queue()
+	if e.droppedLabels != nil {
+		tx.deleteEach("saga_labels", "created_us>=0 AND ", e.droppedLabels)
+	}
 	if e.taken != nil {
 		tx.queue(tx.spread(tx.Delete("saga_inbox")+" WHERE size>=0 AND (", e.taken, " OR ", ")")...)
 	}

@@ -9,14 +9,14 @@ import (
 	"github.com/sagagen/saga/internal/storage"
 )
 
-// One call of Expire looks at no more than this many runs or keys, and deletes no more than this many appends.
+// One call of Expire looks at no more than this many runs, keys or replies, and deletes no more than this many appends.
 const (
 	maxExpiring       = 100
 	maxExpiredAppends = 1000
 )
 
-// aged is what the rows of saga_earlier_runs and saga_key_times have in common. They have the instance's token because a
-// program that knows only version 1 of the schema leaves them behind when it deletes the instance, and its id may be reused.
+// aged is what the rows of saga_earlier_runs, saga_key_times and saga_replies have in common. They have the instance's token
+// because a program that knows only version 1 of the schema leaves them behind when it deletes the instance, and its id may be reused.
 type aged struct {
 	id           string
 	token, since int64
@@ -24,8 +24,11 @@ type aged struct {
 
 // Expire implements storage.Expirer.
 func (s *Store) Expire(ctx context.Context, e storage.Expiry) (time.Time, error) {
-	if e.Kind == storage.MessageKeys {
+	switch e.Kind {
+	case storage.MessageKeys:
 		return s.expireKeys(ctx, e)
+	case storage.RepliedCalls:
+		return s.expireReplies(ctx, e)
 	}
 	return s.expireRuns(ctx, e)
 }

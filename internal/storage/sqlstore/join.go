@@ -108,7 +108,7 @@ func (c *conn) deliverJoined(r *row, m *storage.Message, now int64) error {
 			c.forceLogFlush(r.ID)
 			return nil
 		case refusal != nil:
-			c.queue(c.Delete("saga_message_keys") + " WHERE " + key.condition())
+			c.deleteKey(key)
 		}
 	}
 	if refusal != nil {

@@ -57,7 +57,7 @@ func (c *conn) deleteKeys(page []keyTime) (int, error) {
 	if err := c.query(queriesOf(texts, collect(&current, (*keyTime).fields))...); err != nil {
 		return 0, err
 	}
-	var keys, times []string
+	var times []string
 	for _, k := range current {
 		if busy[k.id] != nil {
 			continue
@@ -65,12 +65,8 @@ func (c *conn) deleteKeys(page []keyTime) (int, error) {
 		times = append(times, k.condition())
 		// A child that is created again has the token that it had before, so the time of creation counts too.
 		if r := locked[k.id]; r != nil && r.Token == k.token && r.Created.UnixMicro() <= k.since {
-			keys = append(keys, messageKey{k.id, k.digest}.condition())
+			c.deleteKey(messageKey{k.id, k.digest})
 		}
-	}
-	// saga_message_keys has no column outside its primary key, so each statement names one key.
-	for _, key := range keys {
-		c.queue(c.Delete("saga_message_keys") + " WHERE " + key)
 	}
 	c.deleteEach("saga_key_times", "sent_us>=0 AND ", times)
 	return len(times), nil

@@ -78,6 +78,9 @@ func (w pending) needsReading() bool {
 	if w.Create {
 		return len(w.Data) == 0 || w.Gate != "" // a place in line needs the exact time
 	}
+	if w.Relabel {
+		return true // for the labels that it replaces
+	}
 	if len(w.Data) == 0 && w.Hold == storage.Keep {
 		return true
 	}

@@ -2,7 +2,7 @@ package sqlstore
 
 import "database/sql"
 
-// An append, a message or a definition may be larger than a statement, so it is stored in parts of a row each.
+// An append, a message, a reply or a definition may be larger than a statement, so it is stored in parts of a row each.
 const (
 	maxPart = 256 << 10
 	// partOverhead is more than a statement needs besides one part's data.
@@ -12,10 +12,16 @@ const (
 // addParts adds the rows that hold data: the key, then the part's number, the size of all the data, and the part.
 // Empty data has one part.
 func (n *insertion) addParts(data []byte, name string, key ...int64) {
+	var buffer [128]byte
+	n.addPartsAfter(tuple(buffer[:0]).text(name).numbers(key...), data)
+}
+
+// addPartsAfter is addParts for rows that begin with any columns.
+func (n *insertion) addPartsAfter(columns tuple, data []byte) {
 	room := min((n.tx.MaxStatement-partOverhead)/2, maxPart)
 	for rest, part := data, int64(0); part == 0 || len(rest) > 0; part++ {
 		size := min(room, len(rest))
-		n.add(n.next().text(name).numbers(key...).numbers(part, int64(len(data))).bytes(rest[:size]))
+		n.add(append(n.next(), columns...).numbers(part, int64(len(data))).bytes(rest[:size]))
 		rest = rest[size:]
 	}
 }

@@ -20,6 +20,8 @@ type pending struct {
 	*storage.Write
 	result *storage.Result
 	row    *row // nil if there is none, or none is known
+	// oldLabels is read only for a write that replaces them.
+	oldLabels []storage.Label
 }
 
 // passesFence reports whether the writer still owns the instance, and has seen all of its history.
@@ -115,10 +117,13 @@ func (s *Store) writeAllButLocked(ctx context.Context, writes []pending) (err er
 
 // decide locks and reads the writes' rows, gives each write its result, and returns the effects of those that apply.
 func decide(tx *conn, writes []pending) (*effects, error) {
-	var creating, changing, parentIDs []string
+	var creating, changing, relabelling, parentIDs []string
 	for _, w := range writes {
 		if w.ParentRow != nil {
 			parentIDs = append(parentIDs, w.ParentRow.ID)
+		}
+		if w.Relabel {
+			relabelling = append(relabelling, w.ID)
 		}
 		if w.Create {
 			creating = append(creating, w.ID)
@@ -127,9 +132,9 @@ func decide(tx *conn, writes []pending) (*effects, error) {
 		}
 	}
 	var now int64
-	rows, parents := make(rowSet, len(changing)), rowSet{}
+	rows, parents, labels := make(rowSet, len(changing)), rowSet{}, labelSets{}
 	locks := slices.Concat(tx.selectRows(rows, creating, tx.LockOrFail), tx.selectRows(rows, changing, tx.LockOrSkip),
-		tx.countAppends(rows, changing), tx.selectRows(parents, slices.Compact(parentIDs), ""))
+		tx.countAppends(rows, changing), tx.selectRows(parents, slices.Compact(parentIDs), ""), tx.selectLabels(labels, relabelling))
 	if err := tx.query(append(locks, tx.clock(&now))...); err != nil {
 		return nil, err
 	}
@@ -137,7 +142,7 @@ func decide(tx *conn, writes []pending) (*effects, error) {
 	var refused []pending
 	e := newEffects(tx, now)
 	for _, w := range writes {
-		w.row = rows[w.ID]
+		w.row, w.oldLabels = rows[w.ID], labels[w.ID]
 		creates := w.Create && w.row == nil
 		switch {
 		case creates && w.ParentRow != nil && !parents[w.ParentRow.ID].matches(w.ParentRow):

@@ -103,6 +103,36 @@ var catalog = []behaviour{
 		f.Equal("summary", f.Apply(late).Summary, storage.Summary{Step: "A", Note: w.Note})
 	}},
 
+	{"RelabellingReplacesTheLabelsOfOneInstance", func(f *Fixture) {
+		for _, id := range []string{"a", "b"} {
+			w := Creation(id)
+			w.Labels = storage.LabelsOf(map[string]string{"kept": "", "stage": "old"})
+			f.Apply(w)
+		}
+		finds := func(labels []storage.Label, want ...string) {
+			f.Helper()
+			found, err := f.Store.List(f.Context(), storage.Filter{Labels: labels}, 3)
+			f.Must(err)
+			f.Equal("found", idsOf(found), want)
+		}
+		w := Change(f.Row("a"))
+		w.Relabel, w.Labels = true, storage.LabelsOf(map[string]string{"kept": "", "stage": "new"})
+		f.Apply(w)
+		f.Write(w, storage.Repeated)
+		f.Apply(Change(f.Row("a")))
+		finds(label("kept", ""), "b", "a")
+		finds(label("stage", "old"), "b")
+		finds(label("stage", "new"), "a")
+
+		w = Change(f.Row("b"))
+		w.Relabel, w.Labels, w.Owner = true, label("stage", "new"), Rival
+		f.Write(w, storage.Fenced)
+		finds(label("stage", "new"), "a")
+		w.Labels, w.Owner = nil, Owner
+		f.Apply(w)
+		finds(label("kept", ""), "a")
+	}},
+
 	{"LabelsGoWithTheirInstance", func(f *Fixture) {
 		w := Creation("a")
 		w.Labels = label("k", "v")

@@ -203,6 +203,10 @@ func (l *link) Get(ctx context.Context, ids []string) ([]storage.Instance, error
 	return ask(ctx, l.p, request{what: "get"}, func(ctx context.Context) ([]storage.Instance, error) { return l.p.db.Get(ctx, ids) })
 }
 
+func (l *link) Replies(ctx context.Context, calls []storage.Call) ([]storage.CallProgress, error) {
+	return ask(ctx, l.p, request{what: "replies"}, func(ctx context.Context) ([]storage.CallProgress, error) { return l.p.db.Replies(ctx, calls) })
+}
+
 func (l *link) Progress(ctx context.Context, ids []string) ([]storage.Progress, error) {
 	return ask(ctx, l.p, request{what: "progress"}, func(ctx context.Context) ([]storage.Progress, error) { return l.p.db.Progress(ctx, ids) })
 }

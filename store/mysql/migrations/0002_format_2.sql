@@ -23,4 +23,18 @@ CREATE TABLE IF NOT EXISTS saga_key_times (
   KEY saga_key_times_by_age (workflow, sent_us)
 ) ENGINE=InnoDB ROW_FORMAT=DYNAMIC;
 
+CREATE TABLE IF NOT EXISTS saga_replies (
+  id         VARBINARY(255) NOT NULL,
+  digest     BINARY(32)     NOT NULL,
+  token      BIGINT         NOT NULL,
+  created_us BIGINT         NOT NULL,
+  part       INT            NOT NULL,
+  workflow   VARBINARY(255) NOT NULL,
+  replied_us BIGINT         NOT NULL,
+  size       BIGINT         NOT NULL,
+  data       MEDIUMBLOB     NOT NULL,
+  PRIMARY KEY (id, digest, token, created_us, part),
+  KEY saga_replies_by_age (workflow, replied_us)
+) ENGINE=InnoDB ROW_FORMAT=DYNAMIC;
+
 INSERT IGNORE INTO saga_schema (version) VALUES (2);

@@ -25,4 +25,19 @@ CREATE TABLE saga_key_times (
 
 CREATE INDEX saga_key_times_by_age ON saga_key_times (workflow, sent_us);
 
+CREATE TABLE saga_replies (
+  id         BLOB    NOT NULL,
+  digest     BLOB    NOT NULL,
+  token      INTEGER NOT NULL,
+  created_us INTEGER NOT NULL,
+  part       INTEGER NOT NULL,
+  workflow   BLOB    NOT NULL,
+  replied_us INTEGER NOT NULL,
+  size       INTEGER NOT NULL,
+  data       BLOB    NOT NULL,
+  PRIMARY KEY (id, digest, token, created_us, part)
+) STRICT;
+
+CREATE INDEX saga_replies_by_age ON saga_replies (workflow, replied_us);
+
 INSERT INTO saga_schema (version) VALUES (2);
