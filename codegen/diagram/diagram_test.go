@@ -69,7 +69,7 @@ func TestAWorkflowIsChosenByAnyOfItsNames(t *testing.T) {
 			t.Errorf("%s gave %v and\n%s", name, err, chart)
 		}
 	}
-	if _, err := src.draw("Helper"); err == nil || !strings.Contains(err.Error(), "Branches, Helpers") {
+	if _, err := src.draw("Helper"); err == nil || !strings.Contains(err.Error(), "Branches, Commits, Helpers") {
 		t.Errorf("an unknown name gave %v", err)
 	}
 }

@@ -77,7 +77,7 @@ func (b *builder) option(call *ast.CallExpr, name string) *ast.CallExpr {
 	return nil
 }
 
-var drawnCalls = []string{"Sleep", "SleepUntil", "Commit", "Scope", "Map", "Go", "All", "First", "Future.Get"}
+var drawnCalls = []string{"Sleep", "SleepUntil", "Commit", "Scope", "Pivot", "Regardless", "Map", "Batch", "Go", "All", "First", "Future.Get"}
 
 // runtimeCall draws a call of the runtime. args is what all of its arguments hold.
 func (b *builder) runtimeCall(name string, call *ast.CallExpr, self, args value) value {
@@ -91,14 +91,23 @@ func (b *builder) runtimeCall(name string, call *ast.CallExpr, self, args value)
 		b.add(commit, "commit")
 	case "Scope":
 		b.inGroup("scope", func() { b.callback(call.Args[last]) })
-	case "Map":
+	case "Pivot":
+		b.inGroup("pivot", func() { b.callback(call.Args[last]) })
+		b.add(commit, "commit")
+	case "Regardless":
+		b.inGroup("regardless", func() { b.committed(call.Args[last]) })
+	case "Map", "Batch":
 		title := "in parallel, each of " + b.text(call.Args[min(1, last)])
 		limit := call.Args[min(2, last)]
 		if n, ok := b.integer(limit); !ok || n > 0 {
 			title += ", " + b.text(limit) + " at a time"
 		}
 		b.add(parallel, title)
-		b.inGroup("each", func() { b.callback(call.Args[last]) })
+		draw := b.callback
+		if name == "Batch" {
+			draw = b.committed
+		}
+		b.inGroup("each", func() { draw(call.Args[last]) })
 	case "Go":
 		return value{futures: []*future{b.fork(call.Args[last])}}
 	case "All":
@@ -127,6 +136,12 @@ func (b *builder) callback(arg ast.Expr) {
 	default:
 		b.add(unknown, "call "+b.text(arg))
 	}
+}
+
+// committed draws a function whose steps are committed when it succeeds.
+func (b *builder) committed(arg ast.Expr) {
+	b.callback(arg)
+	b.add(commit, "commit")
 }
 
 // fork starts a coroutine. Those that are started one after another share a node.

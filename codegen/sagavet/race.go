@@ -220,7 +220,10 @@ func (r *raceChecker) onlyListens(start inspector.Cursor) bool {
 // lossesOfHelper returns a loss for each stray wait of the function that a call runs.
 func (r *raceChecker) lossesOfHelper(call *ast.CallExpr) (losses []loss) {
 	name, function := typed.Runtime(r.callee(call)), call.Fun
-	takesFunction := name == "Scope" || name == "Map"
+	if name == "Pivot" || name == "Regardless" {
+		name = "Scope" // each runs its function in one
+	}
+	takesFunction := name == "Scope" || name == "Map" || name == "Batch"
 	if takesFunction {
 		function = call.Args[len(call.Args)-1]
 	}
@@ -232,6 +235,8 @@ func (r *raceChecker) lossesOfHelper(call *ast.CallExpr) (losses []loss) {
 			stray.Results = []value{isNil}
 		case name == "Map":
 			stray.Results = []value{undecided, stray.Results[1]}
+		case name == "Batch":
+			stray.Results = []value{undecided}
 		}
 		if cancels, known := r.origins.cancels(call); known {
 			stray.cancels = append(cancels, stray.cancels...)

@@ -117,12 +117,14 @@ func (c *checker) addEffects(s *summary, code inspector.Cursor) {
 		}
 		name := typed.Runtime(obj)
 		s.Undoable = cmp.Or(s.Undoable, other.Undoable)
-		s.Commits = s.Commits || other.Commits || name == "Commit"
+		s.Commits = s.Commits || other.Commits || slices.Contains(committingCalls, name)
 		s.Durable = s.Durable || other.Durable || slices.Contains(durableCalls, name)
 	}
 }
 
-var durableCalls = []string{"Go", "Map", "All", "First", "Future.Get", "Sleep", "SleepUntil", "SideEffect", "Patched", "RetirePatch", "Scope", "Commit"}
+var committingCalls = []string{"Commit", "Pivot", "Regardless", "Batch"}
+
+var durableCalls = []string{"Go", "Map", "All", "First", "Future.Get", "Sleep", "SleepUntil", "SideEffect", "Patched", "RetirePatch", "Scope", "Commit", "Pivot", "Regardless", "Batch"}
 
 func (c *checker) addHazards(s *summary, code inspector.Cursor) {
 	c.findHazards(code, func(pos token.Pos, h hazard, _ types.Object) {

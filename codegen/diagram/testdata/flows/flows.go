@@ -50,6 +50,18 @@ func Branches(ctx runtime.Context, shop parts.ShopSteps, items []string) (string
 }
 
 //saga:workflow
+func Commits(ctx runtime.Context, shop parts.ShopSteps, items []string) error {
+	runtime.Batch(ctx, items, 4, func(ctx runtime.Context, item string) error {
+		_, err := shop.Reserve(ctx, item)
+		return err
+	})
+	if err := runtime.Regardless(ctx, func(ctx runtime.Context) error { return shop.Mail(ctx) }); err != nil {
+		return err
+	}
+	return runtime.Pivot(ctx, func(ctx runtime.Context) error { return shop.Mail(ctx) })
+}
+
+//saga:workflow
 func Loops(ctx runtime.Context, shop parts.ShopSteps, items []string) error {
 months:
 	for month := 0; month < 12; month++ {

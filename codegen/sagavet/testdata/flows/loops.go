@@ -50,6 +50,19 @@ func Renewing(ctx runtime.Context, bank store.BankSteps) error {
 	}
 }
 
+func committedOnEveryTurn(ctx runtime.Context, bank store.BankSteps) {
+	bill := func(ctx runtime.Context) error { use(lib.Bill(ctx, bank)); return nil }
+	for ctx.Err() == nil {
+		use(runtime.Pivot(ctx, bill))
+	}
+	for ctx.Err() == nil {
+		use(runtime.Regardless(ctx, bill))
+	}
+	for ctx.Err() == nil {
+		use(runtime.Batch(ctx, []int{1}, 1, func(ctx runtime.Context, _ int) error { return bill(ctx) }))
+	}
+}
+
 func untilCancelled(ctx runtime.Context, bank store.BankSteps) {
 	bill := func() { use(lib.Bill(ctx, bank)) }
 	for ctx.Err() == nil { // want `runtime.Commit`

@@ -219,6 +219,16 @@ func afterAScope(ctx runtime.Context, desk DeskSteps) error {
 	return desk.Remind(ctx)
 }
 
+func afterAPivot(ctx runtime.Context, desk DeskSteps) error {
+	_ = runtime.Pivot(ctx, func(ctx runtime.Context) error { Answered(ctx); return nil }) // want `^runtime.Pivot can return with a wait`
+	return desk.Remind(ctx)
+}
+
+func afterABatch(ctx runtime.Context, desk DeskSteps) error {
+	runtime.Batch(ctx, []int{1}, 1, func(ctx runtime.Context, _ int) error { Answered(ctx); return nil }) // want `^runtime.Batch can return with a wait`
+	return desk.Remind(ctx)
+}
+
 func afterAMap(ctx runtime.Context, desk DeskSteps) error {
 	_, _ = runtime.Map(ctx, []int{1}, 1, func(ctx runtime.Context, _ int) (bool, error) { return Answered(ctx), nil }) // want `^runtime.Map can return with a wait`
 	return desk.Remind(ctx)
