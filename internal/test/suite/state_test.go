@@ -115,21 +115,26 @@ func TestChangedMetadataReachesStepsChildrenAndTheNextRun(t *testing.T) {
 	})
 }
 
-func TestStateIsStoredWithTheReplyThoughTheNextCallPanics(t *testing.T) {
+func TestStateIsStoredWithTheReplyThoughTheNextResultMakesTheRunStuck(t *testing.T) {
 	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
-		add := r.Event("Add")
-		id := r.Workflow("W", func(ctx runtime.Context, _ string) (_ string, err error) {
-			for err == nil {
-				err = runtime.Select(ctx, gen.OnCall(&add.Event, func(ctx runtime.Context, item string) (string, error) {
-					gen.PublishState(ctx, basket{100 / len(item)})
-					return "added", nil
-				}))
-			}
-			return "", err
+		add, reserve, audit := r.Event("Add"), working(r.Plain("Reserve"), time.Minute), working(r.Plain("Audit"), 2*time.Minute)
+		id := r.Workflow("W", func(ctx runtime.Context, _ string) (string, error) {
+			runtime.Go(ctx, func(ctx runtime.Context) (string, error) {
+				_, _ = audit.Run(ctx)
+				panic("a bug")
+			})
+			return "", runtime.Select(ctx, gen.OnCall(&add.Event, func(ctx runtime.Context, _ string) (string, error) {
+				defer gen.PublishState(ctx, basket{25})
+				return reserve.Run(ctx)
+			}))
 		}).Start()
 		r.Must(r.Client().Send(r.Ctx, id, "Add", "lamp"))
-		r.Must(r.Client().Send(r.Ctx, id, "Add", ""))
 		r.Worker()
+		r.AwaitCall("Reserve", 1)
+		r.AwaitCall("Audit", 1)
+		r.Must(r.Admin().Pause(r.Ctx, id)) // so that the code is given both results in one turn
+		r.AwaitEvent(id, "step_completed Audit")
+		r.Must(r.Admin().Resume(r.Ctx, id))
 		r.AwaitStatus(id, runtime.StatusStuck)
 		if got, err := gen.State[basket](r.Ctx, gen.Get[string](r.Client(), id)); err != nil || got.Cents != 25 {
 			t.Errorf("the state is %v, %v", got, err)
