@@ -53,10 +53,18 @@ func (c *client) send(ctx context.Context, m storage.Message, e history.Event, c
 }
 
 func (c *client) checkAndPost(ctx context.Context, m storage.Message, e history.Event, call *option.Call) error {
+	if call.OrStart != nil {
+		return c.sendOrStart(ctx, m, e, call)
+	}
 	row, err := c.recipient(ctx, m.ID, call)
 	if err != nil {
 		return err
 	}
+	return c.sendTo(ctx, row, m, e, call)
+}
+
+// sendTo sends e in m to the instance that has the row.
+func (c *client) sendTo(ctx context.Context, row *storage.Instance, m storage.Message, e history.Event, call *option.Call) error {
 	if err := c.directory.CheckEvent(ctx, row, &e); err != nil {
 		return err
 	}

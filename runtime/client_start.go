@@ -25,9 +25,7 @@ import (
 
 func (c *client) Start(ctx context.Context, workflow string, input any, opts ...StartOption) (string, error) {
 	call := option.Apply(option.Call{}, opts)
-	start := call.Start(workflow)
-	start.Package = definition.PackageDigest(definition.PackageOf(workflow))
-	start.Time, start.Key = time.Now(), rand.Text()
+	start := newStart(workflow, &call)
 	// An id that begins with the time keeps the rows of recent instances together in the database.
 	id := strconv.FormatInt(start.Time.UnixMilli(), 36) + "-" + strings.ToLower(start.Key[:16])
 	if call.ID != nil {
@@ -53,6 +51,14 @@ func (c *client) Start(ctx context.Context, workflow string, input any, opts ...
 		}
 	}
 	return id, nil
+}
+
+// newStart returns the event that starts an instance now, less its input.
+func newStart(workflow string, call *option.Call) history.Event {
+	start := call.Start(workflow)
+	start.Package = definition.PackageDigest(definition.PackageOf(workflow))
+	start.Time, start.Key = time.Now(), rand.Text()
+	return start
 }
 
 // setInput puts the input in the start. If the local worker has the workflow, it refuses an input that would not decode.
@@ -88,16 +94,21 @@ func (c *client) create(ctx context.Context, id string, start history.Event, cal
 			return result, err
 		}
 	}
-	if !call.InTx {
-		return instance.Create(ctx, c.retrying(), id, token, start, c.codecs)
-	}
 	w, err := instance.Creation(id, token, []history.Event{start}, c.codecs)
 	if err != nil {
 		return result, err
 	}
+	return c.commit(ctx, w, call)
+}
+
+// commit makes a write that begins a run, in the caller's transaction if there is one.
+func (c *client) commit(ctx context.Context, w storage.Write, call *option.Call) (storage.Result, error) {
+	if !call.InTx {
+		return c.retrying().Commit(ctx, w)
+	}
 	joiner, err := c.joiner(call)
 	if err != nil {
-		return result, err
+		return storage.Result{}, err
 	}
 	return joiner.CreateTx(ctx, call.Tx, w)
 }
@@ -119,7 +130,14 @@ func (c *client) checkRepeat(ctx context.Context, start *history.Event, input re
 	if err != nil || len(events) == 0 {
 		return fmt.Errorf("an instance has this id, and its start cannot be compared with this one: %w", err)
 	}
-	old := &events[0]
+	if err := c.checkSameWorkflow(ctx, &events[0], start); err != nil {
+		return err
+	}
+	return c.checkSameInput(ctx, &events[0], start, input)
+}
+
+// checkSameWorkflow returns ErrAlreadyExists if old, the start of an existing instance, is for another workflow than start.
+func (c *client) checkSameWorkflow(ctx context.Context, old, start *history.Event) error {
 	if old.Name != start.Name {
 		def, err := c.directory.Definition(ctx, start.Name)
 		if err != nil {
@@ -130,11 +148,9 @@ func (c *client) checkRepeat(ctx context.Context, start *history.Event, input re
 		}
 	}
 	if old.Package != start.Package && old.Package != "" && start.Package != "" {
-		if err := c.checkNoNamesake(ctx, old); err != nil {
-			return err
-		}
+		return c.checkNoNamesake(ctx, old)
 	}
-	return c.checkSameInput(ctx, old, start, input)
+	return nil
 }
 
 // checkNoNamesake is for an existing instance that was started from another package than the caller's. While live workers

@@ -26,6 +26,7 @@ type Call struct {
 	Priority       int
 	Force          bool
 	From           From
+	OrStart        *OrStart
 	Policy         history.Policy // holds the directive's before the options apply
 }
 

@@ -131,6 +131,9 @@ type Write struct {
 	// ParentRow, for the creation of a child, is the parent's row as its owner knows it. If that row has changed, the
 	// write is Fenced. A worker that was frozen could otherwise create again a child that has since been deleted.
 	ParentRow *Instance
+	// Message, for Create, is put in the instance's inbox by the same commit, if the write is Applied. Its ID is not read,
+	// and it sets no Status.
+	Message *Message
 
 	// Data is append number Seq, of any size. A write without it changes only the row, and leaves Seq as it is.
 	Data []byte

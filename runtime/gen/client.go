@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/sagagen/saga/internal/definition"
 	"github.com/sagagen/saga/internal/option"
 	"github.com/sagagen/saga/runtime"
 )
@@ -21,7 +20,7 @@ func Get[Out any](c runtime.Client, id string) Instance[Out] { return Instance[O
 
 // Start starts an instance.
 func Start[Out any](ctx context.Context, c runtime.Client, wf *Workflow, in any, opts []runtime.StartOption) (Instance[Out], error) {
-	id, err := c.Start(ctx, definition.NameIn(wf.Package, wf.Name), storable(in), opts...)
+	id, err := c.Start(ctx, (*startable)(wf).StartName(), storable(in), opts...)
 	return Get[Out](c, id), err
 }
 

@@ -147,6 +147,9 @@ func (s *Store) apply(in *instance, w *storage.Write, at time.Time) storage.Resu
 	case w.Hold != storage.Retire:
 		s.schedule(in, storage.Lanes, never)
 	}
+	if w.Message != nil {
+		s.receive(in, w.Message, at)
+	}
 	return storage.Result{Status: storage.Applied, InboxSent: in.InboxSent}
 }
 
@@ -175,7 +178,12 @@ func (s *Store) send(m *storage.Message) error {
 	case m.MaxUnread > 0 && in.unread >= m.MaxUnread:
 		return storage.ErrInboxFull
 	}
-	at := now()
+	s.receive(in, m, now())
+	return nil
+}
+
+// receive puts a message in the inbox of an instance that does not refuse it.
+func (s *Store) receive(in *instance, m *storage.Message, at time.Time) {
 	in.InboxSent++
 	in.inbox = append(in.inbox, storage.Received{Position: in.InboxSent, Sent: at, Data: slices.Clone(m.Data)})
 	if m.Key != "" {
@@ -193,7 +201,6 @@ func (s *Store) send(m *storage.Message) error {
 	if in.Owner == 0 {
 		s.wake(in, m, at)
 	}
-	return nil
 }
 
 // Get implements storage.Instances.

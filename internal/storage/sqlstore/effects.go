@@ -12,6 +12,10 @@ type effects struct {
 	earlierRuns, replies              insertion
 	taken                             []string // a condition on saga_inbox for each message to remove
 	droppedLabels                     []string // and on saga_labels for each label
+
+	// messages and messageKeys are for the messages that come with writes. Most batches have none, and messages stays nil.
+	messages    *arrivals
+	messageKeys insertion
 }
 
 func newEffects(tx *conn, now int64) *effects {
@@ -94,6 +98,22 @@ func (e *effects) apply(r *row, w *storage.Write) {
 	case w.Hold == storage.Retire:
 		r.due = retired
 	}
+	if w.Message != nil {
+		e.receive(r, *w.Message)
+	}
+}
+
+// receive puts a write's message in its instance's inbox.
+func (e *effects) receive(r *row, m storage.Message) {
+	if e.messages == nil {
+		e.messages, e.messageKeys = newArrivals(e.tx, e.now), e.tx.insertion("INSERT"+intoMessageKeys)
+	}
+	m.ID = r.ID
+	key := keyOf(&m)
+	e.messages.add(r, &m, key)
+	if m.Key != "" {
+		e.messageKeys.add(key.values(e.messageKeys.next()))
+	}
 }
 
 // queue queues the statements for all the writes that were added.
@@ -108,6 +128,10 @@ func (e *effects) queue() {
 	e.replies.queue()
 	if e.droppedLabels != nil {
 		tx.deleteEach("saga_labels", "created_us>=0 AND ", e.droppedLabels)
+	}
+	if e.messages != nil {
+		e.messageKeys.queue()
+		e.messages.queue()
 	}
 	if e.taken != nil {
 		tx.queue(tx.spread(tx.Delete("saga_inbox")+" WHERE size>=0 AND (", e.taken, " OR ", ")")...)

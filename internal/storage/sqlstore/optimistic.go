@@ -76,7 +76,8 @@ func partition(writes []pending) (assumed, toRead []pending) {
 // neither leaves no trace by which its copy could tell.
 func (w pending) needsReading() bool {
 	if w.Create {
-		return len(w.Data) == 0 || w.Gate != "" // a place in line needs the exact time
+		needsExactTime := w.Gate != "" || w.Message != nil // for a place in line, or for when the message was sent
+		return len(w.Data) == 0 || needsExactTime
 	}
 	if w.Relabel {
 		return true // for the labels that it replaces

@@ -137,6 +137,15 @@ func (wf *Workflow) Start(opts ...runtime.StartOption) string {
 	return id
 }
 
+// OrStart returns the option by which a send starts an instance with the input, if there is none.
+func (wf *Workflow) OrStart(in string) runtime.SendOption {
+	def := wf.Workflow
+	for _, e := range wf.r.events {
+		def.Events = append(def.Events, &e.Event)
+	}
+	return gen.OrStart(&def, in)
+}
+
 // Child runs the workflow as a child.
 func (wf *Workflow) Child(ctx runtime.Context, in string, opts ...runtime.ChildOption) (string, error) {
 	return gen.Child[string](ctx, &wf.Workflow, in, opts)

@@ -66,27 +66,39 @@ func (d Directory) CurrentVariants(ctx context.Context, def *definition.Workflow
 // CheckEvent refuses an event that none of the workers that may run the instance would take. If one would, it records that
 // in e.Accepted. If no worker has ever had the workflow there is nothing to check against, so the event passes, and the
 // worker that receives it checks it.
-func (d Directory) CheckEvent(ctx context.Context, row *storage.Instance, e *history.Event) (err error) {
+func (d Directory) CheckEvent(ctx context.Context, row *storage.Instance, e *history.Event) error {
+	return d.checkEvent(ctx, row.Workflow, func() (*history.Event, error) { return d.StartOf(ctx, row) }, e)
+}
+
+// CheckFirstEvent is CheckEvent for a run that is about to begin with the given start.
+func (d Directory) CheckFirstEvent(ctx context.Context, start, e *history.Event) error {
+	return d.checkEvent(ctx, start.Name, func() (*history.Event, error) { return start, nil }, e)
+}
+
+// startReader returns the start of an instance's run, or nil if that cannot be read. It is seldom needed.
+type startReader func() (*history.Event, error)
+
+func (d Directory) checkEvent(ctx context.Context, workflow string, readStart startReader, e *history.Event) (err error) {
 	var own definition.Variants // the local worker's, which it may not have published yet
-	if wf := d.LocalWorkflow(row.Workflow); wf != nil {
+	if wf := d.LocalWorkflow(workflow); wf != nil {
 		own = definition.Variants{wf.Variant}
-		e.Accepted, err = own.Accept(row.Workflow, e.Name, e.Value())
+		e.Accepted, err = own.Accept(workflow, e.Name, e.Value())
 		// The local worker's word is enough, unless the instance may belong to another package's workflow of the same name.
 		if err == nil && !wf.HasNamesake.Load() {
 			return nil
 		}
 	}
-	takers, err := d.variantsFor(ctx, row, own)
+	takers, err := d.variantsFor(ctx, workflow, readStart, own)
 	if err != nil || len(takers) == 0 {
 		return err
 	}
-	e.Accepted, err = takers.Accept(row.Workflow, e.Name, e.Value())
+	e.Accepted, err = takers.Accept(workflow, e.Name, e.Value())
 	return history.Invalid(err)
 }
 
 // variantsFor returns those of the current variants, and of own, that may run an instance.
-func (d Directory) variantsFor(ctx context.Context, row *storage.Instance, own definition.Variants) (definition.Variants, error) {
-	def, err := d.StoredDefinition(ctx, row.Workflow)
+func (d Directory) variantsFor(ctx context.Context, workflow string, readStart startReader, own definition.Variants) (definition.Variants, error) {
+	def, err := d.StoredDefinition(ctx, workflow)
 	if def == nil {
 		return own, err
 	}
@@ -98,7 +110,7 @@ func (d Directory) variantsFor(ctx context.Context, row *storage.Instance, own d
 
 	// Several packages have a workflow of this name. The workers of another package than the instance's count only if they
 	// accept its input, since only then could they take it over.
-	start, err := d.startOf(ctx, row)
+	start, err := readStart()
 	if start == nil {
 		return current, err
 	}
@@ -112,8 +124,8 @@ func (d Directory) variantsFor(ctx context.Context, row *storage.Instance, own d
 	return current, nil
 }
 
-// startOf returns the event that started an instance's current run, or nil if that cannot be read.
-func (d Directory) startOf(ctx context.Context, row *storage.Instance) (*history.Event, error) {
+// StartOf returns the event that started an instance's current run, or nil if that cannot be read.
+func (d Directory) StartOf(ctx context.Context, row *storage.Instance) (*history.Event, error) {
 	r, err := instance.ReadStart(ctx, instance.Retrying(d.Store), row, d.Codecs)
 	if err != nil || r.Flaw != nil || len(r.Events) == 0 {
 		return nil, err
