@@ -21,8 +21,9 @@ var compiledFixtures = []string{
 	"internal/test/outside/testdata",
 }
 
-// selfCompiling is the page whose blocks are whole files, each under its name, which package codegen's tests build.
-const selfCompiling = "docs/directives.md"
+// selfCompiling lists the pages whose blocks are whole files, each under its name. The tests of package codegen build the
+// first, and those of package outside the second.
+var selfCompiling = []string{"docs/directives.md", "docs/tutorial.md"}
 
 // unindent returns text's lines without their indentation, each between two line ends.
 func unindent(text string) string {
@@ -82,7 +83,7 @@ func TestGoBlocksQuoteCompiledCode(t *testing.T) {
 	for _, p := range manual(t) {
 		for _, block := range p.code {
 			first, _, _ := strings.Cut(block.text, "\n")
-			if p.name == selfCompiling && strings.HasPrefix(first, "// ") && path.Ext(first) == ".go" {
+			if slices.Contains(selfCompiling, p.name) && strings.HasPrefix(first, "// ") && path.Ext(first) == ".go" {
 				continue
 			}
 			if !quoted(block.text, sources) {

@@ -27,14 +27,20 @@ func checkout(t *testing.T) shell {
 
 func (s shell) with(env ...string) shell { return shell{s.dir, slices.Concat(s.env, env)} }
 
+func (s shell) command(t *testing.T, program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(t.Context(), program, args...)
+	// In a git hook, variables such as GIT_INDEX_FILE would lead git to the user's own repository.
+	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "GIT_") })
+	cmd.Dir, cmd.Env = s.dir, slices.Concat(inherited, []string{"GOWORK=off"}, s.env)
+	return cmd
+}
+
 // run returns the program's standard output, trimmed.
 func (s shell) run(t *testing.T, program string, args ...string) string {
 	t.Helper()
 	var stderr strings.Builder
-	cmd := exec.CommandContext(t.Context(), program, args...)
-	// In a git hook, variables such as GIT_INDEX_FILE would lead git to the user's own repository.
-	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "GIT_") })
-	cmd.Dir, cmd.Env, cmd.Stderr = s.dir, slices.Concat(inherited, []string{"GOWORK=off"}, s.env), &stderr
+	cmd := s.command(t, program, args...)
+	cmd.Stderr = &stderr
 	began := time.Now()
 	out, err := cmd.Output()
 	if err != nil {
