@@ -138,6 +138,22 @@ func TestPivotInAScopeReachesOnlyThatScope(t *testing.T) {
 	})
 }
 
+func TestPivotThatLosesARaceEndsAndIsUndone(t *testing.T) {
+	rig.Virtual(t, func(_ *testing.T, r *rig.Rig) {
+		ship, winner := r.Step("Ship"), r.Step("Winner")
+		wf := r.Workflow("W", func(ctx runtime.Context, _ string) (string, error) {
+			return runtime.Race(ctx, winner.Run, func(ctx runtime.Context) (string, error) {
+				return "", runtime.Pivot(ctx, func(ctx runtime.Context) error {
+					return errors.Join(runtime.Sleep(ctx, time.Minute), running(ship)(ctx))
+				})
+			})
+		})
+		r.Worker()
+		r.Result(wf.Start())
+		r.WantCalls("Winner", "Ship", "undo Ship")
+	})
+}
+
 // chargeThenFee declares a workflow that runs the step Charge until it is cancelled or times out, and then f regardless.
 func chargeThenFee(r *rig.Rig, f func(runtime.Context) error) *rig.Workflow {
 	charge := r.Step("Charge").WaitsAt(r.Gate())
