@@ -1,8 +1,8 @@
 // Package annotations owns the grammar of //saga: directives: their options, their defaults, and which other comments
 // are mistaken attempts at one.
 //
-// It reads one comment at a time. It knows nothing of Go syntax, of the declaration that a comment stands on, or of the
-// runtime, and it imports only the standard library.
+// It reads one comment at a time. It knows nothing of the declaration that a comment stands on, of what a name refers to,
+// or of the runtime, and it imports only the standard library.
 package annotations
 
 import "time"
@@ -48,9 +48,22 @@ type Workflow struct {
 	ParallelRollback          bool // rollback-order=parallel
 	ContinueOnRollbackFailure bool // on-rollback-failure=continue
 
-	Concurrency int  // the most instances that have started and not ended; zero for no limit
-	Rate        Rate // of starts; zero for no limit
+	Concurrency int    // the most instances that have started and not ended; zero for no limit
+	Key         string // the input's field, or the input itself, for each value of which that limit holds; empty for none
+	Rate        Rate   // of starts; zero for no limit
+
+	State Type  // what it publishes; empty for nothing
+	Reuse Reuse // empty for never
 }
+
+// Reuse says when a start may take the id of an instance that has ended.
+type Reuse string
+
+// The values of reuse=.
+const (
+	ReuseEnded  Reuse = "ended"  // however it ended
+	ReuseFailed Reuse = "failed" // unless it completed
+)
 
 // Rate is the value of rate=N/s, rate=N/m or rate=N/h.
 type Rate struct {
@@ -63,6 +76,10 @@ type Event struct {
 	Name    string        // the durable name; empty for the default
 	Prefix  string        // the stem of the generated Go names; empty for the type's name
 	Timeout time.Duration // zero for none
+
+	Reply    Type   // makes the event a call; empty for a plain event
+	Validate string // the method that says what is wrong with an event; empty for none
+	Key      string // the field by whose value waits pick their events; empty for none
 }
 
 // Verb returns "step".
@@ -88,6 +105,9 @@ type Policy struct {
 	MaxDelay time.Duration // the cap on the wait
 	Jitter   float64       // up to this fraction of the wait is added at random
 	Timeout  time.Duration // for each attempt
+
+	Heartbeat time.Duration // how long an attempt may be silent; zero for no limit
+	Deadline  time.Duration // for all attempts together; zero for none
 }
 
 // Unlimited is the [Policy.Retries] of retries=unlimited.

@@ -10,7 +10,7 @@ func ExampleParse() {
 	d, _ := annotations.Parse("//saga:rollback=Refund retries=10 delay=30s")
 	rollback := d.(*annotations.Rollback)
 	fmt.Printf("%s %+v\n", rollback.Method, rollback.Policy)
-	// Output: Refund {Retries:10 Delay:30s Backoff:exponential MaxDelay:1h0m0s Jitter:0.1 Timeout:10m0s}
+	// Output: Refund {Retries:10 Delay:30s Backoff:exponential MaxDelay:1h0m0s Jitter:0.1 Timeout:10m0s Heartbeat:0s Deadline:0s}
 }
 
 func ExampleParse_mistakes() {

@@ -36,8 +36,10 @@ func aliasesOption(target *[]string) option {
 	return newOption("aliases", "Old,Older", target, listOf(checkDurableName))
 }
 
-func prefixOption(target *string) option {
-	return newOption("prefix", "Name", target, func(s string) (string, error) {
+func prefixOption(target *string) option { return identifierOption("prefix", "Name", target) }
+
+func identifierOption(key, sample string, target *string) option {
+	return newOption(key, sample, target, func(s string) (string, error) {
 		if !isName(s) {
 			return "", errors.New("want a Go identifier")
 		}
@@ -80,6 +82,8 @@ func policyOptions(p *Policy) []option {
 		newOption("max-delay", "1h", &p.MaxDelay, parsePositiveDuration),
 		newOption("jitter", "0.1", &p.Jitter, parseJitter),
 		timeoutOption(&p.Timeout),
+		newOption("heartbeat", "30s", &p.Heartbeat, parsePositiveDuration),
+		newOption("deadline", "1h", &p.Deadline, parsePositiveDuration),
 	}
 }
 
@@ -88,6 +92,10 @@ func checkChoice(s string, choices ...string) error {
 		return nil
 	}
 	return errors.New(hint(s, choices))
+}
+
+func parseReuse(s string) (Reuse, error) {
+	return Reuse(s), checkChoice(s, string(ReuseEnded), string(ReuseFailed))
 }
 
 func parseRetries(s string) (int, error) {

@@ -79,24 +79,53 @@ func (p *parser) directive(head field) Directive {
 		p.apply(prefixOption(&d.Prefix))
 		return d
 	case "workflow":
-		d := &Workflow{}
-		p.apply(
-			nameOption(&d.Name),
-			aliasesOption(&d.Aliases),
-			prefixOption(&d.Prefix),
-			timeoutOption(&d.Timeout),
-			newOption("events", "Approval", &d.Events, listOf(checkTypeName)),
-			switchOption("rollback-order", "sequential", "parallel", &d.ParallelRollback),
-			switchOption("on-rollback-failure", "stop", "continue", &d.ContinueOnRollbackFailure),
-			newOption("concurrency", "10", &d.Concurrency, parseLimit),
-			newOption("rate", "10/s", &d.Rate, parseRate),
-		)
-		return d
+		return p.workflow()
 	default:
-		d := &Event{}
-		p.apply(nameOption(&d.Name), prefixOption(&d.Prefix), timeoutOption(&d.Timeout))
-		return d
+		return p.event()
 	}
+}
+
+func (p *parser) workflow() *Workflow {
+	d := &Workflow{}
+	given := p.apply(
+		nameOption(&d.Name),
+		aliasesOption(&d.Aliases),
+		prefixOption(&d.Prefix),
+		timeoutOption(&d.Timeout),
+		newOption("events", "Approval", &d.Events, listOf(checkTypeName)),
+		switchOption("rollback-order", "sequential", "parallel", &d.ParallelRollback),
+		switchOption("on-rollback-failure", "stop", "continue", &d.ContinueOnRollbackFailure),
+		newOption("concurrency", "10", &d.Concurrency, parseLimit),
+		identifierOption("key", "Account", &d.Key),
+		newOption("rate", "10/s", &d.Rate, parseRate),
+		newOption("state", "Cart", &d.State, parseState),
+		newOption("reuse", "ended", &d.Reuse, parseReuse),
+	)
+	if f, ok := given["key"]; ok && !p.has("concurrency") {
+		p.problem(f.offset, "key=%s has no limit to apply; add concurrency=1, or as many instances as may run for each key", f.value)
+	}
+	return d
+}
+
+func (p *parser) event() *Event {
+	d := &Event{}
+	given := p.apply(
+		nameOption(&d.Name),
+		prefixOption(&d.Prefix),
+		timeoutOption(&d.Timeout),
+		newOption("reply", "Cart", &d.Reply, parseType),
+		identifierOption("validate", "Check", &d.Validate),
+		identifierOption("key", "Payment", &d.Key),
+	)
+	if f, ok := given["timeout"]; ok && d.Reply != "" {
+		p.problem(f.offset, "timeout=%s bounds WaitFor…, which an event with reply= does not have; remove it, and give the Select a runtime.After case", f.value)
+	}
+	return d
+}
+
+// has reports whether the directive has an option, valid or not.
+func (p *parser) has(key string) bool {
+	return slices.ContainsFunc(p.fields, func(f field) bool { return f.key == key })
 }
 
 func (p *parser) rollback(head field) Directive {
@@ -123,6 +152,9 @@ func (p *parser) rollback(head field) Directive {
 // handlerOptions reads the options that steps and rollbacks share, and any others.
 func (p *parser) handlerOptions(name *string, aliases *[]string, policy *Policy, others ...option) {
 	given := p.apply(slices.Concat([]option{nameOption(name), aliasesOption(aliases)}, policyOptions(policy), others)...)
+	if f, ok := given["heartbeat"]; ok && policy.Heartbeat >= policy.Timeout {
+		p.problem(f.offset, "heartbeat=%s would never fail an attempt, which times out after %s; lower it or raise timeout", f.value, policy.Timeout)
+	}
 	if policy.Delay <= policy.MaxDelay {
 		return
 	}

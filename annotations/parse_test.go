@@ -10,17 +10,17 @@ import (
 const day = 24 * time.Hour
 
 var validDirectives = map[string]Directive{
-	"//saga:step": &Step{Policy: Policy{5, time.Second, Exponential, time.Hour, 0.1, 10 * time.Minute}},
+	"//saga:step": &Step{Policy: Policy{5, time.Second, Exponential, time.Hour, 0.1, 10 * time.Minute, 0, 0}},
 	"//saga:step name=pay/v2 aliases=a,b retries=0 delay=0s backoff=linear max-delay=1.5d jitter=1 timeout=1h30m": &Step{
-		Name: "pay/v2", Aliases: []string{"a", "b"}, Policy: Policy{0, 0, Linear, 36 * time.Hour, 1, 90 * time.Minute},
+		Name: "pay/v2", Aliases: []string{"a", "b"}, Policy: Policy{0, 0, Linear, 36 * time.Hour, 1, 90 * time.Minute, 0, 0},
 	},
-	"//saga:step delay=2d12h retries=unlimited": &Step{Policy: Policy{Unlimited, 60 * time.Hour, Exponential, 60 * time.Hour, 0.1, 10 * time.Minute}},
+	"//saga:step delay=2d12h retries=unlimited": &Step{Policy: Policy{Unlimited, 60 * time.Hour, Exponential, 60 * time.Hour, 0.1, 10 * time.Minute, 0, 0}},
 	"//saga:step\tretries = 2\u00a0aliases=a, b ,c  // retries=9\r": &Step{
-		Aliases: []string{"a", "b", "c"}, Policy: Policy{2, time.Second, Exponential, time.Hour, 0.1, 10 * time.Minute},
+		Aliases: []string{"a", "b", "c"}, Policy: Policy{2, time.Second, Exponential, time.Hour, 0.1, 10 * time.Minute, 0, 0},
 	},
-	"//saga:rollback=Refund": &Rollback{Method: "Refund", Policy: Policy{35, time.Second, Exponential, time.Hour, 0.1, 10 * time.Minute}},
+	"//saga:rollback=Refund": &Rollback{Method: "Refund", Policy: Policy{35, time.Second, Exponential, time.Hour, 0.1, 10 * time.Minute, 0, 0}},
 	"//saga:rollback = Desk.Revoke name=undo backoff=constant": &Rollback{
-		Type: "Desk", Method: "Revoke", Name: "undo", Policy: Policy{35, time.Second, Constant, time.Hour, 0.1, 10 * time.Minute},
+		Type: "Desk", Method: "Revoke", Name: "undo", Policy: Policy{35, time.Second, Constant, time.Hour, 0.1, 10 * time.Minute, 0, 0},
 	},
 	"//saga:steps prefix=Till": &Steps{Prefix: "Till"},
 	"//saga:workflow":          &Workflow{},
@@ -33,6 +33,16 @@ var validDirectives = map[string]Directive{
 	"//saga:workflow rate=1/m":                   &Workflow{Rate: Rate{1, time.Minute}},
 	"//saga:workflow rate=2147483647/h":          &Workflow{Rate: Rate{2147483647, time.Hour}},
 	"//saga:event name=n prefix=P timeout=500ms": &Event{Name: "n", Prefix: "P", Timeout: 500 * time.Millisecond},
+
+	"//saga:step heartbeat=30s deadline=2d": &Step{Policy: Policy{5, time.Second, Exponential, time.Hour, 0.1, 10 * time.Minute, 30 * time.Second, 2 * day}},
+	"//saga:rollback=Refund heartbeat=1h timeout=2h deadline=1m": &Rollback{
+		Method: "Refund", Policy: Policy{35, time.Second, Exponential, time.Hour, 0.1, 2 * time.Hour, time.Hour, time.Minute},
+	},
+	"//saga:event reply=Cart validate=Check key=Payment":     &Event{Reply: "Cart", Validate: "Check", Key: "Payment"},
+	"//saga:event reply=map[string][]*pb.Item":               &Event{Reply: "map[string][]*pb.Item"},
+	"//saga:event reply=Pair[int, struct{}]":                 &Event{Reply: "Pair[int,struct{}]"},
+	"//saga:workflow state=*pb.Cart reuse=ended":             &Workflow{State: "*pb.Cart", Reuse: ReuseEnded},
+	"//saga:workflow key=Account concurrency=1 reuse=failed": &Workflow{Key: "Account", Concurrency: 1, Reuse: ReuseFailed},
 }
 
 func TestParseResolvesOptionsAndDefaults(t *testing.T) {
@@ -82,6 +92,21 @@ var mistakes = map[string][2]string{
 	"//saga:workflow rate=0/h":                 {"rate", "from 1"},
 	"//saga:workflow rate=0.5/s":               {"rate", "a longer period"},
 	"//saga:workflow rollback-order=parallels": {"rollback-order", "did you mean parallel?"},
+
+	"//saga:step heartbeat=10m":                 {"heartbeat", "lower it or raise timeout"},
+	"//saga:step deadline=0s":                   {"deadline", "more than zero"},
+	"//saga:event reply=func()":                 {"reply", "want a type"},
+	"//saga:event reply=a.b.c":                  {"reply", "want a type"},
+	"//saga:event reply=[2]int":                 {"reply", "declare an alias"},
+	"//saga:event reply=Page[1]":                {"reply", "want a type"},
+	"//saga:event reply=Cart timeout=1h":        {"timeout", "runtime.After"},
+	"//saga:event validate=Check()":             {"validate", "Go identifier"},
+	"//saga:event key=Order.ID":                 {"key", "Go identifier"},
+	"//saga:workflow key=Account":               {"key", "add concurrency=1"},
+	"//saga:workflow key=Account concurrency=0": {"concurrency", "from 1"},
+	"//saga:workflow state=[]Item":              {"state", "has no name"},
+	"//saga:workflow state=map[string]Item":     {"state", "has no name"},
+	"//saga:workflow reuse=always":              {"reuse", "want ended or failed"},
 
 	"// saga:rollback=Refund":          {"//", "write //saga:rollback=Refund,"},
 	"// saga: rollback=Refund":         {"//", "write //saga:rollback=Refund,"},
@@ -153,6 +178,14 @@ func TestDefaultRollbackPolicyLastsAboutADay(t *testing.T) {
 	}
 	if total < 23*time.Hour || total > 25*time.Hour {
 		t.Errorf("the waits add up to %v", total)
+	}
+}
+
+func TestTypesNameLeavesOutPointerPackageAndArguments(t *testing.T) {
+	for spelled, want := range map[Type]string{"Cart": "Cart", "*pb.Cart": "Cart", "list.Page[pb.Order]": "Page", "[]Cart": "", "struct{}": "", "": ""} {
+		if got := spelled.Name(); got != want {
+			t.Errorf("the name of %s is %q, want %q", spelled, got, want)
+		}
 	}
 }
 

@@ -38,6 +38,7 @@ func TestAnyNameInAnyRole(t *testing.T) {
 	const source = `package p
 import (. "context"; saga "github.com/sagagen/saga/runtime")
 type PAYLOAD struct{ N int }
+type State = PAYLOAD
 //saga:event
 //saga:rollback=Bank.Revoke
 type EVENT struct{}
@@ -47,7 +48,11 @@ type Bank interface {
 	Undo(_ Context, _ int, _ PAYLOAD, PARAMETER *PAYLOAD, _ error) error
 	Revoke(Context, *EVENT) error
 }
-//saga:workflow events=EVENT
+//saga:event reply=PAYLOAD key=Key validate=Check
+type Ask struct{ Key KEY }
+type KEY string
+func (*Ask) Check() error { return nil }
+//saga:workflow events=EVENT,Ask state=State
 func WORKFLOW(_ saga.Context, PARAMETER BankSteps, INPUT PAYLOAD) (_ PAYLOAD, _ error) { return }
 `
 	bench := newWorkbench(t)
@@ -64,7 +69,7 @@ func WORKFLOW(_ saga.Context, PARAMETER BankSteps, INPUT PAYLOAD) (_ PAYLOAD, _ 
 	// The names move through the roles together, which takes one run for each name and not one for each pair.
 	for i := range names {
 		renamed := source
-		for j, role := range []string{"PAYLOAD", "EVENT", "WORKFLOW", "PARAMETER", "INPUT"} {
+		for j, role := range []string{"PAYLOAD", "EVENT", "WORKFLOW", "PARAMETER", "INPUT", "KEY"} {
 			renamed = strings.ReplaceAll(renamed, role, names[(i+j)%len(names)])
 		}
 		if bench.generate(t, renamed) == "" {

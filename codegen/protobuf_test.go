@@ -50,7 +50,7 @@ func TestProtobufMessages(t *testing.T) {
 		t.Skip("builds a protobuf compiler")
 	}
 	m := newProtobufModule(t)
-	for _, file := range generateFiles(t, Config{Dir: string(m)}, "./shop", "./plain", "./copied", "./edits/...") {
+	for _, file := range generateFiles(t, Config{Dir: string(m)}, "./shop", "./plain", "./copied", "./desk", "./edits/...") {
 		must(t, file.Write())
 	}
 
@@ -80,7 +80,7 @@ func TestProtobufMessages(t *testing.T) {
 	})
 
 	t.Run("vet objects to a checkpoint or a side effect only if its message is not registered", func(t *testing.T) {
-		out, _ := m.try(t, "go", "tool", "sagagen", "vet", "./shop", "./effects")
+		out, _ := m.try(t, "go", "tool", "sagagen", "vet", "./shop", "./desk", "./effects")
 		if findings := strings.Split(strings.TrimSpace(out), "\n"); len(findings) != 1 || !strings.Contains(out, "vault.Stray uses protobuf's opaque API") {
 			t.Errorf("it printed:\n%s", out)
 		}

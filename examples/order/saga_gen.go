@@ -13,7 +13,7 @@ import (
 
 // If this line does not compile, the file was generated for a newer runtime: upgrade
 // github.com/sagagen/saga.
-const _ = gen.SupportsVersion2
+const _ = gen.SupportsVersion3
 
 // CarrierSteps is how a workflow calls the steps of [Carrier]. Take it as a parameter of the
 // workflow.
@@ -254,6 +254,19 @@ func WaitForReview(ctx runtime.Context, opts ...runtime.WaitOption) (Review, err
 	return gen.Wait[Review](ctx, reviewDef, opts)
 }
 
+// OnReview returns the case of a [runtime.Select] that gives f the next event "Review". The
+// workflow must list [Review] in its events option.
+//
+// The event's timeout does not apply to a case. Use [runtime.After] beside it.
+func OnReview(f func(runtime.Context, Review) error) runtime.Case {
+	return gen.On(reviewDef, f)
+}
+
+// SendReview sends the event "Review" from a workflow to the instance that has the given id.
+func SendReview(ctx runtime.Context, id string, ev Review) error {
+	return gen.Send(ctx, reviewDef, id, ev)
+}
+
 // BindReviewEvent returns the definition of the event [Review]. It is for generated code, in this
 // package and in others.
 func BindReviewEvent() *gen.Event {
@@ -350,6 +363,12 @@ type checkoutInstanceImpl struct {
 
 func (i checkoutInstanceImpl) SendReview(ctx context.Context, ev Review, opts ...runtime.SendOption) error {
 	return i.Send(ctx, reviewDef, ev, opts)
+}
+
+// OrStartCheckout returns an option with which a send or a call first starts an instance of
+// [Checkout], if there is none. Both happen in one commit.
+func OrStartCheckout(o Order) runtime.SendOption {
+	return gen.OrStart(checkoutDef, o)
 }
 
 // CheckoutWorkflow runs [Checkout] as a child of another workflow. Take it as a parameter of that

@@ -13,7 +13,7 @@ import (
 
 // If this line does not compile, the file was generated for a newer runtime: upgrade
 // github.com/sagagen/saga.
-const _ = gen.SupportsVersion2
+const _ = gen.SupportsVersion3
 
 // ShopSteps is how a workflow calls the steps of [Shop]. Take it as a parameter of the workflow.
 type ShopSteps interface {
@@ -158,6 +158,19 @@ func (shopStepsImpl) Price(ctx runtime.Context, item string, opts ...runtime.Ste
 // Rollback: none.
 func WaitForReturn(ctx runtime.Context, opts ...runtime.WaitOption) (Return, error) {
 	return gen.Wait[Return](ctx, returnDef, opts)
+}
+
+// OnReturn returns the case of a [runtime.Select] that gives f the next event "Return". The
+// workflow must list [Return] in its events option.
+//
+// The event's timeout does not apply to a case. Use [runtime.After] beside it.
+func OnReturn(f func(runtime.Context, Return) error) runtime.Case {
+	return gen.On(returnDef, f)
+}
+
+// SendReturn sends the event "Return" from a workflow to the instance that has the given id.
+func SendReturn(ctx runtime.Context, id string, ev Return) error {
+	return gen.Send(ctx, returnDef, id, ev)
 }
 
 // BindReturnEvent returns the definition of the event [Return]. It is for generated code, in this
@@ -481,6 +494,12 @@ func (i rentInstanceImpl) SendReturn(ctx context.Context, ev Return, opts ...run
 	return i.Send(ctx, returnDef, ev, opts)
 }
 
+// OrStartRent returns an option with which a send or a call first starts an instance of [Rent], if
+// there is none. Both happen in one commit.
+func OrStartRent(o Order) runtime.SendOption {
+	return gen.OrStart(rentDef, o)
+}
+
 // RentWorkflow runs [Rent] as a child of another workflow. Take it as a parameter of that workflow.
 type RentWorkflow interface {
 	// Execute starts a child instance and waits for its result.
@@ -599,6 +618,12 @@ func (i tryInstanceImpl) Result(ctx context.Context) error {
 
 func (i tryInstanceImpl) SendReturn(ctx context.Context, ev Return, opts ...runtime.SendOption) error {
 	return i.Send(ctx, returnDef, ev, opts)
+}
+
+// orStartTry returns an option with which a send or a call first starts an instance of [try], if
+// there is none. Both happen in one commit.
+func orStartTry() runtime.SendOption {
+	return gen.OrStart(tryDef, gen.None{})
 }
 
 // tryWorkflow runs [try] as a child of another workflow. Take it as a parameter of that workflow.

@@ -13,7 +13,7 @@ import (
 
 // If this line does not compile, the file was generated for a newer runtime: upgrade
 // github.com/sagagen/saga.
-const _ = gen.SupportsVersion2
+const _ = gen.SupportsVersion3
 
 // BillingSteps is how a workflow calls the steps of [Billing]. Take it as a parameter of the
 // workflow.
@@ -120,6 +120,18 @@ func WaitForPriceChange(ctx runtime.Context, opts ...runtime.WaitOption) (PriceC
 	return gen.Wait[PriceChange](ctx, priceChangeDef, opts)
 }
 
+// OnPriceChange returns the case of a [runtime.Select] that gives f the next event "PriceChange".
+// The workflow must list [PriceChange] in its events option.
+func OnPriceChange(f func(runtime.Context, PriceChange) error) runtime.Case {
+	return gen.On(priceChangeDef, f)
+}
+
+// SendPriceChange sends the event "PriceChange" from a workflow to the instance that has the given
+// id.
+func SendPriceChange(ctx runtime.Context, id string, ev PriceChange) error {
+	return gen.Send(ctx, priceChangeDef, id, ev)
+}
+
 // BindPriceChangeEvent returns the definition of the event [PriceChange]. It is for generated code,
 // in this package and in others.
 func BindPriceChangeEvent() *gen.Event {
@@ -220,6 +232,12 @@ func (i subscribeInstanceImpl) Result(ctx context.Context) error {
 
 func (i subscribeInstanceImpl) SendPriceChange(ctx context.Context, ev PriceChange, opts ...runtime.SendOption) error {
 	return i.Send(ctx, priceChangeDef, ev, opts)
+}
+
+// OrStartSubscribe returns an option with which a send or a call first starts an instance of
+// [Subscribe], if there is none. Both happen in one commit.
+func OrStartSubscribe(s Subscription) runtime.SendOption {
+	return gen.OrStart(subscribeDef, s)
 }
 
 // SubscribeWorkflow runs [Subscribe] as a child of another workflow. Take it as a parameter of that

@@ -16,6 +16,9 @@ const SupportsVersion1 = true
 // SupportsVersion2 is the same for version 2, which names packages and parameters.
 const SupportsVersion2 = true
 
+// SupportsVersion3 is the same for version 3, which has the cases of a Select, calls, and sends from a workflow.
+const SupportsVersion3 = true
+
 // Backoff is how the wait between attempts grows.
 type Backoff string
 

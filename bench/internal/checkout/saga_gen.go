@@ -13,7 +13,7 @@ import (
 
 // If this line does not compile, the file was generated for a newer runtime: upgrade
 // github.com/sagagen/saga.
-const _ = gen.SupportsVersion2
+const _ = gen.SupportsVersion3
 
 // ShopSteps is how a workflow calls the steps of [Shop]. Take it as a parameter of the workflow.
 type ShopSteps interface {

@@ -14,7 +14,7 @@ import (
 
 // If this line does not compile, the file was generated for a newer runtime: upgrade
 // github.com/sagagen/saga.
-const _ = gen.SupportsVersion2
+const _ = gen.SupportsVersion3
 
 // DeskSteps is how a workflow calls the steps of [Desk]. Take it as a parameter of the workflow.
 type DeskSteps interface {
@@ -70,6 +70,17 @@ func (deskStepsImpl) Work(ctx runtime.Context, t workload.Task, opts ...runtime.
 // Rollback: none.
 func WaitForNotice(ctx runtime.Context, opts ...runtime.WaitOption) (Notice, error) {
 	return gen.Wait[Notice](ctx, noticeDef, opts)
+}
+
+// OnNotice returns the case of a [runtime.Select] that gives f the next event "Notice". The
+// workflow must list [Notice] in its events option.
+func OnNotice(f func(runtime.Context, Notice) error) runtime.Case {
+	return gen.On(noticeDef, f)
+}
+
+// SendNotice sends the event "Notice" from a workflow to the instance that has the given id.
+func SendNotice(ctx runtime.Context, id string, ev Notice) error {
+	return gen.Send(ctx, noticeDef, id, ev)
 }
 
 // BindNoticeEvent returns the definition of the event [Notice]. It is for generated code, in this
@@ -383,6 +394,12 @@ func (i fulfilInstanceImpl) SendNotice(ctx context.Context, ev Notice, opts ...r
 	return i.Send(ctx, noticeDef, ev, opts)
 }
 
+// OrStartFulfil returns an option with which a send or a call first starts an instance of [Fulfil],
+// if there is none. Both happen in one commit.
+func OrStartFulfil(t workload.Task) runtime.SendOption {
+	return gen.OrStart(fulfilDef, t)
+}
+
 // FulfilWorkflow runs [Fulfil] as a child of another workflow. Take it as a parameter of that
 // workflow.
 type FulfilWorkflow interface {
@@ -496,6 +513,12 @@ type listenInstanceImpl struct {
 
 func (i listenInstanceImpl) SendNotice(ctx context.Context, ev Notice, opts ...runtime.SendOption) error {
 	return i.Send(ctx, noticeDef, ev, opts)
+}
+
+// OrStartListen returns an option with which a send or a call first starts an instance of [Listen],
+// if there is none. Both happen in one commit.
+func OrStartListen(t workload.Task) runtime.SendOption {
+	return gen.OrStart(listenDef, t)
 }
 
 // ListenWorkflow runs [Listen] as a child of another workflow. Take it as a parameter of that

@@ -4,6 +4,9 @@ import (
 	"fmt"
 
 	"github.com/dave/jennifer/jen"
+
+	"github.com/sagagen/saga/codegen/internal/model"
+	"github.com/sagagen/saga/internal/lists"
 )
 
 func (e *workflowEmitter) client() {
@@ -58,17 +61,40 @@ func (e *workflowEmitter) instance() {
 		{doc: "History returns what has happened to the instance so far.", signature: jen.Id("History").Params(ctx).Params(jen.Index().Add(e.runtime("HistoryEvent")), jen.Error())},
 		{doc: "Cancel asks the instance to stop and roll back.", signature: jen.Id("Cancel").Params(ctx).Error()},
 	}
-	for _, event := range e.w.Events {
-		send := event.Decl.Prefix.Send()
-		methods = append(methods, method{
-			fmt.Sprintf("%s sends the instance the event %q, which is kept until the workflow waits for it.", send, event.Decl.Name),
-			jen.Id(send).Params(ctx, e.local("ev").Add(e.typ(event.Type)), e.options("SendOption")).Error(),
-			[]jen.Code{jen.Return(e.local("i").Dot("Send").Call(e.local("ctx"), e.eventDefinition(event), e.local("ev"), e.local("opts")))},
-		})
+	if e.w.State != nil {
+		methods = append(methods, e.stateMethod())
 	}
+	methods = append(methods, lists.Map(e.w.Events, e.eventMethod)...)
 
 	name := e.prefix.Instance()
 	e.declareInterface(fmt.Sprintf("%s is one instance of the workflow [%s].", name, e.function), name, methods)
 	e.declare(jen.Type().Id(e.instanceType).Struct(e.generic("Instance")))
 	e.declareMethods(e.local("i").Id(e.instanceType), methods)
+}
+
+// eventMethod returns the instance's method that sends an event or makes a call.
+func (e *workflowEmitter) eventMethod(event *model.Event) method {
+	name := event.Decl.Method()
+	doc := fmt.Sprintf("%s sends the instance the event %q, which is kept until the workflow waits for it.", name, event.Decl.Name)
+	call := e.local("i").Dot("Send").Call(e.local("ctx"), e.eventDefinition(event), e.local("ev"), e.local("opts"))
+	if event.Reply != nil {
+		doc = fmt.Sprintf("%s makes the call %q and waits for the workflow's reply. A repeat with the same [%s] gets the same reply, and runs nothing.",
+			name, event.Decl.Name, e.names.qualified(runtimePackage, "WithID"))
+		call = e.gen("Ask").Types(e.typ(event.Reply)).Call(e.local("ctx"), e.local("i").Dot("Instance"), e.eventDefinition(event), e.local("ev"), e.local("opts"))
+	}
+	params := []jen.Code{e.local("ctx").Add(e.context("Context")), e.local("ev").Add(e.typ(event.Type)), e.options("SendOption")}
+	return method{doc + " " + e.describeValidation(event), jen.Id(name).Params(params...).Add(e.results(event.Reply)), []jen.Code{jen.Return(call)}}
+}
+
+func (e *workflowEmitter) orStart() jen.Code {
+	name := e.prefix.OrStart()
+	var params []jen.Code
+	if e.w.Input != nil {
+		params = append(params, jen.Id(e.input).Add(e.typ(e.w.Input.Type())))
+	}
+	return comment(
+		fmt.Sprintf("%s returns an option with which a send or a call first starts an instance of [%s], if there is none. Both happen in one commit.", name, e.function),
+	).Func().Id(name).Params(params...).Add(e.runtime("SendOption")).Block(
+		jen.Return(e.gen("OrStart").Call(jen.Id(e.def), e.inputValue())),
+	)
 }

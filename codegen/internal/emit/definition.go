@@ -68,6 +68,12 @@ func (e *emitter) policy(p annotations.Policy) *jen.Statement {
 	f.add("MaxDelay", e.duration(p.MaxDelay))
 	f.add("Jitter", jen.Id(strconv.FormatFloat(p.Jitter, 'g', -1, 64)))
 	f.add("Timeout", e.duration(p.Timeout))
+	if p.Heartbeat > 0 {
+		f.add("Heartbeat", e.duration(p.Heartbeat))
+	}
+	if p.Deadline > 0 {
+		f.add("Deadline", e.duration(p.Deadline))
+	}
 	return e.gen("Policy").Values(f...)
 }
 

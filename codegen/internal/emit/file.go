@@ -30,10 +30,11 @@ func File(pkg *model.Package) ([]byte, error) {
 	for _, w := range pkg.Workflows {
 		e.workflow(w)
 	}
+	e.publishers()
 	e.sentinels()
 	guard := comment(
 		"If this line does not compile, the file was generated for a newer runtime: upgrade github.com/sagagen/saga.",
-	).Const().Id("_").Op("=").Add(e.gen("SupportsVersion2"))
+	).Const().Id("_").Op("=").Add(e.gen("SupportsVersion3"))
 
 	f := jen.NewFile(pkg.Source.Name)
 	f.HeaderComment(Header)
@@ -60,6 +61,14 @@ type emitter struct {
 }
 
 func (e *emitter) declare(decl jen.Code) { e.decls = append(e.decls, decl) }
+
+// declareOptional declares a function whose name may be taken, and otherwise does nothing. It calls decl only if it needs
+// it, since spelling a type imports its package.
+func (e *emitter) declareOptional(name string, decl func() jen.Code) {
+	if !e.pkg.Omitted[name] {
+		e.declare(decl())
+	}
+}
 
 type privateKey struct {
 	owner any

@@ -59,15 +59,22 @@ func enumerate(items []string) string {
 
 // describePolicy gives every option of a policy that has an effect, as a directive would spell it.
 func describePolicy(p annotations.Policy) string {
+	limits := "timeout=" + describeDuration(p.Timeout)
+	if p.Heartbeat > 0 {
+		limits += " heartbeat=" + describeDuration(p.Heartbeat)
+	}
+	if p.Deadline > 0 {
+		limits += " deadline=" + describeDuration(p.Deadline)
+	}
 	retries := fmt.Sprint(p.Retries)
 	switch p.Retries {
 	case 0:
-		return "retries=0 timeout=" + describeDuration(p.Timeout)
+		return "retries=0 " + limits
 	case annotations.Unlimited:
 		retries = "unlimited"
 	}
-	return fmt.Sprintf("retries=%s delay=%s backoff=%s max-delay=%s jitter=%g timeout=%s",
-		retries, describeDuration(p.Delay), p.Backoff, describeDuration(p.MaxDelay), p.Jitter, describeDuration(p.Timeout))
+	return fmt.Sprintf("retries=%s delay=%s backoff=%s max-delay=%s jitter=%g %s",
+		retries, describeDuration(p.Delay), p.Backoff, describeDuration(p.MaxDelay), p.Jitter, limits)
 }
 
 // describeRollback puts qualifier before the name of the method.

@@ -49,7 +49,10 @@ func newFileScope(pkg *model.Package) *fileScope {
 		s.taken[name] = true
 	}
 	for _, g := range pkg.Source.Decls.Generated() {
-		s.taken[g.Name], s.reserved[g.Name] = true, true
+		s.taken[g.Name] = true
+		if !g.IsOptional { // generated code never refers to those
+			s.reserved[g.Name] = true
+		}
 	}
 	for _, name := range types.Universe.Names() {
 		s.reserved[name] = true
@@ -68,7 +71,7 @@ func newFileScope(pkg *model.Package) *fileScope {
 		}
 	}
 	for _, event := range pkg.Events {
-		s.mention(event.Type)
+		s.mentionEvent(event)
 	}
 	for _, w := range pkg.Workflows {
 		s.mentionWorkflow(w)
@@ -82,14 +85,23 @@ func newFileScope(pkg *model.Package) *fileScope {
 	return s
 }
 
+func (s *fileScope) mentionEvent(event *model.Event) {
+	s.mention(event.Type)
+	s.mention(event.Reply)
+	if event.Key != nil {
+		s.mention(event.Key.Type())
+	}
+}
+
 func (s *fileScope) mentionWorkflow(w *model.Workflow) {
 	s.reserved[w.Decl.Decl.Name.Name] = true
 	s.mention(w.Output)
 	if w.Input != nil {
 		s.mention(w.Input.Type())
 	}
+	s.mention(w.State)
 	for _, event := range w.Events {
-		s.mention(event.Type)
+		s.mentionEvent(event)
 	}
 	for _, dep := range slices.Concat(w.Dependencies, w.Services) {
 		s.nameImport(dep.Package)

@@ -43,6 +43,9 @@ func (e *emitter) workflow(w *model.Workflow) {
 	e.declare(jen.Var().Id(we.def).Op("=").Add(e.definition("Workflow", definition)))
 	we.client()
 	we.instance()
+	if len(w.Events) > 0 {
+		e.declareOptional(we.prefix.OrStart(), we.orStart)
+	}
 	we.child()
 	we.continuation()
 	we.schedule()
@@ -175,10 +178,22 @@ func (e *workflowEmitter) definitionFields() (f fields, doc string) {
 		f.add("Concurrency", jen.Lit(d.Concurrency))
 		options = append(options, fmt.Sprint("concurrency=", d.Concurrency))
 	}
+	if d.Key != "" {
+		key := jen.Lit(d.Key)
+		if e.w.IsKeyedByInput {
+			key = e.gen("WholeInput")
+		}
+		f.add("Key", key)
+		options = append(options, "key="+d.Key)
+	}
 	if r := d.Rate; r.Starts > 0 {
 		f.add("Rate", jen.Lit(r.Starts))
 		f.add("RatePeriod", e.duration(r.Period))
 		options = append(options, fmt.Sprintf("rate=%d/%s", r.Starts, strings.TrimPrefix(describeDuration(r.Period), "1")))
+	}
+	if d.Reuse != "" {
+		f.add("Reuse", e.gen("Reuse"+scan.Prefix(d.Reuse).Upper()))
+		options = append(options, "reuse="+string(d.Reuse))
 	}
 	if options == nil {
 		return f, ""

@@ -186,17 +186,24 @@ func (p *Package) Event(file *ast.File, qualifier, name string) (*Package, *scan
 		}
 		return p, nil
 	}
+	if dep := p.qualified(file, qualifier); dep != nil {
+		return dep, dep.Decls.Event(name)
+	}
+	return nil, nil
+}
+
+// qualified returns the package that a directive in file means by a qualifier, or nil.
+func (p *Package) qualified(file *ast.File, qualifier string) *Package {
 	for _, spec := range file.Imports {
 		local := p.importName(spec)
 		if local == "_" { // imported for the directive's sake alone
 			local = p.packageName(scan.ImportPath(spec))
 		}
 		if listed := p.imported(spec); local == qualifier && listed != nil {
-			dep := p.program.parse(listed, false)
-			return dep, dep.Decls.Event(name)
+			return p.program.parse(listed, false)
 		}
 	}
-	return nil, nil
+	return nil
 }
 
 func (p *Package) dotImports(file *ast.File) []*Package {

@@ -107,17 +107,23 @@ func (p *Package) keepAnnotated() {
 		p.keep(s.Spec.Name.Name)
 	}
 	for _, e := range p.Decls.Events {
-		p.keep(e.Spec.Name.Name)
+		p.keepEvent(e)
 	}
 	for _, w := range p.Decls.Workflows {
 		p.keep(w.Decl.Name.Name)
+		p.keepType(w.File, w.Directive.State)
 		for _, listed := range w.Directive.Events {
 			qualifier, name := SplitName(listed)
 			if dep, event := p.Event(w.File, qualifier, name); event != nil {
-				dep.keep(name)
+				dep.keepEvent(event)
 			}
 		}
 	}
+}
+
+func (p *Package) keepEvent(e *scan.Event) {
+	p.keep(e.Spec.Name.Name)
+	p.keepType(e.File, e.Directive.Reply)
 }
 
 // SplitName takes Name or qualifier.Name apart.

@@ -123,18 +123,21 @@ func (b *builder) checkGoNames() {
 	generated := map[string]scan.Generated{}
 	reported := map[[2]*ast.Ident]bool{} // declarations with one prefix clash in all their names
 	for _, g := range b.source.Decls.Generated() {
+		if g.IsOptional {
+			continue
+		}
 		if first, ok := generated[g.Name]; ok {
 			if pair := [2]*ast.Ident{first.For, g.For}; !reported[pair] {
 				reported[pair] = true
-				b.errs.Addf(g.For.Pos(), "%s would be generated both for %s and for %s at %s; set prefix= in //saga:%s", g.Name, g.For, first.For, first.For.Pos(), g.Verb)
+				b.errs.Addf(g.For.Pos(), "%s would be generated both for %s and for %s at %s; %s", g.Name, g.For, first.For, first.For.Pos(), g.Rename)
 			}
 			continue
 		}
 		generated[g.Name] = g
 		if pos, ok := b.source.Declared[g.Name]; ok {
-			b.errs.Addf(g.For.Pos(), "%s would be generated for %s, but is declared at %s; rename that, or set prefix= in //saga:%s", g.Name, g.For, pos, g.Verb)
+			b.errs.Addf(g.For.Pos(), "%s would be generated for %s, but is declared at %s; rename that, or %s", g.Name, g.For, pos, g.Rename)
 		} else if pos, ok := b.source.Imported[g.Name]; ok {
-			b.errs.Addf(g.For.Pos(), "%s would be generated for %s, but the import at %s takes that name; name the import, or set prefix= in //saga:%s", g.Name, g.For, pos, g.Verb)
+			b.errs.Addf(g.For.Pos(), "%s would be generated for %s, but the import at %s takes that name; name the import, or %s", g.Name, g.For, pos, g.Rename)
 		}
 	}
 	for _, name := range predeclared {
@@ -142,4 +145,22 @@ func (b *builder) checkGoNames() {
 			b.errs.Addf(pos, "this declaration hides Go's own %s, which generated code needs; rename it", name)
 		}
 	}
+}
+
+// omittedNames returns the optional names that something else has taken.
+func (b *builder) omittedNames() map[string]bool {
+	all := b.source.Decls.Generated()
+	uses := map[string]int{}
+	for _, g := range all {
+		uses[g.Name]++
+	}
+	omitted := map[string]bool{}
+	for _, g := range all {
+		_, isDeclared := b.source.Declared[g.Name]
+		_, isImported := b.source.Imported[g.Name]
+		if g.IsOptional && (isDeclared || isImported || uses[g.Name] > 1) {
+			omitted[g.Name] = true
+		}
+	}
+	return omitted
 }

@@ -24,7 +24,8 @@ type Package struct {
 	Services  []*Service
 	Events    []*Event
 	Workflows []*Workflow
-	Messages  []types.Type // pointers to the protobuf messages that are whole payloads
+	Messages  []types.Type    // pointers to the protobuf messages that are whole payloads
+	Omitted   map[string]bool // the optional names that are taken, and so are not generated
 }
 
 // A Service is a type whose methods are steps or rollbacks.
@@ -59,20 +60,33 @@ type Rollback struct {
 
 // An Event is a type that workflows wait for.
 type Event struct {
-	Decl     *scan.Event
-	Package  *types.Package
-	Type     types.Type
-	Rollback *Rollback // nil if it has none, and in a workflow's list of events
+	Decl    *scan.Event
+	Package *types.Package
+	Type    types.Type
+	Reply   types.Type // nil unless it is a call
+
+	// These are nil if it has none, and in a workflow's list of events.
+	Rollback *Rollback
+	Key      *types.Var // the field
+	Validate *Validator
+}
+
+// A Validator is the method that says what is wrong with an event.
+type Validator struct {
+	Method       string
+	NeedsAddress bool // only a pointer to the event has the method
 }
 
 // A Workflow is a workflow function.
 type Workflow struct {
-	Decl         *scan.Workflow
-	Dependencies []*Dependency
-	Input        *types.Var // or nil
-	Output       types.Type // or nil
-	Events       []*Event
-	Services     []*Dependency // those whose handlers are registered with it: its own, then those that only undo its events
+	Decl           *scan.Workflow
+	Dependencies   []*Dependency
+	Input          *types.Var // or nil
+	Output         types.Type // or nil
+	State          types.Type // or nil
+	IsKeyedByInput bool       // the concurrency key is the input itself, and not a field of it
+	Events         []*Event
+	Services       []*Dependency // those whose handlers are registered with it: its own, then those that only undo its events
 }
 
 // A Dependency is a service or a child workflow that a workflow needs, from any package.
@@ -105,8 +119,9 @@ func Build(prog *load.Program, source *load.Package, errs *diag.List) *Package {
 			pkg.Workflows = append(pkg.Workflows, workflow)
 		}
 	}
-	pkg.Messages = b.messages
+	pkg.Messages, pkg.Omitted = b.messages, b.omittedNames()
 	b.checkDurableNames(pkg)
+	b.checkSharedStates(pkg.Workflows)
 	b.checkGoNames()
 	return pkg
 }
@@ -135,12 +150,3 @@ func (b *builder) declared(name *ast.Ident) types.Object {
 
 // show spells a type as the user's source would.
 func (b *builder) show(t types.Type) string { return gotype.Spell(t, b.source.Types) }
-
-func (b *builder) event(decl *scan.Event) *Event {
-	obj := b.declared(decl.Spec.Name)
-	if obj == nil {
-		return nil
-	}
-	b.checkPayload(obj.Pos(), "event "+obj.Name(), obj.Type())
-	return &Event{Decl: decl, Package: obj.Pkg(), Type: obj.Type()}
-}

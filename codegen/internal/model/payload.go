@@ -8,10 +8,11 @@ import (
 	"github.com/sagagen/saga/codegen/internal/dataloss"
 )
 
-// checkPayload reports a type whose values are certain not to come back from encoding/json as they went in.
-func (b *builder) checkPayload(pos token.Pos, subject string, t types.Type) {
+// checkPayload reports a type whose values are certain not to come back from encoding/json as they went in. It returns
+// whether the type has passed.
+func (b *builder) checkPayload(pos token.Pos, subject string, t types.Type) bool {
 	if b.addMessage(t) {
-		return
+		return true
 	}
 	if b.losses == nil {
 		b.losses = &dataloss.Finder{Package: b.source.Types, Screen: b.screenPayload}
@@ -20,9 +21,10 @@ func (b *builder) checkPayload(pos token.Pos, subject string, t types.Type) {
 		if finding.Certain {
 			b.errs.Addf(pos, "%s cannot be stored as JSON: %s", subject, finding.Message)
 			b.losses = nil // it would pass over this type the next time, as one that it has been through
-			return
+			return false
 		}
 	}
+	return true
 }
 
 // screenPayload returns what is wrong with a part of a payload before JSON comes into it, or "". The source need not

@@ -17,6 +17,7 @@ func (b *builder) workflow(decl *scan.Workflow) *Workflow {
 	w := &Workflow{Decl: decl}
 	subject := "workflow " + decl.Decl.Name.Name
 	b.listEvents(w, subject)
+	b.addState(w, subject)
 
 	fn, ok := b.declared(decl.Decl.Name).(*types.Func)
 	if !ok || !b.typesResolve(subject, decl.Decl.Type) {
@@ -28,6 +29,7 @@ func (b *builder) workflow(decl *scan.Workflow) *Workflow {
 		return nil
 	}
 
+	isSound := true // the input, if there is one, can be stored
 	for i, p := range m.Params {
 		param := subject + ": " + describeParam(i, p)
 		if dep := b.dependency(p); dep != nil {
@@ -39,7 +41,7 @@ func (b *builder) workflow(decl *scan.Workflow) *Workflow {
 		} else if steps := b.stepsInterfaceFor(p.Type()); steps != "" {
 			b.errs.Addf(p.Pos(), "%s is %s, whose methods would run outside the engine; want %s", param, b.show(p.Type()), steps)
 		} else if i == len(m.Params)-1 {
-			b.checkPayload(p.Pos(), param, p.Type())
+			isSound = b.checkPayload(p.Pos(), param, p.Type())
 			w.Input = p
 		} else {
 			b.errs.Addf(p.Pos(), "%s is %s, want a generated …Steps or …Workflow interface; a workflow has one input, which comes last (a struct can hold several values)",
@@ -48,6 +50,9 @@ func (b *builder) workflow(decl *scan.Workflow) *Workflow {
 	}
 	if w.Output = m.Output; w.Output != nil {
 		b.checkPayload(decl.Decl.Type.Results.List[0].Pos(), subject+": the result", w.Output)
+	}
+	if isSound {
+		b.checkConcurrencyKey(w, subject)
 	}
 
 	for _, event := range w.Events {
@@ -154,13 +159,17 @@ func (b *builder) listEvents(w *Workflow, subject string) {
 		}
 		b.checkReachable(pos, subject, home.Types, name, decl.Prefix.BindEvent())
 
-		sameMethod := func(e *Event) bool { return e.Decl.Prefix.Send() == decl.Prefix.Send() }
+		sameMethod := func(e *Event) bool { return e.Decl.Method() == decl.Method() }
 		if i := slices.IndexFunc(w.Events, sameMethod); i >= 0 {
 			b.errs.Addf(pos, "%s: the events at %s and %s would both add %s to %s; set prefix= on one",
-				subject, w.Events[i].Decl.Pos, decl.Pos, decl.Prefix.Send(), w.Decl.Prefix.Instance())
+				subject, w.Events[i].Decl.Pos, decl.Pos, decl.Method(), w.Decl.Prefix.Instance())
 			continue
 		}
-		w.Events = append(w.Events, &Event{Decl: decl, Package: home.Types, Type: home.Types.Scope().Lookup(name).Type()})
+		event := &Event{Decl: decl, Package: home.Types, Type: home.Types.Scope().Lookup(name).Type(), Reply: b.reply(home, decl)}
+		if home != b.source {
+			b.checkNameable(pos, subject, event.Reply)
+		}
+		w.Events = append(w.Events, event)
 	}
 }
 

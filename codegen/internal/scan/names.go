@@ -1,7 +1,6 @@
 package scan
 
 import (
-	"go/ast"
 	"go/token"
 	"unicode"
 	"unicode/utf8"
@@ -49,8 +48,17 @@ func (p Prefix) WaitFor() string { return p.after("WaitFor") }
 // BindEvent names the function that returns an event's definition.
 func (p Prefix) BindEvent() string { return p.after("Bind") + "Event" }
 
-// Send names the method that sends an event. It is always exported, so that a mock in any package can have it.
-func (p Prefix) Send() string { return "Send" + p.Upper() }
+// On names the function that makes an event a case of a Select.
+func (p Prefix) On() string { return p.after("On") }
+
+// Send names the function with which a workflow sends an event.
+func (p Prefix) Send() string { return p.after("Send") }
+
+// OrStart names the function that returns the option to start a workflow with a send.
+func (p Prefix) OrStart() string { return p.after("OrStart") }
+
+// Publish names the function that publishes a state.
+func (p Prefix) Publish() string { return p.after("Publish") }
 
 // Upper returns the prefix as a later word of a name.
 func (p Prefix) Upper() string {
@@ -75,37 +83,4 @@ func (p Prefix) after(verb string) string {
 		verb = Prefix(verb).Lower()
 	}
 	return verb + p.Upper()
-}
-
-// A Generated is a package-level name that the generator declares and that other code may use.
-type Generated struct {
-	Name   string
-	IsType bool
-	For    *ast.Ident // the declaration that it is generated for
-	Verb   string     // the directive whose prefix option renames it
-}
-
-// Generated lists the names that are generated for the package.
-func (p *Package) Generated() []Generated {
-	var all []Generated
-	add := func(owner *ast.Ident, verb string, isType bool, names ...string) {
-		for _, name := range names {
-			all = append(all, Generated{name, isType, owner, verb})
-		}
-	}
-	for _, s := range p.Services {
-		if len(s.Steps) > 0 {
-			add(s.Spec.Name, "steps", true, s.Prefix.Steps())
-		}
-		add(s.Spec.Name, "steps", true, s.Prefix.Handlers())
-		add(s.Spec.Name, "steps", false, s.Prefix.BindHandlers())
-	}
-	for _, w := range p.Workflows {
-		add(w.Decl.Name, "workflow", true, w.Prefix.Client(), w.Prefix.Instance(), w.Prefix.Workflow())
-		add(w.Decl.Name, "workflow", false, w.Prefix.Register(), w.Prefix.NewClient(), w.Prefix.BindWorkflow(), w.Prefix.Continue(), w.Prefix.Schedule())
-	}
-	for _, e := range p.Events {
-		add(e.Spec.Name, "event", false, e.Prefix.WaitFor(), e.Prefix.BindEvent())
-	}
-	return all
 }

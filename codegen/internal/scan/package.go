@@ -100,13 +100,29 @@ type Workflow struct {
 	Directive *annotations.Workflow
 }
 
+// State returns the stem of the Go names that are generated for the workflow's state, or "" if it has none.
+func (w *Workflow) State() Prefix { return Prefix(w.Directive.State.Name()) }
+
 // An Event is a type with an event directive.
 type Event struct {
 	Pos       token.Pos // of the directive
+	File      *ast.File
 	Spec      *ast.TypeSpec
 	Name      string // the durable name
 	Prefix    Prefix
 	Directive *annotations.Event
 	Rollback  *Handler // a method of Service, or nil
 	Service   *Service
+}
+
+// IsCall reports whether the event has a reply.
+func (e *Event) IsCall() bool { return e.Directive.Reply != "" }
+
+// Method names the method of a workflow's instance that sends the event. It is always exported, so that a mock in any
+// package can have it.
+func (e *Event) Method() string {
+	if e.IsCall() {
+		return "Call" + e.Prefix.Upper()
+	}
+	return "Send" + e.Prefix.Upper()
 }

@@ -158,6 +158,7 @@ func (s *scanner) typeSite(site Site) {
 		case *annotations.Event:
 			event = &Event{
 				Pos:       placed.Pos,
+				File:      site.File,
 				Spec:      site.Spec,
 				Name:      cmp.Or(d.Name, site.Ident.Name),
 				Prefix:    Prefix(cmp.Or(d.Prefix, site.Ident.Name)),
@@ -184,6 +185,10 @@ func (s *scanner) typeSite(site Site) {
 }
 
 func (s *scanner) eventRollback(event *Event, d *annotations.Rollback, pos token.Pos) {
+	if event.IsCall() {
+		s.errs.Addf(pos, "event %s has reply=, so it cannot have a rollback; do its work in steps that have rollbacks, inside the function given to %s", event.Spec.Name, event.Prefix.On())
+		return
+	}
 	if d.Type == "" {
 		s.errs.Addf(pos, "an event's rollback names the method's type too: write //saga:rollback=Type.%s", d.Method)
 		return

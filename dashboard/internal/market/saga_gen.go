@@ -13,7 +13,7 @@ import (
 
 // If this line does not compile, the file was generated for a newer runtime: upgrade
 // github.com/sagagen/saga.
-const _ = gen.SupportsVersion2
+const _ = gen.SupportsVersion3
 
 // ShopSteps is how a workflow calls the steps of [Shop]. Take it as a parameter of the workflow.
 type ShopSteps interface {
@@ -187,6 +187,19 @@ func (shopStepsImpl) Count(ctx runtime.Context, shelf int, opts ...runtime.StepO
 // Rollback: none.
 func WaitForApproval(ctx runtime.Context, opts ...runtime.WaitOption) (Approval, error) {
 	return gen.Wait[Approval](ctx, approvalDef, opts)
+}
+
+// OnApproval returns the case of a [runtime.Select] that gives f the next event "Approval". The
+// workflow must list [Approval] in its events option.
+//
+// The event's timeout does not apply to a case. Use [runtime.After] beside it.
+func OnApproval(f func(runtime.Context, Approval) error) runtime.Case {
+	return gen.On(approvalDef, f)
+}
+
+// SendApproval sends the event "Approval" from a workflow to the instance that has the given id.
+func SendApproval(ctx runtime.Context, id string, ev Approval) error {
+	return gen.Send(ctx, approvalDef, id, ev)
 }
 
 // BindApprovalEvent returns the definition of the event [Approval]. It is for generated code, in
@@ -406,6 +419,12 @@ type orderInstanceImpl struct {
 
 func (i orderInstanceImpl) SendApproval(ctx context.Context, ev Approval, opts ...runtime.SendOption) error {
 	return i.Send(ctx, approvalDef, ev, opts)
+}
+
+// OrStartOrder returns an option with which a send or a call first starts an instance of [Order],
+// if there is none. Both happen in one commit.
+func OrStartOrder(b Basket) runtime.SendOption {
+	return gen.OrStart(orderDef, b)
 }
 
 // OrderWorkflow runs [Order] as a child of another workflow. Take it as a parameter of that

@@ -13,7 +13,7 @@ import (
 
 // If this line does not compile, the file was generated for a newer runtime: upgrade
 // github.com/sagagen/saga.
-const _ = gen.SupportsVersion2
+const _ = gen.SupportsVersion3
 
 // BankSteps is how a workflow calls the steps of [Bank]. Take it as a parameter of the workflow.
 type BankSteps interface {
@@ -158,6 +158,17 @@ func (bankStepsImpl) Credit(ctx runtime.Context, o Order, opts ...runtime.StepOp
 // Rollback: none.
 func WaitForVerdict(ctx runtime.Context, opts ...runtime.WaitOption) (Verdict, error) {
 	return gen.Wait[Verdict](ctx, verdictDef, opts)
+}
+
+// OnVerdict returns the case of a [runtime.Select] that gives f the next event "Verdict". The
+// workflow must list [Verdict] in its events option.
+func OnVerdict(f func(runtime.Context, Verdict) error) runtime.Case {
+	return gen.On(verdictDef, f)
+}
+
+// SendVerdict sends the event "Verdict" from a workflow to the instance that has the given id.
+func SendVerdict(ctx runtime.Context, id string, ev Verdict) error {
+	return gen.Send(ctx, verdictDef, id, ev)
 }
 
 // BindVerdictEvent returns the definition of the event [Verdict]. It is for generated code, in this
@@ -376,6 +387,12 @@ func (i transferInstanceImpl) Result(ctx context.Context) error {
 
 func (i transferInstanceImpl) SendVerdict(ctx context.Context, ev Verdict, opts ...runtime.SendOption) error {
 	return i.Send(ctx, verdictDef, ev, opts)
+}
+
+// OrStartTransfer returns an option with which a send or a call first starts an instance of
+// [Transfer], if there is none. Both happen in one commit.
+func OrStartTransfer(o Order) runtime.SendOption {
+	return gen.OrStart(transferDef, o)
 }
 
 // TransferWorkflow runs [Transfer] as a child of another workflow. Take it as a parameter of that

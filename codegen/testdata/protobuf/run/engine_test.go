@@ -14,6 +14,7 @@ import (
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/runtime/sagatest"
 	"github.com/sagagen/saga/scratch/copied"
+	"github.com/sagagen/saga/scratch/desk"
 	"github.com/sagagen/saga/scratch/edits"
 	"github.com/sagagen/saga/scratch/edits/declared"
 	"github.com/sagagen/saga/scratch/edits/renamed"
@@ -180,4 +181,15 @@ func TestReplayFailsAfterARenameUntilItIsDeclared(t *testing.T) {
 	if err := sagatest.Replay(exported, declared.RegisterHold); err != nil {
 		t.Error(err)
 	}
+}
+
+func TestAReplyAndAStateAreMessages(t *testing.T) {
+	sagatest.Run(t, func(t *testing.T, env *sagatest.Env) {
+		desk.RegisterDesk(env.Worker())
+		instance := must(desk.NewDeskClient(env.Client()).Start(t.Context()))
+		quote := must(instance.CallAsk(t.Context(), &pb.Line{Sku: "lamp", Cents: 5}))
+		if balance := must(instance.Balance(t.Context())); quote.GetCents() != 5 || balance.GetCents() != -5 {
+			t.Errorf("the reply is %v and the state is %v", quote, balance)
+		}
+	})
 }

@@ -12,7 +12,7 @@ import (
 
 // If this line does not compile, the file was generated for a newer runtime: upgrade
 // github.com/sagagen/saga.
-const _ = gen.SupportsVersion2
+const _ = gen.SupportsVersion3
 
 // WitnessSteps is how a workflow calls the steps of [Witness]. Take it as a parameter of the
 // workflow.
