@@ -49,11 +49,12 @@ type EventInfo struct {
 
 // Policy is a directive's policy options.
 type Policy struct {
-	Retries         int // or Unlimited
-	Delay, MaxDelay time.Duration
-	Backoff         string // constant, linear or exponential
-	Jitter          float64
-	Timeout         time.Duration
+	Retries             int // or Unlimited
+	Delay, MaxDelay     time.Duration
+	Backoff             string // constant, linear or exponential
+	Jitter              float64
+	Timeout             time.Duration
+	Heartbeat, Deadline time.Duration // zero for none
 }
 
 var backoffNames = map[history.Backoff]string{history.Constant: "constant", history.Linear: "linear", history.Exponential: "exponential"}
@@ -88,7 +89,7 @@ func newWorkflowInfo(def *definition.Workflow, alive []int64) WorkflowInfo {
 	rollbacks := map[string]*HandlerInfo{}
 	for _, h := range def.Handlers {
 		p := h.Policy
-		handler := HandlerInfo{Name: h.Name, Policy: Policy{p.Retries, p.Delay, p.MaxDelay, backoffNames[p.Backoff], p.Jitter, p.Timeout}}
+		handler := HandlerInfo{Name: h.Name, Policy: Policy{p.Retries, p.Delay, p.MaxDelay, backoffNames[p.Backoff], p.Jitter, p.Timeout, p.Heartbeat, p.Deadline}}
 		if h.Undoes == "" {
 			info.Steps = append(info.Steps, handler)
 		} else {

@@ -29,8 +29,11 @@ var (
 	// ErrRefused says that an operator's action does not suit the instance as it is now.
 	ErrRefused = errors.New("saga: refused")
 
-	// ErrAttemptTimeout fails an attempt that takes longer than its policy allows.
+	// ErrAttemptTimeout fails an attempt that takes longer, or sends no heartbeat for longer, than its policy allows.
 	ErrAttemptTimeout = engine.ErrAttemptTimeout
+	// ErrStepDeadline fails a step or a rollback whose deadline leaves no time for another attempt. The error wraps that of the
+	// last attempt too.
+	ErrStepDeadline = engine.ErrStepDeadline
 	// ErrWaitTimeout ends a wait for an event that did not come in time.
 	ErrWaitTimeout = engine.ErrWaitTimeout
 	// ErrWorkflowTimeout is what calls return in a workflow that has timed out, and what its result then wraps.

@@ -81,6 +81,13 @@ func Detached() ChildOption { return option.Detached{} }
 // Timeout limits each attempt at a step, or a wait for an event. If d is not positive, the time is up at once.
 func Timeout(d time.Duration) TimeoutOption { return option.Timeout(d) }
 
+// Deadline limits all attempts at a step, with the waits between them. If d is not positive, the first attempt's time is up
+// at once.
+func Deadline(d time.Duration) StepOption { return option.Deadline(d) }
+
+// HeartbeatTimeout limits how long an attempt may go without calling Heartbeat. If d is not positive, there is no limit.
+func HeartbeatTimeout(d time.Duration) StepOption { return option.HeartbeatTimeout(d) }
+
 // Unlimited makes Retries go on until the step succeeds or the workflow is cancelled.
 const Unlimited = -1
 

@@ -69,8 +69,17 @@ func RetryAfter(err error, d time.Duration) error {
 	return attempt.NewDelayed(err, d)
 }
 
+// Heartbeat tells the worker that the attempt is alive, for a step or a rollback that has heartbeat=. It stores nothing, and
+// is cheap enough for a tight loop. Outside a step it does nothing.
+func Heartbeat(ctx context.Context) {
+	if a := attempt.From(ctx); a != nil {
+		a.Supervisor.Heartbeat()
+	}
+}
+
 // Checkpoint stores the progress of a long step for its next attempt, and returns once that is durable. Each call adds
-// to the history, and the wait does not count against the attempt's timeout. Outside a step it does nothing.
+// to the history, and the wait does not count against the attempt's timeout. It counts as a heartbeat. Outside a step
+// it does nothing.
 func Checkpoint(ctx context.Context, v any) error {
 	a := attempt.From(ctx)
 	if a == nil {

@@ -19,7 +19,7 @@ type Info struct {
 	Workflow   string
 	Metadata   map[string]string
 
-	Saver Saver
+	Supervisor Supervisor
 	// Cancel cancels the body's context.
 	Cancel context.CancelCauseFunc
 	Warner *payload.Warner
@@ -28,9 +28,10 @@ type Info struct {
 	misfit   atomic.Pointer[error]
 }
 
-// Saver makes an attempt's checkpoints durable.
-type Saver interface {
+// Supervisor makes an attempt's checkpoints durable, and hears its heartbeats.
+type Supervisor interface {
 	Save(context.Context, engine.Checkpoint) error
+	Heartbeat()
 }
 
 // SpendKey reports whether this is the first time that the running body uses its key to guard a transaction. A second
@@ -39,7 +40,7 @@ func (i *Info) SpendKey() bool { return !i.keySpent.Swap(true) }
 
 // Again returns the attempt as a second run of its body would find it.
 func (i *Info) Again() *Info {
-	return &Info{Attempt: i.Attempt, InstanceID: i.InstanceID, Workflow: i.Workflow, Metadata: i.Metadata, Saver: i.Saver, Cancel: i.Cancel, Warner: i.Warner}
+	return &Info{Attempt: i.Attempt, InstanceID: i.InstanceID, Workflow: i.Workflow, Metadata: i.Metadata, Supervisor: i.Supervisor, Cancel: i.Cancel, Warner: i.Warner}
 }
 
 // Decode decodes a value that a body reads while it runs, such as its checkpoint. If the value no longer fits, the attempt

@@ -21,7 +21,7 @@ func (i *Info) SaveCheckpoint(ctx context.Context, v any) error {
 		return err
 	}
 	i.Warner.CheckText(what, v, value.JSON)
-	return i.Saver.Save(ctx, engine.Checkpoint{Value: value, GoType: goTypeOf(v)})
+	return i.Supervisor.Save(ctx, engine.Checkpoint{Value: value, GoType: goTypeOf(v)})
 }
 
 // LoadCheckpoint decodes the attempt's checkpoint. Another type than the one that wrote it may want only a part.

@@ -14,6 +14,9 @@ type AttemptResult struct {
 	Output payload.Value
 	Err    *history.Error
 
+	// Elapsed is how long the attempt has run, less its waits for checkpoints. Only one that has a Timeout need say.
+	Elapsed time.Duration
+
 	// What the error says about retries.
 	Final      bool // there must be no retry
 	RetryAfter time.Duration
@@ -64,7 +67,7 @@ func (m *Machine) returnedLate(o *op, id AttemptID, output payload.Value) {
 }
 
 // TimedOut reports that an attempt's time is up though its body has not returned. Returned follows when it does.
-func (m *Machine) TimedOut(id AttemptID, now time.Time) {
+func (m *Machine) TimedOut(id AttemptID, x Expiry, now time.Time) {
 	m.now = now
 	if !m.isCurrent(id) {
 		return
@@ -80,9 +83,8 @@ func (m *Machine) TimedOut(id AttemptID, now time.Time) {
 		m.stillRunningUntil = now.Add(m.cfg.Grace)
 	}
 	if m.wantsResult(o, id) {
-		a := m.attempt(o, id.Undo)
-		err := history.Errorf("%w: %s took longer than %s", ErrAttemptTimeout, a.Handler, a.Timeout)
-		m.retryOrFail(o, id, AttemptResult{Err: err}, history.StillRunning.If(rollbackMustWait))
+		result := AttemptResult{Err: m.expiryError(o, id.Undo, x), Elapsed: x.Elapsed}
+		m.retryOrFail(o, id, result, history.StillRunning.If(rollbackMustWait))
 	}
 }
 

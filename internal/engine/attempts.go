@@ -19,10 +19,11 @@ type AttemptID struct {
 type Attempt struct {
 	AttemptID
 	Handler    string
-	Key        string // the idempotency key
-	RunKey     string // the key of the run that made the call; after a restart from a step, that can be an earlier run
-	Count      int    // the step is the nth of its name in the run
-	Timeout    time.Duration
+	Key        string        // the idempotency key
+	RunKey     string        // the key of the run that made the call; after a restart from a step, that can be an earlier run
+	Count      int           // the step is the nth of its name in the run
+	Timeout    time.Duration // the policy's, or what is left of its deadline if that is less
+	Heartbeat  time.Duration
 	Params     payload.Value
 	Checkpoint Checkpoint
 	Due        time.Time // since when it could have run
@@ -72,14 +73,14 @@ func (m *Machine) attempt(o *op, undo bool) Attempt {
 	a := Attempt{
 		AttemptID: AttemptID{o.Op, undo, t.failed + 1},
 		Handler:   o.Name, Key: stepKey(m.state.keyOf(o), o.Op), RunKey: m.state.keyOf(o), Count: o.count,
-		Timeout: o.Policy.Timeout, Params: o.Value(), Due: later(o.Time, t.due),
+		Timeout: o.attemptTimeout(undo), Heartbeat: o.policyOf(undo).Heartbeat, Params: o.Value(), Due: later(o.Time, t.due),
 	}
 	if t.checkpoint != nil {
 		a.Checkpoint = Checkpoint{Value: t.checkpoint.Value(), GoType: t.checkpoint.Name}
 	}
 	if undo {
 		a.Forward = Forward{Name: o.Name, Key: a.Key, Attempt: max(1, o.tries.last), Output: o.output, Err: o.err}
-		a.Handler, a.Key, a.Timeout, a.Cause = o.Undo, a.Key+"-undo", o.UndoPolicy.Timeout, o.undo.plan.Err
+		a.Handler, a.Key, a.Cause = o.Undo, a.Key+"-undo", o.undo.plan.Err
 		a.Due = later(a.Due, o.undo.plan.Time)
 	}
 	return a

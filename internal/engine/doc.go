@@ -50,6 +50,7 @@
 //
 //	the order of work within a turn         turn.go
 //	whether and when an attempt is retried  retry.go
+//	what counts against a step's deadline   deadline.go
 //	when an attempt starts or is abandoned  attempts.go
 //	what an attempt's result means          attempt_result.go
 //	timers, waits and the timeout           agenda.go
@@ -88,6 +89,7 @@ var (
 	ErrTerminated      = errors.New("saga: terminated")
 	ErrAlreadyExists   = errors.New("saga: instance already exists")
 	ErrAttemptTimeout  = errors.New("saga: attempt timed out")
+	ErrStepDeadline    = errors.New("saga: out of time")
 	ErrWaitTimeout     = errors.New("saga: wait timed out")
 	ErrWorkflowTimeout = errors.New("saga: workflow timed out")
 )

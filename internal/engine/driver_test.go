@@ -31,6 +31,8 @@ type driver struct {
 	withholdsDeliveries bool
 	// launched has the latest attempt of each handler, and also each attempt under a name such as "Debit#2".
 	launched map[string]engine.AttemptID
+	// began has the time at which each attempt was last launched.
+	began map[engine.AttemptID]time.Time
 }
 
 // load replaces the machine with one that knows only the stored history.
@@ -117,10 +119,13 @@ func (d *driver) advance() {
 }
 
 func (d *driver) returned(id engine.AttemptID, result engine.AttemptResult) {
+	result.Elapsed = d.now.Sub(d.began[id])
 	d.machine.Returned(id, result, d.now)
 }
 
-func (d *driver) timedOut(id engine.AttemptID) { d.machine.TimedOut(id, d.now) }
+func (d *driver) timedOut(id engine.AttemptID, isSilence bool) {
+	d.machine.TimedOut(id, engine.Expiry{Elapsed: d.now.Sub(d.began[id]), IsSilence: isSilence}, d.now)
+}
 
 func (d *driver) checkpoint(id engine.AttemptID, c engine.Checkpoint) error {
 	return d.machine.Checkpoint(id, c, d.now)

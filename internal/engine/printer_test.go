@@ -93,7 +93,8 @@ func eventParts(e history.Event, run []history.Event) []string {
 	for _, op := range e.Ops {
 		parts = append(parts, opName(op, run))
 	}
-	parts = append(parts, field("attempt", e.Attempt), field(numberNames[e.Kind], e.N), field("undo", e.Undo), timeField("due", e.Due))
+	parts = append(parts, field("attempt", e.Attempt), field(numberNames[e.Kind], e.N), field("undo", e.Undo), timeField("due", e.Due),
+		field("time-left", e.TimeLeft))
 	if e.Kind != history.StepStarted {
 		parts = append(parts, valueField("value", e.Payload))
 	}
@@ -118,7 +119,7 @@ func (p *printer) replies(replies []history.Reply) {
 }
 
 func (p *printer) attempt(a engine.Attempt) {
-	p.line("start", fmt.Sprintf("%s#%d", a.Handler, a.Number), field("key", a.Key), field("timeout", a.Timeout),
+	p.line("start", fmt.Sprintf("%s#%d", a.Handler, a.Number), field("key", a.Key), field("timeout", a.Timeout), field("heartbeat", a.Heartbeat),
 		valueField("checkpoint", a.Checkpoint.JSON), valueField("step-output", a.Forward.Output.JSON), errorField("step-error", a.Forward.Err))
 }
 

@@ -16,20 +16,29 @@ const longestDelay = 100 * 365 * 24 * time.Hour
 // retryOrFail decides whether a failed attempt, at a step or at its rollback, is retried, and when. It records the decision,
 // so that the next attempt keeps its time whichever worker makes it.
 func (m *Machine) retryOrFail(o *op, id AttemptID, result AttemptResult, flags history.Flags) {
-	policy, retried, failed := o.Policy, history.AttemptErrored, history.StepErrored
+	policy, retried, failed := o.policyOf(id.Undo), history.AttemptErrored, history.StepErrored
 	if id.Undo {
-		policy, retried, failed = o.UndoPolicy, history.RollbackAttemptErrored, history.RollbackStepErrored
+		retried, failed = history.RollbackAttemptErrored, history.RollbackStepErrored
 	}
 	failures := id.Number - o.triesOf(id.Undo).beforeRetry
+	wait := max(0, result.RetryAfter)
+	if !result.Exact {
+		wait = retryDelay(*policy, failures, m.attempt(o, id.Undo).Key)
+	}
+	hasDeadline, timeLeft := policy.Deadline > 0, m.timeLeftAfter(o, id.Undo, result.Elapsed)
 	outOfRetries := policy.Retries >= 0 && failures > policy.Retries
-	e := history.Event{Kind: retried, Op: o.Op, Attempt: id.Number, Err: result.Err, Flags: flags}
+
+	e := history.Event{Kind: failed, Op: o.Op, Attempt: id.Number, Err: result.Err, Flags: flags}
 	switch {
-	case result.Final, outOfRetries, !o.needsAttempt(id.Undo): // a step that was cancelled needs no further attempt
-		e.Kind = failed
-	case result.Exact:
-		e.Due = m.now.Add(max(0, result.RetryAfter))
+	case result.Final, !o.needsAttempt(id.Undo): // a step that was cancelled needs no further attempt
+	case outOfRetries && (!hasDeadline || timeLeft > 0): // the deadline has played no part
+	case hasDeadline && timeLeft <= wait:
+		e.Err = m.deadlineError(o, id.Undo, result.Err)
 	default:
-		e.Due = m.now.Add(retryDelay(policy, failures, m.attempt(o, id.Undo).Key))
+		e.Kind, e.Due = retried, m.now.Add(wait)
+		if hasDeadline {
+			e.TimeLeft = timeLeft - wait
+		}
 	}
 	m.record(e)
 }

@@ -94,7 +94,7 @@ func (s *State) applyToPlan(e *history.Event) error {
 		s.failedUndos = nil
 		for _, p := range s.plans {
 			for _, o := range p.steps {
-				o.undo.tries.due = e.Due
+				o.undo.tries.due, o.undo.tries.timeLeft = e.Due, 0
 			}
 		}
 		s.reopen()
@@ -128,7 +128,8 @@ func (s *State) applyToUndo(e *history.Event) error {
 	u, next := o.undo, undoRunning
 	switch e.Kind {
 	case history.RollbackAttemptErrored:
-		u.tries.failed, u.tries.due, u.tries.err, s.lastErroredUndo = e.Attempt, e.Due, e.Err, o
+		u.tries.noteRetry(e)
+		s.lastErroredUndo = o
 	case history.RollbackStepCompleted:
 		next = undoDone
 	case history.RollbackStepErrored:

@@ -166,11 +166,13 @@ func (s statement) validate() error {
 // policy has no jitter and, unless the statement says otherwise, no retries. Delays double, starting from a second.
 func (s statement) policy(prefix string) history.Policy {
 	return history.Policy{
-		Retries:  s.number(prefix + "retries"),
-		Delay:    cmp.Or(s.duration(prefix+"delay"), time.Second),
-		MaxDelay: s.duration(prefix + "max-delay"),
-		Backoff:  history.Backoff(slices.Index([]string{"", "linear", "constant"}, s.options[prefix+"backoff"])),
-		Timeout:  s.duration(prefix + "timeout"),
+		Retries:   s.number(prefix + "retries"),
+		Delay:     cmp.Or(s.duration(prefix+"delay"), time.Second),
+		MaxDelay:  s.duration(prefix + "max-delay"),
+		Backoff:   history.Backoff(slices.Index([]string{"", "linear", "constant"}, s.options[prefix+"backoff"])),
+		Timeout:   s.duration(prefix + "timeout"),
+		Heartbeat: s.duration(prefix + "heartbeat"),
+		Deadline:  s.duration(prefix + "deadline"),
 	}
 }
 

@@ -93,8 +93,14 @@ type tries struct {
 	beforeRetry int            // how many had failed when an operator last retried the rollback; they do not count against the policy
 	last        int            // the number of the latest attempt that the history mentions
 	due         time.Time      // when the next may start
+	timeLeft    time.Duration  // how much of the deadline the next has, or 0 for all
 	err         *history.Error // the latest error, or the reason for a skip
 	checkpoint  *history.Event // the latest, or nil
+}
+
+// noteRetry applies the failure of an attempt that is to be followed by another.
+func (t *tries) noteRetry(e *history.Event) {
+	t.failed, t.due, t.timeLeft, t.err = e.Attempt, e.Due, e.TimeLeft, e.Err
 }
 
 func (o *op) open() bool     { return o.endPos == 0 }

@@ -215,7 +215,7 @@ func (s *State) applyToOp(o *op, e *history.Event) error {
 	}
 	switch e.Kind {
 	case history.AttemptErrored:
-		o.tries.failed, o.tries.due, o.tries.err = e.Attempt, e.Due, e.Err
+		o.tries.noteRetry(e)
 	case history.StepCompleted, history.ChildCompleted:
 		// The service that was called has now seen the key, so an attempt on a lost worker can only be a repeat.
 		o.output, o.lost, o.created, s.hasEffects = e.Value(), false, true, true

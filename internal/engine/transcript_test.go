@@ -191,7 +191,7 @@ func (p *player) start(c command) error {
 		start.Due = epoch.Add(delay)
 	}
 	p.now, p.stored, p.nextRun, p.launched = epoch, []history.Event{start}, nil, map[string]engine.AttemptID{}
-	p.losses = 0
+	p.losses, p.began = 0, map[engine.AttemptID]time.Time{}
 	return p.load(p.config(), false, c.has("limited"))
 }
 
@@ -204,7 +204,7 @@ func (p *player) report(c command) error {
 	var result engine.AttemptResult
 	switch c.verb {
 	case "time-out":
-		p.timedOut(id)
+		p.timedOut(id, c.has("silent"))
 		return nil
 	case "checkpoint":
 		return p.checkpoint(id, engine.Checkpoint{Value: textValue(c.text(1))})
@@ -258,6 +258,7 @@ func (d *driver) store(verb string, e history.Event) {
 // launch prints an attempt, and remembers it for the command that will report on it.
 func (d *driver) launch(a engine.Attempt) {
 	d.launched[a.Handler], d.launched[fmt.Sprintf("%s#%d", a.Handler, a.Number)] = a.AttemptID, a.AttemptID
+	d.began[a.AttemptID] = d.now
 	d.out.attempt(a)
 }
 

@@ -183,6 +183,12 @@ func (r *reader) event(e *Event, last int64) int64 {
 			e.Accepted = Acceptance{Workflow: r.string(), Shape: r.string()}
 		case hasCall:
 			e.Call = r.string()
+		case hasHeartbeatsAndDeadlines:
+			for _, p := range [...]*Policy{&e.Policy, &e.UndoPolicy} {
+				p.Heartbeat, p.Deadline = time.Duration(r.int()), time.Duration(r.int())
+			}
+		case hasTimeLeft:
+			e.TimeLeft = time.Duration(r.int())
 		case hasMetadata:
 			for n := r.count(); n > 0; n-- {
 				put(&e.Metadata, r.string(), r.string())

@@ -47,6 +47,8 @@ const (
 	hasPackage
 	hasAcceptance
 	hasCall
+	hasHeartbeatsAndDeadlines // of both policies
+	hasTimeLeft
 	knownFields = 1<<iota - 1
 )
 
@@ -150,7 +152,7 @@ func fieldsOf(e *Event) (mask int) {
 		e.Op != 0, e.Payload != nil, e.Attempt != 0, e.Name != "", e.Policy != Policy{}, e.Undo != "", e.Err != nil,
 		e.N != 0, e.Flags != 0, !e.Due.IsZero(), e.Key != "", e.Ops != nil, e.Instance != "", e.Link != "",
 		len(e.Metadata) > 0, e.ConcurrencyKey != "" || e.Priority != 0, e.Stamp != "", e.Package != "", e.Accepted != Acceptance{},
-		e.Call != "",
+		e.Call != "", e.Policy.hasHeartbeatOrDeadline() || e.UndoPolicy.hasHeartbeatOrDeadline(), e.TimeLeft != 0,
 	} {
 		if has {
 			mask |= 1 << i
@@ -212,6 +214,13 @@ func (w *writer) event(e *Event, last int64, secrets *writer) int64 {
 			w.string(e.Accepted.Shape)
 		case hasCall:
 			w.string(e.Call)
+		case hasHeartbeatsAndDeadlines:
+			for _, p := range [...]*Policy{&e.Policy, &e.UndoPolicy} {
+				w.int(int64(p.Heartbeat))
+				w.int(int64(p.Deadline))
+			}
+		case hasTimeLeft:
+			w.int(int64(e.TimeLeft))
 		case hasMetadata:
 			w.uint(len(e.Metadata))
 			for _, key := range slices.Sorted(maps.Keys(e.Metadata)) {

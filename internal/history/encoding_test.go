@@ -27,10 +27,12 @@ func (reverse) Encode(data []byte) ([]byte, error) {
 func sample() []Event {
 	at := time.Date(2030, 1, 2, 3, 4, 5, 6000, time.UTC)
 	policy := Policy{Retries: -1, Delay: time.Second, Backoff: Linear, MaxDelay: time.Hour, Jitter: 0.25, Timeout: time.Minute}
+	undoPolicy := policy
+	policy.Heartbeat, policy.Deadline, undoPolicy.Deadline = 5*time.Second, 1000*time.Hour, time.Minute
 	return []Event{
 		{
 			Kind: StepStarted, Call: "click-1", Time: at, Op: 300, Name: "Bank.Debit", Attempt: 2, N: 3, Flags: StillRunning | ByCancel, Due: at.Add(-time.Hour),
-			Ops: []int{3, 1}, Policy: policy, Undo: "Bank.Refund", UndoPolicy: policy, Key: "key", Instance: "\xff", Link: "link",
+			Ops: []int{3, 1}, Policy: policy, Undo: "Bank.Refund", UndoPolicy: undoPolicy, TimeLeft: 900 * time.Hour, Key: "key", Instance: "\xff", Link: "link",
 			ConcurrencyKey: "lane", Priority: -2, Stamp: "stamp", Package: "package", Accepted: Acceptance{"W", "shape"},
 			Metadata: map[string]string{"a": "", "b": "c"}, Payload: Payload(`["secret"]`), Err: Errorf("outer: %w", errors.New("inner")),
 		},
@@ -63,6 +65,13 @@ func TestEveryFieldSurvivesEncodingAndExport(t *testing.T) {
 	exported, err := Export("id", want)
 	if id, got, importErr := Import(exported); err != nil || importErr != nil || id != "id" || !reflect.DeepEqual(got, want) {
 		t.Errorf("exported and imported: %+v, %v, %v", got, err, importErr)
+	}
+}
+
+func TestPolicyWithoutHeartbeatOrDeadlineUsesNoLaterField(t *testing.T) {
+	policy := Policy{Retries: 3, Timeout: time.Minute}
+	if mask := fieldsOf(&Event{Policy: policy, Undo: "Refund", UndoPolicy: policy}); mask != hasPolicy|hasUndo {
+		t.Errorf("the mask is %b", mask)
 	}
 }
 

@@ -32,6 +32,8 @@ type Event struct {
 	Policy     Policy `json:"policy,omitzero"`
 	Undo       string `json:"undo,omitempty"` // the name of the rollback's handler
 	UndoPolicy Policy `json:"undo_policy,omitzero"`
+	// TimeLeft is how much of its policy's Deadline the next attempt has.
+	TimeLeft time.Duration `json:"time_left,omitempty"`
 
 	Key      string            `json:"key,omitempty"`      // a run's key, from which its steps' idempotency keys derive
 	Instance string            `json:"instance,omitempty"` // another instance: a child, the parent, or the recipient of a send
@@ -141,7 +143,13 @@ type Policy struct {
 	MaxDelay time.Duration `json:"max_delay"`
 	Jitter   float64       `json:"jitter"`
 	Timeout  time.Duration `json:"timeout"` // zero for none
+	// Heartbeat is how long an attempt may be silent, and Deadline how long all attempts and the waits between them may take.
+	// Zero is no limit.
+	Heartbeat time.Duration `json:"heartbeat,omitempty"`
+	Deadline  time.Duration `json:"deadline,omitempty"`
 }
+
+func (p *Policy) hasHeartbeatOrDeadline() bool { return p.Heartbeat != 0 || p.Deadline != 0 }
 
 // Ending is how an instance ended, as its history tells it.
 type Ending struct {

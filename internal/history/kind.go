@@ -40,7 +40,7 @@ const (
 // Steps. All have Op.
 const (
 	StepStarted      Kind = 20 // Name, Payload, Policy, Undo, UndoPolicy, Key (if a restart kept it from an earlier run)
-	AttemptErrored   Kind = 21 // Attempt, Err, Due (the next attempt), +StillRunning
+	AttemptErrored   Kind = 21 // Attempt, Err, Due (the next attempt), TimeLeft, +StillRunning
 	StepCompleted    Kind = 22 // Attempt, Payload
 	StepErrored      Kind = 23 // Attempt, Err, +StillRunning
 	OpCancelled      Kind = 24 // CancelledByCode(); workflow code no longer waits for this step or child
@@ -57,7 +57,7 @@ const (
 	RollbackCompleted      Kind = 41 // Op
 	RollbackErrored        Kind = 42 // Op, Err
 	RollbackStepStarted    Kind = 43 // Op
-	RollbackAttemptErrored Kind = 44 // Op, Attempt, Err, Due (the next attempt)
+	RollbackAttemptErrored Kind = 44 // Op, Attempt, Err, Due (the next attempt), TimeLeft
 	RollbackStepCompleted  Kind = 45 // Op, Attempt, Payload
 	RollbackStepErrored    Kind = 46 // Op, Attempt, Err
 	RollbackStepSkipped    Kind = 47 // Op, Err (the reason), Attempt (if the engine skipped a child, and not an operator)

@@ -188,6 +188,18 @@ func (o Timeout) apply(c *Call) { c.Policy.Timeout = max(time.Duration(o), time.
 func (Timeout) step()           {}
 func (Timeout) wait()           {}
 
+// Deadline is that of all attempts together.
+type Deadline time.Duration
+
+func (o Deadline) apply(c *Call) { c.Policy.Deadline = max(time.Duration(o), time.Nanosecond) }
+func (Deadline) step()           {}
+
+// HeartbeatTimeout is how long an attempt may be silent.
+type HeartbeatTimeout time.Duration
+
+func (o HeartbeatTimeout) apply(c *Call) { c.Policy.Heartbeat = max(time.Duration(o), 0) }
+func (HeartbeatTimeout) step()           {}
+
 // Retries is how many attempts follow the first.
 type Retries int
 

@@ -190,8 +190,8 @@ func (a *attempts) Granted(job *executor.Job) {
 }
 
 // TimedOut implements executor.Owner.
-func (a *attempts) TimedOut(id engine.AttemptID) {
-	a.x.mailbox.post(func() { a.x.machine.TimedOut(id, a.x.tick()) })
+func (a *attempts) TimedOut(id engine.AttemptID, expiry engine.Expiry) {
+	a.x.mailbox.post(func() { a.x.machine.TimedOut(id, expiry, a.x.tick()) })
 }
 
 // Returned implements executor.Owner.

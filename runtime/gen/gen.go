@@ -45,7 +45,9 @@ type Policy struct {
 }
 
 func (p Policy) stored() history.Policy {
-	stored := history.Policy{Retries: p.Retries, Delay: p.Delay, MaxDelay: p.MaxDelay, Jitter: p.Jitter, Timeout: p.Timeout}
+	stored := history.Policy{
+		Retries: p.Retries, Delay: p.Delay, MaxDelay: p.MaxDelay, Jitter: p.Jitter, Timeout: p.Timeout, Heartbeat: p.Heartbeat, Deadline: p.Deadline,
+	}
 	switch p.Backoff {
 	case Constant:
 		stored.Backoff = history.Constant

@@ -9,7 +9,7 @@ func init() {
 	Sentinels(
 		runtime.ErrNotFound, runtime.ErrAlreadyExists, runtime.ErrFinished, runtime.ErrCancelled, runtime.ErrTerminated,
 		runtime.ErrTooLarge, runtime.ErrInvalid, runtime.ErrRefused,
-		runtime.ErrAttemptTimeout, runtime.ErrWaitTimeout, runtime.ErrWorkflowTimeout,
+		runtime.ErrAttemptTimeout, runtime.ErrStepDeadline, runtime.ErrWaitTimeout, runtime.ErrWorkflowTimeout,
 	)
 }
 

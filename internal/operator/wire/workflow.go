@@ -50,18 +50,22 @@ func newHandlerInfo(h *runtime.HandlerInfo) *HandlerInfo {
 		return nil
 	}
 	p := h.Policy
-	policy := Policy{p.Retries, p.Delay.Seconds(), p.MaxDelay.Seconds(), p.Backoff, p.Jitter, p.Timeout.Seconds()}
+	policy := Policy{
+		p.Retries, p.Delay.Seconds(), p.MaxDelay.Seconds(), p.Backoff, p.Jitter, p.Timeout.Seconds(), p.Heartbeat.Seconds(), p.Deadline.Seconds(),
+	}
 	return &HandlerInfo{h.Name, policy, newHandlerInfo(h.Rollback)}
 }
 
 // Policy is a runtime.Policy.
 type Policy struct {
-	Retries         int     `json:"retries"` // -1 for unlimited
-	DelaySeconds    float64 `json:"delay_seconds"`
-	MaxDelaySeconds float64 `json:"max_delay_seconds"`
-	Backoff         string  `json:"backoff"`
-	Jitter          float64 `json:"jitter"`
-	TimeoutSeconds  float64 `json:"timeout_seconds"`
+	Retries          int     `json:"retries"` // -1 for unlimited
+	DelaySeconds     float64 `json:"delay_seconds"`
+	MaxDelaySeconds  float64 `json:"max_delay_seconds"`
+	Backoff          string  `json:"backoff"`
+	Jitter           float64 `json:"jitter"`
+	TimeoutSeconds   float64 `json:"timeout_seconds"`
+	HeartbeatSeconds float64 `json:"heartbeat_seconds,omitempty"`
+	DeadlineSeconds  float64 `json:"deadline_seconds,omitempty"`
 }
 
 // EventInfo is a runtime.EventInfo.

@@ -70,7 +70,7 @@ type Owner interface {
 	// Granted says that a job which had to wait has its turn.
 	Granted(job *Job)
 	// TimedOut says that an attempt's time is up. Returned still follows when its body returns.
-	TimedOut(id engine.AttemptID)
+	TimedOut(id engine.AttemptID, x engine.Expiry)
 	Returned(id engine.AttemptID, result engine.AttemptResult)
 	// Checkpoint returns once c is durable.
 	Checkpoint(ctx context.Context, id engine.AttemptID, c engine.Checkpoint) error
@@ -81,7 +81,7 @@ type Owner interface {
 func (e *Executor) Start(parent context.Context, job *Job) context.CancelCauseFunc {
 	r := &run{executor: e, job: job}
 	ctx, cancel := context.WithCancelCause(attempt.With(parent, &job.Info))
-	r.limit.Context, job.Info.Cancel, job.Info.Saver = ctx, cancel, r
+	r.limit.Context, job.Info.Cancel, job.Info.Supervisor = ctx, cancel, r
 	go r.toEnd()
 	return cancel
 }

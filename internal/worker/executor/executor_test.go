@@ -75,7 +75,7 @@ func (o *owner) Granted(job *Job) { o.Start(context.Background(), job) }
 
 func (o *owner) Checkpoint(context.Context, engine.AttemptID, engine.Checkpoint) error { return nil }
 
-func (o *owner) TimedOut(engine.AttemptID) { o.note("timed out") }
+func (o *owner) TimedOut(engine.AttemptID, engine.Expiry) { o.note("timed out") }
 
 func (o *owner) Returned(_ engine.AttemptID, r engine.AttemptResult) {
 	defer o.running.Done()

@@ -14,7 +14,9 @@ type run struct {
 	executor *Executor
 	job      *Job
 	// limit has the attempt's context. Its clock is started only if the attempt has a timeout.
-	limit   timeLimit
+	limit timeLimit
+	// pulse is nil unless the attempt must send heartbeats.
+	pulse   *pulse
 	timeout sync.Once
 	call    call
 }
@@ -28,6 +30,10 @@ func (r *run) toEnd() {
 	ctx := r.limit.Context
 	if r.hasTimeout() {
 		r.limit.start(r.job.Info.Timeout, r.timeOut)
+		ctx = &r.limit
+	}
+	if limit := r.job.Info.Heartbeat; limit > 0 {
+		r.pulse = watchPulse(limit, func() { r.expire(engine.Expiry{Elapsed: r.limit.elapsed(), IsSilence: true}) })
 		ctx = &r.limit
 	}
 	// The result is reported in a deferred function, because a mock that is called wrongly ends the goroutine.
@@ -44,23 +50,29 @@ func (r *run) toEnd() {
 	returned = true
 }
 
-// timeOut frees the slot, because a body that hangs must not keep its own rollback from running.
-func (r *run) timeOut() {
+func (r *run) timeOut() { r.expire(engine.Expiry{Elapsed: r.job.Info.Timeout}) }
+
+// expire frees the slot, because a body that hangs must not keep its own rollback from running.
+func (r *run) expire(x engine.Expiry) {
 	r.timeout.Do(func() {
 		job := r.job
 		job.Info.Cancel(engine.ErrAttemptTimeout)
 		r.executor.freeSlot(job)
 		if job.Stopping.Err() == nil {
-			job.Owner.TimedOut(job.Info.AttemptID)
+			job.Owner.TimedOut(job.Info.AttemptID, x)
 		}
 	})
 }
 
 func (r *run) report(result engine.AttemptResult) {
 	job := r.job
+	if r.pulse != nil {
+		r.pulse.stop()
+	}
 	if r.hasTimeout() && r.limit.stop() {
 		r.timeOut()
 	}
+	result.Elapsed = r.limit.elapsed()
 	r.timeout.Do(func() {}) // waits for a timeout that is being reported, and prevents a later one
 	job.Info.Cancel(nil)
 	r.executor.end(job)
@@ -70,11 +82,22 @@ func (r *run) report(result engine.AttemptResult) {
 	job.Owner.Returned(job.Info.AttemptID, result)
 }
 
-// Save implements attempt.Saver. The attempt's clock stands still meanwhile.
+// Heartbeat implements attempt.Supervisor.
+func (r *run) Heartbeat() {
+	if r.pulse != nil {
+		r.pulse.beat()
+	}
+}
+
+// Save implements attempt.Supervisor. The attempt's clocks stand still meanwhile, and it ends with a heartbeat.
 func (r *run) Save(ctx context.Context, c engine.Checkpoint) error {
 	if r.hasTimeout() {
 		r.limit.pause()
 		defer r.limit.resume()
+	}
+	if r.pulse != nil {
+		r.pulse.pause()
+		defer r.pulse.resume()
 	}
 	return r.job.Owner.Checkpoint(ctx, r.job.Info.AttemptID, c)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/sagagen/saga/internal/engine"
 )
 
-// timeLimit is the context of an attempt that has a timeout. It is like one from context.WithTimeoutCause, except that its
+// timeLimit is the context of an attempt that can time out. It is like one from context.WithTimeoutCause, except that its
 // clock stands still while the attempt waits for the store, so its deadline can move.
 type timeLimit struct {
 	// Context is the attempt's own, which is cancelled with the cause engine.ErrAttemptTimeout when the time is up.
@@ -21,7 +21,8 @@ type timeLimit struct {
 	makeSignal sync.Once
 
 	mu       sync.Mutex
-	timer    *time.Timer
+	timer    *time.Timer // nil if only silence can end the attempt
+	total    time.Duration
 	deadline time.Time
 	waits    int           // how many calls are waiting for the store
 	left     time.Duration // what was left when the first of them began
@@ -29,7 +30,9 @@ type timeLimit struct {
 
 // start starts the clock. When the time is up it calls timeOut, perhaps more than once, and that must cancel l.Context.
 func (l *timeLimit) start(d time.Duration, timeOut func()) {
-	l.deadline, l.timer = time.Now().Add(d), time.AfterFunc(d, timeOut)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.total, l.deadline, l.timer = d, time.Now().Add(d), time.AfterFunc(d, timeOut)
 }
 
 func (l *timeLimit) ownSignal() context.Context {
@@ -59,10 +62,26 @@ func (l *timeLimit) Err() error {
 func (l *timeLimit) Deadline() (time.Time, bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.waits > 0 {
+	switch {
+	case l.timer == nil:
+		return l.Context.Deadline()
+	case l.waits > 0:
 		return time.Now().Add(l.left), true
 	}
 	return l.deadline, true
+}
+
+// elapsed returns how long the clock has run.
+func (l *timeLimit) elapsed() time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case l.timer == nil:
+		return 0
+	case l.waits > 0:
+		return l.total - l.left
+	}
+	return l.total - time.Until(l.deadline)
 }
 
 func (l *timeLimit) pause() {
