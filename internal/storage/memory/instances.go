@@ -41,17 +41,22 @@ func (s *Store) Write(ctx context.Context, batch []storage.Write) ([]storage.Res
 	tried := make(map[string]bool, len(batch))
 	at := now()
 	for i := range batch {
-		switch w := &batch[i]; {
-		case tried[w.ID]:
+		w := &batch[i]
+		if tried[w.ID] || s.locks[w.ID] != nil {
 			results[i].Status = storage.Blocked
-		case w.Create:
-			results[i] = s.create(w, at)
-		default:
-			results[i] = s.change(w, at)
+		} else {
+			results[i] = s.write(w, at)
 		}
-		tried[batch[i].ID] = true
+		tried[w.ID] = true
 	}
 	return results, nil
+}
+
+func (s *Store) write(w *storage.Write, at time.Time) storage.Result {
+	if w.Create {
+		return s.create(w, at)
+	}
+	return s.change(w, at)
 }
 
 func (s *Store) create(w *storage.Write, at time.Time) storage.Result {
@@ -169,6 +174,8 @@ func (s *Store) Send(ctx context.Context, batch []storage.Message) ([]error, err
 func (s *Store) send(m *storage.Message) error {
 	in := s.instances[m.ID]
 	switch {
+	case s.locks[m.ID] != nil:
+		return storage.ErrLocked
 	case in == nil:
 		return storage.ErrNotFound
 	case in.keys[m.Key] != origin{}:
@@ -279,6 +286,9 @@ func (s *Store) Delete(ctx context.Context, instances []storage.Instance) (delet
 	}
 	defer s.mu.Unlock()
 	for _, want := range instances {
+		if s.locks[want.ID] != nil {
+			continue
+		}
 		if in := s.instances[want.ID]; in != nil && in.Token == want.Token && in.Seq == want.Seq && in.InboxSent == want.InboxSent && in.Gate == want.Gate {
 			s.withdraw(in)
 			s.unsubscribeAll(in.ID)

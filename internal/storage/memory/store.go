@@ -15,7 +15,7 @@ import (
 	"github.com/sagagen/saga/internal/storage"
 )
 
-// Store is a storage.Store in memory. No row is ever locked.
+// Store is a storage.Store in memory. Only a Tx ever locks a row.
 type Store struct {
 	mu          sync.Mutex
 	closed      bool
@@ -28,6 +28,7 @@ type Store struct {
 	gates       map[string]*gate
 	schedules   map[string]storage.Schedule
 	topics      map[string]map[string]storage.Subscription // by topic, then key
+	locks       map[string]*Tx                             // by id
 	arrivals    int64                                      // how many times an instance has joined a queue
 }
 
@@ -43,6 +44,7 @@ func New() *Store {
 		workerInfo:  map[int64][]byte{},
 		topics:      map[string]map[string]storage.Subscription{},
 		gates:       map[string]*gate{},
+		locks:       map[string]*Tx{},
 		schedules:   map[string]storage.Schedule{},
 		definitions: map[string][]byte{},
 	}
