@@ -1,11 +1,13 @@
 package sagatest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
+	"github.com/sagagen/saga/internal/option"
 	"github.com/sagagen/saga/runtime"
 )
 
@@ -15,33 +17,71 @@ const (
 	timeToHeal = time.Hour
 )
 
-// impatientClient gives up on results that will not come. In virtual time, waiting for them would spin for ever.
+// impatientClient gives up on results and replies that will not come. In virtual time, waiting for them would spin for ever.
 type impatientClient struct {
 	runtime.Client
 	host *host
 }
 
 func (c impatientClient) Result(ctx context.Context, id string, output any) error {
+	hopeless, err := c.unlessHopeless(ctx, id, func(ctx context.Context) error { return c.Client.Result(ctx, id, output) })
+	return cmp.Or(hopeless, err)
+}
+
+func (c impatientClient) Send(ctx context.Context, id, event string, payload any, opts ...runtime.SendOption) error {
+	send := func(ctx context.Context) error { return c.Client.Send(ctx, id, event, payload, opts...) }
+	var hopeless, err error
+	if isCall(opts) {
+		hopeless, err = c.unlessHopeless(ctx, id, send)
+	} else {
+		err = send(ctx)
+	}
+	switch {
+	case hopeless != nil:
+		return fmt.Errorf("%w; the call %s has not been answered%s", hopeless, event, c.explainUnanswered(ctx, id, event))
+	case errors.Is(err, runtime.ErrInvalid) && c.host.isMadeByDo(id):
+		return fmt.Errorf("%w: nothing can be sent to the function of Env.Do; use Env.Replace", runtime.ErrInvalid)
+	}
+	return err
+}
+
+func isCall(opts []runtime.SendOption) bool { return option.Apply(option.Call{}, opts).Reply != nil }
+
+// unlessHopeless calls wait, which waits for an instance, and returns its error. If it has to interrupt wait, it says why.
+func (c impatientClient) unlessHopeless(ctx context.Context, id string, wait func(context.Context) error) (hopeless, err error) {
+	waiting, stop := context.WithCancel(ctx)
+	verdict := make(chan error, 1)
+	go func() {
+		verdict <- c.watch(waiting, id)
+		stop()
+	}()
+	err = wait(waiting)
+	stop()
+	hopeless = <-verdict
+	if wasInterrupted := errors.Is(err, context.Canceled) && !errors.As(err, new(*runtime.WorkflowError)); !wasInterrupted || ctx.Err() != nil {
+		return nil, err
+	}
+	return hopeless, err
+}
+
+// watch returns once an instance is not worth waiting for, and says why. It returns nil if ctx ends first.
+func (c impatientClient) watch(ctx context.Context, id string) error {
 	began := time.Now()
 	stuckSince := map[string]time.Time{}
 	for pause := time.Minute; ; pause = max(pause, time.Since(began)/4) {
-		waiting, stop := context.WithTimeout(ctx, pause)
-		unwatch := context.AfterFunc(c.host.halted, stop)
-		err := c.Client.Result(waiting, id, output)
-		gaveUp := waiting.Err() != nil && errors.Is(err, waiting.Err()) && !errors.As(err, new(*runtime.WorkflowError))
-		unwatch()
-		stop()
-		switch {
-		case !gaveUp || ctx.Err() != nil:
-			return err
-		case c.host.halted.Err() != nil:
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-c.host.halted.Done():
 			return context.Cause(c.host.halted)
+		case <-time.After(pause):
 		}
-		if err := c.checkStuck(ctx, id, stuckSince); err != nil {
+		err := c.checkStuck(ctx, id, stuckSince)
+		if err == nil && time.Since(began) > century {
+			err = c.explainWait(ctx, id)
+		}
+		if err != nil && ctx.Err() == nil {
 			return err
-		}
-		if time.Since(began) > century {
-			return c.explainWait(ctx, id)
 		}
 	}
 }
@@ -80,5 +120,31 @@ func (c impatientClient) explainWait(ctx context.Context, id string) error {
 			return fmt.Errorf("%w; %q waits for it", c.explainWait(ctx, child.id), id)
 		}
 	}
+	if instance.Status == runtime.StatusPaused {
+		return fmt.Errorf("sagatest: the instance %q is still paused after a century: nothing resumes it", id)
+	}
 	return fmt.Errorf("sagatest: the instance %q is still %s after a century: nothing gives it what it waits for", id, instance.Status)
+}
+
+// explainUnanswered returns a clause on what the workflow has done about a call, or nothing if the call is not to blame.
+func (c impatientClient) explainUnanswered(ctx context.Context, id, call string) string {
+	instance, err := c.Describe(ctx, id)
+	events, _ := c.History(ctx, id)
+	if err != nil || instance.Status != runtime.StatusWaiting {
+		return ""
+	}
+	running := 0 // functions of this call
+	for _, e := range events {
+		switch {
+		case e.Step != call:
+		case e.Kind == runtime.WaitCompleted:
+			running++
+		case e.Kind == runtime.CallAnswered:
+			running--
+		}
+	}
+	if running > 0 {
+		return fmt.Sprintf(", since the function given to On%s has not returned", call)
+	}
+	return fmt.Sprintf(", since no Select with On%s has taken it", call)
 }

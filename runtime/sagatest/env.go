@@ -1,6 +1,6 @@
 // Package sagatest runs workflows in tests: the real engine and worker over a store in memory, in virtual time, with no
 // server. It also tries a saga against every fault, and checks exported histories against today's code. It must not
-// know any database.
+// link any database's driver.
 package sagatest
 
 import (
@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"reflect"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -38,8 +39,11 @@ type Env struct {
 	t      *testing.T
 	host   *host
 	worker *runtime.Worker
+	client runtime.Client
 	admin  *runtime.Admin
 	dos    atomic.Int64
+	// replaced has the names of the workflows that were given to Replace.
+	replaced sync.Map
 }
 
 // Run calls f in a testing/synctest bubble, where time moves only when everything waits: retries, timeouts and sleeps of
@@ -63,6 +67,7 @@ func runOn(t *testing.T, h *host, f func(t *testing.T, env *Env), opts []runtime
 		c.Attempts.Middleware, c.Observers = append(c.Attempts.Middleware, env.guard), append(c.Observers, env.observe)
 	})
 	env.worker = runtime.NewWorker(h.store(), append([]runtime.WorkerOption{base}, opts...)...)
+	env.client = impatientClient{env.worker.Client(), h}
 	env.admin = runtime.NewAdmin(h.store(), option.Codecs(env.core().Config.Codecs))
 
 	ctx, stop := context.WithCancel(context.Background())
@@ -106,6 +111,12 @@ func (e *Env) observe(_ context.Context, _ string, state *engine.State, event *h
 		e.host.noteDetached(event.Instance)
 	case event.Kind == history.WorkflowStuck && strings.HasPrefix(state.Start.Name, doPrefix):
 		e.host.halt(fmt.Errorf("sagatest: Do: %w", event.Err)) // or else the function would be tried again
+	case event.Kind == history.WorkflowStuck:
+		if _, isReplaced := e.replaced.Load(state.Start.Name); isReplaced {
+			err := fmt.Errorf("sagatest: the replacement of %s: %w", state.Start.Name, event.Err)
+			e.t.Error(err)
+			e.host.halt(err)
+		}
 	}
 }
 
@@ -114,15 +125,17 @@ func (e *Env) core() *worker.Core { return worker.Open((*worker.Worker)(e.worker
 // Worker returns the worker, to register workflows with.
 func (e *Env) Worker() *runtime.Worker { return e.worker }
 
-// Client returns the worker's client. So that a test fails where it would hang, its Result gives up on an instance
-// that has not ended after a century of virtual time, or when the instance or a child stays stuck for an hour.
-func (e *Env) Client() runtime.Client { return impatientClient{e.worker.Client(), e.host} }
+// Client returns the worker's client. So that a test fails where it would hang, it gives up on a result or on the reply to a
+// call after a century of virtual time, or when the instance or a child stays stuck for an hour.
+func (e *Env) Client() runtime.Client { return e.client }
 
 // Admin returns the operator.
 func (e *Env) Admin() *runtime.Admin { return e.admin }
 
 // Do runs f as a workflow, once, and returns its error. It is for testing a workflow's function against mocks of its
-// steps. If f panics or ends its goroutine, as a mock does on a wrong call, the test ends.
+// steps and children. If f panics or ends its goroutine, as a mock does on a wrong call, the test ends.
+//
+// Nothing can be sent to f. For a workflow that takes events or calls, use Replace.
 func (e *Env) Do(f func(runtime.Context) error) error {
 	e.t.Helper()
 	var result error

@@ -1,8 +1,6 @@
 package sagatest
 
 import (
-	"slices"
-	"strings"
 	"testing"
 
 	"github.com/sagagen/saga/runtime"
@@ -15,9 +13,10 @@ type Scenario func(t *testing.T, env *Env) (invariant func() error)
 
 // Explore tries to break a saga, and fails the test with the first case that does, and its history.
 //
-// It runs the scenario as Run would, first with no fault, and then once for each FaultKind at each call of a step or a
+// It runs the scenario as Run would, first with no fault, and then once for each kind of fault at each call of a step or a
 // rollback, in children too. Calls that only a fault leads to, as most rollbacks are, get each fault in turn on top of
-// that one; so do the calls that follow a step's failure. Cases with fewer faults come first.
+// that one; so do the calls that follow a step's failure. Cases with fewer faults come first. After those, it cancels at
+// each step and each wait, and disturbs each event and call that the scenario sends; but see AllFaults.
 //
 // When every instance has ended, it calls the invariant. A case also breaks if an instance stays stuck, never ends, or
 // has a rollback that fails by itself.
@@ -31,88 +30,31 @@ func Explore(t *testing.T, scenario Scenario, opts ...ExploreOption) {
 // Find is Explore for a test that expects a bug. It returns the case that breaks the saga, or nil if none does.
 func Find(t *testing.T, scenario Scenario, opts ...ExploreOption) *Counterexample {
 	t.Helper()
-	s := search{maxFaults: 5}
+	s := newSearch()
 	for _, o := range opts {
 		if o != nil {
-			o.apply(&s)
+			o.apply(s)
 		}
 	}
 	if s.maxFaults < 1 {
 		t.Fatalf("sagatest: MaxFaults(%d): the limit must be at least 1", s.maxFaults)
 	}
-	tried, missed, cut := 0, 0, 0
-	for queue := []plan{{}}; len(queue) > 0; queue = queue[1:] {
-		p := queue[0]
+	for p, ok := s.next(); ok; p, ok = s.next() {
 		run := runTrial(t, scenario, p.faults, s.worker)
 		if run.err != nil {
 			return run.counterexample()
 		}
-		next := p.extend(run)
-		switch tried++; {
-		case tried == 1 && len(next) == 0:
-			t.Fatal("sagatest: the scenario ran no step, so there is nothing to explore")
-		case len(run.struck) < len(p.faults):
-			missed++
-		case len(p.faults) < s.maxFaults:
-			queue = append(queue, next...)
-		default:
-			cut += len(next)
+		if s.tried == 0 && !run.hasSites() {
+			t.Fatal("sagatest: the scenario ran no step, waited for nothing and sent nothing, so there is nothing to explore")
 		}
+		s.learn(p, run)
 	}
-	t.Logf("sagatest: the invariant held in %d cases", tried)
-	if cut > 0 {
-		t.Logf("sagatest: at least %d cases with more than %d faults were left out; see MaxFaults", cut, s.maxFaults)
-	}
-	if missed > 0 {
-		t.Logf("sagatest: in %d cases a fault did not strike, because the scenario does not make the same calls every time", missed)
-	}
+	s.report(t)
 	return nil
-}
-
-// plan is a case that is yet to be run.
-type plan struct {
-	faults []Fault
-	known  map[site]bool // the calls that were made without the last fault
-	// compound says that a fault other than the first is at a call that was known before. A case has at most one such,
-	// or a workflow that handles its errors would be tried with every subset of its steps failing.
-	compound bool
-}
-
-// extend returns the cases that add one fault to p, given how p ran.
-func (p plan) extend(run *trial) (next []plan) {
-	reached := map[site]bool{}
-	afterFailure := len(run.calls) // the first call that began after the last fault had failed its step
-	for _, c := range run.calls {
-		reached[c.site] = c.attempts > 0
-		if n := len(p.faults); n > 0 && c.site == p.faults[n-1].site() && c.failedAt > 0 {
-			afterFailure = c.failedAt
-		}
-	}
-	for i, c := range run.calls {
-		known := p.known[c.site]
-		if c.attempts == 0 || c.fault != "" || known && (p.compound || i < afterFailure) {
-			continue
-		}
-		for _, kind := range faultKinds {
-			if kind.early() || c.succeeded.Load() {
-				next = append(next, plan{append(slices.Clip(p.faults), c.with(kind)), reached, p.compound || known})
-			}
-		}
-	}
-	// Only within an instance is the order of the starts the same every time.
-	slices.SortStableFunc(next, func(a, b plan) int {
-		return strings.Compare(a.faults[len(p.faults)].Instance, b.faults[len(p.faults)].Instance)
-	})
-	return next
 }
 
 // ExploreOption is an option for Explore and Find.
 type ExploreOption interface{ apply(*search) }
-
-type search struct {
-	maxFaults int
-	worker    []runtime.WorkerOption
-}
 
 type searchOption func(*search)
 
@@ -120,6 +62,27 @@ func (o searchOption) apply(s *search) { o(s) }
 
 // MaxFaults limits the faults in one case. The default is 5, which reaches the rollbacks of a third fallback.
 func MaxFaults(n int) ExploreOption { return searchOption(func(s *search) { s.maxFaults = n }) }
+
+// AllFaults says that the scenario is ready for any instance to be cancelled and for any send to go wrong, as one that makes a
+// call is taken to be. For any other scenario, Explore holds back the faults that could fail it though its saga is right:
+//
+//   - those of a send, except SendCrashes;
+//   - the cancellation of an instance that no fault in a step has failed;
+//   - a cancellation that comes before a send, if no fault in a step has had that send refused.
+//
+// The test's log says how many cases that left out.
+func AllFaults() ExploreOption { return searchOption(func(s *search) { s.isReady = true }) }
+
+// Without leaves out faults of some kinds, such as Cancellations.
+func Without(kinds ...FaultKind) ExploreOption {
+	return searchOption(func(s *search) { s.without = append(s.without, kinds...) })
+}
+
+// Only reproduces one case, given its faults as a counterexample prints them. Explore runs the case with no fault, and then
+// adds the faults one at a time. The test fails if the scenario has no such case.
+func Only(faults ...string) ExploreOption {
+	return searchOption(func(s *search) { s.only, s.isReady = append([]string{}, faults...), true })
+}
 
 // WorkerOptions gives options to the worker of every case. Faults strike outside its middleware. It logs nothing unless
 // it is given a logger.

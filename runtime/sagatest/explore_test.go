@@ -110,8 +110,13 @@ history:
 	}
 }
 
-// explored returns what the handlers of a workflow saw in each case. "code" is each run of the workflow's function.
-func explored(t *testing.T, f func(runtime.Context, bank.BankSteps) error, opts ...sagatest.ExploreOption) (cases []string) {
+// explored is exploredWith for the faults in steps alone.
+func explored(t *testing.T, f func(runtime.Context, bank.BankSteps) error, opts ...sagatest.ExploreOption) []string {
+	return exploredWith(t, f, append(opts, sagatest.Without(sagatest.Cancellations()...))...)
+}
+
+// exploredWith returns what the handlers of a workflow saw in each case. "code" is each run of the workflow's function.
+func exploredWith(t *testing.T, f func(runtime.Context, bank.BankSteps) error, opts ...sagatest.ExploreOption) (cases []string) {
 	sagatest.Explore(t, func(t *testing.T, env *sagatest.Env) func() error {
 		j := new(journal)
 		start(t, env, workflow(env.Worker(), "W", j, func(ctx runtime.Context, steps bank.BankSteps) error {

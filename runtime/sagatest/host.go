@@ -3,6 +3,7 @@ package sagatest
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,7 +17,7 @@ import (
 // host is the machine that a test's worker runs on. It stands between the worker and the store, so that it can kill the
 // one and keep the other.
 type host struct {
-	storage.Store
+	*memory.Store
 	handle *hub.Handle
 
 	// halted ends, with a cause, when the test cannot go on. The worker is then dead for good.
@@ -28,6 +29,7 @@ type host struct {
 	current   *life
 	instances []created
 	detached  map[string]bool // by id, from before the child exists
+	fatal     string          // the id of an instance whose next append crashes the worker
 }
 
 // life is one call of Worker.Run. All that a worker knows of its instances belongs to that call, so the next one has to
@@ -64,9 +66,20 @@ func (h *host) run(ctx context.Context, w *runtime.Worker) error {
 
 // crash makes it as if the worker had been killed and its lease had run out: it adds nothing more to any history.
 func (h *host) crash() {
-	defer hub.Open(h.handle).Signal() // the worker finds the store closed, and lets go of everything
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	h.crashLocked()
+}
+
+// crashAtNextAppend has the worker crash just before it next adds to an instance's history.
+func (h *host) crashAtNextAppend(id string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.fatal = id
+}
+
+func (h *host) crashLocked() {
+	defer hub.Open(h.handle).Signal() // the worker finds the store closed, and lets go of everything
 	h.dead[h.current.lease] = true
 	// A store in memory fails only when it is closed or the context has ended.
 	_ = h.Deregister(context.Background(), h.current.lease)
@@ -96,6 +109,20 @@ func (h *host) all() []created {
 // awaitedBy returns an instance's children, but for those that are detached.
 func (h *host) awaitedBy(id string) []created {
 	return slices.DeleteFunc(h.all(), func(c created) bool { return c.parent != id || c.detached })
+}
+
+// ancestorsOf returns the ids of the instances whose cancellation reaches this one, the most distant first.
+func (h *host) ancestorsOf(id string) []string {
+	for _, c := range h.all() {
+		if c.id == id && c.parent != "" && !c.detached {
+			return append(h.ancestorsOf(c.parent), c.parent)
+		}
+	}
+	return nil
+}
+
+func (h *host) isMadeByDo(id string) bool {
+	return slices.ContainsFunc(h.all(), func(c created) bool { return c.id == id && strings.HasPrefix(c.workflow, doPrefix) })
 }
 
 func (h *host) noteDetached(id string) {
@@ -135,6 +162,10 @@ func (h *host) Write(ctx context.Context, batch []storage.Write) ([]storage.Resu
 	defer h.mu.Unlock()
 	results := make([]storage.Result, len(batch))
 	for i, w := range batch {
+		if w.ID == h.fatal && !w.Create && w.Owner != 0 && len(w.Data) > 0 {
+			h.fatal = ""
+			h.crashLocked()
+		}
 		if h.dead[w.Owner] {
 			results[i].Status = storage.Fenced
 			continue
@@ -143,9 +174,16 @@ func (h *host) Write(ctx context.Context, batch []storage.Write) ([]storage.Resu
 		if err != nil {
 			return nil, err
 		}
-		if results[i] = one[0]; w.Create && one[0].Status == storage.Applied {
-			h.instances = append(h.instances, created{w.ID, w.Workflow, w.Parent, h.detached[w.ID]})
+		if results[i] = one[0]; one[0].Status == storage.Applied {
+			h.noteApplied(&w)
 		}
 	}
 	return results, nil
+}
+
+// noteApplied must be called with the lock held.
+func (h *host) noteApplied(w *storage.Write) {
+	if w.Create {
+		h.instances = append(h.instances, created{w.ID, w.Workflow, w.Parent, h.detached[w.ID]})
+	}
 }

@@ -16,16 +16,37 @@ import (
 // maxAttempts ends a case in which a call with unlimited retries never succeeds. A century of them would take minutes.
 const maxAttempts = 1000
 
-// call is what happened at a site in one trial.
-type call struct {
+// point is what happened at a site in one trial.
+type point struct {
 	site
-	retries int       // the step's; negative if unlimited
-	fault   FaultKind // empty if it has none
+	id     string // of the instance
+	fault  Fault  // its Kind is empty if there is none
+	struck bool
 
-	struck    bool
+	// cancellable says that the instance was going forward, and sentBefore is how many sends the scenario had begun by then.
+	cancellable bool
+	sentBefore  int
+}
+
+// call is the point of a step or of a rollback.
+type call struct {
+	point
+	retries int // the step's; negative if unlimited
+
 	attempts  int
 	succeeded atomic.Bool // its body has returned nil
 	failedAt  int         // how many calls had started when the step failed for good; 0 if it has not
+}
+
+// newPoint must be called with the lock held.
+func (r *trial) newPoint(at site, id string) point {
+	p := point{site: at, id: id, sentBefore: len(r.sends)}
+	for _, f := range r.faults {
+		if f.site() == at {
+			p.fault = f
+		}
+	}
+	return p
 }
 
 // opKey finds a call in the current run of an instance.
@@ -57,12 +78,8 @@ func (r *trial) track(_ context.Context, id string, state *engine.State, e *hist
 		if old := r.byOp[key]; old != nil && old.site == at && at.rollback {
 			return // an operator has retried it
 		}
-		c := &call{site: at, retries: start.Policy.Retries}
-		for _, f := range r.faults {
-			if f.site() == at {
-				c.fault = f.Kind
-			}
-		}
+		c := &call{point: r.newPoint(at, id), retries: start.Policy.Retries}
+		c.cancellable = state.Failure() == nil
 		r.calls, r.byOp[key] = append(r.calls, c), c
 	}
 }
@@ -80,16 +97,21 @@ func (r *trial) inject(ctx context.Context, next func(context.Context) error) er
 	if time.Sleep(c.latency()); r.host.crashed(ctx) {
 		return errCrashed
 	}
-	if !c.fault.early() || !r.strike(c) {
+	if attempts == 1 {
+		r.noteSendsBefore(&c.point)
+	}
+	if !c.fault.Kind.early() || !r.strike(&c.point) {
 		if err := next(ctx); err != nil || r.host.crashed(ctx) {
 			return err
 		}
 		c.succeeded.Store(true)
-		if !r.strike(c) {
+		if !r.strike(&c.point) {
 			return nil
 		}
 	}
-	switch c.fault {
+	switch c.fault.Kind {
+	case CancelBefore, CancelDuring, CancelAfter:
+		return r.cancelAttempt(ctx, &c.point, next)
 	case CrashBefore, CrashAfter:
 		r.host.crash()
 		return errCrashed
@@ -120,13 +142,19 @@ func (r *trial) countAttempt(info *attempt.Info) (c *call, attempts int) {
 	return c, c.attempts
 }
 
-// strike reports whether the call has a fault that is still to happen, and takes it as happening now.
-func (r *trial) strike(c *call) bool {
+func (r *trial) noteSendsBefore(p *point) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if c.fault == "" || c.struck {
+	p.sentBefore = len(r.sends)
+}
+
+// strike reports whether the point has a fault that is still to happen, and takes it as happening now.
+func (r *trial) strike(p *point) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if p.fault.Kind == "" || p.struck {
 		return false
 	}
-	c.struck, r.struck = true, append(r.struck, c.with(c.fault))
+	p.struck, r.struck = true, append(r.struck, p.fault)
 	return true
 }

@@ -20,26 +20,31 @@ import (
 // trial is one run of a scenario, with some faults.
 type trial struct {
 	host    *host
+	client  runtime.Client // no fault strikes it
 	faults  []Fault
 	err     error        // why the case breaks
 	running atomic.Int64 // bodies
 
 	mu      sync.Mutex
 	names   map[string]string // of the instances, by id
-	calls   []*call           // in the order of their starts
+	calls   []*call           // in the order of their starts, as are waits and sends
+	waits   []*point
+	sends   []*send
 	byOp    map[opKey]*call
+	counts  map[site]int       // of the waits and the sends, under a site with no count
+	waiting map[string]*waiter // by id
 	struck  []Fault
 	history []runtime.HistoryEvent
 }
 
 func runTrial(t *testing.T, scenario Scenario, faults []Fault, opts []runtime.WorkerOption) *trial {
 	t.Helper()
-	r := &trial{faults: faults, names: map[string]string{}, byOp: map[opKey]*call{}}
+	r := &trial{faults: faults, names: map[string]string{}, byOp: map[opKey]*call{}, counts: map[site]int{}, waiting: map[string]*waiter{}}
 	own := []runtime.WorkerOption{
 		runtime.WithLogger(slog.New(slog.DiscardHandler)),
 		runtime.WithMiddleware(r.inject),
 		runtime.WithObserver(runtime.ObserverFunc(r.record)),
-		option.Setting(func(c *worker.Config) { c.Observers = append(c.Observers, r.track) }),
+		option.Setting(func(c *worker.Config) { c.Observers = append(c.Observers, r.track, r.trackWaits) }),
 	}
 	synctest.Test(t, func(t *testing.T) {
 		r.host = newHost()
@@ -51,6 +56,7 @@ func runTrial(t *testing.T, scenario Scenario, faults []Fault, opts []runtime.Wo
 			}
 		})
 		runOn(t, r.host, func(t *testing.T, env *Env) {
+			r.client, env.client = env.client, faultyClient{env.client, r}
 			invariant := scenario(t, env)
 			if invariant == nil {
 				t.Fatal("sagatest: the scenario returned no invariant")
@@ -98,6 +104,9 @@ func (r *trial) settle(ctx context.Context, client runtime.Client) (failed []run
 		synctest.Wait()
 		failed, waited = nil, false
 		for _, c := range r.host.all() {
+			if c.workflow == standInWorkflow {
+				continue
+			}
 			instance, err := client.Describe(ctx, c.id)
 			if err == nil && !instance.Status.Ended() {
 				err, waited = client.Result(ctx, c.id, nil), true
@@ -137,6 +146,16 @@ func (r *trial) name(id string) string {
 	}
 	return r.names[id]
 }
+
+// nextSite numbers a wait or a send. The lock must be held.
+func (r *trial) nextSite(instance, name string) site {
+	at := site{instance: instance, step: name}
+	r.counts[at]++
+	at.count = r.counts[at]
+	return at
+}
+
+func (r *trial) hasSites() bool { return len(r.calls)+len(r.waits)+len(r.sends) > 0 }
 
 func (r *trial) counterexample() *Counterexample {
 	r.mu.Lock()

@@ -1,0 +1,79 @@
+package sagatest
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/sagagen/saga/internal/option"
+	"github.com/sagagen/saga/runtime"
+)
+
+// send is the point of an event or a call that the scenario has sent.
+type send struct {
+	point
+	isCall, inTx bool
+	wasRefused   atomic.Bool
+}
+
+// faultyClient is the client of a scenario. It makes the faults in sends happen.
+type faultyClient struct {
+	runtime.Client
+	trial *trial
+}
+
+func (c faultyClient) Send(ctx context.Context, id, event string, payload any, opts ...runtime.SendOption) error {
+	// Whatever is under way at this instant comes first, where otherwise the Go scheduler would choose.
+	time.Sleep(time.Nanosecond)
+	sent := c.trial.newSend(id, event, opts)
+	err := c.trial.disturbSend(ctx, sent, func() error { return c.Client.Send(ctx, id, event, payload, opts...) })
+	sent.wasRefused.Store(err != nil)
+	return err
+}
+
+func (r *trial) newSend(id, event string, opts []runtime.SendOption) *send {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	sent := &send{point: r.newPoint(r.nextSite("", event), id), isCall: isCall(opts), inTx: option.Apply(option.Call{}, opts).InTx}
+	r.sends = append(r.sends, sent)
+	return sent
+}
+
+// disturbSend calls deliver as the send's fault has it, and returns what the sender is told.
+func (r *trial) disturbSend(ctx context.Context, sent *send, deliver func() error) error {
+	if !r.strike(&sent.point) {
+		return deliver()
+	}
+	switch sent.fault.Kind {
+	case SendCrashes:
+		r.host.crashAtNextAppend(sent.id)
+	case SendRepeated:
+		_ = deliver()
+		time.Sleep(time.Nanosecond)
+	case SendUnconfirmed:
+		_ = deliver()
+		return fmt.Errorf("the answer to %s was lost: %w", sent.site, ErrInjected)
+	case SendLost:
+		r.forsake(sent.id)
+		return fmt.Errorf("%s was lost: %w", sent.site, ErrInjected)
+	case SendLate:
+		r.awaitTimeout(ctx, sent.id, sent.step)
+		time.Sleep(time.Nanosecond)
+		r.forsake(sent.id)
+	}
+	return deliver()
+}
+
+// possibleInSend returns the kinds of fault that are worth trying in a send.
+func (r *trial) possibleInSend(sent *send) []FaultKind {
+	if sent.fault.Kind != "" || sent.inTx { // a transaction's send is made once if it commits, and otherwise not at all
+		return nil
+	}
+	kinds := []FaultKind{SendCrashes, SendRepeated, SendUnconfirmed}
+	// A wait with no deadline says that the workflow counts on the event, however long that takes.
+	if w := r.waiting[sent.id]; w != nil && w.hadDeadline[sent.step] {
+		kinds = append(kinds, SendLost, SendLate)
+	}
+	return kinds
+}
