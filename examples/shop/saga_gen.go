@@ -150,6 +150,37 @@ func (shopStepsImpl) Price(ctx runtime.Context, item string, opts ...runtime.Ste
 	return gen.Call[int](ctx, shopPriceDef, opts, item)
 }
 
+// OnAdd returns the case of a [runtime.Select] that answers the next call "Add" with what f
+// returns. The workflow must list [Add] in its events option.
+//
+// If f fails, its steps are undone, the caller gets its error, and the workflow goes on.
+func OnAdd(f func(runtime.Context, Add) (Basket, error)) runtime.Case {
+	return gen.OnCall(addDef, f)
+}
+
+// SendAdd sends the event "Add" from a workflow to the instance that has the given id. It does not
+// wait for the reply, which is dropped.
+//
+// If ev.Check fails, nothing is sent, and the error wraps [runtime.ErrInvalid].
+func SendAdd(ctx runtime.Context, id string, ev Add) error {
+	return gen.Send(ctx, addDef, id, ev)
+}
+
+// BindAddEvent returns the definition of the event [Add]. It is for generated code, in this package
+// and in others.
+func BindAddEvent() *gen.Event {
+	return addDef
+}
+
+var addDef = &gen.Event{
+	Name:  "Add",
+	Type:  reflect.TypeFor[Add](),
+	Reply: reflect.TypeFor[Basket](),
+	Validate: func(ev any) error {
+		return ev.(Add).Check()
+	},
+}
+
 // WaitForReturn waits for the next event "Return". The workflow must list [Return] in its events
 // option.
 //
@@ -301,6 +332,144 @@ func ContinueBill(ctx runtime.Context, dollars int) error {
 // the schedule.
 func ScheduleBill(w *runtime.Worker, s runtime.Schedule, dollars int, opts ...runtime.StartOption) error {
 	return gen.Schedule(w, billDef, s, dollars, opts)
+}
+
+// RegisterBrowse lets w run the workflow [Browse], recorded as "Browse". It panics if w already has
+// that workflow.
+func RegisterBrowse(w *runtime.Worker, shop ShopHandlers) {
+	shopSteps, shopHandlers := BindShopHandlers(shop)
+	gen.Register(w, browseDef, func(ctx runtime.Context, budget int) (gen.None, error) {
+		return gen.None{}, Browse(ctx, shopSteps, budget)
+	}, shopHandlers)
+}
+
+var _ func(runtime.Context, ShopSteps, int) error = Browse
+
+var browseDef = &gen.Workflow{
+	Name:    "Browse",
+	Package: "github.com/sagagen/saga/examples/shop",
+	Events:  []*gen.Event{addDef},
+}
+
+// BrowseClient starts and finds instances of the workflow [Browse].
+type BrowseClient interface {
+	// Start starts an instance, and returns without waiting for it to end.
+	Start(ctx context.Context, budget int, opts ...runtime.StartOption) (BrowseInstance, error)
+
+	// Execute starts an instance and waits for its result.
+	Execute(ctx context.Context, budget int, opts ...runtime.StartOption) error
+
+	// Get returns the instance that has the given id, without checking that it exists.
+	Get(id string) BrowseInstance
+}
+
+// NewBrowseClient returns a [BrowseClient] that works through c.
+func NewBrowseClient(c runtime.Client) BrowseClient {
+	return browseClientImpl{c}
+}
+
+type browseClientImpl struct {
+	client runtime.Client
+}
+
+func (c browseClientImpl) Start(ctx context.Context, budget int, opts ...runtime.StartOption) (BrowseInstance, error) {
+	instance, err := gen.Start[gen.None](ctx, c.client, browseDef, budget, opts)
+	if err != nil {
+		return nil, err
+	}
+	return browseInstanceImpl{instance}, nil
+}
+
+func (c browseClientImpl) Execute(ctx context.Context, budget int, opts ...runtime.StartOption) error {
+	_, err := gen.Execute[gen.None](ctx, c.client, browseDef, budget, opts)
+	return err
+}
+
+func (c browseClientImpl) Get(id string) BrowseInstance {
+	return browseInstanceImpl{gen.Get[gen.None](c.client, id)}
+}
+
+// BrowseInstance is one instance of the workflow [Browse].
+type BrowseInstance interface {
+	// ID returns the instance's id.
+	ID() string
+
+	// Result waits for the instance to end, its rollback included, and returns what the workflow
+	// returned.
+	Result(ctx context.Context) error
+
+	// Describe returns the instance's present state.
+	Describe(ctx context.Context) (runtime.Instance, error)
+
+	// History returns what has happened to the instance so far.
+	History(ctx context.Context) ([]runtime.HistoryEvent, error)
+
+	// Cancel asks the instance to stop and roll back.
+	Cancel(ctx context.Context) error
+
+	// Basket returns what the workflow last gave to [PublishBasket], or the zero value before that. It
+	// needs no worker.
+	Basket(ctx context.Context) (Basket, error)
+
+	// CallAdd makes the call "Add" and waits for the workflow's reply. A repeat with the same
+	// [runtime.WithID] gets the same reply, and runs nothing. If ev.Check fails, nothing is sent, and
+	// the error wraps [runtime.ErrInvalid].
+	CallAdd(ctx context.Context, ev Add, opts ...runtime.SendOption) (Basket, error)
+}
+
+type browseInstanceImpl struct {
+	gen.Instance[gen.None]
+}
+
+func (i browseInstanceImpl) Result(ctx context.Context) error {
+	_, err := i.Instance.Result(ctx)
+	return err
+}
+
+func (i browseInstanceImpl) Basket(ctx context.Context) (Basket, error) {
+	return gen.State[Basket](ctx, i.Instance)
+}
+
+func (i browseInstanceImpl) CallAdd(ctx context.Context, ev Add, opts ...runtime.SendOption) (Basket, error) {
+	return gen.Ask[Basket](ctx, i.Instance, addDef, ev, opts)
+}
+
+// OrStartBrowse returns an option with which a send or a call first starts an instance of [Browse],
+// if there is none. Both happen in one commit.
+func OrStartBrowse(budget int) runtime.SendOption {
+	return gen.OrStart(browseDef, budget)
+}
+
+// BrowseWorkflow runs [Browse] as a child of another workflow. Take it as a parameter of that
+// workflow.
+type BrowseWorkflow interface {
+	// Execute starts a child instance and waits for its result.
+	Execute(ctx runtime.Context, budget int, opts ...runtime.ChildOption) error
+}
+
+// BindBrowseWorkflow returns the [BrowseWorkflow] that a parent workflow is given. It is for
+// generated code, in this package and in others.
+func BindBrowseWorkflow() BrowseWorkflow {
+	return browseWorkflowImpl{}
+}
+
+type browseWorkflowImpl struct{}
+
+func (browseWorkflowImpl) Execute(ctx runtime.Context, budget int, opts ...runtime.ChildOption) error {
+	_, err := gen.Child[gen.None](ctx, browseDef, budget, opts)
+	return err
+}
+
+// ContinueBrowse returns an error that, when [Browse] returns it, makes the instance go on as a new
+// run with an empty history.
+func ContinueBrowse(ctx runtime.Context, budget int) error {
+	return gen.Continue(ctx, browseDef, budget)
+}
+
+// ScheduleBrowse has w start an instance of [Browse] at each firing of s, or says what is wrong
+// with the schedule.
+func ScheduleBrowse(w *runtime.Worker, s runtime.Schedule, budget int, opts ...runtime.StartOption) error {
+	return gen.Schedule(w, browseDef, s, budget, opts)
 }
 
 // RegisterBuy lets w run the workflow [Buy], recorded as "Buy". It panics if w already has that
@@ -657,9 +826,16 @@ func scheduleTry(w *runtime.Worker, s runtime.Schedule, opts ...runtime.StartOpt
 	return gen.Schedule(w, tryDef, s, gen.None{}, opts)
 }
 
+// PublishBasket makes v the state of the workflow that calls it. Clients read it with
+// [BrowseInstance.Basket].
+func PublishBasket(ctx runtime.Context, v Basket) {
+	gen.PublishState(ctx, v)
+}
+
 // An error that has an Is method is stored with those of these sentinels that it matches.
 func init() {
 	gen.Sentinels(
 		ErrDeclined,
+		ErrOverBudget,
 	)
 }

@@ -191,6 +191,7 @@ func TestInvalidEventNeverReachesTheWorkflow(t *testing.T) {
 
 		r.Must(r.Client().Send(r.Ctx, id, "Settled", settlement{1, -2})) // this client does not have the code
 		r.Worker()
+		r.WantError(r.Client().Send(r.Ctx, id, "Settled", settlement{1, -3}), runtime.ErrInvalid, "the amount is negative")
 		r.Must(r.Client().Send(r.Ctx, id, "Settled", settlement{1, 3}))
 		if got := r.Result(id); got != "[3]" || count(rig.Lines(r.History(id)), "event_rejected") != 1 {
 			t.Errorf("the amounts are %s, and the history is %q", got, rig.Lines(r.History(id)))

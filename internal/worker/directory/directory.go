@@ -85,7 +85,7 @@ func (d Directory) checkEvent(ctx context.Context, workflow string, readStart st
 		e.Accepted, err = own.Accept(workflow, e.Name, e.Value())
 		// The local worker's word is enough, unless the instance may belong to another package's workflow of the same name.
 		if err == nil && !wf.HasNamesake.Load() {
-			return nil
+			return validate(wf, e)
 		}
 	}
 	takers, err := d.variantsFor(ctx, workflow, readStart, own)
@@ -94,6 +94,14 @@ func (d Directory) checkEvent(ctx context.Context, workflow string, readStart st
 	}
 	e.Accepted, err = takers.Accept(workflow, e.Name, e.Value())
 	return history.Invalid(err)
+}
+
+// validate runs the check of a plain event, since its sender would not hear of a worker's refusal. A caller does.
+func validate(wf *registry.Workflow, e *history.Event) error {
+	if e.Call != "" || wf.EventRules[e.Name].Validate == nil {
+		return nil
+	}
+	return history.Invalid(wf.Events.Examine(e).Invalid)
 }
 
 // variantsFor returns those of the current variants, and of own, that may run an instance.
