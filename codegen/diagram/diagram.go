@@ -73,7 +73,7 @@ func index(roots []*packages.Package) *source {
 			}
 		}
 		decls[pkg] = typed.Declarations(pkg.Fset, files)
-		maps.Copy(src.operations, typed.Operations(pkg.Types, decls[pkg]))
+		maps.Copy(src.operations, typed.Operations(pkg.Fset, pkg.Types, decls[pkg]))
 	}
 	for _, pkg := range roots {
 		for _, decl := range decls[pkg].Workflows {

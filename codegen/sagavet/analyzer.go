@@ -57,6 +57,7 @@ type checker struct {
 	files      []*ast.File // without tests and generated code
 	root       inspector.Cursor
 	decls      *scan.Package
+	operations map[types.Object]typed.Operation
 	waivers    []*waiver
 	reportedAt map[token.Pos][]check // by reportOnce
 
@@ -87,6 +88,7 @@ func newChecker(pass *analysis.Pass) *checker {
 	}
 	c.root = inspector.New(c.files).Root()
 	c.decls = typed.Declarations(pass.Fset, c.files)
+	c.operations = typed.Operations(pass.Fset, pass.Pkg, c.decls)
 	c.origins = newOrigins(c)
 
 	for cur := range c.root.Preorder((*ast.FuncDecl)(nil), (*ast.ValueSpec)(nil)) {
@@ -121,6 +123,8 @@ func (c *checker) check() {
 
 	c.checkDeterminism()
 	c.checkEvents()
+	c.checkStates()
+	c.checkDropped()
 	c.checkLoops()
 	c.checkRollbacks()
 	c.checkParams()

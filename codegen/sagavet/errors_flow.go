@@ -98,6 +98,9 @@ func (f *errorFlow) noteWrites(cur inspector.Cursor) {
 		if typed.Qualified(callee) == "errors.As" && len(n.Args) == 2 {
 			f.noteWrite(cur, addressed(n.Args[1]), n.Args[0], nil) // the errors in the copy's fields are stored too
 		}
+		if s, ok := f.selectCaseOf(n); ok && typed.Runtime(callee) == "Done" {
+			f.params[s.signature.Params().At(2)] = storedError // the future's
+		}
 		if literal, ok := f.literals[callee]; ok {
 			signature := f.info.TypeOf(literal.Node().(*ast.FuncLit)).(*types.Signature)
 			for i := range signature.Params().Len() {
@@ -312,6 +315,8 @@ func (f *errorFlow) followCall(call *ast.CallExpr) (source errorSource) {
 		return f.followAll(call.Args)
 	case name == "fmt.Errorf":
 		return f.followErrorf(call)
+	case typed.Runtime(callee) == "Select":
+		return f.followCases(call.Args[1:])
 	case typed.Runtime(callee) != "" && !slices.Contains(neverStored, typed.Runtime(callee)), isCalledIndirectly(callee):
 		if typed.PassesContext(f.info, call) && holdsError(f.info.TypeOf(call)) {
 			return storedError
@@ -324,6 +329,34 @@ func (f *errorFlow) followCall(call *ast.CallExpr) (source errorSource) {
 		source = source.or(f.followAll(argumentsFor(f.info, call, param)))
 	}
 	return source
+}
+
+// followCases returns the source of a Select's error. That is the very error that the function of a case returns, except
+// that a call's goes to its caller.
+func (f *errorFlow) followCases(cases []ast.Expr) (source errorSource) {
+	for _, expr := range cases {
+		switch s, isKnown := f.selectCaseOf(expr); {
+		case !isKnown:
+			source = source.or(madeError)
+		case !s.isCall():
+			source = source.or(f.followFunction(s.function))
+		}
+	}
+	return source
+}
+
+// followFunction returns the source of the errors of a function that other code calls.
+func (f *errorFlow) followFunction(function ast.Expr) errorSource {
+	if literal, ok := ast.Unparen(function).(*ast.FuncLit); ok {
+		cur, _ := f.body.FindNode(literal)
+		return f.followResults(cur)
+	}
+	named := typed.Named(f.info, function)
+	if literal, ok := f.literals[named]; ok {
+		return f.followResults(literal)
+	}
+	returned := f.useOf(named).Returns
+	return errorSource{Stored: returned.Stored, Made: returned.Made || len(returned.Params) > 0}
 }
 
 var wrappingVerb = regexp.MustCompile(`%(\[\d+\])?w`)

@@ -4,9 +4,10 @@ import (
 	"slices"
 
 	"github.com/sagagen/saga/codegen/internal/scan"
+	"github.com/sagagen/saga/internal/lists"
 )
 
-// checkEvents reports waits for events that the workflow does not list, and so has no method to send.
+// checkEvents reports waits and cases for events that the workflow does not list, and so has no method to send.
 func (c *checker) checkEvents() {
 	for _, w := range c.decls.Workflows {
 		code, ok := c.code[c.info.Defs[w.Decl.Name]]
@@ -14,7 +15,8 @@ func (c *checker) checkEvents() {
 			continue
 		}
 		for pos, obj := range c.mentions(code) {
-			for _, e := range c.summaryOf(obj).Waits {
+			s := c.summaryOf(obj)
+			for _, e := range lists.Unique(slices.Concat(s.Waits, s.Cases)) {
 				names := c.spellings(w, e)
 				if !slices.ContainsFunc(names, func(name string) bool { return slices.Contains(w.Directive.Events, name) }) {
 					c.report(pos, checkEvent, "%s waits for the event %s, which workflow %s does not list; add %[2]s to events= in its //saga:workflow directive",

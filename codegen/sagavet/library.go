@@ -20,13 +20,16 @@ var (
 	random      = harm{checkRandom, "is random", "call it inside runtime.SideEffect"}
 	spawns      = harm{checkGoroutine, "starts a goroutine that the engine does not schedule", "use runtime.Go"}
 	joins       = harm{checkGoroutine, "blocks outside the engine", "use runtime.Go and runtime.All"}
+	awaits      = harm{checkGoroutine, "blocks outside the engine", "use runtime.Await"}
 	usesChannel = harm{checkChannel, "blocks outside the engine", "use runtime.Go and the Get method of its future"}
-	selects     = harm{checkChannel, "chooses outside the engine", "use runtime.First"}
+	selects     = harm{checkChannel, "chooses outside the engine", "use runtime.Select"}
 	mapOrder    = harm{checkMapOrder, "depends on a map's order, which differs in a replay", "range over sorted keys: slices.Sorted(maps.Keys(m))"}
 	doesIO      = harm{checkIO, "does I/O", "move it into a step"}
 	readsHost   = harm{checkIO, "reads the process's environment", "call it inside runtime.SideEffect, or pass the value as input"}
 	logs        = harm{checkIO, "writes again in every replay", "use runtime.Logger"}
 	usesClient  = harm{checkIO, "does I/O on the store", "move it into a step, or run a child through its generated …Workflow interface"}
+
+	sendsByClient = harm{checkIO, "does I/O on the store", "use the event's generated Send… function, which takes a runtime.Context"}
 )
 
 // A rule gives the harm of those names in a package that it matches. A method's name is "Type.Method".
@@ -52,7 +55,7 @@ var library = map[string][]rule{
 	"math/rand/v2":  mathRand,
 	"crypto/rand":   {matching(`\w+`, random)},
 	"hash/maphash":  {matching(`MakeSeed`, random)},
-	"sync":          {matching(`WaitGroup\.Go`, spawns), matching(`(WaitGroup|Cond)\.Wait`, joins), matching(`Map\.Range`, mapOrder)},
+	"sync":          {matching(`WaitGroup\.Go`, spawns), matching(`WaitGroup\.Wait`, joins), matching(`Cond\.Wait`, awaits), matching(`Map\.Range`, mapOrder)},
 	"fmt":           {matching(`Print(f|ln)?`, logs), matching(`Scan(f|ln)?`, doesIO)},
 	"log":           {matching(`(Logger\.)?(Print|Fatal|Panic|Output)\w*`, logs)},
 	"log/slog":      {matching(`(Debug|Info|Warn|Error)(Context)?|Log|LogAttrs|Default|With`, logs)},
@@ -75,7 +78,7 @@ var library = map[string][]rule{
 	"crypto/tls":   {matching(`Dial\w*|Listen|LoadX509KeyPair|(Conn|Dialer)\.\w+`, doesIO)},
 	"database/sql": {matching(`Open|OpenDB|(DB|Conn|Tx|Stmt|Rows?)\.\w+`, doesIO)},
 
-	model.RuntimePath: {matching(`(Client|Admin)\.\w+|Worker\.Run`, usesClient)},
+	model.RuntimePath: {matching(`Client\.Send`, sendsByClient), matching(`(Client|Admin)\.\w+|Worker\.Run`, usesClient)},
 }
 
 // libraryHarm returns the zero value for what is harmless or unknown.

@@ -97,7 +97,7 @@ func (c *checker) continuesAsNew(ret *ast.ReturnStmt) bool {
 		return false
 	}
 	call, ok := ret.Results[len(ret.Results)-1].(*ast.CallExpr)
-	return ok && typed.Operations(c.pass.Pkg, c.decls)[c.callee(call)].Continue != nil
+	return ok && c.operations[c.callee(call)].Continue != nil
 }
 
 // leaves reports whether a break, a continue or a goto ends the loop that it is in.

@@ -7,6 +7,9 @@ import (
 	"slices"
 
 	"github.com/sagagen/saga/codegen/internal/dataloss"
+	"github.com/sagagen/saga/codegen/internal/gotype"
+	"github.com/sagagen/saga/codegen/internal/model"
+	"github.com/sagagen/saga/codegen/internal/scan"
 	"github.com/sagagen/saga/codegen/internal/typed"
 )
 
@@ -39,6 +42,9 @@ func (l *lossChecker) checkPayloadTypes() {
 		if obj := l.info.Defs[event.Spec.Name]; obj != nil {
 			l.checkPayload(obj.Pos(), "event "+obj.Name(), obj.Type())
 		}
+		if reply := l.replyType(event); reply != nil {
+			l.checkPayload(event.Spec.Name.Pos(), "the reply to "+event.Spec.Name.Name, reply)
+		}
 	}
 	for _, service := range l.decls.Services {
 		for _, step := range service.Steps {
@@ -57,7 +63,23 @@ func (l *lossChecker) checkPayloadTypes() {
 	}
 	for _, workflow := range l.decls.Workflows {
 		l.checkSignature("workflow "+workflow.Decl.Name.Name, workflow.Decl.Type)
+		if state := l.stateType(workflow); state != nil {
+			l.checkPayload(workflow.Decl.Name.Pos(), "the state of workflow "+workflow.Decl.Name.Name, state)
+		}
 	}
+}
+
+// replyType returns the type of a call's reply, as its generated On function has it. It returns nil for a plain event.
+func (l *lossChecker) replyType(event *scan.Event) types.Type {
+	on := typed.GeneratedFunc(l.pass.Fset, l.pass.Pkg, event.Prefix.On())
+	if on == nil {
+		return nil
+	}
+	params := on.Signature().Params()
+	if f, ok := params.At(params.Len() - 1).Type().(*types.Signature); ok && f.Results().Len() == 2 {
+		return f.Results().At(0).Type()
+	}
+	return nil
 }
 
 // checkSignature examines the parameters and the result of a step or a workflow.
@@ -106,6 +128,9 @@ func (l *lossChecker) checkCall(call *ast.CallExpr) {
 	if !ok || len(call.Args) != fn.Signature().Params().Len() && !fn.Signature().Variadic() {
 		return // its arguments are the results of another call
 	}
+	if s, ok := l.selectCaseOf(call); ok && s.isCall() {
+		l.followReturns(l.bodyOf(s.function), s.signature)
+	}
 	subject := "the value of " + spell(fn)
 	switch name := typed.Runtime(fn); {
 	case name == "SideEffect", typed.Qualified(fn) == mysqlOnce:
@@ -125,6 +150,8 @@ func (l *lossChecker) checkCall(call *ast.CallExpr) {
 		}
 		// A published value is read as JSON, so it does not matter which Go types its parts would come back as.
 		l.follow(value, flow{staysJSON: name == "Publish"})
+	case l.isOrStart(fn):
+		l.follow(call.Args[0], flow{}.into(fn.Signature().Params().At(0).Type()))
 	case l.isGeneratedCall(fn):
 		params := fn.Signature().Params()
 		for i := 1; i < min(params.Len(), len(call.Args)); i++ {
@@ -133,6 +160,13 @@ func (l *lossChecker) checkCall(call *ast.CallExpr) {
 			}
 		}
 	}
+}
+
+// isOrStart reports whether fn is a generated OrStart function that takes an input.
+func (l *lossChecker) isOrStart(fn *types.Func) bool {
+	signature := fn.Signature()
+	isOption := signature.Results().Len() == 1 && gotype.IsNamed(signature.Results().At(0).Type(), model.RuntimePath, "SendOption")
+	return isOption && signature.Params().Len() == 1 && typed.IsGenerated(l.pass.Fset, fn.Pos())
 }
 
 const mysqlOnce = "github.com/sagagen/saga/store/mysql.Once"

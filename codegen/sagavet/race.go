@@ -44,13 +44,12 @@ type loss struct {
 // A raceChecker checks the functions of one package, each after those that it calls.
 type raceChecker struct {
 	*checker
-	operations map[types.Object]typed.Operation
-	strays     map[ast.Node][]strayWait // for each function that has been checked
+	strays map[ast.Node][]strayWait // for each function that has been checked
 }
 
 // checkRaces reports waits that have lost a runtime.First, and can still take an event while the workflow goes on.
 func (c *checker) checkRaces() {
-	r := &raceChecker{c, typed.Operations(c.pass.Pkg, c.decls), map[ast.Node][]strayWait{}}
+	r := &raceChecker{c, map[ast.Node][]strayWait{}}
 	for fn := range c.root.Preorder(functionNodes...) {
 		waits := r.checkFunction(fn)
 		if decl, ok := fn.Node().(*ast.FuncDecl); ok && len(waits) > 0 {
@@ -113,14 +112,15 @@ func (r *raceChecker) checkCall(fn inspector.Cursor, call *ast.CallExpr) (waits 
 
 func (r *raceChecker) reportLoss(l loss, isFirst bool, next *ast.CallExpr) {
 	harm := fmt.Sprintf("still take an event, which nothing reads, once the workflow goes on to %s (%s)", spellCall(next), r.where(next.Pos()))
-	remedy := "start the wait under runtime.WithCancel, and call cancel straight after First"
+	const orSelect = ", or use runtime.Select, whose other cases take nothing"
+	remedy := "start the wait under runtime.WithCancel, and call cancel straight after First" + orSelect
 	if !isFirst {
 		r.report(l.call.Pos(), checkRace, "%s can return with a wait for %s that has lost a First (%s) and can %s; %s",
 			spellCall(l.call), l.Event, l.Where, harm, remedy)
 		return
 	}
 	if len(l.cancels) > 0 {
-		remedy = fmt.Sprintf("call %s() straight after First", l.cancels[0].Name())
+		remedy = fmt.Sprintf("call %s() straight after First", l.cancels[0].Name()) + orSelect
 	}
 	r.report(l.call.Pos(), checkRace, "the wait for %s can lose this First and %s; %s", l.Event, harm, remedy)
 }

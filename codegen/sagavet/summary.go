@@ -7,9 +7,11 @@ import (
 	"go/types"
 	"iter"
 	"slices"
+	"strings"
 
 	"golang.org/x/tools/go/ast/inspector"
 
+	"github.com/sagagen/saga/codegen/internal/scan"
 	"github.com/sagagen/saga/codegen/internal/typed"
 )
 
@@ -18,16 +20,19 @@ import (
 type summary struct {
 	Hazards  []hazard // at most one for each harm
 	Waits    []event
-	Undoable string // a step or an event with a rollback that it starts
+	Cases    []event // those for which it makes a case of a Select
+	States   []state // those that it publishes
+	Undoable string  // a step or an event with a rollback that it starts
 	Commits  bool
-	Durable  bool // it adds to the history
+	Durable  bool // it adds to the history, or waits
+	IsSend   bool // it is itself a generated function that sends an event
 }
 
 func (*summary) AFact() {}
 
 // size grows whenever a summary gains something.
 func (s *summary) size() int {
-	n := len(s.Hazards) + len(s.Waits) + len(s.Undoable)
+	n := len(s.Hazards) + len(s.Waits) + len(s.Cases) + len(s.States) + len(s.Undoable)
 	for _, flag := range []bool{s.Commits, s.Durable} {
 		if flag {
 			n++
@@ -72,28 +77,46 @@ func (c *checker) summarize() {
 
 func (c *checker) summarizeGenerated() {
 	pkg := c.pass.Pkg
-	for obj, op := range typed.Operations(pkg, c.decls) {
+	for obj, op := range c.operations {
 		s := c.summaryOf(obj)
-		s.Durable = true
+		s.Durable, s.IsSend = op.Case == nil && op.Publish == nil, op.Send != nil
+		taking := func(e *scan.Event) []event {
+			if e.Rollback != nil {
+				s.Undoable = "event " + e.Name
+			}
+			return []event{{pkg.Path(), pkg.Name(), e.Spec.Name.Name}}
+		}
 		switch {
 		case op.Step != nil && op.Step.Rollback != nil:
 			s.Undoable = "step " + op.Step.Name
 		case op.Wait != nil:
-			s.Waits = []event{{pkg.Path(), pkg.Name(), op.Wait.Spec.Name.Name}}
-			if op.Wait.Rollback != nil {
-				s.Undoable = "event " + op.Wait.Name
-			}
+			s.Waits = taking(op.Wait)
+		case op.Case != nil:
+			s.Cases = taking(op.Case)
+		case op.Publish != nil:
+			s.States = []state{stateOf(c.stateType(op.Publish))}
 		}
 	}
 	for _, w := range c.decls.Workflows {
 		for _, name := range []string{w.Prefix.Client(), w.Prefix.Instance()} {
 			for method := range interfaceNamed(pkg, name).Methods() {
-				if method.Name() != "Get" && method.Name() != "ID" {
-					c.summaryOf(method).Hazards = []hazard{{Harm: usesClient, Culprit: spell(method)}}
+				if h := clientHarm(method); h != (harm{}) {
+					c.summaryOf(method).Hazards = []hazard{{Harm: h, Culprit: spell(method)}}
 				}
 			}
 		}
 	}
+}
+
+// clientHarm returns the harm of a method of a generated client or instance, which is the zero value if it has none.
+func clientHarm(method *types.Func) harm {
+	switch name := method.Name(); {
+	case name == "Get" || name == "ID":
+		return harm{}
+	case strings.HasPrefix(name, "Send") && method.Signature().Variadic():
+		return sendsByClient
+	}
+	return usesClient
 }
 
 // interfaceNamed returns an empty interface if the package has none of that name.
@@ -110,11 +133,9 @@ func interfaceNamed(pkg *types.Package, name string) *types.Interface {
 func (c *checker) addEffects(s *summary, code inspector.Cursor) {
 	for pos, obj := range c.mentions(code) {
 		other := c.summaryOf(obj)
-		for _, e := range other.Waits {
-			if !slices.Contains(s.Waits, e) && !c.waived(pos, checkEvent) {
-				s.Waits = append(s.Waits, e)
-			}
-		}
+		s.Waits = addUnlessWaived(c, pos, checkEvent, s.Waits, other.Waits)
+		s.Cases = addUnlessWaived(c, pos, checkEvent, s.Cases, other.Cases)
+		s.States = addUnlessWaived(c, pos, checkState, s.States, other.States)
 		name := typed.Runtime(obj)
 		s.Undoable = cmp.Or(s.Undoable, other.Undoable)
 		s.Commits = s.Commits || other.Commits || slices.Contains(committingCalls, name)
@@ -124,7 +145,20 @@ func (c *checker) addEffects(s *summary, code inspector.Cursor) {
 
 var committingCalls = []string{"Commit", "Pivot", "Regardless", "Batch"}
 
-var durableCalls = []string{"Go", "Map", "All", "First", "Future.Get", "Sleep", "SleepUntil", "SideEffect", "Patched", "RetirePatch", "Scope", "Commit", "Pivot", "Regardless", "Batch"}
+var durableCalls = []string{
+	"Go", "Map", "All", "First", "Future.Get", "Select", "Race", "Await",
+	"Sleep", "SleepUntil", "SideEffect", "Patched", "RetirePatch", "Scope", "Commit", "Pivot", "Regardless", "Batch",
+}
+
+// addUnlessWaived adds to a list of a summary the items that it lacks, unless the mention at pos has a waiver for them.
+func addUnlessWaived[T comparable](c *checker, pos token.Pos, waivable check, list, items []T) []T {
+	for _, item := range items {
+		if !slices.Contains(list, item) && !c.waived(pos, waivable) {
+			list = append(list, item)
+		}
+	}
+	return list
+}
 
 func (c *checker) addHazards(s *summary, code inspector.Cursor) {
 	c.findHazards(code, func(pos token.Pos, h hazard, _ types.Object) {

@@ -23,6 +23,8 @@ const (
 	checkStepBody  check = "stepbody"
 	checkNilOut    check = "nilout"
 	checkEvent     check = "event"
+	checkState     check = "state"
+	checkDropped   check = "dropped"
 	checkCommit    check = "commit"
 	checkParams    check = "params"
 	checkErrors    check = "errors"
@@ -30,7 +32,7 @@ const (
 	checkLossy     check = "lossy"
 )
 
-var checks = []check{checkClock, checkRandom, checkGoroutine, checkChannel, checkMapOrder, checkIO, checkStepBody, checkNilOut, checkEvent, checkCommit, checkParams, checkErrors, checkRace, checkLossy}
+var checks = []check{checkClock, checkRandom, checkGoroutine, checkChannel, checkMapOrder, checkIO, checkStepBody, checkNilOut, checkEvent, checkState, checkDropped, checkCommit, checkParams, checkErrors, checkRace, checkLossy}
 
 // waiverMarker is far enough from "//saga:" that the generator does not take it for a misspelt directive.
 const waiverMarker = "//sagavet:ignore"

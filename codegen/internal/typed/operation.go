@@ -17,6 +17,9 @@ import (
 type Operation struct {
 	Step     *scan.Step
 	Wait     *scan.Event
+	Case     *scan.Event // it makes a case of a Select
+	Send     *scan.Event
+	Publish  *scan.Workflow // one of those that have the state
 	Child    *scan.Workflow
 	Continue *scan.Workflow
 }
@@ -32,22 +35,41 @@ func Declarations(fset *token.FileSet, files []*ast.File) *scan.Package {
 }
 
 // Operations returns the generated functions and methods of a package that workflow code calls.
-func Operations(pkg *types.Package, decls *scan.Package) map[types.Object]Operation {
+func Operations(fset *token.FileSet, pkg *types.Package, decls *scan.Package) map[types.Object]Operation {
 	ops := map[types.Object]Operation{}
+	add := func(name string, op Operation) {
+		if fn := GeneratedFunc(fset, pkg, name); fn != nil {
+			ops[fn] = op
+		}
+	}
 	for _, service := range decls.Services {
 		for _, step := range service.Steps {
 			ops[Method(pkg, service.Prefix.Steps(), step.Method)] = Operation{Step: step}
 		}
 	}
 	for _, event := range decls.Events {
-		ops[pkg.Scope().Lookup(event.Prefix.WaitFor())] = Operation{Wait: event}
+		add(event.Prefix.WaitFor(), Operation{Wait: event})
+		add(event.Prefix.On(), Operation{Case: event})
+		add(event.Prefix.Send(), Operation{Send: event})
 	}
 	for _, workflow := range decls.Workflows {
 		ops[Method(pkg, workflow.Prefix.Workflow(), "Execute")] = Operation{Child: workflow}
-		ops[pkg.Scope().Lookup(workflow.Prefix.Continue())] = Operation{Continue: workflow}
+		add(workflow.Prefix.Continue(), Operation{Continue: workflow})
+		if state := workflow.State(); state != "" {
+			add(state.Publish(), Operation{Publish: workflow})
+		}
 	}
 	delete(ops, nil) // not generated yet
 	return ops
+}
+
+// GeneratedFunc returns the package's generated function of that name. It returns nil if there is none, as when the package
+// has taken an optional name for itself.
+func GeneratedFunc(fset *token.FileSet, pkg *types.Package, name string) *types.Func {
+	if fn, ok := pkg.Scope().Lookup(name).(*types.Func); ok && IsGenerated(fset, fn.Pos()) {
+		return fn
+	}
+	return nil
 }
 
 // Method returns a method of the package's type of that name, or nil.
@@ -157,6 +179,9 @@ func Runtime(obj types.Object) string {
 	}
 	return ""
 }
+
+// IsCase reports whether t is runtime.Case.
+func IsCase(t types.Type) bool { return gotype.IsNamed(t, model.RuntimePath, "Case") }
 
 // IsContext reports whether t is runtime.Context.
 func IsContext(t types.Type) bool { return gotype.IsNamed(t, model.RuntimePath, "Context") }

@@ -76,7 +76,7 @@ func concurrency(ctx runtime.Context, ch chan int, wg *sync.WaitGroup) {
 	use(<-ch)      // want `a receive from a channel`
 	for range ch { // want `a range over a channel`
 	}
-	select { // want `use runtime.First`
+	select { // want `use runtime.Select`
 	case v := <-ch:
 		use(v)
 	case ch <- 1:

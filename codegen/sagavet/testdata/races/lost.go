@@ -10,7 +10,7 @@ func deferredCancel(ctx runtime.Context, desk DeskSteps) error {
 	race, cancel := runtime.WithCancel(ctx)
 	defer cancel()
 	note, timer := runtime.Go(race, Wait), runtime.Go(race, Sleep)
-	if winner, _ := runtime.First(ctx, note, timer); winner == 0 { // want `^the wait for Note can lose this First and still take an event, which nothing reads, once the workflow goes on to desk.Remind \(lost.go:\d+\); call cancel\(\) straight after First \[race\]$`
+	if winner, _ := runtime.First(ctx, note, timer); winner == 0 { // want `^the wait for Note can lose this First and still take an event, which nothing reads, once the workflow goes on to desk.Remind \(lost.go:\d+\); call cancel\(\) straight after First, or use runtime.Select, whose other cases take nothing \[race\]$`
 		return nil
 	}
 	return desk.Remind(ctx)
