@@ -16,12 +16,14 @@ const maxCalls = 5000
 type value struct {
 	futures   []*future
 	functions []*function
+	cases     []*selectCase
 	operation types.Object // the step or the like that it is a method value of
 	typ       types.Type   // for an interface, the type that it was given
 }
 
 func (v value) with(other value) value {
 	v.futures = lists.Unique(slices.Concat(v.futures, other.futures))
+	v.cases = lists.Unique(slices.Concat(v.cases, other.cases))
 	for _, f := range other.functions {
 		if !slices.ContainsFunc(v.functions, func(old *function) bool { return old.body == f.body }) {
 			v.functions = append(slices.Clip(v.functions), f)
@@ -123,6 +125,8 @@ func (b *builder) call(call *ast.CallExpr) value {
 	}
 	op, isOperation := b.operations[callee]
 	switch {
+	case op.Case != nil:
+		return b.eventCase(op.Case, call)
 	case isOperation:
 		b.operation(op, call)
 	case typed.Runtime(callee) != "":
@@ -219,7 +223,8 @@ func (b *builder) inGroup(title string, draw func()) {
 	b.group = b.group.parent
 }
 
-// isActive reports whether code, or a function that it names, may reach the engine. That takes a Context.
+// isActive reports whether code, or a function that it names, may reach the engine. That takes a Context, or a
+// case of a Select.
 func (b *builder) isActive(info *types.Info, body *ast.BlockStmt) bool {
 	if _, known := b.active[body]; !known {
 		b.active[body] = b.reachesEngine(info, body, map[*ast.BlockStmt]bool{})
@@ -236,6 +241,12 @@ func (b *builder) reachesEngine(info *types.Info, body *ast.BlockStmt, seen map[
 		switch n := n.(type) {
 		case *ast.CallExpr:
 			callee := typed.Named(info, n.Fun)
+			if op, isOperation := b.operations[callee]; isOperation {
+				if op.Publish == nil {
+					return true
+				}
+				continue
+			}
 			if name := typed.Runtime(callee); name != "" {
 				if slices.Contains(drawnCalls, name) {
 					return true

@@ -12,8 +12,9 @@ const (
 	terminal kind = iota // a start or an end
 	step
 	rollback
-	wait // for an event or for time
+	wait // for an event, for time or for a condition
 	child
+	message // a send or a reply
 	commit
 	parallel // a fork or a join
 	decision // a branch or a loop's head

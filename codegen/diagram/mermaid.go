@@ -15,6 +15,7 @@ var shapes = map[kind][2]string{
 	rollback: {"(", "):::rollback"},
 	wait:     {"[/", "/]"},
 	child:    {"[[", "]]"},
+	message:  {`[\`, "/]"},
 	commit:   {"[(", ")]"},
 	parallel: {"{{", "}}"},
 	decision: {"{", "}"},

@@ -36,12 +36,19 @@ func (b *builder) operation(op typed.Operation, call *ast.CallExpr) {
 		b.beside(b.add(step, op.Step.Name, count), op.Step.Rollback)
 	case op.Wait != nil:
 		lines := []string{"wait for " + op.Wait.Name}
+		if op.Wait.Directive.Key != "" && len(call.Args) > 1 {
+			lines = append(lines, "key "+b.text(call.Args[1]))
+		}
 		if option := b.option(call, "Timeout"); option != nil {
 			lines = append(lines, "timeout "+b.duration(option.Args[0]))
 		} else if d := op.Wait.Directive.Timeout; d > 0 {
 			lines = append(lines, "timeout "+spellDuration(d))
 		}
 		b.beside(b.add(wait, lines...), op.Wait.Rollback)
+	case op.Send != nil && len(call.Args) > 1:
+		b.add(message, "send "+op.Send.Name, "to "+b.text(call.Args[1]))
+	case op.Send != nil:
+		b.add(message, "send "+op.Send.Name)
 	case op.Child != nil && b.option(call, "Detached") != nil:
 		b.add(child, "child "+op.Child.Name, "detached")
 	case op.Child != nil:
@@ -77,7 +84,10 @@ func (b *builder) option(call *ast.CallExpr, name string) *ast.CallExpr {
 	return nil
 }
 
-var drawnCalls = []string{"Sleep", "SleepUntil", "Commit", "Scope", "Pivot", "Regardless", "Map", "Batch", "Go", "All", "First", "Future.Get"}
+var drawnCalls = []string{
+	"Sleep", "SleepUntil", "Commit", "Scope", "Pivot", "Regardless", "Map", "Batch", "Go", "All", "First", "Future.Get",
+	"Select", "After", "Done", "Race", "Await",
+}
 
 // runtimeCall draws a call of the runtime. args is what all of its arguments hold.
 func (b *builder) runtimeCall(name string, call *ast.CallExpr, self, args value) value {
@@ -90,12 +100,12 @@ func (b *builder) runtimeCall(name string, call *ast.CallExpr, self, args value)
 	case "Commit":
 		b.add(commit, "commit")
 	case "Scope":
-		b.inGroup("scope", func() { b.callback(call.Args[last]) })
+		b.inGroup("scope", func() { b.run(b.callbackOf(call.Args[last])) })
 	case "Pivot":
-		b.inGroup("pivot", func() { b.callback(call.Args[last]) })
+		b.inGroup("pivot", func() { b.run(b.callbackOf(call.Args[last])) })
 		b.add(commit, "commit")
 	case "Regardless":
-		b.inGroup("regardless", func() { b.committed(call.Args[last]) })
+		b.inGroup("regardless", func() { b.committed(b.callbackOf(call.Args[last])) })
 	case "Map", "Batch":
 		title := "in parallel, each of " + b.text(call.Args[min(1, last)])
 		limit := call.Args[min(2, last)]
@@ -103,17 +113,27 @@ func (b *builder) runtimeCall(name string, call *ast.CallExpr, self, args value)
 			title += ", " + b.text(limit) + " at a time"
 		}
 		b.add(parallel, title)
-		draw := b.callback
+		draw := b.run
 		if name == "Batch" {
 			draw = b.committed
 		}
-		b.inGroup("each", func() { draw(call.Args[last]) })
+		b.inGroup("each", func() { draw(b.callbackOf(call.Args[last])) })
 	case "Go":
 		return value{futures: []*future{b.fork(call.Args[last])}}
 	case "All":
 		b.join("wait for all", args.futures, true)
 	case "First":
 		b.join("wait for the first", args.futures, false)
+	case "Select":
+		b.choose(call.Args[min(1, last):])
+	case "After":
+		return b.newCase(call, &selectCase{lines: []string{"after " + b.duration(call.Args[0])}})
+	case "Done":
+		return b.newCase(call, &selectCase{lines: []string{"when " + b.text(call.Args[0]) + " ends"}, futures: b.arguments[call.Args[0]].futures})
+	case "Race":
+		b.race(call)
+	case "Await":
+		b.add(wait, "wait until "+b.condition(call.Args[last]))
 	case "Future.Get":
 		title := "wait for the result"
 		if sel, ok := call.Fun.(*ast.SelectorExpr); ok && typed.Root(b.info(), sel.X) != nil {
@@ -126,21 +146,29 @@ func (b *builder) runtimeCall(name string, call *ast.CallExpr, self, args value)
 	return value{}
 }
 
-// callback draws the function that an argument holds.
-func (b *builder) callback(arg ast.Expr) {
-	switch v := b.arguments[arg]; {
-	case len(v.functions) > 0:
-		b.oneOf(v.functions, b.text(arg), nil)
-	case v.operation != nil:
-		b.operation(b.operations[v.operation], &ast.CallExpr{})
+// A callback is a function that has been passed to the runtime, with the argument's source.
+type callback struct {
+	value
+	text string
+}
+
+func (b *builder) callbackOf(arg ast.Expr) callback { return callback{b.arguments[arg], b.text(arg)} }
+
+// run draws a callback.
+func (b *builder) run(f callback) {
+	switch {
+	case len(f.functions) > 0:
+		b.oneOf(f.functions, f.text, nil)
+	case f.operation != nil:
+		b.operation(b.operations[f.operation], &ast.CallExpr{})
 	default:
-		b.add(unknown, "call "+b.text(arg))
+		b.add(unknown, "call "+f.text)
 	}
 }
 
 // committed draws a function whose steps are committed when it succeeds.
-func (b *builder) committed(arg ast.Expr) {
-	b.callback(arg)
+func (b *builder) committed(f callback) {
+	b.run(f)
 	b.add(commit, "commit")
 }
 
@@ -152,7 +180,7 @@ func (b *builder) fork(arg ast.Expr) *future {
 	} else {
 		f.fork = b.add(parallel, "in parallel")
 	}
-	b.callback(arg)
+	b.run(b.callbackOf(arg))
 	f.ends = marked(b.take(), false)
 	b.open = []exit{{from: f.fork}}
 	b.futures = append(b.futures, f)
@@ -164,13 +192,18 @@ func (b *builder) join(title string, futures []*future, awaits bool) {
 		// If the caller did nothing since the fork, the coroutines' own paths say it all.
 		b.open = slices.DeleteFunc(b.open, func(e exit) bool { return e.from == f.fork && !f.joined })
 	}
+	b.gather(futures, awaits)
+	b.add(parallel, title)
+}
+
+// gather adds the ends of coroutines to the open paths, unless they lead somewhere already.
+func (b *builder) gather(futures []*future, awaits bool) {
 	for _, f := range futures {
 		if !f.joined {
-			b.open = append(b.open, f.ends...)
+			b.open = slices.Concat(b.open, f.ends)
 		}
 		f.joined, f.awaited = true, f.awaited || awaits
 	}
-	b.add(parallel, title)
 }
 
 func (b *builder) integer(expr ast.Expr) (int64, bool) {
