@@ -37,15 +37,16 @@ type use struct {
 
 // bodies holds what the functions of a program store and read.
 type bodies struct {
-	uses     map[*types.Func][]use
-	mentions map[*types.Func][]*types.Func // the functions that a body calls or refers to
-	owners   []*types.Named                // the types whose methods may be handlers
+	uses       map[*types.Func][]use
+	mentions   map[*types.Func][]*types.Func // the functions that a body calls or refers to
+	undeclared map[*types.Func][]string      // the names in a body that lead nowhere, as those of generated functions do
+	owners     []*types.Named                // the types whose methods may be handlers
 }
 
-var storingCall = regexp.MustCompile(`(Checkpoint|SideEffect|Once|Undo)[(\[]`)
+var storingCall = regexp.MustCompile(`(Checkpoint|SideEffect|Once|Undo)[(\[]|\b(Select|Case)\b`)
 
-// mayStoreValues reports whether a package's bodies can lead to a call that stores a value. It must have been asked about
-// the package's imports first.
+// mayStoreValues reports whether a package's bodies can lead to a call that stores a value, or to a Select, which stores
+// the case that it takes. It must have been asked about the package's imports first.
 func (p *program) mayStoreValues(listed *packages.Package, text []byte) bool {
 	for _, imported := range listed.Imports {
 		if s := p.parsed[imported]; s != nil && s.info != nil {
@@ -64,7 +65,7 @@ func newBodyInfo() *types.Info {
 }
 
 func (p *program) readBodies(sources []*source) *bodies {
-	b := &bodies{uses: map[*types.Func][]use{}, mentions: map[*types.Func][]*types.Func{}}
+	b := &bodies{uses: map[*types.Func][]use{}, mentions: map[*types.Func][]*types.Func{}, undeclared: map[*types.Func][]string{}}
 	for _, s := range sources {
 		scope := p.check(s).Scope()
 		for _, name := range scope.Names() {
@@ -93,6 +94,8 @@ func (b *bodies) readBody(info *types.Info, decl *ast.FuncDecl) {
 		case *ast.Ident:
 			if mentioned, ok := info.Uses[n].(*types.Func); ok {
 				b.mentions[fn] = append(b.mentions[fn], mentioned.Origin())
+			} else if info.ObjectOf(n) == nil {
+				b.undeclared[fn] = append(b.undeclared[fn], n.Name)
 			}
 		case *ast.CallExpr:
 			if u := useIn(info, n); u.typ != nil && showsItsForm(u.typ) {
@@ -140,12 +143,17 @@ func showsItsForm(t types.Type) bool {
 
 // of returns the uses in a function, and in all that it leads to by name.
 func (b *bodies) of(start *types.Func) []use {
-	var found []use
+	return lists.FlatMap(b.reached(start), func(fn *types.Func) []use { return b.uses[fn] })
+}
+
+// reached returns a function, and all that it leads to by name.
+func (b *bodies) reached(start *types.Func) []*types.Func {
+	var found []*types.Func
 	seen := map[*types.Func]bool{}
 	for queue := []*types.Func{start}; len(queue) > 0; queue = queue[1:] {
 		if fn := queue[0]; !seen[fn] {
 			seen[fn] = true
-			found = append(found, b.uses[fn]...)
+			found = append(found, fn)
 			queue = append(queue, b.mentions[fn]...)
 		}
 	}

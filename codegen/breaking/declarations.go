@@ -3,6 +3,7 @@ package breaking
 import (
 	"errors"
 	"fmt"
+	"go/ast"
 	"go/token"
 	"go/types"
 	"slices"
@@ -20,6 +21,7 @@ type workflow struct {
 	home          *source
 	fn            *types.Func
 	input, output *types.Var // each may be nil
+	state         types.Type // or nil
 	takes         []*service // its …Steps parameters
 	children      []*workflow
 	events        []*event
@@ -49,7 +51,8 @@ type event struct {
 	*scan.Event
 	home     *source
 	obj      types.Object
-	rollback *handler // or nil
+	reply    types.Type // nil unless it is a call
+	rollback *handler   // or nil
 }
 
 func (w *workflow) answersTo(name string) bool {
@@ -117,7 +120,7 @@ func (p *program) declare(s *source) {
 	scope := p.check(s).Scope()
 	for _, decl := range s.decls.Events {
 		if obj := scope.Lookup(decl.Spec.Name.Name); obj != nil {
-			p.events = append(p.events, &event{Event: decl, home: s, obj: obj})
+			p.events = append(p.events, &event{Event: decl, home: s, obj: obj, reply: p.optionType(s, decl.File, decl.Pos, decl.Directive.Reply)})
 		}
 	}
 	for _, decl := range s.decls.Services {
@@ -132,6 +135,7 @@ func (p *program) declare(s *source) {
 	}
 	p.workflows = append(p.workflows, own...)
 	for _, w := range own {
+		w.state = p.optionType(s, w.File, w.Pos, w.Directive.State)
 		for _, param := range parameters(w.fn) {
 			p.addParameter(w, param)
 		}
@@ -193,16 +197,7 @@ func (p *program) addParameter(w *workflow, param *types.Var) {
 // addEvent gives a workflow the event that it lists as Name or as qualifier.Name.
 func (p *program) addEvent(w *workflow, listed string) {
 	qualifier, name := load.SplitName(listed)
-	var homes []*source
-	if qualifier == "" {
-		homes, qualifier = []*source{w.home}, "."
-	}
-	for _, spec := range w.File.Imports {
-		if local, imported := w.home.imported(spec); imported != nil && local == qualifier {
-			homes = append(homes, p.parse(imported))
-		}
-	}
-	for _, home := range homes {
+	for _, home := range p.homes(w.home, w.File, qualifier) {
 		p.declare(home)
 		if e, ok := lists.Find(p.events, func(e *event) bool { return e.home == home && e.obj.Name() == name }); ok {
 			w.events = append(w.events, e)
@@ -210,6 +205,19 @@ func (p *program) addEvent(w *workflow, listed string) {
 		}
 	}
 	p.failAt(w.Pos, "the event %s cannot be found", listed)
+}
+
+// homes returns the packages in which a directive in a file of s may find a name that has the qualifier.
+func (p *program) homes(s *source, file *ast.File, qualifier string) (homes []*source) {
+	if qualifier == "" {
+		homes, qualifier = []*source{s}, "."
+	}
+	for _, spec := range file.Imports {
+		if local, imported := s.imported(spec); imported != nil && local == qualifier {
+			homes = append(homes, p.parse(imported))
+		}
+	}
+	return homes
 }
 
 func (p *program) failAt(pos token.Pos, format string, args ...any) {

@@ -106,6 +106,9 @@ func (c *comparison) compareWorkflows(old, today *workflow) {
 		c.misfit(input, "is no longer taken", "restore the parameter, if only as _")
 	}
 	c.fitResults("the output of "+old.Name, old.Name, old.output, today.output)
+	c.compareStates(old, today)
+	c.compareConcurrencyKeys(old, today)
+	c.compareCases(old, today)
 
 	for _, s := range old.services() {
 		isRegistered := slices.ContainsFunc(today.services(), func(other *service) bool { return other.Prefix == s.Prefix || s.sharesAName(other) })
@@ -144,6 +147,8 @@ func (c *comparison) compareEvent(old *event, todays []*event, pos token.Pos) {
 	for _, today := range todays {
 		at := site{what: "the event " + old.Name, subject: old.Name, pos: today.obj.Pos(), oldPos: old.obj.Pos()}
 		c.fitWhole(at, old.obj.Type(), today.obj.Type())
+		c.compareReplies(old, today)
+		c.compareEventKeys(old, today)
 	}
 	if len(todays) > 0 {
 		return

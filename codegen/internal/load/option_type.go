@@ -62,17 +62,21 @@ func (p *Package) home(file *ast.File, qualifier, name string) *Package {
 // Type returns the type that an option in one of the package's files names. The error says what is wrong with it, and how to
 // put that right.
 func (p *Package) Type(file *ast.File, t annotations.Type) (types.Type, error) {
+	return ResolveType(t, func(qualifier, name string) (*types.TypeName, error) { return p.lookupType(file, qualifier, name) })
+}
+
+// ResolveType returns the type that an option spells, given a way to look up the names in it.
+func ResolveType(t annotations.Type, lookup func(qualifier, name string) (*types.TypeName, error)) (types.Type, error) {
 	expr, err := parser.ParseExpr(string(t))
 	if err != nil {
 		return nil, err
 	}
-	return typeResolver{p, file}.resolve(expr)
+	return typeResolver{lookup}.resolve(expr)
 }
 
-// A typeResolver finds the types that the expressions of [annotations.Type] stand for in one file.
+// A typeResolver builds the types that the expressions of [annotations.Type] stand for.
 type typeResolver struct {
-	pkg  *Package
-	file *ast.File
+	lookup func(qualifier, name string) (*types.TypeName, error)
 }
 
 func (r typeResolver) resolve(expr ast.Expr) (types.Type, error) {
@@ -118,6 +122,9 @@ func (r typeResolver) named(name ast.Expr, args []types.Type) (types.Type, error
 	if err != nil {
 		return nil, err
 	}
+	if iface, ok := obj.Type().Underlying().(*types.Interface); ok && !iface.IsMethodSet() {
+		return nil, fmt.Errorf("%s is a type constraint, so it has no values; name a concrete type", obj.Name())
+	}
 	params := 0
 	if generic, ok := obj.Type().(interface{ TypeParams() *types.TypeParamList }); ok {
 		params = generic.TypeParams().Len()
@@ -135,8 +142,8 @@ func (r typeResolver) named(name ast.Expr, args []types.Type) (types.Type, error
 	return instance, nil
 }
 
-func (r typeResolver) lookup(qualifier, name string) (*types.TypeName, error) {
-	home := r.pkg.home(r.file, qualifier, name)
+func (p *Package) lookupType(file *ast.File, qualifier, name string) (*types.TypeName, error) {
+	home := p.home(file, qualifier, name)
 	if home == nil {
 		return nil, fmt.Errorf("this file imports no package %s; import it, if only as _", qualifier)
 	}
@@ -151,5 +158,5 @@ func (r typeResolver) lookup(qualifier, name string) (*types.TypeName, error) {
 		return typeName, nil
 	}
 	hint := scan.DidYouMean(name, slices.Sorted(maps.Keys(home.declarations().specs)))
-	return nil, fmt.Errorf("package %s declares no type %s%s", home.Name, name, cmp.Or(hint, "; declare it, or name another"))
+	return nil, fmt.Errorf("package %s declares no type %s%s", cmp.Or(qualifier, home.Name), name, cmp.Or(hint, "; declare it, or name another"))
 }
