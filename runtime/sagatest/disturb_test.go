@@ -292,6 +292,30 @@ func TestLateEventFindsAWaitThatTakesTheAnswerToAnEarlierQuestion(t *testing.T) 
 	wantFoundOnlyBy(t, scenario, "the large payment", "the send of Approval is late", sagatest.SendLate)
 }
 
+func TestSendsFromOtherGoroutinesEndBeforeTheInvariantIsChecked(t *testing.T) {
+	sagatest.Explore(t, func(t *testing.T, env *sagatest.Env) func() error {
+		instance := talking(t, env, nil, func(ctx runtime.Context, _ bank.BankSteps) error {
+			_, err := gen.Wait[string](ctx, approval, nil)
+			return err
+		})
+		var underWay atomic.Int64
+		for _, delay := range []time.Duration{time.Second, time.Minute} {
+			time.AfterFunc(delay, func() {
+				underWay.Add(1)
+				defer underWay.Add(-1)
+				_ = instance.Send(context.Background(), approval, "it", nil)
+			})
+		}
+		time.Sleep(2 * time.Minute) // the second send comes after the instance's end
+		return func() error {
+			if n := underWay.Load(); n > 0 {
+				return fmt.Errorf("%d sends are under way", n)
+			}
+			return nil
+		}
+	}, sagatest.AllFaults())
+}
+
 func TestWorkflowMayGoOnWaitingForAnEventThatWasLost(t *testing.T) {
 	for name, again := range map[string][]runtime.WaitOption{"in a loop": {runtime.Timeout(time.Second)}, "for long": {runtime.Timeout(190 * year)}} {
 		t.Run(name, func(t *testing.T) {

@@ -24,6 +24,8 @@ type faultyClient struct {
 }
 
 func (c faultyClient) Send(ctx context.Context, id, event string, payload any, opts ...runtime.SendOption) error {
+	c.trial.running.Add(1)
+	defer c.trial.running.Add(-1)
 	// Whatever is under way at this instant comes first, where otherwise the Go scheduler would choose.
 	time.Sleep(time.Nanosecond)
 	sent := c.trial.newSend(id, event, opts)

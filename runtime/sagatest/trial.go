@@ -22,8 +22,9 @@ type trial struct {
 	host    *host
 	client  runtime.Client // no fault strikes it
 	faults  []Fault
-	err     error        // why the case breaks
-	running atomic.Int64 // bodies
+	err     error           // why the case breaks
+	running atomic.Int64    // bodies and sends
+	over    context.Context // it ends once the case has been judged
 
 	mu      sync.Mutex
 	names   map[string]string // of the instances, by id
@@ -47,7 +48,7 @@ func runTrial(t *testing.T, scenario Scenario, faults []Fault, opts []runtime.Wo
 		option.Setting(func(c *worker.Config) { c.Observers = append(c.Observers, r.track, r.trackWaits) }),
 	}
 	synctest.Test(t, func(t *testing.T) {
-		r.host = newHost()
+		r.host, r.over = newHost(), t.Context()
 		finished := false
 		t.Cleanup(func() {
 			if t.Failed() || !finished {
@@ -98,7 +99,7 @@ func (r *trial) explainFailed(failed []runtime.Instance) error {
 	return fmt.Errorf("in %s, the rollback of %s failed: %w", r.name(first.ID), first.Rollback.Step, first.Rollback.Err)
 }
 
-// settle waits until every instance has ended and every body has returned. It returns those whose rollback failed.
+// settle waits until every instance has ended and every body and send has returned. It returns those whose rollback failed.
 func (r *trial) settle(ctx context.Context, client runtime.Client) (failed []runtime.Instance, err error) {
 	for waited, patient := true, true; waited; {
 		synctest.Wait()

@@ -23,7 +23,8 @@ type waiter struct {
 	// hadDeadline has the events that it has waited for with a timeout, or beside a timer.
 	hadDeadline map[string]bool
 	// late has a channel for each event whose send is held up. It is closed once the send is too late.
-	late map[string]chan struct{}
+	late     map[string]chan struct{}
+	hasEnded bool
 	// isForsaken says that an event for it was lost or late, and timeouts is how many deadlines have passed since.
 	isForsaken bool
 	timeouts   int
@@ -108,10 +109,12 @@ func (r *trial) noteWait(id string, state *engine.State, e *history.Event) (begu
 		isHopeless = w.timeOut(e.Op)
 	case history.TimerCancelled, history.WaitCancelled, history.WaitCompleted:
 		delete(w.open, e.Op)
-	case history.WorkflowContinued:
+	case history.WorkflowStarted, history.WorkflowContinued:
 		clear(w.open)
+		w.hasEnded = false
 	case history.WorkflowCompleted, history.WorkflowErrored, history.WorkflowCancelled, history.WorkflowTerminated:
 		clear(w.open)
+		w.hasEnded = true
 		w.release(func(string) bool { return true })
 	}
 	return begun, isHopeless
@@ -128,7 +131,7 @@ func nameOfWait(start *history.Event) string {
 	return "WaitFor" + start.Name
 }
 
-// awaitTimeout returns when a deadline passes while the instance waits for the event, or when the instance ends.
+// awaitTimeout returns once a deadline has passed while the instance waits for the event, or the instance has ended.
 func (r *trial) awaitTimeout(ctx context.Context, id, event string) {
 	r.mu.Lock()
 	w := r.waiterOf(id)
@@ -136,10 +139,12 @@ func (r *trial) awaitTimeout(ctx context.Context, id, event string) {
 		w.late[event] = make(chan struct{})
 	}
 	tooLate := w.late[event]
+	w.release(func(string) bool { return w.hasEnded })
 	r.mu.Unlock()
 	select {
 	case <-tooLate:
 	case <-ctx.Done():
+	case <-r.over.Done():
 	case <-time.After(longestWait):
 	}
 }
