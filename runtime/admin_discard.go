@@ -117,12 +117,17 @@ func (a *Admin) restart(ctx context.Context, row *storage.Instance, call *option
 	if err == nil {
 		events, err = engine.Restart(events, call.From.Step, call.From.Count, time.Now())
 	}
+	var next *engine.State
+	if err == nil {
+		next, err = engine.Fold(events)
+	}
 	if err != nil {
 		return false, refused("%w", err)
 	}
 	w := storage.Write{
 		ID: row.ID, Token: row.Token, Epoch: row.Epoch, Seq: row.Seq, InboxSeen: row.InboxSeen, Workflow: row.Workflow,
 		NewRun: true, Final: true, Progress: true, Status: storage.Queued, Hold: storage.Enqueue,
+		Relabel: true, Labels: storage.LabelsOf(next.Metadata()),
 	}
 	if w.Data, err = history.Encode(events, a.c.codecs); err != nil {
 		return false, fmt.Errorf("encode the new run: %w", err)

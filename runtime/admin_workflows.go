@@ -45,6 +45,10 @@ type HandlerInfo struct {
 type EventInfo struct {
 	Name     string
 	Rollback *HandlerInfo // nil if there is none
+	// IsCall says that it has a reply, for which a sender can wait with WithReply.
+	IsCall bool
+	// Key names the field by which waits pick it, or is empty.
+	Key string
 }
 
 // Policy is a directive's policy options.
@@ -99,8 +103,9 @@ func newWorkflowInfo(def *definition.Workflow, alive []int64) WorkflowInfo {
 	for i := range info.Steps {
 		info.Steps[i].Rollback = rollbacks[info.Steps[i].Name]
 	}
-	for _, name := range def.AllVariants().Current(alive).EventNames() {
-		info.Events = append(info.Events, EventInfo{name, rollbacks[name]})
+	current := def.AllVariants().Current(alive)
+	for _, name := range current.EventNames() {
+		info.Events = append(info.Events, EventInfo{name, rollbacks[name], len(current.WithCall(name)) > 0, current.KeyOf(name)})
 	}
 	if paths := def.Variants.Live(alive).Packages(); len(paths) > 1 {
 		info.Clash = paths

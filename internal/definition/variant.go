@@ -26,6 +26,10 @@ type Variant struct {
 	Events  map[string]*shape.Shape `json:"events,omitempty"`
 	// Nilable lists the events whose types are pointers.
 	Nilable []string `json:"nilable,omitempty"`
+	// Replies has an entry for each event that is a call, with the outline of its reply.
+	Replies map[string]*shape.Shape `json:"replies,omitempty"`
+	// Keys names the field by which waits pick an event, for the events that have one.
+	Keys map[string]string `json:"keys,omitempty"`
 
 	// Workers are the leases that were alive when the definition was last written.
 	Workers []int64 `json:"workers,omitempty"`
@@ -33,7 +37,17 @@ type Variant struct {
 
 // NewVariant returns a variant with no workers.
 func NewVariant(pkg string, input *shape.Shape, events map[string]*shape.Shape, nilable ...string) Variant {
-	v := Variant{Package: pkg, Input: input, Events: events, Nilable: nilable}
+	return Variant{Package: pkg, Input: input, Events: events, Nilable: nilable}.identified()
+}
+
+// WithRules returns the variant with its Replies and Keys. It must have no workers.
+func (v Variant) WithRules(replies map[string]*shape.Shape, keys map[string]string) Variant {
+	v.Replies, v.Keys = replies, keys
+	return v.identified()
+}
+
+func (v Variant) identified() Variant {
+	v.ID = ""
 	data, _ := json.Marshal(v) // cannot fail: shapes are plain data
 	v.ID = shape.Digest(data)
 	return v
@@ -160,6 +174,38 @@ func (vs Variants) TakingInput(input payload.Value) (takers Variants, err error)
 		return takers, nil
 	}
 	return nil, err
+}
+
+// WithCall returns the variants in which an event is a call.
+func (vs Variants) WithCall(event string) Variants {
+	return vs.Where(func(v Variant) bool {
+		_, isCall := v.Replies[event]
+		return isCall
+	})
+}
+
+// KeyOf returns the name of an event's key field in the latest variant that has one, or "".
+func (vs Variants) KeyOf(event string) string {
+	for _, v := range slices.Backward(vs) {
+		if field := v.Keys[event]; field != "" {
+			return field
+		}
+	}
+	return ""
+}
+
+// AcceptMessage is Accept for an EventReceived. If its sender waits for a reply, only the variants that give one count.
+func (vs Variants) AcceptMessage(workflow string, e *history.Event) (history.Acceptance, error) {
+	if e.Call == "" {
+		return vs.Accept(workflow, e.Name, e.Value())
+	}
+	if answering := vs.WithCall(e.Name); len(answering) > 0 {
+		return answering.Accept(workflow, e.Name, e.Value())
+	}
+	if slices.Contains(vs.EventNames(), e.Name) {
+		return history.Acceptance{}, fmt.Errorf("the event %s of the workflow %s has no reply, so send it instead of calling it", e.Name, workflow)
+	}
+	return vs.Accept(workflow, e.Name, e.Value()) // it says which events there are
 }
 
 // Accept returns the record that some of the variants take an event, or says why none does.

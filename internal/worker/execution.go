@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/sagagen/saga/internal/engine"
@@ -227,6 +228,9 @@ func (x *execution) takeTurn() (actions engine.Actions, overtaken, ok bool) {
 	w := x.newWrite()
 	w.Summary = x.summarizer.summarize(x.state, &out, x.journal.codecs)
 	events, replies := describeOutput(&w, &out, decision), repliesOf(&out)
+	if slices.ContainsFunc(events, setsMetadata) {
+		w.Relabel, w.Labels = true, storage.LabelsOf(x.state.Metadata())
+	}
 	if len(events)+len(replies) == 0 && !out.NeedsInboxCheck && !x.journal.changesRow(&w) {
 		return x.machine.Stored(), false, true
 	}

@@ -40,6 +40,8 @@ func describeOutput(w *storage.Write, out *engine.Output, decision residency.Dec
 	return history.Each(history.Each(slices.Clip(out.Events), closing.Events), closing.Next)
 }
 
+func setsMetadata(e *history.Event) bool { return e.Kind == history.MetadataSet }
+
 // repliesOf returns the replies that go in the write of the machine's output.
 func repliesOf(out *engine.Output) []history.Reply {
 	if out.Closing == nil {

@@ -2,13 +2,14 @@ package sqlstore
 
 import (
 	"database/sql"
-	"slices"
 
 	"github.com/sagagen/saga/internal/storage"
 )
 
+type labelSet map[storage.Label]struct{}
+
 // labelSets is the labels that instances have, by id.
-type labelSets map[string][]storage.Label
+type labelSets map[string]labelSet
 
 // selectLabels returns the queries that add the instances' labels to sets. Only the holder of an instance's lock changes its
 // labels, so a plain read that follows the lock finds them all.
@@ -25,22 +26,24 @@ func (c *conn) selectLabels(sets labelSets, ids []string) []query {
 		)
 		err := rows.Scan(&id, &digest)
 		copy(label[:], digest)
-		sets[id] = append(sets[id], label)
+		if sets[id] == nil {
+			sets[id] = labelSet{}
+		}
+		sets[id][label] = struct{}{}
 		return err
 	})
 }
 
-// relabel changes an instance's labels from one set to another. Like messages, labels are deleted by their keys: the row after
-// a range may be one that an application's open transaction has inserted.
-func (e *effects) relabel(r *row, from, to []storage.Label) {
-	for _, label := range from {
-		if !slices.Contains(to, label) {
-			e.droppedLabels = append(e.droppedLabels, "(id="+blob(r.ID)+" AND digest="+blob(string(label[:]))+")")
-		}
-	}
-	for _, label := range to {
-		if !slices.Contains(from, label) {
+// relabel changes an instance's labels from the old set, which it uses up. Like messages, labels are deleted by their keys: the
+// row after a range may be one that an application's open transaction has inserted.
+func (e *effects) relabel(r *row, old labelSet, labels []storage.Label) {
+	for _, label := range labels {
+		if _, stays := old[label]; !stays {
 			e.labels.add(e.labels.next().text(r.ID).bytes(label[:]).numbers(r.Created.UnixMicro()))
 		}
+		delete(old, label)
+	}
+	for label := range old {
+		e.droppedLabels = append(e.droppedLabels, "(id="+blob(r.ID)+" AND digest="+blob(string(label[:]))+")")
 	}
 }

@@ -21,7 +21,7 @@ type pending struct {
 	result *storage.Result
 	row    *row // nil if there is none, or none is known
 	// oldLabels is read only for a write that replaces them.
-	oldLabels []storage.Label
+	oldLabels labelSet
 }
 
 // passesFence reports whether the writer still owns the instance, and has seen all of its history.

@@ -88,6 +88,23 @@ func (r *Rig) Event(name string) *Event {
 	return e
 }
 
+// Call declares an event that has a string for its reply, and that every workflow lists.
+func (r *Rig) Call(name string) *Event {
+	e := r.Event(name)
+	e.Reply = reflect.TypeFor[string]()
+	return e
+}
+
+// Answer returns the case of a Select in which f answers the call.
+func (e *Event) Answer(f func(ctx runtime.Context, in string) (string, error)) runtime.Case {
+	return gen.OnCall(&e.Event, f)
+}
+
+// Ask makes the call through a client, and waits for the reply.
+func (e *Event) Ask(ctx context.Context, c runtime.Client, id, in string, opts ...runtime.SendOption) (string, error) {
+	return gen.Ask[string](ctx, gen.Get[string](c, id), &e.Event, in, opts)
+}
+
 // UndoneBy gives the event a rollback.
 func (e *Event) UndoneBy(undo func(ctx context.Context, ev *string, cause error) error) *Event {
 	e.Rollback, e.undo = &gen.Step{Name: "Undo" + e.Name, Policy: once}, undo

@@ -82,7 +82,7 @@ func (d Directory) checkEvent(ctx context.Context, workflow string, readStart st
 	var own definition.Variants // the local worker's, which it may not have published yet
 	if wf := d.LocalWorkflow(workflow); wf != nil {
 		own = definition.Variants{wf.Variant}
-		e.Accepted, err = own.Accept(workflow, e.Name, e.Value())
+		e.Accepted, err = own.AcceptMessage(workflow, e)
 		// The local worker's word is enough, unless the instance may belong to another package's workflow of the same name.
 		if err == nil && !wf.HasNamesake.Load() {
 			return validate(wf, e)
@@ -92,7 +92,7 @@ func (d Directory) checkEvent(ctx context.Context, workflow string, readStart st
 	if err != nil || len(takers) == 0 {
 		return err
 	}
-	e.Accepted, err = takers.Accept(workflow, e.Name, e.Value())
+	e.Accepted, err = takers.AcceptMessage(workflow, e)
 	return history.Invalid(err)
 }
 

@@ -38,6 +38,20 @@ func (r EventRules) Check(name string, event any) (key string, err error) {
 	return key, nil
 }
 
+// publishedRules returns what senders are told of the workflow's EventRules.
+func (wf *Workflow) publishedRules() (replies map[string]*shape.Shape, keys map[string]string) {
+	replies, keys = map[string]*shape.Shape{}, map[string]string{}
+	for name, rules := range wf.EventRules {
+		if rules.Reply != nil {
+			replies[name] = shape.Of(rules.Reply).Outline()
+		}
+		if rules.Key != "" {
+			keys[name] = rules.Key
+		}
+	}
+	return replies, keys
+}
+
 // eventList judges events by the types that a workflow lists.
 type eventList struct{ wf *Workflow }
 

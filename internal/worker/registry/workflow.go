@@ -104,7 +104,7 @@ func (wf *Workflow) index() {
 			nilable = append(nilable, name)
 		}
 	}
-	wf.Definition, wf.Variant = def, definition.NewVariant(wf.Package, shape.Of(wf.Input), events, nilable...)
+	wf.Definition, wf.Variant = def, definition.NewVariant(wf.Package, shape.Of(wf.Input), events, nilable...).WithRules(wf.publishedRules())
 	wf.PackageDigest = definition.PackageDigest(wf.Package)
 	wf.Events = eventList{wf}
 	wf.Probe = func(a engine.Attempt) error { return wf.CheckAttempt(&a, nil) }
