@@ -32,7 +32,20 @@ func (r *Rig) Worker(opts ...runtime.WorkerOption) *Worker {
 // WorkerWith is Worker for the workflows that register adds, in place of the rig's.
 func (r *Rig) WorkerWith(register func(*runtime.Worker), opts ...runtime.WorkerOption) *Worker {
 	r.T.Helper()
-	w := &Worker{r: r, link: &link{Store: r.db, r: r}}
+	return r.startWorker(&link{Store: r.db, r: r}, register, opts)
+}
+
+// InterceptedWorker is Worker with all its writes passed through f, the first included.
+func (r *Rig) InterceptedWorker(f Interceptor, opts ...runtime.WorkerOption) *Worker {
+	r.T.Helper()
+	l := &link{Store: r.db, r: r}
+	l.interceptor.Store(&f)
+	return r.startWorker(l, r.Register, opts)
+}
+
+func (r *Rig) startWorker(l *link, register func(*runtime.Worker), opts []runtime.WorkerOption) *Worker {
+	r.T.Helper()
+	w := &Worker{r: r, link: l}
 	w.store = (*store.Store)(hub.NewHandle(w.link))
 	observer := runtime.ObserverFunc(func(_ context.Context, e runtime.HistoryEvent) {
 		r.change(func() { r.observed = append(r.observed, e) })
