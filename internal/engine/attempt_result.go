@@ -61,7 +61,10 @@ func (m *Machine) wantsResult(o *op, id AttemptID) bool {
 func (m *Machine) returnedLate(o *op, id AttemptID, output payload.Value) {
 	m.activityOf(o).stillRunning--
 	m.stillRunning--
-	if m.state.end == nil && o.Undo != "" {
+	if m.state.end != nil || o.Undo == "" {
+		return
+	}
+	if output.JSON != nil || !m.amendTimeout(o, id.Number) {
 		m.record(history.Event{Kind: history.AttemptReturned, Op: o.Op, Attempt: id.Number, Payload: output.JSON, Stamp: output.Stamp})
 	}
 }

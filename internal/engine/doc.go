@@ -51,6 +51,7 @@
 //	the order of work within a turn         turn.go
 //	whether and when an attempt is retried  retry.go
 //	what counts against a step's deadline   deadline.go
+//	which failures the history is spared    polling.go
 //	when an attempt starts or is abandoned  attempts.go
 //	what an attempt's result means          attempt_result.go
 //	timers, waits and the timeout           agenda.go

@@ -1,6 +1,8 @@
 package engine_test
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/sagagen/saga/internal/engine"
@@ -23,6 +25,8 @@ type driver struct {
 	isWorkerBusy bool
 	// stored is the history of the current run.
 	stored []history.Event
+	// unrecorded has the latest failure of each series.
+	unrecorded map[int]history.Event
 	// nextRun is the start of the following run, once this one has continued as new.
 	nextRun []history.Event
 	// receipt is the answer to the next delivery. Later ones are answered with Delivered.
@@ -38,7 +42,7 @@ type driver struct {
 // load replaces the machine with one that knows only the stored history.
 func (d *driver) load(cfg engine.Config, afterCrash, limited bool) (err error) {
 	d.close()
-	events := append([]history.Event(nil), d.stored...)
+	events := history.WithUnrecorded(d.stored, slices.Collect(maps.Values(d.unrecorded)))
 	if d.run, err = engine.Fold(events); err != nil {
 		return err
 	}
@@ -64,6 +68,10 @@ func (d *driver) advance() {
 		out := m.Advance(d.now, d.now.Add(-d.inboxLag))
 		if out.NeedsInboxCheck {
 			d.out.line("check", "the inbox")
+		}
+		for _, retry := range out.Retries {
+			d.unrecorded[retry.Series] = *retry.Event
+			d.out.retry(retry, d.stored)
 		}
 		for _, e := range out.Events {
 			d.store("record", *e)
@@ -121,6 +129,17 @@ func (d *driver) advance() {
 func (d *driver) returned(id engine.AttemptID, result engine.AttemptResult) {
 	result.Elapsed = d.now.Sub(d.began[id])
 	d.machine.Returned(id, result, d.now)
+}
+
+// keepFailing fails a handler's attempts at once, and prints nothing until the one with the given number starts.
+func (d *driver) keepFailing(handler string, until int) {
+	printed := len(d.out.lines)
+	for d.launched[handler].Number < until {
+		d.returned(d.launched[handler], engine.AttemptResult{Err: history.Errorf("pending")})
+		d.advance()
+		d.out.lines, d.now = d.out.lines[:printed], d.machine.Status().Wake
+		d.advance()
+	}
 }
 
 func (d *driver) timedOut(id engine.AttemptID, isSilence bool) {

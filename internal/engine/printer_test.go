@@ -85,6 +85,12 @@ func (p *printer) event(verb string, e history.Event, run []history.Event) {
 	p.line(verb, eventParts(e, run)...)
 }
 
+func (p *printer) retry(r engine.Retry, run []history.Event) {
+	e := *r.Event
+	e.SetRecorded()
+	p.line("replace", append([]string{fmt.Sprintf("series %d:", r.Series)}, eventParts(e, run)...)...)
+}
+
 func eventParts(e history.Event, run []history.Event) []string {
 	parts := []string{e.Kind.String(), e.Name}
 	if e.Op != 0 && run != nil {

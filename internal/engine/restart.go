@@ -35,6 +35,8 @@ func Restart(events []history.Event, step string, n int, now time.Time) ([]histo
 			continue
 		case history.CancelRequested, history.WorkflowTimedOut, history.UndoRequested:
 			return nil, fmt.Errorf("%s was called after the run was cancelled or had timed out", step)
+		case history.AttemptErrored, history.RollbackAttemptErrored:
+			e.SetRecorded()
 		case history.RunBegan:
 			if !e.Due.IsZero() {
 				e.Due = now.Add(e.Due.Sub(e.Time)) // the timeout starts afresh

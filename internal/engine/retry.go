@@ -39,8 +39,10 @@ func (m *Machine) retryOrFail(o *op, id AttemptID, result AttemptResult, flags h
 		if hasDeadline {
 			e.TimeLeft = timeLeft - wait
 		}
+		m.recordRetry(o.triesOf(id.Undo), &e)
+		return
 	}
-	m.record(e)
+	m.recordInPlace(&e)
 }
 
 // retryDelay returns how long to wait after the nth failure of the attempts that have the given idempotency key.

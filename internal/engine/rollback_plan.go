@@ -128,7 +128,7 @@ func (s *State) applyToUndo(e *history.Event) error {
 	u, next := o.undo, undoRunning
 	switch e.Kind {
 	case history.RollbackAttemptErrored:
-		u.tries.noteRetry(e)
+		s.noteRetry(&u.tries, e)
 		s.lastErroredUndo = o
 	case history.RollbackStepCompleted:
 		next = undoDone

@@ -37,6 +37,7 @@ type State struct {
 	reservation time.Time // when the workflow's rate lets it in
 
 	pos, size    int            // the position of the latest event, from 1, and the sum of sizeOf over all events
+	unrecorded   int            // how many of the events are not in the history, and so not in that sum
 	ops          []*op          // by number, from 1
 	counts       map[string]int // how many ops have each name
 	steps        int            // how many steps, children and sends have started
@@ -96,11 +97,7 @@ type tries struct {
 	timeLeft    time.Duration  // how much of the deadline the next has, or 0 for all
 	err         *history.Error // the latest error, or the reason for a skip
 	checkpoint  *history.Event // the latest, or nil
-}
-
-// noteRetry applies the failure of an attempt that is to be followed by another.
-func (t *tries) noteRetry(e *history.Event) {
-	t.failed, t.due, t.timeLeft, t.err = e.Attempt, e.Due, e.TimeLeft, e.Err
+	series      series
 }
 
 func (o *op) open() bool     { return o.endPos == 0 }

@@ -13,7 +13,11 @@ var errOutOfPlace = errors.New("it does not fit the events before it")
 // Apply adds the next event of the run to the state. It keeps the pointer.
 func (s *State) Apply(e *history.Event) error {
 	s.pos++
-	s.size += sizeOf(e)
+	if e.IsUnrecorded() {
+		s.unrecorded++
+	} else {
+		s.size += sizeOf(e)
+	}
 	if IsMark(e) {
 		s.marks.apply(e)
 		return nil
@@ -215,7 +219,7 @@ func (s *State) applyToOp(o *op, e *history.Event) error {
 	}
 	switch e.Kind {
 	case history.AttemptErrored:
-		o.tries.noteRetry(e)
+		s.noteRetry(&o.tries, e)
 	case history.StepCompleted, history.ChildCompleted:
 		// The service that was called has now seen the key, so an attempt on a lost worker can only be a repeat.
 		o.output, o.lost, o.created, s.hasEffects = e.Value(), false, true, true

@@ -145,6 +145,7 @@ func (p *player) do(c command) (err error) {
 	case "reload":
 		if p.nextRun != nil {
 			p.stored, p.nextRun = p.nextRun, nil
+			clear(p.unrecorded)
 		}
 		p.isWorkerBusy = c.has("busy")
 		err = p.load(p.config(), c.has("after-crash"), c.has("limited"))
@@ -155,6 +156,9 @@ func (p *player) do(c command) (err error) {
 		return nil
 	case "succeed", "fail", "time-out", "unfit", "checkpoint":
 		err = p.report(c)
+	case "keep-failing":
+		p.keepFailing(c.words[0], c.number("until"))
+		return nil
 	case "message":
 		err = p.send(c)
 	case "next-receipt":
@@ -191,7 +195,7 @@ func (p *player) start(c command) error {
 		start.Due = epoch.Add(delay)
 	}
 	p.now, p.stored, p.nextRun, p.launched = epoch, []history.Event{start}, nil, map[string]engine.AttemptID{}
-	p.losses, p.began = 0, map[engine.AttemptID]time.Time{}
+	p.losses, p.began, p.unrecorded = 0, map[engine.AttemptID]time.Time{}, map[int]history.Event{}
 	return p.load(p.config(), false, c.has("limited"))
 }
 

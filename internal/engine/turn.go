@@ -10,6 +10,8 @@ import (
 type Output struct {
 	// Events are all that have been recorded since the last call of Stored.
 	Events []*history.Event
+	// Retries must be stored in the same write, beside the history.
+	Retries []Retry
 	// Consumed is how many events that were sent from outside are no longer unread.
 	Consumed int
 	// Replies must be stored in the same write as the events, and those of the Closing too.
@@ -182,6 +184,16 @@ func (m *Machine) record(e history.Event) { m.recordInPlace(&e) }
 
 // recordInPlace is record for an event that is on the heap already, and need not be copied.
 func (m *Machine) recordInPlace(e *history.Event) {
+	m.apply(e)
+	push(&m.pending.Events, e)
+	if m.code != nil {
+		m.feed(e, m.state.pos, false)
+	}
+	m.react(e)
+}
+
+// apply gives a new event its time, and applies it to the state.
+func (m *Machine) apply(e *history.Event) {
 	e.Time = m.now
 	if !e.Due.IsZero() {
 		e.Due = e.Due.Truncate(time.Microsecond).UTC()
@@ -191,11 +203,6 @@ func (m *Machine) recordInPlace(e *history.Event) {
 		panic("saga: the engine recorded " + e.Kind.String() + ", but " + err.Error())
 	}
 	m.warnOfLimits(used)
-	push(&m.pending.Events, e)
-	if m.code != nil {
-		m.feed(e, m.state.pos, false)
-	}
-	m.react(e)
 }
 
 // feed passes an event on to the runner. An input is queued for the code. A command is queued to be matched in replay, but

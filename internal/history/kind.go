@@ -40,7 +40,7 @@ const (
 // Steps. All have Op.
 const (
 	StepStarted      Kind = 20 // Name, Payload, Policy, Undo, UndoPolicy, Key (if a restart kept it from an earlier run)
-	AttemptErrored   Kind = 21 // Attempt, Err, Due (the next attempt), TimeLeft, +StillRunning
+	AttemptErrored   Kind = 21 // Attempt, Err, Due (the next attempt), TimeLeft, +StillRunning; see also unrecorded.go
 	StepCompleted    Kind = 22 // Attempt, Payload
 	StepErrored      Kind = 23 // Attempt, Err, +StillRunning
 	OpCancelled      Kind = 24 // CancelledByCode(); workflow code no longer waits for this step or child

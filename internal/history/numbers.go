@@ -2,8 +2,8 @@ package history
 
 import "time"
 
-// Several kinds of event keep a number in Event.N, each with a meaning of its own. This file is the only place that knows
-// which: other packages build those kinds with its constructors, and read the number with its accessors.
+// Several kinds of event keep a number in Event.N, each with a meaning of its own. Only this file and unrecorded.go know
+// which: other packages build those kinds with their constructors, and read the number with their accessors.
 
 // NewWorkflowStarted returns the start of an instance's first run. The caller adds the time, the key and the input.
 func NewWorkflowStarted(workflow string) Event {

@@ -35,6 +35,8 @@ type Run struct {
 	Flaw error
 }
 
+func (r *Run) hasAllEvents() bool { return r.Flaw == nil || errors.Is(r.Flaw, history.ErrSealed) }
+
 // Read returns the events of the row's run, and the state that they add up to. With no codecs it leaves out the payloads
 // that a codec covers, which the state does not depend on.
 func Read(ctx context.Context, st RunReader, row *storage.Instance, codecs []history.Codec) (*Run, error) {
@@ -42,7 +44,7 @@ func Read(ctx context.Context, st RunReader, row *storage.Instance, codecs []his
 	if err != nil {
 		return nil, err
 	}
-	if r.Flaw == nil || errors.Is(r.Flaw, history.ErrSealed) {
+	if r.hasAllEvents() {
 		if r.State, err = engine.Fold(r.Events); err != nil {
 			r.Flaw = err
 		}
@@ -65,7 +67,16 @@ func ReadCurrent(ctx context.Context, st RunReader, id string, codecs []history.
 
 // ReadEvents is Read without the state, for a caller that gives the events to the engine itself.
 func ReadEvents(ctx context.Context, st RunReader, row *storage.Instance, codecs []history.Codec) (*Run, error) {
-	return readUpTo(ctx, st, row, row.Seq, codecs)
+	r, err := readUpTo(ctx, st, row, row.Seq, codecs)
+	if err != nil {
+		return nil, err
+	}
+	if r.hasAllEvents() && history.MayHaveUnrecorded(r.Events) {
+		if err := r.addUnrecorded(ctx, st, codecs); err != nil {
+			return nil, err
+		}
+	}
+	return r, nil
 }
 
 // ReadStart is ReadEvents for the run's first append alone, which begins with the event that started it.

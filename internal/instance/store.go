@@ -15,8 +15,10 @@ type RowReader interface {
 	Get(ctx context.Context, ids []string) ([]storage.Instance, error)
 }
 
-// HistoryReader reads the appends of an instance's history, from the number from up to but not including to.
+// HistoryReader reads the appends of an instance's history, from the number from up to but not including to, and
+// the retries that are stored beside them.
 type HistoryReader interface {
+	Retries(ctx context.Context, id string) (storage.Retries, error)
 	History(ctx context.Context, id string, from, to int64) ([][]byte, error)
 }
 
@@ -55,6 +57,10 @@ func (r retrying) Get(ctx context.Context, ids []string) ([]storage.Instance, er
 
 func (r retrying) History(ctx context.Context, id string, from, to int64) ([][]byte, error) {
 	return backoff.Retry(ctx, storage.IsRefusal, func() ([][]byte, error) { return r.store.History(ctx, id, from, to) })
+}
+
+func (r retrying) Retries(ctx context.Context, id string) (storage.Retries, error) {
+	return backoff.Retry(ctx, storage.IsRefusal, func() (storage.Retries, error) { return r.store.Retries(ctx, id) })
 }
 
 // Post is safe to repeat only for a message with a key, by which the store recognises one that it already has.

@@ -137,7 +137,9 @@ type Write struct {
 
 	// Data is append number Seq, of any size. A write without it changes only the row, and leaves Seq as it is.
 	Data []byte
-	// NewRun sets RunStart to Seq, and the row's Workflow.
+	// Retries replace those of the same series.
+	Retries Retries
+	// NewRun sets RunStart to Seq, and the row's Workflow. It drops all the instance's Retries, the write's own too.
 	NewRun bool
 	// Relabel makes Labels the only ones that the instance has.
 	Relabel bool
@@ -167,6 +169,10 @@ type Write struct {
 	// Progress sets Losses to zero. Every write clears Dirty.
 	Progress bool
 }
+
+// Retries holds, by a number that the writer chooses, the latest failure of each series of attempts that the history does not
+// record one by one. A value may have any size. One that is read is nil if a part of it is missing.
+type Retries map[int64][]byte
 
 // WriteStatus is what became of a Write.
 type WriteStatus uint8

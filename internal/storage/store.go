@@ -77,6 +77,9 @@ type Instances interface {
 	// element.
 	History(ctx context.Context, id string, from, to int64) ([][]byte, error)
 
+	// Retries returns those that the writes of an instance's current run have stored.
+	Retries(ctx context.Context, id string) (Retries, error)
+
 	// Inbox returns the first messages after the given position, in order: at most limit of them, and maybe fewer
 	// when they are large, but at least one if there is one.
 	Inbox(ctx context.Context, id string, after int64, limit int) ([]Received, error)

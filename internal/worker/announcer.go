@@ -32,15 +32,20 @@ func (a *announcer) leave(ending *history.Ending) {
 	}
 }
 
-func (a *announcer) announce(state *engine.State, events []*history.Event, replies []history.Reply) {
-	if a.pendingStart != nil && len(events) > 0 {
+func (a *announcer) announce(state *engine.State, written contents) {
+	if a.pendingStart != nil && len(written.events) > 0 {
 		a.observe(state, a.pendingStart)
 		a.pendingStart = nil
 	}
-	for _, e := range events {
+	for _, retry := range written.retries {
+		if !retry.IsAmendment {
+			a.observe(state, retry.Event)
+		}
+	}
+	for _, e := range written.events {
 		a.observe(state, e)
 	}
-	a.core.Store.AnnounceReplies(a.row.ID, replies)
+	a.core.Store.AnnounceReplies(a.row.ID, written.replies)
 	ending := state.Ending()
 	if ending == nil {
 		return

@@ -214,7 +214,8 @@ func (x *execution) takeTurn() (actions engine.Actions, overtaken, ok bool) {
 	if x.journal.request != nil {
 		out.Events = append([]*history.Event{x.state.Start}, out.Events...)
 	}
-	if len(out.Events) > 0 && !x.journal.unreadable {
+	hasNewEvents := len(out.Events)+len(out.Retries) > 0
+	if hasNewEvents && !x.journal.unreadable {
 		x.lastActive = x.now
 	}
 	x.admission.ChooseGate(x.state, out.Status)
@@ -222,19 +223,19 @@ func (x *execution) takeTurn() (actions engine.Actions, overtaken, ok bool) {
 		out.Closing.QueueNextRun()
 	}
 	facts := x.facts(out.Status)
-	facts.HasNewEvents = len(out.Events) > 0
+	facts.HasNewEvents = hasNewEvents
 	decision := x.holder.core.Config.Residency(facts)
 
 	w := x.newWrite()
 	w.Summary = x.summarizer.summarize(x.state, &out, x.journal.codecs)
-	events, replies := describeOutput(&w, &out, decision), repliesOf(&out)
-	if slices.ContainsFunc(events, setsMetadata) {
+	written := contents{events: describeOutput(&w, &out, decision), replies: repliesOf(&out), retries: out.Retries}
+	if slices.ContainsFunc(written.events, setsMetadata) {
 		w.Relabel, w.Labels = true, storage.LabelsOf(x.state.Metadata())
 	}
-	if len(events)+len(replies) == 0 && !out.NeedsInboxCheck && !x.journal.changesRow(&w) {
+	if written.isEmpty() && !out.NeedsInboxCheck && !x.journal.changesRow(&w) {
 		return x.machine.Stored(), false, true
 	}
-	status, ok := x.journal.commit(w, events, replies...)
+	status, ok := x.journal.commit(w, written)
 	x.journal.rowChecked = x.now
 	switch {
 	case !ok || status == storage.Exists:
@@ -248,13 +249,13 @@ func (x *execution) takeTurn() (actions engine.Actions, overtaken, ok bool) {
 
 	actions = x.machine.Stored()
 	if out.Closing != nil {
-		events = events[:len(events)-len(out.Closing.Next)] // the next run's execution announces those
+		written.events = written.events[:len(written.events)-len(out.Closing.Next)] // the next run's execution announces those
 	}
 	x.attempts.confirmSaves()
 	if !out.Status.OnTrial {
 		x.attempts.rejoin()
 	}
-	x.announcer.announce(x.state, events, replies)
+	x.announcer.announce(x.state, written)
 	if w.Hold == storage.Keep && decision.Replay {
 		if run, ok := x.journal.readHistory(); ok && run.Flaw == nil {
 			x.machine.Rerun(run.Events)
@@ -379,7 +380,7 @@ func (x *execution) setAside(readable []history.Event, cause error) {
 	if _, ok := x.admission.Pass(&history.Event{}); ok {
 		w := x.newWrite()
 		w.Hold, w.InboxSeen, w.Gate = storage.Retire, x.journal.row.InboxSent, ""
-		x.journal.commit(w, nil)
+		x.journal.commit(w, contents{})
 	}
 }
 

@@ -139,20 +139,13 @@ func (j *journal) changesRow(w *storage.Write) bool {
 	return w.Hold != storage.Keep || w.Status != j.row.Status || w.InboxSeen != j.row.InboxSeen || w.Gate != j.row.Gate
 }
 
-// commit makes a write with the events as its data and with the replies, and brings the row up to date if it is durable. A
-// creation has a caller that waits, and so gets only a few tries.
-func (j *journal) commit(w storage.Write, events []*history.Event, replies ...history.Reply) (status storage.WriteStatus, ok bool) {
+// commit makes a write with the contents, and brings the row up to date if it is durable. A creation has a caller that waits,
+// and so gets only a few tries.
+func (j *journal) commit(w storage.Write, c contents) (status storage.WriteStatus, ok bool) {
 	var result storage.Result
 	try := func() (err error) {
-		if w.Data == nil && len(events) > 0 {
-			if w.Data, err = history.EncodeEach(events, j.codecs); err != nil {
-				return err
-			}
-		}
-		if w.Replies == nil {
-			if w.Replies, err = encodeReplies(replies, j.codecs); err != nil {
-				return err
-			}
+		if err := c.encodeInto(&w, j.codecs); err != nil {
+			return err
 		}
 		result, err = j.store.Commit(j.lease.Context, w)
 		return err
@@ -194,7 +187,7 @@ func (j *journal) handBack() {
 	if !j.row.Dirty {
 		w := j.newWrite()
 		w.Hold = storage.Enqueue
-		j.commit(w, nil)
+		j.commit(w, contents{})
 		return
 	}
 	// A write would clear the mark that the instance's last owner was lost.
@@ -218,5 +211,5 @@ func (j *journal) parkAsStuck(w storage.Write, readable []history.Event, cause e
 	if wasStuck := events == nil || j.row.Status == storage.Stuck; wasStuck && j.hasMessages() {
 		_ = backoff.Sleep(j.lease.Stopping, min(w.Wake.Sub(now), residency.UnreadablePause))
 	}
-	j.commit(w, nil)
+	j.commit(w, contents{})
 }

@@ -15,6 +15,29 @@ var phaseStatus = map[engine.Phase]storage.Status{
 	engine.Queued: storage.Queued, engine.Running: storage.Running, engine.Waiting: storage.Waiting,
 }
 
+// contents is the parts of a write that go through the codecs.
+type contents struct {
+	events  []*history.Event
+	replies []history.Reply
+	retries []engine.Retry
+}
+
+func (c contents) isEmpty() bool { return len(c.events)+len(c.replies)+len(c.retries) == 0 }
+
+// encodeInto adds the parts that the write does not have yet, so it can be called again after a codec has failed.
+func (c contents) encodeInto(w *storage.Write, codecs []history.Codec) (err error) {
+	if w.Data == nil && len(c.events) > 0 {
+		w.Data, err = history.EncodeEach(c.events, codecs)
+	}
+	if w.Replies == nil && err == nil {
+		w.Replies, err = encodeReplies(c.replies, codecs)
+	}
+	if w.Retries == nil && err == nil {
+		w.Retries, err = instance.EncodeRetries(c.retries, codecs)
+	}
+	return err
+}
+
 // describeOutput fills in a write from the machine's output, and returns the events to append. The decision on residency
 // counts only if the run is not closing.
 func describeOutput(w *storage.Write, out *engine.Output, decision residency.Decision) []*history.Event {

@@ -78,6 +78,10 @@ func TestNoCallReadsMoreAsInstancesPileUp(t *testing.T) {
 			f.Reply("a", "k", []byte("r"))
 			ok(f.Store.Replies(ctx, []storage.Call{{ID: "a", Key: storage.CallKey("k")}, {ID: "pile0", Key: storage.CallKey("k")}}))
 		}},
+		{"retries", func() {
+			f.Retry("a", storage.Retries{40: []byte("r")})
+			ok(f.Store.Retries(ctx, "a"))
+		}},
 		{"relabelling", func() {
 			w := storagetest.Change(f.Row("a"))
 			w.Relabel, w.Labels = true, storage.LabelsOf(map[string]string{"k": "v"})

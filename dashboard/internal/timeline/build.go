@@ -90,7 +90,7 @@ func (b *builder) read(e *runtime.HistoryEvent, place int) {
 		r.Do.finish(e.Time, closers[kind], err)
 		r.Do.Output = value
 	case r != nil && kind == runtime.AttemptErrored:
-		r.Do.retry(e.Time, e.Due, e.Err)
+		r.Do.retry(e.Attempt, e.Time, e.Due, e.Err)
 	case r != nil && kind == runtime.AttemptReturned:
 		r.Do.cut(e.Time, Interrupted)
 		r.Do.Output, r.Do.Note = value, "An attempt returned its output after it had been given up."

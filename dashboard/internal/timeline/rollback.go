@@ -108,7 +108,7 @@ func (b *builder) undo(r *Row, e *runtime.HistoryEvent, value Value) {
 			b.compensated = r
 		}
 	case runtime.RollbackAttemptErrored:
-		if l.retry(e.Time, e.Due, e.Err); len(b.undoing) == 0 || b.undoing[len(b.undoing)-1] != r {
+		if l.retry(e.Attempt, e.Time, e.Due, e.Err); len(b.undoing) == 0 || b.undoing[len(b.undoing)-1] != r {
 			b.undoing = append(b.undoing, r)
 		}
 	case runtime.RollbackStepCompleted:

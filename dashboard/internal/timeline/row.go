@@ -81,6 +81,14 @@ func (l *Lane) Took() time.Duration { return l.End.Sub(l.Start) }
 // Took returns the length of the attempt.
 func (a Attempt) Took() time.Duration { return a.End.Sub(a.Start) }
 
+// Tries returns how many attempts there have been.
+func (l *Lane) Tries() int {
+	if len(l.Attempts) == 0 {
+		return 0
+	}
+	return l.last().N
+}
+
 // Err returns the latest error, unless the lane has succeeded since.
 func (l *Lane) Err() error {
 	for i := len(l.Attempts) - 1; i >= 0 && l.Phase != Complete; i-- {
@@ -101,7 +109,7 @@ func (l *Lane) begin(at time.Time, phase Phase) {
 		l.Start = at
 	}
 	l.Phase, l.End = phase, at
-	l.Attempts = append(l.Attempts, Attempt{N: len(l.Attempts) + 1, Phase: phase, Start: at, End: at})
+	l.Attempts = append(l.Attempts, Attempt{N: l.Tries() + 1, Phase: phase, Start: at, End: at})
 }
 
 // finish ends the attempt that is open.
@@ -117,9 +125,11 @@ func (l *Lane) finish(at time.Time, phase Phase, err error) {
 	l.Phase, l.End = phase, a.End
 }
 
-// retry ends an attempt with an error, and opens the next.
-func (l *Lane) retry(at, due time.Time, err error) {
+// retry ends the attempt that has the given number with an error, and opens the next. The history of a step that polls leaves
+// out most attempts, so this one may stand for several.
+func (l *Lane) retry(number int, at, due time.Time, err error) {
 	l.finish(at, Errored, err)
+	l.last().N = max(l.last().N, number)
 	l.begin(due, Running)
 }
 

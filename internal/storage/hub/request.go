@@ -58,6 +58,9 @@ func (r *request) size() int {
 	for _, reply := range r.write.Replies {
 		size += len(reply.Data)
 	}
+	for _, data := range r.write.Retries {
+		size += len(data)
+	}
 	if m := r.write.Message; m != nil {
 		size += len(m.Data)
 	}

@@ -17,6 +17,7 @@ type instance struct {
 	earlierRuns    []earlierRun
 	keys           map[string]origin
 	replies        map[string]reply
+	retries        storage.Retries
 	labels         []storage.Label
 	unread         int
 	statusPosition int64 // the position of the last message that set Status
@@ -115,6 +116,7 @@ func (s *Store) apply(in *instance, w *storage.Write, at time.Time) storage.Resu
 		in.noteEarlierRun(w, at)
 		in.RunStart, in.Workflow = in.Seq, w.Workflow
 	}
+	in.replaceRetries(w)
 	if len(w.Data) > 0 {
 		in.history = append(in.history, appended{in.Epoch, slices.Clone(w.Data)})
 		in.Seq++

@@ -9,9 +9,10 @@ type effects struct {
 
 	rows, changed                     []*row // all that were written, and those of them that were not created
 	created, labels, tickets, appends insertion
-	earlierRuns, replies              insertion
+	earlierRuns, replies, retries     insertion
 	taken                             []string // a condition on saga_inbox for each message to remove
 	droppedLabels                     []string // and on saga_labels for each label
+	droppedRetries                    []string // and on saga_retries
 
 	// messages and messageKeys are for the messages that come with writes. Most batches have none, and messages stays nil.
 	messages    *arrivals
@@ -29,6 +30,7 @@ func newEffects(tx *conn, now int64) *effects {
 
 		earlierRuns: tx.insertion(tx.InsertNew + intoEarlierRuns),
 		replies:     tx.insertion(tx.InsertNew + intoReplies),
+		retries:     tx.insertion("INSERT INTO saga_retries (id,series,part,size,data) VALUES "),
 	}
 }
 
@@ -72,6 +74,7 @@ func (e *effects) apply(r *row, w *storage.Write) {
 		r.unread = max(r.unread-int64(w.Consumed), 0)
 	}
 	e.addReplies(r, w.Replies)
+	e.replaceRetries(w)
 	// Messages are deleted by their keys, and not as a range. To find the end of a range InnoDB locks the row after it,
 	// which may be another instance's, inserted by an application's open transaction.
 	for r.InboxSeen < min(w.InboxSeen, r.InboxSent) {
@@ -126,6 +129,10 @@ func (e *effects) queue() {
 	e.appends.queue()
 	e.earlierRuns.queue()
 	e.replies.queue()
+	if e.droppedRetries != nil {
+		tx.deleteEach("saga_retries", "size>=0 AND ", e.droppedRetries)
+		e.retries.queue()
+	}
 	if e.droppedLabels != nil {
 		tx.deleteEach("saga_labels", "created_us>=0 AND ", e.droppedLabels)
 	}

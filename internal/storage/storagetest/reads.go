@@ -199,6 +199,7 @@ func (f *Fixture) everyCallFails(ctx context.Context, want error) {
 		"Write":          second(s.Write(ctx, []storage.Write{Creation("a")})),
 		"Send":           SendOne(ctx, s, message("a", "m")),
 		"Get":            second(s.Get(ctx, []string{"a"})),
+		"Retries":        second(s.Retries(ctx, "a")),
 		"Replies":        second(s.Replies(ctx, []storage.Call{{ID: "a", Key: "k"}})),
 		"Progress":       second(s.Progress(ctx, []string{"a"})),
 		"History":        second(s.History(ctx, "a", 0, 1)),

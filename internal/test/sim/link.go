@@ -217,6 +217,10 @@ func (l *link) History(ctx context.Context, id string, from, to int64) ([][]byte
 	})
 }
 
+func (l *link) Retries(ctx context.Context, id string) (storage.Retries, error) {
+	return ask(ctx, l.p, request{what: "retries", id: id}, func(ctx context.Context) (storage.Retries, error) { return l.p.db.Retries(ctx, id) })
+}
+
 func (l *link) Inbox(ctx context.Context, id string, after int64, limit int) ([]storage.Received, error) {
 	return ask(ctx, l.p, request{what: "inbox", id: id}, func(ctx context.Context) ([]storage.Received, error) {
 		return l.p.db.Inbox(ctx, id, after, limit)

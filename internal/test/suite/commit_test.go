@@ -232,7 +232,9 @@ func wantBatchErrors(r *rig.Rig, id string, want ...error) {
 	r.AwaitFailure(id)
 	var got []string
 	r.Must(json.Unmarshal(r.Describe(id).Published["errors"], &got))
-	if !slices.EqualFunc(got, want, func(text string, err error) bool { return err == nil && text == "" || err != nil && text == err.Error() }) {
+	if !slices.EqualFunc(got, want, func(text string, err error) bool {
+		return err == nil && text == "" || err != nil && text == err.Error()
+	}) {
 		r.T.Errorf("the items' errors are %q, want %v", got, want)
 	}
 }

@@ -215,6 +215,26 @@ func TestSendIsDeliveredOnceThoughWorkerCrashesBeforeRecordingIt(t *testing.T) {
 	})
 }
 
+func TestSendThatHasArrivedSucceedsThoughRecipientNoLongerTakesEvent(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		paid := r.Event("Paid")
+		recipient := collector(r, paid)
+		sent := paid.Event
+		sender := r.Workflow("W", func(ctx runtime.Context, _ string) (string, error) { return "", gen.Send(ctx, &sent, "cart", "10") })
+		first := r.Worker()
+		r.AwaitEvent(recipient.Start(runtime.WithID("cart")), "wait_started Paid")
+		wasLost := loseWriteOf(r, first, history.SendCompleted)
+		id := sender.Start()
+		r.Until("the delivery", wasLost)
+		first.Crash()
+
+		paid.Name = "Settled"
+		r.Worker()
+		r.Result(id)
+		r.WantError(r.Failure(sender.Start()), runtime.ErrInvalid, "does not list")
+	})
+}
+
 func TestRestartFromLaterStepDoesNotSendAgain(t *testing.T) {
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		paid, ship := r.Event("Paid"), r.Plain("Ship")

@@ -85,7 +85,9 @@ func TestCallThatSucceedsLateDoesNotReplaceALaterState(t *testing.T) {
 func TestChangedMetadataReachesStepsChildrenAndTheNextRun(t *testing.T) {
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		look := r.Plain("Look")
-		look.Do = func(ctx context.Context, _ string) (string, error) { return fmt.Sprint(runtime.Step(ctx).Metadata), nil }
+		look.Do = func(ctx context.Context, _ string) (string, error) {
+			return fmt.Sprint(runtime.Step(ctx).Metadata), nil
+		}
 		child := sequence(r, "Child", look)
 		var wf *rig.Workflow
 		wf = r.Workflow("W", func(ctx runtime.Context, in string) (string, error) {

@@ -37,4 +37,13 @@ CREATE TABLE IF NOT EXISTS saga_replies (
   KEY saga_replies_by_age (workflow, replied_us)
 ) ENGINE=InnoDB ROW_FORMAT=DYNAMIC;
 
+CREATE TABLE IF NOT EXISTS saga_retries (
+  id     VARBINARY(255) NOT NULL,
+  series BIGINT         NOT NULL,
+  part   INT            NOT NULL,
+  size   BIGINT         NOT NULL,
+  data   MEDIUMBLOB     NOT NULL,
+  PRIMARY KEY (id, series, part)
+) ENGINE=InnoDB ROW_FORMAT=DYNAMIC;
+
 INSERT IGNORE INTO saga_schema (version) VALUES (2);

@@ -40,4 +40,13 @@ CREATE TABLE saga_replies (
 
 CREATE INDEX saga_replies_by_age ON saga_replies (workflow, replied_us);
 
+CREATE TABLE saga_retries (
+  id     BLOB    NOT NULL,
+  series INTEGER NOT NULL,
+  part   INTEGER NOT NULL,
+  size   INTEGER NOT NULL,
+  data   BLOB    NOT NULL,
+  PRIMARY KEY (id, series, part)
+) STRICT;
+
 INSERT INTO saga_schema (version) VALUES (2);
