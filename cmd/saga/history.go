@@ -103,6 +103,9 @@ func subject(e runtime.HistoryEvent) string {
 
 func detail(e runtime.HistoryEvent) string {
 	var parts []string
+	if e.Recipient != "" {
+		parts = append(parts, "to "+word(e.Recipient))
+	}
 	if e.Child != "" {
 		parts = append(parts, word(e.Child))
 	}

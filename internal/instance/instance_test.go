@@ -16,7 +16,10 @@ type fakeHistory struct {
 	appends [][]byte
 	err     error
 	rows    []storage.Instance
+	retries storage.Retries
 }
+
+func (h fakeHistory) Retries(context.Context, string) (storage.Retries, error) { return h.retries, nil }
 
 func (h fakeHistory) Get(context.Context, []string) ([]storage.Instance, error) { return h.rows, nil }
 
@@ -62,6 +65,36 @@ func TestAMissingAppendIsDamageOnlyIfItsRunIsStillTheCurrentOne(t *testing.T) {
 		if err != nil || r.Flaw == nil || errors.Is(r.Flaw, ErrExpired) != c.expired {
 			t.Errorf("%s: %+v, %v", name, r, err)
 		}
+	}
+}
+
+func TestOnlyTheRunsOwnUnrecordedFailuresAreRead(t *testing.T) {
+	encode := func(events ...history.Event) []byte {
+		data, err := history.Encode(events, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return data
+	}
+	unrecorded := func(runKey string, after, attempt int) []byte {
+		e := history.Event{Kind: history.AttemptErrored, Op: 1, Attempt: attempt}
+		e.SetUnrecorded(runKey, after)
+		return encode(e)
+	}
+	st := fakeHistory{
+		appends: [][]byte{encode(
+			history.Event{Kind: history.WorkflowStarted, Key: "key"}, history.Event{Kind: history.StepStarted, Op: 1},
+			history.Event{Kind: history.AttemptErrored, Op: 1, Attempt: 32}, history.Event{Kind: history.WorkflowPaused},
+		)},
+		retries: storage.Retries{3: unrecorded("key", 3, 40), 4: unrecorded("another run", 4, 50), 5: unrecorded("key", 5, 70)},
+	}
+	r, err := Read(t.Context(), st, &storage.Instance{Seq: 1}, nil)
+	if err != nil || r.Flaw != nil || len(r.Events) != 5 || r.Events[3].Attempt != 40 {
+		t.Errorf("a sound run: %+v, %v", r, err)
+	}
+	st.retries[3] = []byte("damaged")
+	if r, err := Read(t.Context(), st, &storage.Instance{Seq: 1}, nil); err != nil || !errors.Is(r.Flaw, history.ErrDamaged) {
+		t.Errorf("a damaged failure: %+v, %v", r, err)
 	}
 }
 

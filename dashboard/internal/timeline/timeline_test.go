@@ -116,6 +116,18 @@ func TestALongWaitIsFoldedSoThatShortStepsCanBeSeen(t *testing.T) {
 	}
 }
 
+func TestAttemptsThatTheHistoryLeavesOutAreCounted(t *testing.T) {
+	start := time.Unix(1e9, 0)
+	line := timeline.Build([]runtime.HistoryEvent{
+		{Kind: runtime.StepStarted, Call: 1, Time: start},
+		{Kind: runtime.AttemptErrored, Call: 1, Attempt: 99, Time: start.Add(time.Hour), Due: start.Add(2 * time.Hour)},
+		{Kind: runtime.StepCompleted, Call: 1, Attempt: 100, Time: start.Add(2 * time.Hour)},
+	}, start.Add(2*time.Hour), true)
+	if tries := line.Rows[0].Do.Tries(); tries != 100 {
+		t.Errorf("the step has had %d attempts, want 100", tries)
+	}
+}
+
 func TestSpanNeverRoundsUpToAWholeLargerUnit(t *testing.T) {
 	for d, want := range map[time.Duration]string{
 		-time.Second: "0 ms", 1260 * time.Microsecond: "1.3 ms", 999600 * time.Microsecond: "1 s", 59970 * time.Millisecond: "1 min",

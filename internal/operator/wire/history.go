@@ -10,21 +10,23 @@ import (
 
 // HistoryEvent is a runtime.HistoryEvent, without the id, workflow and metadata that all of an instance's events share.
 type HistoryEvent struct {
-	Kind        runtime.EventKind `json:"kind"`
-	Time        time.Time         `json:"time"`
-	Run         int               `json:"run"`
-	Call        int               `json:"call,omitempty"`
-	Began       time.Time         `json:"began,omitzero"`
-	Step        string            `json:"step,omitempty"`
-	Count       int               `json:"count,omitempty"`
-	Attempt     int               `json:"attempt,omitempty"`
-	Steps       []string          `json:"steps,omitempty"`
-	Name        string            `json:"name,omitempty"`
-	Child       string            `json:"child,omitempty"`
-	ChildBase64 string            `json:"child_base64,omitempty"`
-	Due         time.Time         `json:"due,omitzero"`
-	Payload     json.RawMessage   `json:"payload,omitempty"`
-	Error       *Error            `json:"error,omitempty"`
+	Kind            runtime.EventKind `json:"kind"`
+	Time            time.Time         `json:"time"`
+	Run             int               `json:"run"`
+	Call            int               `json:"call,omitempty"`
+	Began           time.Time         `json:"began,omitzero"`
+	Step            string            `json:"step,omitempty"`
+	Count           int               `json:"count,omitempty"`
+	Attempt         int               `json:"attempt,omitempty"`
+	Steps           []string          `json:"steps,omitempty"`
+	Name            string            `json:"name,omitempty"`
+	Child           string            `json:"child,omitempty"`
+	ChildBase64     string            `json:"child_base64,omitempty"`
+	Recipient       string            `json:"recipient,omitempty"`
+	RecipientBase64 string            `json:"recipient_base64,omitempty"`
+	Due             time.Time         `json:"due,omitzero"`
+	Payload         json.RawMessage   `json:"payload,omitempty"`
+	Error           *Error            `json:"error,omitempty"`
 }
 
 // NewHistoryEvent converts an event.
@@ -32,7 +34,7 @@ func NewHistoryEvent(e runtime.HistoryEvent) HistoryEvent {
 	return HistoryEvent{
 		Kind: e.Kind, Time: e.Time.UTC(), Run: e.Run, Call: e.Call, Began: e.Began.UTC(), Step: e.Step, Count: e.Count,
 		Attempt: e.Attempt, Steps: e.Steps, Name: e.Name, Child: e.Child, ChildBase64: exact(e.Child), Due: e.Due.UTC(),
-		Payload: e.Payload, Error: NewError(e.Err),
+		Recipient: e.Recipient, RecipientBase64: exact(e.Recipient), Payload: e.Payload, Error: NewError(e.Err),
 	}
 }
 

@@ -63,7 +63,9 @@ func fill(v reflect.Value, name string, n *int64, pointers int) {
 			v.SetMapIndex(reflect.ValueOf("key"), item)
 		case reflect.Struct:
 			for field, value := range v.Fields() {
-				fill(value, field.Name, n, pointers)
+				if field.IsExported() {
+					fill(value, field.Name, n, pointers)
+				}
 			}
 		}
 	}
