@@ -13,7 +13,7 @@ import (
 
 // If this line does not compile, the file was generated for a newer runtime: upgrade
 // github.com/sagagen/saga.
-const _ = gen.SupportsVersion2
+const _ = gen.SupportsVersion3
 
 // ServicesSteps is how a workflow calls the steps of [Services]. Take it as a parameter of the
 // workflow.
@@ -283,6 +283,19 @@ func (servicesStepsImpl) Invoice(ctx runtime.Context, cents int, opts ...runtime
 // Rollback: none.
 func WaitForPaid(ctx runtime.Context, opts ...runtime.WaitOption) (Paid, error) {
 	return gen.Wait[Paid](ctx, paidDef, opts)
+}
+
+// OnPaid returns the case of a [runtime.Select] that gives f the next event "Paid". The workflow
+// must list [Paid] in its events option.
+//
+// The event's timeout does not apply to a case. Use [runtime.After] beside it.
+func OnPaid(f func(runtime.Context, Paid) error) runtime.Case {
+	return gen.On(paidDef, f)
+}
+
+// SendPaid sends the event "Paid" from a workflow to the instance that has the given id.
+func SendPaid(ctx runtime.Context, id string, ev Paid) error {
+	return gen.Send(ctx, paidDef, id, ev)
 }
 
 // BindPaidEvent returns the definition of the event [Paid]. It is for generated code, in this
@@ -618,6 +631,12 @@ func (i orderInstanceImpl) Result(ctx context.Context) error {
 
 func (i orderInstanceImpl) SendPaid(ctx context.Context, ev Paid, opts ...runtime.SendOption) error {
 	return i.Send(ctx, paidDef, ev, opts)
+}
+
+// OrStartOrder returns an option with which a send or a call first starts an instance of [Order],
+// if there is none. Both happen in one commit.
+func OrStartOrder() runtime.SendOption {
+	return gen.OrStart(orderDef, gen.None{})
 }
 
 // OrderWorkflow runs [Order] as a child of another workflow. Take it as a parameter of that
