@@ -167,6 +167,30 @@ func TestFaultsFollowTheStepsPolicy(t *testing.T) {
 		append([]string{"code, Gift 1", "code, Gift 2", "code, Gift 1, Gift 2", "code, Gift 1, Gift 2"}, crashes...)...)
 }
 
+func TestStepWithADeadlineCanFailForGoodAndMayTakeManyAttempts(t *testing.T) {
+	polling := []runtime.StepOption{runtime.Retries(runtime.Unlimited), runtime.MaxDelay(time.Second), runtime.Deadline(20 * time.Minute)}
+	wantBroken(t, sagatest.Find(t, func(t *testing.T, env *sagatest.Env) func() error {
+		result := execute(t, env, workflow(env.Worker(), "W", readyAt{bank.New(), 1001}, func(ctx runtime.Context, steps bank.BankSteps) error {
+			_, err := steps.Gift(ctx, toBob, polling...)
+			return err
+		}))
+		return func() error { return result }
+	}), "injected failure", "in W, Bank.Gift fails before its effect")
+}
+
+// readyAt refuses a gift until an attempt.
+type readyAt struct {
+	*bank.Bank
+	attempt int
+}
+
+func (b readyAt) Gift(ctx context.Context, p bank.Payment) (bank.Receipt, error) {
+	if runtime.Step(ctx).Attempt < b.attempt {
+		return bank.Receipt{}, errClosed
+	}
+	return b.Bank.Gift(ctx, p)
+}
+
 func TestCrashWorksOnAFullWorker(t *testing.T) {
 	full := sagatest.WorkerOptions(runtime.WithMaxInstances(1), runtime.WithMaxRunningAttempts(1))
 	cases := explored(t, transfer, full)

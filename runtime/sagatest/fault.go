@@ -16,8 +16,8 @@ var ErrInjected = errors.New("sagatest: injected failure")
 // FaultKind is what goes wrong. Later versions may add kinds.
 type FaultKind string
 
-// The kinds of fault in a step or a rollback. A step that fails does so for good, unless its retries are unlimited.
-// A rollback fails once: it is retried by its policy or, if that has no retry left, by Explore acting as the operator.
+// The kinds of fault in a step or a rollback. A step that fails does so for good, unless it has unlimited retries
+// and no deadline. A rollback fails once: it is retried by its policy or, if that has no retry left, by Explore acting as the operator.
 const (
 	// FailsBefore fails the call without running its body.
 	FailsBefore FaultKind = "fails before its effect"

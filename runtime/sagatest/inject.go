@@ -13,7 +13,7 @@ import (
 	"github.com/sagagen/saga/runtime"
 )
 
-// maxAttempts ends a case in which a call with unlimited retries never succeeds. A century of them would take minutes.
+// maxAttempts ends a case in which a call with no deadline never succeeds. A century of them would take minutes.
 const maxAttempts = 1000
 
 // point is what happened at a site in one trial.
@@ -31,12 +31,14 @@ type point struct {
 // call is the point of a step or of a rollback.
 type call struct {
 	point
-	retries int // the step's; negative if unlimited
+	policy history.Policy // the step's, or the rollback's
 
 	attempts  int
 	succeeded atomic.Bool // its body has returned nil
 	failedAt  int         // how many calls had started when the step failed for good; 0 if it has not
 }
+
+func (c *call) canFailForGood() bool { return c.policy.Retries >= 0 || c.policy.Deadline > 0 }
 
 // newPoint must be called with the lock held.
 func (r *trial) newPoint(at site, id string) point {
@@ -78,7 +80,10 @@ func (r *trial) track(_ context.Context, id string, state *engine.State, e *hist
 		if old := r.byOp[key]; old != nil && old.site == at && at.rollback {
 			return // an operator has retried it
 		}
-		c := &call{point: r.newPoint(at, id), retries: start.Policy.Retries}
+		c := &call{point: r.newPoint(at, id), policy: start.Policy}
+		if at.rollback {
+			c.policy = start.UndoPolicy
+		}
 		c.cancellable = state.Failure() == nil
 		r.calls, r.byOp[key] = append(r.calls, c), c
 	}
@@ -90,7 +95,7 @@ func (r *trial) inject(ctx context.Context, next func(context.Context) error) er
 	c, attempts := r.countAttempt(info)
 	r.running.Add(1)
 	defer r.running.Add(-1)
-	if attempts > maxAttempts {
+	if attempts > maxAttempts && c.policy.Deadline == 0 {
 		r.host.halt(fmt.Errorf("%s has not succeeded in %d attempts", c.site, maxAttempts))
 		return errCrashed
 	}
@@ -117,11 +122,11 @@ func (r *trial) inject(ctx context.Context, next func(context.Context) error) er
 		return errCrashed
 	case RunsTwice:
 		// A step is retried if it can be, as when a reply is lost. For a rollback, FailsAfter does that.
-		if c.rollback || c.retries >= 0 && info.Number > c.retries {
+		if c.rollback || c.policy.Retries >= 0 && info.Number > c.policy.Retries {
 			return next(attempt.With(ctx, info.Again()))
 		}
 	default:
-		if !c.rollback && c.retries >= 0 {
+		if !c.rollback && c.canFailForGood() {
 			return runtime.NonRetryable(ErrInjected)
 		}
 	}
