@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -146,4 +147,26 @@ func TestStoredHistoriesReplay(t *testing.T) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
+}
+
+func TestOrderIsWholeOrLeavesNothingUnderEveryFault(t *testing.T) {
+	sagatest.Explore(t, func(t *testing.T, env *sagatest.Env) func() error {
+		world := &services{}
+		order := start(t, env, world, dear)
+		time.Sleep(day)
+		_ = order.SendReview(t.Context(), Review{Approved: true}) // the order may have failed by now
+		_, err := order.Result(t.Context())
+		return func() error {
+			// Neither a review nor a pickup can be taken back.
+			standing := slices.DeleteFunc(world.Standing(), func(e string) bool { return e == "ask for a review" || e == "book a pickup" })
+			var want []string
+			if err == nil {
+				want = []string{"buy a label", "charge $2400", "reserve camera", "reserve lens"}
+			}
+			if !slices.Equal(standing, want) {
+				return fmt.Errorf("the result is %w, and what stands is %q", err, standing)
+			}
+			return nil
+		}
+	}, sagatest.AllFaults(), sagatest.MaxFaults(1))
 }

@@ -1,8 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -119,5 +122,20 @@ func TestDeclinedCardGetsThreeDays(t *testing.T) {
 	sagatest.Run(t, func(t *testing.T, env *sagatest.Env) {
 		world := &services{declinedFrom: month(2), declinedUntil: month(2).Add(3*day + time.Hour)}
 		wantEnd(t, subscribe(t, env, world, 2), errDeclined, world, "2000-01-01 $9")
+	})
+}
+
+func TestEachBilledMonthIsChargedOnceUnderEveryFault(t *testing.T) {
+	sagatest.Explore(t, func(t *testing.T, env *sagatest.Env) func() error {
+		world := &services{}
+		s := subscribe(t, env, world, 2)
+		return func() error {
+			end, err := s.Describe(t.Context())
+			billed := cmp.Or(string(end.Published["billed"]), "0")
+			if charges := world.card.Standing(); strconv.Itoa(len(charges)) != billed {
+				return fmt.Errorf("%s months were billed, and the charges are %q", billed, charges)
+			}
+			return err
+		}
 	})
 }

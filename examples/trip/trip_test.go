@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -140,4 +141,17 @@ func TestOperatorRetriesAFailedRefund(t *testing.T) {
 			t.Errorf("the retried rollback ended as %+v", r)
 		}
 	})
+}
+
+func TestTripIsWholeOrLeavesNothingUnderEveryFault(t *testing.T) {
+	sagatest.Explore(t, func(t *testing.T, env *sagatest.Env) func() error {
+		_, world := book(t, env, "Plaza")
+		return func() error {
+			standing := slices.DeleteFunc(world.Standing(), func(effect string) bool { return effect == refunded })
+			if len(standing) > 0 && !slices.Equal(world.Standing(), wholeTrip) {
+				return fmt.Errorf("what stands is %q", world.Standing())
+			}
+			return nil
+		}
+	}, sagatest.MaxFaults(1))
 }
