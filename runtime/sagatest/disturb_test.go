@@ -373,6 +373,23 @@ func TestScenarioThatExpectsOnlyFaultsInStepsPasses(t *testing.T) {
 			}
 			return holds
 		},
+		"every failure has a rollback": func(t *testing.T, env *sagatest.Env) func() error {
+			result := execute(t, env, workflow(env.Worker(), "W", bank.New(), func(ctx runtime.Context, steps bank.BankSteps) error {
+				return errors.Join(runtime.Sleep(ctx, time.Hour), transfer(ctx, steps))
+			}))
+			if failed, ok := errors.AsType[*runtime.WorkflowError](result); ok && failed.Rollback == nil {
+				t.Error("nothing was rolled back")
+			}
+			return holds
+		},
+		// Time cannot move while a goroutine waits for a mutex, and senders may share one.
+		"a send takes no time": func(t *testing.T, env *sagatest.Env) func() error {
+			instance, began := talking(t, env, bank.New(), transfer), time.Now()
+			if must(t, approve(t, instance, "it")); time.Since(began) > 0 {
+				t.Errorf("the send took %s", time.Since(began))
+			}
+			return holds
+		},
 	} {
 		t.Run(name, func(t *testing.T) { sagatest.Explore(t, scenario) })
 	}

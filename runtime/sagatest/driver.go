@@ -13,7 +13,10 @@ import (
 // This file is the database/sql driver of Env.DB. It passes statements on to the test's own database, and ends the store's
 // part of a transaction together with that database's.
 
-var errNoDatabase = errors.New("sagatest: Env.DB was given no database to run SQL on")
+var (
+	errNoDatabase         = errors.New("sagatest: Env.DB was given no database to run SQL on")
+	errForeignTransaction = errors.New("InTx needs a MySQL store, or in a test a transaction of the same Env's DB")
+)
 
 type connector struct {
 	env *Env
@@ -38,13 +41,15 @@ type transactionQuery struct{ answer *transaction }
 
 func transactionOf(ctx context.Context, handle *sql.Tx) (*transaction, error) {
 	var query transactionQuery
-	if _, err := handle.ExecContext(ctx, "SELECT ?", &query); err != nil {
+	switch _, err := handle.ExecContext(ctx, "SELECT ?", &query); {
+	case query.answer != nil:
+		return query.answer, nil
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case errors.Is(err, sql.ErrTxDone):
 		return nil, err
 	}
-	if query.answer == nil {
-		return nil, errors.New("it is of another database")
-	}
-	return query.answer, nil
+	return nil, errForeignTransaction
 }
 
 func (c *conn) BeginTx(ctx context.Context, opts driver.TxOptions) (_ driver.Tx, err error) {

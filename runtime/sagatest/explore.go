@@ -40,7 +40,7 @@ func Find(t *testing.T, scenario Scenario, opts ...ExploreOption) *Counterexampl
 		t.Fatalf("sagatest: MaxFaults(%d): the limit must be at least 1", s.maxFaults)
 	}
 	for p, ok := s.next(); ok; p, ok = s.next() {
-		run := runTrial(t, scenario, p.faults, s.worker)
+		run := runTrial(t, scenario, p.faults, s)
 		if run.err != nil {
 			return run.counterexample()
 		}
@@ -68,7 +68,7 @@ func MaxFaults(n int) ExploreOption { return searchOption(func(s *search) { s.ma
 //
 //   - those of a send, except SendCrashes;
 //   - the cancellation of an instance that no fault in a step has failed;
-//   - a cancellation that comes before a send, if no fault in a step has had that send refused.
+//   - a cancellation before the first step, or before a send that no fault in a step has had refused.
 //
 // The test's log says how many cases that left out.
 func AllFaults() ExploreOption { return searchOption(func(s *search) { s.isReady = true }) }

@@ -23,9 +23,8 @@ type point struct {
 	fault  Fault  // its Kind is empty if there is none
 	struck bool
 
-	// cancellable says that the instance was going forward, and sentBefore is how many sends the scenario had begun by then.
-	cancellable bool
-	sentBefore  int
+	reached     time.Time
+	cancellable bool // the instance was going forward
 }
 
 // call is the point of a step or of a rollback.
@@ -42,7 +41,7 @@ func (c *call) canFailForGood() bool { return c.policy.Retries >= 0 || c.policy.
 
 // newPoint must be called with the lock held.
 func (r *trial) newPoint(at site, id string) point {
-	p := point{site: at, id: id, sentBefore: len(r.sends)}
+	p := point{site: at, id: id, reached: time.Now()}
 	for _, f := range r.faults {
 		if f.site() == at {
 			p.fault = f
@@ -102,9 +101,6 @@ func (r *trial) inject(ctx context.Context, next func(context.Context) error) er
 	if time.Sleep(c.latency()); r.host.crashed(ctx) {
 		return errCrashed
 	}
-	if attempts == 1 {
-		r.noteSendsBefore(&c.point)
-	}
 	if !c.fault.Kind.early() || !r.strike(&c.point) {
 		if err := next(ctx); err != nil || r.host.crashed(ctx) {
 			return err
@@ -143,14 +139,10 @@ func (r *trial) countAttempt(info *attempt.Info) (c *call, attempts int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	c = r.byOp[opKey{info.InstanceID, info.Op, info.Undo}]
-	c.attempts++
+	if c.attempts++; c.attempts == 1 {
+		c.reached = time.Now().Add(c.latency())
+	}
 	return c, c.attempts
-}
-
-func (r *trial) noteSendsBefore(p *point) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	p.sentBefore = len(r.sends)
 }
 
 // strike reports whether the point has a fault that is still to happen, and takes it as happening now.

@@ -26,8 +26,11 @@ type faultyClient struct {
 func (c faultyClient) Send(ctx context.Context, id, event string, payload any, opts ...runtime.SendOption) error {
 	c.trial.running.Add(1)
 	defer c.trial.running.Add(-1)
-	// Whatever is under way at this instant comes first, where otherwise the Go scheduler would choose.
-	time.Sleep(time.Nanosecond)
+	// Whatever is under way at this instant comes first, where otherwise the Go scheduler would choose. A scenario that does not
+	// expect a send to take time may hold a mutex meanwhile, which would stop the clock.
+	if c.trial.isReady || isCall(opts) {
+		time.Sleep(time.Nanosecond)
+	}
 	sent := c.trial.newSend(id, event, opts)
 	err := c.trial.disturbSend(ctx, sent, func() error { return c.Client.Send(ctx, id, event, payload, opts...) })
 	sent.wasRefused.Store(err != nil)

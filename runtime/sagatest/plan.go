@@ -12,10 +12,14 @@ type plan struct {
 	// compound says that a fault other than the first is at a call that was known before. A case has at most one such,
 	// or a workflow that handles its errors would be tried with every subset of its steps failing.
 	compound bool
+	cancel   cancellation // if the last fault is one
+}
 
-	// If the last fault is a cancellation, cancelled names its instance, and laterSends are those that it may get refused.
-	cancelled  string
-	laterSends []site
+// cancellation is what a cancellation may show the scenario.
+type cancellation struct {
+	instance     string // the name of the one that fails
+	followsAStep bool
+	laterSends   []site // they may be refused
 }
 
 func (p plan) last() Fault { return p.faults[len(p.faults)-1] }
@@ -100,9 +104,12 @@ func (p plan) cancelAt(run *trial, at *point, kinds ...FaultKind) (next []plan) 
 		return nil
 	}
 	var laterSends []site
-	for _, sent := range run.sends[at.sentBefore:] {
-		laterSends = append(laterSends, sent.site)
+	for _, sent := range run.sends {
+		if !sent.reached.Before(at.reached) {
+			laterSends = append(laterSends, sent.site)
+		}
 	}
+	followsAStep := slices.ContainsFunc(run.calls, func(c *call) bool { return !c.reached.After(at.reached) })
 	var ancestors []string
 	for _, id := range run.host.ancestorsOf(at.id) {
 		ancestors = append(ancestors, run.names[id])
@@ -111,7 +118,7 @@ func (p plan) cancelAt(run *trial, at *point, kinds ...FaultKind) (next []plan) 
 		for _, kind := range kinds {
 			f := at.with(kind)
 			f.Ancestor = ancestor
-			next = append(next, plan{faults: p.and(f), cancelled: cmp.Or(ancestor, run.names[at.id]), laterSends: laterSends})
+			next = append(next, plan{faults: p.and(f), cancel: cancellation{cmp.Or(ancestor, run.names[at.id]), followsAStep, laterSends}})
 		}
 	}
 	return next

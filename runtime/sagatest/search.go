@@ -59,7 +59,8 @@ func (s *search) next() (p plan, ok bool) {
 func (s *search) isExpected(p plan) bool {
 	switch kind := p.last().Kind; {
 	case kind.cancels():
-		return s.failed[p.cancelled] && !slices.ContainsFunc(p.laterSends, func(at site) bool { return !s.refused[at] })
+		mayRefuseAnew := slices.ContainsFunc(p.cancel.laterSends, func(at site) bool { return !s.refused[at] })
+		return s.failed[p.cancel.instance] && p.cancel.followsAStep && !mayRefuseAnew
 	case kind == SendCrashes:
 		return true
 	default:

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -93,13 +92,12 @@ func (tx *transaction) limitLife(handle *sql.Tx) {
 // join calls f with the transaction behind a handle. f may wait for a lock.
 func (h *host) join(ctx context.Context, handle *sql.Tx, f func(context.Context, *transaction) error) error {
 	tx, err := transactionOf(ctx, handle)
-	if err == nil && tx.host != h {
-		err = errors.New("it is of another Env")
-	}
-	if err != nil {
-		return fmt.Errorf("InTx needs a MySQL store, or in a test an open transaction of Env.DB: %w", err)
-	}
-	if tx.isReadOnly {
+	switch {
+	case err != nil:
+		return err
+	case tx.host != h:
+		return errForeignTransaction
+	case tx.isReadOnly:
 		return errors.New("sagatest: InTx was given a read-only transaction")
 	}
 	if !tx.isJoined.Swap(true) {

@@ -243,7 +243,7 @@ func TestOwnStatementsShareTheTransaction(t *testing.T) {
 		s := newTill(t, env, own)
 		insert, err := s.db.Prepare("INSERT INTO orders VALUES (@id)")
 		must(t, err)
-		defer insert.Close()
+		defer func() { must(t, insert.Close()) }()
 		count := func(row *sql.Row) (n int) {
 			must(t, row.Scan(&n))
 			return n
@@ -276,7 +276,7 @@ func TestWhatCannotShareATransactionSaysSo(t *testing.T) {
 
 		foreign, err := openOrders(t).BeginTx(t.Context(), nil)
 		must(t, err)
-		wantError(t, s.start("i", "in", runtime.InTx(foreign)), "an open transaction of Env.DB")
+		wantError(t, s.start("i", "in", runtime.InTx(foreign)), "a transaction of the same Env's DB")
 		must(t, foreign.Commit())
 		s.wantAbsent("i")
 	})

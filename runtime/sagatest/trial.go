@@ -22,6 +22,7 @@ type trial struct {
 	host    *host
 	client  runtime.Client // no fault strikes it
 	faults  []Fault
+	isReady bool            // the scenario expects every fault
 	err     error           // why the case breaks
 	running atomic.Int64    // bodies and sends
 	over    context.Context // it ends once the case has been judged
@@ -38,9 +39,12 @@ type trial struct {
 	history []runtime.HistoryEvent
 }
 
-func runTrial(t *testing.T, scenario Scenario, faults []Fault, opts []runtime.WorkerOption) *trial {
+func runTrial(t *testing.T, scenario Scenario, faults []Fault, s *search) *trial {
 	t.Helper()
-	r := &trial{faults: faults, names: map[string]string{}, byOp: map[opKey]*call{}, counts: map[site]int{}, waiting: map[string]*waiter{}}
+	r := &trial{
+		faults: faults, isReady: s.isReady,
+		names: map[string]string{}, byOp: map[opKey]*call{}, counts: map[site]int{}, waiting: map[string]*waiter{},
+	}
 	own := []runtime.WorkerOption{
 		runtime.WithLogger(slog.New(slog.DiscardHandler)),
 		runtime.WithMiddleware(r.inject),
@@ -64,7 +68,7 @@ func runTrial(t *testing.T, scenario Scenario, faults []Fault, opts []runtime.Wo
 			}
 			r.err = r.judge(t.Context(), env, invariant)
 			finished = true
-		}, append(own, opts...))
+		}, append(own, s.worker...))
 	})
 	return r
 }
