@@ -54,7 +54,11 @@ func (a *Admin) StartBatch(ctx context.Context, workflow string, requests []Star
 		if err != nil {
 			return "", invalid(err)
 		}
-		return a.c.Start(ctx, definition.NameIn(pkg, def.Name), r.Input, r.Options...)
+		name := definition.NameIn(pkg, def.Name)
+		if !variants.HaveStartRules() { // which spares each start its own look at the definition
+			name = definition.NameWithRules(pkg, def.Name, definition.StartRules{})
+		}
+		return a.c.Start(ctx, name, r.Input, r.Options...)
 	}
 	var (
 		results  = make([]StartResult, len(requests))

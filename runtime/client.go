@@ -20,8 +20,8 @@ import (
 // package mocks has a mock of it.
 type Client interface {
 	// Start creates an instance and returns once that is durable. If the id belongs to an instance of the same workflow
-	// with the same input, it returns that one. After an error of the database or of ctx the instance may exist all the
-	// same, so the id is returned with it.
+	// with the same input, it returns that one, unless that has ended and the workflow's reuse= lets a new run begin. After an
+	// error of the database or of ctx the instance may exist all the same, so the id is returned with it.
 	Start(ctx context.Context, workflow string, input any, opts ...StartOption) (id string, err error)
 	// Result waits for the instance to end. It decodes the result into output, unless that is nil, or returns a
 	// *WorkflowError. A struct may have only some of the result's fields, but not one that replaces a field of another name.
@@ -122,6 +122,9 @@ func (c *client) await(ctx context.Context, id string) (*history.Ending, error) 
 	if err := checkID(id); err != nil {
 		return nil, err
 	}
+	if execution := option.ExecutionIn(ctx); execution != nil && execution.Origin != nil {
+		return c.awaitOrigin(ctx, id, *execution.Origin)
+	}
 	for {
 		var news hub.News
 		ended, stop := c.store.Await(id)
@@ -142,15 +145,20 @@ func (c *client) await(ctx context.Context, id string) (*history.Ending, error) 
 		if err != nil {
 			return nil, err
 		}
-		// The row alone tells of a termination. Any other ending needs a history that can be read.
-		if r.Flaw != nil && r.Status.Ended() && r.Status != storage.Terminated {
-			return nil, r.Flaw
+		if ending, err := endingOf(r); ending != nil || err != nil {
+			return ending, err
 		}
-		if ending := r.Ending(); ending != nil {
-			return ending, nil
-		}
-		// An operator has restarted the instance or reopened its rollback since the news, so the wait goes on.
+		// The instance has begun a new run since the news, or an operator has reopened its rollback, so the wait goes on.
 	}
+}
+
+// endingOf returns nil if the run has not ended.
+func endingOf(r *instance.Run) (*history.Ending, error) {
+	// The row alone tells of a termination. Any other ending needs a history that can be read.
+	if r.Flaw != nil && r.Status.Ended() && r.Status != storage.Terminated {
+		return nil, r.Flaw
+	}
+	return r.Ending(), nil
 }
 
 func newWorkflowError(id string, ending *history.Ending) *WorkflowError {

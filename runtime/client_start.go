@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -21,6 +20,7 @@ import (
 	"github.com/sagagen/saga/internal/shape"
 	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/internal/worker"
+	"github.com/sagagen/saga/internal/worker/reuse"
 )
 
 func (c *client) Start(ctx context.Context, workflow string, input any, opts ...StartOption) (string, error) {
@@ -41,16 +41,43 @@ func (c *client) Start(ctx context.Context, workflow string, input any, opts ...
 	if err = cmp.Or(invalid(err), ctx.Err()); err != nil {
 		return "", about("start", id, err)
 	}
-	result, err := c.create(ctx, id, start, &call)
-	if err != nil {
-		return id, about("start", id, err)
+	origin, err := c.establish(ctx, id, start, input, &call)
+	if errors.Is(err, ErrInvalid) || errors.Is(err, ErrAlreadyExists) {
+		return "", about("start", id, err)
 	}
-	if result.Status == storage.Exists {
-		if err := c.checkRepeat(ctx, &start, reflect.TypeOf(input), result.First); err != nil {
-			return "", about("start", id, err)
+	if execution := option.ExecutionIn(ctx); execution != nil && err == nil {
+		execution.Origin = &origin
+	}
+	return id, about("start", id, err)
+}
+
+// establish creates an instance, or reuses its id, or finds that the start is a repeat. It returns the Origin of the run.
+func (c *client) establish(ctx context.Context, id string, start history.Event, input any, call *option.Call) (origin int64, err error) {
+	if call.InTx {
+		err = c.prepareForTx(ctx, id, &start, input)
+	} else {
+		err = c.setConcurrencyKey(ctx, &start, input)
+	}
+	if err != nil {
+		return 0, err
+	}
+	for {
+		created, err := c.create(ctx, id, start, call)
+		if err != nil || created.Status != storage.Exists {
+			return 0, err
+		}
+		policy, err := c.directory.Reuse(ctx, &start)
+		reused := reuse.Result{Status: reuse.InUse}
+		if err == nil && policy != history.ReuseNever {
+			reused, err = c.reuse(ctx, &reuse.Request{ID: id, Start: start, Policy: policy, First: instance.StartMessage(&start)}, call)
+		}
+		switch {
+		case err != nil || reused.Status == reuse.Begun:
+			return reused.Origin, err
+		case reused.Status == reuse.InUse:
+			return c.checkRepeat(ctx, id, &start, reflect.TypeOf(input), &created, call)
 		}
 	}
-	return id, nil
 }
 
 // newStart returns the event that starts an instance now, less its input.
@@ -83,6 +110,15 @@ func (c *client) setInput(start *history.Event, input any) error {
 		return fmt.Errorf("the input does not fit the workflow %s: %w", start.Name, err)
 	}
 	return nil
+}
+
+// setConcurrencyKey puts in the start the key that its workflow takes from the input, if it takes one.
+func (c *client) setConcurrencyKey(ctx context.Context, start *history.Event, input any) error {
+	key, err := c.directory.ConcurrencyKey(ctx, start, input)
+	if err != nil {
+		return err
+	}
+	return invalid(option.SetInputKey(start, key))
 }
 
 // create offers the instance to the local worker first, which saves a commit, and otherwise queues it for any worker. Both
@@ -122,65 +158,4 @@ func (c *client) joiner(call *option.Call) (storage.Joiner, error) {
 		return nil, errors.New("InTx was given a nil transaction")
 	}
 	return joiner, nil
-}
-
-// checkRepeat returns nil if first, an existing instance's first append, records the same start.
-func (c *client) checkRepeat(ctx context.Context, start *history.Event, input reflect.Type, first []byte) error {
-	events, err := history.Decode(nil, first, c.codecs)
-	if err != nil || len(events) == 0 {
-		return fmt.Errorf("an instance has this id, and its start cannot be compared with this one: %w", err)
-	}
-	if err := c.checkSameWorkflow(ctx, &events[0], start); err != nil {
-		return err
-	}
-	return c.checkSameInput(ctx, &events[0], start, input)
-}
-
-// checkSameWorkflow returns ErrAlreadyExists if old, the start of an existing instance, is for another workflow than start.
-func (c *client) checkSameWorkflow(ctx context.Context, old, start *history.Event) error {
-	if old.Name != start.Name {
-		def, err := c.directory.Definition(ctx, start.Name)
-		if err != nil {
-			return err
-		}
-		if def == nil || def.Name != old.Name && !slices.Contains(def.Aliases, old.Name) {
-			return fmt.Errorf("%w, of the workflow %s", ErrAlreadyExists, old.Name)
-		}
-	}
-	if old.Package != start.Package && old.Package != "" && start.Package != "" {
-		return c.checkNoNamesake(ctx, old)
-	}
-	return nil
-}
-
-// checkNoNamesake is for an existing instance that was started from another package than the caller's. While live workers
-// have that package, it is a different workflow of the same name, and the start is no repeat. If none has, the package
-// may have been moved to the caller's path, so the start may be one.
-func (c *client) checkNoNamesake(ctx context.Context, old *history.Event) error {
-	def, err := c.directory.StoredDefinition(ctx, old.Name)
-	if def == nil {
-		return err
-	}
-	alive, err := c.directory.AliveWorkers(ctx)
-	if paths := def.Variants.Live(alive).Of(old.Package).Packages(); len(paths) > 0 {
-		return fmt.Errorf("%w, of the workflow %s in %s", ErrAlreadyExists, old.Name, paths[0])
-	}
-	return err
-}
-
-// checkSameInput lets the two starts come from builds whose input types differ. They are compared as the caller's type
-// sees them, and then as the workers' types do, which may declare changes that the caller's does not.
-func (c *client) checkSameInput(ctx context.Context, old, start *history.Event, input reflect.Type) error {
-	if payload.Same(old.Value(), start.Value(), shape.Of(input)) {
-		return nil
-	}
-	def, err := c.directory.StoredDefinition(ctx, start.Name)
-	if err != nil {
-		return err
-	}
-	isSame := func(v definition.Variant) bool { return payload.Same(old.Value(), start.Value(), v.Input) }
-	if def != nil && slices.ContainsFunc(def.AllVariants(), isSame) {
-		return nil
-	}
-	return fmt.Errorf("%w, with another input", ErrAlreadyExists)
 }

@@ -13,7 +13,8 @@ import (
 var (
 	// ErrNotFound says that no instance has the id.
 	ErrNotFound = storage.ErrNotFound
-	// ErrAlreadyExists says that the id belongs to an instance of another workflow, or with another input.
+	// ErrAlreadyExists says that the id belongs to an instance of another workflow, or with another input, or to one
+	// that has ended and cannot be reused.
 	ErrAlreadyExists = engine.ErrAlreadyExists
 	// ErrFinished says that the instance has ended.
 	ErrFinished = storage.ErrFinished

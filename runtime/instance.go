@@ -56,7 +56,7 @@ type Instance struct {
 	Run      int    // from 1; it rises when the workflow continues as new or is restarted
 	Parent   string // the id of the instance that started this one as a child
 	Metadata map[string]string
-	// ConcurrencyKey and Priority come from the options of its start.
+	// ConcurrencyKey and Priority come from the options of its start, or the key from its input.
 	ConcurrencyKey string
 	Priority       int
 
@@ -177,7 +177,7 @@ func describe(r *instance.Run) Instance {
 		return inst
 	}
 	inst.Run, inst.Metadata, inst.Input, inst.States = s.Start.Run(), s.Metadata(), s.Start.Payload, visitsOf(r)
-	inst.ConcurrencyKey, inst.Priority = s.Start.ConcurrencyKey, s.Start.Priority
+	inst.ConcurrencyKey, inst.Priority = s.ConcurrencyKey(), s.Start.Priority
 	inst.Unresolved, inst.Published, inst.Err = s.Unresolved(), s.Published, s.Failure().AsError()
 	inst.stateStamp = s.PublishedState().Stamp
 	if ending := r.Ending(); ending != nil {

@@ -48,8 +48,9 @@ type TimeoutOption interface {
 	WaitOption
 }
 
-// WithID gives an instance its id, which makes the start safe to repeat. Given to a send, it makes that safe to
-// repeat: an instance takes one event with each id, unless WithEventIDRetention has it forget. An id has 1 to 255 bytes.
+// WithID gives an instance its id, which makes the start safe to repeat. If the workflow has reuse=, that holds only until
+// the instance has ended. Given to a send, it makes that safe to repeat: an instance takes one event with each id, unless
+// WithEventIDRetention has it forget. An id has 1 to 255 bytes.
 func WithID(id string) IDOption { return option.ID(id) }
 
 // WithMetadata attaches values to an instance, for its steps to read and its children to inherit. A codec does not
@@ -63,7 +64,7 @@ func StartAt(t time.Time) StartOption { return option.At{Time: t} }
 
 // WithConcurrencyKey makes the workflow's concurrency limit count only the instances that have this key, such as an
 // account. With concurrency=1, those of one priority run strictly in the order of their starts. A key has 1 to 255
-// bytes, and a codec does not cover it.
+// bytes, and a codec does not cover it. A workflow with key= takes the key from its input, and refuses any other.
 func WithConcurrencyKey(key string) StartOption { return option.ConcurrencyKey(key) }
 
 // WithPriority puts an instance ahead of those with a lower priority that wait in the same line: under a concurrency

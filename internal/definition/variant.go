@@ -30,6 +30,9 @@ type Variant struct {
 	Replies map[string]*shape.Shape `json:"replies,omitempty"`
 	// Keys names the field by which waits pick an event, for the events that have one.
 	Keys map[string]string `json:"keys,omitempty"`
+	// StartRules are its directive's, and KeyMember is the JSON name of the field that their Key names, if it has a plain one.
+	StartRules StartRules `json:"start_rules,omitzero"`
+	KeyMember  string     `json:"key_member,omitempty"`
 
 	// Workers are the leases that were alive when the definition was last written.
 	Workers []int64 `json:"workers,omitempty"`
@@ -108,6 +111,11 @@ func (vs Variants) Current(alive []int64) Variants {
 // Of returns the variants of the package that has the digest.
 func (vs Variants) Of(digest string) Variants {
 	return vs.Where(func(v Variant) bool { return digest != "" && PackageDigest(v.Package) == digest })
+}
+
+// HaveStartRules reports whether any of the variants has rules for starting it.
+func (vs Variants) HaveStartRules() bool {
+	return slices.ContainsFunc(vs, func(v Variant) bool { return v.StartRules != StartRules{} })
 }
 
 // Packages returns the import paths that the variants name, in order.

@@ -29,3 +29,18 @@ func (m *Machine) Postpone(reservation time.Time) {
 
 // Reservation returns the time of the latest Postpone, or the zero time.
 func (s *State) Reservation() time.Time { return s.reservation }
+
+// ConcurrencyKey returns the key under which the workflow's concurrency limit counts the run.
+func (s *State) ConcurrencyKey() string { return s.concurrencyKey }
+
+// SetConcurrencyKey records that a run which awaits admission has another key than its start says.
+func (m *Machine) SetConcurrencyKey(key string) {
+	m.record(history.Event{Kind: history.WorkflowQueued, Due: m.state.reservation, ConcurrencyKey: key})
+}
+
+// TurnAway fails a run that awaits admission, and can never get it.
+func (m *Machine) TurnAway(reason error) {
+	if m.awaitsAdmission() {
+		m.fail(reason)
+	}
+}

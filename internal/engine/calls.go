@@ -141,6 +141,9 @@ type ChildCall struct {
 	ID       *string // nil to derive one
 	Metadata map[string]string
 	Detached bool
+	Reuse    history.Reuse
+	// ConcurrencyKey, unless it is nil, returns the key that the child takes from its input.
+	ConcurrencyKey func() (string, error)
 	// IsLoose says that the input may have more fields than the child reads.
 	IsLoose bool
 }
@@ -148,7 +151,7 @@ type ChildCall struct {
 // Child runs a child workflow and decodes its output into out. For a detached one it waits only until it exists.
 func Child(ctx Context, c ChildCall, out any) error {
 	r := ctx.enter()
-	e := history.Event{Kind: history.ChildStarted, Name: c.Name, Package: c.Package, Flags: history.Detached.If(c.Detached)}
+	e := history.Event{Kind: history.ChildStarted, Name: c.Name, Package: c.Package, Flags: history.Detached.If(c.Detached) | c.Reuse.Flags()}
 	e.Metadata = merged(r.metadata(), c.Metadata)
 	return perform(ctx, e, c.Aliases, out, func(e *history.Event) error {
 		e.Instance = childID(r.cfg.ID, r.start.Key, r.ops+1)
@@ -163,6 +166,9 @@ func Child(ctx Context, c ChildCall, out any) error {
 			input = input.Loosened()
 		}
 		e.SetValue(input)
+		if err == nil && c.ConcurrencyKey != nil {
+			e.ConcurrencyKey, err = c.ConcurrencyKey()
+		}
 		return err
 	})
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/base32"
 	"fmt"
@@ -22,12 +23,14 @@ type Delivery struct {
 	// Message is sent under Key, by which the receiver takes it only once.
 	Message *history.Event
 	Key     string
+	// Reuse is the policy of a child's workflow.
+	Reuse history.Reuse
 }
 
 // Receipt is what became of a Delivery.
 type Receipt struct {
 	Status DeliveryStatus
-	// Refusal is why the recipient has not taken a send.
+	// Refusal is why the recipient has not taken a send, or why a child's id that was Taken could not be reused.
 	Refusal error
 }
 
@@ -41,6 +44,7 @@ const (
 	Taken                       // another instance has the child's id
 	Gone                        // there is no such instance
 	Refused                     // a send was not taken, for the reason in the receipt
+	Replaced                    // a run that has reused the id has taken the place of the child that is to be undone
 )
 
 // deliveryStage orders the deliveries to a child. A later stage makes the earlier ones unnecessary. undoSent+n is the undo
@@ -119,14 +123,14 @@ func (m *Machine) creation(o *op) Delivery {
 	start := history.NewWorkflowStarted(o.Name)
 	start.Time, start.Key = m.now, deriveKey(m.state.keyOf(o), strconv.Itoa(o.Op))
 	start.Instance, start.Link, start.Op = m.cfg.ID, m.state.keyOf(o), o.Op
-	start.Package, start.Metadata, start.Flags = o.Package, o.Metadata, o.Flags
+	start.Package, start.Metadata, start.ConcurrencyKey, start.Flags = o.Package, o.Metadata, o.ConcurrencyKey, o.Flags
 	start.SetValue(o.Value())
-	return Delivery{To: o.Instance, Op: o.Op, Create: []history.Event{start}}
+	return Delivery{To: o.Instance, Op: o.Op, Create: []history.Event{start}, Reuse: o.Reuse()}
 }
 
 func (m *Machine) messageToChild(o *op, msg history.Event) Delivery {
 	msg.Time, msg.Link, msg.Op = m.now, m.state.keyOf(o), o.Op
-	return Delivery{To: o.Instance, Op: o.Op, Message: &msg, Key: messageKey(&msg)}
+	return Delivery{To: o.Instance, Op: o.Op, Message: &msg, Key: messageKey(&msg), Reuse: o.Reuse()}
 }
 
 // messageKey is the same for every repeat of a message between a parent and its child. Inboxes store it. A report of a
@@ -176,16 +180,19 @@ func (m *Machine) recordReceipt(d Delivery, receipt Receipt) {
 		}
 	case receipt.Status == Gone && undoing:
 		m.childUndone(o, history.Errorf("the child %q has been deleted, so its steps cannot be undone", o.Instance))
-	case undoing: // the child was created already ended, or its id was taken, so it has never run
+	case receipt.Status == Replaced && !o.nothingToUndo:
+		m.childUndone(o, history.Errorf("the id of the child %q has been reused, so its steps cannot be undone", o.Instance))
+	case undoing: // the child was created already ended, or its id was taken, or it had nothing left to undo
 		m.childUndone(o, nil)
 	case !o.open(): // the result has come meanwhile
 	case receipt.Status == Gone && !o.created: // a child was told to stop before it existed, and the rollback will create it ended
 	case receipt.Status == Gone:
 		m.record(history.Event{Kind: history.ChildErrored, Op: o.Op, Err: history.Errorf("the child %q has been deleted", o.Instance)})
 	default:
+		reason := cmp.Or(receipt.Refusal, ErrAlreadyExists)
 		m.record(history.Event{
 			Kind: history.ChildErrored, Op: o.Op, Flags: history.NothingToUndo,
-			Err: history.Errorf("%w: the id %q, given to the child %s, is taken", ErrAlreadyExists, o.Instance, o.Name),
+			Err: history.Errorf("%w: the id %q, given to the child %s, is taken", reason, o.Instance, o.Name),
 		})
 	}
 }

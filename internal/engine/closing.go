@@ -69,6 +69,7 @@ func (m *Machine) nextRun(next *continuation) []history.Event {
 	start := m.state.Start.NextRun(deriveKey(m.state.Start.Key, "next"), m.now)
 	start.Flags &^= history.Restarted
 	start.Name, start.Package, start.Metadata = next.workflow, next.pkg, m.state.metadata
+	start.ConcurrencyKey = m.state.concurrencyKey
 	start.SetValue(next.input)
 	events := []history.Event{start}
 	if state := m.state.PublishedState(); state.JSON != nil {

@@ -73,6 +73,7 @@
 //	whether code matches its history        replay.go
 //	what an interpreter's marks change      marks.go
 //	when a run is warned of its limits      limits.go
+//	what an ended run has left behind       effects.go
 //	what each event does to the state       state_apply.go
 package engine
 

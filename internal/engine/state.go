@@ -33,8 +33,9 @@ type State struct {
 	suspicion                suspicion
 	excusedUntil             time.Time // the end of the latest time for which the run or a descendant was held back
 
-	queued      bool      // the run has not been past its workflow's limits
-	reservation time.Time // when the workflow's rate lets it in
+	queued         bool      // the run has not been past its workflow's limits
+	reservation    time.Time // when the workflow's rate lets it in
+	concurrencyKey string
 
 	pos, size    int            // the position of the latest event, from 1, and the sum of sizeOf over all events
 	unrecorded   int            // how many of the events are not in the history, and so not in that sum
@@ -217,13 +218,17 @@ func (s *State) Report() *history.RollbackReport {
 // not undone, and they failed, were cancelled or never answered.
 func (s *State) Unresolved() (names []string) {
 	for _, o := range s.ops {
-		didNotSucceed := (o.err != nil || o.cancel != nil) && !o.nothingToUndo
-		neverAnswered := o.abandoned || o.open() && s.end != nil
-		if (didNotSucceed || neverAnswered) && o.Kind != history.WaitStarted && undoable(o.Event) && !o.undoIs(undoDone) {
+		if s.isUnresolved(o) {
 			names = append(names, o.Name)
 		}
 	}
 	return names
+}
+
+func (s *State) isUnresolved(o *op) bool {
+	didNotSucceed := (o.err != nil || o.cancel != nil) && !o.nothingToUndo
+	neverAnswered := o.abandoned || o.open() && s.end != nil
+	return (didNotSucceed || neverAnswered) && o.Kind != history.WaitStarted && undoable(o.Event) && !o.undoIs(undoDone)
 }
 
 // Needs lists the handlers that the run may still call.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -67,11 +68,11 @@ func (s *State) applyToRun(e *history.Event) error {
 		if s.Start != nil {
 			return errOutOfPlace
 		}
-		s.metadata = e.Metadata
+		s.metadata, s.concurrencyKey = e.Metadata, e.ConcurrencyKey
 		// A run that continues another was admitted with it.
 		s.Start, s.queued = e, e.Run() <= 1 || e.Flags.Has(history.Restarted)
 	case history.WorkflowQueued:
-		s.queued, s.reservation = true, e.Due
+		s.queued, s.reservation, s.concurrencyKey = true, e.Due, cmp.Or(e.ConcurrencyKey, s.concurrencyKey)
 	case history.RunBegan:
 		if s.began != nil {
 			return errOutOfPlace

@@ -189,6 +189,8 @@ func (r *reader) event(e *Event, last int64) int64 {
 			}
 		case hasTimeLeft:
 			e.TimeLeft = time.Duration(r.int())
+		case hasOrigin:
+			e.Origin = r.int()
 		case hasMetadata:
 			for n := r.count(); n > 0; n-- {
 				put(&e.Metadata, r.string(), r.string())

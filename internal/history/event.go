@@ -41,9 +41,12 @@ type Event struct {
 	Metadata map[string]string `json:"metadata,omitempty"`
 
 	// On WorkflowStarted: the key under which the workflow's concurrency limit counts the instance, and its priority
-	// among the instances that await admission.
+	// among the instances that await admission. A ChildStarted has the child's key.
 	ConcurrencyKey string `json:"lane,omitempty"`
 	Priority       int    `json:"priority,omitempty"`
+	// Origin, on WorkflowStarted, is the number of the append in which a start last reused the instance's id, or else 0. The
+	// runs that continue or restart that one have the same.
+	Origin int64 `json:"origin,omitempty"`
 
 	// Package is the digest of a Go package's path, which tells apart two workflows of the same name. On WorkflowStarted
 	// and ChildStarted it is the package that the starter meant, if the starter knew. On RunBegan it is the package of
@@ -112,6 +115,9 @@ const (
 	Restarted
 	// Alone, on TrialBegan: no other instance's attempt runs on the worker during the trial.
 	Alone
+	// ReusesEnded and ReusesFailed, on ChildStarted and on the child's WorkflowStarted: see Event.Reuse.
+	ReusesEnded
+	ReusesFailed
 )
 
 // Has reports whether flag is set.

@@ -9,7 +9,7 @@ type Kind uint8
 // The life of a run.
 const (
 	// WorkflowStarted is the first event of every run. It has Name, Key, Run(), Payload, Package, Metadata, ConcurrencyKey,
-	// Priority, Due (the run does not begin earlier) and +Restarted. A child's names its parent in Instance, Link and
+	// Priority, Origin, Due (the run does not begin earlier) and +Restarted. A child's names its parent in Instance, Link and
 	// Op, and may have +Detached.
 	WorkflowStarted Kind = 1
 
@@ -27,7 +27,7 @@ const (
 	WorkflowTimedOut   Kind = 13 //
 	CancelRequested    Kind = 14 // +Deferred; as a message from a parent: Link, Op
 	CodeAbandoned      Kind = 15 // Err (why the function could not run to its end after a cancellation or a timeout)
-	WorkflowQueued     Kind = 16 // Due (its reservation under a rate limit, if it has one); the run awaits admission
+	WorkflowQueued     Kind = 16 // Due (its reservation under a rate limit, if it has one), ConcurrencyKey (if that changes); the run awaits admission
 )
 
 // The search for an instance that crashes its workers.
@@ -93,7 +93,7 @@ const (
 
 // Children. Op is the child's number in its parent. As messages, these kinds also name the parent's run in Link.
 const (
-	ChildStarted   Kind = 80 // Op, Name, Package, Instance, Payload, Metadata, Key (as in StepStarted), +Detached
+	ChildStarted   Kind = 80 // Op, Name, Package, Instance, Payload, Metadata, ConcurrencyKey, Key (as in StepStarted), Reuse(), +Detached
 	ChildCreated   Kind = 81 // Op
 	ChildCompleted Kind = 82 // Op, Payload
 	ChildErrored   Kind = 83 // Op, Err, +NothingToUndo

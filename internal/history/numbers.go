@@ -17,6 +17,9 @@ func (e *Event) NextRun(key string, now time.Time) Event {
 	return next
 }
 
+// ReuseAfter makes a WorkflowStarted the start of the run that follows last's, and is stored in the append with the given number.
+func (e *Event) ReuseAfter(last *Event, seq int64) { e.N, e.Origin = last.N+1, seq }
+
 // Run returns, for a WorkflowStarted, which of its instance's runs it starts, counting from 1.
 func (e *Event) Run() int { return e.N }
 

@@ -116,3 +116,16 @@ func (r *Run) Ending() *history.Ending {
 	}
 	return r.State.Ending()
 }
+
+// ReadOrigin returns the start from which a run stems, given that run's own: the instance's first, or else the latest one that has
+// reused its id. It returns nil if that has expired or is damaged. If a codec is lacking, so is its input.
+func ReadOrigin(ctx context.Context, st HistoryReader, id string, start *history.Event, codecs []history.Codec) (*history.Event, error) {
+	appends, err := st.History(ctx, id, start.Origin, start.Origin+1)
+	if err != nil {
+		return nil, err
+	}
+	if events, _ := history.Decode(nil, appends[0], codecs); len(events) > 0 {
+		return &events[0], nil
+	}
+	return nil, nil
+}

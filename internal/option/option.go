@@ -40,6 +40,19 @@ func (c *Call) Start(workflow string) history.Event {
 	return start
 }
 
+// SetInputKey gives a start the concurrency key that its workflow takes from the input, unless that is empty. It refuses a
+// start whose options have given it another.
+func SetInputKey(start *history.Event, key string) error {
+	if key == "" {
+		return nil
+	}
+	if given := start.ConcurrencyKey; given != "" && given != key {
+		return fmt.Errorf("the workflow %s takes the concurrency key %q from its input, and %q was given; leave that out", start.Name, key, given)
+	}
+	start.ConcurrencyKey = key
+	return nil
+}
+
 // CheckStart says what is wrong with the options of a start, the id aside.
 func (c *Call) CheckStart() error {
 	if c.ConcurrencyKey != nil {

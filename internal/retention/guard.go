@@ -4,6 +4,7 @@ package retention
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/sagagen/saga/internal/history"
@@ -19,7 +20,10 @@ const Unsettled Objection = "no worker has finished with it yet"
 
 // Guard judges instances. It remembers the ancestors that it has read, so it should be short-lived.
 type Guard struct {
-	Store     storage.Direct
+	Store storage.Direct
+	// AllowsReleased lets go of a child that its parent has released, in the sense of engine.State.HasReleased.
+	AllowsReleased bool
+
 	ancestors map[string]*instance.Run
 }
 
@@ -41,15 +45,16 @@ func (g *Guard) Check(ctx context.Context, row *storage.Instance) (Objection, er
 	case row.Parent == "":
 		return "", nil
 	}
-	appends, err := g.Store.History(ctx, row.ID, 0, 1)
-	if err != nil {
+	run, err := instance.ReadStart(ctx, g.Store, row, nil) // its payloads do not matter
+	switch {
+	case err != nil:
 		return "", err
-	}
-	first, _ := history.Decode(nil, appends[0], nil) // its payloads do not matter
-	if len(first) == 0 {
+	case errors.Is(run.Flaw, instance.ErrExpired):
+		return Unsettled, nil
+	case len(run.Events) == 0:
 		return "its history is damaged, so nothing says whether its parent may still undo it", nil
 	}
-	return g.checkAncestors(ctx, &first[0])
+	return g.checkAncestors(ctx, &run.Events[0])
 }
 
 // checkAncestors goes up for as long as each has completed, since only its own parent could then make it roll back.
@@ -60,6 +65,8 @@ func (g *Guard) checkAncestors(ctx context.Context, start *history.Event) (Objec
 		case err != nil || parent == nil || parent.Status == storage.Terminated:
 			return "", err
 		case parent.State != nil && !parent.State.MayUndo(start):
+			return "", nil
+		case parent.State != nil && g.AllowsReleased && parent.State.HasReleased(start):
 			return "", nil
 		case parent.State == nil || parent.Status != storage.Complete:
 			return Objection(fmt.Sprintf("its ancestor %q may still roll it back", parent.ID)), nil

@@ -39,7 +39,7 @@ type Instance struct {
 	Summary
 
 	Token int64 // chosen by the creator; tells this instance from another that had or will have its id
-	Epoch int64 // 0 at creation; rises whenever the instance is claimed or taken from its owner
+	Epoch int64 // 0 at creation; rises whenever the instance is claimed, taken from its owner, or reused
 	Owner int64 // the id of the lease under which a worker has it, or 0
 
 	// The history is a series of appends, numbered from 0. An append is the Data of one Write.
@@ -126,13 +126,13 @@ type Write struct {
 
 	Create   bool    // with Epoch and Seq 0, and Data
 	Workflow string  // for Create and NewRun
-	Parent   string  // for Create
+	Parent   string  // for Create and Reuse
 	Labels   []Label // for Create and Relabel
-	// ParentRow, for the creation of a child, is the parent's row as its owner knows it. If that row has changed, the
-	// write is Fenced. A worker that was frozen could otherwise create again a child that has since been deleted.
+	// ParentRow, for a Create or a Reuse that begins a child, is the parent's row as its owner knows it. If that row has changed,
+	// the write is Fenced. A worker that was frozen could otherwise create again a child that has since been deleted.
 	ParentRow *Instance
-	// Message, for Create, is put in the instance's inbox by the same commit, if the write is Applied. Its ID is not read,
-	// and it sets no Status.
+	// Message, for Create and Reuse, is put in the instance's inbox by the same commit, if the write is Applied. Its ID is not
+	// read, and it sets no Status.
 	Message *Message
 
 	// Data is append number Seq, of any size. A write without it changes only the row, and leaves Seq as it is.
@@ -141,6 +141,9 @@ type Write struct {
 	Retries Retries
 	// NewRun sets RunStart to Seq, and the row's Workflow. It drops all the instance's Retries, the write's own too.
 	NewRun bool
+	// Reuse says that the new run of an instance with no owner is another start's. It comes with NewRun, Relabel, and a Message
+	// that has a Key. Several writers may pass the same fence, so only that key shows a repeat.
+	Reuse bool
 	// Relabel makes Labels the only ones that the instance has.
 	Relabel bool
 	// Replies are stored with the write. Of several under one Key, in this write or in others, the first stays.
@@ -158,7 +161,7 @@ type Write struct {
 	Wake time.Time // for ParkUntil and Throttle
 	Lane Lane      // for Throttle; it is from ThrottledAt
 
-	// Gate becomes the row's. A creation that has one also takes a ticket there, with Priority.
+	// Gate becomes the row's. A Create or a Reuse that has one also takes a ticket there, with Priority.
 	Gate     string
 	Priority int
 
@@ -181,7 +184,7 @@ const (
 	// Applied means that the write is durable.
 	Applied WriteStatus = iota + 1
 	// Repeated means that an earlier call made this write. For a creation, the row has its Token. For a change, the row
-	// has its Token, and append number Seq was written in its Epoch.
+	// has its Token, and append number Seq was written in its Epoch. For a Reuse, the instance has had its message's Key.
 	Repeated
 	// Exists means that a creation found an instance with another Token.
 	Exists
@@ -200,6 +203,9 @@ type Result struct {
 	InboxSent int64
 	// First, for Exists, is append number 0 of the instance that has the id.
 	First []byte
+	// Current, for Exists in the application's transaction, is append number RunStart, unless that is 0. The transaction itself
+	// may have written it, and then no other reading would find it.
+	Current []byte
 }
 
 // Message is something sent to an instance.
@@ -210,6 +216,8 @@ type Message struct {
 	// Key, if not empty, is an idempotency key: the instance takes one message with this key, until the key expires.
 	// That of a call is from CallKey.
 	Key string
+	// KeepsKey keeps the Key from ever expiring.
+	KeepsKey bool
 	// MaxUnread, if positive, makes the message count as an unread event, and refuses it if there are that many already.
 	MaxUnread int
 	// Reopen lets the message reach an instance that has ended.

@@ -30,7 +30,8 @@ type Call struct {
 // Calls reads the replies that writes have stored. A reply outlasts its run. It goes when its instance is deleted, or when
 // it expires.
 type Calls interface {
-	// Replies says what has become of each of the calls. No call may be given twice.
+	// Replies says what has become of each of the calls. No call may be given twice. For the key of any other message, the state
+	// says only whether that is Unknown.
 	Replies(ctx context.Context, calls []Call) ([]CallProgress, error)
 }
 

@@ -125,7 +125,8 @@ type Definitions interface {
 // Joiner is a Store that can write inside the application's own transaction. It never commits, rolls back or retries
 // that transaction, and changes no setting of its session.
 type Joiner interface {
-	// CreateTx is Write for one write that creates an instance. It waits for locks, so the status is never Blocked.
+	// CreateTx is Write for one write with Create or Reuse. It waits for locks, so the status is never Blocked. A Reuse must go
+	// by a row from LockTx.
 	CreateTx(ctx context.Context, tx *sql.Tx, w Write) (Result, error)
 
 	// LockTx locks an instance as SendTx would, and returns its row as tx sees it, or ErrNotFound. If the instance has an

@@ -14,6 +14,8 @@ type announcer struct {
 	core *Core
 	ctx  context.Context
 	row  *storage.Instance
+	// reusesIDs says that the workflow has a policy for that.
+	reusesIDs bool
 
 	// pendingStart is the run's start if a client wrote it, since a client has no observers.
 	pendingStart *history.Event
@@ -52,6 +54,10 @@ func (a *announcer) announce(state *engine.State, written contents) {
 	}
 	if ending.Rollback != nil && len(ending.Rollback.Failures) > 0 {
 		ending = nil // an operator may have reopened the failed rollback by now
+	}
+	// By now a start may have reused the id, and its caller be waiting. A later run may stem from a workflow that allows that.
+	if a.reusesIDs || state.Start.Run() > 1 {
+		ending = nil
 	}
 	a.leave(ending)
 	a.core.Store.Announce(a.row.ID, ending)

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"context"
 	"errors"
 	"sync"
 	"sync/atomic"
@@ -88,7 +89,7 @@ func (c *courier) deliver(i int) {
 	c.from.lease.Retry("reach another instance", c.from.row.ID, func() (err error) {
 		if d.IsSend() {
 			*receipt, err = c.deliverSend(d)
-		} else if receipt.Status, err = deliverOne(c.from, d); errors.Is(err, errEvicted) {
+		} else if *receipt, err = c.deliverInFamily(c.from.lease.Context, d); errors.Is(err, errEvicted) {
 			c.fenced.Store(true)
 			return nil
 		}
@@ -96,34 +97,47 @@ func (c *courier) deliver(i int) {
 	})
 }
 
-func deliverOne(from *journal, d *engine.Delivery) (engine.DeliveryStatus, error) {
-	ctx := from.lease.Context
+// deliverInFamily makes a delivery to a child or to the parent.
+func (c *courier) deliverInFamily(ctx context.Context, d *engine.Delivery) (engine.Receipt, error) {
 	if d.Create != nil {
-		w, err := instance.Creation(d.To, instance.ChildToken(&d.Create[0]), d.Create, from.codecs)
-		if err != nil {
-			return 0, err
-		}
-		w.ParentRow = new(from.row)
-		switch result, err := from.store.Commit(ctx, w); {
-		case err != nil:
-			return 0, err
-		case result.Status == storage.Fenced:
-			return 0, errEvicted
-		case result.Status == storage.Exists:
-			return engine.Taken, nil
-		case d.Message == nil:
-			return engine.Delivered, nil
-		case result.Status == storage.Applied:
-			return engine.CreatedEnded, nil
+		if receipt, err := c.createChild(ctx, d); err != nil || receipt.Status != engine.Delivered || d.Message == nil {
+			return receipt, err
 		}
 	}
-	m := storage.Message{ID: d.To, Key: d.Key, Reopen: d.Message.Kind == history.UndoRequested}
-	switch err := instance.Send(ctx, from.store, m, *d.Message, from.codecs); {
+	isUndo := d.Message.Kind == history.UndoRequested
+	switch err := instance.Send(ctx, c.from.store, storage.Message{ID: d.To, Key: d.Key, Reopen: isUndo}, *d.Message, c.from.codecs); {
 	case errors.Is(err, storage.ErrNotFound):
-		return engine.Gone, nil
-	case errors.Is(err, storage.ErrFinished):
-		return engine.Delivered, nil
-	default:
-		return engine.Delivered, err
+		return engine.Receipt{Status: engine.Gone}, nil
+	case err != nil && !errors.Is(err, storage.ErrFinished):
+		return engine.Receipt{}, err
+	case isUndo && d.Reuse != history.ReuseNever:
+		return c.confirmUndoRequest(ctx, d)
 	}
+	return engine.Receipt{Status: engine.Delivered}, nil
+}
+
+// createChild returns Delivered if the child exists, unless this call has created it already ended.
+func (c *courier) createChild(ctx context.Context, d *engine.Delivery) (engine.Receipt, error) {
+	w, err := instance.Creation(d.To, instance.ChildToken(&d.Create[0]), d.Create, c.from.codecs)
+	if err != nil {
+		return engine.Receipt{}, err
+	}
+	w.ParentRow = new(c.from.row)
+	isToBeUndone := d.Message != nil
+	switch result, err := c.from.store.Commit(ctx, w); {
+	case err != nil:
+		return engine.Receipt{}, err
+	case result.Status == storage.Fenced:
+		return engine.Receipt{}, errEvicted
+	case result.Status == storage.Applied && isToBeUndone:
+		return engine.Receipt{Status: engine.CreatedEnded}, nil
+	case result.Status != storage.Exists:
+		return engine.Receipt{Status: engine.Delivered}, nil
+	case d.Reuse != history.ReuseNever && !isToBeUndone:
+		return c.reuseForChild(ctx, d)
+	}
+	if hasBegun, err := c.hasBegunByReuse(ctx, d); !hasBegun {
+		return engine.Receipt{Status: engine.Taken}, err
+	}
+	return engine.Receipt{Status: engine.Delivered}, nil
 }

@@ -58,7 +58,7 @@ func newExecution(h *leaseHolder, row storage.Instance, request *startRequest) *
 		watchdog:  watchdog{period: core.Config.Patience / 2, spare: &h.spareTimers},
 		warner:    payload.Warner{Logger: core.Config.Logger, Workflow: row.Workflow, Instance: row.ID},
 	}
-	x.attempts.x, x.announcer = x, announcer{core: core, ctx: h.lease.Context, row: &x.journal.row}
+	x.attempts.x, x.announcer = x, announcer{core: core, ctx: h.lease.Context, row: &x.journal.row, reusesIDs: wf.StartRules.Reuse != history.ReuseNever}
 	x.mailbox.x = x
 	return x
 }
@@ -169,6 +169,7 @@ func (x *execution) load() bool {
 		x.announcer.pendingStart = x.state.Start
 	}
 	x.machine.Inherit(row.Dirty, row.Losses)
+	x.takeKeyFromInput()
 	if reason := x.holder.core.runaways.reasonFor(row.Token); reason != nil && x.state.Failure() == nil {
 		x.machine.Stick(reason)
 	}
@@ -219,7 +220,7 @@ func (x *execution) takeTurn() (actions engine.Actions, overtaken, ok bool) {
 		x.lastActive = x.now
 	}
 	x.admission.ChooseGate(x.state, out.Status)
-	if out.Closing != nil && out.Closing.Next != nil && x.changesLimits(out.Closing.Next[0].Name) {
+	if out.Closing != nil && out.Closing.Next != nil && x.changesLimits(&out.Closing.Next[0]) {
 		out.Closing.QueueNextRun()
 	}
 	facts := x.facts(out.Status)
@@ -264,11 +265,14 @@ func (x *execution) takeTurn() (actions engine.Actions, overtaken, ok bool) {
 	return actions, false, w.Hold == storage.Keep
 }
 
-// changesLimits reports whether an instance that continues as the named workflow must give up its place under this
-// workflow's limits, or meet that one's.
-func (x *execution) changesLimits(name string) bool {
-	next := x.holder.core.Registry.Lookup(name)
-	return next != x.workflow && (x.admission.Gate != "" || next == nil || next.Limits().Exist())
+// changesLimits reports whether an instance that continues with the given start must give up its place under this workflow's
+// limits, or meet others.
+func (x *execution) changesLimits(start *history.Event) bool {
+	next := x.holder.core.Registry.Lookup(start.Name)
+	if next == x.workflow {
+		return x.changesKey(start)
+	}
+	return x.admission.Gate != "" || next == nil || next.Limits().Exist()
 }
 
 func (x *execution) newWrite() storage.Write {
@@ -306,6 +310,10 @@ func (x *execution) act(deliveries []engine.Delivery) (mayWait, ok bool) {
 	hasNews, ok := x.admission.Visit(x.state, x.machine)
 	if hasNews {
 		x.journal.row.InboxSent = max(x.journal.row.InboxSent, x.journal.inboxRead+1)
+	}
+	if ok && x.admission.State == admission.Refused {
+		x.place.Leave()
+		ok = x.failIfAncestorsHoldAllSlots()
 	}
 	return false, ok
 }
@@ -377,7 +385,7 @@ func (x *execution) setAside(readable []history.Event, cause error) {
 	if !x.tellParentOfTermination(readable[:min(1, len(readable))]) {
 		return
 	}
-	if _, ok := x.admission.Pass(&history.Event{}); ok {
+	if _, ok := x.admission.Pass(&history.Event{}, ""); ok {
 		w := x.newWrite()
 		w.Hold, w.InboxSeen, w.Gate = storage.Retire, x.journal.row.InboxSent, ""
 		x.journal.commit(w, contents{})

@@ -30,6 +30,9 @@ func Execute[Out any](ctx context.Context, c runtime.Client, wf *Workflow, in an
 	if option.Apply(option.Call{}, opts).InTx {
 		return zero, errors.New("saga: Execute cannot take InTx, since the instance does not exist until the transaction commits: use Start")
 	}
+	if wf.Reuse != "" {
+		ctx = option.WithExecution(ctx)
+	}
 	instance, err := Start[Out](ctx, c, wf, in, opts)
 	if err != nil {
 		return zero, err

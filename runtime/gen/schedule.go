@@ -53,5 +53,6 @@ func declaration(wf *Workflow, s *runtime.Schedule, in any, call option.Call) (*
 	d.Start.Package = wf.packageDigest()
 	input, err := history.NewSentValue("its input", storable(in))
 	d.Start.SetValue(input)
-	return d, cmp.Or(err, call.CheckStart())
+	key, keyErr := wf.startRules().KeyOf(wf.Name, in)
+	return d, cmp.Or(err, call.CheckStart(), keyErr, option.SetInputKey(&d.Start, key))
 }

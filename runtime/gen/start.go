@@ -18,11 +18,17 @@ func OrStart(wf *Workflow, in any) runtime.SendOption {
 	return option.OrStart{Workflow: (*startable)(wf), Input: storable(in)}
 }
 
+func (wf *Workflow) startRules() definition.StartRules {
+	return definition.StartRules{Key: wf.Key, Reuse: history.Reuse(wf.Reuse)}
+}
+
 // startable is a Workflow with the methods that a client needs, and that generated code has no use for.
 type startable Workflow
 
 // StartName implements option.Workflow.
-func (wf *startable) StartName() string { return definition.NameIn(wf.Package, wf.Name) }
+func (wf *startable) StartName() string {
+	return definition.NameWithRules(wf.Package, wf.Name, (*Workflow)(wf).startRules())
+}
 
 // CheckEvent implements option.Workflow.
 func (wf *startable) CheckEvent(sent *history.Event) error {

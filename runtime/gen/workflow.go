@@ -22,6 +22,10 @@ func Child[Out any](ctx runtime.Context, wf *Workflow, in any, opts []runtime.Ch
 	o := option.Apply(option.Call{}, opts)
 	call := engine.ChildCall{
 		Name: wf.Name, Aliases: wf.Aliases, Package: wf.packageDigest(), Input: storable(in), ID: o.ID, Metadata: o.Metadata, Detached: o.Detached,
+		Reuse: wf.startRules().Reuse,
+	}
+	if wf.Key != "" {
+		call.ConcurrencyKey = func() (string, error) { return wf.startRules().KeyOf(wf.Name, in) }
 	}
 	var out Out
 	err := engine.Child(engine.Context(ctx), call, target(&out))
@@ -30,5 +34,8 @@ func Child[Out any](ctx runtime.Context, wf *Workflow, in any, opts []runtime.Ch
 
 // Continue returns the error with which workflow code goes on as a new run.
 func Continue(ctx runtime.Context, wf *Workflow, in any) error {
+	if _, err := wf.startRules().KeyOf(wf.Name, in); err != nil {
+		return err
+	}
 	return engine.Continue(engine.Context(ctx), wf.Name, wf.packageDigest(), storable(in))
 }

@@ -183,7 +183,10 @@ func (h *host) Write(ctx context.Context, batch []storage.Write) ([]storage.Resu
 
 // noteApplied must be called with the lock held.
 func (h *host) noteApplied(w *storage.Write) {
-	if w.Create {
+	if w.Reuse { // the new run may have another parent
+		h.instances = slices.DeleteFunc(h.instances, func(c created) bool { return c.id == w.ID })
+	}
+	if w.Create || w.Reuse {
 		h.instances = append(h.instances, created{w.ID, w.Workflow, w.Parent, h.detached[w.ID]})
 	}
 }

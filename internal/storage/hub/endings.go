@@ -2,6 +2,7 @@ package hub
 
 import (
 	"context"
+	"math"
 	"sync"
 	"time"
 
@@ -27,14 +28,15 @@ type endings struct {
 	onNews func(id string)
 
 	mu       sync.Mutex
-	waiters  map[string]map[chan News]struct{}
-	resident map[string]int // by id: the calls of Reside that have not left
+	waiters  map[string]map[chan News]uint64 // by id, each with the value that arrivals had before it came
+	arrivals uint64                          // how many waiters have come
+	resident map[string]int                  // by id: the calls of Reside that have not left
 	polling  bool
 	hurry    chan struct{} // tells the poller that it has a new instance to ask about
 }
 
 func newEndings(rows storage.Instances, remote bool) *endings {
-	return &endings{rows: rows, remote: remote, waiters: map[string]map[chan News]struct{}{}, resident: map[string]int{}}
+	return &endings{rows: rows, remote: remote, waiters: map[string]map[chan News]uint64{}, resident: map[string]int{}}
 }
 
 // News says that an instance may have ended or been deleted. If both fields are nil, the waiter must ask the store.
@@ -49,10 +51,11 @@ func (e *endings) Await(id string) (c <-chan News, stop func()) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.waiters[id] == nil {
-		e.waiters[id] = map[chan News]struct{}{}
+		e.waiters[id] = map[chan News]uint64{}
 	}
 	waiter := make(chan News, 1)
-	e.waiters[id][waiter] = struct{}{}
+	e.waiters[id][waiter] = e.arrivals
+	e.arrivals++
 	if e.resident[id] == 0 {
 		e.pollSoon()
 	}
@@ -72,13 +75,22 @@ func (e *endings) Announce(id string, ending *history.Ending) {
 	e.onNews(id)
 }
 
-func (e *endings) tell(id string, news News) {
+func (e *endings) tell(id string, news News) { e.tellEarlier(id, news, math.MaxUint64) }
+
+// tellEarlier tells only the waiters that were among so many arrivals. One that came after a query had begun may have just started
+// a new run of the instance, and must not be given the end of the old one.
+func (e *endings) tellEarlier(id string, news News, arrivals uint64) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for waiter := range e.waiters[id] {
-		waiter <- news
+	for waiter, arrival := range e.waiters[id] {
+		if arrival < arrivals {
+			waiter <- news
+			delete(e.waiters[id], waiter)
+		}
 	}
-	delete(e.waiters, id)
+	if len(e.waiters[id]) == 0 {
+		delete(e.waiters, id)
+	}
 }
 
 // Reside records that a worker in this process has an unfinished instance, so that nobody need ask the store about it.
@@ -135,7 +147,7 @@ func (e *endings) poll(hurry <-chan struct{}) {
 				pause = min(pause+pause/2, maxEndingPoll)
 			}
 		}
-		ids := e.awaited(asked && !e.remote)
+		ids, arrivals := e.awaited(asked && !e.remote)
 		if ids == nil {
 			return
 		}
@@ -152,14 +164,14 @@ func (e *endings) poll(hurry <-chan struct{}) {
 		}
 		for _, id := range ids {
 			if row := found[id]; row == nil || row.Status.Ended() {
-				e.tell(id, News{Progress: row})
+				e.tellEarlier(id, News{Progress: row}, arrivals)
 			}
 		}
 	}
 }
 
-// awaited returns the ids to ask the store about. If it returns none, the poller must end.
-func (e *endings) awaited(onlyIfHurried bool) (ids []string) {
+// awaited returns the ids to ask the store about, and how many waiters have come so far. If it returns none, the poller must end.
+func (e *endings) awaited(onlyIfHurried bool) (ids []string, arrivals uint64) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if onlyIfHurried {
@@ -167,7 +179,7 @@ func (e *endings) awaited(onlyIfHurried bool) (ids []string) {
 		case <-e.hurry:
 		default:
 			e.polling = false
-			return nil
+			return nil, 0
 		}
 	}
 	for id := range e.waiters {
@@ -176,5 +188,5 @@ func (e *endings) awaited(onlyIfHurried bool) (ids []string) {
 		}
 	}
 	e.polling = ids != nil
-	return ids
+	return ids, e.arrivals
 }

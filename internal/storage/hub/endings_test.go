@@ -140,3 +140,28 @@ func TestLocalHandleLooksOnceAndHearsATermination(t *testing.T) {
 		e.Equal("queries", e.watched.queries.Load(), int64(1))
 	})
 }
+
+// laggingStore answers Progress with what it read a second ago.
+type laggingStore struct{ storage.Store }
+
+func (s laggingStore) Progress(ctx context.Context, ids []string) ([]storage.Progress, error) {
+	defer time.Sleep(time.Second)
+	return s.Store.Progress(ctx, ids)
+}
+
+func TestWaiterIsNotGivenTheAnswerToAQueryThatBeganBeforeItCame(t *testing.T) {
+	slow := func(s storage.Store) *hub.Handle { return hub.NewHandle(laggingStore{s}) }
+	withEndings(t, slow, func(e endingsTest) {
+		e.Start("a", storage.Keep)
+		e.end("a")
+		early := e.await("a")
+		time.Sleep(time.Second / 2)
+		again := storagetest.Change(e.Row("a"))
+		again.NewRun, again.Status, again.Hold = true, storage.Queued, storage.Enqueue
+		e.Apply(again)
+		late := e.await("a")
+		e.Equal("woken early and late", []int{woken(early), woken(late)}, []int{1, 0})
+		e.end("a")
+		<-late
+	})
+}

@@ -13,10 +13,11 @@ type origin struct {
 	kind     storage.ExpiryKind
 	workflow string
 	at       time.Time
+	isKept   bool // for ever
 }
 
 func (o origin) isSelectedBy(e storage.Expiry) bool {
-	return o.kind == e.Kind && o.workflow == e.Workflow && !o.at.Before(e.From) && o.at.Before(e.Before)
+	return !o.isKept && o.kind == e.Kind && o.workflow == e.Workflow && !o.at.Before(e.From) && o.at.Before(e.Before)
 }
 
 // earlierRun is a run whose appends have not expired. The next run starts in the append to, which was written in epoch.
@@ -50,6 +51,6 @@ func (s *Store) Expire(ctx context.Context, e storage.Expiry) (next time.Time, e
 // noteEarlierRun remembers the run that a write with NewRun is about to end.
 func (in *instance) noteEarlierRun(w *storage.Write, at time.Time) {
 	if from := max(in.RunStart, 1); from < in.Seq {
-		in.earlierRuns = append(in.earlierRuns, earlierRun{origin{storage.KindOfRun(in.Status), w.Workflow, at}, from, in.Seq, in.Epoch})
+		in.earlierRuns = append(in.earlierRuns, earlierRun{origin{kind: storage.KindOfRun(in.Status), workflow: w.Workflow, at: at}, from, in.Seq, in.Epoch})
 	}
 }

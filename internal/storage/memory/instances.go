@@ -54,8 +54,11 @@ func (s *Store) Write(ctx context.Context, batch []storage.Write) ([]storage.Res
 }
 
 func (s *Store) write(w *storage.Write, at time.Time) storage.Result {
-	if w.Create {
+	switch {
+	case w.Create:
 		return s.create(w, at)
+	case w.Reuse:
+		return s.reuse(w, at)
 	}
 	return s.change(w, at)
 }
@@ -63,16 +66,12 @@ func (s *Store) write(w *storage.Write, at time.Time) storage.Result {
 func (s *Store) create(w *storage.Write, at time.Time) storage.Result {
 	in := s.instances[w.ID]
 	if in == nil {
-		if want := w.ParentRow; want != nil {
-			if p := s.instances[want.ID]; p == nil || p.Token != want.Token || p.Epoch != want.Epoch || p.Seq != want.Seq {
-				return storage.Result{Status: storage.Fenced}
-			}
+		if !s.parentIsAsKnown(w) {
+			return storage.Result{Status: storage.Fenced}
 		}
 		in = &instance{Instance: storage.Instance{ID: w.ID, Workflow: w.Workflow, Parent: w.Parent, Token: w.Token, Created: at}}
 		in.labels = slices.Clone(w.Labels)
-		if w.Gate != "" {
-			s.gate(w.Gate).join(storage.Ticket{ID: w.ID, Priority: w.Priority, Since: at})
-		}
+		s.takeTicket(w, at)
 		s.instances[w.ID] = in
 		return s.apply(in, w, at)
 	}
@@ -86,6 +85,41 @@ func (s *Store) create(w *storage.Write, at time.Time) storage.Result {
 	return exists
 }
 
+func (s *Store) parentIsAsKnown(w *storage.Write) bool {
+	want := w.ParentRow
+	if want == nil {
+		return true
+	}
+	p := s.instances[want.ID]
+	return p != nil && p.Token == want.Token && p.Epoch == want.Epoch && p.Seq == want.Seq
+}
+
+func (s *Store) takeTicket(w *storage.Write, at time.Time) {
+	if w.Gate != "" {
+		s.gate(w.Gate).join(storage.Ticket{ID: w.ID, Priority: w.Priority, Since: at})
+	}
+}
+
+func (s *Store) reuse(w *storage.Write, at time.Time) storage.Result {
+	in := s.instances[w.ID]
+	switch {
+	case in != nil && in.keys[w.Message.Key] != origin{}:
+		return storage.Result{Status: storage.Repeated, InboxSent: in.InboxSent}
+	case in == nil || !in.passesFence(w) || !s.parentIsAsKnown(w):
+		return storage.Result{Status: storage.Fenced}
+	case w.Final && in.overtakes(w):
+		return storage.Result{Status: storage.Yielded, InboxSent: in.InboxSent}
+	}
+	in.Parent = w.Parent
+	in.Epoch++
+	s.takeTicket(w, at)
+	return s.apply(in, w, at)
+}
+
+func (in *instance) passesFence(w *storage.Write) bool {
+	return in.Token == w.Token && in.Epoch == w.Epoch && in.Owner == w.Owner && in.Seq == w.Seq
+}
+
 func (s *Store) change(w *storage.Write, at time.Time) storage.Result {
 	in := s.instances[w.ID]
 	switch {
@@ -93,7 +127,7 @@ func (s *Store) change(w *storage.Write, at time.Time) storage.Result {
 		return storage.Result{Status: storage.Fenced}
 	case len(w.Data) > 0 && 0 <= w.Seq && w.Seq < in.Seq && in.history[w.Seq].wasWrittenIn(w.Epoch):
 		return storage.Result{Status: storage.Repeated, InboxSent: in.InboxSent}
-	case in.Epoch != w.Epoch || in.Owner != w.Owner || in.Seq != w.Seq:
+	case !in.passesFence(w):
 		return storage.Result{Status: storage.Fenced}
 	case w.Final && in.overtakes(w):
 		return storage.Result{Status: storage.Yielded, InboxSent: in.InboxSent}
@@ -199,7 +233,7 @@ func (s *Store) receive(in *instance, m *storage.Message, at time.Time) {
 		if in.keys == nil {
 			in.keys = map[string]origin{}
 		}
-		in.keys[m.Key] = origin{storage.MessageKeys, in.Workflow, at}
+		in.keys[m.Key] = origin{kind: storage.MessageKeys, workflow: in.Workflow, at: at, isKept: m.KeepsKey}
 	}
 	if m.MaxUnread > 0 {
 		in.unread++

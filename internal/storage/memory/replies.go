@@ -45,7 +45,7 @@ func (in *instance) addReplies(replies []storage.Reply, at time.Time) {
 			in.replies = map[string]reply{}
 		}
 		if _, hasOne := in.replies[r.Key]; !hasOne {
-			in.replies[r.Key] = reply{origin{storage.RepliedCalls, in.Workflow, at}, slices.Clone(r.Data)}
+			in.replies[r.Key] = reply{origin{kind: storage.RepliedCalls, workflow: in.Workflow, at: at}, slices.Clone(r.Data)}
 		}
 	}
 }

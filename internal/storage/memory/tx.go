@@ -35,6 +35,9 @@ func (tx *Tx) Write(ctx context.Context, w storage.Write) (storage.Result, error
 	}
 	at := now()
 	result := tx.draft.write(&w, at)
+	if in := tx.draft.instances[w.ID]; result.Status == storage.Exists && in.RunStart > 0 {
+		result.Current = slices.Clone(in.history[in.RunStart].data)
+	}
 	if result.Status == storage.Applied {
 		tx.changes = append(tx.changes, func() { tx.store.write(&w, at) })
 	}

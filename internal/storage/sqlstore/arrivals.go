@@ -2,6 +2,7 @@ package sqlstore
 
 import (
 	"crypto/sha256"
+	"database/sql"
 
 	"github.com/sagagen/saga/internal/storage"
 )
@@ -27,6 +28,21 @@ func (k messageKey) condition() string {
 // deleteKey queues the deletion of one key. The table has no column outside its primary key, so a statement cannot name several.
 func (c *conn) deleteKey(k messageKey) {
 	c.queue(c.Delete("saga_message_keys") + " WHERE " + k.condition())
+}
+
+// keySet is some rows of saga_message_keys.
+type keySet map[messageKey]bool
+
+// selectKeys returns the queries that add to set the keys which meet any of the conditions. Only the holder of an instance's lock
+// adds to its keys, so a plain read that follows the lock finds them all.
+func (c *conn) selectKeys(set keySet, conditions []string) []query {
+	head := "SELECT id,digest FROM " + c.Table("saga_message_keys", primaryKey) + " WHERE "
+	return queriesOf(c.spread(head, conditions, " OR ", unlimited), func(rows *sql.Rows) error {
+		var key messageKey
+		err := rows.Scan(&key.id, &key.digest)
+		set[key] = true
+		return err
+	})
 }
 
 // refusalOf returns why the instance does not take a message that it has not had before, or nil if it does.
@@ -65,7 +81,7 @@ func (a *arrivals) add(r *row, m *storage.Message, key messageKey) {
 	}
 	r.InboxSent++
 	a.parts.addParts(m.Data, r.ID, r.InboxSent, a.now)
-	if m.Key != "" && !storage.IsCallKey(m.Key) {
+	if m.Key != "" && !m.KeepsKey && !storage.IsCallKey(m.Key) {
 		// A sender cannot know whether some worker expires keys, so the time of every key is kept. A call's is that of its reply.
 		a.keyTimes.add(key.values(a.keyTimes.next()).numbers(r.Token, r.InboxSent).text(r.Workflow).numbers(a.now))
 	}

@@ -40,6 +40,9 @@ func (e *effects) add(w pending) {
 	if w.Create {
 		r = e.create(w.Write)
 	} else {
+		if w.Reuse {
+			e.reuse(r, w.Write)
+		}
 		e.apply(r, w.Write)
 		e.changed = append(e.changed, r)
 		if w.Relabel {
@@ -56,11 +59,16 @@ func (e *effects) create(w *storage.Write) *row {
 	e.apply(r, w)
 	r.stored = r.state
 	e.created.add(r.values(e.created.next()))
-	if w.Gate != "" {
-		e.tickets.add(e.tickets.next().ticket(storage.Ticket{Gate: w.Gate, ID: w.ID, Priority: w.Priority, Since: r.Created}))
-	}
+	e.takeTicket(w)
 	e.relabel(r, nil, w.Labels)
 	return r
+}
+
+// takeTicket puts a run that is just beginning in line at its gate, if it has one.
+func (e *effects) takeTicket(w *storage.Write) {
+	if w.Gate != "" {
+		e.tickets.add(e.tickets.next().ticket(storage.Ticket{Gate: w.Gate, ID: w.ID, Priority: w.Priority, Since: instant(e.now)}))
+	}
 }
 
 func (e *effects) apply(r *row, w *storage.Write) {
@@ -109,7 +117,7 @@ func (e *effects) apply(r *row, w *storage.Write) {
 // receive puts a write's message in its instance's inbox.
 func (e *effects) receive(r *row, m storage.Message) {
 	if e.messages == nil {
-		e.messages, e.messageKeys = newArrivals(e.tx, e.now), e.tx.insertion("INSERT"+intoMessageKeys)
+		e.messages, e.messageKeys = newArrivals(e.tx, e.now), e.tx.insertion(e.tx.InsertNew+intoMessageKeys)
 	}
 	m.ID = r.ID
 	key := keyOf(&m)

@@ -44,11 +44,14 @@ func (s Joining) join(ctx context.Context, tx *sql.Tx, f func(*conn) error) erro
 
 // CreateTx implements storage.Joiner.
 func (s Joining) CreateTx(ctx context.Context, tx *sql.Tx, w storage.Write) (storage.Result, error) {
-	if !w.Create {
-		return storage.Result{}, errors.New("only a creation can join a transaction")
+	if !w.Create && !w.Reuse {
+		return storage.Result{}, errors.New("only a creation or a reuse can join a transaction")
 	}
 	if err := checkWrite(&w); err != nil {
 		return storage.Result{}, err
+	}
+	if w.Reuse {
+		return s.reuseJoined(ctx, tx, &w)
 	}
 	var result storage.Result
 	err := s.join(ctx, tx, func(c *conn) error {
@@ -67,7 +70,9 @@ func (s Joining) CreateTx(ctx context.Context, tx *sql.Tx, w storage.Write) (sto
 		default:
 			c.forceLogFlush(w.ID)
 			result.Status = storage.Exists
-			result.First, err = c.lockFirst(w.ID)
+			if result.First, err = c.lockAppend(w.ID, 0); err == nil && r.RunStart > 0 {
+				result.Current, err = c.lockAppend(w.ID, r.RunStart)
+			}
 		}
 		return err
 	})
@@ -155,20 +160,20 @@ func (c *conn) removePlaceholder(id string) {
 	c.queue(c.Delete("saga_instances") + " WHERE id=" + blob(id))
 }
 
-// lockFirst returns an instance's first append. It reads with a lock, part by part, for the reason given at Joining.
-func (c *conn) lockFirst(id string) ([]byte, error) {
-	var first assembly
-	for part := 0; part == 0 || len(first.data) < first.size; part++ {
+// lockAppend returns one of an instance's appends. It reads with a lock, part by part, for the reason given at Joining.
+func (c *conn) lockAppend(id string, seq int64) ([]byte, error) {
+	var whole assembly
+	for part := 0; part == 0 || len(whole.data) < whole.size; part++ {
 		var (
 			size int
 			data []byte
 		)
 		err := c.query(into("SELECT size,data FROM "+c.Table("saga_history", primaryKey)+" WHERE id="+blob(id)+
-			" AND seq=0 AND part="+number(part)+" LIMIT 1"+c.LockOrWait, &size, &data))
+			" AND seq="+number(seq)+" AND part="+number(part)+" LIMIT 1"+c.LockOrWait, &size, &data))
 		if err != nil || len(data) == 0 {
 			return nil, err
 		}
-		first.add(size, data)
+		whole.add(size, data)
 	}
-	return first.bytes(), nil
+	return whole.bytes(), nil
 }

@@ -2,7 +2,6 @@ package sqlstore
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"maps"
 	"slices"
@@ -70,12 +69,11 @@ func (s *Store) confirmNotFound(ctx context.Context, batch []storage.Message, re
 type recipients struct {
 	locked rowSet // by this transaction
 	busy   rowSet // locked by another
-	keys   map[messageKey]bool
+	keys   keySet
 	now    int64 // after the rows were locked
 }
 
-// lockRecipients also finds which of the messages' keys have been seen before. Only the holder of an instance's lock adds
-// to its keys, so a plain read that follows the lock finds them all.
+// lockRecipients also finds which of the messages' keys have been seen before.
 func (c *conn) lockRecipients(batch []storage.Message, keys []messageKey) (found *recipients, err error) {
 	ids, conditions := make([]string, len(batch)), make([]string, 0, len(batch))
 	for i := range batch {
@@ -86,21 +84,13 @@ func (c *conn) lockRecipients(batch []storage.Message, keys []messageKey) (found
 	slices.Sort(ids)
 	ids = slices.Compact(ids)
 
-	found = &recipients{locked: rowSet{}, keys: map[messageKey]bool{}}
-	lookups := c.spread("SELECT id,digest FROM "+c.Table("saga_message_keys", primaryKey)+" WHERE ", conditions, " OR ", unlimited)
-	queries := append(c.selectRows(found.locked, ids, c.LockOrSkip), queriesOf(lookups, found.scanKey)...)
+	found = &recipients{locked: rowSet{}, keys: keySet{}}
+	queries := append(c.selectRows(found.locked, ids, c.LockOrSkip), c.selectKeys(found.keys, conditions)...)
 	if err := c.query(append(queries, c.clock(&found.now))...); err != nil {
 		return nil, err
 	}
 	found.busy, err = c.skipped(ids, found.locked)
 	return found, err
-}
-
-func (found *recipients) scanKey(rows *sql.Rows) error {
-	var key messageKey
-	err := rows.Scan(&key.id, &key.digest)
-	found.keys[key] = true
-	return err
 }
 
 // deliver queues the statements that add the messages, and returns a refusal or nil for each.

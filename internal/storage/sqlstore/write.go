@@ -117,10 +117,13 @@ func (s *Store) writeAllButLocked(ctx context.Context, writes []pending) (err er
 
 // decide locks and reads the writes' rows, gives each write its result, and returns the effects of those that apply.
 func decide(tx *conn, writes []pending) (*effects, error) {
-	var creating, changing, relabelling, parentIDs []string
+	var creating, changing, relabelling, parentIDs, firstKeys []string
 	for _, w := range writes {
 		if w.ParentRow != nil {
 			parentIDs = append(parentIDs, w.ParentRow.ID)
+		}
+		if w.Reuse {
+			firstKeys = append(firstKeys, firstKey(w.Write).condition())
 		}
 		if w.Relabel {
 			relabelling = append(relabelling, w.ID)
@@ -135,17 +138,31 @@ func decide(tx *conn, writes []pending) (*effects, error) {
 	rows, parents, labels := make(rowSet, len(changing)), rowSet{}, labelSets{}
 	locks := slices.Concat(tx.selectRows(rows, creating, tx.LockOrFail), tx.selectRows(rows, changing, tx.LockOrSkip),
 		tx.countAppends(rows, changing), tx.selectRows(parents, slices.Compact(parentIDs), ""), tx.selectLabels(labels, relabelling))
+	var seenKeys keySet
+	if firstKeys != nil {
+		seenKeys = keySet{}
+		locks = append(locks, tx.selectKeys(seenKeys, firstKeys)...)
+	}
 	if err := tx.query(append(locks, tx.clock(&now))...); err != nil {
 		return nil, err
 	}
 
-	var refused []pending
+	var (
+		refused  []pending
+		reliedOn []string
+	)
 	e := newEffects(tx, now)
 	for _, w := range writes {
 		w.row, w.oldLabels = rows[w.ID], labels[w.ID]
 		creates := w.Create && w.row == nil
+		reuses := w.Reuse && w.row != nil
 		switch {
-		case creates && w.ParentRow != nil && !parents[w.ParentRow.ID].matches(w.ParentRow):
+		case reuses && seenKeys[firstKey(w.Write)]:
+			*w.result = storage.Result{Status: storage.Repeated, InboxSent: w.row.InboxSent}
+			reliedOn = append(reliedOn, w.ID)
+		case reuses && !w.passesFence():
+			*w.result = storage.Result{Status: storage.Fenced}
+		case (creates || reuses) && w.ParentRow != nil && !parents[w.ParentRow.ID].matches(w.ParentRow):
 			*w.result = storage.Result{Status: storage.Fenced}
 		case creates:
 			e.add(w)
@@ -162,7 +179,6 @@ func decide(tx *conn, writes []pending) (*effects, error) {
 			return nil, err
 		}
 	}
-	var reliedOn []string
 	for _, w := range refused {
 		if w.reliesOnEarlierCommit() {
 			reliedOn = append(reliedOn, w.ID)

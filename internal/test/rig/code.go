@@ -154,6 +154,12 @@ func (wf *Workflow) Start(opts ...runtime.StartOption) string {
 	return id
 }
 
+// StartWith starts an instance as a generated client does.
+func (wf *Workflow) StartWith(c runtime.Client, in string, opts ...runtime.StartOption) error {
+	_, err := gen.Start[string](wf.r.Ctx, c, &wf.Workflow, in, opts)
+	return err
+}
+
 // OrStart returns the option by which a send starts an instance with the input, if there is none.
 func (wf *Workflow) OrStart(in string) runtime.SendOption {
 	def := wf.Workflow

@@ -79,20 +79,18 @@ func (a *Admission) ChooseGate(run *engine.State, status engine.Status) {
 	needsTicket := a.limits.Concurrency > 0
 	if a.State != Admitted && run.NeedsAdmission() {
 		// An instance that is paused must not hold up the others, unless they may not overtake it.
-		isStrictlyOrdered := a.limits.Concurrency == 1 && run.Start.ConcurrencyKey != ""
+		isStrictlyOrdered := a.limits.Concurrency == 1 && run.ConcurrencyKey() != ""
 		needsTicket = (a.Gate != "" || a.limits.slots() > 0) && (isStrictlyOrdered || status.Phase != engine.Paused)
 	}
 	switch {
 	case needsTicket && a.Gate == "" && run.NeedsAdmission():
-		a.Gate = a.ownGate(run.Start)
+		a.Gate = a.ownGate(run.ConcurrencyKey())
 	case !needsTicket && a.Gate != "":
 		a.Gate = storage.Leaving(a.Gate)
 	}
 }
 
-func (a *Admission) ownGate(start *history.Event) string {
-	return storage.GateOf(a.limits.Workflow, start.ConcurrencyKey)
-}
+func (a *Admission) ownGate(key string) string { return storage.GateOf(a.limits.Workflow, key) }
 
 // IsVisitDue reports whether the instance must now ask for admission, or give its ticket back. It keeps the ticket while it
 // has a message that cannot be read, which might reopen it.
@@ -110,7 +108,7 @@ func (a *Admission) IsVisitDue(status engine.Status, now time.Time, inboxUnreada
 // first. hasNews says that an instance which has ended still has its ticket: either a message has reopened the instance, or
 // another worker has it by now.
 func (a *Admission) Visit(run *engine.State, m *engine.Machine) (hasNews, ok bool) {
-	ticket, ok := a.Pass(run.Start)
+	ticket, ok := a.Pass(run.Start, run.ConcurrencyKey())
 	switch hasEnded := run.Ending() != nil; {
 	case !ok:
 		return false, false
@@ -123,8 +121,8 @@ func (a *Admission) Visit(run *engine.State, m *engine.Machine) (hasNews, ok boo
 		a.Gate = ""
 	case a.Gate != "" && ticket != storage.HasSlot:
 		a.State = Refused
-	case a.Gate != "" && a.Gate != a.ownGate(run.Start):
-		a.Gate = storage.Leaving(a.Gate) // it was started under an alias, or has continued from another workflow
+	case a.Gate != "" && a.Gate != a.ownGate(run.ConcurrencyKey()):
+		a.Gate = storage.Leaving(a.Gate) // it was started under an alias or another key, or has continued from one
 	default:
 		return false, a.meetRate(run, m)
 	}
@@ -132,18 +130,19 @@ func (a *Admission) Visit(run *engine.State, m *engine.Machine) (hasNews, ok boo
 }
 
 // Pass shows the instance's ticket at its gate. The store takes, keeps or removes the ticket by what the row says.
-func (a *Admission) Pass(start *history.Event) (ticket storage.TicketState, ok bool) {
+func (a *Admission) Pass(start *history.Event, key string) (ticket storage.TicketState, ok bool) {
 	if a.Gate == "" {
 		return storage.NoTicket, true
 	}
 	limit := 0 // a gate that is not the workflow's own keeps the limit that it has
-	if strings.HasPrefix(a.Gate, a.ownGate(start)) {
+	if strings.HasPrefix(a.Gate, a.ownGate(key)) {
 		limit = cmp.Or(a.limits.slots(), math.MaxInt32)
 	}
 	t := storage.Ticket{Gate: a.Gate, ID: a.id, Priority: start.Priority, Since: a.created}
 	if start.Run() > 1 {
 		t.Since = start.Time
-	} else if start.Due.After(t.Since) {
+	}
+	if start.Due.After(t.Since) {
 		t.Since = start.Due
 	}
 	ok = a.lease.Retry("reach a concurrency limit", a.id, func() (err error) {

@@ -33,6 +33,7 @@ type Workflow struct {
 	// two starts. Zero is no limit.
 	Concurrency int
 	Pace        time.Duration
+	StartRules  definition.StartRules
 	// Fallback, which only an interpreter has, runs the steps that have no handler.
 	Fallback attempt.Body
 
@@ -70,6 +71,18 @@ func (wf *Workflow) Limits() admission.Limits {
 	return admission.Limits{Workflow: wf.Name, Concurrency: wf.Concurrency, Pace: wf.Pace}
 }
 
+// ConcurrencyKey returns the key that the workflow takes from a stored input. It is empty only if the workflow takes none.
+func (wf *Workflow) ConcurrencyKey(stored payload.Value) (string, error) {
+	if wf.StartRules.Key == "" {
+		return "", nil
+	}
+	input := reflect.New(wf.Input)
+	if err := payload.Decode(stored, input.Interface(), nil); err != nil {
+		return "", fmt.Errorf("the input of %s gives no concurrency key, since it does not decode: %w", wf.Name, err)
+	}
+	return wf.StartRules.KeyOf(wf.Name, input.Elem().Interface())
+}
+
 // IsOf reports whether the workflow may be the one that a package means, given the digest of its path.
 func (wf *Workflow) IsOf(digest string) bool {
 	return digest == "" || wf.PackageDigest == "" || digest == wf.PackageDigest
@@ -105,6 +118,7 @@ func (wf *Workflow) index() {
 		}
 	}
 	wf.Definition, wf.Variant = def, definition.NewVariant(wf.Package, shape.Of(wf.Input), events, nilable...).WithRules(wf.publishedRules())
+	wf.Variant = wf.Variant.WithStartRules(wf.StartRules)
 	wf.PackageDigest = definition.PackageDigest(wf.Package)
 	wf.Events = eventList{wf}
 	wf.Probe = func(a engine.Attempt) error { return wf.CheckAttempt(&a, nil) }
