@@ -213,17 +213,17 @@ func batchOf(r *rig.Rig, limit int, items ...func(runtime.Context) error) *rig.W
 	before := r.Step("Before")
 	return r.Workflow("W", func(ctx runtime.Context, _ string) (string, error) {
 		_, _ = before.Run(ctx)
-		texts := []string{}
-		for _, err := range runtime.Batch(ctx, items, limit, func(ctx runtime.Context, f func(runtime.Context) error) error { return f(ctx) }) {
-			text := ""
-			if err != nil {
-				text = err.Error()
-			}
-			texts = append(texts, text)
-		}
-		runtime.Publish(ctx, "errors", texts)
+		errs := runtime.Batch(ctx, items, limit, func(ctx runtime.Context, f func(runtime.Context) error) error { return f(ctx) })
+		runtime.Publish(ctx, "errors", errorTexts(errs))
 		return "", errUndo
 	})
+}
+
+func errorTexts(errs []error) (texts []string) {
+	for _, err := range errs {
+		texts = append(texts, fmt.Sprint(err))
+	}
+	return texts
 }
 
 // wantBatchErrors waits for an instance of batchOf to end, and checks its items' errors.
@@ -232,9 +232,7 @@ func wantBatchErrors(r *rig.Rig, id string, want ...error) {
 	r.AwaitFailure(id)
 	var got []string
 	r.Must(json.Unmarshal(r.Describe(id).Published["errors"], &got))
-	if !slices.EqualFunc(got, want, func(text string, err error) bool {
-		return err == nil && text == "" || err != nil && text == err.Error()
-	}) {
+	if !slices.Equal(got, errorTexts(want)) {
 		r.T.Errorf("the items' errors are %q, want %v", got, want)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/runtime"
+	"github.com/sagagen/saga/runtime/sagatest"
 )
 
 var cancelWhileShipping = cancelAfter(shippingTime / 2)
@@ -28,6 +29,9 @@ func TestCancelRefundsAParcelThatHasLeft(t *testing.T) {
 	try(t, "WithoutCancel on the step alone does not help", shipThenCommit(runtime.WithoutCancel), cancelWhileShipping, books{parcels: 1})
 	try(t, "Pivot keeps the charge", sell, cancelWhileShipping, books{price, 1})
 	explore(t, sell, everyParcelIsPaidForOnce)
+	if sagatest.Find(t, scenario(shipThenCommit(runtime.WithoutCancel), everyParcelIsPaidForOnce), sagatest.AllFaults()) == nil {
+		t.Error("Explore does not find the loss")
+	}
 
 	commitThenShip := func(ctx runtime.Context, shop Shop) error {
 		if _, err := shop.Charge(ctx, card, price); err != nil {

@@ -118,6 +118,13 @@ func (l *ledger) Pay(ctx context.Context, account string, cents int) error {
 	return l.post(runtime.Step(ctx).IdempotencyKey, account, cents)
 }
 
+// Owed returns how much of the price the account has yet to get. Its answer takes a second to arrive.
+func (l *ledger) Owed(_ context.Context, account string) (int, error) {
+	cents := price - l.balance(account)
+	time.Sleep(time.Second)
+	return cents, nil
+}
+
 // Reclaim fails if the money has been spent.
 func (l *ledger) Reclaim(ctx context.Context, account string, _ int) error {
 	key := runtime.Step(ctx).Forward.IdempotencyKey

@@ -89,3 +89,37 @@ func TestRepeatedRequestBuysTwice(t *testing.T) {
 		return orders.Execute(ctx, runtime.WithID("order-"+cartID))
 	}), books{price, 1})
 }
+
+func TestRepeatAfterTheEndBuysTwiceIfTheIDIsFree(t *testing.T) {
+	id := runtime.WithID("order-7")
+	try(t, "reuse=ended frees it", sell, func(t trial) {
+		RegisterReorder(t.env.Worker(), t.ledger)
+		for range 2 {
+			t.must(NewReorderClient(t.env.Client()).Execute(t.Context(), id))
+		}
+	}, books{2 * price, 2})
+	try(t, "by default it stays taken", sell, func(t trial) {
+		RegisterOrder(t.env.Worker(), t.ledger)
+		for range 2 {
+			t.must(NewOrderClient(t.env.Client()).Execute(t.Context(), id))
+		}
+	}, books{price, 1})
+}
+
+func TestTwoSagasPayTheSameDebt(t *testing.T) {
+	payout := Payout{Account: "seller"}
+	unlimited := func(ctx runtime.Context, shop Shop) error { return Settle(ctx, shop, payout) }
+	try(t, "side by side they do", unlimited, func(t trial) {
+		first := t.start()
+		t.must(NewOrderClient(t.env.Client()).Execute(t.Context()))
+		t.await(first)
+	}, books{takings: -2 * price})
+	try(t, "under one key they take turns", nil, func(t trial) {
+		RegisterSettle(t.env.Worker(), t.ledger)
+		payouts := NewSettleClient(t.env.Client())
+		first, err := payouts.Start(t.Context(), payout)
+		t.must(err)
+		t.must(payouts.Execute(t.Context(), payout))
+		t.must(first.Result(t.Context()))
+	}, books{takings: -price})
+}

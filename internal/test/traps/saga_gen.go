@@ -34,6 +34,13 @@ type ServicesSteps interface {
 	// max-delay=1h jitter=0.1 timeout=10m.
 	Pay(ctx runtime.Context, account string, cents int, opts ...runtime.StepOption) error
 
+	// Owed runs the step "Services.Owed".
+	//
+	// Policy: retries=5 delay=1s backoff=exponential max-delay=1h jitter=0.1 timeout=10m.
+	//
+	// Rollback: none.
+	Owed(ctx runtime.Context, account string, opts ...runtime.StepOption) (int, error)
+
 	// Reserve runs the step "Services.Reserve".
 	//
 	// Policy: retries=5 delay=1s backoff=exponential max-delay=1h jitter=0.1 timeout=10m.
@@ -79,6 +86,9 @@ type ServicesHandlers interface {
 
 	// Reclaim undoes Pay.
 	Reclaim(ctx context.Context, account string, cents int) error
+
+	// Owed is a step.
+	Owed(ctx context.Context, account string) (int, error)
 
 	// Reserve is a step.
 	Reserve(ctx context.Context, item string) error
@@ -141,6 +151,14 @@ func BindServicesHandlers(h ServicesHandlers) (ServicesSteps, []gen.Handler) {
 				return nil, err
 			}
 			return nil, h.Reclaim(ctx, account, cents)
+		}),
+		gen.Forward(servicesOwedDef, func(ctx context.Context, args *gen.Args) (any, error) {
+			var account string
+			args.Params(&account)
+			if err := args.Err(); err != nil {
+				return nil, err
+			}
+			return h.Owed(ctx, account)
 		}),
 		gen.Forward(servicesReserveDef, func(ctx context.Context, args *gen.Args) (any, error) {
 			var item string
@@ -224,6 +242,16 @@ func (servicesStepsImpl) Pay(ctx runtime.Context, account string, cents int, opt
 	return err
 }
 
+var servicesOwedDef = &gen.Step{
+	Name:   "Services.Owed",
+	Params: []string{"account"},
+	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
+}
+
+func (servicesStepsImpl) Owed(ctx runtime.Context, account string, opts ...runtime.StepOption) (int, error) {
+	return gen.Call[int](ctx, servicesOwedDef, opts, account)
+}
+
 var servicesReserveDef = &gen.Step{
 	Name:   "Services.Reserve",
 	Params: []string{"item"},
@@ -276,6 +304,38 @@ func (servicesStepsImpl) Invoice(ctx runtime.Context, cents int, opts ...runtime
 	return err
 }
 
+// WaitForClose waits for the next event "Close". The workflow must list [Close] in its events
+// option.
+//
+// Timeout: none.
+//
+// Rollback: none.
+func WaitForClose(ctx runtime.Context, opts ...runtime.WaitOption) (Close, error) {
+	return gen.Wait[Close](ctx, closeDef, opts)
+}
+
+// OnClose returns the case of a [runtime.Select] that gives f the next event "Close". The workflow
+// must list [Close] in its events option.
+func OnClose(f func(runtime.Context, Close) error) runtime.Case {
+	return gen.On(closeDef, f)
+}
+
+// SendClose sends the event "Close" from a workflow to the instance that has the given id.
+func SendClose(ctx runtime.Context, id string, ev Close) error {
+	return gen.Send(ctx, closeDef, id, ev)
+}
+
+// BindCloseEvent returns the definition of the event [Close]. It is for generated code, in this
+// package and in others.
+func BindCloseEvent() *gen.Event {
+	return closeDef
+}
+
+var closeDef = &gen.Event{
+	Name: "Close",
+	Type: reflect.TypeFor[Close](),
+}
+
 // WaitForPaid waits for the next event "Paid". The workflow must list [Paid] in its events option.
 //
 // Timeout: 1h.
@@ -308,6 +368,37 @@ var paidDef = &gen.Event{
 	Name:    "Paid",
 	Type:    reflect.TypeFor[Paid](),
 	Timeout: time.Hour,
+}
+
+// OnTopUp returns the case of a [runtime.Select] that answers the next call "TopUp" with what f
+// returns. The workflow must list [TopUp] in its events option.
+//
+// If f fails, its steps are undone, the caller gets its error, and the workflow goes on.
+func OnTopUp(f func(runtime.Context, TopUp) (Credit, error)) runtime.Case {
+	return gen.OnCall(topUpDef, f)
+}
+
+// SendTopUp sends the event "TopUp" from a workflow to the instance that has the given id. It does
+// not wait for the reply, which is dropped.
+//
+// If ev.Check fails, nothing is sent, and the error wraps [runtime.ErrInvalid].
+func SendTopUp(ctx runtime.Context, id string, ev TopUp) error {
+	return gen.Send(ctx, topUpDef, id, ev)
+}
+
+// BindTopUpEvent returns the definition of the event [TopUp]. It is for generated code, in this
+// package and in others.
+func BindTopUpEvent() *gen.Event {
+	return topUpDef
+}
+
+var topUpDef = &gen.Event{
+	Name:  "TopUp",
+	Type:  reflect.TypeFor[TopUp](),
+	Reply: reflect.TypeFor[Credit](),
+	Validate: func(ev any) error {
+		return ev.(TopUp).Check()
+	},
 }
 
 // RegisterCheckout lets w run the workflow [Checkout], recorded as "Checkout". It panics if w
@@ -557,7 +648,7 @@ var _ func(runtime.Context, ServicesSteps, DeliverWorkflow) error = Order
 var orderDef = &gen.Workflow{
 	Name:    "Order",
 	Package: "github.com/sagagen/saga/internal/test/traps",
-	Events:  []*gen.Event{paidDef},
+	Events:  []*gen.Event{paidDef, topUpDef},
 }
 
 // OrderClient starts and finds instances of the workflow [Order].
@@ -618,6 +709,11 @@ type OrderInstance interface {
 
 	// SendPaid sends the instance the event "Paid", which is kept until the workflow waits for it.
 	SendPaid(ctx context.Context, ev Paid, opts ...runtime.SendOption) error
+
+	// CallTopUp makes the call "TopUp" and waits for the workflow's reply. A repeat with the same
+	// [runtime.WithID] gets the same reply, and runs nothing. If ev.Check fails, nothing is sent, and
+	// the error wraps [runtime.ErrInvalid].
+	CallTopUp(ctx context.Context, ev TopUp, opts ...runtime.SendOption) (Credit, error)
 }
 
 type orderInstanceImpl struct {
@@ -631,6 +727,10 @@ func (i orderInstanceImpl) Result(ctx context.Context) error {
 
 func (i orderInstanceImpl) SendPaid(ctx context.Context, ev Paid, opts ...runtime.SendOption) error {
 	return i.Send(ctx, paidDef, ev, opts)
+}
+
+func (i orderInstanceImpl) CallTopUp(ctx context.Context, ev TopUp, opts ...runtime.SendOption) (Credit, error) {
+	return gen.Ask[Credit](ctx, i.Instance, topUpDef, ev, opts)
 }
 
 // OrStartOrder returns an option with which a send or a call first starts an instance of [Order],
@@ -669,4 +769,383 @@ func ContinueOrder(ctx runtime.Context) error {
 // the schedule.
 func ScheduleOrder(w *runtime.Worker, s runtime.Schedule, opts ...runtime.StartOption) error {
 	return gen.Schedule(w, orderDef, s, gen.None{}, opts)
+}
+
+// RegisterReorder lets w run the workflow [Reorder], recorded as "Reorder". It panics if w already
+// has that workflow.
+//
+// Options: reuse=ended.
+func RegisterReorder(w *runtime.Worker, services ServicesHandlers) {
+	servicesSteps, servicesHandlers := BindServicesHandlers(services)
+	gen.Register(w, reorderDef, func(ctx runtime.Context, _ gen.None) (gen.None, error) {
+		return gen.None{}, Reorder(ctx, servicesSteps)
+	}, servicesHandlers)
+}
+
+var _ func(runtime.Context, ServicesSteps) error = Reorder
+
+var reorderDef = &gen.Workflow{
+	Name:    "Reorder",
+	Package: "github.com/sagagen/saga/internal/test/traps",
+	Reuse:   gen.ReuseEnded,
+}
+
+// ReorderClient starts and finds instances of the workflow [Reorder].
+type ReorderClient interface {
+	// Start starts an instance, and returns without waiting for it to end.
+	Start(ctx context.Context, opts ...runtime.StartOption) (ReorderInstance, error)
+
+	// Execute starts an instance and waits for its result.
+	Execute(ctx context.Context, opts ...runtime.StartOption) error
+
+	// Get returns the instance that has the given id, without checking that it exists.
+	Get(id string) ReorderInstance
+}
+
+// NewReorderClient returns a [ReorderClient] that works through c.
+func NewReorderClient(c runtime.Client) ReorderClient {
+	return reorderClientImpl{c}
+}
+
+type reorderClientImpl struct {
+	client runtime.Client
+}
+
+func (c reorderClientImpl) Start(ctx context.Context, opts ...runtime.StartOption) (ReorderInstance, error) {
+	instance, err := gen.Start[gen.None](ctx, c.client, reorderDef, gen.None{}, opts)
+	if err != nil {
+		return nil, err
+	}
+	return reorderInstanceImpl{instance}, nil
+}
+
+func (c reorderClientImpl) Execute(ctx context.Context, opts ...runtime.StartOption) error {
+	_, err := gen.Execute[gen.None](ctx, c.client, reorderDef, gen.None{}, opts)
+	return err
+}
+
+func (c reorderClientImpl) Get(id string) ReorderInstance {
+	return reorderInstanceImpl{gen.Get[gen.None](c.client, id)}
+}
+
+// ReorderInstance is one instance of the workflow [Reorder].
+type ReorderInstance interface {
+	// ID returns the instance's id.
+	ID() string
+
+	// Result waits for the instance to end, its rollback included, and returns what the workflow
+	// returned.
+	Result(ctx context.Context) error
+
+	// Describe returns the instance's present state.
+	Describe(ctx context.Context) (runtime.Instance, error)
+
+	// History returns what has happened to the instance so far.
+	History(ctx context.Context) ([]runtime.HistoryEvent, error)
+
+	// Cancel asks the instance to stop and roll back.
+	Cancel(ctx context.Context) error
+}
+
+type reorderInstanceImpl struct {
+	gen.Instance[gen.None]
+}
+
+func (i reorderInstanceImpl) Result(ctx context.Context) error {
+	_, err := i.Instance.Result(ctx)
+	return err
+}
+
+// ReorderWorkflow runs [Reorder] as a child of another workflow. Take it as a parameter of that
+// workflow.
+type ReorderWorkflow interface {
+	// Execute starts a child instance and waits for its result.
+	Execute(ctx runtime.Context, opts ...runtime.ChildOption) error
+}
+
+// BindReorderWorkflow returns the [ReorderWorkflow] that a parent workflow is given. It is for
+// generated code, in this package and in others.
+func BindReorderWorkflow() ReorderWorkflow {
+	return reorderWorkflowImpl{}
+}
+
+type reorderWorkflowImpl struct{}
+
+func (reorderWorkflowImpl) Execute(ctx runtime.Context, opts ...runtime.ChildOption) error {
+	_, err := gen.Child[gen.None](ctx, reorderDef, gen.None{}, opts)
+	return err
+}
+
+// ContinueReorder returns an error that, when [Reorder] returns it, makes the instance go on as a
+// new run with an empty history.
+func ContinueReorder(ctx runtime.Context) error {
+	return gen.Continue(ctx, reorderDef, gen.None{})
+}
+
+// ScheduleReorder has w start an instance of [Reorder] at each firing of s, or says what is wrong
+// with the schedule.
+func ScheduleReorder(w *runtime.Worker, s runtime.Schedule, opts ...runtime.StartOption) error {
+	return gen.Schedule(w, reorderDef, s, gen.None{}, opts)
+}
+
+// RegisterSettle lets w run the workflow [Settle], recorded as "Settle". It panics if w already has
+// that workflow.
+//
+// Options: concurrency=1 key=Account.
+func RegisterSettle(w *runtime.Worker, shop ServicesHandlers) {
+	shopSteps, shopHandlers := BindServicesHandlers(shop)
+	gen.Register(w, settleDef, func(ctx runtime.Context, p Payout) (gen.None, error) {
+		return gen.None{}, Settle(ctx, shopSteps, p)
+	}, shopHandlers)
+}
+
+var _ func(runtime.Context, ServicesSteps, Payout) error = Settle
+
+var settleDef = &gen.Workflow{
+	Name:        "Settle",
+	Package:     "github.com/sagagen/saga/internal/test/traps",
+	Concurrency: 1,
+	Key:         "Account",
+}
+
+// SettleClient starts and finds instances of the workflow [Settle].
+type SettleClient interface {
+	// Start starts an instance, and returns without waiting for it to end.
+	Start(ctx context.Context, p Payout, opts ...runtime.StartOption) (SettleInstance, error)
+
+	// Execute starts an instance and waits for its result.
+	Execute(ctx context.Context, p Payout, opts ...runtime.StartOption) error
+
+	// Get returns the instance that has the given id, without checking that it exists.
+	Get(id string) SettleInstance
+}
+
+// NewSettleClient returns a [SettleClient] that works through c.
+func NewSettleClient(c runtime.Client) SettleClient {
+	return settleClientImpl{c}
+}
+
+type settleClientImpl struct {
+	client runtime.Client
+}
+
+func (c settleClientImpl) Start(ctx context.Context, p Payout, opts ...runtime.StartOption) (SettleInstance, error) {
+	instance, err := gen.Start[gen.None](ctx, c.client, settleDef, p, opts)
+	if err != nil {
+		return nil, err
+	}
+	return settleInstanceImpl{instance}, nil
+}
+
+func (c settleClientImpl) Execute(ctx context.Context, p Payout, opts ...runtime.StartOption) error {
+	_, err := gen.Execute[gen.None](ctx, c.client, settleDef, p, opts)
+	return err
+}
+
+func (c settleClientImpl) Get(id string) SettleInstance {
+	return settleInstanceImpl{gen.Get[gen.None](c.client, id)}
+}
+
+// SettleInstance is one instance of the workflow [Settle].
+type SettleInstance interface {
+	// ID returns the instance's id.
+	ID() string
+
+	// Result waits for the instance to end, its rollback included, and returns what the workflow
+	// returned.
+	Result(ctx context.Context) error
+
+	// Describe returns the instance's present state.
+	Describe(ctx context.Context) (runtime.Instance, error)
+
+	// History returns what has happened to the instance so far.
+	History(ctx context.Context) ([]runtime.HistoryEvent, error)
+
+	// Cancel asks the instance to stop and roll back.
+	Cancel(ctx context.Context) error
+}
+
+type settleInstanceImpl struct {
+	gen.Instance[gen.None]
+}
+
+func (i settleInstanceImpl) Result(ctx context.Context) error {
+	_, err := i.Instance.Result(ctx)
+	return err
+}
+
+// SettleWorkflow runs [Settle] as a child of another workflow. Take it as a parameter of that
+// workflow.
+type SettleWorkflow interface {
+	// Execute starts a child instance and waits for its result.
+	Execute(ctx runtime.Context, p Payout, opts ...runtime.ChildOption) error
+}
+
+// BindSettleWorkflow returns the [SettleWorkflow] that a parent workflow is given. It is for
+// generated code, in this package and in others.
+func BindSettleWorkflow() SettleWorkflow {
+	return settleWorkflowImpl{}
+}
+
+type settleWorkflowImpl struct{}
+
+func (settleWorkflowImpl) Execute(ctx runtime.Context, p Payout, opts ...runtime.ChildOption) error {
+	_, err := gen.Child[gen.None](ctx, settleDef, p, opts)
+	return err
+}
+
+// ContinueSettle returns an error that, when [Settle] returns it, makes the instance go on as a new
+// run with an empty history.
+func ContinueSettle(ctx runtime.Context, p Payout) error {
+	return gen.Continue(ctx, settleDef, p)
+}
+
+// ScheduleSettle has w start an instance of [Settle] at each firing of s, or says what is wrong
+// with the schedule.
+func ScheduleSettle(w *runtime.Worker, s runtime.Schedule, p Payout, opts ...runtime.StartOption) error {
+	return gen.Schedule(w, settleDef, s, p, opts)
+}
+
+// RegisterWallet lets w run the workflow [Wallet], recorded as "Wallet". It panics if w already has
+// that workflow.
+func RegisterWallet(w *runtime.Worker, shop ServicesHandlers) {
+	shopSteps, shopHandlers := BindServicesHandlers(shop)
+	gen.Register(w, walletDef, func(ctx runtime.Context, card string) (Credit, error) {
+		return Wallet(ctx, shopSteps, card)
+	}, shopHandlers)
+}
+
+var _ func(runtime.Context, ServicesSteps, string) (Credit, error) = Wallet
+
+var walletDef = &gen.Workflow{
+	Name:    "Wallet",
+	Package: "github.com/sagagen/saga/internal/test/traps",
+	Events:  []*gen.Event{topUpDef, closeDef},
+}
+
+// WalletClient starts and finds instances of the workflow [Wallet].
+type WalletClient interface {
+	// Start starts an instance, and returns without waiting for it to end.
+	Start(ctx context.Context, card string, opts ...runtime.StartOption) (WalletInstance, error)
+
+	// Execute starts an instance and waits for its result.
+	Execute(ctx context.Context, card string, opts ...runtime.StartOption) (Credit, error)
+
+	// Get returns the instance that has the given id, without checking that it exists.
+	Get(id string) WalletInstance
+}
+
+// NewWalletClient returns a [WalletClient] that works through c.
+func NewWalletClient(c runtime.Client) WalletClient {
+	return walletClientImpl{c}
+}
+
+type walletClientImpl struct {
+	client runtime.Client
+}
+
+func (c walletClientImpl) Start(ctx context.Context, card string, opts ...runtime.StartOption) (WalletInstance, error) {
+	instance, err := gen.Start[Credit](ctx, c.client, walletDef, card, opts)
+	if err != nil {
+		return nil, err
+	}
+	return walletInstanceImpl{instance}, nil
+}
+
+func (c walletClientImpl) Execute(ctx context.Context, card string, opts ...runtime.StartOption) (Credit, error) {
+	return gen.Execute[Credit](ctx, c.client, walletDef, card, opts)
+}
+
+func (c walletClientImpl) Get(id string) WalletInstance {
+	return walletInstanceImpl{gen.Get[Credit](c.client, id)}
+}
+
+// WalletInstance is one instance of the workflow [Wallet].
+type WalletInstance interface {
+	// ID returns the instance's id.
+	ID() string
+
+	// Result waits for the instance to end, its rollback included, and returns what the workflow
+	// returned.
+	Result(ctx context.Context) (Credit, error)
+
+	// Describe returns the instance's present state.
+	Describe(ctx context.Context) (runtime.Instance, error)
+
+	// History returns what has happened to the instance so far.
+	History(ctx context.Context) ([]runtime.HistoryEvent, error)
+
+	// Cancel asks the instance to stop and roll back.
+	Cancel(ctx context.Context) error
+
+	// Credit returns what the workflow last gave to [PublishCredit], or the zero value before that. It
+	// needs no worker.
+	Credit(ctx context.Context) (Credit, error)
+
+	// CallTopUp makes the call "TopUp" and waits for the workflow's reply. A repeat with the same
+	// [runtime.WithID] gets the same reply, and runs nothing. If ev.Check fails, nothing is sent, and
+	// the error wraps [runtime.ErrInvalid].
+	CallTopUp(ctx context.Context, ev TopUp, opts ...runtime.SendOption) (Credit, error)
+
+	// SendClose sends the instance the event "Close", which is kept until the workflow waits for it.
+	SendClose(ctx context.Context, ev Close, opts ...runtime.SendOption) error
+}
+
+type walletInstanceImpl struct {
+	gen.Instance[Credit]
+}
+
+func (i walletInstanceImpl) Credit(ctx context.Context) (Credit, error) {
+	return gen.State[Credit](ctx, i.Instance)
+}
+
+func (i walletInstanceImpl) CallTopUp(ctx context.Context, ev TopUp, opts ...runtime.SendOption) (Credit, error) {
+	return gen.Ask[Credit](ctx, i.Instance, topUpDef, ev, opts)
+}
+
+func (i walletInstanceImpl) SendClose(ctx context.Context, ev Close, opts ...runtime.SendOption) error {
+	return i.Send(ctx, closeDef, ev, opts)
+}
+
+// OrStartWallet returns an option with which a send or a call first starts an instance of [Wallet],
+// if there is none. Both happen in one commit.
+func OrStartWallet(card string) runtime.SendOption {
+	return gen.OrStart(walletDef, card)
+}
+
+// WalletWorkflow runs [Wallet] as a child of another workflow. Take it as a parameter of that
+// workflow.
+type WalletWorkflow interface {
+	// Execute starts a child instance and waits for its result.
+	Execute(ctx runtime.Context, card string, opts ...runtime.ChildOption) (Credit, error)
+}
+
+// BindWalletWorkflow returns the [WalletWorkflow] that a parent workflow is given. It is for
+// generated code, in this package and in others.
+func BindWalletWorkflow() WalletWorkflow {
+	return walletWorkflowImpl{}
+}
+
+type walletWorkflowImpl struct{}
+
+func (walletWorkflowImpl) Execute(ctx runtime.Context, card string, opts ...runtime.ChildOption) (Credit, error) {
+	return gen.Child[Credit](ctx, walletDef, card, opts)
+}
+
+// ContinueWallet returns an error that, when [Wallet] returns it, makes the instance go on as a new
+// run with an empty history.
+func ContinueWallet(ctx runtime.Context, card string) error {
+	return gen.Continue(ctx, walletDef, card)
+}
+
+// ScheduleWallet has w start an instance of [Wallet] at each firing of s, or says what is wrong
+// with the schedule.
+func ScheduleWallet(w *runtime.Worker, s runtime.Schedule, card string, opts ...runtime.StartOption) error {
+	return gen.Schedule(w, walletDef, s, card, opts)
+}
+
+// PublishCredit makes v the state of the workflow that calls it. Clients read it with
+// [WalletInstance.Credit].
+func PublishCredit(ctx runtime.Context, v Credit) {
+	gen.PublishState(ctx, v)
 }

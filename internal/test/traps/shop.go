@@ -23,6 +23,9 @@ type Services interface {
 	Pay(ctx context.Context, account string, cents int) error
 	Reclaim(ctx context.Context, account string, cents int) error
 
+	//saga:step
+	Owed(ctx context.Context, account string) (cents int, err error)
+
 	//saga:rollback=Release
 	Reserve(ctx context.Context, item string) error
 	Release(ctx context.Context, item string) error
@@ -57,7 +60,7 @@ var design Design
 
 // Order runs the design.
 //
-//saga:workflow events=Paid
+//saga:workflow events=Paid,TopUp
 func Order(ctx runtime.Context, services ServicesSteps, delivery DeliverWorkflow) error {
 	return design(ctx, Shop{services, delivery})
 }
@@ -67,6 +70,27 @@ func Order(ctx runtime.Context, services ServicesSteps, delivery DeliverWorkflow
 //saga:workflow on-rollback-failure=continue
 func Checkout(ctx runtime.Context, services ServicesSteps) error {
 	return design(ctx, Shop{ServicesSteps: services})
+}
+
+// Reorder runs the design, and frees its id when it has ended.
+//
+//saga:workflow reuse=ended
+func Reorder(ctx runtime.Context, services ServicesSteps) error {
+	return design(ctx, Shop{ServicesSteps: services})
+}
+
+// Payout is the input of Settle.
+type Payout struct{ Account string }
+
+// Settle pays an account what it is owed.
+//
+//saga:workflow concurrency=1 key=Account
+func Settle(ctx runtime.Context, shop ServicesSteps, p Payout) error {
+	cents, err := shop.Owed(ctx, p.Account)
+	if err != nil {
+		return err
+	}
+	return shop.Pay(ctx, p.Account, cents)
 }
 
 // Deliver ships an item as a point of no return.

@@ -42,22 +42,26 @@ func try(t *testing.T, name string, d Design, events func(trial), want books) {
 	})
 }
 
-// explore checks that a design's books satisfy a rule after every fault.
+// explore checks that a design's books satisfy a rule after every fault and every cancellation.
 func explore(t *testing.T, d Design, holds func(books) bool) {
 	t.Helper()
 	t.Run("the pattern holds under every fault", func(t *testing.T) {
-		design = d
-		sagatest.Explore(t, func(t *testing.T, env *sagatest.Env) func() error {
-			l := newLedger()
-			trial{t, l, env}.start()
-			return func() error {
-				if b := (books{l.takings(), l.shipped()}); !holds(b) {
-					return fmt.Errorf("the books say %+v", b)
-				}
-				return nil
-			}
-		}, sagatest.MaxFaults(2))
+		sagatest.Explore(t, scenario(d, holds), sagatest.AllFaults())
 	})
+}
+
+func scenario(d Design, holds func(books) bool) sagatest.Scenario {
+	return func(t *testing.T, env *sagatest.Env) func() error {
+		design = d
+		l := newLedger()
+		trial{t, l, env}.start()
+		return func() error {
+			if b := (books{l.takings(), l.shipped()}); !holds(b) {
+				return fmt.Errorf("the books say %+v", b)
+			}
+			return nil
+		}
+	}
 }
 
 func everyParcelIsPaidForOnce(b books) bool { return b.takings == price*b.parcels }
