@@ -292,6 +292,26 @@ func TestLateEventFindsAWaitThatTakesTheAnswerToAnEarlierQuestion(t *testing.T) 
 	wantFoundOnlyBy(t, scenario, "the large payment", "the send of Approval is late", sagatest.SendLate)
 }
 
+func TestLateCallArrivesThoughItsCallerHasGivenUp(t *testing.T) {
+	wantBroken(t, sagatest.Find(t, func(t *testing.T, env *sagatest.Env) func() error {
+		var taken atomic.Bool
+		instance := talking(t, env, nil, func(ctx runtime.Context, _ bank.BankSteps) error {
+			take := gen.OnCall(deposit, func(runtime.Context, int) (int, error) { taken.Store(true); return 1, nil })
+			wait := runtime.After(time.Hour, func(runtime.Context) error { return nil })
+			return errors.Join(runtime.Select(ctx, take, wait), runtime.Select(ctx, take, wait))
+		})
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		_, err := gen.Ask[int](ctx, instance, deposit, 30, nil)
+		return func() error {
+			if errors.Is(err, context.DeadlineExceeded) && taken.Load() {
+				return errors.New("the caller took a timeout for a failure")
+			}
+			return nil
+		}
+	}), "took a timeout for a failure", "the send of Deposit is late")
+}
+
 func TestSendsFromOtherGoroutinesEndBeforeTheInvariantIsChecked(t *testing.T) {
 	sagatest.Explore(t, func(t *testing.T, env *sagatest.Env) func() error {
 		instance := talking(t, env, nil, func(ctx runtime.Context, _ bank.BankSteps) error {
@@ -428,4 +448,30 @@ func TestCallGivesUpWhereItWouldHang(t *testing.T) {
 		_, err = gen.Ask[int](t.Context(), instance, deposit, 30, nil)
 		wantError(t, err, "nothing resumes it")
 	})
+}
+
+func TestInstanceKeepsItsNameWhenItsIDIsReused(t *testing.T) {
+	broken := sagatest.Find(t, func(t *testing.T, env *sagatest.Env) func() error {
+		b := bank.New()
+		wf := &gen.Workflow{Name: "W", Reuse: gen.ReuseEnded}
+		steps, handlers := bank.BindBankHandlers(ignoresNil{b})
+		gen.Register(env.Worker(), wf, func(ctx runtime.Context, pays bool) (gen.None, error) {
+			if err := runtime.Sleep(ctx, time.Hour); err != nil || !pays {
+				return gen.None{}, err
+			}
+			return gen.None{}, transfer(ctx, steps)
+		}, handlers)
+		begin := func(id string, pays bool) {
+			_, err := env.Client().Start(t.Context(), "W", pays, runtime.WithID(id))
+			must(t, err)
+			time.Sleep(time.Minute)
+		}
+		begin("first", false)
+		begin("second", false)
+		time.Sleep(time.Hour)
+		begin("first", true)
+		begin("third", false)
+		return balanced(b, "ann", "bob")
+	})
+	wantBroken(t, broken, "add up to -30", "in W@2, Bank.Debit fails after its effect")
 }

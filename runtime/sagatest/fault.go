@@ -55,7 +55,7 @@ const (
 	SendUnconfirmed FaultKind = "loses its answer"
 	// SendLost returns ErrInjected, and sends nothing.
 	SendLost FaultKind = "is lost"
-	// SendLate holds the send up until the wait for it has timed out.
+	// SendLate holds the send up until the wait for it has timed out. It then arrives, even if the sender's context has ended.
 	SendLate FaultKind = "is late"
 )
 
@@ -111,9 +111,11 @@ func (s site) with(kind FaultKind) Fault {
 	return Fault{Kind: kind, Instance: s.instance, Step: s.step, Count: s.count, Rollback: s.rollback}
 }
 
+func (s site) isSend() bool { return s.instance == "" }
+
 func (s site) String() string {
 	switch {
-	case s.instance == "":
+	case s.isSend():
 		return "the send of " + numbered(s.step, "#", s.count)
 	case s.rollback:
 		return fmt.Sprintf("in %s, the rollback of %s", s.instance, numbered(s.step, "#", s.count))

@@ -112,13 +112,19 @@ func (h *host) awaitedBy(id string) []created {
 }
 
 // ancestorsOf returns the ids of the instances whose cancellation reaches this one, the most distant first.
-func (h *host) ancestorsOf(id string) []string {
+func (h *host) ancestorsOf(id string) (ancestors []string) {
+	parents := map[string]string{}
 	for _, c := range h.all() {
-		if c.id == id && c.parent != "" && !c.detached {
-			return append(h.ancestorsOf(c.parent), c.parent)
+		if !c.detached {
+			parents[c.id] = c.parent
 		}
 	}
-	return nil
+	for parents[id] != "" {
+		parent := parents[id]
+		delete(parents, id) // reused ids can form a circle
+		ancestors, id = slices.Insert(ancestors, 0, parent), parent
+	}
+	return ancestors
 }
 
 func (h *host) isMadeByDo(id string) bool {
@@ -183,10 +189,11 @@ func (h *host) Write(ctx context.Context, batch []storage.Write) ([]storage.Resu
 
 // noteApplied must be called with the lock held.
 func (h *host) noteApplied(w *storage.Write) {
-	if w.Reuse { // the new run may have another parent
-		h.instances = slices.DeleteFunc(h.instances, func(c created) bool { return c.id == w.ID })
-	}
-	if w.Create || w.Reuse {
-		h.instances = append(h.instances, created{w.ID, w.Workflow, w.Parent, h.detached[w.ID]})
+	instance := created{w.ID, w.Workflow, w.Parent, h.detached[w.ID]}
+	switch {
+	case w.Create:
+		h.instances = append(h.instances, instance)
+	case w.Reuse: // the new run may have another parent
+		h.instances[slices.IndexFunc(h.instances, func(c created) bool { return c.id == w.ID })] = instance
 	}
 }

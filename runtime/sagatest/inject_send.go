@@ -3,6 +3,7 @@ package sagatest
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -32,7 +33,9 @@ func (c faultyClient) Send(ctx context.Context, id, event string, payload any, o
 		time.Sleep(time.Nanosecond)
 	}
 	sent := c.trial.newSend(id, event, opts)
-	err := c.trial.disturbSend(ctx, sent, func() error { return c.Client.Send(ctx, id, event, payload, opts...) })
+	err := c.trial.disturbSend(ctx, sent, func(ctx context.Context, more ...runtime.SendOption) error {
+		return c.Client.Send(ctx, id, event, payload, slices.Concat(opts, more)...)
+	})
 	sent.wasRefused.Store(err != nil)
 	return err
 }
@@ -45,34 +48,63 @@ func (r *trial) newSend(id, event string, opts []runtime.SendOption) *send {
 	return sent
 }
 
+// delivery makes a send, with any further options.
+type delivery func(context.Context, ...runtime.SendOption) error
+
 // disturbSend calls deliver as the send's fault has it, and returns what the sender is told.
-func (r *trial) disturbSend(ctx context.Context, sent *send, deliver func() error) error {
+func (r *trial) disturbSend(ctx context.Context, sent *send, deliver delivery) error {
 	if !r.strike(&sent.point) {
-		return deliver()
+		return deliver(ctx)
 	}
 	switch sent.fault.Kind {
 	case SendCrashes:
 		r.host.crashAtNextAppend(sent.id)
 	case SendRepeated:
-		_ = deliver()
+		_ = deliver(ctx)
 		time.Sleep(time.Nanosecond)
 	case SendUnconfirmed:
-		_ = deliver()
+		_ = deliver(ctx)
 		return fmt.Errorf("the answer to %s was lost: %w", sent.site, ErrInjected)
 	case SendLost:
 		r.forsake(sent.id)
 		return fmt.Errorf("%s was lost: %w", sent.site, ErrInjected)
 	case SendLate:
-		r.awaitTimeout(ctx, sent.id, sent.step)
+		return r.sendLate(ctx, sent, deliver)
+	}
+	return deliver(ctx)
+}
+
+// sendLate makes the send even if its sender gives up first, as a request can arrive that was held up on its way.
+func (r *trial) sendLate(ctx context.Context, sent *send, deliver delivery) error {
+	heldUp := make(chan struct{})
+	go func() {
+		defer close(heldUp)
+		r.awaitTimeout(sent.id, sent.step)
 		time.Sleep(time.Nanosecond)
 		r.forsake(sent.id)
+	}()
+	select {
+	case <-heldUp:
+		return deliver(ctx)
+	case <-ctx.Done():
 	}
-	return deliver()
+
+	var discardReply runtime.SendOption
+	if sent.isCall {
+		discardReply = runtime.WithReply(nil)
+	}
+	r.running.Add(1)
+	go func() {
+		defer r.running.Add(-1)
+		<-heldUp
+		_ = deliver(r.over, discardReply)
+	}()
+	return fmt.Errorf("%s is late: %w", sent.site, ctx.Err())
 }
 
 // possibleInSend returns the kinds of fault that are worth trying in a send.
 func (r *trial) possibleInSend(sent *send) []FaultKind {
-	if sent.fault.Kind != "" || sent.inTx { // a transaction's send is made once if it commits, and otherwise not at all
+	if sent.inTx { // a transaction's send is made once if it commits, and otherwise not at all
 		return nil
 	}
 	kinds := []FaultKind{SendCrashes, SendRepeated, SendUnconfirmed}

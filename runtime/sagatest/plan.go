@@ -75,16 +75,27 @@ func (c *call) possible(kinds ...FaultKind) (possible []FaultKind) {
 	return possible
 }
 
-// disturb returns the cases that add a cancellation or a fault in a send to p, given how p ran.
+// disturb returns the cases that add a cancellation or a fault in a send to p, given how p ran. A case has at most one of each.
 func (p plan) disturb(run *trial) (next []plan) {
+	if !slices.ContainsFunc(p.faults, func(f Fault) bool { return f.site().isSend() }) {
+		next = p.disturbSends(run)
+	}
+	if !slices.ContainsFunc(p.faults, func(f Fault) bool { return f.Kind.cancels() }) {
+		next = append(next, p.cancelEverywhere(run)...)
+	}
+	return next
+}
+
+func (p plan) disturbSends(run *trial) (next []plan) {
 	for _, sent := range run.sends {
 		for _, kind := range run.possibleInSend(sent) {
 			next = append(next, plan{faults: p.and(sent.with(kind))})
 		}
 	}
-	if slices.ContainsFunc(p.faults, func(f Fault) bool { return f.Kind.cancels() }) {
-		return next
-	}
+	return next
+}
+
+func (p plan) cancelEverywhere(run *trial) (next []plan) {
 	for _, c := range run.calls {
 		kinds := c.possible(CancelBefore, CancelDuring, CancelAfter)
 		if c.rollback { // nothing interrupts it, so the moment makes no difference

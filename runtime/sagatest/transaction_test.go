@@ -30,11 +30,11 @@ type till struct {
 }
 
 func withTill(t *testing.T, f func(till)) {
-	sagatest.Run(t, func(t *testing.T, env *sagatest.Env) { f(newTill(t, env, nil)) })
+	sagatest.Run(t, func(t *testing.T, env *sagatest.Env) { f(newTill(t, env, fulfilment, nil)) })
 }
 
-func newTill(t *testing.T, env *sagatest.Env, own *sql.DB) till {
-	gen.Register(env.Worker(), fulfilment, func(ctx runtime.Context, in string) (string, error) {
+func newTill(t *testing.T, env *sagatest.Env, wf *gen.Workflow, own *sql.DB) till {
+	gen.Register(env.Worker(), wf, func(ctx runtime.Context, in string) (string, error) {
 		first, err1 := gen.Wait[string](ctx, paid, nil)
 		second, err2 := gen.Wait[string](ctx, paid, nil)
 		return fmt.Sprint(in, ": ", first, " ", second), errors.Join(err1, err2)
@@ -240,7 +240,7 @@ func TestOrderThatIsNotSavedIsNotStarted(t *testing.T) {
 func TestOwnStatementsShareTheTransaction(t *testing.T) {
 	sagatest.Run(t, func(t *testing.T, env *sagatest.Env) {
 		own := openOrders(t)
-		s := newTill(t, env, own)
+		s := newTill(t, env, fulfilment, own)
 		insert, err := s.db.Prepare("INSERT INTO orders VALUES (@id)")
 		must(t, err)
 		defer func() { must(t, insert.Close()) }()
@@ -270,7 +270,7 @@ func TestOwnStatementsShareTheTransaction(t *testing.T) {
 
 func TestWhatCannotShareATransactionSaysSo(t *testing.T) {
 	sagatest.Run(t, func(t *testing.T, env *sagatest.Env) {
-		s := newTill(t, env, nil)
+		s := newTill(t, env, fulfilment, nil)
 		_, err := s.begin().Exec("INSERT INTO orders VALUES ('i')")
 		wantError(t, err, "Env.DB was given no database")
 
@@ -279,5 +279,35 @@ func TestWhatCannotShareATransactionSaysSo(t *testing.T) {
 		wantError(t, s.start("i", "in", runtime.InTx(foreign)), "a transaction of the same Env's DB")
 		must(t, foreign.Commit())
 		s.wantAbsent("i")
+	})
+}
+
+func TestReuseInATransactionBeginsARunOnceOrNotAtAll(t *testing.T) {
+	sagatest.Run(t, func(t *testing.T, env *sagatest.Env) {
+		reusable := *fulfilment
+		reusable.Reuse = gen.ReuseEnded
+		s := newTill(t, env, &reusable, nil)
+		pay := func(tx *sql.Tx, payment string) error {
+			return s.pay("i", payment, runtime.InTx(tx), runtime.WithID(payment), gen.OrStart(&reusable, "for "+payment))
+		}
+		tx := s.begin()
+		must(t, errors.Join(pay(tx, "a"), pay(tx, "b"), tx.Commit()))
+		s.wantResult("i", "for a: a b")
+
+		tx = s.begin()
+		must(t, errors.Join(pay(tx, "c"), pay(tx, "dropped"), tx.Rollback()))
+		s.wantResult("i", "for a: a b")
+
+		tx = s.begin()
+		must(t, errors.Join(pay(tx, "a"), pay(tx, "c"), pay(tx, "c"), pay(tx, "d")))
+		s.wantResult("i", "for a: a b")
+		must(t, tx.Commit())
+		s.wantResult("i", "for c: c d")
+
+		tx = s.begin()
+		must(t, errors.Join(s.start("i", "again", runtime.InTx(tx)), s.start("i", "again", runtime.InTx(tx))))
+		wantIs(t, s.start("i", "another input", runtime.InTx(tx)), runtime.ErrAlreadyExists)
+		must(t, errors.Join(pay(tx, "e"), pay(tx, "f"), tx.Commit()))
+		s.wantResult("i", "again: e f")
 	})
 }

@@ -132,7 +132,7 @@ func nameOfWait(start *history.Event) string {
 }
 
 // awaitTimeout returns once a deadline has passed while the instance waits for the event, or the instance has ended.
-func (r *trial) awaitTimeout(ctx context.Context, id, event string) {
+func (r *trial) awaitTimeout(id, event string) {
 	r.mu.Lock()
 	w := r.waiterOf(id)
 	if w.late[event] == nil {
@@ -143,7 +143,6 @@ func (r *trial) awaitTimeout(ctx context.Context, id, event string) {
 	r.mu.Unlock()
 	select {
 	case <-tooLate:
-	case <-ctx.Done():
 	case <-r.over.Done():
 	case <-time.After(longestWait):
 	}
