@@ -5,6 +5,7 @@ import (
 	"crypto/subtle"
 	"encoding/json"
 	"errors"
+	"log"
 	"net/http"
 	"time"
 
@@ -115,6 +116,7 @@ func fail(w http.ResponseWriter, err error) {
 	case errors.Is(err, runtime.ErrFinished):
 		http.Error(w, "the cart has been closed", http.StatusGone)
 	default:
+		log.Print(err)
 		http.Error(w, "there is no answer yet; repeat the request with the same key", http.StatusServiceUnavailable)
 	}
 }
