@@ -32,19 +32,9 @@ type StartResult struct {
 // by one. Unlike Client.Start, it checks each input against what the workflow's workers take, and returns ErrNotFound
 // if no worker has ever had the workflow.
 func (a *Admin) StartBatch(ctx context.Context, workflow string, requests []StartRequest) ([]StartResult, error) {
-	if err := history.CheckName("the workflow's name", workflow); err != nil {
-		return nil, invalid(err)
-	}
-	def, err := a.c.directory.Definition(ctx, workflow)
-	if err == nil && def == nil {
-		err = classed{errors.New("no worker has ever had a workflow of that name"), ErrNotFound}
-	}
-	var variants definition.Variants
-	if err == nil {
-		variants, err = a.c.directory.CurrentVariants(ctx, def)
-	}
+	def, variants, err := a.startable(ctx, workflow)
 	if err != nil {
-		return nil, about("start instances of", workflow, err)
+		return nil, err
 	}
 	start := func(r StartRequest) (string, error) {
 		pkg, err := packageTaking(variants, workflow, r.Input)
@@ -74,6 +64,45 @@ func (a *Admin) StartBatch(ctx context.Context, workflow string, requests []Star
 	}
 	starters.Wait()
 	return results, nil
+}
+
+// OrStart returns the option by which a send or a call first starts its instance, if there is none. It stands in for the
+// generated OrStart… in a program that lacks the workflow's code, and checks the name and the input as StartBatch does.
+// An event's validate= method runs only on a worker, so an event that fails it has started the instance all the same.
+func (a *Admin) OrStart(ctx context.Context, workflow string, input any) (SendOption, error) {
+	def, variants, err := a.startable(ctx, workflow)
+	if err != nil {
+		return nil, err
+	}
+	pkg, err := packageTaking(variants, workflow, input)
+	if err != nil {
+		return nil, invalid(err)
+	}
+	return option.OrStart{Workflow: publishedWorkflow(definition.NameIn(pkg, def.Name)), Input: input}, nil
+}
+
+// publishedWorkflow is the name of a workflow of which the sender knows only what workers have published.
+type publishedWorkflow string
+
+// StartName implements option.Workflow.
+func (w publishedWorkflow) StartName() string { return string(w) }
+
+// CheckEvent implements option.Workflow. It has nothing to add, since every event is checked against what is published.
+func (publishedWorkflow) CheckEvent(*history.Event) error { return nil }
+
+// startable returns a workflow's definition, and the builds of it that may run a new instance.
+func (a *Admin) startable(ctx context.Context, workflow string) (def *definition.Workflow, variants definition.Variants, err error) {
+	if err := history.CheckName("the workflow's name", workflow); err != nil {
+		return nil, nil, invalid(err)
+	}
+	def, err = a.c.directory.Definition(ctx, workflow)
+	if err == nil && def == nil {
+		err = classed{errors.New("no worker has ever had a workflow of that name"), ErrNotFound}
+	}
+	if err == nil {
+		variants, err = a.c.directory.CurrentVariants(ctx, def)
+	}
+	return def, variants, about("start instances of", workflow, err)
 }
 
 // packageTaking returns the one package whose workflow takes an input. It is empty if the workers do not name theirs.

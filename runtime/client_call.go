@@ -75,6 +75,9 @@ func (c *client) sendAndAwait(ctx context.Context, id, event string, input any, 
 	if err := c.send(ctx, m, e, opts); err != nil {
 		return nil, err
 	}
+	if opts.OnAccepted != nil {
+		opts.OnAccepted()
+	}
 	return c.replyIn(caller.Wait(ctx))
 }
 

@@ -104,18 +104,23 @@ type HistoryEvent struct {
 	Step    string
 	Count   int
 	Attempt int
-	// Steps are those that a rollback will undo, in that order, or that a commit keeps.
-	Steps []string
+	// Steps are those that a rollback will undo, in that order, or that a commit keeps. StepCalls has the Call of each,
+	// unless they are states.
+	Steps     []string
+	StepCalls []int
 	// Name is that of an event from outside, a patch or a published value, or of the rollback's handler in the events of
-	// a rollback and in the start of a step or a wait.
+	// a rollback, in the start of a step or a wait, and where a select takes an event.
 	Name  string
 	Child string // the child's id
 	// Recipient is the id of the instance to which an event is sent.
 	Recipient string
+	// IsCall says that the sender of the event that was received, or that a select has taken, is owed a reply.
+	IsCall bool
 
 	// Due is when the next attempt, the timer or the wait's timeout is due.
 	Due time.Time
-	// Payload is the input, output or value. A step's input is an array of its parameters. Do not change it.
+	// Payload is the input, output or value. A step's input is an array of its parameters. A wait's input is its key, if it
+	// has one, and a select's output is the event that it has taken. Do not change it.
 	Payload json.RawMessage
 	Err     error
 }
@@ -141,7 +146,12 @@ func newHistoryEvent(id string, state *engine.State, e *history.Event) (HistoryE
 	case history.WorkflowStarted: // its Op is the parent's
 		return out, true
 	case history.EventReceived, history.EventRejected, history.EventUnread, history.Patched, history.Published:
-		out.Name, out.Due = e.Name, time.Time{}
+		out.Name, out.Due, out.IsCall = e.Name, time.Time{}, e.Call != ""
+	case history.WaitCompleted:
+		if isSelect := e.Name != ""; isSelect {
+			taken := state.TakenBy(e.Op)
+			out.Name, out.Payload, out.IsCall = e.Undo, taken.Payload, taken.Call != ""
+		}
 	case history.MetadataSet:
 		out.Payload, _ = json.Marshal(e.Metadata) // strings always encode
 	case history.SelectStarted: // its op goes by another name once it has taken an event
@@ -159,7 +169,7 @@ func newHistoryEvent(id string, state *engine.State, e *history.Event) (HistoryE
 	}
 	for _, op := range e.Ops {
 		if start, _ := state.Subject(op); start != nil {
-			out.Steps = append(out.Steps, start.Name)
+			out.Steps, out.StepCalls = append(out.Steps, start.Name), append(out.StepCalls, op)
 		}
 	}
 	return out, e.Kind != history.AttemptReturned || e.Payload != nil

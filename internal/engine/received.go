@@ -75,8 +75,16 @@ func (s *State) completeWait(o *op, e *history.Event) error {
 	if event.Call != "" {
 		put(&s.received.unanswered, o.Op, event)
 	}
-	o.output = event.Value()
+	o.output, o.taken = event.Value(), event
 	s.close(o)
+	return nil
+}
+
+// TakenBy returns the EventReceived that a wait or a select has taken, or nil.
+func (s *State) TakenBy(op int) *history.Event {
+	if o := s.op(op); o != nil {
+		return o.taken
+	}
 	return nil
 }
 

@@ -75,6 +75,7 @@ type op struct {
 	output payload.Value
 	err    *history.Error
 	cancel *history.Event // the OpCancelled or WorkflowFailing after which no code waits for it
+	taken  *history.Event // the EventReceived that a wait has taken
 
 	// What is known of attempts that may have an effect although nothing awaits their results.
 	stillRunning int       // how many have timed out and not returned

@@ -32,7 +32,7 @@ func (s *State) Trouble() (t Trouble) {
 	case undoing != nil && undoing.undoIs(undoRunning):
 		t.Step, t.StepErr = undoing.Name, undoing.undo.tries.err
 	case o == nil:
-	case o.isAwaited() && s.end == nil:
+	case o.isAwaited() && s.end == nil && len(s.plans) == 0: // while a scope is undone, an error would pass for its rollback's
 		t.Step, t.StepErr = o.Name, o.tries.err
 	case t.Err != nil && o.err != nil && errors.Is(t.Err, o.err):
 		t.Step = o.Name

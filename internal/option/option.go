@@ -21,6 +21,7 @@ type Call struct {
 	Tx             *sql.Tx
 	InTx           bool
 	Reply          *Reply // nil unless the sender waits for one
+	OnAccepted     OnAccepted
 	Detached       bool
 	ConcurrencyKey *string
 	Priority       int
@@ -171,6 +172,12 @@ type Reply struct{ Into any }
 
 func (o Reply) apply(c *Call) { c.Reply = &o }
 func (Reply) send()           {}
+
+// OnAccepted is called once a call is durable in its instance's inbox, before the wait for its reply.
+type OnAccepted func()
+
+func (o OnAccepted) apply(c *Call) { c.OnAccepted = o }
+func (OnAccepted) send()           {}
 
 // Detached cuts a child loose.
 type Detached struct{}

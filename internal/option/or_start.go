@@ -11,6 +11,12 @@ type OrStart struct {
 func (o OrStart) apply(c *Call) { c.OrStart = &o }
 func (OrStart) send()           {}
 
+// OrStartMetadata is the metadata of the instance that a send starts, if it starts one.
+type OrStartMetadata map[string]string
+
+func (o OrStartMetadata) apply(c *Call) { Metadata(o).apply(c) }
+func (OrStartMetadata) send()           {}
+
 // Workflow is what a sender's own code knows of the workflow that it may start.
 type Workflow interface {
 	// StartName returns the name to give to Client.Start.
