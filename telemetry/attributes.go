@@ -13,10 +13,12 @@ const (
 	rollbackKey = attribute.Key("saga.rollback")
 	stepKey     = attribute.Key("saga.step")
 	kindKey     = attribute.Key("saga.kind")
+	eventKey    = attribute.Key("saga.event")
 	outcomeKey  = attribute.Key("saga.outcome")
 
 	// These have too many values for a metric.
 	instanceKey    = attribute.Key("saga.instance")
+	recipientKey   = attribute.Key("saga.recipient")
 	runKey         = attribute.Key("saga.run")
 	reopenedKey    = attribute.Key("saga.reopened")
 	attemptKey     = attribute.Key("saga.attempt")

@@ -42,6 +42,12 @@ func (r *reporter) observe(ctx context.Context, id string, state *engine.State, 
 			step = call.Name
 		}
 		r.failures.Add(ctx, 1, metric.WithAttributes(workflowKey.String(text(start.Name)), stepKey.String(text(step))))
+	case history.WaitCompleted, history.WaitTimedOut, history.WaitCancelled:
+		r.selectEnded(ctx, id, state, e)
+	case history.CallAnswered:
+		r.callAnswered(ctx, id, state, e)
+	case history.SendCompleted, history.SendErrored:
+		r.sendEnded(ctx, id, state, e)
 	default:
 		if status, ok := statuses[runtime.EventKind(e.Kind.String())]; ok {
 			r.ended(ctx, id, state, e, status)

@@ -1,5 +1,6 @@
-// Package telemetry reports workflows to OpenTelemetry: a span for each run and for each attempt at a step or a
-// rollback, in the trace of the caller that started the instance, and metrics. See docs/telemetry.md.
+// Package telemetry reports workflows to OpenTelemetry: a span for each run, for each attempt at a step or a
+// rollback, and for each select, call and send, in the trace of the caller that started the instance, and metrics. See
+// docs/telemetry.md.
 //
 // It keeps nothing about an instance in memory, since any worker may be the next to run it. It must not know an
 // exporter, and never reports a payload.
@@ -69,8 +70,9 @@ type reporter struct {
 	isSampled sampler
 	warned    sync.Once
 
-	runs, failures              metric.Int64Counter
-	runTime, attemptTime, delay metric.Float64Histogram
+	runs, failures                 metric.Int64Counter
+	runTime, attemptTime, delay    metric.Float64Histogram
+	selectTime, callTime, sendTime metric.Float64Histogram
 }
 
 // Instrument returns the option that has a worker on st report spans and metrics. Give it before WithMiddleware, so that
@@ -104,6 +106,9 @@ func Instrument(st *store.Store, opts ...Option) runtime.WorkerOption {
 	r.runTime = seconds("saga.run.duration", "The time from a run's start to its end")
 	r.attemptTime = seconds("saga.attempt.duration", "The time that an attempt at a step or a rollback took")
 	r.delay = seconds("saga.queue.lag", "The time from when a run was due until a worker began it")
+	r.selectTime = seconds("saga.select.duration", "The time that a Select waited")
+	r.callTime = seconds("saga.call.duration", "The time from when a call was sent until it was answered")
+	r.sendTime = seconds("saga.send.duration", "The time that a workflow's send took")
 	if err := errors.Join(errs...); err != nil {
 		otel.Handle(err)
 	}
