@@ -35,6 +35,7 @@ func apiRoutes() []route {
 		api(http.MethodGet, "/instance/history", (*server).getHistory, "id"),
 		api(http.MethodGet, "/instance/export", (*server).getExport, "id"),
 		api(http.MethodPost, "/instance/send", (*server).postEvent, "id"),
+		api(http.MethodPost, "/instance/call", (*server).postCall, "id", "wait_seconds"),
 		api(http.MethodPost, "/instance/skip-rollback", postAction(skipRequest.action), "id"),
 		api(http.MethodPost, "/instance/restart", postAction(restartRequest.action), "id"),
 		api(http.MethodPost, "/instance/delete", postAction(deleteRequest.action), "id"),

@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/sagagen/saga/internal/operator/bulk"
+	"github.com/sagagen/saga/internal/operator/call"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
 )
@@ -88,6 +89,7 @@ type sendRequest struct {
 	Event   string          `json:"event"`
 	Payload json.RawMessage `json:"payload"`
 	EventID *string         `json:"event_id"`
+	OrStart *call.Start     `json:"or_start"`
 }
 
 func (s *server) postEvent(w http.ResponseWriter, r *http.Request) error {
@@ -95,7 +97,11 @@ func (s *server) postEvent(w http.ResponseWriter, r *http.Request) error {
 	if err := readJSON(r, &request); err != nil {
 		return err
 	}
-	var opts []runtime.SendOption
+	orStart, err := request.OrStart.Option(r.Context(), s.admin)
+	if err != nil {
+		return err
+	}
+	opts := []runtime.SendOption{orStart}
 	if request.EventID != nil {
 		opts = append(opts, runtime.WithID(*request.EventID))
 	}

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/census"
 	"github.com/sagagen/saga/runtime"
 )
@@ -16,7 +15,7 @@ import (
 type formView struct {
 	Workflow string
 	Instance string   // the one that gets the event
-	Events   []string // those that its workflow takes
+	Events   []string // those that the form offers
 
 	ID, Event, Metadata, JSON string
 	Problem                   error
@@ -72,7 +71,7 @@ func (s *server) sendForm(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	v := &formView{Workflow: instance.Workflow, Instance: instance.ID}
-	if v.Events, err = s.eventsOf(r.Context(), instance.Workflow); err != nil {
+	if v.Events, _, err = s.eventsOf(r.Context(), instance.Workflow); err != nil {
 		return err
 	}
 	return s.serveForm(w, r, page{Template: "send", Title: "Send an event", Section: "instances"}, v, func(payload json.RawMessage) (string, error) {
@@ -80,9 +79,9 @@ func (s *server) sendForm(w http.ResponseWriter, r *http.Request) error {
 	})
 }
 
-// eventsOf returns the names of the events that a workflow takes.
-func (s *server) eventsOf(ctx context.Context, workflow string) ([]string, error) {
+// eventsOf returns the names of the events that a workflow takes: those that have no reply, and those that have one.
+func (s *server) eventsOf(ctx context.Context, workflow string) (plain, calls []string, err error) {
 	infos, err := s.admin.Workflows(ctx)
 	info, _ := census.Named(infos, workflow)
-	return lists.Map(info.Events, func(e runtime.EventInfo) string { return e.Name }), err
+	return census.PlainEvents(info), census.Calls(info), err
 }

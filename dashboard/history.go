@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sagagen/saga/internal/operator/format"
 	"github.com/sagagen/saga/runtime"
 )
 
@@ -34,11 +35,19 @@ func (e eventView) Value() json.RawMessage {
 	return e.Payload
 }
 
+// Subject is the step, or the events that a select waits for.
+func (e eventView) Subject() string {
+	if e.Kind == runtime.SelectStarted || e.Kind == runtime.WaitTimedOut || e.Kind == runtime.WaitCancelled {
+		return format.Awaited(e.Step)
+	}
+	return e.Step
+}
+
 func (e eventView) Undoes() bool { return strings.HasPrefix(string(e.Kind), "rollback_") }
 
 func (e eventView) Tone() string {
 	switch {
-	case strings.HasSuffix(string(e.Kind), "_errored"):
+	case strings.HasSuffix(string(e.Kind), "_errored"), e.Kind == runtime.CallAnswered && e.Err != nil:
 		return "errored"
 	case e.Kind == runtime.WorkflowStuck:
 		return "stuck"

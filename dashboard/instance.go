@@ -3,6 +3,7 @@ package dashboard
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/sagagen/saga/dashboard/internal/timeline"
 	"github.com/sagagen/saga/internal/lists"
+	"github.com/sagagen/saga/internal/operator/format"
 	"github.com/sagagen/saga/runtime"
 )
 
@@ -24,6 +26,7 @@ type instanceView struct {
 	Query      url.Values
 	Offers     []*operation
 	CanSend    bool
+	CanCall    bool
 	Took       time.Duration
 	Unreadable error         // why there is no history
 	Undoing    *timeline.Row // the step whose rollback is being retried
@@ -65,8 +68,8 @@ func (s *server) readInstance(r *http.Request, tab string) (*instanceView, error
 	}
 	v.Offers = lists.Filter(operations, v.suits)
 	if !v.Status.Ended() {
-		events, err := s.eventsOf(r.Context(), v.Workflow)
-		v.CanSend = len(events) > 0
+		events, calls, err := s.eventsOf(r.Context(), v.Workflow)
+		v.CanSend, v.CanCall = len(events) > 0, len(calls) > 0
 		return v, err
 	}
 	return v, nil
@@ -93,6 +96,25 @@ func (v *instanceView) Unreached() (names []string) {
 		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
+// Awaited returns the waits, selects and sleeps that are open. An instance that has failed waits for none of them any more,
+// though its history does not say so of each.
+func (v *instanceView) Awaited() []*timeline.Row {
+	if v.Status != runtime.StatusWaiting && v.Status != runtime.StatusRunning {
+		return nil
+	}
+	return lists.Filter(v.timeline.Rows, func(r *timeline.Row) bool { return r.Do.Phase == timeline.Waiting })
+}
+
+// State returns what the workflow has published as its state, or nil.
+func (v *instanceView) State() json.RawMessage { return v.Published[format.StateKey] }
+
+// OtherPublished returns the published values but for the state.
+func (v *instanceView) OtherPublished() map[string]json.RawMessage {
+	others := maps.Clone(v.Published)
+	delete(others, format.StateKey)
+	return others
 }
 
 // live also covers the moment between an operator's action and a worker's record of it.
@@ -142,16 +164,34 @@ type rowView struct {
 	Ended   bool
 	Offset  time.Duration
 	Restart bool
+
+	workflowErr error
 }
 
 func (v timelineView) Rows() []rowView {
 	restart := slices.ContainsFunc(v.Offers, func(op *operation) bool { return op.Name == "restart" })
 	return lists.Map(v.Chart.Rows, func(d timeline.Drawing) rowView {
-		return rowView{d, v.ID, v.Status.Ended(), d.Do.Start.Sub(v.timeline.Start), restart && d.Call > 0 && d.Kind != timeline.Timer}
+		return rowView{d, v.ID, v.Status.Ended(), d.Do.Start.Sub(v.timeline.Start), restart && d.Call > 0 && d.Count > 0, v.Err}
 	})
 }
 
-func (r rowView) Title() string { return cmp.Or(r.Name, "sleep") }
+// OwnCause returns why the row was rolled back, unless that is the workflow's error, which the page has at its top.
+func (r rowView) OwnCause() error {
+	if r.Cause != nil && r.workflowErr != nil && r.Cause.Error() == r.workflowErr.Error() {
+		return nil
+	}
+	return r.Cause
+}
+
+// InputLabel says what the row's input is.
+func (r rowView) InputLabel() string {
+	return cmp.Or(map[timeline.Kind]string{timeline.Mark: "Payload", timeline.Send: "Payload", timeline.Answer: "Payload"}[r.Kind], "Input")
+}
+
+// OutputLabel says what the row's output is.
+func (r rowView) OutputLabel() string {
+	return cmp.Or(map[timeline.Kind]string{timeline.Answer: "Reply", timeline.Wait: "Event"}[r.Kind], "Output")
+}
 
 // UndoName says what undoes the row.
 func (r rowView) UndoName() string {

@@ -110,7 +110,7 @@ func TestStepsAreFoundByName(t *testing.T) {
 func TestOfManyAttemptsTheFirstAndTheLastAreShown(t *testing.T) {
 	withSite(t, func(s *site) {
 		s.order("busy", market.Basket{Busy: 25})
-		p := s.instance("busy").has("#row-4 rect", 16).says("#row-4", "×26", "Attempt 4 80 ms the bank is busy 10 more attempts, in the history Attempt 15")
+		p := s.instance("busy").has("#row-4 rect", 16).says("#row-4", "×26", "Attempt 4 80 ms the bank is busy 10 more attempts Attempt 15")
 		p.clickIn("#row-4", "History").has(".history .errored", 25)
 	})
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/sagagen/saga/dashboard"
 	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/wire"
+	"github.com/sagagen/saga/internal/test/cafe"
 	"github.com/sagagen/saga/runtime"
 )
 
@@ -100,7 +101,7 @@ func TestTheDocumentHasExactlyTheKeysOfEachType(t *testing.T) {
 	}
 	for _, v := range append([]any{
 		wire.Failure{}, wire.Ref{}, wire.Instance{}, wire.Page{}, wire.Counts{}, wire.History{}, wire.Workflows{}, wire.Workers{},
-		wire.Schedules{}, wire.ScheduleAction{},
+		wire.Schedules{}, wire.ScheduleAction{}, wire.Call{},
 	}, dashboard.Requests...) {
 		name := reflect.TypeOf(v).Name()
 		check(name, schemas[strings.ToUpper(name[:1])+name[1:]].Value, reflect.TypeOf(v))
@@ -113,7 +114,11 @@ func TestTheDocumentHasExactlyTheKeysOfEachType(t *testing.T) {
 func TestEveryOperationAnswersAsDocumented(t *testing.T) {
 	withSite(t, func(s *site) {
 		s.populate()
+		s.openCafe()
+		s.start("Table", "table", cafe.Party{})
 		requests := [][2]string{
+			{"instance/call?id=table&wait_seconds=5", `{"event": "Order", "payload": {"dish": "soup"}, "call_id": "1", "or_start": {"workflow": "Table", "input": {"name": "Ada"}}}`},
+			{"instance/send?id=table", `{"event": "Pay", "payload": {}}`},
 			{"instances", `{"workflow": "Order", "id": "new", "input": {"review": true}, "metadata": {"a": "b"}, "start_at": "2000-01-01T00:00:00Z"}`},
 			{"instance/pause?id=new"}, {"instance/resume?id=new"}, {"instance/cancel?id=new"}, {"instance/terminate?id=stuck"},
 			{"instance/send?id=reviewed", `{"event": "Approval", "payload": {"by": "grace"}, "event_id": "1"}`},
@@ -130,7 +135,7 @@ func TestEveryOperationAnswersAsDocumented(t *testing.T) {
 			for _, address := range []string{"openapi.json", "workflows", "workers", "schedules", "counts?limit=1", "instances?limit=9"} {
 				call(http.MethodGet, address, "")
 			}
-			for _, id := range []string{"failed-2", "sold", "reviewed", "stuck", "bundle", "later"} {
+			for _, id := range []string{"failed-2", "sold", "reviewed", "stuck", "bundle", "later", "table"} {
 				for _, path := range []string{"instance", "instance/history", "instance/export"} {
 					call(http.MethodGet, path+"?id="+id, "")
 				}

@@ -52,6 +52,8 @@ func pageRoutes() []route {
 		{method: http.MethodPost, path: "/start", serve: (*server).startForm},
 		{method: http.MethodGet, path: "/send", serve: (*server).sendForm},
 		{method: http.MethodPost, path: "/send", serve: (*server).sendForm},
+		{method: http.MethodGet, path: "/call", serve: (*server).callForm},
+		{method: http.MethodPost, path: "/call", serve: (*server).callForm},
 		{method: http.MethodGet, path: "/action", serve: (*server).act},
 		{method: http.MethodPost, path: "/action", serve: (*server).act},
 		{method: http.MethodGet, path: "/jobs", serve: (*server).jobsPage},

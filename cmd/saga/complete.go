@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sagagen/saga/internal/lists"
+	"github.com/sagagen/saga/internal/operator/census"
 	"github.com/sagagen/saga/runtime"
 )
 
@@ -73,7 +74,6 @@ var (
 	stepNames     = published(func(w runtime.WorkflowInfo) []string {
 		return lists.Map(w.Steps, func(h runtime.HandlerInfo) string { return h.Name })
 	})
-	eventNames = published(func(w runtime.WorkflowInfo) []string {
-		return lists.Map(w.Events, func(e runtime.EventInfo) string { return e.Name })
-	})
+	eventNames = published(census.PlainEvents)
+	callNames  = published(census.Calls)
 )

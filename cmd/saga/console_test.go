@@ -49,6 +49,8 @@ type console struct {
 	debit       *rig.Step
 	credit      *rig.Step
 	down, buggy atomic.Bool
+	// alsoRegister, if it is set, gives the workers more workflows.
+	alsoRegister func(*runtime.Worker)
 }
 
 // emptyConsole has no application, and its database is as the test has left it.
@@ -104,6 +106,9 @@ func (c *console) work(opts ...runtime.WorkerOption) (stop func()) {
 	c.t.Helper()
 	w := runtime.NewWorker(c.store, append(opts, runtime.WithLogger(slog.New(slog.DiscardHandler)), runtime.WithLease(time.Minute))...)
 	c.code.Register(w)
+	if c.alsoRegister != nil {
+		c.alsoRegister(w)
+	}
 	ctx, cancel := context.WithCancel(c.ctx)
 	stopped := make(chan error, 1)
 	go func() { stopped <- w.Run(ctx) }()

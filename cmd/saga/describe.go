@@ -43,14 +43,18 @@ func describeCommand(a *app) *cobra.Command {
 	})
 }
 
-// underWay returns the latest event of each step, rollback, timer, wait, child and send that has not ended.
+// underWay returns the latest event of each step, rollback, timer, wait, select, call, child and send that has not ended.
 func underWay(events []runtime.HistoryEvent) []runtime.HistoryEvent {
 	latest := map[int]runtime.HistoryEvent{}
 	for _, e := range events {
 		switch e.Kind {
 		case runtime.StepStarted, runtime.AttemptErrored, runtime.RollbackStepStarted, runtime.RollbackAttemptErrored,
-			runtime.TimerStarted, runtime.WaitStarted, runtime.ChildStarted, runtime.SendStarted:
+			runtime.TimerStarted, runtime.WaitStarted, runtime.SelectStarted, runtime.ChildStarted, runtime.SendStarted:
 			latest[e.Call] = e
+		case runtime.WaitCompleted:
+			if delete(latest, e.Call); e.IsCall { // its function runs until call_answered
+				latest[e.Call] = e
+			}
 		case runtime.Checkpointed, runtime.AttemptReturned, runtime.AttemptAbandoned, runtime.WorkflowStuck:
 		default:
 			delete(latest, e.Call)
@@ -101,7 +105,7 @@ func (p *printer) instance(i runtime.Instance, pending []runtime.HistoryEvent) {
 		f.add("Unresolved", cell{strings.Join(i.Unresolved, ", ") + " (failed and never undone, so the effect may remain)", wary})
 	}
 	for _, e := range pending {
-		f.add("Under way", cell{string(e.Kind) + " " + subject(e) + " " + detail(e), eventTone(e)})
+		f.add("Under way", activity(e))
 	}
 	for _, key := range slices.Sorted(maps.Keys(i.Metadata)) {
 		f.add("Metadata", txt(plain(key+"="+i.Metadata[key])))
@@ -111,14 +115,25 @@ func (p *printer) instance(i runtime.Instance, pending []runtime.HistoryEvent) {
 	}
 	f.add("Input", txt(payload(i.Input, payloadWidth)))
 	f.add("Output", txt(payload(i.Output, payloadWidth)))
+	f.add("State", txt(payload(i.Published[format.StateKey], payloadWidth)))
 	for _, key := range slices.Sorted(maps.Keys(i.Published)) {
-		f.add("Published", txt(plain(key)+"="+payload(i.Published[key], payloadWidth)))
+		if key != format.StateKey {
+			f.add("Published", txt(plain(key)+"="+payload(i.Published[key], payloadWidth)))
+		}
 	}
 	p.table(nil, f)
 	if len(i.States) > 0 {
 		p.heading("States")
 		p.table([]string{"STATE", "STATUS", "STARTED", "TOOK", "INPUT", "OUTPUT OR ERROR"}, lists.Map(i.States, visitRow))
 	}
+}
+
+// activity describes one of the events that underWay returns.
+func activity(e runtime.HistoryEvent) cell {
+	if e.IsCall {
+		return txt("answering the call " + subject(e) + " " + payload(e.Payload, errorWidth))
+	}
+	return cell{string(e.Kind) + " " + subject(e) + " " + detail(e), eventTone(e)}
 }
 
 func visitRow(v runtime.StateVisit) []cell {

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sagagen/saga/internal/lists"
+	"github.com/sagagen/saga/internal/operator/format"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
 )
@@ -74,7 +75,7 @@ func eventTone(e runtime.HistoryEvent) tone {
 		return wary
 	case e.Err != nil:
 		return bad
-	case strings.HasSuffix(string(e.Kind), "_completed"):
+	case strings.HasSuffix(string(e.Kind), "_completed"), e.Kind == runtime.CallAnswered:
 		return good
 	}
 	return normal
@@ -83,6 +84,9 @@ func eventTone(e runtime.HistoryEvent) tone {
 // subject names what an event is about.
 func subject(e runtime.HistoryEvent) string {
 	text := e.Step
+	if isOfWait(e) {
+		text = format.Awaited(text)
+	}
 	if e.Count > 1 && text != "" {
 		text += fmt.Sprintf(" #%d", e.Count)
 	}
@@ -101,8 +105,19 @@ func subject(e runtime.HistoryEvent) string {
 	return plain(text)
 }
 
+func isOfWait(e runtime.HistoryEvent) bool {
+	return e.Kind == runtime.SelectStarted || strings.HasPrefix(string(e.Kind), "wait_")
+}
+
 func detail(e runtime.HistoryEvent) string {
 	var parts []string
+	value := payload(e.Payload, errorWidth)
+	if e.Kind == runtime.WaitStarted && value != "" {
+		value = "key " + value
+	}
+	if e.IsCall {
+		parts = append(parts, "a call")
+	}
 	if e.Recipient != "" {
 		parts = append(parts, "to "+word(e.Recipient))
 	}
@@ -115,6 +130,6 @@ func detail(e runtime.HistoryEvent) string {
 	if !e.Due.IsZero() {
 		parts = append(parts, "due "+moment(e.Due))
 	}
-	parts = append(parts, payload(e.Payload, errorWidth), clip(message(e.Err), 2*errorWidth))
+	parts = append(parts, value, clip(message(e.Err), 2*errorWidth))
 	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), "; ")
 }

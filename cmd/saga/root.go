@@ -26,7 +26,7 @@ const (
 // commands make the subcommands.
 var commands = []func(*app) *cobra.Command{
 	overviewCommand, listCommand, describeCommand, historyCommand, workflowsCommand, workersCommand, dashboardCommand,
-	startCommand, sendCommand, cancelCommand, pauseCommand, resumeCommand, terminateCommand, restartCommand, deleteCommand,
+	startCommand, sendCommand, callCommand, cancelCommand, pauseCommand, resumeCommand, terminateCommand, restartCommand, deleteCommand,
 	retryRollbackCommand, skipRollbackCommand, scheduleCommand,
 	validateCommand, diagramCommand, runCommand, serveCommand,
 	migrateCommand,
@@ -114,17 +114,25 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	if err == nil {
 		return 0
 	}
+	if n, ok := errors.AsType[noReply](err); ok {
+		return a.reportNoReply(n, args)
+	}
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		err = errors.New("interrupted")
 	}
 	failure := wire.NewError(err)
+	a.report(wire.Failure{Error: failure}, failure, args)
+	return 1
+}
+
+// report writes an error, or with --json the answer that holds it.
+func (a *app) report(answer any, failure *wire.Error, args []string) {
 	failure.Message = withoutPasswords(failure.Message, args)
 	if a.json || slices.Contains(args, "--json") { // a wrong flag ends the parsing of those after it
-		_ = wire.Write(a.stderr, wire.Failure{Error: failure}) // there is nowhere left to report to
+		_ = wire.Write(a.stderr, answer) // there is nowhere left to report to
 	} else {
 		fmt.Fprintln(a.stderr, "saga:", plainLines(strings.TrimPrefix(failure.Message, "saga: ")))
 	}
-	return 1
 }
 
 // admin opens the store, which must exist and be up to date.

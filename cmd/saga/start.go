@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -87,29 +86,32 @@ func (a *app) awaitEnd(ctx context.Context, admin *runtime.Admin, id string) err
 }
 
 func sendCommand(a *app) *cobra.Command {
-	var data, id string
+	var flags eventFlags
 	cmd := a.takesID(&cobra.Command{
 		Use: "send ID EVENT", GroupID: groupAct,
 		Short:   "Send an instance an event",
 		Example: `  saga send order-7 Approval --payload '{"Approved": true}'`,
 	})
-	cmd.ValidArgsFunction = a.completeArguments(ids(slices.DeleteFunc(runtime.Statuses(), runtime.Status.Ended)), eventNames)
+	cmd.ValidArgsFunction = a.completeArguments(unfinishedIDs, eventNames)
 	cmd.RunE = a.withAdmin(func(ctx context.Context, admin *runtime.Admin, args []string) error {
-		value, err := a.readPayload("--payload", data)
+		value, start, err := flags.read(a, cmd)
 		if err != nil {
 			return err
 		}
-		var opts []runtime.SendOption
+		orStart, err := start.Option(ctx, admin)
+		if err != nil {
+			return err
+		}
+		opts := []runtime.SendOption{orStart}
 		if cmd.Flags().Changed("id") {
-			opts = append(opts, runtime.WithID(id))
+			opts = append(opts, runtime.WithID(flags.id))
 		}
 		if err := admin.Client().Send(ctx, args[0], args[1], value, opts...); err != nil {
 			return err
 		}
 		return a.acknowledge(ctx, admin, "send", args[0], "Sent "+args[1]+" to")
 	})
-	cmd.Flags().StringVar(&data, "payload", "null", "the event, as `JSON`, @FILE, or - for standard input")
-	cmd.Flags().StringVar(&id, "id", "", "the event's id, which makes the command safe to repeat")
+	flags.add(a, cmd, "event")
 	return cmd
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -18,7 +19,7 @@ import (
 func workflowsCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use: "workflows [WORKFLOW]", GroupID: groupLook, Args: arguments("[WORKFLOW]"), ValidArgsFunction: a.completeArguments(workflowNames),
-		Short: "List the workflows, or show one's steps, rollbacks and policies",
+		Short: "List the workflows, or show one's steps, rollbacks, policies and events",
 		RunE: a.withAdmin(func(ctx context.Context, admin *runtime.Admin, args []string) error {
 			workflows, err := admin.Workflows(ctx)
 			if err != nil {
@@ -39,10 +40,10 @@ func workflowsCommand(a *app) *cobra.Command {
 				a.note("No worker has published a workflow in this database.")
 			}
 			return a.show(wire.NewWorkflows(workflows), func(p *printer) {
-				p.table([]string{"WORKFLOW", "WORKERS", "STEPS", "EVENTS", "ALIASES"}, lists.Map(workflows, func(w runtime.WorkflowInfo) []cell {
-					events := lists.Map(w.Events, func(e runtime.EventInfo) string { return e.Name })
+				p.table([]string{"WORKFLOW", "WORKERS", "STEPS", "EVENTS", "CALLS", "ALIASES"}, lists.Map(workflows, func(w runtime.WorkflowInfo) []cell {
 					return []cell{
-						txt(w.Name), workersCell(census.Workers(workers, w.Name)), txt(format.Number(len(w.Steps))), txt(strings.Join(events, ", ")), txt(strings.Join(w.Aliases, ", ")),
+						txt(w.Name), workersCell(census.Workers(workers, w.Name)), txt(format.Number(len(w.Steps))),
+						txt(strings.Join(census.PlainEvents(w), ", ")), txt(strings.Join(census.Calls(w), ", ")), txt(strings.Join(w.Aliases, ", ")),
 					}
 				}))
 			})
@@ -84,6 +85,7 @@ func (p *printer) workflow(w runtime.WorkflowInfo) {
 		}
 		rows = append(rows, []cell{
 			{kind, faint}, txt(h.Name), txt(retries), txt(span(h.Policy.Delay)), txt(h.Policy.Backoff), txt(span(h.Policy.MaxDelay)), txt(span(h.Policy.Timeout)),
+			limitCell(h.Policy.Heartbeat), limitCell(h.Policy.Deadline),
 		})
 	}
 	for _, step := range w.Steps {
@@ -91,10 +93,29 @@ func (p *printer) workflow(w runtime.WorkflowInfo) {
 		add("  rollback", step.Rollback)
 	}
 	for _, event := range w.Events {
-		rows = append(rows, []cell{{"event", faint}, txt(event.Name), {}, {}, {}, {}, {}})
+		rows = append(rows, eventInfoRow(event))
 		add("  rollback", event.Rollback)
 	}
-	p.table([]string{"KIND", "NAME", "RETRIES", "DELAY", "BACKOFF", "MAX-DELAY", "TIMEOUT"}, rows)
+	p.table([]string{"KIND", "NAME", "RETRIES", "DELAY", "BACKOFF", "MAX-DELAY", "TIMEOUT", "HEARTBEAT", "DEADLINE"}, rows)
+}
+
+// limitCell is empty for a limit that is not set.
+func limitCell(d time.Duration) cell {
+	if d == 0 {
+		return cell{}
+	}
+	return txt(span(d))
+}
+
+func eventInfoRow(e runtime.EventInfo) []cell {
+	kind, name := "event", e.Name
+	if e.IsCall {
+		kind = "call"
+	}
+	if e.Key != "" {
+		name += " (key " + e.Key + ")"
+	}
+	return []cell{{kind, faint}, txt(name)}
 }
 
 func workersCommand(a *app) *cobra.Command {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sagagen/saga/dashboard"
 	"github.com/sagagen/saga/examples/shop"
+	"github.com/sagagen/saga/internal/test/cafe"
 	"github.com/sagagen/saga/internal/test/testdb"
 	"github.com/sagagen/saga/runtime"
 )
@@ -56,6 +57,7 @@ func (p *provider) Refund(ctx context.Context, _ int) error {
 type application struct {
 	t        *testing.T
 	provider *provider
+	kitchen  *cafe.Kitchen
 	client   runtime.Client
 	admin    *runtime.Admin
 	url      string
@@ -68,6 +70,8 @@ func newApplication(t *testing.T, source string, opts ...dashboard.Option) *appl
 	a := &application{t: t, provider: &provider{refunds: map[string]int{}}, client: w.Client(), admin: runtime.NewAdmin(testdb.Open(t, source))}
 	shop.RegisterBuy(w, a.provider)
 	shop.RegisterRent(w)
+	a.kitchen = cafe.NewKitchen()
+	cafe.RegisterTable(w, a.kitchen)
 	if err := shop.ScheduleBuy(w, runtime.Schedule{Name: "restock", When: runtime.Every(century)}, shop.Order{Item: "tea", Dollars: 5}); err != nil {
 		t.Fatal(err)
 	}

@@ -2,11 +2,13 @@ package timeline
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/sagagen/saga/internal/operator/format"
 	"github.com/sagagen/saga/runtime"
 )
 
@@ -28,16 +30,16 @@ type builder struct {
 	calls       map[int]*Row
 	states      map[string][]*Row // the stays in each state
 	inStates    int
-	undoable    map[string][]*Row // by name, those that no rollback has in its plan
-	plans       map[int][]*Row    // by the rollback's own number
-	undoing     []*Row            // those whose rollbacks have been retried since an operator last stepped in
-	compensated *Row              // the state whose compensation is under way
-	rolling     int               // rollbacks under way
+	answers     map[int]*Row   // by the number of the select that took the call
+	plans       map[int][]*Row // by the rollback's own number
+	undoing     []*Row         // those whose rollbacks have been retried since an operator last stepped in
+	compensated *Row           // the state whose compensation is under way
+	rolling     int            // rollbacks under way
 }
 
 // Build reads a run's history. If the run has ended, now is when; the history may not say so yet.
 func Build(events []runtime.HistoryEvent, now time.Time, ended bool) Timeline {
-	b := builder{calls: map[int]*Row{}, states: map[string][]*Row{}, undoable: map[string][]*Row{}, plans: map[int][]*Row{}}
+	b := builder{calls: map[int]*Row{}, states: map[string][]*Row{}, answers: map[int]*Row{}, plans: map[int][]*Row{}}
 	for i := range events {
 		e := &events[i]
 		if b.End = later(b.End, e.Time); i == 0 {
@@ -65,12 +67,13 @@ func Build(events []runtime.HistoryEvent, now time.Time, ended bool) Timeline {
 
 var openers = map[runtime.EventKind]Kind{
 	runtime.StepStarted: Step, runtime.TimerStarted: Timer, runtime.WaitStarted: Wait, runtime.ChildStarted: Child, runtime.StateEntered: State,
+	runtime.SelectStarted: Wait, runtime.SendStarted: Send,
 }
 
 var closers = map[runtime.EventKind]Phase{
 	runtime.StepCompleted: Complete, runtime.TimerFired: Complete, runtime.WaitCompleted: Complete, runtime.ChildCompleted: Complete,
 	runtime.StepErrored: Errored, runtime.ChildErrored: Errored, runtime.WaitTimedOut: Errored,
-	runtime.TimerCancelled: Interrupted, runtime.WaitCancelled: Interrupted,
+	runtime.TimerCancelled: Interrupted, runtime.WaitCancelled: Interrupted, runtime.SendCompleted: Complete, runtime.SendErrored: Errored,
 }
 
 func (b *builder) read(e *runtime.HistoryEvent, place int) {
@@ -82,13 +85,12 @@ func (b *builder) read(e *runtime.HistoryEvent, place int) {
 		b.leaveState(e, value)
 	case strings.HasPrefix(string(kind), "rollback_"):
 		b.readRollback(e, value)
+	case r != nil && kind == runtime.CallAnswered:
+		b.answer(r, e, value)
+	case r != nil && r.IsSelect && closers[kind] != "":
+		b.endSelect(r, e, value)
 	case r != nil && closers[kind] != "":
-		err := e.Err
-		if kind == runtime.WaitTimedOut {
-			err = runtime.ErrWaitTimeout
-		}
-		r.Do.finish(e.Time, closers[kind], err)
-		r.Do.Output = value
+		end(r, e, value)
 	case r != nil && kind == runtime.AttemptErrored:
 		r.Do.retry(e.Attempt, e.Time, e.Due, e.Err)
 	case r != nil && kind == runtime.AttemptReturned:
@@ -119,6 +121,10 @@ func (b *builder) add(r *Row) *Row {
 
 func (b *builder) open(e *runtime.HistoryEvent, input Value) {
 	r := b.add(&Row{Kind: openers[e.Kind], Name: e.Step, Count: e.Count, Call: e.Call, Child: e.Child, Handler: e.Name, Input: input})
+	r.IsSelect, r.Recipient = e.Kind == runtime.SelectStarted, e.Recipient
+	if r.Kind == Wait {
+		r.Key, r.Input.JSON = input.JSON, nil
+	}
 	phase := Running
 	if r.Kind == Timer || r.Kind == Wait {
 		phase = Waiting
@@ -131,9 +137,18 @@ func (b *builder) open(e *runtime.HistoryEvent, input Value) {
 	} else {
 		b.calls[r.Call] = r
 	}
-	if r.Handler != "" || r.Kind == Child {
-		b.undoable[r.Name] = append(b.undoable[r.Name], r)
+}
+
+func end(r *Row, e *runtime.HistoryEvent, output Value) {
+	phase, err := closers[e.Kind], e.Err
+	switch {
+	case e.Kind == runtime.WaitTimedOut:
+		err = runtime.ErrWaitTimeout
+	case r.Undo != nil && errors.Is(err, context.Canceled): // its rollback has stopped it, as happens to the loser of a race
+		phase, err = Interrupted, nil
 	}
+	r.Do.finish(e.Time, phase, err)
+	r.Do.Output = output
 }
 
 func (b *builder) leaveState(e *runtime.HistoryEvent, output Value) {
@@ -154,7 +169,12 @@ func (b *builder) leaveState(e *runtime.HistoryEvent, output Value) {
 
 func (b *builder) mark(e *runtime.HistoryEvent, value Value) {
 	name := strings.ReplaceAll(strings.TrimPrefix(string(e.Kind), "workflow_"), "_", " ")
-	if e.Name != "" {
+	switch {
+	case e.IsCall:
+		name = "call received: " + e.Name
+	case e.Kind == runtime.ValuePublished && e.Name == format.StateKey:
+		name = "state published"
+	case e.Name != "":
 		name += ": " + e.Name
 	}
 	phase := Complete

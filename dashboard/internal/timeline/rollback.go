@@ -51,29 +51,24 @@ func (b *builder) leaveRollback(e *runtime.HistoryEvent) {
 		return
 	}
 	for _, r := range b.plans[e.Call] {
-		if r.Undo != nil && r.Undo.Phase == Pending { // the plan meant another call of that name
+		if r.Undo != nil && r.Undo.Phase == Pending { // it had nothing to undo
 			r.Undo = nil
-			b.undoable[r.Name] = append(b.undoable[r.Name], r)
 		}
 	}
 	delete(b.plans, e.Call)
 }
 
-// plan notes what a rollback is going to undo. The history has only names, and the latest calls are undone first.
+// plan notes what a rollback is going to undo. A compensation has only the names of states, and the latest stays are undone first.
 func (b *builder) plan(e *runtime.HistoryEvent) {
-	for _, name := range e.Steps {
+	for i, name := range e.Steps {
 		var r *Row
 		if e.Call == 0 {
 			r = lastOf(b.states[name], func(r *Row) bool { return r.Undo == nil })
 		} else {
-			for rows := b.undoable[name]; len(rows) > 0 && r == nil; b.undoable[name] = rows {
-				if r, rows = rows[len(rows)-1], rows[:len(rows)-1]; r.Undo != nil {
-					r = nil
-				}
-			}
+			r = b.calls[e.StepCalls[i]]
 		}
 		if r != nil {
-			r.Undo = &Lane{Phase: Pending}
+			r.Undo, r.Cause = &Lane{Phase: Pending}, e.Err
 			b.plans[e.Call] = append(b.plans[e.Call], r)
 		}
 	}

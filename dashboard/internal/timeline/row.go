@@ -2,8 +2,11 @@
 package timeline
 
 import (
+	"cmp"
 	"encoding/json"
 	"time"
+
+	"github.com/sagagen/saga/internal/operator/format"
 )
 
 // Kind is what a row stands for.
@@ -11,12 +14,14 @@ type Kind string
 
 // The kinds. A mark is a fact that takes no time, such as an event's arrival.
 const (
-	Step  Kind = "step"
-	Timer Kind = "timer"
-	Wait  Kind = "wait"
-	Child Kind = "child"
-	State Kind = "state"
-	Mark  Kind = "mark"
+	Step   Kind = "step"
+	Timer  Kind = "timer"
+	Wait   Kind = "wait"   // also a select
+	Answer Kind = "answer" // the function of a call, from when a select has taken that until its reply
+	Send   Kind = "send"
+	Child  Kind = "child"
+	State  Kind = "state"
+	Mark   Kind = "mark"
 )
 
 // Phase is how far a lane or an attempt has come.
@@ -36,19 +41,35 @@ const (
 
 // Row is one call of a workflow, a stay in a state, or a mark.
 type Row struct {
-	Event   int // the place in the history of the event that began it, from 1
-	Kind    Kind
-	Name    string
-	Count   int
-	Call    int
-	Nested  bool   // it began inside a state
-	Child   string // the child's id
-	Handler string // the name of its rollback, if it has one
+	Event     int // the place in the history of the event that began it, from 1
+	Kind      Kind
+	Name      string
+	Count     int
+	Call      int
+	Nested    bool            // it began inside a state
+	Child     string          // the child's id
+	Handler   string          // the name of its rollback, if it has one
+	Recipient string          // the id of the instance that a send is for
+	Key       json.RawMessage // that of a keyed wait
+	// IsSelect says that it is a select. Its Name has those of all its events, until it has taken one.
+	IsSelect bool
 	// Compensates says that it is part of the compensation of a state.
 	Compensates bool
 	Input       Value
 	Do          Lane
 	Undo        *Lane // nil unless a rollback has it in its plan
+	Cause       error // why that rollback began
+}
+
+// Title returns what the row is called.
+func (r *Row) Title() string {
+	switch {
+	case r.IsSelect:
+		return cmp.Or(format.Awaited(r.Name), "select")
+	case r.Kind == Timer:
+		return "sleep"
+	}
+	return r.Name
 }
 
 // Value is a payload, and the place in the history of the event that has it.
@@ -69,7 +90,8 @@ type Lane struct {
 
 // Attempt is one attempt. The history has no event for a retry's start, so that is taken to be when it was due.
 type Attempt struct {
-	N          int
+	// First is less than N if it stands for the attempts from First to N, of which the history has only the last.
+	First, N   int
 	Phase      Phase
 	Start, End time.Time
 	Err        error
@@ -109,7 +131,7 @@ func (l *Lane) begin(at time.Time, phase Phase) {
 		l.Start = at
 	}
 	l.Phase, l.End = phase, at
-	l.Attempts = append(l.Attempts, Attempt{N: l.Tries() + 1, Phase: phase, Start: at, End: at})
+	l.Attempts = append(l.Attempts, Attempt{First: l.Tries() + 1, N: l.Tries() + 1, Phase: phase, Start: at, End: at})
 }
 
 // finish ends the attempt that is open.
@@ -178,13 +200,19 @@ func (r *Row) Trouble() (worst Trouble) {
 		switch {
 		case l.Phase == Errored, l.Phase == Skipped:
 			worst = Failed
-		case len(l.Attempts) > 1, l.Phase == Retrying, l.Phase == Interrupted && r.Kind != Timer && r.Kind != Wait:
+		case len(l.Attempts) > 1, l.Phase == Retrying, l.Phase == Interrupted && r.mayBeHalfDone():
 			worst = max(worst, Retried)
 		case l == r.Undo:
 			worst = max(worst, Undone)
 		}
 	}
 	return worst
+}
+
+// mayBeHalfDone reports whether an interruption of the row can have left an effect behind.
+func (r *Row) mayBeHalfDone() bool {
+	isUndone := r.Undo != nil && r.Undo.Phase == Complete
+	return r.Kind != Timer && r.Kind != Wait && !isUndone
 }
 
 // lanes returns those that have begun.

@@ -15,8 +15,12 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/runtime"
 )
+
+// StateKey is the key of the published value that is a workflow's state.
+const StateKey = engine.StateKey
 
 // Number writes n with commas between the thousands.
 func Number(n int) string { return humanize.Comma(int64(n)) }
@@ -38,6 +42,14 @@ func Visible(text, keep string) string {
 		text = text[size:]
 	}
 	return b.String()
+}
+
+// Awaited returns the Step of a wait or of a select in words. A select's has the names of all its events.
+func Awaited(step string) string {
+	if step == "" {
+		return ""
+	}
+	return english.WordSeries(strings.Split(step, ","), "or")
 }
 
 // Filter returns the parts of a filter that are set, under the names of the API's parameters.

@@ -9,12 +9,13 @@ import (
 // Code classes an error. Later versions may add codes.
 type Code string
 
-// The codes. All but the last stand for the error of the same name in package runtime.
+// The codes. All but the last three stand for the error of the same name in package runtime.
 const (
 	CodeTerminated      Code = "terminated"
 	CodeCancelled       Code = "cancelled"
 	CodeWorkflowTimeout Code = "workflow_timeout"
 	CodeWaitTimeout     Code = "wait_timeout"
+	CodeStepDeadline    Code = "step_deadline"
 	CodeAttemptTimeout  Code = "attempt_timeout"
 	CodeTooLarge        Code = "too_large"
 	CodeInvalid         Code = "invalid"
@@ -22,6 +23,8 @@ const (
 	CodeAlreadyExists   Code = "already_exists"
 	CodeFinished        Code = "finished"
 	CodeRefused         Code = "refused"
+	CodeCallFailed      Code = "call_failed"
+	CodeCallPending     Code = "call_pending"
 	CodeOther           Code = "other"
 )
 
@@ -34,6 +37,7 @@ var codes = []struct {
 	{runtime.ErrCancelled, CodeCancelled},
 	{runtime.ErrWorkflowTimeout, CodeWorkflowTimeout},
 	{runtime.ErrWaitTimeout, CodeWaitTimeout},
+	{runtime.ErrStepDeadline, CodeStepDeadline},
 	{runtime.ErrAttemptTimeout, CodeAttemptTimeout},
 	{runtime.ErrTooLarge, CodeTooLarge},
 	{runtime.ErrInvalid, CodeInvalid},

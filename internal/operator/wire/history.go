@@ -19,11 +19,13 @@ type HistoryEvent struct {
 	Count           int               `json:"count,omitempty"`
 	Attempt         int               `json:"attempt,omitempty"`
 	Steps           []string          `json:"steps,omitempty"`
+	StepCalls       []int             `json:"step_calls,omitempty"`
 	Name            string            `json:"name,omitempty"`
 	Child           string            `json:"child,omitempty"`
 	ChildBase64     string            `json:"child_base64,omitempty"`
 	Recipient       string            `json:"recipient,omitempty"`
 	RecipientBase64 string            `json:"recipient_base64,omitempty"`
+	IsCall          bool              `json:"is_call,omitempty"`
 	Due             time.Time         `json:"due,omitzero"`
 	Payload         json.RawMessage   `json:"payload,omitempty"`
 	Error           *Error            `json:"error,omitempty"`
@@ -33,8 +35,9 @@ type HistoryEvent struct {
 func NewHistoryEvent(e runtime.HistoryEvent) HistoryEvent {
 	return HistoryEvent{
 		Kind: e.Kind, Time: e.Time.UTC(), Run: e.Run, Call: e.Call, Began: e.Began.UTC(), Step: e.Step, Count: e.Count,
-		Attempt: e.Attempt, Steps: e.Steps, Name: e.Name, Child: e.Child, ChildBase64: exact(e.Child), Due: e.Due.UTC(),
-		Recipient: e.Recipient, RecipientBase64: exact(e.Recipient), Payload: e.Payload, Error: NewError(e.Err),
+		Attempt: e.Attempt, Steps: e.Steps, StepCalls: e.StepCalls, Name: e.Name, Child: e.Child, ChildBase64: exact(e.Child),
+		Recipient: e.Recipient, RecipientBase64: exact(e.Recipient), IsCall: e.IsCall, Due: e.Due.UTC(),
+		Payload: e.Payload, Error: NewError(e.Err),
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"unicode"
 
 	"github.com/sagagen/saga/internal/operator/bulk"
+	"github.com/sagagen/saga/internal/operator/call"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
 )
@@ -82,6 +83,9 @@ func TestTheFormsAreAsRecorded(t *testing.T) {
 		"schedules": wire.NewSchedules(full[[]runtime.ScheduleInfo]()), "schedule_action": full[wire.ScheduleAction](),
 		"bulk": wire.NewBulkResult(selection, full[bulk.Result]()), "dry_run": wire.NewDryRun(selection), "action": wire.NewAction("pause", "a"),
 		"trouble": full[wire.Trouble](), "migration": full[wire.Migration](), "listening": full[wire.Listening](), "failure": full[wire.Failure](),
+		"call": wire.NewCall(call.Result{
+			Request: call.Request{Instance: "Instance", Event: "Event", ID: "ID"}, Outcome: call.Failed, Reply: full[json.RawMessage](), Err: runtime.ErrNotFound,
+		}),
 		"empty": []any{
 			wire.NewPage(runtime.Page{}), wire.NewHistory(nil), wire.NewCounts(nil), wire.NewWorkflows(nil), wire.NewWorkers(nil), wire.NewSchedules(nil),
 			wire.NewInstance(runtime.Instance{}), wire.NewHistoryEvent(runtime.HistoryEvent{}), wire.NewWorkflowInfo(runtime.WorkflowInfo{}),
@@ -127,6 +131,7 @@ func TestAnErrorHasTheCodeOfItsMostTellingCause(t *testing.T) {
 	for code, err := range map[wire.Code]error{
 		"terminated": errors.Join(runtime.ErrCancelled, runtime.ErrTerminated), "too_large": errors.Join(runtime.ErrInvalid, runtime.ErrTooLarge),
 		"cancelled": runtime.ErrCancelled, "workflow_timeout": runtime.ErrWorkflowTimeout, "wait_timeout": runtime.ErrWaitTimeout,
+		"step_deadline":   errors.Join(runtime.ErrAttemptTimeout, runtime.ErrStepDeadline),
 		"attempt_timeout": runtime.ErrAttemptTimeout, "invalid": runtime.ErrInvalid, "not_found": runtime.ErrNotFound,
 		"already_exists": runtime.ErrAlreadyExists, "finished": runtime.ErrFinished, "refused": runtime.ErrRefused, "other": os.ErrClosed,
 	} {

@@ -27,7 +27,7 @@ func NewWorkflowInfo(w runtime.WorkflowInfo) WorkflowInfo {
 		Name: w.Name, Aliases: w.Aliases, TimeoutSeconds: w.Timeout.Seconds(), RollbackOrder: "sequential", OnRollbackFailure: "stop",
 		Concurrency: w.Concurrency, StartIntervalSeconds: w.StartInterval.Seconds(), Clash: w.Clash,
 		Steps:  lists.Map(w.Steps, func(h runtime.HandlerInfo) HandlerInfo { return *newHandlerInfo(&h) }),
-		Events: lists.Map(w.Events, func(e runtime.EventInfo) EventInfo { return EventInfo{e.Name, newHandlerInfo(e.Rollback)} }),
+		Events: lists.Map(w.Events, newEventInfo),
 	}
 	if w.ParallelRollback {
 		out.RollbackOrder = "parallel"
@@ -72,6 +72,12 @@ type Policy struct {
 type EventInfo struct {
 	Name     string       `json:"name"`
 	Rollback *HandlerInfo `json:"rollback,omitempty"`
+	IsCall   bool         `json:"is_call,omitempty"`
+	Key      string       `json:"key,omitempty"`
+}
+
+func newEventInfo(e runtime.EventInfo) EventInfo {
+	return EventInfo{e.Name, newHandlerInfo(e.Rollback), e.IsCall, e.Key}
 }
 
 // Workflows is the answer to a request for the workflows.
