@@ -68,6 +68,11 @@ func (c *client) sendTo(ctx context.Context, row *storage.Instance, m storage.Me
 	if err := c.directory.CheckEvent(ctx, row, &e); err != nil {
 		return err
 	}
+	if e.Call != "" && c.local != nil {
+		if isAccepted, err := c.local.Call(ctx, row, e); isAccepted || err != nil {
+			return err
+		}
+	}
 	if !call.InTx {
 		return c.post(ctx, m, e)
 	}

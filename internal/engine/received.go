@@ -13,10 +13,14 @@ type received struct {
 	mostUnread int
 	// unanswered has the calls that were taken and have no reply yet, by the op that took each.
 	unanswered map[int]*history.Event
+	calls      map[string]bool // the Call of every event that has one
 }
 
 func (r *received) add(e *history.Event) {
 	r.events, r.isTaken = append(r.events, e), append(r.isTaken, false)
+	if e.Call != "" {
+		put(&r.calls, e.Call, true)
+	}
 	r.unread++
 	r.mostUnread = max(r.mostUnread, r.unread)
 }
@@ -87,6 +91,12 @@ func (s *State) TakenBy(op int) *history.Event {
 	}
 	return nil
 }
+
+// HasReceivedCall reports whether the run has an event with the given Call.
+func (s *State) HasReceivedCall(key string) bool { return s.received.calls[key] }
+
+// Unread returns how many of the run's events no wait has taken.
+func (s *State) Unread() int { return s.received.unread }
 
 // UnreadEvents returns the events that a wait of this run may yet take, oldest first.
 func (s *State) UnreadEvents() (events []*history.Event) {

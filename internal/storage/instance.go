@@ -148,6 +148,13 @@ type Write struct {
 	Relabel bool
 	// Replies are stored with the write. Of several under one Key, in this write or in others, the first stays.
 	Replies []Reply
+	// DirectCall, if not empty, is the key of a call that the writer has taken straight from its sender, and that Data records.
+	// The write accepts the call as Send would, as an unread event, but leaves no message. It is Yielded if the instance has had
+	// that key, or if its inbox had a message before this write.
+	DirectCall string
+	// Claims makes a change with Data also a claim. It passes the fence if the row has no owner, and raises its Epoch. Another
+	// claim may have taken that epoch, so a repeat of the write cannot be recognised, and is Fenced.
+	Claims bool
 	// Final makes the write give way if there is a message past InboxSeen. It is then Yielded, and writes nothing.
 	Final bool
 	// OutrunsEvents keeps a Final write from giving way if all those messages count as unread events. The store can tell
@@ -190,7 +197,7 @@ const (
 	Exists
 	// Fenced means that the writer does not own the instance, or that there is no such instance.
 	Fenced
-	// Yielded means that a Final write found an unseen message.
+	// Yielded means that a Final write found an unseen message, or that a DirectCall was not accepted.
 	Yielded
 	// Blocked means that the row is locked. Nothing was written; try again.
 	Blocked

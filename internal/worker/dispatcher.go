@@ -51,7 +51,7 @@ func (d *dispatcher) run() {
 	for lease.Alive() && !lease.Draining() {
 		d.holder.looks.Begin()
 		err := d.look()
-		if err == nil && (pauses.HasWaited() || time.Since(checked) > d.holder.core.Config.Lease) {
+		if err == nil && (d.holder.residents.mayLackOne.Swap(false) || pauses.HasWaited() || time.Since(checked) > d.holder.core.Config.Lease) {
 			err, checked = d.releaseAbsent(), time.Now()
 		}
 		if d.holder.looks.End(err); err != nil {

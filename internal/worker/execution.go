@@ -42,7 +42,7 @@ type execution struct {
 	now, arrived, lastActive time.Time
 	// alarm wakes the execution for its next turn. It is nil until one is needed.
 	alarm *time.Timer
-	// dismissed says that the worker has claimed the instance anew, so that this execution can write nothing more.
+	// dismissed says that this execution can write nothing more, as when the worker has claimed the instance anew.
 	dismissed bool
 }
 
@@ -196,7 +196,7 @@ func (x *execution) machineConfig() engine.Config {
 // readInbox goes to the store only if there are messages.
 func (x *execution) readInbox() bool {
 	j := &x.journal
-	if j.request != nil || j.unreadable {
+	if j.request != nil || j.directCall != nil || j.unreadable {
 		return true
 	}
 	j.row.InboxSent = max(j.row.InboxSent, x.mailbox.inboxSent.Load())
@@ -233,13 +233,16 @@ func (x *execution) takeTurn() (actions engine.Actions, overtaken, ok bool) {
 	if slices.ContainsFunc(written.events, setsMetadata) {
 		w.Relabel, w.Labels = true, storage.LabelsOf(x.state.Metadata())
 	}
+	if call := x.journal.directCall; call != nil {
+		w.DirectCall, w.Claims = call.event.Call, x.journal.isUnclaimed
+	}
 	if written.isEmpty() && !out.NeedsInboxCheck && !x.journal.changesRow(&w) {
 		return x.machine.Stored(), false, true
 	}
 	status, ok := x.journal.commit(w, written)
 	x.journal.rowChecked = x.now
 	switch {
-	case !ok || status == storage.Exists:
+	case !ok || status == storage.Exists || !x.journal.settleDirectCall(status):
 		return actions, false, false
 	case status == storage.Fenced:
 		x.holder.core.Config.Logger.Debug("saga: the worker has lost an instance", "instance", x.id)
@@ -424,6 +427,9 @@ func (x *execution) exit() {
 	x.setAlarm(time.Time{})
 	x.closeMachine()
 	x.holder.residents.remove(x)
+	if x.journal.isUnclaimed && x.journal.directCall != nil {
+		x.holder.residents.reportAbsence() // the write that claims it may have landed
+	}
 	x.announcer.leave(nil)
 	x.journal.answerStart(storage.Result{}, ErrDeclined)
 	x.holder.residents.running.Done()

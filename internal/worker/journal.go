@@ -49,6 +49,10 @@ type journal struct {
 	rowChecked time.Time
 	// request is set until the instance has been created.
 	request *startRequest
+	// directCall is set while the machine has a call that no write has made durable, and isUnclaimed if that write must also
+	// claim the instance. See direct_call.go.
+	directCall  *directCall
+	isUnclaimed bool
 	// inboxRead is the position of the last message that the machine was given, and unreadable says that the next one
 	// cannot be decoded.
 	inboxRead  int64

@@ -28,6 +28,20 @@ func (b *mailbox) post(f func()) {
 	b.wake()
 }
 
+// postIfIdle is post for a function that must be the first thing that an idle execution does. It reports whether it was posted.
+func (b *mailbox) postIfIdle(f func()) bool {
+	b.mu.Lock()
+	isFirst := b.isIdle && len(b.calls) == 0
+	if isFirst {
+		b.calls = append(b.calls, f)
+	}
+	b.mu.Unlock()
+	if isFirst {
+		b.wake()
+	}
+	return isFirst
+}
+
 // nudge raises inboxSent, and reports whether it was lower. Only the dispatcher calls it.
 func (b *mailbox) nudge(inboxSent int64) bool {
 	if inboxSent <= b.inboxSent.Load() {

@@ -3,6 +3,7 @@ package worker
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sagagen/saga/internal/storage"
@@ -18,6 +19,8 @@ type residents struct {
 	crew    crew
 	// wakeUp has the dispatcher look for work.
 	wakeUp chan struct{}
+	// mayLackOne has the dispatcher look for instances that the lease owns and that are not here.
+	mayLackOne atomic.Bool
 
 	mu     sync.Mutex
 	byID   map[string]*execution
@@ -54,7 +57,7 @@ func (r *residents) addClaimed(claimed []storage.Claimed, executions []*executio
 	r.room.Settle()
 }
 
-// addNew starts the execution of an instance that is still to be created, unless that would overtake older ones.
+// addNew starts the execution of an instance that its first write creates or claims, unless that would overtake older ones.
 func (r *residents) addNew(x *execution, inputSize int) (ok bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -116,6 +119,19 @@ func (r *residents) nudge(signals []storage.Signal) (wasNews bool) {
 		}
 	}
 	return wasNews
+}
+
+// find returns an instance's execution, or nil.
+func (r *residents) find(id string) *execution {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.byID[id]
+}
+
+// reportAbsence says that the lease may own an instance that is not here.
+func (r *residents) reportAbsence() {
+	r.mayLackOne.Store(true)
+	notify(r.wakeUp)
 }
 
 // absent returns those of the ids that are not here.

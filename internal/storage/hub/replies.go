@@ -69,7 +69,7 @@ func (r *replies) willAnnounce(id string) bool { return !r.remote || r.isResiden
 func (c *Caller) Wait(ctx context.Context) Answer {
 	r := c.replies
 	r.mu.Lock()
-	if c.sent = time.Now(); c.needsPoll {
+	if c.sent = time.Now(); c.needsPoll && len(c.answer) == 0 {
 		r.pollSoon()
 	}
 	r.mu.Unlock()

@@ -117,7 +117,7 @@ func (s *Store) reuse(w *storage.Write, at time.Time) storage.Result {
 }
 
 func (in *instance) passesFence(w *storage.Write) bool {
-	return in.Token == w.Token && in.Epoch == w.Epoch && in.Owner == w.Owner && in.Seq == w.Seq
+	return in.Token == w.Token && in.Epoch == w.Epoch && in.Owner == expectedOwner(w) && in.Seq == w.Seq
 }
 
 func (s *Store) change(w *storage.Write, at time.Time) storage.Result {
@@ -125,11 +125,11 @@ func (s *Store) change(w *storage.Write, at time.Time) storage.Result {
 	switch {
 	case in == nil || in.Token != w.Token:
 		return storage.Result{Status: storage.Fenced}
-	case len(w.Data) > 0 && 0 <= w.Seq && w.Seq < in.Seq && in.history[w.Seq].wasWrittenIn(w.Epoch):
+	case len(w.Data) > 0 && !w.Claims && 0 <= w.Seq && w.Seq < in.Seq && in.history[w.Seq].wasWrittenIn(w.Epoch):
 		return storage.Result{Status: storage.Repeated, InboxSent: in.InboxSent}
 	case !in.passesFence(w):
 		return storage.Result{Status: storage.Fenced}
-	case w.Final && in.overtakes(w):
+	case w.Final && in.overtakes(w), in.refusesDirectCall(w):
 		return storage.Result{Status: storage.Yielded, InboxSent: in.InboxSent}
 	}
 	return s.apply(in, w, at)
@@ -146,6 +146,10 @@ func (in *instance) overtakes(w *storage.Write) bool {
 
 func (s *Store) apply(in *instance, w *storage.Write, at time.Time) storage.Result {
 	s.withdraw(in)
+	if w.Claims {
+		in.Epoch++
+	}
+	in.acceptDirectCall(w, at)
 	if w.NewRun {
 		in.noteEarlierRun(w, at)
 		in.RunStart, in.Workflow = in.Seq, w.Workflow

@@ -50,6 +50,30 @@ func (in *instance) addReplies(replies []storage.Reply, at time.Time) {
 	}
 }
 
+// expectedOwner returns the owner that an instance must have for a write to pass the fence.
+func expectedOwner(w *storage.Write) int64 {
+	if w.Claims {
+		return 0
+	}
+	return w.Owner
+}
+
+func (in *instance) refusesDirectCall(w *storage.Write) bool {
+	_, isRepeat := in.keys[w.DirectCall]
+	return w.DirectCall != "" && (isRepeat || len(in.inbox) > 0)
+}
+
+func (in *instance) acceptDirectCall(w *storage.Write, at time.Time) {
+	if w.DirectCall == "" {
+		return
+	}
+	if in.keys == nil {
+		in.keys = map[string]origin{}
+	}
+	in.keys[w.DirectCall] = origin{kind: storage.MessageKeys, workflow: in.Workflow, at: at}
+	in.unread++
+}
+
 func (in *instance) expireReplies(e storage.Expiry) {
 	for key, r := range in.replies {
 		if r.isSelectedBy(e) {

@@ -10,6 +10,7 @@ type effects struct {
 	rows, changed                     []*row // all that were written, and those of them that were not created
 	created, labels, tickets, appends insertion
 	earlierRuns, replies, retries     insertion
+	callKeys                          insertion
 	taken                             []string // a condition on saga_inbox for each message to remove
 	droppedLabels                     []string // and on saga_labels for each label
 	droppedRetries                    []string // and on saga_retries
@@ -30,6 +31,7 @@ func newEffects(tx *conn, now int64) *effects {
 
 		earlierRuns: tx.insertion(tx.InsertNew + intoEarlierRuns),
 		replies:     tx.insertion(tx.InsertNew + intoReplies),
+		callKeys:    tx.insertion("INSERT" + intoMessageKeys),
 		retries:     tx.insertion("INSERT INTO saga_retries (id,series,part,size,data) VALUES "),
 	}
 }
@@ -72,6 +74,12 @@ func (e *effects) takeTicket(w *storage.Write) {
 }
 
 func (e *effects) apply(r *row, w *storage.Write) {
+	if w.Claims {
+		r.Epoch++
+	}
+	if w.DirectCall != "" {
+		e.acceptDirectCall(r, w)
+	}
 	if w.NewRun {
 		e.noteEarlierRun(r, w)
 		r.Workflow, r.RunStart = w.Workflow, r.Seq
@@ -136,6 +144,7 @@ func (e *effects) queue() {
 	tx.save(e.changed...)
 	e.appends.queue()
 	e.earlierRuns.queue()
+	e.callKeys.queue()
 	e.replies.queue()
 	if e.droppedRetries != nil {
 		tx.deleteEach("saga_retries", "size>=0 AND ", e.droppedRetries)

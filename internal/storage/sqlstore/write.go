@@ -26,12 +26,18 @@ type pending struct {
 
 // passesFence reports whether the writer still owns the instance, and has seen all of its history.
 func (w pending) passesFence() bool {
-	r := w.row
-	return r != nil && r.Token == w.Token && r.Epoch == w.Epoch && r.Owner == w.Owner && r.Seq == w.Seq
+	r, owner := w.row, w.Owner
+	if w.Claims {
+		owner = 0
+	}
+	return r != nil && r.Token == w.Token && r.Epoch == w.Epoch && r.Owner == owner && r.Seq == w.Seq
 }
 
 // yields reports whether the write must give way to a message that its writer has not seen.
 func (w pending) yields() bool {
+	if w.DirectCall != "" && w.row.signalled() {
+		return true
+	}
 	unseen := w.row.InboxSent - max(w.InboxSeen, w.row.InboxSeen)
 	areAllEvents := unseen == w.row.unread-int64(w.Consumed)
 	return w.Final && unseen > 0 && (!w.OutrunsEvents || !areAllEvents)
@@ -117,13 +123,16 @@ func (s *Store) writeAllButLocked(ctx context.Context, writes []pending) (err er
 
 // decide locks and reads the writes' rows, gives each write its result, and returns the effects of those that apply.
 func decide(tx *conn, writes []pending) (*effects, error) {
-	var creating, changing, relabelling, parentIDs, firstKeys []string
+	var creating, changing, relabelling, parentIDs, keys []string
 	for _, w := range writes {
 		if w.ParentRow != nil {
 			parentIDs = append(parentIDs, w.ParentRow.ID)
 		}
 		if w.Reuse {
-			firstKeys = append(firstKeys, firstKey(w.Write).condition())
+			keys = append(keys, firstKey(w.Write).condition())
+		}
+		if w.DirectCall != "" {
+			keys = append(keys, directCallKey(w.Write).condition())
 		}
 		if w.Relabel {
 			relabelling = append(relabelling, w.ID)
@@ -139,9 +148,9 @@ func decide(tx *conn, writes []pending) (*effects, error) {
 	locks := slices.Concat(tx.selectRows(rows, creating, tx.LockOrFail), tx.selectRows(rows, changing, tx.LockOrSkip),
 		tx.countAppends(rows, changing), tx.selectRows(parents, slices.Compact(parentIDs), ""), tx.selectLabels(labels, relabelling))
 	var seenKeys keySet
-	if firstKeys != nil {
+	if keys != nil {
 		seenKeys = keySet{}
-		locks = append(locks, tx.selectKeys(seenKeys, firstKeys)...)
+		locks = append(locks, tx.selectKeys(seenKeys, keys)...)
 	}
 	if err := tx.query(append(locks, tx.clock(&now))...); err != nil {
 		return nil, err
@@ -168,7 +177,7 @@ func decide(tx *conn, writes []pending) (*effects, error) {
 			e.add(w)
 		case w.Create || !w.passesFence():
 			refused = append(refused, w)
-		case w.yields():
+		case w.yields(), w.DirectCall != "" && seenKeys[directCallKey(w.Write)]:
 			*w.result = storage.Result{Status: storage.Yielded, InboxSent: w.row.InboxSent}
 		default:
 			e.add(w)
@@ -211,7 +220,7 @@ func explainRefusals(tx *conn, refused []pending, rows rowSet) error {
 		case w.Create:
 			w.result.Status = storage.Exists
 			firsts = append(firsts, blob(w.ID))
-		case r.Token == w.Token && len(w.Data) > 0 && w.Seq < r.Seq:
+		case r.Token == w.Token && len(w.Data) > 0 && w.Seq < r.Seq && !w.Claims:
 			appends = append(appends, "(id="+blob(w.ID)+" AND seq="+number(w.Seq)+" AND part=0 AND epoch="+number(w.Epoch)+")")
 		}
 	}
