@@ -322,6 +322,8 @@ func TestWrongCallGetsAClearErrorAndHarmsNothing(t *testing.T) {
 		r.Worker()
 		c.start()
 		c.wantReply(r.Client(), "x", "one", "x 1")
+		before, err := r.DB().Get(r.Ctx, []string{"t"})
+		r.Must(err)
 		var text string
 		reply := runtime.WithReply(&text)
 		for _, client := range []runtime.Client{r.Client(), c.outsider()} {
@@ -338,8 +340,9 @@ func TestWrongCallGetsAClearErrorAndHarmsNothing(t *testing.T) {
 			r.WantError(err, nil, "the call succeeded, but its reply does not decode")
 			r.Must(client.Send(r.Ctx, "t", "Add", "x", runtime.WithReply(nil), runtime.WithID("one")))
 		}
-		if rows, err := r.DB().Get(r.Ctx, []string{"t"}); err != nil || rows[0].InboxSent != 1 || text != "" {
-			t.Errorf("the row is %+v (%v), and the reply %q", rows, err, text)
+		after, err := r.DB().Get(r.Ctx, []string{"t"})
+		if r.Must(err); after[0].Seq != before[0].Seq || after[0].InboxSent != before[0].InboxSent || text != "" {
+			t.Errorf("the row was %+v and is %+v, and the reply is %q", before, after, text)
 		}
 		c.finish("in+")
 	})
