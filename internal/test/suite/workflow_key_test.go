@@ -1,16 +1,19 @@
 package suite
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"testing"
 	"time"
 
 	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/internal/test/rig"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/runtime/cron"
 	"github.com/sagagen/saga/runtime/gen"
+	"github.com/sagagen/saga/store"
 )
 
 // perAccount declares a workflow whose input is an account, of which one instance runs at a time. It notes its id and waits for
@@ -219,6 +222,32 @@ func TestChildWhoseAncestorsHoldAllTheSlotsOfItsKeyFails(t *testing.T) {
 		r.WantError(r.Failure(wf.Start(runtime.WithID("top"))), nil, "would wait for ever", `["top"]`, `the key "in"`)
 		if got := r.Result("detached"); got != "ran" {
 			t.Errorf("the detached child has returned %q", got)
+		}
+	})
+}
+
+// starvedStore shares a pool that has no connection to spare, so only calls in the application's transaction get through.
+type starvedStore struct {
+	storage.Store
+	storage.Joiner
+}
+
+func (starvedStore) Definition(ctx context.Context, _ string) ([]byte, error) {
+	<-ctx.Done()
+	return nil, ctx.Err()
+}
+
+func TestStartInTxLeavesTheKeyToTheWorkerIfNoConnectionIsFree(t *testing.T) {
+	rig.MySQL(t, func(t *testing.T, r *rig.Rig) {
+		s := newShop(r)
+		s.wf.Key, s.wf.Concurrency = gen.WholeInput, 1
+		s.client = runtime.NewClient((*store.Store)(hub.NewHandle(starvedStore{r.DB(), r.DB().(storage.Joiner)})))
+		r.Worker()
+		tx := s.order()
+		r.Must(errors.Join(s.start("i", "ann", runtime.InTx(tx)), tx.Commit()))
+		r.AwaitCall("began i", 1)
+		if key := r.Describe("i").ConcurrencyKey; key != "ann" {
+			t.Errorf("the key is %q", key)
 		}
 	})
 }
