@@ -49,6 +49,9 @@ func (c *client) send(ctx context.Context, m storage.Message, e history.Event, c
 	if errors.Is(err, storage.ErrInboxFull) {
 		return instance.ErrTooManyUnread
 	}
+	if call.ID != nil && checkID(m.ID) == nil {
+		return c.directory.UnlessRepeat(ctx, m.ID, m.Key, err)
+	}
 	return err
 }
 

@@ -33,20 +33,8 @@ func (c *courier) postEvent(ctx context.Context, d *engine.Delivery) error {
 	if row == nil {
 		return storage.ErrNotFound
 	}
-	if err := c.directory.CheckEvent(ctx, row, &event); errors.Is(err, history.ErrInvalid) {
-		return c.unlessTaken(ctx, d, err)
-	} else if err != nil {
-		return err
+	if err := c.directory.CheckEvent(ctx, row, &event); err != nil {
+		return c.directory.UnlessRepeat(ctx, d.To, d.Key, err)
 	}
 	return instance.Send(ctx, store, storage.Message{ID: d.To, Key: d.Key, MaxUnread: history.MaxUnread}, event, codecs)
-}
-
-// unlessTaken returns the refusal, or nil if the recipient has the delivery's key. An earlier try may have got the event there,
-// and the recipient may since have continued as another workflow, or have had another build deployed.
-func (c *courier) unlessTaken(ctx context.Context, d *engine.Delivery, refusal error) error {
-	found, err := c.from.store.Replies(ctx, []storage.Call{{ID: d.To, Key: d.Key}})
-	if err == nil && found[0].State == storage.Unknown {
-		return refusal
-	}
-	return err
 }

@@ -5,6 +5,7 @@ package directory
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/sagagen/saga/internal/backoff"
@@ -73,6 +74,21 @@ func (d Directory) CheckEvent(ctx context.Context, row *storage.Instance, e *his
 // CheckFirstEvent is CheckEvent for a run that is about to begin with the given start.
 func (d Directory) CheckFirstEvent(ctx context.Context, start, e *history.Event) error {
 	return d.checkEvent(ctx, start.Name, func() (*history.Event, error) { return start, nil }, e)
+}
+
+// UnlessRepeat returns the error of a check, or nil if that is a refusal and the instance has the message's key. An earlier try
+// has then got the event there, and the instance has since continued as another workflow, or has had another build deployed.
+func (d Directory) UnlessRepeat(ctx context.Context, id, key string, refusal error) error {
+	if !errors.Is(refusal, history.ErrInvalid) {
+		return refusal
+	}
+	found, err := backoff.Retry(ctx, storage.IsRefusal, func() ([]storage.CallProgress, error) {
+		return d.Store.Replies(ctx, []storage.Call{{ID: id, Key: key}})
+	})
+	if err == nil && found[0].State == storage.Unknown {
+		return refusal
+	}
+	return err
 }
 
 // startReader returns the start of an instance's run, or nil if that cannot be read. It is seldom needed.
