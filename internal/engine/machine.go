@@ -40,7 +40,7 @@ type EventList interface {
 type Findings struct {
 	Key    string
 	HasKey bool
-	// Invalid is why the workflow must never see the event. Unclear is why this code can tell neither that nor its key.
+	// Invalid is why the workflow must never see the event. Unclear is why this code cannot tell that, or its key.
 	Invalid, Unclear error
 }
 

@@ -17,7 +17,7 @@ func (e *Event) rules() registry.EventRules {
 
 // check says why an event must not be sent.
 func (e *Event) check(ev any) error {
-	if _, err := e.rules().Check(e.Name, ev); err != nil {
+	if err := e.rules().Check(e.Name, ev); err != nil {
 		return fmt.Errorf("%w: %w", runtime.ErrInvalid, err)
 	}
 	return nil

@@ -44,6 +44,5 @@ func (wf *startable) CheckEvent(sent *history.Event) error {
 	if err := payload.Decode(sent.Value(), ev.Interface(), nil); err != nil {
 		return fmt.Errorf("the payload is not that of the event %s: %w", e.Name, err)
 	}
-	_, err := e.rules().Check(e.Name, ev.Elem().Interface())
-	return err
+	return e.rules().Check(e.Name, ev.Elem().Interface())
 }

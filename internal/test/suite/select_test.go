@@ -226,6 +226,40 @@ func TestCheckThatADeploymentAddsAppliesToUnreadEvents(t *testing.T) {
 	})
 }
 
+func TestCheckThatADeploymentAddsLeavesAloneAKeyedEventThatWasTaken(t *testing.T) {
+	checks := map[string]func(any) error{"fails": func(any) error { return errors.New("no") }, "panics": func(any) error { panic("no") }}
+	for name, check := range checks {
+		t.Run(name, func(t *testing.T) {
+			rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
+				settled, ready := settlementEvent(r), r.Event("Ready")
+				wf := r.Workflow("W", func(ctx runtime.Context, _ string) (chosen string, err error) {
+					payment := func(key int) runtime.Case {
+						return gen.OnKey(settled, key, func(ctx runtime.Context, _ settlement) error {
+							chosen = fmt.Sprint("payment ", key)
+							_, err := ready.Wait(ctx)
+							return err
+						})
+					}
+					err = runtime.Select(ctx, payment(1), payment(2))
+					return chosen, err
+				})
+				old := r.Worker()
+				id := wf.Start()
+				r.Must(r.Client().Send(r.Ctx, id, "Settled", settlement{2, 20}))
+				r.AwaitEvent(id, "wait_started Ready")
+				old.Stop()
+
+				settled.Validate = check
+				r.Worker()
+				r.Must(r.Client().Send(r.Ctx, id, "Ready", ""))
+				if got := r.Result(id); got != "payment 2" {
+					t.Errorf("the select has chosen %q", got)
+				}
+			})
+		})
+	}
+}
+
 func TestCheckThatPanicsMakesTheInstanceStuckAndKeepsTheEvent(t *testing.T) {
 	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
 		settled := settlementEvent(r)

@@ -21,21 +21,21 @@ type EventRules struct {
 	Validate func(event any) error
 }
 
-// Check says why an event must be turned away, and otherwise returns its key if it has one.
-func (r EventRules) Check(name string, event any) (key string, err error) {
+// Check says why an event must be turned away.
+func (r EventRules) Check(name string, event any) (err error) {
 	if v := reflect.ValueOf(event); r.Validate != nil && v.Kind() == reflect.Pointer && v.IsNil() {
-		return "", fmt.Errorf("the event %s is nil", name)
+		return fmt.Errorf("the event %s is nil", name)
 	}
 	if r.Validate != nil {
 		err = r.Validate(event)
 	}
 	if err == nil && r.Key != "" {
-		key, err = payload.KeyField(event, r.Key)
+		_, err = payload.KeyField(event, r.Key)
 	}
 	if err != nil {
-		return "", fmt.Errorf("the event %s is not valid: %w", name, err)
+		return fmt.Errorf("the event %s is not valid: %w", name, err)
 	}
-	return key, nil
+	return nil
 }
 
 // publishedRules returns what senders are told of the workflow's EventRules.
@@ -109,12 +109,16 @@ func (l eventList) Examine(e *history.Event) (found engine.Findings) {
 	if err := payload.Decode(e.Value(), event.Interface(), nil); err != nil {
 		return engine.Findings{Unclear: fmt.Errorf("the unread event %s no longer decodes: %w", e.Name, err)}
 	}
+	// The key does not depend on the validation, since replay needs that of an event which was taken under other rules.
+	if rules.Key != "" {
+		key, err := payload.KeyField(event.Elem().Interface(), rules.Key)
+		found.Key, found.HasKey = key, err == nil
+	}
 	defer func() {
 		if p := recover(); p != nil {
-			found = engine.Findings{Unclear: fmt.Errorf("the method that validates the event %s panicked: %v", e.Name, p)}
+			found.Unclear = fmt.Errorf("the method that validates the event %s panicked: %v", e.Name, p)
 		}
 	}()
-	found.Key, found.Invalid = rules.Check(e.Name, event.Elem().Interface())
-	found.HasKey = rules.Key != ""
+	found.Invalid = rules.Check(e.Name, event.Elem().Interface())
 	return found
 }
