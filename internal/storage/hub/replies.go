@@ -164,6 +164,10 @@ func (r *replies) poll(hurry <-chan struct{}) {
 			case <-hurry:
 			case <-time.After(min(pause, maxEndingPoll) - rest):
 			}
+			select {
+			case <-hurry: // it has come with the end of the pause, and this poll answers it
+			default:
+			}
 		}
 		callers, newest := r.takeDue()
 		if callers == nil {
