@@ -11,7 +11,9 @@ import (
 	"github.com/sagagen/saga/internal/operator/call"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/internal/test/cafe"
+	"github.com/sagagen/saga/internal/test/rig"
 	"github.com/sagagen/saga/runtime"
+	"github.com/sagagen/saga/runtime/codec"
 )
 
 // openCafe adds the cafe's workflow to the site.
@@ -114,16 +116,25 @@ func TestACallThatOutlastsTheWaitIsAskedForAgainByItsID(t *testing.T) {
 	})
 }
 
-func TestACallThatIsOvertakenSaysWhetherItsOutcomeIsKnown(t *testing.T) {
+func TestACallThatATerminationOvertakesHasEnded(t *testing.T) {
 	withTable(t, func(s *site, _ *cafe.Kitchen) {
 		time.AfterFunc(time.Second, func() { _ = s.admin.Terminate(s.t.Context(), "table") })
 		if got := s.calls("id=table", orderOf(cafe.Stew, "1"), http.StatusConflict, call.Ended); got.Error.Code != wire.CodeFinished {
 			t.Errorf("got %+v", got.Error)
 		}
+	})
+}
 
-		s.start("Table", "later", cafe.Party{}, runtime.StartAt(time.Now().Add(time.Hour)))
-		time.AfterFunc(time.Second, func() { _ = s.admin.Delete(s.t.Context(), "later", runtime.Force()) })
-		s.calls("id=later", orderOf("soup", "1"), http.StatusInternalServerError, call.Unknown)
+func TestACallWhoseReplyCannotBeReadHasAnUnknownOutcome(t *testing.T) {
+	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
+		kitchen, encrypt := cafe.NewKitchen(), must(codec.AESGCM(codec.Key{ID: "2027", Secret: make([]byte, 32)}))
+		r.WorkerWith(func(w *runtime.Worker) { cafe.RegisterTable(w, kitchen) }, runtime.WithCodec(encrypt))
+		must(r.Client().Start(r.Ctx, "Table", cafe.Party{Name: "Ada"}, runtime.WithID("table")))
+		keyless := &site{visitor: visit(t, dashboard.New(runtime.NewAdmin(r.Store())), home)}
+		keyless.calls("id=table", orderOf("soup", "1"), http.StatusInternalServerError, call.Unknown)
+		keyless.open("call?id=table").click("Call", "json", `{"dish": "tea"}`).shows("h1 .status", "outcome unknown").
+			click("Ask again").says(".problem", "cannot be read")
+		wantServed(t, kitchen, 2)
 	})
 }
 
@@ -147,6 +158,23 @@ func TestACallOrASendStartsItsInstanceUnlessItIsRefused(t *testing.T) {
 		s.post("instance/send?id=sent", `{"event": "Pay", "payload": {}, `+start+`}`)
 		s.settle()
 		s.instance("sent").says("#awaited", "Settled")
+	})
+}
+
+func TestOnlyANewCallThatMayStartReusesAnID(t *testing.T) {
+	withTable(t, func(s *site, kitchen *cafe.Kitchen) {
+		orStart := func(id string) string {
+			return strings.Replace(orderOf("soup", id), "{", `{"or_start": {"workflow": "Table", "input": {"name": "Grace"}}, `, 1)
+		}
+		s.calls("id=table", orStart("1"), http.StatusOK, call.Replied)
+		s.post("instance/cancel?id=table", "")
+		s.settle()
+		s.calls("id=table", orStart("1"), http.StatusOK, call.Replied)
+		s.reaches("table", runtime.StatusCancelled)
+
+		s.calls("id=table", orStart("2"), http.StatusOK, call.Replied)
+		s.instance("table").says(".facts", "Run 2", "Concurrency key Grace")
+		wantServed(t, kitchen, 2)
 	})
 }
 

@@ -23,7 +23,7 @@ func functions() template.FuncMap {
 		"few": few, "searchable": func(key string) bool { return !strings.HasPrefix(key, "saga.") },
 		"whole":  func(p json.RawMessage) string { return showPayload(p, maxBody).Text },
 		"line":   func(p json.RawMessage) string { return showBrief(readable.Replace(fmt.Sprintf("%.4000s", p))) },
-		"policy": showPolicy, "statuses": runtime.Statuses,
+		"policy": showPolicy, "keySource": format.KeySource, "reuse": format.Reuse, "statuses": runtime.Statuses,
 	}
 }
 

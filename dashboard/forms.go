@@ -14,6 +14,7 @@ import (
 // formView is the page for starting an instance or sending an event. After an error it still has what was typed.
 type formView struct {
 	Workflow string
+	Reuse    string   // the workflow's
 	Instance string   // the one that gets the event
 	Events   []string // those that the form offers
 
@@ -56,6 +57,11 @@ func (s *server) serveForm(w http.ResponseWriter, r *http.Request, p page, v *fo
 
 func (s *server) startForm(w http.ResponseWriter, r *http.Request) error {
 	v := &formView{Workflow: r.URL.Query().Get("workflow")}
+	info, err := s.workflowNamed(r.Context(), v.Workflow)
+	if err != nil {
+		return err
+	}
+	v.Reuse = info.Reuse
 	return s.serveForm(w, r, page{Template: "start", Title: "Start " + v.Workflow, Section: "workflows"}, v, func(input json.RawMessage) (string, error) {
 		metadata, err := parseMetadata(strings.FieldsFunc(v.Metadata, func(r rune) bool { return r == '\r' || r == '\n' }))
 		if err != nil {
@@ -81,7 +87,13 @@ func (s *server) sendForm(w http.ResponseWriter, r *http.Request) error {
 
 // eventsOf returns the names of the events that a workflow takes: those that have no reply, and those that have one.
 func (s *server) eventsOf(ctx context.Context, workflow string) (plain, calls []string, err error) {
-	infos, err := s.admin.Workflows(ctx)
-	info, _ := census.Named(infos, workflow)
+	info, err := s.workflowNamed(ctx, workflow)
 	return census.PlainEvents(info), census.Calls(info), err
+}
+
+// workflowNamed returns the zero value for a workflow that no worker has published.
+func (s *server) workflowNamed(ctx context.Context, name string) (runtime.WorkflowInfo, error) {
+	infos, err := s.admin.Workflows(ctx)
+	info, _ := census.Named(infos, name)
+	return info, err
 }

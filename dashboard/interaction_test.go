@@ -96,7 +96,9 @@ func TestASendLinksToItsRecipient(t *testing.T) {
 func TestAWorkflowsPageSaysWhatItsEventsAreAndWhatBoundsItsSteps(t *testing.T) {
 	withTable(t, func(s *site, _ *cafe.Kitchen) {
 		s.open("workflow?name=Table").
-			says("#definition", "Order a call, which has a reply", "Settled an event from outside · keyed by Till", "heartbeat 5 min · deadline 1 h")
+			says("#definition", "Order a call, which has a reply", "Settled an event from outside · keyed by Till", "heartbeat 5 min · deadline 1 h").
+			says(".facts", "The concurrency key is the input's field Name", "has ended without completing runs it again").
+			click("Start an instance…").says(".note", "reuses ids")
 		s.open("workflows").says("td.wide", "Order call , Pay, Settled")
 	})
 }

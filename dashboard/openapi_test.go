@@ -115,7 +115,7 @@ func TestEveryOperationAnswersAsDocumented(t *testing.T) {
 	withSite(t, func(s *site) {
 		s.populate()
 		s.openCafe()
-		s.start("Table", "table", cafe.Party{})
+		s.start("Table", "table", cafe.Party{Name: "Ada"})
 		requests := [][2]string{
 			{"instance/call?id=table&wait_seconds=5", `{"event": "Order", "payload": {"dish": "soup"}, "call_id": "1", "or_start": {"workflow": "Table", "input": {"name": "Ada"}}}`},
 			{"instance/send?id=table", `{"event": "Pay", "payload": {}}`},

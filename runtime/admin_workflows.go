@@ -21,6 +21,10 @@ type WorkflowInfo struct {
 	// Concurrency is the directive's limit, and StartInterval what its rate leaves between two starts. Zero is no limit.
 	Concurrency   int
 	StartInterval time.Duration
+	// Key names the field of the input that is the concurrency key. It is "." for the input itself, and empty for none.
+	Key string
+	// Reuse says after which ends an id can begin a new run: "ended", "failed", or empty for none.
+	Reuse string
 
 	ParallelRollback, ContinueOnRollbackFailure bool
 
@@ -106,6 +110,10 @@ func newWorkflowInfo(def *definition.Workflow, alive []int64) WorkflowInfo {
 	current := def.AllVariants().Current(alive)
 	for _, name := range current.EventNames() {
 		info.Events = append(info.Events, EventInfo{name, rollbacks[name], len(current.WithCall(name)) > 0, current.KeyOf(name)})
+	}
+	if len(current) > 0 {
+		rules := current[len(current)-1].StartRules
+		info.Key, info.Reuse = rules.Key, string(rules.Reuse)
 	}
 	if paths := def.Variants.Live(alive).Packages(); len(paths) > 1 {
 		info.Clash = paths

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"github.com/sagagen/saga/internal/test/cafe"
 	"github.com/sagagen/saga/internal/test/testdb"
 	"github.com/sagagen/saga/runtime"
+	"github.com/sagagen/saga/runtime/codec"
 )
 
 // openCafe runs the application with the cafe's workflow, and starts the instance "table".
@@ -83,22 +83,11 @@ func TestEachOutcomeOfACallHasItsOwnExitStatus(t *testing.T) {
 	c.run(7, order("", "--payload", "-")).says("too large")
 }
 
-// reversed is a codec that the command line does not have.
-type reversed struct{}
-
-func (reversed) Name() string { return "reversed" }
-
-func (reversed) Encode(data []byte) ([]byte, error) {
-	data = slices.Clone(data)
-	slices.Reverse(data)
-	return data, nil
-}
-
-func (r reversed) Decode(data []byte) ([]byte, error) { return r.Encode(data) }
-
 func TestACallWhoseReplyCannotBeReadHasAnUnknownOutcome(t *testing.T) {
 	c := newConsole(t)
-	c.openCafe(runtime.WithCodec(reversed{}))
+	encrypt, err := codec.AESGCM(codec.Key{ID: "2027", Secret: make([]byte, 32)})
+	c.must(err)
+	c.openCafe(runtime.WithCodec(encrypt))
 	c.run(9, order("soup", "--id", "1")).says("is unknown", "cannot be read", "--id 1")
 }
 
@@ -126,7 +115,8 @@ func TestAConversationShowsInDescribeHistoryAndWorkflows(t *testing.T) {
 	c := newConsole(t)
 	c.openCafe()
 	c.ok("workflows").shows("EVENTS CALLS", "Table", "Pay, Settled Order")
-	c.ok("workflows", "Table").shows("HEARTBEAT DEADLINE", "Kitchen.Serve", "5m 1h", "call Order", "event Pay", "event Settled (key Till)")
+	c.ok("workflows", "Table").shows("Concurrency key the input's field Name", "Reuse a start with the id").
+		shows("HEARTBEAT DEADLINE", "Kitchen.Serve", "5m 1h", "call Order", "event Pay", "event Settled (key Till)")
 	c.ok("__complete", "call", "table", "").shows("Order").lacks("Pay")
 	c.ok(order("soup")...)
 	c.run(3, order(cafe.SoldOut))

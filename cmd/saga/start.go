@@ -64,7 +64,7 @@ func startCommand(a *app) *cobra.Command {
 		return a.show(wire.NewRef(started), func(p *printer) { p.line("%s", started) })
 	})
 	cmd.Flags().StringVar(&input, "input", "null", "the input, as `JSON`, @FILE, or - for standard input")
-	cmd.Flags().StringVar(&id, "id", "", "the instance's id, which makes the command safe to repeat")
+	cmd.Flags().StringVar(&id, "id", "", "the instance's id, which makes the command safe to repeat unless the workflow reuses ids")
 	cmd.Flags().Var(metadataFlag{&metadata}, "metadata", "metadata to attach; can be repeated")
 	timeFlag(cmd.Flags(), &at, "at", "keep it queued until this `time`, or for this long", func(d time.Duration) time.Time { return time.Now().Add(d) })
 	cmd.Flags().StringVar(&key, "concurrency-key", "", "the `key` that the workflow's concurrency limit counts it under")

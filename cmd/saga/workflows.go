@@ -69,6 +69,8 @@ func (p *printer) workflow(w runtime.WorkflowInfo) {
 	if w.StartInterval > 0 {
 		f.add("Rate", txt("one start every "+w.StartInterval.String()))
 	}
+	f.add("Concurrency key", txt(plain(format.KeySource(w.Key))))
+	f.add("Reuse", txt(plain(format.Reuse(w.Reuse))))
 	f.add("Rollback order", txt(options.RollbackOrder))
 	f.add("On rollback failure", txt(options.OnRollbackFailure))
 	p.table(nil, f)

@@ -15,7 +15,9 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/sagagen/saga/internal/definition"
 	"github.com/sagagen/saga/internal/engine"
+	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/runtime"
 )
 
@@ -50,6 +52,28 @@ func Awaited(step string) string {
 		return ""
 	}
 	return english.WordSeries(strings.Split(step, ","), "or")
+}
+
+// KeySource says where a workflow's Key takes the concurrency key from. It is empty if there is none.
+func KeySource(key string) string {
+	switch key {
+	case "":
+		return ""
+	case definition.WholeInput:
+		return "the input"
+	}
+	return "the input's field " + key
+}
+
+// Reuse says what a workflow's Reuse means. It is empty if ids are not reused.
+func Reuse(policy string) string {
+	switch history.Reuse(policy) {
+	case history.ReuseEnded:
+		return "a start with the id of an instance that has ended runs it again"
+	case history.ReuseFailed:
+		return "a start with the id of an instance that has ended without completing runs it again"
+	}
+	return policy
 }
 
 // Filter returns the parts of a filter that are set, under the names of the API's parameters.

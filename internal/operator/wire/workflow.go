@@ -14,6 +14,8 @@ type WorkflowInfo struct {
 	TimeoutSeconds       float64       `json:"timeout_seconds,omitempty"`
 	Concurrency          int           `json:"concurrency,omitempty"`
 	StartIntervalSeconds float64       `json:"start_interval_seconds,omitempty"`
+	Key                  string        `json:"key,omitempty"`       // a field of the input, or "." for the input itself
+	Reuse                string        `json:"reuse,omitempty"`     // ended or failed
 	RollbackOrder        string        `json:"rollback_order"`      // sequential or parallel
 	OnRollbackFailure    string        `json:"on_rollback_failure"` // stop or continue
 	Steps                []HandlerInfo `json:"steps,omitempty"`
@@ -25,7 +27,7 @@ type WorkflowInfo struct {
 func NewWorkflowInfo(w runtime.WorkflowInfo) WorkflowInfo {
 	out := WorkflowInfo{
 		Name: w.Name, Aliases: w.Aliases, TimeoutSeconds: w.Timeout.Seconds(), RollbackOrder: "sequential", OnRollbackFailure: "stop",
-		Concurrency: w.Concurrency, StartIntervalSeconds: w.StartInterval.Seconds(), Clash: w.Clash,
+		Concurrency: w.Concurrency, StartIntervalSeconds: w.StartInterval.Seconds(), Key: w.Key, Reuse: w.Reuse, Clash: w.Clash,
 		Steps:  lists.Map(w.Steps, func(h runtime.HandlerInfo) HandlerInfo { return *newHandlerInfo(&h) }),
 		Events: lists.Map(w.Events, newEventInfo),
 	}

@@ -134,7 +134,7 @@ type Party struct {
 
 // Table takes orders until it is told to pay or has been idle for an hour, and then pays at whichever till is quicker.
 //
-//saga:workflow events=Order,Pay,Settled state=Bill
+//saga:workflow events=Order,Pay,Settled state=Bill reuse=failed concurrency=10 key=Name
 func Table(ctx runtime.Context, kitchen KitchenSteps, party Party) (bill Bill, err error) {
 	order := func(ctx runtime.Context, o Order) (Bill, error) {
 		if err := errors.Join(kitchen.Lay(ctx, o.Dish), kitchen.Serve(ctx, o.Dish)); err != nil {

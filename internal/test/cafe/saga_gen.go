@@ -250,6 +250,8 @@ var settledDef = &gen.Event{
 
 // RegisterTable lets w run the workflow [Table], recorded as "Table". It panics if w already has
 // that workflow.
+//
+// Options: concurrency=10 key=Name reuse=failed.
 func RegisterTable(w *runtime.Worker, kitchen KitchenHandlers) {
 	kitchenSteps, kitchenHandlers := BindKitchenHandlers(kitchen)
 	gen.Register(w, tableDef, func(ctx runtime.Context, party Party) (Bill, error) {
@@ -260,9 +262,12 @@ func RegisterTable(w *runtime.Worker, kitchen KitchenHandlers) {
 var _ func(runtime.Context, KitchenSteps, Party) (Bill, error) = Table
 
 var tableDef = &gen.Workflow{
-	Name:    "Table",
-	Package: "github.com/sagagen/saga/internal/test/cafe",
-	Events:  []*gen.Event{orderDef, payDef, settledDef},
+	Name:        "Table",
+	Package:     "github.com/sagagen/saga/internal/test/cafe",
+	Events:      []*gen.Event{orderDef, payDef, settledDef},
+	Concurrency: 10,
+	Key:         "Name",
+	Reuse:       gen.ReuseFailed,
 }
 
 // TableClient starts and finds instances of the workflow [Table].
