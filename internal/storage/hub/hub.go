@@ -48,7 +48,7 @@ func NewLocalHandle(s storage.Store) *Handle { return newHandle(s, false) }
 func newHandle(s storage.Store, remote bool) *Handle {
 	h := &Hub{direct: s, endings: newEndings(s, remote), Remote: remote, store: s}
 	h.replies = newReplies(s, remote, h.endings.isResident)
-	h.endings.onNews = h.replies.recheck
+	h.onNews = h.recheck
 	h.watchers = map[chan<- struct{}]struct{}{}
 	batches := &groupCommit{store: s, workers: &h.signals}
 	h.commit, h.send, h.Writes = batches.commit, batches.send, &batches.pulse
