@@ -107,18 +107,14 @@ func Shop(ctx runtime.Context, stock StockSteps, payments PaymentsSteps) (Cart, 
 	})
 	abandon := runtime.After(abandonAfter, func(runtime.Context) error { return ErrAbandoned })
 
-	for {
-		err := runtime.Select(ctx, add, checkOut, abandon)
-		if cart.PaidBy != "" {
-			// The customer is told that they have paid, so not even a cancellation that has come meanwhile may undo it.
-			runtime.Commit(runtime.WithoutCancel(ctx))
-			return cart, nil
-		}
-		if err != nil {
+	for cart.PaidBy == "" {
+		if err := runtime.Select(ctx, add, checkOut, abandon); err != nil {
 			PublishCart(ctx, Cart{})
 			return Cart{}, err // the rollback releases every item
 		}
 	}
+	runtime.Commit(ctx) // the customer is told that they have paid, so no cancellation may undo it
+	return cart, nil
 }
 
 // payBy returns one runner in the race to pay. If it fails or another wins, Race voids its charge.

@@ -45,10 +45,15 @@ func (r *received) repliesToUnanswered(failure *history.Ending) (replies []histo
 func (r *runner) answer(ctx Context, taken *call, f func(Context) (reply any, err error)) error {
 	co, answered := r.current, history.Event{Kind: history.CallAnswered, Op: taken.start.Op, Name: taken.start.Name}
 	r.countOpenCalls(co, 1)
-	err := r.runScope(r.newTentativeScope(ctx), func(inner Context) error {
+	s := r.newTentativeScope(ctx)
+	err := r.runScope(s, func(inner Context) error {
 		reply, err := f(inner)
 		if isFailure(err) {
 			return err
+		}
+		// A reply would tell the caller of steps that the cancellation is about to undo.
+		if cancelled := ctx.node.cause(); cancelled != nil && len(s.stepsToUndo()) > 0 {
+			return cancelled
 		}
 		encoded, unfit := Encode(inner, "the reply to "+answered.Name, reply)
 		if unfit != nil {

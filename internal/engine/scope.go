@@ -44,6 +44,11 @@ func (s *scope) within(outer *scope) bool {
 	return true
 }
 
+// stepsToUndo returns the ops that the scope's failure would undo, in the order of their starts.
+func (s *scope) stepsToUndo() []int {
+	return s.calls.ops(func(c *call) bool { return c.keptBy == nil || c.keptBy == s })
+}
+
 // leaveScope notes the end of a coroutine that was started inside s.
 func (r *runner) leaveScope(s *scope) {
 	for ; s != nil; s = s.parent {
@@ -85,7 +90,7 @@ func (r *runner) runScope(s *scope, f func(Context) error) error {
 		s.joiner = co
 		r.block(nil, nil)
 	}
-	steps := s.calls.ops(func(c *call) bool { return c.keptBy == nil || c.keptBy == s })
+	steps := s.stepsToUndo()
 	if len(steps) > 0 {
 		slices.Reverse(steps)
 		c := r.startOp(&history.Event{Kind: history.RollbackStarted, Ops: steps, Err: history.Capture(err), Flags: history.Scoped}, nil)

@@ -1,8 +1,6 @@
 package gen
 
 import (
-	"fmt"
-
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/option"
@@ -17,10 +15,7 @@ func (e *Event) rules() registry.EventRules {
 
 // check says why an event must not be sent.
 func (e *Event) check(ev any) error {
-	if err := e.rules().Check(e.Name, ev); err != nil {
-		return fmt.Errorf("%w: %w", runtime.ErrInvalid, err)
-	}
-	return nil
+	return history.Invalid(e.rules().Check(e.Name, ev))
 }
 
 // waitCall returns a wait for any event of this type.
