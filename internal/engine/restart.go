@@ -21,7 +21,7 @@ func Restart(events []history.Event, step string, n int, now time.Time) ([]histo
 	start.Package = old.Package()
 	next := []history.Event{start}
 	if step == "" {
-		return next, nil
+		return append(next, inheritedState(events)...), nil
 	}
 	i := slices.IndexFunc(old.ops, func(o *op) bool { return o.Name == step && o.count == n })
 	if i < 0 {
@@ -58,6 +58,15 @@ func Restart(events []history.Event, step string, n int, now time.Time) ([]histo
 		}
 	}
 	return next, kept.checkReusable(old)
+}
+
+// inheritedState returns the event, if there is one, with which a run has taken over the state of the run before. Like the
+// input, it belongs to the run's beginning.
+func inheritedState(run []history.Event) []history.Event {
+	if len(run) > 1 && run[1].Kind == history.Published {
+		return run[1:2]
+	}
+	return nil
 }
 
 // checkReusable returns why a new run cannot go on from s, which is the part of the run old that a restart would keep.

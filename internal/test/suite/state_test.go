@@ -49,6 +49,22 @@ func TestStateCarriesOverAndIsReadWithNoWorker(t *testing.T) {
 	})
 }
 
+func TestRestartKeepsTheStateThatItsRunHasInherited(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		id := fillBasket(r).Start()
+		r.Worker()
+		r.AwaitEvent(id, "wait_started Never")
+		for range 2 {
+			r.Must(r.Client().Cancel(r.Ctx, id))
+			r.AwaitFailure(id)
+			r.Must(r.Admin().Restart(r.Ctx, id))
+			if got, err := gen.State[basket](r.Ctx, gen.Get[string](r.Client(), id)); err != nil || got.Cents != 5994 {
+				t.Fatalf("after a restart, the state is %v, %v", got, err)
+			}
+		}
+	})
+}
+
 func TestStateThatACodecHidesIsAnErrorAndNotZero(t *testing.T) {
 	rig.Virtual(t, func(_ *testing.T, r *rig.Rig) {
 		wf := fillBasket(r)
