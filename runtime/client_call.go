@@ -21,7 +21,8 @@ import (
 // ctx the call may still run. A repeat with the same WithID runs nothing again, and gets the same reply.
 func WithReply(reply any) SendOption { return option.Reply{Into: reply} }
 
-// CallError is the error that a call's function has returned. The steps of that call have been undone, and the workflow goes on.
+// CallError is the error that a call's function has returned. The steps of that call have been undone, except those that it
+// had committed, and the workflow goes on unless it was cancelled.
 type CallError struct {
 	InstanceID string
 	Call       string // the name of the event

@@ -66,6 +66,10 @@ func (r *runner) answer(ctx Context, taken *call, f func(Context) (reply any, er
 		answered.Err, err = history.Capture(err), nil
 	}
 	r.command(&answered, nil)
+	if answered.Err == nil && r.isContinuing() {
+		Logger(ctx).Warn("saga: a call has succeeded after its workflow returned Continue, so the next run's input lacks what it has changed",
+			"call", answered.Name, "remedy", "wait for the coroutines that answer calls before continuing as new")
+	}
 	r.countOpenCalls(co, -1)
 	if cancelled := ctx.node.cause(); cancelled != nil {
 		return cancelled
@@ -76,9 +80,11 @@ func (r *runner) answer(ctx Context, taken *call, f func(Context) (reply any, er
 // countOpenCalls changes the number of calls that a coroutine is answering. A run that continues as new first lets those
 // end, since the next run could not answer them.
 func (r *runner) countOpenCalls(co *coroutine, change int) {
-	isContinuing := r.returned != nil && r.returned.next != nil
 	r.update(co, func() {
 		co.openCalls += change
-		co.mustAnswer = isContinuing && co.openCalls > 0
+		co.mustAnswer = r.isContinuing() && co.openCalls > 0
 	})
 }
+
+// isContinuing reports whether the workflow's function has returned a continuation.
+func (r *runner) isContinuing() bool { return r.returned != nil && r.returned.next != nil }

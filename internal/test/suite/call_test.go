@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -209,6 +210,41 @@ func TestWaitingCallGoesOnToTheNextRun(t *testing.T) {
 		r.Must(secondOf(first()))
 		if reply, err := second(); reply != "next 2" || err != nil || r.Describe("t").Run != 2 {
 			t.Errorf("the reply is %q, %v", reply, err)
+		}
+	})
+}
+
+func TestCallThatSucceedsAfterTheNextInputWasMadeIsWarnedOf(t *testing.T) {
+	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
+		add := r.Call("Add")
+		var wf *rig.Workflow
+		wf = r.Workflow("W", func(ctx runtime.Context, in string) (string, error) {
+			if in != "in" {
+				return in, nil
+			}
+			for range 3 {
+				runtime.Go(ctx, func(ctx runtime.Context) (none struct{}, err error) {
+					return none, runtime.Select(ctx, add.Answer(func(ctx runtime.Context, wish string) (string, error) {
+						if wish == "early" {
+							return "", nil
+						}
+						if err := runtime.Sleep(ctx, 2*time.Minute); err != nil || wish == "late" {
+							return "", err
+						}
+						return "", &declined{}
+					}))
+				})
+			}
+			return "", cmp.Or(runtime.Sleep(ctx, time.Minute), wf.Continue(ctx, "next"))
+		})
+		id := wf.Start()
+		for _, wish := range []string{"early", "late", "fail"} {
+			r.Must(r.Client().Send(r.Ctx, id, "Add", wish))
+		}
+		r.Worker()
+		r.Result(id)
+		if n := strings.Count(r.Logs(), "after its workflow returned Continue"); n != 1 {
+			t.Errorf("there are %d warnings in %q", n, r.Logs())
 		}
 	})
 }

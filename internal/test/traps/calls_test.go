@@ -67,6 +67,104 @@ func TestFailedCallKeepsItsVariables(t *testing.T) {
 	}, books{takings: price})
 }
 
+// selling returns the case of a call that sells credit for good. A second's sleep stands for a slow provider.
+func selling(shop Shop, credit *Credit) runtime.Case {
+	return OnTopUp(func(ctx runtime.Context, t TopUp) (Credit, error) {
+		_, err := shop.Charge(ctx, card, t.Cents)
+		if err = errors.Join(err, runtime.Sleep(ctx, time.Second)); err != nil {
+			return *credit, err
+		}
+		runtime.Commit(ctx)
+		credit.Cents += t.Cents
+		return *credit, nil
+	})
+}
+
+func TestRaceUndoesAnAnsweredCall(t *testing.T) {
+	racing := func(ctx runtime.Context, shop Shop) error {
+		topUp := selling(shop, new(Credit))
+		_, err := runtime.Race(ctx,
+			func(ctx runtime.Context) (none struct{}, err error) {
+				for err == nil {
+					err = runtime.Select(ctx, topUp)
+				}
+				return none, err
+			},
+			func(ctx runtime.Context) (none struct{}, _ error) { return none, runtime.Sleep(ctx, time.Hour) },
+		)
+		return err
+	}
+	selecting := func(ctx runtime.Context, shop Shop) (err error) {
+		topUp := selling(shop, new(Credit))
+		closing := runtime.Now(ctx).Add(time.Hour)
+		for open := true; open && err == nil; {
+			left := closing.Sub(runtime.Now(ctx))
+			err = runtime.Select(ctx, topUp, runtime.After(left, func(runtime.Context) error { open = false; return nil }))
+		}
+		return err
+	}
+	topUpOnce := func(t trial) {
+		order := t.start()
+		_, err := order.CallTopUp(t.Context(), TopUp{price})
+		t.must(errors.Join(err, order.Result(t.Context())))
+	}
+	try(t, "a loop that loses to a timer is refunded", racing, topUpOnce, books{})
+	try(t, "one with the timer as a case is not", selecting, topUpOnce, books{takings: price})
+}
+
+func TestNextRunForgetsACall(t *testing.T) {
+	const enough = price
+	hasty := func(ctx runtime.Context, shop Shop) error {
+		var credit Credit
+		for range 2 {
+			runtime.Go(ctx, func(ctx runtime.Context) (none struct{}, _ error) {
+				return none, runtime.Select(ctx, selling(shop, &credit))
+			})
+		}
+		if err := runtime.Await(ctx, func() bool { return credit.Cents >= enough }); err != nil {
+			return err
+		}
+		return ContinueAccount(ctx, credit)
+	}
+	patient := func(ctx runtime.Context, shop Shop) error {
+		var credit Credit
+		topUp, tills := selling(shop, &credit), []int{1, 2}
+		isFull := func() bool { return credit.Cents >= enough }
+
+		full := runtime.Go(ctx, func(ctx runtime.Context) (bool, error) { return true, runtime.Await(ctx, isFull) })
+		stop := runtime.Done(full, func(_ runtime.Context, _ bool, err error) error { return err })
+		_, err := runtime.Map(ctx, tills, 0, func(ctx runtime.Context, _ int) (none struct{}, err error) {
+			for err == nil && !isFull() {
+				err = runtime.Select(ctx, topUp, stop)
+			}
+			return none, err
+		})
+		if err != nil {
+			return err
+		}
+		return ContinueAccount(ctx, credit)
+	}
+	// The second top-up is under way when the first ends.
+	overlap := func(wantCredit int) func(trial) {
+		return func(t trial) {
+			RegisterAccount(t.env.Worker())
+			order, first := t.start(), make(chan error, 1)
+			go func() {
+				_, err := order.CallTopUp(t.Context(), TopUp{price})
+				first <- err
+			}()
+			time.Sleep(time.Second / 2)
+			_, err := order.CallTopUp(t.Context(), TopUp{price})
+			t.must(errors.Join(err, <-first))
+			if credit, err := NewAccountClient(t.env.Client()).Get(order.ID()).Result(t.Context()); err != nil || credit.Cents != wantCredit {
+				t.Errorf("the next run has %v, %v; want %d cents", credit, err, wantCredit)
+			}
+		}
+	}
+	try(t, "continuing at once loses credit", hasty, overlap(price), books{takings: 2 * price})
+	try(t, "waiting first does not", patient, overlap(2*price), books{takings: 2 * price})
+}
+
 // docs/temporal.md quotes this, as an Update-With-Start, a Query and a Signal.
 func useWallet(ctx context.Context, client runtime.Client) (credit Credit, err error) {
 	wallet := NewWalletClient(client).Get("wallet-ann")

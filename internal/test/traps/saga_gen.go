@@ -401,6 +401,112 @@ var topUpDef = &gen.Event{
 	},
 }
 
+// RegisterAccount lets w run the workflow [Account], recorded as "Account". It panics if w already
+// has that workflow.
+func RegisterAccount(w *runtime.Worker) {
+	gen.Register(w, accountDef, func(ctx runtime.Context, credit Credit) (Credit, error) {
+		return Account(ctx, credit)
+	})
+}
+
+var _ func(runtime.Context, Credit) (Credit, error) = Account
+
+var accountDef = &gen.Workflow{
+	Name:    "Account",
+	Package: "github.com/sagagen/saga/internal/test/traps",
+}
+
+// AccountClient starts and finds instances of the workflow [Account].
+type AccountClient interface {
+	// Start starts an instance, and returns without waiting for it to end.
+	Start(ctx context.Context, credit Credit, opts ...runtime.StartOption) (AccountInstance, error)
+
+	// Execute starts an instance and waits for its result.
+	Execute(ctx context.Context, credit Credit, opts ...runtime.StartOption) (Credit, error)
+
+	// Get returns the instance that has the given id, without checking that it exists.
+	Get(id string) AccountInstance
+}
+
+// NewAccountClient returns a [AccountClient] that works through c.
+func NewAccountClient(c runtime.Client) AccountClient {
+	return accountClientImpl{c}
+}
+
+type accountClientImpl struct {
+	client runtime.Client
+}
+
+func (c accountClientImpl) Start(ctx context.Context, credit Credit, opts ...runtime.StartOption) (AccountInstance, error) {
+	instance, err := gen.Start[Credit](ctx, c.client, accountDef, credit, opts)
+	if err != nil {
+		return nil, err
+	}
+	return accountInstanceImpl{instance}, nil
+}
+
+func (c accountClientImpl) Execute(ctx context.Context, credit Credit, opts ...runtime.StartOption) (Credit, error) {
+	return gen.Execute[Credit](ctx, c.client, accountDef, credit, opts)
+}
+
+func (c accountClientImpl) Get(id string) AccountInstance {
+	return accountInstanceImpl{gen.Get[Credit](c.client, id)}
+}
+
+// AccountInstance is one instance of the workflow [Account].
+type AccountInstance interface {
+	// ID returns the instance's id.
+	ID() string
+
+	// Result waits for the instance to end, its rollback included, and returns what the workflow
+	// returned.
+	Result(ctx context.Context) (Credit, error)
+
+	// Describe returns the instance's present state.
+	Describe(ctx context.Context) (runtime.Instance, error)
+
+	// History returns what has happened to the instance so far.
+	History(ctx context.Context) ([]runtime.HistoryEvent, error)
+
+	// Cancel asks the instance to stop and roll back.
+	Cancel(ctx context.Context) error
+}
+
+type accountInstanceImpl struct {
+	gen.Instance[Credit]
+}
+
+// AccountWorkflow runs [Account] as a child of another workflow. Take it as a parameter of that
+// workflow.
+type AccountWorkflow interface {
+	// Execute starts a child instance and waits for its result.
+	Execute(ctx runtime.Context, credit Credit, opts ...runtime.ChildOption) (Credit, error)
+}
+
+// BindAccountWorkflow returns the [AccountWorkflow] that a parent workflow is given. It is for
+// generated code, in this package and in others.
+func BindAccountWorkflow() AccountWorkflow {
+	return accountWorkflowImpl{}
+}
+
+type accountWorkflowImpl struct{}
+
+func (accountWorkflowImpl) Execute(ctx runtime.Context, credit Credit, opts ...runtime.ChildOption) (Credit, error) {
+	return gen.Child[Credit](ctx, accountDef, credit, opts)
+}
+
+// ContinueAccount returns an error that, when [Account] returns it, makes the instance go on as a
+// new run with an empty history.
+func ContinueAccount(ctx runtime.Context, credit Credit) error {
+	return gen.Continue(ctx, accountDef, credit)
+}
+
+// ScheduleAccount has w start an instance of [Account] at each firing of s, or says what is wrong
+// with the schedule.
+func ScheduleAccount(w *runtime.Worker, s runtime.Schedule, credit Credit, opts ...runtime.StartOption) error {
+	return gen.Schedule(w, accountDef, s, credit, opts)
+}
+
 // RegisterCheckout lets w run the workflow [Checkout], recorded as "Checkout". It panics if w
 // already has that workflow.
 //

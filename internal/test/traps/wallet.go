@@ -49,3 +49,8 @@ func Wallet(ctx runtime.Context, shop ServicesSteps, card string) (credit Credit
 	}
 	return credit, err
 }
+
+// Account is what a design can continue as. It returns the credit that it was given.
+//
+//saga:workflow
+func Account(_ runtime.Context, credit Credit) (Credit, error) { return credit, nil }
