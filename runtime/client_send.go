@@ -46,6 +46,9 @@ func newEventMessage(id, event string, payload any, call *option.Call) (storage.
 // send checks the event against its instance's workflow, and sends it in m.
 func (c *client) send(ctx context.Context, m storage.Message, e history.Event, call *option.Call) error {
 	err := c.checkAndPost(ctx, m, e, call)
+	for errors.Is(err, storage.ErrOtherRun) {
+		err = c.checkAndPost(ctx, m, e, call)
+	}
 	if errors.Is(err, storage.ErrInboxFull) {
 		return instance.ErrTooManyUnread
 	}
@@ -77,6 +80,7 @@ func (c *client) sendTo(ctx context.Context, row *storage.Instance, m storage.Me
 		}
 	}
 	if !call.InTx {
+		m.OnlyFor = row.CurrentRun()
 		return c.post(ctx, m, e)
 	}
 	joiner, err := c.joiner(call)

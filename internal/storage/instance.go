@@ -227,6 +227,9 @@ type Message struct {
 	KeepsKey bool
 	// MaxUnread, if positive, makes the message count as an unread event, and refuses it if there are that many already.
 	MaxUnread int
+	// OnlyFor, unless it is the zero value, is the one run that may take the message. A try that lands late can then not reach a
+	// later run, after its sender has been told that the instance had ended or did not exist.
+	OnlyFor RunID
 	// Reopen lets the message reach an instance that has ended.
 	Reopen bool
 	// StartsRollback says that the message tells the instance to roll back, and so moves it to a more urgent lane.
@@ -234,6 +237,17 @@ type Message struct {
 	// Status, if not empty, becomes the row's at once, and stays until a write has seen the message. It clears the
 	// row's Rollback. A Terminated row keeps its status.
 	Status Status
+}
+
+// RunID tells a run from all others that an id has had or will have.
+type RunID struct{ Token, Start int64 }
+
+// CurrentRun returns the run that the row is in.
+func (in *Instance) CurrentRun() RunID { return RunID{in.Token, in.RunStart} }
+
+// IsFor reports whether the instance's current run may take the message.
+func (m *Message) IsFor(in *Instance) bool {
+	return m.OnlyFor == RunID{} || m.OnlyFor == in.CurrentRun()
 }
 
 // Received is a message in an inbox.

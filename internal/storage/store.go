@@ -25,6 +25,9 @@ var (
 	ErrClosed     = errors.New("the store is closed")
 )
 
+// ErrOtherRun refuses a message that is only for a run which is over. Its sender should read the row again.
+var ErrOtherRun = errors.New("the instance has begun another run")
+
 // ErrLocked is to a message what Blocked is to a write. Nothing was added; try again.
 var ErrLocked = errors.New("another transaction has locked the instance")
 
@@ -44,7 +47,7 @@ type Store interface {
 	//
 	// The checks come in this order. If the row is locked the refusal is ErrLocked, and if there is no such instance,
 	// ErrNotFound. If the instance has had the message's Key before, the message succeeds and changes nothing. Then come
-	// ErrFinished and ErrInboxFull.
+	// ErrOtherRun, ErrFinished and ErrInboxFull.
 	Send(ctx context.Context, batch []Message) (refusals []error, err error)
 }
 
@@ -139,7 +142,7 @@ type Joiner interface {
 
 // IsRefusal reports whether err is a store's final answer, which asking again would not change.
 func IsRefusal(err error) bool {
-	for _, refusal := range [...]error{ErrNotFound, ErrFinished, ErrInboxFull, ErrLeaseEnded, ErrClosed} {
+	for _, refusal := range [...]error{ErrNotFound, ErrOtherRun, ErrFinished, ErrInboxFull, ErrLeaseEnded, ErrClosed} {
 		if errors.Is(err, refusal) {
 			return true
 		}

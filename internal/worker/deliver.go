@@ -89,7 +89,10 @@ func (c *courier) deliver(i int) {
 	c.from.lease.Retry("reach another instance", c.from.row.ID, func() (err error) {
 		if d.IsSend() {
 			*receipt, err = c.deliverSend(d)
-		} else if *receipt, err = c.deliverInFamily(c.from.lease.Context, d); errors.Is(err, errEvicted) {
+		} else {
+			*receipt, err = c.deliverInFamily(c.from.lease.Context, d)
+		}
+		if errors.Is(err, errEvicted) {
 			c.fenced.Store(true)
 			return nil
 		}

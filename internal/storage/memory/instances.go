@@ -220,6 +220,8 @@ func (s *Store) send(m *storage.Message) error {
 		return storage.ErrNotFound
 	case in.keys[m.Key] != origin{}:
 		return nil
+	case !m.IsFor(&in.Instance):
+		return storage.ErrOtherRun
 	case in.Status.Ended() && !m.Reopen:
 		return storage.ErrFinished
 	case m.MaxUnread > 0 && in.unread >= m.MaxUnread:

@@ -48,6 +48,8 @@ func (c *conn) selectKeys(set keySet, conditions []string) []query {
 // refusalOf returns why the instance does not take a message that it has not had before, or nil if it does.
 func (r *row) refusalOf(m *storage.Message) error {
 	switch {
+	case !m.IsFor(&r.Instance):
+		return storage.ErrOtherRun
 	case r.Status.Ended() && !m.Reopen:
 		return storage.ErrFinished
 	case m.MaxUnread > 0 && r.unread >= int64(m.MaxUnread):

@@ -28,6 +28,20 @@ var messages = []behaviour{
 		f.Inbox("missing")
 	}},
 
+	{"MessageForOneRunReachesNoOther", func(f *Fixture) {
+		f.Start("a", storage.Keep)
+		row := f.Row("a")
+		first := storage.Message{ID: "a", Key: "k", OnlyFor: row.CurrentRun()}
+		f.Send(storage.Message{ID: "a", OnlyFor: storage.RunID{Token: row.Token + 1}}, storage.ErrOtherRun)
+		f.Send(first, nil)
+		next := Change(f.Row("a"))
+		next.Data, next.NewRun, next.Workflow = []byte("next"), true, row.Workflow
+		f.Write(next, storage.Applied)
+		f.Send(first, nil)
+		f.Send(storage.Message{ID: "a", Key: "late", OnlyFor: first.OnlyFor}, storage.ErrOtherRun)
+		f.Equal("InboxSent", f.Row("a").InboxSent, int64(1))
+	}},
+
 	{"BatchOfMessagesIsLikeTheSameMessagesOneByOne", func(f *Fixture) {
 		f.Start("a", storage.Keep)
 		f.Start("b", storage.Park)
