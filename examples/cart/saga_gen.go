@@ -171,9 +171,9 @@ var addItemDef = &gen.Event{
 	Name:  "AddItem",
 	Type:  reflect.TypeFor[AddItem](),
 	Reply: reflect.TypeFor[Cart](),
-	Validate: func(ev any) error {
+	Validate: gen.NewValidator(func(ev any) error {
 		return ev.(AddItem).Check()
-	},
+	}),
 }
 
 // OnCheckout returns the case of a [runtime.Select] that answers the next call "Checkout" with what

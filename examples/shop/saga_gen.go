@@ -176,9 +176,9 @@ var addDef = &gen.Event{
 	Name:  "Add",
 	Type:  reflect.TypeFor[Add](),
 	Reply: reflect.TypeFor[Basket](),
-	Validate: func(ev any) error {
+	Validate: gen.NewValidator(func(ev any) error {
 		return ev.(Add).Check()
-	},
+	}),
 }
 
 // WaitForReturn waits for the next event "Return". The workflow must list [Return] in its events

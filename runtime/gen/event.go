@@ -10,7 +10,11 @@ import (
 )
 
 func (e *Event) rules() registry.EventRules {
-	return registry.EventRules{Reply: e.Reply, Key: e.Key, Validate: e.Validate}
+	rules := registry.EventRules{Reply: e.Reply, Key: e.Key}
+	if e.Validate != nil {
+		rules.Validate = *e.Validate
+	}
+	return rules
 }
 
 // check says why an event must not be sent.

@@ -87,9 +87,15 @@ type Event struct {
 	Reply reflect.Type
 	// Key names the field by whose value waits pick their events. Its kind is a string or an integer.
 	Key string
-	// Validate, if it is not nil, is given a value of the event's Type and says what is wrong with it.
-	Validate func(ev any) error
+	// Validate is nil for an event that has no check. It is a pointer so that events stay comparable.
+	Validate *Validator
 }
+
+// Validator is given a value of an event's Type, and says what is wrong with it.
+type Validator func(ev any) error
+
+// NewValidator returns the Validate of an event.
+func NewValidator(f Validator) *Validator { return &f }
 
 // Workflow describes a workflow.
 type Workflow struct {

@@ -43,7 +43,7 @@ type Env struct {
 	admin  *runtime.Admin
 	dos    atomic.Int64
 	// replaced has the names of the workflows that were given to Replace.
-	replaced sync.Map
+	replaced *sync.Map
 }
 
 // Run calls f in a testing/synctest bubble, where time moves only when everything waits: retries, timeouts and sleeps of
@@ -61,7 +61,7 @@ func Run(t *testing.T, f func(t *testing.T, env *Env), opts ...runtime.WorkerOpt
 func runOn(t *testing.T, h *host, f func(t *testing.T, env *Env), opts []runtime.WorkerOption) {
 	t.Cleanup(func() { time.Sleep(timeToReturn) }) // a bubble may not end while a goroutine is asleep in it
 
-	env := &Env{t: t, host: h}
+	env := &Env{t: t, host: h, replaced: new(sync.Map)}
 	base := option.Setting(func(c *worker.Config) {
 		c.Upkeep, c.Logger = noUpkeep, slog.New(slog.NewTextHandler(t.Output(), nil))
 		c.Attempts.Middleware, c.Observers = append(c.Attempts.Middleware, env.guard), append(c.Observers, env.observe)

@@ -43,12 +43,12 @@ func TestRentBuysAndThenWaitsForTheReturn(t *testing.T) {
 func TestReplacementTakesCallsAndKeepsItsWorkflowsRules(t *testing.T) {
 	sagatest.Run(t, func(t *testing.T, env *sagatest.Env) {
 		checked := *deposit
-		checked.Validate = func(cents any) error {
+		checked.Validate = gen.NewValidator(func(cents any) error {
 			if cents == 0 {
 				return errors.New("it is empty")
 			}
 			return nil
-		}
+		})
 		wf := &gen.Workflow{Name: "W", Events: []*gen.Event{&checked}}
 		gen.Register(env.Worker(), wf, func(runtime.Context, int) (gen.None, error) { panic("the original") })
 		var began []int

@@ -61,7 +61,7 @@ func (e *eventEmitter) definitionFields() (f fields) {
 		f.add("Timeout", e.duration(timeout))
 	}
 	if e.ev.Validate != nil {
-		f.add("Validate", e.validation())
+		f.add("Validate", e.gen("NewValidator").Call(e.validation()))
 	}
 	if e.decl.Rollback != nil {
 		f.add("Rollback", e.rollbackDefinition(e.decl.Rollback))

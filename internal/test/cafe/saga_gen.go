@@ -179,9 +179,9 @@ var orderDef = &gen.Event{
 	Name:  "Order",
 	Type:  reflect.TypeFor[Order](),
 	Reply: reflect.TypeFor[Bill](),
-	Validate: func(ev any) error {
+	Validate: gen.NewValidator(func(ev any) error {
 		return ev.(Order).Check()
-	},
+	}),
 }
 
 // WaitForPay waits for the next event "Pay". The workflow must list [Pay] in its events option.

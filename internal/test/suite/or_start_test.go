@@ -174,12 +174,12 @@ func TestOrStartReachesAnInstanceThatHasContinuedAsAnotherWorkflow(t *testing.T)
 func TestOrStartWithAnInvalidEventStartsNothing(t *testing.T) {
 	rig.Virtual(t, func(_ *testing.T, r *rig.Rig) {
 		b := newHamper(r)
-		b.item.Validate = func(ev any) error {
+		b.item.Validate = gen.NewValidator(func(ev any) error {
 			if ev == "" {
 				return errBoom
 			}
 			return nil
-		}
+		})
 		for range 2 { // before any worker has published the workflow, and after
 			c := r.Client()
 			r.WantError(c.Send(r.Ctx, "b", "Unlisted", "lamp", b.OrStart("ann")), runtime.ErrInvalid, "does not list")
@@ -231,7 +231,7 @@ func TestOrStartInTxExistsOnlyOnceCommitted(t *testing.T) {
 }
 
 func TestOrStartOptionsAreEqualIfTheirInputsAre(t *testing.T) {
-	wf := &gen.Workflow{Name: "W", Events: []*gen.Event{{Validate: func(any) error { return nil }}}}
+	wf := &gen.Workflow{Name: "W", Events: []*gen.Event{{Validate: gen.NewValidator(func(any) error { return nil })}}}
 	ann := gen.OrStart(wf, "ann")
 	if !reflect.DeepEqual(ann, gen.OrStart(wf, "ann")) || reflect.DeepEqual(ann, gen.OrStart(wf, "bob")) {
 		t.Error("a mock could not match the option by equality")

@@ -144,12 +144,12 @@ type settlement struct {
 func settlementEvent(r *rig.Rig) *gen.Event {
 	e := r.Event("Settled")
 	e.Type, e.Key = reflect.TypeFor[settlement](), "Payment"
-	e.Validate = func(ev any) error {
+	e.Validate = gen.NewValidator(func(ev any) error {
 		if ev.(settlement).Cents < 0 {
 			return errors.New("the amount is negative")
 		}
 		return nil
-	}
+	})
 	return &e.Event
 }
 
@@ -249,7 +249,7 @@ func TestCheckThatADeploymentAddsLeavesAloneAKeyedEventThatWasTaken(t *testing.T
 				r.AwaitEvent(id, "wait_started Ready")
 				old.Stop()
 
-				settled.Validate = check
+				settled.Validate = gen.NewValidator(check)
 				r.Worker()
 				r.Must(r.Client().Send(r.Ctx, id, "Ready", ""))
 				if got := r.Result(id); got != "payment 2" {
@@ -263,7 +263,7 @@ func TestCheckThatADeploymentAddsLeavesAloneAKeyedEventThatWasTaken(t *testing.T
 func TestCheckThatPanicsMakesTheInstanceStuckAndKeepsTheEvent(t *testing.T) {
 	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
 		settled := settlementEvent(r)
-		settled.Validate = func(any) error { panic("a bug") }
+		settled.Validate = gen.NewValidator(func(any) error { panic("a bug") })
 		id := r.Workflow("W", awaitSettlements(settled, 1)).Start()
 		r.Must(r.Client().Send(r.Ctx, id, "Settled", settlement{1, 3}))
 		broken := r.Worker()

@@ -66,12 +66,12 @@ func TestSendFromWorkflowSaysWhyItWasRefused(t *testing.T) {
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		errNegative := errors.New("negative")
 		paid := r.Event("Paid")
-		paid.Validate = func(ev any) error {
+		paid.Validate = gen.NewValidator(func(ev any) error {
 			if ev == "-1" {
 				return errNegative
 			}
 			return nil
-		}
+		})
 		unlisted := &gen.Event{Name: "Other", Type: paid.Type}
 		misfit := &gen.Event{Name: paid.Name, Type: reflect.TypeFor[int]()}
 		cases := map[string]struct {

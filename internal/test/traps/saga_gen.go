@@ -396,9 +396,9 @@ var topUpDef = &gen.Event{
 	Name:  "TopUp",
 	Type:  reflect.TypeFor[TopUp](),
 	Reply: reflect.TypeFor[Credit](),
-	Validate: func(ev any) error {
+	Validate: gen.NewValidator(func(ev any) error {
 		return ev.(TopUp).Check()
-	},
+	}),
 }
 
 // RegisterAccount lets w run the workflow [Account], recorded as "Account". It panics if w already
