@@ -144,6 +144,10 @@ func (r *runner) runEventCase(ctx Context, s *selection, taken *call) error {
 	if chosen.isCall {
 		return r.answer(ctx, taken, handle)
 	}
+	if taken.event.Call != "" { // its function would run, and its caller would never hear of that
+		r.halt(&fault{err: fmt.Errorf("the code no longer matches the history, in which call %d has taken %s from a caller who waits for a reply: "+
+			"restore that event's reply=", taken.start.Op, taken.event.Name)})
+	}
 	_, err := handle(ctx)
 	return err
 }

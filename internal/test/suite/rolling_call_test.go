@@ -79,3 +79,31 @@ func TestCallsAreAnsweredOnceThroughARollingDeploymentThatIsTakenBackAndTriedAga
 		}
 	})
 }
+
+func TestCallThatHasBegunWaitsForABuildThatCanAnswerIt(t *testing.T) {
+	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
+		add := &gen.Event{Name: "Add", Type: reflect.TypeFor[string]()}
+		withoutReply := func(w *runtime.Worker) {
+			wf := &gen.Workflow{Name: "W", Package: "example.com/shop", Events: []*gen.Event{add}}
+			gen.Register(w, wf, func(ctx runtime.Context, _ int) (int, error) {
+				return 0, runtime.Select(ctx, gen.On(add, func(ctx runtime.Context, _ string) error { return runtime.Sleep(ctx, time.Second) }))
+			})
+		}
+		first := r.WorkerWith(numbersCalls("Add"))
+		remote := runtime.NewClient(r.Store())
+		id, err := remote.Start(r.Ctx, "W", 0)
+		r.Must(err)
+		number, answered := 0, make(chan error, 1)
+		go func() { answered <- remote.Send(r.Ctx, id, "Add", "", runtime.WithReply(&number)) }()
+		r.AwaitEvent(id, "wait_completed Add")
+		first.Stop()
+
+		second := r.WorkerWith(withoutReply)
+		r.WantError(r.AwaitStatus(id, runtime.StatusStuck).Err, nil, "Add", "reply=")
+		second.Stop()
+		r.WorkerWith(numbersCalls("Add"))
+		if err := <-answered; err != nil || number != 1 {
+			t.Errorf("the call got %d, %v", number, err)
+		}
+	})
+}
