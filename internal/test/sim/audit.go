@@ -32,8 +32,8 @@ func (g *ledger) audit() {
 		if g.reached[string(told.Status)]++; l.program.safe && told.Status != runtime.StatusComplete {
 			g.violate("infrastructure", "%s cannot fail, and is %s", l.id, told.Status)
 		}
-		for _, m := range l.inbox {
-			if m.Kind == history.EventReceived && m.read != 1 {
+		for _, m := range l.events {
+			if m.isUnread() {
 				g.violate("accepted", "%s: the event %s was neither read nor recorded as unread", l.id, m.Payload)
 			}
 		}
@@ -43,6 +43,8 @@ func (g *ledger) audit() {
 		for _, r := range l.runs {
 			g.auditChildren(r)
 		}
+		g.auditSends(r)
+		g.auditState(l, &told)
 		if told.Status != runtime.StatusTerminated {
 			g.auditEffects(r, &told)
 		}
@@ -52,7 +54,7 @@ func (g *ledger) audit() {
 func (g *ledger) auditChildren(r *run) {
 	for _, o := range r.ops {
 		switch {
-		case o.Kind != history.ChildStarted || o.Instance == "contested" && o.child == nil:
+		case o.Kind != history.ChildStarted || o.Instance == contestedID && o.child == nil:
 		case o.detached() && o.child == nil:
 			g.violate("accepted", "%s was never created", o)
 		case o.undo == undoDone:

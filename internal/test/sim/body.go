@@ -32,6 +32,7 @@ type conduct struct {
 	deaf        bool // it ignores its context
 	acts        bool // it reaches the far side, even if it then fails
 	checkpoints bool
+	mute        bool // it sends no heartbeats
 	kills       bool // its process
 }
 
@@ -46,10 +47,12 @@ type call struct {
 	// stale says that its worker had lost the instance, and could not know yet.
 	stale bool
 
-	deadline, ended time.Time // the deadline leaves out the time that a checkpoint has taken
-	isSaving        bool      // it is waiting for a checkpoint that it began in time
-	orphaned        time.Time // when another claim took the instance from its worker
-	interrupted     bool      // it returned its context's error, or its checkpoint's
+	deadline, ended           time.Time // the deadline leaves out the time that a checkpoint has taken
+	began, lastBeat, silenced time.Time
+	saving                    time.Duration // what its checkpoint has taken
+	isSaving                  bool          // it is waiting for a checkpoint that it began in time
+	orphaned                  time.Time     // when another claim took the instance from its worker
+	interrupted               bool          // it returned its context's error, or its checkpoint's
 }
 
 func (p *process) handlers() (handlers []gen.Handler) {
@@ -57,7 +60,7 @@ func (p *process) handlers() (handlers []gen.Handler) {
 		step := &gen.Step{Name: name, Rollback: &gen.Step{Name: "Undo" + name}}
 		handlers = append(handlers, gen.Forward(step, p.forward), gen.Undo(step, p.backward))
 	}
-	for _, name := range eventNames {
+	for _, name := range p.waits {
 		handlers = append(handlers, gen.UndoEvent(newEvent(name, &gen.Step{Name: "Undo" + name}), p.backward))
 	}
 	return handlers
@@ -76,6 +79,13 @@ func (p *process) forward(ctx context.Context, a *gen.Args) (any, error) {
 		c.verdict, c.acts = declines, d.percent(50)
 	case n.temper == erratic:
 		c = p.erratic(&d, n.duration)
+	case n.temper == polling:
+		if c.takes, c.checkpoints = d.between(1, time.Millisecond), false; info.Attempt <= n.count {
+			c.verdict, c.acts = declines, false
+		}
+		if d.percent(5) {
+			c.takes = d.between(n.duration, 3*n.duration)
+		}
 	case n.temper == slow:
 		c.takes = time.Second
 	case n.temper == lethal:
@@ -103,11 +113,12 @@ func (p *process) backward(ctx context.Context, a *gen.Args) (any, error) {
 
 func ordinary(d *dice) conduct {
 	longest := oneOf(d, 2*time.Millisecond, 20*time.Millisecond, 20*time.Millisecond, 400*time.Millisecond)
-	return conduct{takes: d.between(1, longest), deaf: d.percent(30), acts: true, checkpoints: d.percent(10)}
+	return conduct{takes: d.between(1, longest), deaf: d.percent(30), acts: true, checkpoints: d.percent(10), mute: d.percent(20)}
 }
 
 func (p *process) erratic(d *dice, timeout time.Duration) conduct {
 	c := ordinary(d)
+	c.checkpoints = d.percent(30)
 	c.verdict = oneOf(d, succeeds, succeeds, succeeds, declines, declinesForGood, declinesWithDelay, panics)
 	if c.acts = c.verdict == succeeds || d.percent(50); d.percent(40) {
 		c.takes, c.deaf = timeout+d.between(1, 2*p.grace), d.percent(70)
@@ -117,7 +128,7 @@ func (p *process) erratic(d *dice, timeout time.Duration) conduct {
 
 // perform is the body of every step and rollback. It returns the number of the call.
 func (p *process) perform(ctx context.Context, d *dice, info *runtime.StepInfo, plan conduct, stored json.RawMessage) (int, error) {
-	c := &call{conduct: plan, by: p, attempt: info.Attempt, undo: info.Rollback}
+	c := &call{conduct: plan, by: p, attempt: info.Attempt, undo: info.Rollback, began: time.Now(), lastBeat: time.Now()}
 	c.deadline, _ = ctx.Deadline()
 	var resumed int
 	if _, err := runtime.LastCheckpoint(ctx, &resumed); err != nil {
@@ -140,11 +151,8 @@ func (p *process) perform(ctx context.Context, d *dice, info *runtime.StepInfo, 
 	if c.kills {
 		p.kill(c, d)
 	}
-	if c.deaf {
-		ctx = context.Background()
-	}
 	if err == nil {
-		err = backoff.Sleep(ctx, c.takes)
+		err = p.work(ctx, c)
 	}
 	p.pass(d)
 
@@ -153,6 +161,7 @@ func (p *process) perform(ctx context.Context, d *dice, info *runtime.StepInfo, 
 	if p.dead {
 		err = errCrashed // the request may be on its way all the same
 	}
+	c.silenced = c.silence()
 	if c.ended, c.interrupted = time.Now(), err != nil; c.acts && (err == nil || d.percent(50)) {
 		c.op.act(c.undo)
 	}
@@ -163,10 +172,30 @@ func (p *process) perform(ctx context.Context, d *dice, info *runtime.StepInfo, 
 	return c.number, c.verdict.err(d)
 }
 
+// work takes the call's time, with heartbeats if its policy asks for them.
+func (p *process) work(ctx context.Context, c *call) error {
+	heard, period := ctx, c.op.policy(c.undo).Heartbeat*2/3
+	if c.deaf {
+		heard = context.Background()
+	}
+	left := c.takes
+	for ; period > 0 && !c.mute && left > period; left -= period {
+		if err := backoff.Sleep(heard, period); err != nil {
+			return err
+		}
+		runtime.Heartbeat(ctx)
+		p.mu.Lock()
+		c.beat()
+		p.mu.Unlock()
+	}
+	return backoff.Sleep(heard, left)
+}
+
 func (p *process) checkpoint(ctx context.Context, c *call) error {
 	began := time.Now()
 	p.mu.Lock()
-	c.isSaving = began.Before(c.deadline)
+	c.beat()
+	c.isSaving = began.Before(c.expiry())
 	p.mu.Unlock()
 	err := runtime.Checkpoint(ctx, c.number)
 
@@ -176,7 +205,8 @@ func (p *process) checkpoint(ctx context.Context, c *call) error {
 		if time.Now().After(c.deadline) {
 			p.reached[slowSave]++
 		}
-		c.deadline, c.isSaving = c.deadline.Add(time.Since(began)), false
+		c.saving, c.lastBeat = time.Since(began), time.Now()
+		c.deadline, c.isSaving = c.deadline.Add(c.saving), false
 	}
 	if err == nil {
 		p.checkSaved(c)
@@ -204,7 +234,7 @@ func (v verdict) err(d *dice) error {
 	case declinesForGood:
 		return runtime.NonRetryable(errDeclined)
 	case declinesWithDelay:
-		return runtime.RetryAfter(errDeclined, d.between(0, 3*time.Second))
+		return runtime.RetryAfter(errDeclined, d.between(0, longestRetryAfter))
 	case panics:
 		panic(errDeclined)
 	}

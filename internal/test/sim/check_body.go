@@ -51,6 +51,7 @@ func (g *ledger) enter(c *call, info *runtime.StepInfo, checkpoint int, stored h
 		g.violate("fence", "%s: %s begins an attempt, though it has let go of the instance", o, c.by.name)
 	default:
 		g.checkAttempt(c, checkpoint)
+		g.checkTimeGiven(c)
 		if c.undo {
 			g.checkUndo(o, stored)
 		}
@@ -93,15 +94,15 @@ func (g *ledger) checkUndo(o *op, stored history.Payload) {
 		if c.undo || !c.ended.IsZero() || c.by.dead || c.stale || !c.orphaned.IsZero() && o.result == history.StepCompleted {
 			continue
 		}
-		givenUp := c.deadline
+		givenUp := c.expiry()
 		for _, t := range []time.Time{o.givenUp, c.orphaned} {
 			if !t.IsZero() && t.Before(givenUp) {
 				givenUp = t
 			}
 		}
-		if g.reached[overtaking]++; !o.abandoned || time.Since(givenUp) < g.waits-2*maxLag {
+		if g.reached[overtaking]++; !o.abandoned || time.Since(givenUp) < g.gracePeriod-2*maxLag {
 			g.violate("overtaking", "%s: its rollback runs while attempt %d is out on %s, %s after that was given up (grace: %s; abandoned: %t)",
-				o, c.attempt, c.by.name, time.Since(givenUp), g.waits, o.abandoned)
+				o, c.attempt, c.by.name, time.Since(givenUp), g.gracePeriod, o.abandoned)
 		}
 	}
 }

@@ -1,8 +1,6 @@
 package sim
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -19,9 +17,13 @@ func (g *ledger) check(by *process, r *run, e *history.Event) {
 		g.violate("history", "%s records %s after its end", id, e.Kind)
 	}
 	switch e.Kind {
-	case history.StepStarted, history.TimerStarted, history.WaitStarted, history.ChildStarted, history.SideEffect:
+	case history.StepStarted, history.TimerStarted, history.WaitStarted, history.ChildStarted, history.SideEffect,
+		history.SelectStarted, history.SendStarted:
 		if e.Op != len(r.ops)+1 || r.failure != nil || r.paused {
 			g.violate("history", "%s records %s out of place", id, e.Kind)
+		}
+		if e.Kind == history.SideEffect {
+			g.checkFinish(r, e)
 		}
 	case history.RunBegan:
 		g.checkDue(r, e, r.start.Due)
@@ -30,8 +32,11 @@ func (g *ledger) check(by *process, r *run, e *history.Event) {
 		g.checkDue(r, e, r.began.Due)
 	case history.WorkflowFailing:
 		g.checkFailure(r, e)
-	case history.CancelRequested, history.UndoRequested, history.WorkflowTerminated, history.WorkflowPaused, history.RollbackRetried:
+	case history.CancelRequested, history.UndoRequested, history.WorkflowPaused, history.RollbackRetried:
 		g.checkAsked(r, e)
+	case history.WorkflowTerminated:
+		g.checkAsked(r, e)
+		g.checkCallsAtEnd(r, e)
 	case history.WorkflowStuck, history.CodeAbandoned:
 		g.checkStuck(by, r, e)
 	case history.RollbackStarted:
@@ -43,12 +48,20 @@ func (g *ledger) check(by *process, r *run, e *history.Event) {
 				g.violate("kept or undone", "%s commits op %d, which has not ended or is in a rollback", id, n)
 			}
 		}
-	case history.EventUnread:
-		g.checkRead(r, e.Name, e.N)
+	case history.EventReceived:
+		g.checkReceived(r, e)
+	case history.EventUnread, history.EventRejected:
+		g.checkDiscard(by, r, e)
+	case history.Published:
+		if e.Name == stateKey {
+			g.checkShown(r, &r.state, e.Payload)
+		}
+	case history.MetadataSet:
+		r.label, r.life.labels = e.Metadata[metadataKey], append(r.life.labels, e.Metadata[metadataKey])
+		g.checkShown(r, &r.metadata, []byte(r.label))
 	case history.WorkflowCompleted, history.WorkflowContinued, history.WorkflowErrored, history.WorkflowCancelled:
 		g.checkEnd(r, e)
-	case history.EventRejected:
-		g.violate("accepted", "%s rejects an event: %v", id, e.Err)
+		g.checkCallsAtEnd(r, e)
 	default:
 		if o := r.op(e.Op); o != nil {
 			g.checkOp(by, o, e)
@@ -60,13 +73,13 @@ func (g *ledger) check(by *process, r *run, e *history.Event) {
 
 var afterEnd = []history.Kind{
 	history.UndoRequested, history.WorkflowFailing, history.RollbackRetried, history.RollbackStepSkipped,
-	history.EventReceived, history.EventUnread, history.WorkflowStuck, history.WorkflowRecovered,
+	history.EventReceived, history.EventUnread, history.EventRejected, history.WorkflowStuck, history.WorkflowRecovered,
 }
 
 func (g *ledger) checkOp(by *process, o *op, e *history.Event) {
 	switch e.Kind {
 	case history.StepCompleted, history.StepErrored, history.AttemptErrored, history.TimerFired, history.WaitCompleted,
-		history.WaitTimedOut, history.ChildCompleted, history.ChildErrored:
+		history.WaitTimedOut, history.ChildCompleted, history.ChildErrored, history.SendCompleted, history.SendErrored:
 		if !o.open() {
 			g.violate("once", "%s has ended, and now records %s", o, e.Kind)
 		}
@@ -79,6 +92,7 @@ func (g *ledger) checkOp(by *process, o *op, e *history.Event) {
 	case history.StepCompleted, history.AttemptReturned:
 		g.checkOutput(o, e)
 	case history.AttemptErrored, history.StepErrored:
+		g.checkCompact(o, e)
 		g.checkAttemptFailure(by, o, e, false)
 	case history.RollbackAttemptErrored, history.RollbackStepErrored:
 		if o.Kind != history.ChildStarted {
@@ -95,7 +109,11 @@ func (g *ledger) checkOp(by *process, o *op, e *history.Event) {
 	case history.TimerFired, history.WaitTimedOut:
 		g.checkDue(o.run, e, o.Due)
 	case history.WaitCompleted:
-		g.checkRead(o.run, o.Name, e.N)
+		g.checkTake(by, o, e)
+	case history.CallAnswered:
+		g.checkAnswer(by, o, e)
+	case history.SendCompleted, history.SendErrored:
+		g.checkSendResult(by, o, e)
 	case history.ChildCompleted, history.ChildErrored:
 		g.checkChildResult(o, e)
 	}
@@ -142,7 +160,7 @@ func (g *ledger) checkFailure(r *run, e *history.Event) {
 		g.violate("infrastructure", "%s fails again, or after its end", r.life.id)
 	case e.Flags.Has(history.ByCancel) && !r.cancelled && !r.undoAsked && !forestalled:
 		g.violate("infrastructure", "%s is cancelled by nobody", r.life.id)
-	case !slices.ContainsFunc(businessErrors, func(cause error) bool { return errors.Is(e.Err, cause) }) && !r.undoAsked:
+	case !isOneOf(e.Err, businessErrors...) && !isLostRace(e.Err) && !r.undoAsked:
 		g.violate("infrastructure", "%s fails with %q", r.life.id, e.Err)
 	}
 }
@@ -150,7 +168,7 @@ func (g *ledger) checkFailure(r *run, e *history.Event) {
 func (g *ledger) checkStuck(by *process, r *run, e *history.Event) {
 	says := func(text string) bool { return strings.Contains(e.Err.Message, text) }
 	switch {
-	case by.outdated && says("no longer matches"), by.codecHasEverFailed && says(errCodec.Error()):
+	case by.outdated && (says("no longer matches") || says("does not list it")), by.codecHasEverFailed && says(errCodec.Error()):
 	case says("seems to kill its process"):
 		g.checkBlame(r, e)
 	case says("call runtime.Commit first") && slices.ContainsFunc(r.ops, (*op).owed):
@@ -163,63 +181,48 @@ func (g *ledger) checkOutput(o *op, e *history.Event) {
 	if e.Payload == nil {
 		return
 	}
-	var out output
-	g.must(json.Unmarshal(e.Payload, &out))
+	out := decode[output](g, e.Payload)
 	if out.Call < 1 || out.Call > len(o.calls) || !o.calls[out.Call-1].succeeded() || o.calls[out.Call-1].attempt != e.Attempt {
 		g.violate("kept or undone", "%s records an output that attempt %d has not returned", o, e.Attempt)
+	} else if e.Kind == history.StepCompleted && o.givenUp.IsZero() {
+		g.checkAlive(o.calls[out.Call-1])
 	}
 }
 
 func (c *call) succeeded() bool { return !c.ended.IsZero() && !c.interrupted && c.verdict == succeeds }
 
+// hasFailed reports whether the call is one whose failure an event may record.
+func (c *call) hasFailed(by *process, undo bool, e *history.Event) bool {
+	if c.by != by || c.undo != undo || c.attempt != e.Attempt {
+		return false
+	}
+	if errors.Is(e.Err, runtime.ErrAttemptTimeout) {
+		return !c.isSaving && !time.Now().Before(c.expiry()) && (c.ended.IsZero() || !c.ended.Before(c.expiry()))
+	}
+	return errors.Is(e.Err, errDeclined) && !c.ended.IsZero() && !c.interrupted && c.verdict != succeeds
+}
+
 // checkAttemptFailure requires that a failure is the body's own, and costs one retry.
 func (g *ledger) checkAttemptFailure(by *process, o *op, e *history.Event, undo bool) {
-	a, policy := o.attempts(undo), o.Policy
-	if undo {
-		policy = o.UndoPolicy
-	}
+	a, policy := o.attempts(undo), o.policy(undo)
 	last := e.Kind == history.StepErrored || e.Kind == history.RollbackStepErrored
 	if last && !undo && !o.givenUp.IsZero() {
 		return // the workflow has cancelled it, and does not hear the error
 	}
-	i := slices.IndexFunc(o.calls, func(c *call) bool {
-		if c.by != by || c.undo != undo || c.attempt != e.Attempt {
-			return false
-		}
-		if errors.Is(e.Err, runtime.ErrAttemptTimeout) {
-			return !c.isSaving && !time.Now().Before(c.deadline) && (c.ended.IsZero() || !c.ended.Before(c.deadline))
-		}
-		return errors.Is(e.Err, errDeclined) && !c.ended.IsZero() && !c.interrupted && c.verdict != succeeds
-	})
+	causes := slices.DeleteFunc(slices.Clone(o.calls), func(c *call) bool { return !c.hasFailed(by, undo, e) })
 	final := slices.ContainsFunc(o.calls, func(c *call) bool {
 		return c.undo == undo && c.attempt == e.Attempt && c.verdict == declinesForGood
 	})
-	spent := e.Attempt-a.forgiven > policy.Retries
+	spent := policy.Retries >= 0 && e.Attempt-a.forgiven > policy.Retries
 	switch {
-	case i < 0:
+	case len(causes) == 0:
 		g.violate("infrastructure", "%s records that attempt %d failed with %q, which its body did not cause", o, e.Attempt, e.Err)
 	case e.Attempt != a.failed+1:
 		g.violate("infrastructure", "%s records failure %d after %d", o, e.Attempt, a.failed)
+	case g.spend(causes[len(causes)-1], e):
 	case last && !spent && !final, !last && spent:
 		g.violate("retries", "%s records %s at attempt %d, with %d retries", o, e.Kind, e.Attempt, policy.Retries)
 	}
-}
-
-// checkRead requires that events are read once each, and in the order in which they were sent.
-func (g *ledger) checkRead(r *run, name string, n int) {
-	if queue := r.unread[name]; len(queue) == 0 || queue[0] != n {
-		g.violate("accepted", "%s reads event %d, which is not the oldest unread %s", r.life.id, n, name)
-		return
-	}
-	for _, m := range r.life.inbox {
-		if m.Kind == history.EventReceived && m.Name == name && m.read == 0 {
-			if m.read++; bytes.Equal(m.Payload, r.events[n-1].Payload) {
-				return
-			}
-			break
-		}
-	}
-	g.violate("accepted", "%s reads the event %s, which is not the next %s that was sent to it", r.life.id, r.events[n-1].Payload, name)
 }
 
 func (g *ledger) checkChildResult(o *op, e *history.Event) {
@@ -232,7 +235,7 @@ func (g *ledger) checkChildResult(o *op, e *history.Event) {
 	case e.Kind == history.ChildCompleted && !completed:
 		g.violate("kept or undone", "%s has not completed, and its parent records that it has", o)
 	case e.Kind == history.ChildCompleted:
-	case o.child == nil && o.Instance == "contested" && errors.Is(e.Err, runtime.ErrAlreadyExists):
+	case o.child == nil && o.Instance == contestedID && errors.Is(e.Err, runtime.ErrAlreadyExists):
 	case !ended || o.child.run().endedWith(history.WorkflowCompleted):
 		g.violate("infrastructure", "%s has not failed, and its parent records %q", o, e.Err)
 	}

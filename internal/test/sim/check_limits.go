@@ -6,6 +6,8 @@ import (
 	"errors"
 	"slices"
 	"time"
+
+	"github.com/sagagen/saga/internal/history"
 )
 
 const (
@@ -13,7 +15,22 @@ const (
 	rateReached = "a start that could not have come a turn earlier"
 	madeUp      = "a firing that is made up for"
 	overlapped  = "a firing that is skipped for an overlap"
+	keyedChild  = "a child that begins after waiting for another instance with its key"
+	keyChanged  = "a run that continues under another key"
 )
+
+// setKey notes the concurrency key of a run. With key=, the input alone decides it.
+func (g *ledger) setKey(l *life, start *history.Event) {
+	key := start.ConcurrencyKey
+	if l.program.workflow.Key != "" {
+		key = decode[input](g, start.Payload).Account
+	}
+	if len(l.runs) > 0 && key != l.key {
+		g.reached[keyChanged]++
+		l.began, l.hasChangedKey = false, true
+	}
+	l.key = key
+}
 
 // checkAdmission requires that an instance begins within its workflow's cap and, if it has a key and one slot, in its turn.
 func (g *ledger) checkAdmission(r *run) {
@@ -27,12 +44,13 @@ func (g *ledger) checkAdmission(r *run) {
 	}
 	running, older := 0, true
 	for _, other := range g.lives {
-		start := other.runs[0].start
 		switch older = older && other != l; {
-		case other.program.workflow != l.program.workflow || start.ConcurrencyKey != r.start.ConcurrencyKey || other.over || other.deleted:
+		case other.program.workflow != l.program.workflow || other.key != l.key || other.deleted:
+		case other.over:
+			g.reachIf(l.parent != nil && other.began && other.ended.After(l.created), keyedChild)
 		case other.began:
 			running++
-		case older && limit == 1 && start.ConcurrencyKey != "" && start.Due.IsZero():
+		case older && limit == 1 && other.hasPlaceInLine():
 			g.violate("order", "%s begins before %s, which has its key and is older", l.id, other.id)
 		}
 	}
@@ -41,6 +59,12 @@ func (g *ledger) checkAdmission(r *run) {
 	} else if running == limit && limit > 1 {
 		g.reached[capReached]++
 	}
+}
+
+// hasPlaceInLine reports whether the instance has been in line for its key since its creation.
+func (l *life) hasPlaceInLine() bool {
+	start := l.runs[0].start
+	return start.ConcurrencyKey != "" && start.Due.IsZero() && !l.hasChangedKey
 }
 
 // checkRate requires, of the instances created since any moment, that no more have begun than there were turns. How far

@@ -1,22 +1,24 @@
 package sim
 
 import (
-	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/runtime"
 )
 
 // checkPlan requires a reason for a rollback, and that it takes in the steps that it should and no others. For a scope,
 // the code's own account of where it started each step says which those are.
 func (g *ledger) checkPlan(r *run, e *history.Event) {
-	var scope *scopeError
-	if scoped := e.Flags.Has(history.Scoped); r.life.program.safe || scoped && !errors.As(e.Err, &scope) || !scoped && r.failure == nil {
+	scoped, s := e.Flags.Has(history.Scoped), r.scopeUndoneBy(e)
+	failure, _ := errors.AsType[*scopeError](e.Err)
+	if r.life.program.safe || scoped && failure == nil && !isLostRace(e.Err) && !isCancellation(e.Err) || !scoped && r.failure == nil {
 		g.violate("infrastructure", "%s starts a rollback, and nothing has failed", r.life.id)
 		return
 	}
-	if r.stopped && scope == nil {
+	if r.stopped && !scoped {
 		g.violate("order", "%s starts its rollback before its parent has reached it", r.life.id)
 	}
 	for _, n := range e.Ops {
@@ -25,24 +27,56 @@ func (g *ledger) checkPlan(r *run, e *history.Event) {
 		}
 	}
 	for _, o := range r.ops {
-		if !o.owed() || o.plan != nil || scope != nil && o.Kind == history.WaitStarted {
+		if !o.owed() || o.plan != nil || scoped && o.isWait() {
 			continue
 		}
-		if want := scope == nil || slices.Contains(g.scopesOf(o), scope.Scope); want != slices.Contains(e.Ops, o.Op) {
-			g.violate("kept or undone", "%s: belongs in the rollback %d: %t; is in it: %t", o, e.Op, want, !want)
+		want, is := !scoped || slices.Contains(o.scopes, s), slices.Contains(e.Ops, o.Op)
+		if isKept := scoped && want && o.mayBeKept(s, failure); want != is && !isKept {
+			g.violate("kept or undone", "%s: belongs in the rollback %d: %t; is in it: %t", o, e.Op, want, is)
 		}
 	}
 }
 
-func (g *ledger) scopesOf(o *op) []int {
-	if o.Kind == history.ChildStarted {
-		var in input
-		g.must(json.Unmarshal(o.Payload, &in))
-		return in.Scopes
+// mayBeKept reports whether a Commit inside a race, which the history does not show yet, may keep an op from the rollback of
+// the scope s. failure is nil if the scope's function has returned no error.
+func (o *op) mayBeKept(s scope, failure *scopeError) bool {
+	switch {
+	case o.open() || o.plan != nil:
+		return false
+	case failure != nil:
+		return failure.MayKeep
 	}
-	var params [1]parameter
-	g.must(json.Unmarshal(o.Payload, &params))
-	return params[0].Scopes
+	return !s.isBranch() && slices.ContainsFunc(o.scopes, scope.isBranch)
+}
+
+func isCancellation(err error) bool {
+	return isOneOf(err, runtime.ErrCancelled, runtime.ErrWorkflowTimeout)
+}
+
+func isLostRace(err *history.Error) bool { return strings.HasSuffix(err.Message, "has won the race") }
+
+// scopeUndoneBy returns the scope that a rollback is for, or "". The cause names none for a loser, or for a call that has
+// succeeded after a cancellation, so it is then the innermost such scope around all the steps.
+func (r *run) scopeUndoneBy(e *history.Event) scope {
+	if failure, ok := errors.AsType[*scopeError](e.Err); ok && e.Flags.Has(history.Scoped) {
+		return failure.Scope
+	}
+	var common []scope
+	for _, n := range e.Ops {
+		switch o := r.op(n); {
+		case o == nil || o.isWait() || !e.Flags.Has(history.Scoped):
+		case common == nil:
+			common = slices.Clone(o.scopes)
+		default:
+			common = slices.DeleteFunc(common, func(s scope) bool { return !slices.Contains(o.scopes, s) })
+		}
+	}
+	for _, s := range slices.Backward(common) {
+		if !s.isPlain() && s.isBranch() == isLostRace(e.Err) {
+			return s
+		}
+	}
+	return ""
 }
 
 // checkOrder judges the start of a step's rollback.
@@ -76,7 +110,7 @@ func (g *ledger) checkUndone(o *op) {
 			g.violate("kept or undone", "%s is recorded as undone, and no handler has succeeded", o)
 		}
 	case o.child == nil:
-		if o.Instance != "contested" {
+		if o.Instance != contestedID {
 			g.violate("kept or undone", "%s is recorded as undone, and nothing keeps the child from starting", o)
 		}
 	default:
@@ -95,7 +129,7 @@ func (g *ledger) checkEnd(r *run, e *history.Event) {
 	stopped := r.count(undoFailed) > 0 && !r.has(history.KeepGoing)
 	for _, o := range r.ops {
 		switch {
-		case o.open() && (o.Kind == history.StepStarted || o.Kind == history.ChildStarted && good):
+		case o.open() && (o.Kind == history.StepStarted || o.Kind == history.SendStarted || o.Kind == history.ChildStarted && good):
 			g.violate("kept or undone", "%s is under way at the end", o)
 		case !o.owed():
 		case e.Kind == history.WorkflowCompleted && o.plan == nil:

@@ -25,9 +25,14 @@ const (
 // write that records it takes the messages up to position seen.
 func (g *ledger) checkRace(l *life, e *history.Event, due time.Time, seen int) {
 	o := l.run().op(e.Op)
-	for i, m := range l.inbox {
-		isForTheWait := e.Kind == history.WaitTimedOut && m.Kind == history.EventReceived && m.Name == o.Name && m.read == 0
-		if m.sent.Before(due) && (i >= seen || isForTheWait) {
+	passedOver := slices.Clone(l.inbox[min(seen, len(l.inbox)):])
+	for _, m := range l.events {
+		if e.Kind == history.WaitTimedOut && g.wants(o, m) {
+			passedOver = append(passedOver, m)
+		}
+	}
+	for _, m := range passedOver {
+		if m.sent.Before(due) {
 			g.violate("race", "%s records %s, though %s was acknowledged %s before that was due", l.id, e.Kind, m.Kind, due.Sub(m.sent))
 		}
 	}
@@ -41,7 +46,7 @@ func (g *ledger) checkRaces(l *life, e *history.Event, seen int) {
 	case history.WorkflowTimedOut:
 		g.checkRace(l, e, r.began.Due, seen)
 	case history.WaitCompleted:
-		if !o.Due.IsZero() && e.Time.After(o.Due) && r.events[e.N-1].Time.After(o.Due) {
+		if !o.Due.IsZero() && e.Time.After(o.Due) && slices.Index(l.inbox, o.took) >= l.taken {
 			g.reached[closeRace]++
 		}
 	}
@@ -92,6 +97,8 @@ func (l *life) tasks() (tasks []string) {
 	for _, o := range r.ops {
 		switch undo := o.undo == undoRunning; {
 		case o.Kind == history.ChildStarted:
+		case o.Kind == history.SendStarted && o.open():
+			tasks = append(tasks, fmt.Sprint("deliver op ", o.Op))
 		case undo || o.Kind == history.StepStarted && o.open() && o.givenUp.IsZero():
 			if a := o.attempts(undo); now.After(a.notBefore) {
 				tasks = append(tasks, fmt.Sprintf("get on with op %d, after %d calls", o.Op, len(o.calls)))

@@ -2,9 +2,6 @@ package sim
 
 import (
 	"errors"
-	"fmt"
-	"reflect"
-	"slices"
 	"strconv"
 	"time"
 
@@ -18,7 +15,9 @@ var errDeclined = errors.New("declined")
 // input is a workflow's input. Scopes are those of its parent's code that it was started in.
 type input struct {
 	Program, Run int
-	Scopes       []int `json:",omitempty"`
+	Account      string  // the concurrency key, if the workflow takes that from its input
+	Parent       string  `json:",omitempty"`
+	Scopes       []scope `json:",omitempty"`
 }
 
 // parameter is a step's input. Seen sums up all that the code has learnt so far, and the step returns it, so a replay
@@ -26,7 +25,7 @@ type input struct {
 type parameter struct {
 	Node   int
 	Seen   dice
-	Scopes []int `json:",omitempty"`
+	Scopes []scope `json:",omitempty"`
 }
 
 type output struct {
@@ -34,39 +33,39 @@ type output struct {
 	Call int // which of the step's calls made it
 }
 
-// scopeError tells the checker which scope a rollback is for.
-type scopeError struct {
-	Scope int
-	Err   error
-}
-
-func (e *scopeError) Error() string { return fmt.Sprintf("scope %d: %v", e.Scope, e.Err) }
-func (e *scopeError) Unwrap() error { return e.Err }
-
 // interpreter is the workflow's function: one execution of a program, live or in replay.
 type interpreter struct {
 	*process
-	seen          dice
-	calls, scopes int
-}
+	program *program
+	in      input
+	began   time.Time
+	next    error // that with which it continues as new; nil in its last run
 
-func newEvent(name string, rollback *gen.Step) *gen.Event {
-	return &gen.Event{Name: name, Type: reflect.TypeFor[int](), Rollback: rollback}
+	seen                            dice
+	calls, scopes, sends, published int
 }
 
 func (p *process) interpret(ctx runtime.Context, in input) (dice, error) {
-	x, prog := &interpreter{process: p}, p.programs[in.Program]
-	if err := x.run(ctx, prog.body, nil); err != nil {
+	x := &interpreter{process: p, program: p.programs[in.Program], in: in, began: runtime.Now(ctx)}
+	x.require(ctx, ctx.ParentID() == in.Parent, "parent", "it is not told the id of its parent")
+	if in.Run++; in.Run < x.program.runs {
+		if in.Program%2 == 0 {
+			in.Account = accountOf(in.Program + in.Run)
+		}
+		x.next = gen.Continue(ctx, x.program.workflow, in)
+	}
+	if err := x.run(ctx, x.program.body, nil); err != nil && !x.continues(err) {
 		return 0, err
 	}
-	if in.Run++; in.Run < prog.runs {
+	if x.next != nil {
 		runtime.Commit(ctx)
-		return 0, gen.Continue(ctx, prog.workflow, in)
 	}
-	return x.seen, nil
+	return x.seen, x.next
 }
 
-func (x *interpreter) run(ctx runtime.Context, n *node, scopes []int) error {
+func (x *interpreter) continues(err error) bool { return err != nil && errors.Is(err, x.next) }
+
+func (x *interpreter) run(ctx runtime.Context, n *node, scopes []scope) error {
 	err := x.statement(ctx, n, scopes)
 	if n.kind == patchNode {
 		return err // code from before the patch must learn the same
@@ -80,7 +79,7 @@ func (x *interpreter) run(ctx runtime.Context, n *node, scopes []int) error {
 	return err
 }
 
-func (x *interpreter) inOrder(ctx runtime.Context, nodes []*node, scopes []int) error {
+func (x *interpreter) inOrder(ctx runtime.Context, nodes []*node, scopes []scope) error {
 	for _, n := range nodes {
 		if err := x.run(ctx, n, scopes); err != nil {
 			return err
@@ -89,14 +88,14 @@ func (x *interpreter) inOrder(ctx runtime.Context, nodes []*node, scopes []int) 
 	return nil
 }
 
-func (x *interpreter) fork(ctx runtime.Context, nodes []*node, scopes []int) (futures []runtime.Awaitable) {
+func (x *interpreter) fork(ctx runtime.Context, nodes []*node, scopes []scope) (futures []runtime.Awaitable) {
 	for _, n := range nodes {
 		futures = append(futures, runtime.Go(ctx, func(ctx runtime.Context) (int, error) { return 0, x.run(ctx, n, scopes) }))
 	}
 	return futures
 }
 
-func (x *interpreter) statement(ctx runtime.Context, n *node, scopes []int) (err error) {
+func (x *interpreter) statement(ctx runtime.Context, n *node, scopes []scope) (err error) {
 	var learnt int
 	switch n.kind {
 	case stepNode:
@@ -104,9 +103,7 @@ func (x *interpreter) statement(ctx runtime.Context, n *node, scopes []int) (err
 	case sleepNode:
 		err = runtime.Sleep(ctx, n.duration)
 	case waitNode:
-		event := newEvent(n.name, x.rollback(n))
-		event.Timeout = n.duration
-		learnt, err = gen.Wait[int](ctx, event, nil)
+		err = x.wait(ctx, n)
 	case childNode, detachedNode:
 		learnt, err = x.child(ctx, n, scopes)
 	case commitNode:
@@ -133,37 +130,56 @@ func (x *interpreter) statement(ctx runtime.Context, n *node, scopes []int) (err
 			return nil
 		}
 		err = x.inOrder(ctx, n.inner, scopes)
-	case raceNode:
+	case firstNode:
 		inner, cancel := runtime.WithCancel(ctx)
 		learnt, err = runtime.First(ctx, x.fork(inner, n.inner, scopes)...)
 		cancel()
 	case backgroundNode:
 		x.fork(ctx, n.inner, scopes)
+	case selectNode:
+		err = x.serve(ctx, n, scopes)
+	case raceNode:
+		err = x.race(ctx, n, scopes)
+	case turnsNode:
+		err = x.takeTurns(ctx, n, scopes)
+	case sendNode:
+		err = x.send(ctx, n)
+	case publishNode:
+		x.publish(ctx, scopes)
 	}
 	x.seen = x.seen.fork("", int64(learnt))
 	return err
 }
 
-// policy gives each call a timeout of its own, so that no two expire at the same instant.
-func (x *interpreter) policy(retries int, timeout time.Duration) gen.Policy {
+// policy gives each call time limits of its own, so that no two expire at the same instant.
+func (x *interpreter) policy(n *node, retries int, timeout time.Duration) gen.Policy {
 	x.calls++
+	own := func(limit time.Duration) time.Duration {
+		if limit == 0 {
+			return 0
+		}
+		return limit + time.Duration(x.calls)*time.Microsecond
+	}
 	return gen.Policy{
 		Retries: retries, Delay: 20 * time.Millisecond, Backoff: gen.Exponential, MaxDelay: time.Second, Jitter: 0.5,
-		Timeout: timeout + time.Duration(x.calls)*time.Microsecond,
+		Timeout: own(timeout), Heartbeat: own(n.heartbeat), Deadline: own(n.deadline),
 	}
 }
 
-func (x *interpreter) rollback(n *node) *gen.Step {
+func (x *interpreter) rollback(n *node, of string) *gen.Step {
 	if !n.undoable {
 		return nil
 	}
-	return &gen.Step{Name: "Undo" + n.name, Policy: x.policy(n.number%3, 500*time.Millisecond)}
+	return &gen.Step{Name: "Undo" + of, Policy: x.policy(n, n.number%3, 500*time.Millisecond)}
 }
 
-func (x *interpreter) step(ctx runtime.Context, n *node, scopes []int) (int, error) {
-	step := &gen.Step{Name: n.name, Policy: x.policy(n.retries, n.duration), Rollback: x.rollback(n)}
+func (x *interpreter) step(ctx runtime.Context, n *node, scopes []scope) (int, error) {
+	step := &gen.Step{Name: n.name, Policy: x.policy(n, n.retries, n.duration), Rollback: x.rollback(n, n.name)}
 	if step.Rollback == nil && n.temper == lastTry && n.number%4 == 0 {
 		step.Policy.Delay, step.Policy.MaxDelay = 2*time.Second, 3*time.Second // long enough to be parked
+	}
+	if n.temper == polling {
+		step.Policy.Delay, step.Policy.Backoff = time.Millisecond, gen.Constant
 	}
 	in := parameter{Node: n.number, Seen: x.seen, Scopes: scopes}
 	out, err := gen.Call[output](ctx, step, nil, in)
@@ -175,7 +191,7 @@ func (x *interpreter) step(ctx runtime.Context, n *node, scopes []int) (int, err
 	return out.Call, err
 }
 
-func (x *interpreter) child(ctx runtime.Context, n *node, scopes []int) (int, error) {
+func (x *interpreter) child(ctx runtime.Context, n *node, scopes []scope) (int, error) {
 	var opts []runtime.ChildOption
 	if n.kind == detachedNode {
 		opts = append(opts, runtime.Detached())
@@ -183,17 +199,18 @@ func (x *interpreter) child(ctx runtime.Context, n *node, scopes []int) (int, er
 	if n.name != "" {
 		opts = append(opts, runtime.WithID(n.name))
 	}
-	seen, err := gen.Child[dice](ctx, n.child.workflow, input{Program: n.child.number, Scopes: scopes}, opts)
+	in := n.child.input()
+	in.Parent, in.Scopes = ctx.InstanceID(), scopes
+	seen, err := gen.Child[dice](ctx, n.child.workflow, in, opts)
 	return int(seen), err
 }
 
-func (x *interpreter) scope(ctx runtime.Context, n *node, scopes []int) error {
+func (x *interpreter) scope(ctx runtime.Context, n *node, scopes []scope) error {
+	scopes = within(scopes, x.newScope(plainScope))
+	return runtime.Scope(ctx, func(ctx runtime.Context) error { return leave(n, scopes, x.inOrder(ctx, n.inner, scopes)) })
+}
+
+func (x *interpreter) newScope(kind string) scope {
 	x.scopes++
-	number := x.scopes
-	return runtime.Scope(ctx, func(ctx runtime.Context) error {
-		if err := x.inOrder(ctx, n.inner, append(slices.Clip(scopes), number)); err != nil {
-			return &scopeError{number, err}
-		}
-		return nil
-	})
+	return scope(kind + strconv.Itoa(x.scopes))
 }

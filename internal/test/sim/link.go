@@ -43,8 +43,10 @@ func (l *link) Write(ctx context.Context, batch []storage.Write) ([]storage.Resu
 			}
 			if w.Data != nil {
 				p.cutItFine(w.ID)
+				p.court(w.ID)
 			}
-			if p.pounce(w.ID); w.Hold != storage.Keep {
+			p.ambush(w)
+			if p.pounce(w.ID); w.Hold != storage.Keep || w.Message != nil {
 				p.signalOthers(p)
 			}
 		}
@@ -68,7 +70,7 @@ func (l *link) Send(ctx context.Context, batch []storage.Message) ([]error, erro
 				return nil, err
 			}
 			if refusals[i] = refusal[0]; p.row(m.ID).InboxSent > before.InboxSent {
-				p.received(p, m)
+				p.received(p, m.ID, m)
 				p.signalOthers(p)
 			}
 		}
@@ -200,7 +202,7 @@ func (l *link) Definition(ctx context.Context, workflow string) ([]byte, error) 
 }
 
 func (l *link) Get(ctx context.Context, ids []string) ([]storage.Instance, error) {
-	return ask(ctx, l.p, request{what: "get"}, func(ctx context.Context) ([]storage.Instance, error) { return l.p.db.Get(ctx, ids) })
+	return ask(ctx, l.p, request{what: "get", id: ids[0]}, func(ctx context.Context) ([]storage.Instance, error) { return l.p.db.Get(ctx, ids) })
 }
 
 func (l *link) Replies(ctx context.Context, calls []storage.Call) ([]storage.CallProgress, error) {

@@ -3,13 +3,14 @@ package sim
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/runtime"
+	"github.com/sagagen/saga/runtime/gen"
 )
 
 // action is something that a client or an operator does to an instance.
@@ -23,6 +24,7 @@ const (
 	terminate action = "terminate"
 	retry     action = "retry the rollback"
 	skip      action = "skip a rollback"
+	again     action = "start it again"
 	replace   action = "delete and reuse the id"
 )
 
@@ -35,7 +37,21 @@ func (w *world) plot(d *dice) {
 	for range oneOf(d, 1, 1, 1, 2, 2) {
 		roots = append(roots, w.write(d, 2+d.below(9), d.percent(20)))
 	}
+	if w.talk > 0 && d.percent(40) {
+		w.desk, w.deploying, roots = w.writeDesk(d), d.percent(50), roots[1:]
+		for range 2 + d.below(5) {
+			own := d.fork("caller", int64(d.next()))
+			w.later(moment(), func() {
+				w.correspond(&own, deskID, anyTopic(&own, slices.Concat(w.calls, w.calls, w.events())))
+			})
+		}
+	}
 	if d.percent(20) {
+		if w.limited().Key != "" {
+			for _, p := range roots {
+				w.limitChildren(d, p.body)
+			}
+		}
 		for range 3 + d.below(3) {
 			p := w.write(d, 1+d.below(2), d.percent(30))
 			p.workflow, roots = w.limited(), append(roots, p)
@@ -50,7 +66,7 @@ func (w *world) plot(d *dice) {
 	}
 	w.plotTrouble(d)
 	for range d.below(8) {
-		a := oneOf(d, send, send, send, pause, pause, resume, cancel, cancel, terminate, replace)
+		a := oneOf(d, send, send, send, pause, pause, resume, cancel, cancel, terminate, replace, again)
 		w.later(moment(), func() { w.meddle(a, spare) })
 	}
 	for range d.below(5) {
@@ -69,10 +85,13 @@ func (w *world) plot(d *dice) {
 	}
 }
 
-// killerID is the instance whose step or rollback kills its process.
-const killerID = "killer"
+// The instances whose step or rollback kills its process, and whose step polls.
+const (
+	killerID = "killer"
+	pollerID = "poller"
+)
 
-// plotTrouble gives a few seeds a backlog of jobs, and a few others a handler that kills its process.
+// plotTrouble gives a few seeds a backlog of jobs, a handler that kills its process, or a step that polls.
 func (w *world) plotTrouble(d *dice) {
 	switch {
 	case w.flooded:
@@ -90,6 +109,9 @@ func (w *world) plotTrouble(d *dice) {
 			killer.body.inner = append(killer.body.inner, w.node(failNode))
 		}
 		w.later(d.between(1, time.Second), func() { w.start(killerID, killer) })
+	case d.percent(3):
+		poller := w.writePoller(d)
+		w.later(1, func() { w.start(pollerID, poller) })
 	}
 }
 
@@ -97,21 +119,44 @@ func (w *world) plotTrouble(d *dice) {
 // from just before that. It is called with the lock held.
 func (p *process) cutItFine(id string) {
 	d, l := p.roll("cut it fine").fork(id, 0), p.current[id]
-	if l == nil || p.halted() || len(l.run().ops) == 0 {
+	if l == nil || p.halted() {
 		return
 	}
-	o := l.run().ops[len(l.run().ops)-1]
-	if o.Kind != history.WaitStarted || o.started != l.run().position || o.Due.IsZero() || !d.percent(30) {
+	o := l.run().latestWait()
+	if o == nil || o.Due.IsZero() || !d.percent(30) {
 		return
 	}
+	t := oneOf(&d, o.topics()...)
 	p.later(max(1, time.Until(o.Due)-d.between(1, 200*time.Millisecond)), func() {
 		p.mu.Lock()
 		if p.stormy() && !p.dead && d.percent(50) {
 			p.strike(stall, &d)
 		}
 		p.mu.Unlock()
-		p.act(p.outside, send, id, o.Name)
+		p.act(p.outside, send, id, t)
 	})
+}
+
+// ambush now and then takes a worker away just after a write that leaves a call, a send, a race or a poll half done, and may
+// stop the instance meanwhile. It is called with the lock held.
+func (p *process) ambush(w *storage.Write) {
+	d, l := p.roll("ambush").fork(w.ID, 0), p.current[w.ID]
+	if l == nil || p.halted() || p.dead || !p.stormy() || w.Create || w.Reuse {
+		return
+	}
+	isHalfDone := slices.ContainsFunc(l.run().ops, func(o *op) bool {
+		return o.owesAnswer() || o.open() && (o.Kind == history.SendStarted || slices.ContainsFunc(o.scopes, scope.isBranch))
+	})
+	if w.Retries != nil && d.percent(15) {
+		p.strike(oneOf(&d, crash, shutdown), &d)
+	}
+	if !isHalfDone || !d.percent(10) {
+		return
+	}
+	p.strike(oneOf(&d, crash, shutdown, freeze, stall), &d)
+	if a := oneOf(&d, cancel, terminate); a.suits(l) && d.percent(50) {
+		p.later(d.between(1, time.Millisecond), func() { p.act(p.outside, a, l.id, topic{}) })
+	}
 }
 
 // pounce now and then aims an action at an instance that has just been written, since the narrow windows are there. It
@@ -124,14 +169,29 @@ func (w *world) pounce(id string) {
 	a, chance := oneOf(&d, send, pause, resume, cancel, cancel, terminate, retry, skip), w.meddling
 	if r := l.run(); r.count(undoFailed) > 0 && d.percent(70) {
 		a, chance = oneOf(&d, retry, retry, skip), 40
+	} else if r.end != nil && l.program.workflow.Reuse != "" {
+		a, chance = oneOf(&d, again, send), 25
 	} else if r.stuck && d.percent(30) {
 		a, chance = cancel, 100
 	} else if r.stuck || r.paused {
 		chance *= 4
+	} else if id == pollerID {
+		chance /= 10 // it writes so often that it would seldom get far
 	}
 	if d.percent(chance) && a.suits(l) {
-		p, event := w.anyProcess(&d), oneOf(&d, eventNames...)
-		w.later(d.between(1, oneOf(&d, time.Millisecond, 30*time.Millisecond)), func() { w.act(p, a, id, event) })
+		p := w.anyProcess(&d)
+		w.later(d.between(1, oneOf(&d, time.Millisecond, 30*time.Millisecond)), func() { w.actAtRandom(&d, p, a, l) })
+	}
+}
+
+func (w *world) actAtRandom(d *dice, p *process, a action, l *life) {
+	switch a {
+	case send:
+		w.correspond(d, l.id, anyTopic(d, w.events()))
+	case again:
+		w.start(l.id, l.program)
+	default:
+		w.act(p, a, l.id, topic{})
 	}
 }
 
@@ -159,10 +219,15 @@ func (w *world) start(id string, prog *program) {
 		if d.percent(10) {
 			opts = append(opts, runtime.StartAt(time.Now().Add(d.between(1, time.Second))))
 		}
-		if key := []string{"", "a", "a", "b"}[prog.number%4]; key != "" && prog.workflow == w.limited() {
+		if key := []string{"", "a", "a", "b"}[prog.number%4]; key != "" && prog.workflow == w.limited() && prog.workflow.Key == "" {
 			opts = append(opts, runtime.WithConcurrencyKey(key))
 		}
-		_, err := p.client.Start(context.Background(), prog.workflow.Name, input{Program: prog.number}, opts...)
+		var err error
+		if d.percent(70) {
+			_, err = gen.Start[dice](context.Background(), p.client, prog.workflow, prog.input(), opts)
+		} else {
+			_, err = p.client.Start(context.Background(), prog.workflow.Name, prog.input(), opts...)
+		}
 		if errors.Is(err, runtime.ErrAlreadyExists) {
 			return
 		}
@@ -182,13 +247,15 @@ func (a action) suits(l *life) bool {
 	switch {
 	case l.deleted:
 		return false
-	case a == send || a == pause || a == resume:
+	case a == send:
+		return true
+	case a == pause || a == resume:
 		return r.end == nil
 	case l.program.safe:
 		return false
 	case a == retry || a == skip:
 		return slices.ContainsFunc(r.ops, func(o *op) bool { return o.undo == undoFailed || o.undo == undoRunning })
-	case a == replace:
+	case a == replace || a == again:
 		return r.start.Link == ""
 	}
 	return r.end == nil
@@ -203,19 +270,19 @@ func (w *world) meddle(a action, spare *program) {
 	if len(targets) == 0 {
 		return
 	}
-	id := oneOf(&d, targets...).id
+	l := oneOf(&d, targets...)
 	if a != replace {
-		w.act(p, a, id, oneOf(&d, eventNames...))
-	} else if p.admin.Delete(context.Background(), id, runtime.Force()) == nil && d.percent(80) {
-		w.start(id, spare)
+		w.actAtRandom(&d, p, a, l)
+	} else if p.admin.Delete(context.Background(), l.id, runtime.Force()) == nil && d.percent(80) {
+		w.start(l.id, spare)
 	}
 }
 
 // act makes one try, and if that is accepted checks that it has reached the instance.
-func (w *world) act(p *process, a action, id, event string) {
+func (w *world) act(p *process, a action, id string, t topic) {
 	w.mu.Lock()
-	w.eventsSent++
-	ctx, number, since := context.Background(), w.eventsSent, len(w.messages)
+	w.lettersSent++
+	ctx, number, since := context.Background(), w.lettersSent, len(w.messages)
 	w.mu.Unlock()
 	var (
 		kind history.Kind
@@ -223,7 +290,7 @@ func (w *world) act(p *process, a action, id, event string) {
 	)
 	switch a {
 	case send:
-		kind, err = history.EventReceived, p.client.Send(ctx, id, event, number)
+		kind, err = history.EventReceived, p.client.Send(ctx, id, t.name, letter{Number: number, Key: t.key})
 	case pause:
 		kind, err = history.WorkflowPaused, p.admin.Pause(ctx, id)
 	case resume:
@@ -240,7 +307,7 @@ func (w *world) act(p *process, a action, id, event string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	arrived := slices.ContainsFunc(w.messages[since:], func(m *message) bool {
-		return m.to.id == id && m.Kind == kind && (a != send || string(m.Payload) == fmt.Sprint(number))
+		return m.to.id == id && m.Kind == kind && (a != send || m.letter.Number == number)
 	})
 	if err == nil && !arrived {
 		w.violate("accepted", "%s: %q returned nil, and nothing has reached the inbox", id, a)
@@ -258,14 +325,14 @@ func (w *world) tend() {
 	w.checkReady(w.backlog)
 	w.isMended = w.reached[convicted] > 0
 	for _, l := range w.lives {
-		a, event := l.needs()
+		a, t := l.needs()
 		if a == "" || l.tended {
 			continue
 		}
 		l.tended = true
 		d := w.roll(l.id)
 		w.later(d.between(1, time.Millisecond), func() {
-			w.act(w.outside, a, l.id, event)
+			w.act(w.outside, a, l.id, t)
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			l.tended = false
@@ -273,20 +340,23 @@ func (w *world) tend() {
 	}
 }
 
-func (l *life) needs() (a action, event string) {
+func (l *life) needs() (action, topic) {
 	r := l.run()
 	switch {
 	case l.deleted || r.end != nil || l.taken < len(l.inbox):
-		return "", ""
+		return "", topic{}
 	case r.paused, r.stuck && l.id == killerID && time.Now().Before(r.heldUntil):
-		return resume, ""
+		return resume, topic{}
 	case r.uncommitted && !r.cancelled, r.stopped && r.failure != nil && (l.parent.deleted || l.parent.run().end != nil):
-		return cancel, ""
+		return cancel, topic{}
 	}
 	for _, o := range r.ops {
-		if o.Kind == history.WaitStarted && o.open() && o.Due.IsZero() && len(r.unread[o.Name]) == 0 {
-			return send, o.Name
+		if o.asks == "" || !o.open() || !o.Due.IsZero() {
+			continue
+		}
+		if topics := o.topics(); !slices.ContainsFunc(l.events, func(m *message) bool { return m.isUnread() && slices.Contains(topics, m.topic()) }) {
+			return send, topics[0]
 		}
 	}
-	return "", ""
+	return "", topic{}
 }

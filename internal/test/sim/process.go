@@ -36,10 +36,10 @@ type process struct {
 	codecHasEverFailed bool
 }
 
-func (w *world) newProcess(name string) (*process, *store.Store) {
+func (w *world) newProcess(name string, polls bool) (*process, *store.Store) {
 	p := &process{world: w, name: name, stop: func() {}}
 	newHandle := hub.NewLocalHandle
-	if w.polling {
+	if polls {
 		newHandle = hub.NewHandle
 	}
 	handle := newHandle(&link{p: p})
@@ -99,19 +99,21 @@ func (w *world) staff(ctx context.Context, place int) {
 
 // boot starts a worker, and returns a context that ends when it is told to stop.
 func (w *world) boot(ctx context.Context, place int, name string, d *dice) context.Context {
-	p, st := w.newProcess(name)
+	p, st := w.newProcess(name, w.polling)
 	p.outdated = w.deploying && w.stormy() && d.percent(50)
 	run := runtime.NewWorker(st, p.codecOption(), runtime.WithLogger(slog.New(slog.DiscardHandler)),
 		runtime.WithLease(lease), runtime.WithGrace(w.grace), runtime.WithDrain(w.drain),
 		runtime.WithMaxInstances(w.maxInstances), runtime.WithMaxRunningAttempts(w.maxAttempts),
 		w.stepLimit, rig.Evicting(w.forgetful))
 	handlers := p.handlers()
-	for _, wf := range w.workflows {
-		gen.Register(run, wf, p.interpret, handlers)
+	for _, wf := range w.workflowsInUse() {
+		own := *wf
+		own.Events = w.listedEvents(p.outdated)
+		gen.Register(run, &own, p.interpret, handlers)
 	}
 	if prog := w.scheduled; prog != nil {
 		s := runtime.Schedule{Name: "s", When: runtime.Every(time.Second), AllowOverlap: w.overlapping, Missed: runtime.MissedAll, MaxMissed: 100}
-		if err := gen.Schedule(run, prog.workflow, s, input{Program: prog.number}, nil); err != nil {
+		if err := gen.Schedule(run, prog.workflow, s, prog.input(), nil); err != nil {
 			panic(err)
 		}
 	}
@@ -120,7 +122,7 @@ func (w *world) boot(ctx context.Context, place int, name string, d *dice) conte
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.workers[place] = p
+	w.workers[place], w.hasOutdatedCode = p, w.hasOutdatedCode || p.outdated
 	w.note(name, "starts", "", nil)
 	w.goroutines.Go(func() {
 		err := run.Run(ctx)

@@ -37,6 +37,12 @@ func (r *record) violate(rule, format string, args ...any) {
 	}
 }
 
+func (r *record) reachIf(has bool, situation string) {
+	if has {
+		r.reached[situation]++
+	}
+}
+
 func (r *record) halted() bool { return r.violation != "" }
 
 func (r *record) must(err error) {

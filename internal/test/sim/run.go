@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 type run struct {
 	life                       *life
 	start, began, failure, end *history.Event
-	position                   int
+	position, positionBefore   int // now, and before the latest write
 	ops                        []*op
 
 	paused, stuck, cancelled, timedOut, undoAsked bool
@@ -22,8 +23,13 @@ type run struct {
 
 	heldUntil time.Time // after the loss of its workers
 
-	events []*history.Event
-	unread map[string][]int
+	events []*message
+
+	// What it shows, the latest that a reply says it must, and the scopes that have had something shown or must not have.
+	state, metadata state
+	label           string // the metadata as it is stored
+	promised        stage
+	shown, dropped  []scope
 }
 
 type undoState uint8
@@ -51,6 +57,20 @@ type op struct {
 	undo             undoState
 	forward, reverse attempts
 
+	scopes []scope // those that its code says it was started in
+	undoes scope   // for the rollback of one
+
+	// For a wait or a select. One that has taken an event counts as the wait for that.
+	asks     string
+	key      int
+	isSelect bool
+	took     *message
+	takenBy  *process
+
+	// For a send.
+	sentBy  *process
+	refusal *history.Error
+
 	child              *life
 	calls              []*call
 	kills              int  // how many of them have killed their process
@@ -62,6 +82,7 @@ type attempts struct {
 	failed, forgiven int
 	notBefore        time.Time
 	checkpoints      []history.Payload
+	spent            spending
 }
 
 func (o *op) String() string {
@@ -71,6 +92,10 @@ func (o *op) String() string {
 func (o *op) open() bool     { return o.ended == 0 }
 func (o *op) detached() bool { return o.Flags.Has(history.Detached) }
 func (o *op) undoable() bool { return o.Undo != "" || o.Kind == history.ChildStarted && !o.detached() }
+
+func (o *op) isWait() bool { return o.Kind == history.WaitStarted || o.Kind == history.SelectStarted }
+
+func (o *op) owesAnswer() bool { return o.took != nil && isCall(o.took.Name) && o.took.outcome == nil }
 
 // owed reports whether a failure of the workflow would still have to undo it.
 func (o *op) owed() bool {
@@ -97,6 +122,32 @@ func (r *run) op(n int) *op {
 	return r.ops[n-1]
 }
 
+// latestWait returns the wait for an event that the run has begun with its last write, or nil.
+func (r *run) latestWait() *op {
+	if o := r.op(len(r.ops)); o != nil && o.asks != "" && o.open() && o.started > r.positionBefore {
+		return o
+	}
+	return nil
+}
+
+// newOp reads the start of an op, with what the code has put in its payload.
+func (g *ledger) newOp(r *run, e *history.Event) *op {
+	o := &op{Event: e, run: r, started: r.position, isSelect: e.Kind == history.SelectStarted}
+	switch e.Kind {
+	case history.StepStarted:
+		o.scopes = decode[[1]parameter](g, e.Payload)[0].Scopes
+	case history.ChildStarted:
+		o.scopes = decode[input](g, e.Payload).Scopes
+	case history.SendStarted:
+		g.sends[decode[letter](g, e.Payload).Number] = o
+	case history.WaitStarted, history.SelectStarted:
+		if o.asks = e.Name; e.Payload != nil {
+			o.key, _ = strconv.Atoi(strings.Trim(string(e.Payload), `"`))
+		}
+	}
+	return o
+}
+
 func (r *run) endedWith(kind history.Kind) bool { return r.end != nil && r.end.Kind == kind }
 
 func (r *run) count(state undoState) (n int) {
@@ -111,13 +162,14 @@ func (r *run) count(state undoState) (n int) {
 func (r *run) has(flag history.Flags) bool { return r.began != nil && r.began.Flags.Has(flag) }
 
 // apply takes in an event that has passed the checks.
-func (r *run) apply(e *history.Event) {
+func (g *ledger) apply(r *run, e *history.Event) {
 	r.position++
 	switch e.Kind {
-	case history.StepStarted, history.TimerStarted, history.WaitStarted, history.ChildStarted, history.SideEffect:
-		r.ops = append(r.ops, &op{Event: e, run: r, started: r.position})
+	case history.StepStarted, history.TimerStarted, history.WaitStarted, history.ChildStarted, history.SideEffect,
+		history.SelectStarted, history.SendStarted:
+		r.ops = append(r.ops, g.newOp(r, e))
 	case history.RollbackStarted:
-		plan := &op{Event: e, run: r, started: r.position}
+		plan := &op{Event: e, run: r, started: r.position, undoes: r.scopeUndoneBy(e)}
 		r.ops = append(r.ops, plan)
 		for _, n := range e.Ops {
 			r.op(n).plan, r.op(n).undo = plan, undoPlanned
@@ -129,15 +181,10 @@ func (r *run) apply(e *history.Event) {
 	case history.RollbackRetried:
 		r.end, r.resumedAt = nil, r.position
 		for _, o := range r.ops {
-			if o.reverse.notBefore = (time.Time{}); o.undo == undoFailed {
+			if o.reverse.notBefore, o.reverse.spent = (time.Time{}), (spending{}); o.undo == undoFailed {
 				o.undo, o.reverse.forgiven = undoPlanned, o.reverse.failed
 			}
 		}
-	case history.EventReceived:
-		r.unread[e.Name] = append(r.unread[e.Name], len(r.events)+1)
-		r.events = append(r.events, e)
-	case history.EventUnread:
-		r.unread[e.Name] = r.unread[e.Name][1:]
 	case history.WorkflowStuck:
 		r.stuck, r.uncommitted = true, strings.Contains(e.Err.Message, "call runtime.Commit first")
 	case history.WorkflowRecovered, history.CodeAbandoned:
@@ -158,9 +205,9 @@ func (r *run) applyToRun(e *history.Event) {
 	case history.WorkflowFailing:
 		r.failure, r.end, r.uncommitted = e, nil, false
 		for _, o := range r.ops {
-			if o.Kind == history.WaitStarted || o.Kind == history.TimerStarted {
+			if o.isWait() || o.Kind == history.TimerStarted {
 				o.close(e.Kind)
-			} else if o.open() && o.givenUp.IsZero() {
+			} else if o.open() && o.givenUp.IsZero() && o.Kind != history.SendStarted {
 				o.givenUp = e.Time
 			}
 		}
@@ -189,10 +236,12 @@ func (o *op) apply(e *history.Event) {
 		o.output = e.Payload
 		o.close(e.Kind)
 	case history.WaitCompleted:
-		o.output, r.unread[o.Name] = r.events[e.N-1].Payload, r.unread[o.Name][1:]
+		if o.output = o.took.Payload; o.isSelect {
+			o.Event = &history.Event{Kind: history.WaitStarted, Op: o.Op, Name: e.Name, Undo: e.Undo, UndoPolicy: e.UndoPolicy}
+		}
 		o.close(e.Kind)
 	case history.StepErrored, history.ChildErrored, history.TimerFired, history.TimerCancelled, history.WaitTimedOut,
-		history.WaitCancelled:
+		history.WaitCancelled, history.SendCompleted, history.SendErrored:
 		o.close(e.Kind)
 	case history.ChildCreated:
 		if o.detached() {

@@ -20,8 +20,8 @@ var (
 // enough seeds reach every situation.
 const enough = 2500
 
-// try runs a seed as a subtest, so that a panic in the engine shows which one it was.
-func try(t *testing.T, seed uint64) (r *record) {
+// runSeed runs a seed as a subtest, so that a panic in the engine shows which one it was.
+func runSeed(t *testing.T, seed uint64) (r *record) {
 	r = &record{}
 	t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 		if r = simulate(t, seed); *tracing {
@@ -37,9 +37,9 @@ func try(t *testing.T, seed uint64) (r *record) {
 func TestEveryEffectEndsKeptOrUndone(t *testing.T) {
 	reached, failures := map[string]int{}, 0
 	for seed := *first; seed < *first+*seeds && failures < 20; seed++ {
-		r := try(t, seed)
-		for what, n := range r.reached {
-			reached[what] += n
+		r := runSeed(t, seed)
+		for what := range r.reached {
+			reached[what]++
 		}
 		if r.halted() {
 			failures++
@@ -49,7 +49,7 @@ func TestEveryEffectEndsKeptOrUndone(t *testing.T) {
 		return
 	}
 	for _, what := range slices.Sorted(maps.Keys(reached)) {
-		t.Logf("%9d × %s", reached[what], what)
+		t.Logf("%9d seeds: %s", reached[what], what)
 	}
 	for _, what := range situations() {
 		if reached[what] == 0 {
@@ -63,13 +63,19 @@ func situations() []string {
 	all := []string{
 		fencedTaken, fencedDeleted, fencedReused, repeated, yielded, staleBody, overtaking, lateOutput, resumedBody, repeatedBody, capReached, rateReached, madeUp, overlapped,
 		closeRace, slowSave, throttled, convicted,
+		futureChosen, cancelledCall, awaitedTurn, loserUndone, winnerCommits, stateCarried, labelsReplaced,
+		callUndone, callHandedOver, callAcrossCode, callCarried, callContinues, callAfterCancel, callOverruled, callsSideBySide,
+		heardAgain, heardRejection, heardFailure, heardEnd, callerGivesUp, callerCrashes, calledResident, calledParked, directRefused, stateRead,
+		startedBySend, keyPassedOver, selectChooses, rejectedLater, sendHandedOver, sendRefused, sendOvertaken,
+		fellSilent, keptAlive, cutOff, noTimeToRetry, deadlineExcused, keptOut, pollHandedOver,
+		reusedByStart, reusedBySend, reusedByChild, reuseRepeated, heardEarlier, keyedChild, keyChanged,
 	}
 	for _, f := range slices.Concat(callFaults, processFaults) {
 		all = append(all, string(f))
 	}
 	for kind := range history.Kind(255) {
-		// Nobody sends an event of the wrong type, child_undone is only ever a message, and Go code has no states.
-		absent := []history.Kind{history.EventRejected, history.ChildUndone, history.StateEntered, history.StateExited}
+		// child_undone is only ever a message, and Go code has no states.
+		absent := []history.Kind{history.ChildUndone, history.StateEntered, history.StateExited}
 		if !strings.HasPrefix(kind.String(), "kind_") && !slices.Contains(absent, kind) {
 			all = append(all, kind.String())
 		}
@@ -79,7 +85,7 @@ func situations() []string {
 
 func TestSeedGivesTheSameTraceTwice(t *testing.T) {
 	for seed := *first; seed < *first+*seeds/10; seed++ {
-		lines := func() []string { return strings.Split(try(t, seed).trace()+"the end", "\n") }
+		lines := func() []string { return strings.Split(runSeed(t, seed).trace()+"the end", "\n") }
 		a := lines()
 		for i, line := range lines() {
 			if a[i] != line {

@@ -51,9 +51,10 @@ type world struct {
 
 	mu sync.Mutex
 	ledger
-	workers                     []*process
-	requests, looks, eventsSent int
-	isMended                    bool // no handler kills its process any more
+	workers         []*process
+	callers         []*correspondent
+	requests, looks int
+	isMended        bool // no handler kills its process any more
 }
 
 // simulate runs one seed to its end, or to its first violation. t must not be parallel.
@@ -74,6 +75,8 @@ func simulate(t *testing.T, seed uint64) (result *record) {
 		stop()
 		w.goroutines.Wait()
 		time.Sleep(time.Minute) // for bodies and commits that a stopped worker has left behind
+		w.repeatCalls()
+		time.Sleep(time.Second) // for the poll that the last of them has left behind
 	})
 	return result
 }
@@ -94,7 +97,7 @@ func newWorld(d *dice) *world {
 		}
 	}
 	w.ledger = newLedger(w.db, w.library, w.grace)
-	w.outside, _ = w.newProcess("outside")
+	w.outside, _ = w.newProcess("outside", true)
 	return w
 }
 
