@@ -20,7 +20,7 @@ const (
 const (
 	// countedLag is how overdue an attempt can be, and still have that count towards its deadline.
 	countedLag = time.Second
-	// longestRetryAfter bounds the wait that a body asks for, and so any wait between attempts.
+	// longestRetryAfter bounds the wait that a body asks for.
 	longestRetryAfter = 3 * time.Second
 )
 
@@ -66,6 +66,15 @@ func (c *call) elapsed() time.Duration {
 	return max(0, until.Sub(c.began)-c.saving)
 }
 
+// longestWait bounds the wait that would follow the call's failure.
+func (c *call) longestWait() time.Duration {
+	if c.verdict == declinesWithDelay {
+		return longestRetryAfter
+	}
+	policy := c.op.policy(c.undo)
+	return time.Duration(float64(min(policy.Delay<<min(c.attempt-1, 20), policy.MaxDelay)) * (1 + policy.Jitter))
+}
+
 // checkTimeGiven requires that an attempt gets what is left of its deadline: trouble has used none of it, and no failure was free.
 func (g *ledger) checkTimeGiven(c *call) {
 	policy, spent := c.op.policy(c.undo), &c.op.attempts(c.undo).spent
@@ -90,7 +99,7 @@ func (g *ledger) spend(c *call, e *history.Event) (isAtDeadline bool) {
 	if isAtDeadline = errors.Is(e.Err, runtime.ErrStepDeadline); policy.Deadline == 0 && !isAtDeadline {
 		return false
 	}
-	used, wait := c.elapsed(), longestRetryAfter
+	used, wait := c.elapsed(), c.longestWait()
 	a.spent.least += used - time.Microsecond
 	if !e.Due.IsZero() {
 		wait = e.Due.Sub(e.Time)
