@@ -18,12 +18,15 @@ func EncodeRetries(retries []engine.Retry, codecs []history.Codec) (storage.Retr
 		return nil, nil
 	}
 	encoded := make(storage.Retries, len(retries))
+	keyOf := make(map[int]int64, len(retries)) // by series
 	for _, retry := range retries {
 		data, err := history.EncodeEach([]*history.Event{retry.Event}, codecs)
 		if err != nil {
 			return nil, err
 		}
-		encoded[int64(retry.Series)] = data
+		delete(encoded, keyOf[retry.Series])
+		keyOf[retry.Series] = storage.RetryKey(retry.Series, retry.Event.Attempt)
+		encoded[keyOf[retry.Series]] = data
 	}
 	return encoded, nil
 }

@@ -137,7 +137,8 @@ type Write struct {
 
 	// Data is append number Seq, of any size. A write without it changes only the row, and leaves Seq as it is.
 	Data []byte
-	// Retries replace those of the same series.
+	// Retries replace those of the same series, but for those of later attempts. A write with no Data can land a second time,
+	// after its successors.
 	Retries Retries
 	// NewRun sets RunStart to Seq, and the row's Workflow. It drops all the instance's Retries, the write's own too.
 	NewRun bool
@@ -180,9 +181,18 @@ type Write struct {
 	Progress bool
 }
 
-// Retries holds, by a number that the writer chooses, the latest failure of each series of attempts that the history does not
+// Retries holds, by RetryKey, the latest failure of each series of attempts that the history does not
 // record one by one. A value may have any size. One that is read is nil if a part of it is missing.
 type Retries map[int64][]byte
+
+// attemptBits is how many of a retry key's low bits hold the attempt.
+const attemptBits = 32
+
+// RetryKey returns the key of an attempt's failure in a series whose number the writer chooses.
+func RetryKey(series, attempt int) int64 { return int64(series)<<attemptBits | int64(attempt) }
+
+// FirstRetryKey returns the least key of the series that has the given one.
+func FirstRetryKey(key int64) int64 { return key >> attemptBits << attemptBits }
 
 // WriteStatus is what became of a Write.
 type WriteStatus uint8

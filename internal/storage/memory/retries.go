@@ -2,6 +2,7 @@ package memory
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/sagagen/saga/internal/storage"
@@ -27,10 +28,11 @@ func (in *instance) replaceRetries(w *storage.Write) {
 		in.retries = nil
 		return
 	}
-	for series, data := range w.Retries {
+	for key, data := range w.Retries {
 		if in.retries == nil {
 			in.retries = storage.Retries{}
 		}
-		in.retries[series] = slices.Clone(data)
+		maps.DeleteFunc(in.retries, func(old int64, _ []byte) bool { return storage.FirstRetryKey(key) <= old && old <= key })
+		in.retries[key] = slices.Clone(data)
 	}
 }

@@ -13,9 +13,10 @@ func (e *effects) replaceRetries(w *storage.Write) {
 		e.droppedRetries = append(e.droppedRetries, "id="+blob(w.ID))
 		return
 	}
-	for series, data := range w.Retries {
-		e.droppedRetries = append(e.droppedRetries, "(id="+blob(w.ID)+" AND series="+number(series)+")")
-		e.retries.addParts(data, w.ID, series)
+	for key, data := range w.Retries {
+		replaced := "series BETWEEN " + number(storage.FirstRetryKey(key)) + " AND " + number(key)
+		e.droppedRetries = append(e.droppedRetries, "(id="+blob(w.ID)+" AND "+replaced+")")
+		e.retries.addParts(data, w.ID, key)
 	}
 }
 

@@ -26,8 +26,8 @@ func (g *ledger) storedRetries(by *process, r *run, retries storage.Retries) {
 			return
 		}
 		e, o := &events[0], r.op(events[0].Op)
-		if e.Attempt == o.forward.failed && e.Due.Equal(o.forward.notBefore) {
-			continue // it is stored again, since its body has returned
+		if e.Attempt <= o.forward.failed {
+			continue // its body has returned since, or the write has landed twice; no attempt may run again for that
 		}
 		g.reached[keptOut]++
 		g.reachIf(slices.ContainsFunc(o.calls, func(c *call) bool { return c.attempt >= history.RecordedAttempts && c.by != by }), pollHandedOver)
