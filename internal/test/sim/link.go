@@ -21,13 +21,26 @@ var _ storage.Store = (*link)(nil)
 
 func (l *link) Close() error { return nil }
 
+// lockOne returns a function that now and then finds a row locked. It does so at most once, since two requests of one batch would
+// try again at the same instant, and leave their order to the Go scheduler.
+func (p *process) lockOne() (isLocked func(id string) bool) {
+	hasLocked := false
+	return func(id string) bool {
+		d := p.roll(id)
+		locks := !hasLocked && p.stormy() && d.percent(p.faultRate/2)
+		hasLocked = hasLocked || locks
+		return locks
+	}
+}
+
 func (l *link) Write(ctx context.Context, batch []storage.Write) ([]storage.Result, error) {
 	p := l.p
 	return ask(ctx, p, request{what: "write", id: batch[0].ID, commits: true, writes: batch}, func(ctx context.Context) ([]storage.Result, error) {
 		results, tried := make([]storage.Result, len(batch)), map[string]bool{}
+		isLocked := p.lockOne()
 		for i := range batch {
 			w := &batch[i]
-			if d := p.roll(w.ID); tried[w.ID] || p.stormy() && d.percent(p.faultRate/2) {
+			if tried[w.ID] || isLocked(w.ID) {
 				results[i].Status = storage.Blocked
 				continue
 			}
@@ -58,9 +71,10 @@ func (l *link) Send(ctx context.Context, batch []storage.Message) ([]error, erro
 	p := l.p
 	return ask(ctx, p, request{what: "send", id: batch[0].ID, commits: true}, func(ctx context.Context) ([]error, error) {
 		refusals := make([]error, len(batch))
+		isLocked := p.lockOne()
 		for i := range batch {
 			m := &batch[i]
-			if d := p.roll(m.ID); p.stormy() && d.percent(p.faultRate/2) {
+			if isLocked(m.ID) {
 				refusals[i] = storage.ErrLocked
 				continue
 			}
