@@ -26,9 +26,10 @@ func ExampleSelect() {
 // A call that fails undoes its own steps, and the workflow goes on. The repeat of a call runs nothing.
 func ExampleCallError() {
 	shop.WithStore(func(ctx context.Context, st *store.Store) error {
-		client, stop := shop.Serve(ctx, st, shop.Shop{})
-		defer stop()
-		browsing := shop.NewBrowseClient(client).Get("ann")
+		w := runtime.NewWorker(st)
+		shop.RegisterBrowse(w, shop.Shop{})
+		defer shop.Work(ctx, w)()
+		browsing := shop.NewBrowseClient(w.Client()).Get("ann")
 		for _, item := range []string{"lamp", "grand piano", "rug", "lamp"} {
 			basket, err := browsing.CallAdd(ctx, shop.Add{Item: item}, shop.OrStartBrowse(100), runtime.WithID("add-"+item))
 			if failed, ok := errors.AsType[*runtime.CallError](err); ok {

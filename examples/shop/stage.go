@@ -18,12 +18,11 @@ func WithStore(f func(ctx context.Context, st *store.Store) error) { demo.Main(f
 // Work runs w until stop is called.
 func Work(ctx context.Context, w *runtime.Worker) (stop func()) { return demo.Work(ctx, w) }
 
-// Serve runs Buy, Rent and Browse on a new worker until stop is called.
+// Serve runs Buy and Rent on a new worker until stop is called.
 func Serve(ctx context.Context, st *store.Store, steps ShopHandlers, opts ...runtime.WorkerOption) (c runtime.Client, stop func()) {
 	w := runtime.NewWorker(st, opts...)
 	RegisterBuy(w, steps)
 	RegisterRent(w)
-	RegisterBrowse(w, steps)
 	return w.Client(), demo.Work(ctx, w)
 }
 
