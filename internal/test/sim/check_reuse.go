@@ -56,7 +56,8 @@ func (g *ledger) checkReuse(old *life, wf *gen.Workflow) {
 	}
 	for _, o := range r.ops {
 		isMeant := r.endedWith(history.WorkflowCompleted) && o.result == history.StepCompleted && o.givenUp.IsZero()
-		if o.undo == undoFailed || o.standing && o.owed() && !isMeant {
+		isEffect := !o.isWait() || o.took != nil
+		if o.undo == undoFailed && (isEffect || !old.wasTerminated) || o.standing && o.owed() && !isMeant {
 			g.violate("reuse", "%s is unsettled, and its id is reused", o)
 		}
 	}

@@ -54,7 +54,9 @@ func (p *process) strike(f fault, d *dice) {
 	case stall:
 		p.unstalls = time.Now().Add(d.between(1, lease))
 	case shutdown:
-		p.stop()
+		if p.hasLooked { // a lease that comes after the order to stop has its chores race with its end
+			p.stop()
+		}
 	case outage:
 		p.reconnects = time.Now().Add(d.between(1, 2*lease))
 	case eviction:

@@ -308,7 +308,7 @@ func (g *ledger) begin(l *life, start *history.Event) {
 	}
 	r := &run{life: l, start: start}
 	g.setKey(l, start)
-	if len(l.runs) > 0 {
+	if r.label = start.Metadata[metadataKey]; len(l.runs) > 0 { // a child inherits it
 		r.metadata, r.label = l.run().metadata, l.run().label
 		if start.Metadata[metadataKey] != r.label && r.label != "" {
 			g.violate("state", "%s has lost its metadata as it continued", l.id)

@@ -95,6 +95,7 @@ func (l *link) Send(ctx context.Context, batch []storage.Message) ([]error, erro
 func (l *link) Heads(ctx context.Context, workflows []string) ([]storage.Head, time.Time, error) {
 	var now time.Time
 	heads, err := ask(ctx, l.p, request{what: "heads"}, func(ctx context.Context) (heads []storage.Head, err error) {
+		l.p.hasLooked = true
 		heads, now, err = l.p.db.Heads(ctx, workflows)
 		return heads, err
 	})

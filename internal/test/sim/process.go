@@ -27,6 +27,7 @@ type process struct {
 	stop     context.CancelFunc
 
 	// The world's lock guards the rest.
+	hasLooked          bool // for work
 	dead               bool
 	session            int64
 	leaseEnds          time.Time
