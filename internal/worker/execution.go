@@ -421,11 +421,11 @@ func (x *execution) closeMachine() {
 }
 
 func (x *execution) exit() {
+	x.closeMachine() // the next execution begins once the mailbox is closed, and must know of code that has run away
 	close(x.mailbox.closed)
 	x.place.Leave()
 	x.attempts.evict()
 	x.setAlarm(time.Time{})
-	x.closeMachine()
 	x.holder.residents.remove(x)
 	if x.journal.isUnclaimed && x.journal.directCall != nil {
 		x.holder.residents.reportAbsence() // the write that claims it may have landed
