@@ -54,7 +54,7 @@ func (a *Admin) Delete(ctx context.Context, id string, opts ...DeleteOption) err
 		}
 		deleted, err := a.c.store.Delete(ctx, []storage.Instance{*row})
 		if len(deleted) > 0 {
-			a.c.store.Announce(id, nil)
+			a.c.store.Announce(id)
 		}
 		return len(deleted) > 0, err
 	}))

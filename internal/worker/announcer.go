@@ -14,23 +14,29 @@ type announcer struct {
 	core *Core
 	ctx  context.Context
 	row  *storage.Instance
-	// reusesIDs says that the workflow has a policy for that.
-	reusesIDs bool
+	// arrivals is the hub's count of waiters from before the latest write that may have ended the instance.
+	arrivals uint64
 
 	// pendingStart is the run's start if a client wrote it, since a client has no observers.
 	pendingStart *history.Event
 	// leaveHub ends the time in which the hub need not poll for the instance's end. It is nil once it has been called.
-	leaveHub func(*history.Ending)
+	leaveHub func()
 }
 
 // reside tells the hub that the instance is in this process, and that its end will be announced.
 func (a *announcer) reside() { a.leaveHub = a.core.Store.Reside(a.row.ID) }
 
-// leave is given nil if those who wait must ask the store how the instance has ended.
-func (a *announcer) leave(ending *history.Ending) {
+func (a *announcer) leave() {
 	if a.leaveHub != nil {
-		a.leaveHub(ending)
+		a.leaveHub()
 		a.leaveHub = nil
+	}
+}
+
+// prepare precedes the write of an output. Once an end is durable, anyone can begin a new run and wait for its result.
+func (a *announcer) prepare(out *engine.Output) {
+	if out.Closing != nil || out.Status.Ending != nil {
+		a.arrivals = a.core.Store.Arrivals()
 	}
 }
 
@@ -55,12 +61,8 @@ func (a *announcer) announce(state *engine.State, written contents) {
 	if ending.Rollback != nil && len(ending.Rollback.Failures) > 0 {
 		ending = nil // an operator may have reopened the failed rollback by now
 	}
-	// By now a start may have reused the id, and its caller be waiting. A later run may stem from a workflow that allows that.
-	if a.reusesIDs || state.Start.Run() > 1 {
-		ending = nil
-	}
-	a.leave(ending)
-	a.core.Store.Announce(a.row.ID, ending)
+	a.core.Store.AnnounceEnding(a.row.ID, ending, a.arrivals)
+	a.leave()
 }
 
 func (a *announcer) logStuck(cause error) {

@@ -58,7 +58,7 @@ func newExecution(h *leaseHolder, row storage.Instance, request *startRequest) *
 		watchdog:  watchdog{period: core.Config.Patience / 2, spare: &h.spareTimers},
 		warner:    payload.Warner{Logger: core.Config.Logger, Workflow: row.Workflow, Instance: row.ID},
 	}
-	x.attempts.x, x.announcer = x, announcer{core: core, ctx: h.lease.Context, row: &x.journal.row, reusesIDs: wf.StartRules.Reuse != history.ReuseNever}
+	x.attempts.x, x.announcer = x, announcer{core: core, ctx: h.lease.Context, row: &x.journal.row}
 	x.mailbox.x = x
 	return x
 }
@@ -239,6 +239,7 @@ func (x *execution) takeTurn() (actions engine.Actions, overtaken, ok bool) {
 	if written.isEmpty() && !out.NeedsInboxCheck && !x.journal.changesRow(&w) {
 		return x.machine.Stored(), false, true
 	}
+	x.announcer.prepare(&out)
 	status, ok := x.journal.commit(w, written)
 	x.journal.rowChecked = x.now
 	switch {
@@ -430,7 +431,7 @@ func (x *execution) exit() {
 	if x.journal.isUnclaimed && x.journal.directCall != nil {
 		x.holder.residents.reportAbsence() // the write that claims it may have landed
 	}
-	x.announcer.leave(nil)
+	x.announcer.leave()
 	x.journal.answerStart(storage.Result{}, ErrDeclined)
 	x.holder.residents.running.Done()
 }

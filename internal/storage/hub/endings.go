@@ -69,16 +69,27 @@ func (e *endings) Await(id string) (c <-chan News, stop func()) {
 	}
 }
 
-// Announce wakes those who wait for an instance. ending is nil if the caller does not know it.
-func (e *endings) Announce(id string, ending *history.Ending) {
-	e.tell(id, News{Ending: ending})
+// Announce wakes those who wait for an instance, and has them ask the store.
+func (e *endings) Announce(id string) {
+	e.tellEarlier(id, News{}, math.MaxUint64)
 	e.onNews(id)
 }
 
-func (e *endings) tell(id string, news News) { e.tellEarlier(id, news, math.MaxUint64) }
+// Arrivals returns how many waiters have come so far, for AnnounceEnding.
+func (e *endings) Arrivals() uint64 {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.arrivals
+}
 
-// tellEarlier tells only the waiters that were among so many arrivals. One that came after a query had begun may have just started
-// a new run of the instance, and must not be given the end of the old one.
+// AnnounceEnding is Announce for a worker that has committed an ending, or knows of one. arrivals is from before that write.
+func (e *endings) AnnounceEnding(id string, ending *history.Ending, arrivals uint64) {
+	e.tellEarlier(id, News{Ending: ending}, arrivals)
+	e.Announce(id)
+}
+
+// tellEarlier tells only the waiters that were among so many arrivals. One that came after a query or a write had begun may have
+// just started a new run of the instance, and must not be given the end of the old one.
 func (e *endings) tellEarlier(id string, news News, arrivals uint64) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -94,24 +105,21 @@ func (e *endings) tellEarlier(id string, news News, arrivals uint64) {
 }
 
 // Reside records that a worker in this process has an unfinished instance, so that nobody need ask the store about it.
-// The worker calls leave once: with the ending when it has committed one, or with nil when it lets go of the instance.
-func (e *endings) Reside(id string) (leave func(ending *history.Ending)) {
+// The worker calls leave once: when it has announced the ending, or when it lets go of the instance.
+func (e *endings) Reside(id string) (leave func()) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.resident[id]++
-	return func(ending *history.Ending) {
+	return func() {
 		e.mu.Lock()
 		e.resident[id]--
 		if e.resident[id] == 0 {
 			delete(e.resident, id)
 		}
-		if ending == nil && len(e.waiters[id]) > 0 {
+		if len(e.waiters[id]) > 0 {
 			e.pollSoon()
 		}
 		e.mu.Unlock()
-		if ending != nil {
-			e.tell(id, News{Ending: ending})
-		}
 		e.onNews(id)
 	}
 }

@@ -73,7 +73,8 @@ func TestResidentInstanceIsAnnouncedWithNoQuery(t *testing.T) {
 		second := e.await("a")
 		e.Equal("woken", woken(first, second), 0)
 		ending := new(history.Ending)
-		leave(ending)
+		e.shared.AnnounceEnding("a", ending, e.shared.Arrivals())
+		leave()
 		e.Equal("both have the ending", (<-first).Ending == ending && (<-second).Ending == ending, true)
 		e.Equal("queries", e.watched.queries.Load(), int64(0))
 	})
@@ -125,7 +126,7 @@ func TestEndingIsFoundAfterTheWorkerLetGoWithoutKnowingIt(t *testing.T) {
 			leave := e.shared.Reside(e.Start("a", storage.Keep).ID)
 			c := e.await("a")
 			e.end("a")
-			leave(nil)
+			leave()
 			e.Equal("woken", woken(c), 1)
 		})
 	}

@@ -100,7 +100,7 @@ func (h *Hub) WrapPost(wrap func(SendFunc) SendFunc) { h.send = wrap(h.send) }
 func (h *Hub) Post(ctx context.Context, m storage.Message) error {
 	err := h.send(ctx, m)
 	if err == nil && m.Status.Ended() {
-		h.Announce(m.ID, nil)
+		h.Announce(m.ID)
 	}
 	return err
 }

@@ -79,7 +79,7 @@ func TestReplyIsFoundThoughTheInstanceComesAndGoes(t *testing.T) {
 
 		after := e.call(e.Context(), "after", true)
 		synctest.Wait()
-		leave(nil)
+		leave()
 		time.Sleep(time.Minute)
 		e.Reply("a", "after", []byte("after it left"))
 		e.wantStored(after, "after it left")

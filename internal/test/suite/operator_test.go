@@ -3,7 +3,9 @@ package suite
 import (
 	"context"
 	"errors"
+	"fmt"
 	"testing"
+	"time"
 
 	"github.com/sagagen/saga/internal/test/rig"
 	"github.com/sagagen/saga/runtime"
@@ -92,5 +94,25 @@ func TestCancelEndsAPause(t *testing.T) {
 		r.Must(errors.Join(r.Admin().Pause(r.Ctx, id), r.Client().Cancel(r.Ctx, id)))
 		r.WantError(r.Failure(id), runtime.ErrCancelled)
 		r.WantUndone("A")
+	})
+}
+
+func TestResultAfterARestartIsNotThatOfTheRunBefore(t *testing.T) {
+	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
+		a := r.Plain("A")
+		a.Do = func(context.Context, string) (string, error) { return fmt.Sprint("run ", len(r.Calls())), nil }
+		wf := r.Sequence(a)
+		// The worker announces an end after its observers have returned.
+		r.Worker(runtime.WithObserver(runtime.ObserverFunc(func(_ context.Context, e runtime.HistoryEvent) {
+			if e.Kind == runtime.WorkflowCompleted && e.Run == 1 {
+				time.Sleep(time.Second)
+			}
+		})))
+		id := wf.Start()
+		r.AwaitStatus(id, runtime.StatusComplete)
+		r.Must(r.Admin().Restart(r.Ctx, id))
+		if got := r.Result(id); got != "run 2" {
+			t.Errorf("the result is that of %s", got)
+		}
 	})
 }

@@ -470,13 +470,17 @@ func TestParentRetriesAFailedChildUnderItsIDAndItsRollbackSparesALaterRun(t *tes
 func TestRestartedParentLearnsThatItsChildsIDHasBeenReused(t *testing.T) {
 	rig.Virtual(t, func(_ *testing.T, r *rig.Rig) {
 		wf := newReusable(r, gen.ReuseEnded)
-		r.Worker()
+		first := r.Worker()
 		r.Must(wf.start("parent", "child:step wait"))
 		wf.resume("parent")
 		r.Result("parent")
 		wf.run("child", "step later")
+		r.AwaitParked("parent")
+		r.AwaitParked("child")
+		first.Stop() // the restart keeps the event, so the new run could complete before it is cancelled
 		r.Must(r.Admin().Restart(r.Ctx, "parent", runtime.FromStep("Resume", 1)))
 		r.Must(r.Client().Cancel(r.Ctx, "parent"))
+		r.Worker()
 		r.WantError(r.Failure("parent"), runtime.ErrCancelled, "has been reused, so its steps cannot be undone")
 		wf.want("child", "step later", 2)
 		r.WantUndone()
