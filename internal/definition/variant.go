@@ -202,6 +202,11 @@ func (vs Variants) KeyOf(event string) string {
 	return ""
 }
 
+// NotACall returns the error for a sender who waits for the reply to an event that has none.
+func NotACall(workflow, event string) error {
+	return fmt.Errorf("the event %s of the workflow %s has no reply, so send it instead of calling it", event, workflow)
+}
+
 // AcceptMessage is Accept for an EventReceived. If its sender waits for a reply, only the variants that give one count.
 func (vs Variants) AcceptMessage(workflow string, e *history.Event) (history.Acceptance, error) {
 	if e.Call == "" {
@@ -211,7 +216,7 @@ func (vs Variants) AcceptMessage(workflow string, e *history.Event) (history.Acc
 		return answering.Accept(workflow, e.Name, e.Value())
 	}
 	if slices.Contains(vs.EventNames(), e.Name) {
-		return history.Acceptance{}, fmt.Errorf("the event %s of the workflow %s has no reply, so send it instead of calling it", e.Name, workflow)
+		return history.Acceptance{}, NotACall(workflow, e.Name)
 	}
 	return vs.Accept(workflow, e.Name, e.Value()) // it says which events there are
 }

@@ -42,20 +42,23 @@ func deliver(from *journal, workflows directory.Directory, deliveries []engine.D
 // ended delivers everything in order, since a parent must hear the result before it hears that the child is undone.
 func planRoutes(deliveries []engine.Delivery, hasEnded bool) (first, second []route) {
 	indexes := make(route, len(deliveries))
+	for i := range indexes {
+		indexes[i] = i
+	}
+	if hasEnded {
+		return []route{indexes}, nil
+	}
 	routeTo := map[string]int{}
 	for i := range deliveries {
-		indexes[i] = i
-		switch d := &deliveries[i]; {
-		case hasEnded:
-			first = append(first[:0], indexes[:i+1])
-		case !d.IsSend():
+		d := &deliveries[i]
+		if !d.IsSend() {
 			first = append(first, indexes[i:i+1])
-		default:
-			if _, hasRoute := routeTo[d.To]; !hasRoute {
-				routeTo[d.To], second = len(second), append(second, nil)
-			}
-			second[routeTo[d.To]] = append(second[routeTo[d.To]], i)
+			continue
 		}
+		if _, hasRoute := routeTo[d.To]; !hasRoute {
+			routeTo[d.To], second = len(second), append(second, nil)
+		}
+		second[routeTo[d.To]] = append(second[routeTo[d.To]], i)
 	}
 	return first, second
 }

@@ -116,15 +116,15 @@ type Workflow struct {
 }
 
 // WholeInput is the Key of a workflow whose input is itself the concurrency key.
-const WholeInput = "."
+const WholeInput = definition.WholeInput
 
 // Reuse says when a start may take the id of an instance that has ended. The zero value is never.
 type Reuse string
 
 // The policies for reusing an id.
 const (
-	ReuseEnded  Reuse = "ended"
-	ReuseFailed Reuse = "failed"
+	ReuseEnded  = Reuse(history.ReuseEnded)
+	ReuseFailed = Reuse(history.ReuseFailed)
 )
 
 func (wf *Workflow) packageDigest() string { return definition.PackageDigest(wf.Package) }

@@ -231,15 +231,19 @@ func (s *Store) send(m *storage.Message) error {
 	return nil
 }
 
+func (in *instance) addKey(key string, at time.Time, isKept bool) {
+	if in.keys == nil {
+		in.keys = map[string]origin{}
+	}
+	in.keys[key] = origin{kind: storage.MessageKeys, workflow: in.Workflow, at: at, isKept: isKept}
+}
+
 // receive puts a message in the inbox of an instance that does not refuse it.
 func (s *Store) receive(in *instance, m *storage.Message, at time.Time) {
 	in.InboxSent++
 	in.inbox = append(in.inbox, storage.Received{Position: in.InboxSent, Sent: at, Data: slices.Clone(m.Data)})
 	if m.Key != "" {
-		if in.keys == nil {
-			in.keys = map[string]origin{}
-		}
-		in.keys[m.Key] = origin{kind: storage.MessageKeys, workflow: in.Workflow, at: at, isKept: m.KeepsKey}
+		in.addKey(m.Key, at, m.KeepsKey)
 	}
 	if m.MaxUnread > 0 {
 		in.unread++

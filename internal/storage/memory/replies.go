@@ -67,10 +67,7 @@ func (in *instance) acceptDirectCall(w *storage.Write, at time.Time) {
 	if w.DirectCall == "" {
 		return
 	}
-	if in.keys == nil {
-		in.keys = map[string]origin{}
-	}
-	in.keys[w.DirectCall] = origin{kind: storage.MessageKeys, workflow: in.Workflow, at: at}
+	in.addKey(w.DirectCall, at, false)
 	in.unread++
 }
 

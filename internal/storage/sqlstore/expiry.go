@@ -22,6 +22,28 @@ type aged struct {
 	token, since int64
 }
 
+func (a aged) agedSince() int64 { return a.since }
+
+// expirePage reads the oldest rows with the statement, and has remove delete what it can of them in one transaction. It returns
+// what Expire does.
+func expirePage[Row interface{ agedSince() int64 }](ctx context.Context, s *Store, statement string, fields func(*Row) []any,
+	remove func(tx *conn, page []Row) (deleted int, err error),
+) (time.Time, error) {
+	page, err := read(ctx, s, func(c *conn) (page []Row, err error) {
+		err = c.query(query{statement, collect(&page, fields)})
+		return page, err
+	})
+	if err != nil || len(page) == 0 {
+		return time.Time{}, err
+	}
+	var deleted int
+	err = s.transact(ctx, s.db.Changes, func(tx *conn) (err error) {
+		deleted, err = remove(tx, page)
+		return err
+	})
+	return nextPage(len(page), page[len(page)-1].agedSince(), deleted > 0), err
+}
+
 // Expire implements storage.Expirer.
 func (s *Store) Expire(ctx context.Context, e storage.Expiry) (time.Time, error) {
 	switch e.Kind {

@@ -24,20 +24,8 @@ func (k *keyTime) condition() string {
 }
 
 func (s *Store) expireKeys(ctx context.Context, e storage.Expiry) (time.Time, error) {
-	page, err := read(ctx, s, func(c *conn) (page []keyTime, err error) {
-		text := selectKeyTimes + c.Table("saga_key_times", "saga_key_times_by_age") + " WHERE " + oldestFirst(e, "sent_us")
-		err = c.query(query{text, collect(&page, (*keyTime).fields)})
-		return page, err
-	})
-	if err != nil || len(page) == 0 {
-		return time.Time{}, err
-	}
-	var deleted int
-	err = s.transact(ctx, s.db.Changes, func(tx *conn) (err error) {
-		deleted, err = tx.deleteKeys(page)
-		return err
-	})
-	return nextPage(len(page), page[len(page)-1].since, deleted > 0), err
+	statement := selectKeyTimes + s.db.Table("saga_key_times", "saga_key_times_by_age") + " WHERE " + oldestFirst(e, "sent_us")
+	return expirePage(ctx, s, statement, (*keyTime).fields, (*conn).deleteKeys)
 }
 
 // deleteKeys deletes the keys of the instances that it can lock, and returns how many rows of the page that removes.

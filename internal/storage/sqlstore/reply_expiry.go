@@ -24,20 +24,10 @@ func (r *agedReply) condition() string {
 }
 
 func (s *Store) expireReplies(ctx context.Context, e storage.Expiry) (time.Time, error) {
-	page, err := read(ctx, s, func(c *conn) (page []agedReply, err error) {
-		text := selectAgedReplies + c.Table("saga_replies", "saga_replies_by_age") + " WHERE part=0 AND " + oldestFirst(e, "replied_us")
-		err = c.query(query{text, collect(&page, (*agedReply).fields)})
-		return page, err
+	statement := selectAgedReplies + s.db.Table("saga_replies", "saga_replies_by_age") + " WHERE part=0 AND " + oldestFirst(e, "replied_us")
+	return expirePage(ctx, s, statement, (*agedReply).fields, func(tx *conn, page []agedReply) (int, error) {
+		return tx.deleteReplies(page, microsOf(e.Before))
 	})
-	if err != nil || len(page) == 0 {
-		return time.Time{}, err
-	}
-	var deleted int
-	err = s.transact(ctx, s.db.Changes, func(tx *conn) (err error) {
-		deleted, err = tx.deleteReplies(page, microsOf(e.Before))
-		return err
-	})
-	return nextPage(len(page), page[len(page)-1].since, deleted > 0), err
 }
 
 // deleteReplies deletes, with their keys, the replies of the instances that it can lock, and returns how many those are.

@@ -82,10 +82,8 @@ func (d Directory) UnlessRepeat(ctx context.Context, id, key string, refusal err
 	if !errors.Is(refusal, history.ErrInvalid) {
 		return refusal
 	}
-	found, err := backoff.Retry(ctx, storage.IsRefusal, func() ([]storage.CallProgress, error) {
-		return d.Store.Replies(ctx, []storage.Call{{ID: id, Key: key}})
-	})
-	if err == nil && found[0].State == storage.Unknown {
+	isRepeat, err := backoff.Retry(ctx, storage.IsRefusal, func() (bool, error) { return instance.HasKey(ctx, d.Store, id, key) })
+	if err == nil && !isRepeat {
 		return refusal
 	}
 	return err

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/sagagen/saga/internal/definition"
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/payload"
@@ -100,7 +101,7 @@ func (l eventList) Examine(e *history.Event) (found engine.Findings) {
 	case e.Call != "" && !listed && l.CheckListed(e) == nil:
 		return engine.Findings{Invalid: fmt.Errorf("the workflow %s does not list the call %s", l.wf.Name, e.Name)}
 	case e.Call != "" && listed && rules.Reply == nil:
-		return engine.Findings{Invalid: fmt.Errorf("the event %s of the workflow %s has no reply, so send it instead of calling it", e.Name, l.wf.Name)}
+		return engine.Findings{Invalid: definition.NotACall(l.wf.Name, e.Name)}
 	case rules.Key == "" && rules.Validate == nil:
 		return found
 	}

@@ -26,7 +26,7 @@ type Workflow struct {
 	Package    string
 	Input      reflect.Type
 	EventTypes map[string]reflect.Type
-	// EventRules has those of the events that have any.
+	// EventRules may leave out the events that have none.
 	EventRules map[string]EventRules
 	Handlers   []Handler
 	// Concurrency is the most instances under one key that have started and not ended, and Pace the least time between

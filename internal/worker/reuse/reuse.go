@@ -73,7 +73,7 @@ func Covers(policy history.Reuse, status storage.Status) bool {
 
 // Begin begins the new run if the policy covers the instance. If that would not be safe, the error wraps ErrAlreadyExists.
 func Begin(ctx context.Context, d directory.Directory, r *Request) (Result, error) {
-	result, err := insist(ctx, d, r)
+	result, err := tryUntilSettled(ctx, d, r)
 	if result.Status != InUse && !errors.Is(err, engine.ErrAlreadyExists) {
 		return result, err
 	}
@@ -110,8 +110,8 @@ func poll(ctx context.Context, try func() (isDone bool, err error)) error {
 	}
 }
 
-// insist tries again while a worker is finishing with the instance, or someone changes it between a reading and a write.
-func insist(ctx context.Context, d directory.Directory, r *Request) (result Result, err error) {
+// tryUntilSettled tries again while a worker is finishing with the instance, or someone changes it between a reading and a write.
+func tryUntilSettled(ctx context.Context, d directory.Directory, r *Request) (result Result, err error) {
 	err = poll(ctx, func() (_ bool, err error) {
 		result, err = try(ctx, d, r)
 		return result.Status != tryAgain, err
