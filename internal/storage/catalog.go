@@ -42,9 +42,10 @@ type Worker struct {
 	Instances int // how many it owns
 }
 
-// Group stands for all instances that have the same workflow, status, rollback outcome and failing step.
+// Group stands for all instances that have the same workflow, version, status, rollback outcome and failing step.
 type Group struct {
 	Workflow string
+	Version  string
 	Status   Status
 	Rollback RollbackOutcome
 	Step     string
@@ -53,11 +54,13 @@ type Group struct {
 // Compare orders groups.
 func (g Group) Compare(o Group) int {
 	return cmp.Or(cmp.Compare(g.Workflow, o.Workflow), cmp.Compare(g.Status, o.Status), cmp.Compare(g.Rollback, o.Rollback),
-		cmp.Compare(g.Step, o.Step))
+		cmp.Compare(g.Step, o.Step), cmp.Compare(g.Version, o.Version))
 }
 
 // Group returns the instance's group.
-func (in *Instance) Group() Group { return Group{in.Workflow, in.Status, in.Rollback, in.Step} }
+func (in *Instance) Group() Group {
+	return Group{in.Workflow, in.Version, in.Status, in.Rollback, in.Step}
+}
 
 // Tally is the size of a group.
 type Tally struct {
@@ -68,6 +71,8 @@ type Tally struct {
 // Selection picks groups, and a period of creation. A zero field allows everything.
 type Selection struct {
 	Workflows    []string
+	Version      string
+	IsPinned     bool // it has any version
 	Statuses     []Status
 	Rollback     RollbackOutcome
 	Step         string
@@ -77,6 +82,7 @@ type Selection struct {
 // Has reports whether the group is selected.
 func (s *Selection) Has(g Group) bool {
 	return (s.Workflows == nil || slices.Contains(s.Workflows, g.Workflow)) &&
+		(s.Version == "" || s.Version == g.Version) && (!s.IsPinned || g.Version != "") &&
 		(s.Statuses == nil || slices.Contains(s.Statuses, g.Status)) &&
 		(s.Rollback == "" || s.Rollback == g.Rollback) &&
 		(s.Step == "" || s.Step == g.Step)

@@ -34,6 +34,7 @@ func (s Status) Overrides(ordered Status) bool {
 type Instance struct {
 	ID       string
 	Workflow string
+	Version  string // the only one whose workers claim it, or empty for any
 	Parent   string // the id of the instance that started it, if one did
 	Status   Status
 	Summary
@@ -108,6 +109,8 @@ const (
 	Retire
 	// Throttle is ParkUntil in the lane Write.Lane.
 	Throttle
+	// Refer is Throttle for a lane from ReferredTo. It holds also if there are messages that the write has not seen.
+	Refer
 )
 
 // Write is one atomic change to one instance: its creation, or a change by its owner.
@@ -147,6 +150,16 @@ type Write struct {
 	Reuse bool
 	// Relabel makes Labels the only ones that the instance has.
 	Relabel bool
+	// Version becomes the row's.
+	Version string
+
+	// Offers are made only by a write that has Data or raises the row's InboxSeen, since any other may be a late copy. They belong
+	// to the run that the row is in after the write.
+	Offers []Offer
+	// Recalls are about the offers of earlier writes. Their notices arrive after InboxSeen has been applied, and count in the
+	// result's InboxSent.
+	Recalls []Recall
+
 	// Replies are stored with the write. Of several under one Key, in this write or in others, the first stays.
 	Replies []Reply
 	// DirectCall, if not empty, is the key of a call that the writer has taken straight from its sender, and that Data records.
@@ -166,8 +179,8 @@ type Write struct {
 	Status Status
 	Summary
 	Hold Hold
-	Wake time.Time // for ParkUntil and Throttle
-	Lane Lane      // for Throttle; it is from ThrottledAt
+	Wake time.Time // for ParkUntil, Throttle and Refer
+	Lane Lane      // for Throttle and Refer
 
 	// Gate becomes the row's. A Create or a Reuse that has one also takes a ticket there, with Priority.
 	Gate     string
@@ -177,8 +190,10 @@ type Write struct {
 	InboxSeen int64
 	// Consumed is subtracted from the instance's count of unread events. Only a write with Data has it.
 	Consumed int
-	// Progress sets Losses to zero. Every write clears Dirty.
+	// Progress sets Losses to zero.
 	Progress bool
+	// KeepsDirty is for a writer that has not dealt with what a lost owner has left. Every other write clears Dirty.
+	KeepsDirty bool
 }
 
 // Retries holds, by RetryKey, the latest failure of each series of attempts that the history does not
@@ -242,8 +257,13 @@ type Message struct {
 	OnlyFor RunID
 	// Reopen lets the message reach an instance that has ended.
 	Reopen bool
-	// StartsRollback says that the message tells the instance to roll back, and so moves it to a more urgent lane.
+	// StartsRollback says that the message tells the instance to roll back, and so moves it to a more urgent lane. Like a message
+	// with a Status, it is an order: the row keeps its status until a write has seen it.
 	StartsRollback bool
+	// MoveTo, if not empty, becomes the Version of a row that has no owner.
+	MoveTo string
+	// Report is nil unless the message is about an offer.
+	Report *Report
 	// Status, if not empty, becomes the row's at once, and stays until a write has seen the message. It clears the
 	// row's Rollback. A Terminated row keeps its status.
 	Status Status

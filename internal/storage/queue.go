@@ -41,6 +41,9 @@ type Lane uint8
 // throttledLanes is how many lanes the worker's limits are spread over.
 const throttledLanes = 64
 
+// referredLanes is how many lanes the workers' leases are spread over.
+const referredLanes = 32
+
 // The lanes, from the most urgent to the least.
 const (
 	// Rollbacks has the instances that are rolling back, or have been told to.
@@ -49,8 +52,10 @@ const (
 	Begun Lane = 1
 	// The lanes from firstThrottled on have those whose attempts wait for a worker's limits; see ThrottledAt.
 	firstThrottled Lane = 2
+	// The lanes from firstReferred on have those that one worker has left to another; see ReferredTo.
+	firstReferred = firstThrottled + throttledLanes
 	// Unstarted has those that have not begun.
-	Unstarted = firstThrottled + throttledLanes
+	Unstarted = firstReferred + referredLanes
 
 	// Lanes is how many lanes there are. As a lane, it stands for none.
 	Lanes = Unstarted + 1
@@ -64,7 +69,14 @@ func ThrottledAt(step string) Lane {
 }
 
 // IsThrottled reports whether the lane is one that ThrottledAt returns.
-func (l Lane) IsThrottled() bool { return firstThrottled <= l && l < Unstarted }
+func (l Lane) IsThrottled() bool { return firstThrottled <= l && l < firstReferred }
+
+// ReferredTo returns the lane for instances that are left to the worker with this lease. That worker claims them before they
+// are due, and any other only after, so that none is stranded if it dies.
+func ReferredTo(lease int64) Lane { return firstReferred + Lane(lease>>1%referredLanes) }
+
+// IsReferred reports whether the lane is one that ReferredTo returns.
+func (l Lane) IsReferred() bool { return firstReferred <= l && l < Unstarted }
 
 // Lane returns the lane for an instance that is left with no owner, other than by Throttle.
 func (in *Instance) Lane() Lane {
@@ -131,7 +143,7 @@ type View struct {
 type News struct {
 	Signals []Signal
 	// Heads are those of the lanes that have none in the view, or a later one. Any that is not due before the view's Until may
-	// be left out, unless its lane is throttled and has no head in the view: such an instance can be claimed before it is due.
+	// be left out, unless its lane is throttled or referred and has no head in the view: such an instance can be claimed before it is due.
 	Heads []Head
 	// IsPartial says that there was too much news. Signals and Heads may be missing, and a head may not be first in its lane.
 	IsPartial bool

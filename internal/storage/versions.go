@@ -1,0 +1,27 @@
+package storage
+
+import "strings"
+
+// versionMark stands between a workflow's name and a version in a line's name.
+const versionMark = "\x00@"
+
+// MaxLine is the most bytes that the name of a line may have.
+const MaxLine = 255
+
+// LineOf returns the name under which a workflow's instances wait for a worker of the version. For no version it is the
+// workflow's own name. Wherever Queue and Unfinished speak of a workflow, they mean such a name.
+func LineOf(workflow, version string) string {
+	if version == "" {
+		return workflow
+	}
+	return workflow + versionMark + version
+}
+
+// SplitLine is the inverse of LineOf.
+func SplitLine(line string) (workflow, version string) {
+	workflow, version, _ = strings.Cut(line, versionMark)
+	return workflow, version
+}
+
+// Line returns the name under which the instance waits for a worker.
+func (in *Instance) Line() string { return LineOf(in.Workflow, in.Version) }
