@@ -47,7 +47,8 @@ type Store interface {
 	//
 	// The checks come in this order. If the row is locked the refusal is ErrLocked, and if there is no such instance,
 	// ErrNotFound. If the instance has had the message's Key before, the message succeeds and changes nothing. Then come
-	// ErrOfferGone, which for a message with a Report also takes the place of ErrNotFound, and ErrOtherRun, ErrFinished and ErrInboxFull.
+	// ErrOfferGone, which for a message with a Report also takes the place of ErrNotFound, and ErrOtherRun, ErrFinished,
+	// ErrInboxFull and ErrLineTooLong.
 	Send(ctx context.Context, batch []Message) (refusals []error, err error)
 }
 
@@ -143,7 +144,7 @@ type Joiner interface {
 
 // IsRefusal reports whether err is a store's final answer, which asking again would not change.
 func IsRefusal(err error) bool {
-	for _, refusal := range [...]error{ErrNotFound, ErrOtherRun, ErrFinished, ErrInboxFull, ErrLeaseEnded, ErrClosed, ErrOfferGone} {
+	for _, refusal := range [...]error{ErrNotFound, ErrOtherRun, ErrFinished, ErrInboxFull, ErrLeaseEnded, ErrClosed, ErrOfferGone, ErrLineTooLong} {
 		if errors.Is(err, refusal) {
 			return true
 		}

@@ -25,3 +25,9 @@ func SplitLine(line string) (workflow, version string) {
 
 // Line returns the name under which the instance waits for a worker.
 func (in *Instance) Line() string { return LineOf(in.Workflow, in.Version) }
+
+// PinnedLines returns two names between which, in the order of bytes, lie exactly the lines of a workflow's versions.
+func PinnedLines(workflow string) (after, before string) {
+	last := len(versionMark) - 1
+	return workflow + versionMark, workflow + versionMark[:last] + string(versionMark[last]+1)
+}

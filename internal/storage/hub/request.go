@@ -61,25 +61,35 @@ func (r *request) size() int {
 	for _, data := range r.write.Retries {
 		size += len(data)
 	}
+	for i := range r.write.Offers {
+		size += len(r.write.Offers[i].Data)
+	}
+	for _, recall := range r.write.Recalls {
+		size += len(recall.Notice)
+	}
 	if m := r.write.Message; m != nil {
 		size += len(m.Data)
 	}
 	return size
 }
 
-// leavesWork reports whether the request may have given a worker something to do: a message to read, or an instance with no
-// owner and a time at which it is due.
+// leavesWork reports whether the request may have given a worker something to do: a message to read, an offer to claim
+// or to stop working on, or an instance with no owner and a time at which it is due.
 func (r *request) leavesWork() bool {
 	switch {
 	case r.kind == messages:
 		return r.result.Status != storage.Blocked
+	case r.changesOffers():
+		return true
 	case r.write.Hold == storage.Park || r.write.Hold == storage.Retire:
 		return r.result.InboxSent > r.write.InboxSeen // a message that the writer has not seen makes it due
 	}
 	return r.write.Hold != storage.Keep
 }
 
-// isPark reports whether a worker is putting an instance aside that it will itself come back for.
+// isPark reports whether a worker is putting an instance aside that it will itself come back for, and leaves nothing to others.
 func (r *request) isPark() bool {
-	return r.kind == writes && !r.write.Create && r.write.Hold != storage.Enqueue
+	return r.kind == writes && !r.write.Create && r.write.Hold != storage.Enqueue && r.write.Hold != storage.Refer && !r.changesOffers()
 }
+
+func (r *request) changesOffers() bool { return len(r.write.Offers) > 0 || len(r.write.Recalls) > 0 }

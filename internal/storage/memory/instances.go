@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -20,7 +21,7 @@ type instance struct {
 	retries        storage.Retries
 	labels         []storage.Label
 	unread         int
-	statusPosition int64 // the position of the last message that set Status
+	statusPosition int64 // the position of the last message that was an order
 }
 
 // appended is one append, with the epoch in which it was written.
@@ -38,6 +39,11 @@ func (s *Store) Write(ctx context.Context, batch []storage.Write) ([]storage.Res
 		return nil, err
 	}
 	defer s.mu.Unlock()
+	for i := range batch {
+		if err := s.check(&batch[i]); err != nil {
+			return nil, err
+		}
+	}
 	results := make([]storage.Result, len(batch))
 	tried := make(map[string]bool, len(batch))
 	at := now()
@@ -51,6 +57,15 @@ func (s *Store) Write(ctx context.Context, batch []storage.Write) ([]storage.Res
 		tried[w.ID] = true
 	}
 	return results, nil
+}
+
+// check returns an error for a write that could not be stored.
+func (s *Store) check(w *storage.Write) error {
+	var row *storage.Instance
+	if in := s.instances[w.ID]; in != nil && in.passesFence(w) {
+		row = &in.Instance
+	}
+	return cmp.Or(w.CheckLineIn(row), w.CheckOffers())
 }
 
 func (s *Store) write(w *storage.Write, at time.Time) storage.Result {
@@ -164,10 +179,15 @@ func (s *Store) apply(in *instance, w *storage.Write, at time.Time) storage.Resu
 	if w.Relabel {
 		in.labels = slices.Clone(w.Labels)
 	}
-	if taken := min(w.InboxSeen, in.InboxSent) - in.InboxSeen; taken > 0 {
+	taken := min(w.InboxSeen, in.InboxSent) - in.InboxSeen
+	if taken > 0 {
 		clear(in.inbox[:taken])
 		in.inbox = in.inbox[taken:]
 		in.InboxSeen += taken
+	}
+	s.recall(in, w.Recalls, at)
+	if len(w.Data) > 0 || taken > 0 {
+		s.makeOffers(in, w.Offers)
 	}
 	before := in.Status
 	if w.Status != "" && in.statusPosition <= in.InboxSeen || w.Status.Overrides(in.Status) {
@@ -176,13 +196,21 @@ func (s *Store) apply(in *instance, w *storage.Write, at time.Time) storage.Resu
 	if w.Progress {
 		in.Losses = 0
 	}
-	in.Dirty, in.Updated, in.Gate = false, at, w.Gate
+	in.Dirty, in.Updated, in.Gate, in.Version = in.Dirty && w.KeepsDirty, at, w.Gate, w.Version
+	s.hold(in, w, before, at)
+	if w.Message != nil {
+		s.receive(in, w.Message, at)
+	}
+	return storage.Result{Status: storage.Applied, InboxSent: in.InboxSent}
+}
 
-	// Rounding up keeps an instance from waking before its timer.
-	wake := w.Wake.Add(time.Microsecond - 1).Truncate(time.Microsecond)
-	switch {
+// hold leaves an instance that was withdrawn where the write wants it. before is the status that the write found.
+func (s *Store) hold(in *instance, w *storage.Write, before storage.Status, at time.Time) {
+	switch wake := roundUp(w.Wake); {
 	case w.Hold == storage.Keep && w.Owner != 0:
 		s.assign(in, w.Owner)
+	case w.Hold == storage.Refer:
+		s.schedule(in, w.Lane, wake)
 	case w.Hold == storage.Enqueue || len(in.inbox) > 0:
 		s.schedule(in, in.Lane(), at)
 	case w.Hold == storage.ParkUntil:
@@ -192,10 +220,6 @@ func (s *Store) apply(in *instance, w *storage.Write, at time.Time) storage.Resu
 	case w.Hold != storage.Retire:
 		s.schedule(in, storage.Lanes, never)
 	}
-	if w.Message != nil {
-		s.receive(in, w.Message, at)
-	}
-	return storage.Result{Status: storage.Applied, InboxSent: in.InboxSent}
 }
 
 // Send implements storage.Store.
@@ -216,16 +240,28 @@ func (s *Store) send(m *storage.Message) error {
 	switch {
 	case s.locks[m.ID] != nil:
 		return storage.ErrLocked
+	case in != nil && in.keys[m.Key] != origin{}:
+		return nil
+	case m.Report != nil:
+		return s.sendReport(in, m)
 	case in == nil:
 		return storage.ErrNotFound
-	case in.keys[m.Key] != origin{}:
-		return nil
+	}
+	return s.deliver(in, m)
+}
+
+// deliver gives an instance a message that it has not had before, or returns its refusal.
+func (s *Store) deliver(in *instance, m *storage.Message) error {
+	switch {
 	case !m.IsFor(&in.Instance):
 		return storage.ErrOtherRun
 	case in.Status.Ended() && !m.Reopen:
 		return storage.ErrFinished
 	case m.MaxUnread > 0 && in.unread >= m.MaxUnread:
 		return storage.ErrInboxFull
+	}
+	if err := storage.CheckLine(in.Workflow, m.MoveTo); err != nil {
+		return err
 	}
 	s.receive(in, m, now())
 	return nil
@@ -238,10 +274,14 @@ func (in *instance) addKey(key string, at time.Time, isKept bool) {
 	in.keys[key] = origin{kind: storage.MessageKeys, workflow: in.Workflow, at: at, isKept: isKept}
 }
 
+func (in *instance) addToInbox(data []byte, at time.Time) {
+	in.InboxSent++
+	in.inbox = append(in.inbox, storage.Received{Position: in.InboxSent, Sent: at, Data: slices.Clone(data)})
+}
+
 // receive puts a message in the inbox of an instance that does not refuse it.
 func (s *Store) receive(in *instance, m *storage.Message, at time.Time) {
-	in.InboxSent++
-	in.inbox = append(in.inbox, storage.Received{Position: in.InboxSent, Sent: at, Data: slices.Clone(m.Data)})
+	in.addToInbox(m.Data, at)
 	if m.Key != "" {
 		in.addKey(m.Key, at, m.KeepsKey)
 	}
@@ -250,6 +290,9 @@ func (s *Store) receive(in *instance, m *storage.Message, at time.Time) {
 	}
 	if m.Status != "" && in.Status != storage.Terminated {
 		in.Status, in.Rollback, in.statusPosition = m.Status, "", in.InboxSent
+	}
+	if m.StartsRollback {
+		in.statusPosition = in.InboxSent
 	}
 	if in.Owner == 0 {
 		s.wake(in, m, at)
@@ -338,6 +381,7 @@ func (s *Store) Delete(ctx context.Context, instances []storage.Instance) (delet
 		if in := s.instances[want.ID]; in != nil && in.Token == want.Token && in.Seq == want.Seq && in.InboxSent == want.InboxSent && in.Gate == want.Gate {
 			s.withdraw(in)
 			s.unsubscribeAll(in.ID)
+			s.offers.removeAllOf(in.ID)
 			delete(s.instances, in.ID)
 			deleted = append(deleted, in.ID)
 		}

@@ -69,11 +69,12 @@ func (s *Store) withdraw(in *instance) {
 
 // schedule queues an instance that was withdrawn.
 func (s *Store) schedule(in *instance, lane storage.Lane, due time.Time) {
-	if s.queues[in.Workflow] == nil {
-		s.queues[in.Workflow] = new(lanes)
+	line := in.Line()
+	if s.queues[line] == nil {
+		s.queues[line] = new(lanes)
 	}
 	s.arrivals++
-	in.place = place{queue: &s.queues[in.Workflow][lane], lane: lane, due: due, arrival: s.arrivals}
+	in.place = place{queue: &s.queues[line][lane], lane: lane, due: due, arrival: s.arrivals}
 	heap.Push(in.queue, in)
 }
 
@@ -84,9 +85,10 @@ func (s *Store) wake(in *instance, m *storage.Message, at time.Time) {
 		lane, due = in.lane, in.due
 	}
 	next := in.LaneAfter(m, lane)
-	if next == lane && !due.After(at) {
+	if next == lane && !due.After(at) && m.MoveTo == "" {
 		return
 	}
+	in.Version = cmp.Or(m.MoveTo, in.Version)
 	if due.After(at) {
 		due = at
 	}
@@ -151,7 +153,7 @@ func (s *Store) Glance(ctx context.Context, owner int64, view storage.View) (sto
 		switch {
 		case i >= 0:
 			isNews = isNews && head.Due.Before(view.Heads[i].Due)
-		case head.Lane.IsThrottled():
+		case head.Lane.IsThrottled(), head.Lane.IsReferred():
 			isNews = true
 		}
 		if isNews {

@@ -20,7 +20,7 @@ type Store struct {
 	mu          sync.Mutex
 	closed      bool
 	instances   map[string]*instance
-	queues      map[string]*lanes              // by workflow
+	queues      map[string]*lanes              // by line
 	owned       map[int64]map[string]*instance // by owner, then id
 	leases      map[int64]time.Time
 	workerInfo  map[int64][]byte
@@ -29,7 +29,8 @@ type Store struct {
 	schedules   map[string]storage.Schedule
 	topics      map[string]map[string]storage.Subscription // by topic, then key
 	locks       map[string]*Tx                             // by id
-	arrivals    int64                                      // how many times an instance has joined a queue
+	offers      offerTable
+	arrivals    int64 // how many times an instance has joined a queue
 }
 
 var _ storage.Store = (*Store)(nil)
@@ -47,6 +48,7 @@ func New() *Store {
 		locks:       map[string]*Tx{},
 		schedules:   map[string]storage.Schedule{},
 		definitions: map[string][]byte{},
+		offers:      newOfferTable(),
 	}
 }
 
@@ -71,7 +73,30 @@ func (s *Store) enter(ctx context.Context) error {
 	return err
 }
 
+// enterUnlocked is enter at a moment when no transaction has locked the id.
+func (s *Store) enterUnlocked(ctx context.Context, id string) error {
+	for {
+		if err := s.enter(ctx); err != nil {
+			return err
+		}
+		holder := s.locks[id]
+		if holder == nil {
+			return nil
+		}
+		s.mu.Unlock()
+		select {
+		case <-holder.ended:
+		case <-ctx.Done():
+		}
+	}
+}
+
 func now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }
+
+// roundUp returns the first microsecond that is not before t, so that nothing is due ahead of its time.
+func roundUp(t time.Time) time.Time {
+	return t.Add(time.Microsecond - 1).Truncate(time.Microsecond).UTC()
+}
 
 // SwapDefinition implements storage.Definitions.
 func (s *Store) SwapDefinition(ctx context.Context, workflow string, old, data []byte) (bool, error) {

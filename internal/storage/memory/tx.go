@@ -33,6 +33,12 @@ func (tx *Tx) Write(ctx context.Context, w storage.Write) (storage.Result, error
 	if err := tx.lock(ctx, w.ID); err != nil {
 		return storage.Result{}, err
 	}
+	if len(w.Offers) > 0 || len(w.Recalls) > 0 {
+		return storage.Result{}, storage.ErrJoinedOffer
+	}
+	if err := tx.draft.check(&w); err != nil {
+		return storage.Result{}, err
+	}
 	at := now()
 	result := tx.draft.write(&w, at)
 	if in := tx.draft.instances[w.ID]; result.Status == storage.Exists && in.RunStart > 0 {
@@ -57,6 +63,9 @@ func (tx *Tx) Lock(ctx context.Context, id string) (*storage.Instance, error) {
 
 // Send is storage.Joiner's SendTx. The message keeps the time of this call, and not that of the commit.
 func (tx *Tx) Send(ctx context.Context, m storage.Message) error {
+	if m.Report != nil {
+		return storage.ErrJoinedOffer
+	}
 	before, err := tx.Lock(ctx, m.ID)
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"database/sql"
 
@@ -54,6 +55,8 @@ func (r *row) refusalOf(m *storage.Message) error {
 		return storage.ErrFinished
 	case m.MaxUnread > 0 && r.unread >= int64(m.MaxUnread):
 		return storage.ErrInboxFull
+	case m.MoveTo != "":
+		return storage.CheckLine(r.Workflow, m.MoveTo)
 	}
 	return nil
 }
@@ -93,7 +96,11 @@ func (a *arrivals) add(r *row, m *storage.Message, key messageKey) {
 	if m.Status != "" && r.Status != storage.Terminated {
 		r.Status, r.Rollback, r.statusPosition = m.Status, "", r.InboxSent
 	}
+	if m.StartsRollback {
+		r.statusPosition = r.InboxSent
+	}
 	if r.Owner == 0 {
+		r.Version = cmp.Or(m.MoveTo, r.Version)
 		lane, due := splitDue(r.due)
 		r.due = dueIn(r.LaneAfter(m, lane), min(due, a.now))
 	}

@@ -93,7 +93,7 @@ func (c *claim) takeNext() error {
 // has reports whether a row that has been locked is still among those that the draw may take.
 func (d *draw) has(r *row) bool {
 	lane, _ := splitDue(r.due)
-	return r.Owner == 0 && r.Workflow == d.Workflow && lane == d.Lane && r.due <= d.until
+	return r.Owner == 0 && r.Line() == d.Workflow && lane == d.Lane && r.due <= d.until
 }
 
 func (c *claim) take(d *draw, r *row, size int64) {

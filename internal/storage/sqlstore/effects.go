@@ -14,6 +14,7 @@ type effects struct {
 	taken                             []string // a condition on saga_inbox for each message to remove
 	droppedLabels                     []string // and on saga_labels for each label
 	droppedRetries                    []string // and on saga_retries
+	offers                            offerEffects
 
 	// messages and messageKeys are for the messages that come with writes. Most batches have none, and messages stays nil.
 	messages    *arrivals
@@ -33,6 +34,7 @@ func newEffects(tx *conn, now int64) *effects {
 		replies:     tx.insertion(tx.InsertNew + intoReplies),
 		callKeys:    tx.insertion("INSERT" + intoMessageKeys),
 		retries:     tx.insertion("INSERT INTO saga_retries (id,series,part,size,data) VALUES "),
+		offers:      offerEffects{made: tx.insertion(insertOffers)},
 	}
 }
 
@@ -91,11 +93,18 @@ func (e *effects) apply(r *row, w *storage.Write) {
 	}
 	e.addReplies(r, w.Replies)
 	e.replaceRetries(w)
+	mayBeLateCopy := len(w.Data) == 0 && min(w.InboxSeen, r.InboxSent) <= r.InboxSeen
 	// Messages are deleted by their keys, and not as a range. To find the end of a range InnoDB locks the row after it,
 	// which may be another instance's, inserted by an application's open transaction.
 	for r.InboxSeen < min(w.InboxSeen, r.InboxSent) {
 		r.InboxSeen++
 		e.taken = append(e.taken, "(id="+blob(r.ID)+" AND position="+number(r.InboxSeen)+")")
+	}
+	e.recall(r, w.Recalls)
+	if !mayBeLateCopy {
+		for i := range w.Offers {
+			e.offers.add(r, &w.Offers[i])
+		}
 	}
 	before := r.Status
 	if w.Status != "" && r.statusPosition <= r.InboxSeen || w.Status.Overrides(r.Status) {
@@ -104,10 +113,21 @@ func (e *effects) apply(r *row, w *storage.Write) {
 	if w.Progress {
 		r.Losses = 0
 	}
-	r.Dirty, r.Updated, r.Gate, r.Owner, r.due = false, instant(e.now), w.Gate, 0, never
+	r.Dirty, r.Updated, r.Gate, r.Version = r.Dirty && w.KeepsDirty, instant(e.now), w.Gate, w.Version
+	e.hold(r, w, before)
+	if w.Message != nil {
+		e.receive(r, *w.Message)
+	}
+}
+
+// hold says who has the instance after the write, or when it is due. before is the status that the write found.
+func (e *effects) hold(r *row, w *storage.Write, before storage.Status) {
+	r.Owner, r.due = 0, never
 	switch {
 	case w.Hold == storage.Keep && w.Owner != 0:
 		r.Owner = w.Owner
+	case w.Hold == storage.Refer:
+		r.due = dueIn(w.Lane, microsOf(w.Wake))
 	case w.Hold == storage.Enqueue || r.signalled():
 		r.due = dueIn(r.Lane(), e.now)
 	case w.Hold == storage.ParkUntil:
@@ -117,12 +137,9 @@ func (e *effects) apply(r *row, w *storage.Write) {
 	case w.Hold == storage.Retire:
 		r.due = retired
 	}
-	if w.Message != nil {
-		e.receive(r, *w.Message)
-	}
 }
 
-// receive puts a write's message in its instance's inbox.
+// receive puts a write's message, or a notice, in its instance's inbox.
 func (e *effects) receive(r *row, m storage.Message) {
 	if e.messages == nil {
 		e.messages, e.messageKeys = newArrivals(e.tx, e.now), e.tx.insertion(e.tx.InsertNew+intoMessageKeys)
@@ -146,6 +163,7 @@ func (e *effects) queue() {
 	e.earlierRuns.queue()
 	e.callKeys.queue()
 	e.replies.queue()
+	e.offers.queueOn(tx)
 	if e.droppedRetries != nil {
 		tx.deleteEach("saga_retries", "size>=0 AND ", e.droppedRetries)
 		e.retries.queue()

@@ -12,9 +12,9 @@ import (
 // groupColumns begin the index byGroup, and created_us follows them.
 var groupColumns = [...]string{"workflow", "status", "outcome", "step"}
 
-// groupValues returns the values that a selection allows in each of groupColumns, or nil where it allows all.
+// groupValues returns the values that a selection allows in each of groupColumns, or nil where it allows all. The first is
+// always nil, since the column workflow holds lines, which only a search can name.
 func groupValues(s *storage.Selection) (wanted [len(groupColumns)][]string) {
-	wanted[0] = slices.Compact(slices.Sorted(slices.Values(s.Workflows)))
 	for _, status := range slices.Compact(slices.Sorted(slices.Values(s.Statuses))) {
 		wanted[1] = append(wanted[1], string(status))
 	}
@@ -31,46 +31,79 @@ func groupValues(s *storage.Selection) (wanted [len(groupColumns)][]string) {
 // one index entry for each, where a planner might read them all.
 func (c *conn) groups(s *storage.Selection) ([]storage.Group, error) {
 	wanted := groupValues(s)
-	paths := [][]string{nil}
-	for level := range groupColumns {
-		var err error
-		if paths, err = c.descend(paths, wanted[level]); err != nil {
-			return nil, err
-		}
+	paths, err := c.lines(s)
+	for level := 1; level < len(groupColumns) && err == nil; level++ {
+		paths, err = c.descend(paths, wanted[level])
+	}
+	if err != nil {
+		return nil, err
 	}
 	groups := make([]storage.Group, len(paths))
 	for i, p := range paths {
-		groups[i] = storage.Group{Workflow: p[0], Status: storage.Status(p[1]), Rollback: storage.RollbackOutcome(p[2]), Step: p[3]}
+		groups[i] = storage.Group{Status: storage.Status(p[1]), Rollback: storage.RollbackOutcome(p[2]), Step: p[3]}
+		groups[i].Workflow, groups[i].Version = storage.SplitLine(p[0])
 	}
 	slices.SortFunc(groups, storage.Group.Compare)
 	return groups, nil
 }
 
+// lines returns a path for each line that the selection allows and that may have instances.
+func (c *conn) lines(s *storage.Selection) ([][]string, error) {
+	var (
+		named  [][]string
+		probes []probe
+	)
+	if s.Workflows == nil {
+		probes = []probe{{from: ">=" + blob("")}}
+	}
+	for _, workflow := range slices.Compact(slices.Sorted(slices.Values(s.Workflows))) {
+		named = append(named, []string{storage.LineOf(workflow, s.Version)})
+		if after, before := storage.PinnedLines(workflow); s.Version == "" && len(after) < storage.MaxLine {
+			probes = append(probes, probe{from: ">" + blob(after), until: " AND workflow<" + blob(before)})
+		}
+	}
+	found, err := c.explore(probes)
+	lines := storage.Selection{Workflows: s.Workflows, Version: s.Version, IsPinned: s.IsPinned}
+	return slices.DeleteFunc(append(named, found...), func(path []string) bool {
+		workflow, version := storage.SplitLine(path[0])
+		return !lines.Has(storage.Group{Workflow: workflow, Version: version})
+	}), err
+}
+
+// probe asks for the values that the next column has in the rows with a path. from is a comparison, which follows the column's
+// name. until is empty, or a condition that begins with AND.
+type probe struct {
+	path        []string
+	from, until string
+}
+
 // descend extends paths by one column. A path is values for the first of groupColumns, and it is extended by each value
 // that the next column has in the rows with that path. If wanted is not nil, it is extended by those values instead.
 func (c *conn) descend(paths [][]string, wanted []string) (longer [][]string, err error) {
-	type probe struct {
-		path      []string
-		condition string
-	}
 	var probes []probe
 	for _, path := range paths {
 		for _, value := range wanted {
 			longer = append(longer, append(slices.Clip(path), value))
 		}
 		if wanted == nil {
-			probes = append(probes, probe{path, ">=" + blob("")})
+			probes = append(probes, probe{path: path, from: ">=" + blob("")})
 		}
 	}
+	found, err := c.explore(probes)
+	return append(longer, found...), err
+}
+
+// explore returns each probe's path, extended by each value that the probe finds.
+func (c *conn) explore(probes []probe) (longer [][]string, err error) {
 	for len(probes) > 0 && err == nil {
 		queries := make([]query, len(probes))
 		for i, p := range probes {
 			name := groupColumns[len(p.path)]
-			text := "SELECT " + name + " FROM " + c.under(p.path...) + name + p.condition + " ORDER BY " + name + " LIMIT 1"
+			text := "SELECT " + name + " FROM " + c.under(p.path...) + name + p.from + p.until + " ORDER BY " + name + " LIMIT 1"
 			queries[i] = query{text, func(rows *sql.Rows) error {
 				var value string
 				err := rows.Scan(&value)
-				longer, probes = append(longer, append(slices.Clip(p.path), value)), append(probes, probe{p.path, ">" + blob(value)})
+				longer, probes = append(longer, append(slices.Clip(p.path), value)), append(probes, probe{p.path, ">" + blob(value), p.until})
 				return err
 			}}
 		}
@@ -91,7 +124,7 @@ func (c *conn) under(values ...string) string {
 
 // inGroup returns the table and the condition for a group's instances from the selected period.
 func (c *conn) inGroup(g storage.Group, s *storage.Selection) string {
-	return c.under(g.Workflow, string(g.Status), string(g.Rollback), g.Step) + period(s)
+	return c.under(storage.LineOf(g.Workflow, g.Version), string(g.Status), string(g.Rollback), g.Step) + period(s)
 }
 
 func period(s *storage.Selection) string {

@@ -83,7 +83,8 @@ func (s *Store) Delete(ctx context.Context, instances []storage.Instance) (delet
 		for _, t := range [...]struct{ table, condition string }{
 			{"saga_history", "size>=0 AND "}, {"saga_inbox", "size>=0 AND "}, {"saga_message_keys", ""},
 			{"saga_earlier_runs", "epoch>=0 AND "}, {"saga_key_times", "sent_us>=0 AND "}, {"saga_replies", "size>=0 AND "},
-			{"saga_retries", "size>=0 AND "}, {"saga_labels", "created_us>=0 AND "}, {"saga_instances", "seq>=0 AND "},
+			{"saga_retries", "size>=0 AND "}, {"saga_offers", "size>=0 AND "}, {"saga_labels", "created_us>=0 AND "},
+			{"saga_instances", "seq>=0 AND "},
 		} {
 			tx.queue(tx.spread(tx.Delete(t.table)+" WHERE "+t.condition+"id IN (", blobs(deleted), ",", ")")...)
 		}

@@ -50,6 +50,9 @@ func (s Joining) CreateTx(ctx context.Context, tx *sql.Tx, w storage.Write) (sto
 	if err := checkWrite(&w); err != nil {
 		return storage.Result{}, err
 	}
+	if len(w.Offers) > 0 || len(w.Recalls) > 0 {
+		return storage.Result{}, storage.ErrJoinedOffer
+	}
 	if w.Reuse {
 		return s.reuseJoined(ctx, tx, &w)
 	}
@@ -95,6 +98,9 @@ func (s Joining) LockTx(ctx context.Context, tx *sql.Tx, id string) (locked *sto
 func (s Joining) SendTx(ctx context.Context, tx *sql.Tx, m storage.Message) error {
 	if err := checkStatus(m.Status); err != nil {
 		return err
+	}
+	if m.Report != nil {
+		return storage.ErrJoinedOffer
 	}
 	return s.joinAt(ctx, tx, m.ID, func(c *conn, r *row, now int64) error { return c.deliverJoined(r, &m, now) })
 }

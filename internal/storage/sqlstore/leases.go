@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"context"
 	"database/sql"
+	"iter"
 	"slices"
 	"time"
 
@@ -110,21 +111,29 @@ func (c *conn) workers() (live []int64, expired []string, err error) {
 // between the owners in the index, and so reads no instance that it does not return.
 func (c *conn) ownedByNoneOf(owners []int64) (ids []string, err error) {
 	var gaps []string
-	addGap := func(low, high int64) {
+	for low, high := range gapsBetween(owners) {
 		for _, owned := range ownedBetween(low, high) {
 			gaps = append(gaps, "SELECT id FROM "+c.Table("saga_instances", byOwner)+" WHERE "+owned)
 		}
 	}
-	var previous int64
-	for _, owner := range owners {
-		addGap(previous+1, owner-1)
-		previous = owner
-	}
-	if previous < maxWorkerID {
-		addGap(previous+1, maxWorkerID)
-	}
 	err = c.query(queriesOf(c.spread("", gaps, " UNION ALL ", unlimited), values(&ids))...)
 	return ids, err
+}
+
+// gapsBetween yields the first and the last id of each range that has none of the workers, which must be in order.
+func gapsBetween(workers []int64) iter.Seq2[int64, int64] {
+	return func(yield func(low, high int64) bool) {
+		var previous int64
+		for _, id := range workers {
+			if !yield(previous+1, id-1) {
+				return
+			}
+			previous = id
+		}
+		if previous < maxWorkerID {
+			yield(previous+1, maxWorkerID)
+		}
+	}
 }
 
 // removeExpired deletes the rows of those workers whose leases are still expired. It skips one that is being renewed.

@@ -97,7 +97,13 @@ func (c *conn) grouped(groups []storage.Group, s *storage.Selection) population 
 	for _, g := range groups {
 		p.byTime = append(p.byTime, func(s *storage.Selection) string { return c.inGroup(g, s) })
 	}
-	for i, values := range groupValues(s) {
+	wanted := groupValues(s)
+	if s.Workflows != nil || s.Version != "" || s.IsPinned {
+		wanted[0] = slices.Compact(slices.Sorted(slices.Values(lists.Map(groups, func(g storage.Group) string {
+			return storage.LineOf(g.Workflow, g.Version)
+		}))))
+	}
+	for i, values := range wanted {
 		if values != nil {
 			p.condition += among(groupColumns[i], values...)
 		}

@@ -79,13 +79,13 @@ func (w pending) needsReading() bool {
 		needsExactTime := w.Gate != "" || w.Message != nil // for a place in line, or for when the message was sent
 		return len(w.Data) == 0 || needsExactTime
 	}
-	if w.Relabel {
-		return true // for the labels that it replaces
+	if w.Relabel || len(w.Recalls) > 0 {
+		return true // for the labels that it replaces, or the offers that it wants back
 	}
 	if len(w.Data) == 0 && w.Hold == storage.Keep {
 		return true
 	}
-	return !w.passesFence() || w.InboxSeen > w.row.InboxSent || w.yields()
+	return !w.passesFence() || w.InboxSeen > w.row.InboxSent || w.yields() || w.checkLine() != nil
 }
 
 // version is the columns by which a change to an owned row is noticed. Whatever anyone but the owner does to the row

@@ -18,13 +18,16 @@ func (n *insertion) addParts(data []byte, name string, key ...int64) {
 
 // addPartsAfter is addParts for rows that begin with any columns.
 func (n *insertion) addPartsAfter(columns tuple, data []byte) {
-	room := min((n.tx.MaxStatement-partOverhead)/2, maxPart)
+	room := n.partRoom()
 	for rest, part := data, int64(0); part == 0 || len(rest) > 0; part++ {
 		size := min(room, len(rest))
 		n.add(append(n.next(), columns...).numbers(part, int64(len(data))).bytes(rest[:size]))
 		rest = rest[size:]
 	}
 }
+
+// partRoom returns how many bytes of data one row may have.
+func (n *insertion) partRoom() int { return min((n.tx.MaxStatement-partOverhead)/2, maxPart) }
 
 // assembly is a value that is being put together from its parts, which must come in order.
 type assembly struct {

@@ -36,7 +36,7 @@ type row struct {
 // state is the values of a row's columns.
 type state struct {
 	storage.Instance
-	statusPosition int64 // the position of the last message that set Status
+	statusPosition int64 // the position of the last message that was an order
 	unread         int64 // the events that count against Message.MaxUnread
 	due            int64 // see dueIn
 	keepsSeq       bool  // its owner updates the row with every append; see plain_append.go
@@ -51,6 +51,7 @@ func scanRow(rows *sql.Rows) (*row, error) {
 		&r.RunStart, &r.InboxSent, &r.InboxSeen, &r.statusPosition, &r.unread, &signalled, &dirty, &r.Losses, &r.due, &updated,
 		(*string)(&r.Rollback), &r.Step, &r.Note, &r.Gate, &appends)
 	r.Created, r.Updated, r.Dirty = instant(created), instant(updated), dirty != 0
+	r.Workflow, r.Version = storage.SplitLine(r.Workflow)
 	r.setOwner(owner)
 	r.stored = r.state
 	r.Seq = max(r.Seq, appends)
@@ -60,7 +61,7 @@ func scanRow(rows *sql.Rows) (*row, error) {
 // cells returns the values of changingColumns.
 func (r *state) cells() [len(changingColumns)]cell {
 	return [...]cell{
-		{isText: true, text: r.Workflow}, {isText: true, text: string(r.Status)},
+		{isText: true, text: r.Line()}, {isText: true, text: string(r.Status)},
 		{number: r.Epoch}, {number: r.ownerColumn()}, {number: r.Seq}, {number: r.RunStart},
 		{number: r.InboxSent}, {number: r.InboxSeen},
 		{number: r.statusPosition}, {number: r.unread}, {number: bit(r.Owner != 0 && r.signalled())}, {number: bit(r.Dirty)},

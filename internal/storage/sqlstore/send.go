@@ -71,21 +71,29 @@ type recipients struct {
 	busy   rowSet // locked by another
 	keys   keySet
 	now    int64 // after the rows were locked
+
+	offers  offerSet // those that the messages report on, until they end
+	endings offerEndings
 }
 
-// lockRecipients also finds which of the messages' keys have been seen before.
+// lockRecipients also finds which of the messages' keys have been seen before, and the offers that they report on.
 func (c *conn) lockRecipients(batch []storage.Message, keys []messageKey) (found *recipients, err error) {
 	ids, conditions := make([]string, len(batch)), make([]string, 0, len(batch))
+	var reported []offerID
 	for i := range batch {
 		if ids[i] = batch[i].ID; batch[i].Key != "" {
 			conditions = append(conditions, keys[i].condition())
+		}
+		if report := batch[i].Report; report != nil {
+			reported = append(reported, offerID{ids[i], report.Key})
 		}
 	}
 	slices.Sort(ids)
 	ids = slices.Compact(ids)
 
-	found = &recipients{locked: rowSet{}, keys: keySet{}}
+	found = &recipients{locked: rowSet{}, keys: keySet{}, offers: make(offerSet, len(reported))}
 	queries := append(c.selectRows(found.locked, ids, c.LockOrSkip), c.selectKeys(found.keys, conditions)...)
+	queries = append(queries, c.selectOffers(found.offers, reported, noData)...)
 	if err := c.query(append(queries, c.clock(&found.now))...); err != nil {
 		return nil, err
 	}
@@ -99,16 +107,21 @@ func (found *recipients) deliver(tx *conn, batch []storage.Message, keys []messa
 	newKeys, repeated := tx.insertion("INSERT"+intoMessageKeys), map[string]bool{}
 	for i := range batch {
 		m := &batch[i]
-		switch r, key := found.locked[m.ID], keys[i]; {
+		r, key := found.locked[m.ID], keys[i]
+		switch {
 		case found.busy[m.ID] != nil:
 			refusals[i] = storage.ErrLocked
+		case r != nil && found.keys[key]:
+			repeated[m.ID] = true
+			continue
+		case m.Report != nil:
+			refusals[i] = found.refusalOfReport(r, m)
 		case r == nil:
 			refusals[i] = storage.ErrNotFound
-		case found.keys[key]:
-			repeated[m.ID] = true
-		case r.refusalOf(m) != nil:
-			refusals[i] = r.refusalOf(m)
 		default:
+			refusals[i] = r.refusalOf(m)
+		}
+		if refusals[i] == nil {
 			added.add(r, m, key)
 			if m.Key != "" {
 				found.keys[key] = true
@@ -118,6 +131,7 @@ func (found *recipients) deliver(tx *conn, batch []storage.Message, keys []messa
 	}
 	newKeys.queue()
 	added.queue()
+	found.endings.queueOn(tx)
 	tx.forceLogFlush(slices.Sorted(maps.Keys(repeated))...)
 	return added, refusals
 }

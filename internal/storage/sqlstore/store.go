@@ -119,6 +119,7 @@ type Store struct {
 	idleTimeout atomic.Int64      // a time.Duration for Backend.Frame; Register lowers it to half the shortest lease
 	chains      chains
 	cache       rowCache
+	routes      recentRoutes
 	clock       clockEstimate
 	instances   sharedReads[string, []storage.Instance]
 	histories   sharedReads[span, [][]byte]

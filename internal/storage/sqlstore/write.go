@@ -80,7 +80,15 @@ func checkWrite(w *storage.Write) error {
 	if len(w.Note) > storage.MaxNote {
 		return fmt.Errorf("a note has %d bytes; the limit is %d", len(w.Note), storage.MaxNote)
 	}
-	return checkStatus(w.Status)
+	return cmp.Or(checkStatus(w.Status), w.CheckLineIn(nil), w.CheckOffers())
+}
+
+// checkLine returns an error if the write's version does not fit beside the name of its row's workflow.
+func (w pending) checkLine() error {
+	if w.Version == "" {
+		return nil
+	}
+	return w.CheckLineIn(&w.row.Instance)
 }
 
 func checkStatus(status storage.Status) error {
@@ -124,7 +132,9 @@ func (s *Store) writeAllButLocked(ctx context.Context, writes []pending) (err er
 // decide locks and reads the writes' rows, gives each write its result, and returns the effects of those that apply.
 func decide(tx *conn, writes []pending) (*effects, error) {
 	var creating, changing, relabelling, parentIDs, keys []string
+	var offerIDs []offerID
 	for _, w := range writes {
+		offerIDs = appendOfferIDs(offerIDs, w.Write)
 		if w.ParentRow != nil {
 			parentIDs = append(parentIDs, w.ParentRow.ID)
 		}
@@ -152,6 +162,8 @@ func decide(tx *conn, writes []pending) (*effects, error) {
 		seenKeys = keySet{}
 		locks = append(locks, tx.selectKeys(seenKeys, keys)...)
 	}
+	offers := offerSet{}
+	locks = append(locks, tx.selectOffers(offers, offerIDs, noData)...)
 	if err := tx.query(append(locks, tx.clock(&now))...); err != nil {
 		return nil, err
 	}
@@ -161,6 +173,7 @@ func decide(tx *conn, writes []pending) (*effects, error) {
 		reliedOn []string
 	)
 	e := newEffects(tx, now)
+	e.offers.known = offers
 	for _, w := range writes {
 		w.row, w.oldLabels = rows[w.ID], labels[w.ID]
 		creates := w.Create && w.row == nil
@@ -179,6 +192,8 @@ func decide(tx *conn, writes []pending) (*effects, error) {
 			refused = append(refused, w)
 		case w.yields(), w.DirectCall != "" && seenKeys[directCallKey(w.Write)]:
 			*w.result = storage.Result{Status: storage.Yielded, InboxSent: w.row.InboxSent}
+		case w.checkLine() != nil:
+			return nil, w.checkLine()
 		default:
 			e.add(w)
 		}

@@ -46,4 +46,23 @@ CREATE TABLE IF NOT EXISTS saga_retries (
   PRIMARY KEY (id, series, part)
 ) ENGINE=InnoDB ROW_FORMAT=DYNAMIC;
 
+CREATE TABLE IF NOT EXISTS saga_offers (
+  id          VARBINARY(255) NOT NULL,
+  offer       BIGINT         NOT NULL,
+  part        INT            NOT NULL,
+  token       BIGINT         NOT NULL,
+  created_us  BIGINT         NOT NULL,
+  run_start   BIGINT         NOT NULL,
+  route       VARBINARY(768) NOT NULL,
+  holder      BIGINT         NOT NULL,
+  due_us      BIGINT         NOT NULL,
+  claimed_us  BIGINT         NOT NULL,
+  expires_us  BIGINT         NOT NULL,
+  interrupted TINYINT        NOT NULL,
+  size        BIGINT         NOT NULL,
+  data        MEDIUMBLOB     NOT NULL,
+  PRIMARY KEY (id, offer, part),
+  KEY saga_offers_by_holder (holder, route, due_us)
+) ENGINE=InnoDB ROW_FORMAT=DYNAMIC;
+
 INSERT IGNORE INTO saga_schema (version) VALUES (2);

@@ -49,4 +49,25 @@ CREATE TABLE saga_retries (
   PRIMARY KEY (id, series, part)
 ) STRICT;
 
+CREATE TABLE saga_offers (
+  id          BLOB    NOT NULL,
+  offer       INTEGER NOT NULL,
+  part        INTEGER NOT NULL,
+  token       INTEGER NOT NULL,
+  created_us  INTEGER NOT NULL,
+  run_start   INTEGER NOT NULL,
+  route       BLOB    NOT NULL,
+  holder      INTEGER NOT NULL,
+  due_us      INTEGER NOT NULL,
+  claimed_us  INTEGER NOT NULL,
+  expires_us  INTEGER NOT NULL,
+  interrupted INTEGER NOT NULL,
+  size        INTEGER NOT NULL,
+  data        BLOB    NOT NULL,
+  PRIMARY KEY (id, offer, part)
+) STRICT;
+
+-- The last two columns are those that InnoDB adds by itself. They order the offers that are due at the same time.
+CREATE INDEX saga_offers_by_holder ON saga_offers (holder, route, due_us, id, offer);
+
 INSERT INTO saga_schema (version) VALUES (2);
