@@ -76,3 +76,43 @@ func fourWrites(b *testing.B, shared *hub.Hub, data []byte) {
 		}
 	}
 }
+
+// BenchmarkClaimOffers finds and claims 32 offers at the head of a queue that keeps its length. Only those two calls are timed.
+func BenchmarkClaimOffers(b *testing.B) {
+	const claimed = 32
+	for _, length := range []int{1000, 100_000} {
+		b.Run(fmt.Sprint("queue=", length), func(b *testing.B) {
+			f := &storagetest.Fixture{TB: b, Store: hub.StoreForTest((*hub.Handle)(testdb.Open(b, testdb.MySQLDSN(b))))}
+			var made int64
+			offer := func(n int) {
+				batch := make([]storage.Write, n)
+				for i := range batch {
+					made++
+					batch[i] = storagetest.Offering(rand.Text(), storagetest.NewOffer(made))
+					batch[i].Hold, batch[i].Offers[0].Data = storage.Park, storagetest.Noise(250)
+				}
+				f.Batch(batch, storage.Applied)
+			}
+			for range length / 500 {
+				offer(500)
+			}
+			for b.Loop() {
+				_, _, err := f.Store.Routes(b.Context(), []string{storagetest.Charge.Queue})
+				f.Must(err)
+				offers, err := f.Store.ClaimOffers(b.Context(), storagetest.ClaimOf(storagetest.Rival, claimed))
+				f.Must(err)
+
+				b.StopTimer()
+				f.Equal("claimed", len(offers), claimed)
+				var reports []storage.Message
+				for _, o := range offers {
+					reports = append(reports, storagetest.ReportOn(o.ID, o.Key, o.Holder))
+				}
+				_, err = f.Store.Send(b.Context(), reports)
+				f.Must(err)
+				offer(claimed)
+				b.StartTimer()
+			}
+		})
+	}
+}

@@ -222,6 +222,29 @@ func TestWorkersAreSignalledWhenAWriteLeavesThemWork(t *testing.T) {
 	})
 }
 
+func TestOffersRecallsAndReferralsWakeTheWorkersOfAllProcesses(t *testing.T) {
+	withSlowStore(t, func(c commitTest) {
+		signals, wakeUps := make(chan struct{}, 1), make(chan struct{}, 1)
+		defer c.shared.Watch(signals)()
+		c.shared.WakeOthersWith(func() { wakeUps <- struct{}{} })
+		offers := []storage.Offer{storagetest.NewOffer(1)}
+		for name, change := range map[string]func(*storage.Write){
+			"offer":          func(w *storage.Write) { w.Offers = offers },
+			"offer and park": func(w *storage.Write) { w.Offers, w.Hold = offers, storage.Park },
+			"recall":         func(w *storage.Write) { w.Recalls = []storage.Recall{{Key: 1, Kind: storage.Interrupt}} },
+			"referral":       func(w *storage.Write) { w.Hold, w.Lane = storage.Refer, storage.ReferredTo(storagetest.Rival) },
+		} {
+			w := storagetest.Change(c.Start(name, storage.Keep))
+			change(&w)
+			<-c.start(c.Context(), w)
+			synctest.Wait()
+			c.Equal("signals and wake-ups after "+name, []int{len(signals), len(wakeUps)}, []int{1, 1})
+			<-signals
+			<-wakeUps
+		}
+	})
+}
+
 func TestBatchIsNotTriedWriteByWriteWhenTheStoreIsDown(t *testing.T) {
 	withSlowStore(t, func(c commitTest) {
 		c.occupyFlushers()

@@ -21,6 +21,9 @@ func (f *Fixture) stock(n int) (all []storage.Instance) {
 	for i := range n {
 		w := Creation(fmt.Sprintf("%s%d", []string{"a", "a", "a%", "a\xff", "b"}[i%5], i))
 		w.Workflow, w.Status, w.Hold = []string{"V", "W", "W"}[i%3], storage.Complete, storage.Retire
+		if i > 21 && i%4 == 0 {
+			w.Version = fmt.Sprint("v", i/4%2)
+		}
 		if i%7 == 0 {
 			w.Status, w.Summary = storage.Errored, storage.Summary{Rollback: []storage.RollbackOutcome{storage.RollbackComplete, storage.RollbackFailed}[i%2], Step: "A", Note: "n"}
 		}
@@ -45,20 +48,23 @@ func (f *Fixture) WantEveryFilterToList(n int) {
 		filter storage.Filter
 		keep   func(row) bool
 	}{
-		"nothing":        {storage.Filter{}, func(row) bool { return true }},
-		"workflow":       {storage.Filter{Selection: storage.Selection{Workflows: []string{"V", "X"}}}, func(r row) bool { return r.Workflow == "V" }},
-		"status":         {storage.Filter{Selection: storage.Selection{Statuses: []storage.Status{storage.Errored}}}, func(r row) bool { return r.Status == storage.Errored }},
-		"outcome":        {storage.Filter{Selection: failed}, func(r row) bool { return r.Rollback == storage.RollbackFailed }},
-		"step":           {storage.Filter{Selection: storage.Selection{Step: "A"}}, func(r row) bool { return r.Step == "A" }},
-		"since":          {storage.Filter{Selection: storage.Selection{Since: middle}}, func(r row) bool { return !r.Created.Before(middle) }},
-		"until":          {storage.Filter{Selection: storage.Selection{Until: middle}}, func(r row) bool { return r.Created.Before(middle) }},
-		"updated":        {storage.Filter{UpdatedBefore: middle}, func(r row) bool { return r.Updated.Before(middle) }},
-		"prefix":         {storage.Filter{Prefix: "a"}, func(r row) bool { return r.ID[0] == 'a' }},
-		"wildcard":       {storage.Filter{Prefix: "a%"}, func(r row) bool { return r.ID[1] == '%' }},
-		"label":          {storage.Filter{Labels: label("all", "")}, func(row) bool { return true }},
-		"no such label":  {storage.Filter{Labels: label("al", "l")}, func(row) bool { return false }},
-		"two labels":     {storage.Filter{Labels: append(label("all", ""), label("tenth", "3")...)}, func(r row) bool { return strings.HasSuffix(r.ID, "3") }},
-		"label, outcome": {storage.Filter{Selection: failed, Labels: label("all", "")}, func(r row) bool { return r.Rollback == storage.RollbackFailed }},
+		"nothing":          {storage.Filter{}, func(row) bool { return true }},
+		"workflow":         {storage.Filter{Selection: storage.Selection{Workflows: []string{"V", "X"}}}, func(r row) bool { return r.Workflow == "V" }},
+		"status":           {storage.Filter{Selection: storage.Selection{Statuses: []storage.Status{storage.Errored}}}, func(r row) bool { return r.Status == storage.Errored }},
+		"outcome":          {storage.Filter{Selection: failed}, func(r row) bool { return r.Rollback == storage.RollbackFailed }},
+		"step":             {storage.Filter{Selection: storage.Selection{Step: "A"}}, func(r row) bool { return r.Step == "A" }},
+		"since":            {storage.Filter{Selection: storage.Selection{Since: middle}}, func(r row) bool { return !r.Created.Before(middle) }},
+		"until":            {storage.Filter{Selection: storage.Selection{Until: middle}}, func(r row) bool { return r.Created.Before(middle) }},
+		"updated":          {storage.Filter{UpdatedBefore: middle}, func(r row) bool { return r.Updated.Before(middle) }},
+		"version":          {storage.Filter{Selection: storage.Selection{Version: "v1"}}, func(r row) bool { return r.Version == "v1" }},
+		"pinned, prefix":   {storage.Filter{Selection: storage.Selection{IsPinned: true}, Prefix: "a"}, func(r row) bool { return r.Version != "" && r.ID[0] == 'a' }},
+		"workflow, prefix": {storage.Filter{Selection: storage.Selection{Workflows: []string{"W"}}, Prefix: "a"}, func(r row) bool { return r.Workflow == "W" && r.ID[0] == 'a' }},
+		"prefix":           {storage.Filter{Prefix: "a"}, func(r row) bool { return r.ID[0] == 'a' }},
+		"wildcard":         {storage.Filter{Prefix: "a%"}, func(r row) bool { return r.ID[1] == '%' }},
+		"label":            {storage.Filter{Labels: label("all", "")}, func(row) bool { return true }},
+		"no such label":    {storage.Filter{Labels: label("al", "l")}, func(row) bool { return false }},
+		"two labels":       {storage.Filter{Labels: append(label("all", ""), label("tenth", "3")...)}, func(r row) bool { return strings.HasSuffix(r.ID, "3") }},
+		"label, outcome":   {storage.Filter{Selection: failed, Labels: label("all", "")}, func(r row) bool { return r.Rollback == storage.RollbackFailed }},
 	} {
 		var got []string
 		for limit := n / 3; ; {

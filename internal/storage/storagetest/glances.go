@@ -40,6 +40,8 @@ func (f *Fixture) queueAt(head storage.Head) storage.Head {
 		w.Status = storage.Queued
 	case head.Lane.IsThrottled():
 		w.Hold = storage.Throttle
+	case head.Lane.IsReferred():
+		w.Hold = storage.Refer
 	}
 	f.Apply(w)
 	return head

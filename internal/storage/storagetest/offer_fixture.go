@@ -11,11 +11,14 @@ import (
 // Charge is the route of the offers that NewOffer makes.
 var Charge = storage.Route{Queue: "pci", Handler: "Vault.Charge"}
 
+// Refund is another route of the same queue.
+var Refund = storage.Route{Queue: "pci", Handler: "Vault.Refund"}
+
 // Outsider is a holder whose claims have leases of their own.
 const Outsider int64 = -7003
 
-// longAgo is before the present on any store's clock.
-var longAgo = time.Date(2001, 2, 3, 4, 5, 6, 0, time.UTC)
+// longAgo is before the present on any store's clock, also in virtual time.
+var longAgo = time.Date(1991, 2, 3, 4, 5, 6, 0, time.UTC)
 
 // NewOffer returns an offer on Charge that is due. One with a lower key is due earlier.
 func NewOffer(key int64) storage.Offer {
@@ -129,4 +132,22 @@ func (f *Fixture) recall(id string, kind storage.RecallKind, keys ...int64) stor
 		w.Recalls = append(w.Recalls, storage.Recall{Key: key, Kind: kind, Notice: []byte("back")})
 	}
 	return f.Write(w, storage.Applied)
+}
+
+// PileOfOffers returns the creations of some instances, of three versions, with ten offers each. Those on Charge are due already,
+// but after any from NewOffer. The others are on Refund, and are due at later.
+func PileOfOffers(from, to int, later time.Time) (batch []storage.Write) {
+	for i := from; i < to; i++ {
+		w := Offering(fmt.Sprintf("pile%050d", i))
+		w.Version, w.Hold = []string{"", "v1", "v2"}[i%3], storage.Park
+		for n := range 10 {
+			o := NewOffer(int64(n + 1))
+			if o.Due = longAgo.AddDate(1, 0, 0); n%2 == 1 {
+				o.Route, o.Due = Refund, later
+			}
+			w.Offers = append(w.Offers, o)
+		}
+		batch = append(batch, w)
+	}
+	return batch
 }
