@@ -125,7 +125,7 @@ func (a *Admin) restart(ctx context.Context, row *storage.Instance, call *option
 		return false, refused("%w", err)
 	}
 	w := storage.Write{
-		ID: row.ID, Token: row.Token, Epoch: row.Epoch, Seq: row.Seq, InboxSeen: row.InboxSeen, Workflow: row.Workflow,
+		ID: row.ID, Token: row.Token, Epoch: row.Epoch, Seq: row.Seq, InboxSeen: row.InboxSeen, Workflow: row.Workflow, Version: next.Version(),
 		NewRun: true, Final: true, Progress: true, Status: storage.Queued, Hold: storage.Enqueue,
 		Relabel: true, Labels: storage.LabelsOf(next.Metadata()),
 	}

@@ -40,6 +40,22 @@ const (
 	Checkpointed     EventKind = "checkpointed"
 )
 
+// Attempts on queues.
+const (
+	AttemptOffered   EventKind = "attempt_offered"   // it is on its queue; a retry is put there with no such event
+	AttemptWithdrawn EventKind = "attempt_withdrawn" // it has come back with no result, and has used up no retry
+	AttemptLost      EventKind = "attempt_lost"      // its worker was lost, and it runs again under the same number
+	// RollbackStepUnneeded takes the place of a step's rollback if no worker ever took the step from its queue.
+	RollbackStepUnneeded EventKind = "rollback_step_unneeded"
+)
+
+// Moving a pinned run to another version.
+const (
+	MoveRequested EventKind = "move_requested"
+	WorkflowMoved EventKind = "workflow_moved"
+	MoveRefused   EventKind = "move_refused" // that version's code cannot go on with the run
+)
+
 // Rollbacks.
 const (
 	RollbackStarted        EventKind = "rollback_started"
@@ -117,6 +133,13 @@ type HistoryEvent struct {
 	// IsCall says that the sender of the event that was received, or that a select has taken, is owed a reply.
 	IsCall bool
 
+	// Queue is that of a step whose attempts go to other workers. IsRollback says that an event about an attempt on a queue, or
+	// a checkpoint, is that of the step's rollback.
+	Queue      string
+	IsRollback bool
+	// Version is the one to which the run is moved, or is asked to be.
+	Version string
+
 	// Due is when the next attempt, the timer or the wait's timeout is due.
 	Due time.Time
 	// Payload is the input, output or value. A step's input is an array of its parameters. A wait's input is its key, if it
@@ -130,7 +153,7 @@ func newHistoryEvent(id string, state *engine.State, e *history.Event) (HistoryE
 	out := HistoryEvent{
 		Kind: EventKind(e.Kind.String()), Time: e.Time, InstanceID: id, Workflow: state.Start.Name,
 		Run: state.Start.Run(), Metadata: state.Metadata(), Began: state.Start.Time,
-		Attempt: e.Attempt, Due: e.Due, Payload: e.Payload, Err: e.Err.AsError(),
+		Attempt: e.Attempt, Due: e.Due, Payload: e.Payload, Err: e.Err.AsError(), Version: e.Version, IsRollback: e.Flags.Has(history.OnUndo),
 	}
 	if engine.IsMark(e) {
 		if out.Step = e.Name; e.Kind == history.RollbackStarted {
@@ -140,9 +163,17 @@ func newHistoryEvent(id string, state *engine.State, e *history.Event) (HistoryE
 		return out, true
 	}
 	switch e.Kind {
-	case history.RunBegan, history.WorkflowQueued, history.WorkflowFailing, history.OpCancelled, history.AttemptLost, history.ChildCreated,
+	case history.RunBegan, history.WorkflowQueued, history.WorkflowFailing, history.OpCancelled, history.ChildCreated,
 		history.WorkersLost, history.TrialBegan, history.TrialEnded, history.ChildHeldBack:
 		return out, false
+	case history.AttemptLost:
+		if e.Queue == "" {
+			return out, false
+		}
+	case history.RollbackStepCompleted:
+		if e.Flags.Has(history.NothingToUndo) {
+			out.Kind = RollbackStepUnneeded
+		}
 	case history.WorkflowStarted: // its Op is the parent's
 		return out, true
 	case history.EventReceived, history.EventRejected, history.EventUnread, history.Patched, history.Published:
@@ -160,10 +191,10 @@ func newHistoryEvent(id string, state *engine.State, e *history.Event) (HistoryE
 	}
 	if start, count := state.Subject(e.Op); start != nil {
 		out.Call, out.Began, out.Step, out.Count, out.Child = e.Op, start.Time, start.Name, count, start.Instance
-		if start.Kind == history.SendStarted {
+		if out.Queue = state.QueueOf(e.Op); start.Kind == history.SendStarted {
 			out.Child, out.Recipient = "", start.Instance
 		}
-		if e.Kind == start.Kind || e.Kind >= history.RollbackStepStarted && e.Kind <= history.RollbackStepSkipped {
+		if e.Kind == start.Kind || out.IsRollback && e.Kind != history.Checkpointed || e.Kind >= history.RollbackStepStarted && e.Kind <= history.RollbackStepSkipped {
 			out.Name = start.Undo
 		}
 	}

@@ -86,6 +86,11 @@ func Timeout(d time.Duration) TimeoutOption { return option.Timeout(d) }
 // at once.
 func Deadline(d time.Duration) StepOption { return option.Deadline(d) }
 
+// OnQueue sends one call of a step to the workers that serve the named queue, and its rollback too. The step waits until one of
+// them takes it, which uses up neither a timeout nor a retry. A name that is empty, or has a space or a comma, fails the call with
+// ErrInvalid.
+func OnQueue(name string) StepOption { return option.Queue(name) }
+
 // HeartbeatTimeout limits how long an attempt may go without calling Heartbeat. If d is not positive, there is no limit.
 func HeartbeatTimeout(d time.Duration) StepOption { return option.HeartbeatTimeout(d) }
 

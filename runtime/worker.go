@@ -53,6 +53,13 @@ func WithLease(d time.Duration) WorkerOption {
 	return option.Setting(func(c *worker.Config) { c.Lease = d })
 }
 
+// WithVersion names the worker's code, as a release's tag does. All workers that have one version must have the same code. A run of
+// a workflow with versions=pinned stays on workers of the version that began it, and so do its attempts on queues, unless a
+// worker there has no version. The name has at most 64 bytes, and no spaces or commas.
+func WithVersion(v string) WorkerOption {
+	return option.Setting(func(c *worker.Config) { c.Version, c.HasVersion = v, true })
+}
+
 // WithPollInterval sets how often an idle worker asks the store for what other processes have started or sent. They wait
 // for half of that on average. The default is 25 milliseconds, and it can be from 2 milliseconds to 5 seconds. A longer one
 // costs the database less. It delays neither timers that the worker knows of, nor what is done through the same open store

@@ -5,7 +5,9 @@ package definition
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/sagagen/saga/internal/history"
@@ -24,6 +26,7 @@ type Workflow struct {
 	KeepGoing   bool          `json:"keep_going,omitempty"`
 	Concurrency int           `json:"concurrency,omitempty"`
 	Pace        time.Duration `json:"pace,omitempty"`
+	Pinned      bool          `json:"pinned,omitempty"`
 	Handlers    []Handler     `json:"handlers,omitempty"`
 	// Steps and Rollbacks are all the names that have a handler, aliases included.
 	Steps     []string `json:"steps,omitempty"`
@@ -40,6 +43,7 @@ type Handler struct {
 	Name   string         `json:"name"`
 	Undoes string         `json:"undoes,omitempty"` // a step or an event
 	Policy history.Policy `json:"policy"`
+	Queue  string         `json:"queue,omitempty"`
 }
 
 // Worker is what a worker says about itself.
@@ -49,9 +53,35 @@ type Worker struct {
 	Started   time.Time `json:"started"`
 	Workflows []string  `json:"workflows"`
 	// Cut says that not all the workflows fitted. Each one's definition lists the worker all the same.
-	Cut bool `json:"cut,omitempty"`
+	Cut     bool   `json:"cut,omitempty"`
+	Version string `json:"version,omitempty"`
+	// Queues are those that it serves, each with the names of its handlers. A queue has no names if any handler is taken, or if
+	// they did not fit.
+	Queues map[string][]string `json:"queues,omitempty"`
 	// WakeUpAddress is the IP address and the UDP port at which it listens for wake-ups, if it does.
 	WakeUpAddress string `json:"wake_up_address,omitempty"`
+}
+
+// Encode returns the worker as JSON of at most so many bytes. To fit, it leaves out workflows, which their definitions list too,
+// then the names of handlers, and last of all queues.
+func (w Worker) Encode(limit int) []byte {
+	queues := slices.Sorted(maps.Keys(w.Queues))
+	for hasHandlers := true; ; {
+		data, _ := json.Marshal(w) // cannot fail: it is plain data
+		switch {
+		case len(data) <= limit || len(w.Workflows)+len(queues) == 0:
+			return data
+		case len(w.Workflows) > 0:
+			w.Workflows, w.Cut = w.Workflows[:len(w.Workflows)*3/4], true
+			continue
+		case !hasHandlers:
+			queues = queues[:len(queues)*3/4]
+		}
+		w.Queues, hasHandlers = map[string][]string{}, false
+		for _, queue := range queues {
+			w.Queues[queue] = nil
+		}
+	}
 }
 
 // Event describes an event that a workflow takes, in the terms of format 1.

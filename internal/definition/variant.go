@@ -22,6 +22,7 @@ type Variant struct {
 	// ID is the same for all builds that take the same.
 	ID      string                  `json:"id"`
 	Package string                  `json:"package,omitempty"` // its import path, unless the code does not say
+	Version string                  `json:"version,omitempty"` // of its workers
 	Input   *shape.Shape            `json:"input"`
 	Events  map[string]*shape.Shape `json:"events,omitempty"`
 	// Nilable lists the events whose types are pointers.
@@ -46,6 +47,12 @@ func NewVariant(pkg string, input *shape.Shape, events map[string]*shape.Shape, 
 // WithRules returns the variant with its Replies and Keys. It must have no workers.
 func (v Variant) WithRules(replies map[string]*shape.Shape, keys map[string]string) Variant {
 	v.Replies, v.Keys = replies, keys
+	return v.identified()
+}
+
+// WithVersion returns the variant for workers of a version. It must have no workers.
+func (v Variant) WithVersion(version string) Variant {
+	v.Version = version
 	return v.identified()
 }
 
@@ -111,6 +118,11 @@ func (vs Variants) Current(alive []int64) Variants {
 // Of returns the variants of the package that has the digest.
 func (vs Variants) Of(digest string) Variants {
 	return vs.Where(func(v Variant) bool { return digest != "" && PackageDigest(v.Package) == digest })
+}
+
+// At returns the variants of a version's workers.
+func (vs Variants) At(version string) Variants {
+	return vs.Where(func(v Variant) bool { return v.Version == version })
 }
 
 // HaveStartRules reports whether any of the variants has rules for starting it.

@@ -37,6 +37,10 @@ func (m *Machine) Returned(id AttemptID, result AttemptResult, now time.Time) {
 		return
 	}
 	m.endAttempt(o, id.Undo)
+	m.recordResult(o, id, result)
+}
+
+func (m *Machine) recordResult(o *op, id AttemptID, result AttemptResult) {
 	switch output := result.Output; {
 	case !m.wantsResult(o, id):
 	case output.JSON != nil && id.Undo:
@@ -81,14 +85,20 @@ func (m *Machine) TimedOut(id AttemptID, x Expiry, now time.Time) {
 	} else {
 		m.leaveRunning(o)
 	}
-	rollbackMustWait := !id.Undo && o.Undo != ""
-	if rollbackMustWait {
+	if rollbackMustWait(o, id) {
 		m.stillRunningUntil = now.Add(m.cfg.Grace)
 	}
 	if m.wantsResult(o, id) {
-		result := AttemptResult{Err: m.expiryError(o, id.Undo, x), Elapsed: x.Elapsed}
-		m.retryOrFail(o, id, result, history.StillRunning.If(rollbackMustWait))
+		m.recordExpiry(o, id, x)
 	}
+}
+
+// rollbackMustWait reports whether it matters that an attempt whose time is up may still be running.
+func rollbackMustWait(o *op, id AttemptID) bool { return !id.Undo && o.Undo != "" }
+
+func (m *Machine) recordExpiry(o *op, id AttemptID, x Expiry) {
+	result := AttemptResult{Err: m.expiryError(o, id.Undo, x), Elapsed: x.Elapsed}
+	m.retryOrFail(o, id, result, history.StillRunning.If(rollbackMustWait(o, id)))
 }
 
 // Checkpoint records an attempt's progress for the next attempt.
@@ -100,8 +110,12 @@ func (m *Machine) Checkpoint(id AttemptID, c Checkpoint, now time.Time) error {
 	if !id.Undo && m.state.size >= history.MaxRun {
 		return errRunTooLarge
 	}
-	m.record(history.Event{Kind: history.Checkpointed, Op: id.Op, Name: c.GoType, Payload: c.JSON, Stamp: c.Stamp, Flags: history.OnUndo.If(id.Undo)})
+	m.recordCheckpoint(id, c)
 	return nil
+}
+
+func (m *Machine) recordCheckpoint(id AttemptID, c Checkpoint) {
+	m.record(history.Event{Kind: history.Checkpointed, Op: id.Op, Name: c.GoType, Payload: c.JSON, Stamp: c.Stamp, Flags: history.OnUndo.If(id.Undo)})
 }
 
 // Inherit follows NewMachine, and records what previous owners have left behind. taken says that the instance was taken from
@@ -112,13 +126,13 @@ func (m *Machine) Inherit(taken bool, losses int) {
 }
 
 // recordLostAttempts records the attempts that may still be running elsewhere. Only steps that have a rollback matter, since
-// only a rollback waits for such attempts.
+// only a rollback waits for such attempts. Those on queues were not with the lost owner.
 func (m *Machine) recordLostAttempts(taken bool) {
 	if m.state.end != nil || !taken && !m.state.ownerLost {
 		return
 	}
 	for _, o := range m.state.ops {
-		if o.Kind != history.StepStarted || o.Undo == "" {
+		if o.Kind != history.StepStarted || o.Undo == "" || o.remote != nil {
 			continue
 		}
 		if o.open() && !o.tries.due.After(m.now) {

@@ -19,6 +19,7 @@ type AttemptID struct {
 type Attempt struct {
 	AttemptID
 	Handler    string
+	Queue      string        // empty for an attempt that runs on its instance's worker
 	Key        string        // the idempotency key
 	RunKey     string        // the key of the run that made the call; after a restart from a step, that can be an earlier run
 	Count      int           // the step is the nth of its name in the run
@@ -72,7 +73,7 @@ func (m *Machine) attempt(o *op, undo bool) Attempt {
 	t := o.triesOf(undo)
 	a := Attempt{
 		AttemptID: AttemptID{o.Op, undo, t.failed + 1},
-		Handler:   o.Name, Key: stepKey(m.state.keyOf(o), o.Op), RunKey: m.state.keyOf(o), Count: o.count,
+		Handler:   o.Name, Queue: m.queueOf(o, undo), Key: stepKey(m.state.keyOf(o), o.Op), RunKey: m.state.keyOf(o), Count: o.count,
 		Timeout: o.attemptTimeout(undo), Heartbeat: o.policyOf(undo).Heartbeat, Params: o.Value(), Due: later(o.Time, t.due),
 	}
 	if t.checkpoint != nil {
@@ -95,9 +96,13 @@ func (o *op) nextAttempt() (undo, isNeeded bool) {
 	return true, o.needsAttempt(true)
 }
 
-// queueAttempt makes an op's next attempt ready for Launch, if one is due.
+// queueAttempt makes an op's next attempt ready for Launch, if one is due and is to run on this worker.
 func (m *Machine) queueAttempt(o *op) {
 	undo, isNeeded := o.nextAttempt()
+	if o.remote != nil || m.needsOffer(o) {
+		m.reviewOffer(o)
+		return
+	}
 	if a := m.attemptsOf(o, undo); isNeeded && !a.running && !a.queued && !o.triesOf(undo).due.After(m.now) {
 		a.queued = true
 		m.ready = append(m.ready, AttemptID{Op: o.Op, Undo: undo})
@@ -121,6 +126,10 @@ func (m *Machine) windDownStep(o *op) {
 	case !o.open() || o.cancel == nil: // it has ended, or is still wanted
 	case isRunning:
 		m.interrupt(o, false)
+	case o.isOffered(): // it is never abandoned while a worker has it, and a report will say when none has
+	case o.remote != nil && !o.remote.mayHaveBegun:
+		err := history.Errorf("%w before any worker took it from the queue %s", ErrCancelled, o.remote.queue)
+		m.record(history.Event{Kind: history.StepErrored, Op: o.Op, Err: err, Flags: history.NothingToUndo})
 	default:
 		err := history.Capture(ErrCancelled)
 		if o.tries.err != nil {
@@ -155,7 +164,7 @@ func (m *Machine) graceEnds(o *op) (time.Time, bool) {
 func (m *Machine) attemptDue(o *op) (time.Time, bool) {
 	if undo, isNeeded := o.nextAttempt(); isNeeded {
 		a := m.attemptsOf(o, undo)
-		return o.triesOf(undo).due, !a.running && !a.queued
+		return o.triesOf(undo).due, !a.running && !a.queued && !m.needsOffer(o)
 	}
 	return m.graceEnds(o)
 }

@@ -48,6 +48,7 @@ type StepCall struct {
 	Policy     history.Policy
 	Undo       string
 	UndoPolicy history.Policy
+	Queue      *string // nil for a step that runs on its instance's worker
 	Params     []any
 	Declared   shape.Params // what the parameters are called
 
@@ -61,6 +62,12 @@ type StepCall struct {
 func Step(ctx Context, s StepCall, out any) error {
 	e := history.Event{Kind: history.StepStarted, Name: s.Name, Policy: s.Policy, Undo: s.Undo, UndoPolicy: s.UndoPolicy}
 	c, err := startCall(ctx, &e, s.Aliases, func(e *history.Event) error {
+		if s.Queue != nil {
+			if err := history.CheckLabel("the queue of "+s.Name, *s.Queue); err != nil {
+				return history.Invalid(err)
+			}
+			e.Queue = *s.Queue
+		}
 		what := "the input of " + s.Name
 		params, err := history.NewParams(what, s.Declared, s.Params)
 		e.SetValue(params)

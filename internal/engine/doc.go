@@ -42,7 +42,8 @@
 //
 // An op is a step, a timer, a wait, a select, a child, a side effect or a rollback. A run numbers its ops from 1, and an op is open
 // until the history has its result. An attempt is one execution of a step's body or of its rollback's handler. An attempt
-// is still running if it has timed out, or its worker was lost, and it has not been seen to return. A plan is one
+// is still running if it has timed out, or its worker was lost, and it has not been seen to return. An offer is an attempt
+// on a queue, for another worker to take; its news comes as messages, called reports. A plan is one
 // rollback, of a scope or of the instance, and an undo is one step's part in it. A fault is why this worker's code
 // cannot go on with a run: it makes the run stuck, and never fails the workflow.
 //
@@ -54,6 +55,8 @@
 //	which failures the history is spared    polling.go
 //	when an attempt starts or is abandoned  attempts.go
 //	what an attempt's result means          attempt_result.go
+//	when an attempt is put on a queue       offers.go, offer_report.go
+//	which version a run belongs to          version.go
 //	timers, waits and the timeout           agenda.go
 //	whether an event is turned away         intake.go
 //	which wait takes which event            matcher.go

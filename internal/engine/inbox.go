@@ -18,6 +18,10 @@ func (m *Machine) Receive(msg history.Event, now time.Time) {
 		m.receiveEvent(&msg)
 	case history.EventRejected: // the caller has discarded a damaged message
 		m.record(msg)
+	case history.AttemptReported:
+		m.receiveReport(&msg)
+	case history.MoveRequested, history.WorkflowMoved:
+		m.receiveMove(&msg)
 	case history.ChildCompleted, history.ChildErrored, history.ChildUndone, history.ChildHeldBack:
 		o := m.state.op(msg.Op)
 		isFromOwnChild := o != nil && o.Kind == history.ChildStarted && msg.Link == m.state.keyOf(o)
@@ -70,6 +74,9 @@ func (m *Machine) receiveControl(msg *history.Event) {
 		m.recordUnread()
 		terminated := &history.Ending{Kind: kind, Err: m.state.Failure()}
 		m.pending.Replies = append(m.pending.Replies, m.state.received.repliesToUnanswered(terminated)...)
+		for o := range m.state.offered {
+			m.recall(o, Drop)
+		}
 		m.record(history.Event{Kind: kind})
 		m.Close()
 	case kind == history.WorkflowPaused && !m.state.paused, kind == history.WorkflowResumed && m.state.paused:

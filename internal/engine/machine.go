@@ -20,6 +20,12 @@ type Workflow struct {
 
 	// Probe says why an attempt could not run, without running it.
 	Probe func(Attempt) error
+	// QueueOf returns the queue of a handler that the code leaves to other workers, or "". It is nil if there is no such handler.
+	QueueOf func(handler string, undo bool) string
+	// IsPinned says that a run stays on the version that begins it. CheckInput, which only such a workflow needs, says why this
+	// code could not read an input.
+	IsPinned   bool
+	CheckInput func(payload.Value) error
 	// Events are those that the workflow lists.
 	Events EventList
 }
@@ -56,6 +62,10 @@ type Config struct {
 	Workflow *Workflow
 	// Package is the digest of the code's package. A run that the machine begins is that package's from then on.
 	Package string
+	// Version is that of the worker, if it has one.
+	Version string
+	// Refers says that another worker may have the code that this one lacks, so a fault is not recorded before Concede.
+	Refers bool
 	// Limited says that a run which needs admission must wait for Admit. The limits themselves are the caller's business.
 	Limited bool
 	// Grace is how long a rollback waits for an attempt that may still be running.
@@ -97,6 +107,8 @@ type Machine struct {
 	matcher    matcher
 	toDrive    agenda      // the scopes' rollbacks that may have something to do, oldest first; the entries have no times
 	ready      []AttemptID // the attempts that Launch can start, without their numbers
+	toOffer    []*op       // those whose next attempts may have to be put on queues
+	unstored   []*op       // those that have had an offer since the last write
 	inFlight   int         // how many launched attempts the machine is waiting for
 	reported   bool        // the deliveries that follow the end have been queued
 
@@ -114,6 +126,7 @@ type activity struct {
 	step, rollback attemptActivity
 	// stillRunning counts the attempts at the step, in this process, that timed out or were abandoned and have not returned.
 	stillRunning int
+	offer        offerActivity
 	reviewing    bool // the op is in Machine.reviews
 	delivered    deliveryStage
 	owedAt       int // where the latest delivery to the child was put in Actions.Deliveries

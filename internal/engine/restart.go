@@ -31,13 +31,15 @@ func Restart(events []history.Event, step string, n int, now time.Time) ([]histo
 	for _, e := range events[1 : from.startPos-1] {
 		switch e.Kind {
 		case history.WorkflowPaused, history.WorkflowResumed, history.WorkflowStuck, history.WorkflowRecovered, history.WorkflowQueued,
-			history.WorkersLost, history.TrialBegan, history.TrialEnded, history.ChildHeldBack:
+			history.WorkersLost, history.TrialBegan, history.TrialEnded, history.ChildHeldBack, history.MoveRequested, history.WorkflowMoved,
+			history.MoveRefused:
 			continue
 		case history.CancelRequested, history.WorkflowTimedOut, history.UndoRequested:
 			return nil, fmt.Errorf("%s was called after the run was cancelled or had timed out", step)
 		case history.AttemptErrored, history.RollbackAttemptErrored:
 			e.SetRecorded()
 		case history.RunBegan:
+			e.Version = old.Version() // which has shown that it can replay these events
 			if !e.Due.IsZero() {
 				e.Due = now.Add(e.Due.Sub(e.Time)) // the timeout starts afresh
 			}
@@ -55,6 +57,12 @@ func Restart(events []history.Event, step string, n int, now time.Time) ([]histo
 	for _, n := range kept.received.unreadNumbers() {
 		if e := kept.received.event(n); e.Call != "" {
 			next = append(next, history.NewEventUnread(e.Name, n, now))
+		}
+	}
+	// The old run's offers have ended with it, and it may have made others since that point.
+	for _, o := range kept.ops {
+		if o.remote != nil && o.open() {
+			next = append(next, history.Event{Kind: history.AttemptWithdrawn, Time: now, Op: o.Op, Attempt: o.tries.failed + 1, Flags: history.MayHaveBegun})
 		}
 	}
 	return next, kept.checkReusable(old)

@@ -39,7 +39,12 @@ func (m *Machine) retryOrFail(o *op, id AttemptID, result AttemptResult, flags h
 		if hasDeadline {
 			e.TimeLeft = timeLeft - wait
 		}
-		m.recordRetry(o.triesOf(id.Undo), &e)
+		// The failure also records the next offer, so that a step which polls adds nothing else to its history.
+		isOffered := o.remote != nil && !m.onHold()
+		e.Flags |= history.Offered.If(isOffered)
+		if m.recordRetry(o.triesOf(id.Undo), &e); isOffered {
+			m.noteNewOffer(o)
+		}
 		return
 	}
 	m.recordInPlace(&e)

@@ -75,7 +75,7 @@ func (m *Machine) drive(p *plan) bool {
 	}
 	if !m.state.rollbackHalted() {
 		if o := p.next(m.state.began.Flags.Has(history.Parallel)); o != nil {
-			m.record(history.Event{Kind: history.RollbackStepStarted, Op: o.Op})
+			m.startUndo(o)
 			return true
 		}
 	}
@@ -93,6 +93,15 @@ func (m *Machine) drive(p *plan) bool {
 		m.fail(first.undo.plan.Err.AsError())
 	}
 	return true
+}
+
+// startUndo spares a step that has never left its queue a rollback, which would wait for the same missing worker.
+func (m *Machine) startUndo(o *op) {
+	if o.Kind == history.StepStarted && o.nothingToUndo {
+		m.record(history.Event{Kind: history.RollbackStepCompleted, Op: o.Op, Flags: history.NothingToUndo})
+	} else {
+		m.record(history.Event{Kind: history.RollbackStepStarted, Op: o.Op})
+	}
 }
 
 // attemptsHaveEnded reports whether a plan's handlers may start. An undo must not overtake its step, so no attempt at any of
@@ -126,6 +135,8 @@ func (m *Machine) skipRollback(msg *history.Event) {
 	}
 	if m.attemptsOf(o, true).running {
 		m.interrupt(o, true)
+	} else if o.isOffered() {
+		m.recall(o, Drop)
 	}
 	m.record(history.Event{Kind: history.RollbackStepSkipped, Op: o.Op, Err: msg.Err})
 	m.forgetHandlerFault()

@@ -95,6 +95,9 @@ func (s *State) applyToPlan(e *history.Event) error {
 		for _, p := range s.plans {
 			for _, o := range p.steps {
 				o.undo.tries.due, o.undo.tries.timeLeft = e.Due, 0
+				if o.isOffered() && o.remote.offer.undo && o.remote.offer.due.After(e.Time) {
+					o.remote.offer.isOutdated, o.remote.losses = true, 0
+				}
 			}
 		}
 		s.reopen()
@@ -126,6 +129,9 @@ func (s *State) applyToUndo(e *history.Event) error {
 		return errOutOfPlace
 	}
 	u, next := o.undo, undoRunning
+	if o.remote != nil {
+		s.endOffer(o, e)
+	}
 	switch e.Kind {
 	case history.RollbackAttemptErrored:
 		s.noteRetry(&u.tries, e)
@@ -158,7 +164,7 @@ func (s *State) rollbackHalted() bool {
 }
 
 // Obstacle returns the step whose rollback an operator can retry or skip: the first that failed, or else one that is
-// waiting to retry or cannot run, or else a child that has not answered. It returns 0 if there is none.
+// waiting to retry or cannot run, or else a child or a queue that has not answered. It returns 0 if there is none.
 func (s *State) Obstacle() (child int) {
 	if len(s.failedUndos) > 0 {
 		return s.failedUndos[0].Op
@@ -169,7 +175,7 @@ func (s *State) Obstacle() (child int) {
 			case u.phase != undoRunning:
 			case u.tries.failed > 0 || s.Stuck != nil && s.Stuck.Op == o.Op:
 				return o.Op
-			case o.Kind == history.ChildStarted && child == 0:
+			case (o.Kind == history.ChildStarted || o.remote != nil) && child == 0:
 				child = o.Op
 			}
 		}

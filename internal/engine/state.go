@@ -33,6 +33,8 @@ type State struct {
 	suspicion                suspicion
 	excusedUntil             time.Time // the end of the latest time for which the run or a descendant was held back
 
+	pin pin
+
 	queued         bool      // the run has not been past its workflow's limits
 	reservation    time.Time // when the workflow's rate lets it in
 	concurrencyKey string
@@ -43,6 +45,7 @@ type State struct {
 	counts       map[string]int // how many ops have each name
 	steps        int            // how many steps, children and sends have started
 	openSteps    int
+	openOffers   int  // how many ops have an attempt out on a queue
 	hasEffects   bool // a step or a child has completed
 	openChildren int  // children whose result, or whose creation if they are detached, is still to come
 
@@ -83,8 +86,10 @@ type op struct {
 	graceFrom    time.Time // when the grace period of the latest began
 	abandoned    bool      // a grace period has ended with one still running
 
+	remote *remote // nil unless its attempts go to a queue
+
 	created       bool // the child exists
-	nothingToUndo bool // the child has failed, and left nothing to undo
+	nothingToUndo bool // the child has failed and left nothing to undo, or the step has never left its queue
 	committed     bool
 	undo          *undo // set once the op is in a plan
 	plan          *plan // set if the op is a rollback
@@ -164,6 +169,23 @@ func (s *State) Subject(op int) (start *history.Event, count int) {
 	return nil, 0
 }
 
+// QueueOf returns the queue to which an op's attempts go, or "".
+func (s *State) QueueOf(op int) string {
+	if o := s.op(op); o != nil && o.remote != nil {
+		return o.remote.queue
+	}
+	return ""
+}
+
+// Offers returns the attempts that are out on queues, in the order of their steps.
+func (s *State) Offers() (ids []history.OfferID) {
+	for o := range s.offered {
+		ids = append(ids, s.offerID(o))
+	}
+	slices.Reverse(ids)
+	return ids
+}
+
 // Package returns the digest of the package that the run belongs to: the one whose code began it, or else the one that its
 // starter meant. It is empty if neither is known.
 func (s *State) Package() string {
@@ -232,9 +254,12 @@ func (s *State) isUnresolved(o *op) bool {
 	return (didNotSucceed || neverAnswered) && o.Kind != history.WaitStarted && undoable(o.Event) && !o.undoIs(undoDone)
 }
 
-// Needs lists the handlers that the run may still call.
+// Needs lists the handlers that the run may still call on its own worker.
 func (s *State) Needs() (steps, rollbacks []string) {
 	for _, o := range s.ops {
+		if o.remote != nil { // its handlers are on other workers
+			continue
+		}
 		if o.needsAttempt(false) {
 			steps = append(steps, o.Name)
 		}

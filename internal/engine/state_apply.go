@@ -23,8 +23,15 @@ func (s *State) Apply(e *history.Event) error {
 		s.marks.apply(e)
 		return nil
 	}
+	if e.Kind == history.AttemptLost && e.Queue != "" {
+		return s.applyToOffer(e)
+	}
 	s.suspicion.apply(e)
 	switch e.Kind {
+	case history.AttemptOffered, history.AttemptWithdrawn:
+		return s.applyToOffer(e)
+	case history.MoveRequested, history.WorkflowMoved, history.MoveRefused:
+		s.applyToPin(e)
 	case history.StepStarted, history.TimerStarted, history.WaitStarted, history.ChildStarted, history.SideEffect,
 		history.SelectStarted, history.RollbackStarted, history.SendStarted:
 		return s.startOp(e)
@@ -77,12 +84,15 @@ func (s *State) applyToRun(e *history.Event) error {
 		if s.began != nil {
 			return errOutOfPlace
 		}
-		s.began, s.deadline, s.queued = e, e.Due, false
+		s.began, s.deadline, s.queued, s.pin.version = e, e.Due, false, e.Version
 	case history.WorkflowFailing:
 		s.fail(e)
 	case history.WorkflowCompleted, history.WorkflowErrored, history.WorkflowCancelled, history.WorkflowTerminated,
 		history.WorkflowContinued:
 		s.end, s.Stuck, s.paused, s.received.unanswered = e, nil, false, nil
+		for o := range s.offered {
+			s.setOffer(o, nil)
+		}
 	case history.WorkflowStuck:
 		if s.Stuck == nil {
 			s.stuckSince = e.Time
@@ -160,7 +170,9 @@ func (s *State) startOp(e *history.Event) error {
 	switch e.Kind {
 	case history.StepStarted:
 		s.steps++
-		s.openSteps++
+		if s.openSteps++; e.Queue != "" {
+			o.remote = &remote{queue: e.Queue}
+		}
 	case history.ChildStarted:
 		s.steps++
 		s.openChildren++
@@ -218,6 +230,9 @@ func (s *State) applyToOp(o *op, e *history.Event) error {
 	if e.Err != nil && o.cancel == nil {
 		s.lastErrored = o
 	}
+	if o.remote != nil && (e.Kind == history.AttemptErrored || e.Kind == history.StepCompleted || e.Kind == history.StepErrored) {
+		s.endOffer(o, e)
+	}
 	switch e.Kind {
 	case history.AttemptErrored:
 		s.noteRetry(&o.tries, e)
@@ -231,7 +246,9 @@ func (s *State) applyToOp(o *op, e *history.Event) error {
 	case history.AttemptLost:
 		o.lost, o.stillRunning, o.graceFrom, s.ownerLost = true, 0, e.Time, false
 	case history.AttemptReturned:
-		o.stillRunning = max(0, o.stillRunning-1)
+		if o.remote == nil || s.noteLateReturn(o, e) {
+			o.stillRunning = max(0, o.stillRunning-1)
+		}
 		if o.output.JSON == nil {
 			o.output = e.Value()
 		}

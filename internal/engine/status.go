@@ -35,7 +35,7 @@ type Status struct {
 	BusyUntil time.Time
 	// Midway says that a step or a child has completed, so the run has effects that a timeout would undo.
 	Midway bool
-	// Listening says that the run waits for an event or a child, which could come at any moment.
+	// Listening says that the run waits for an event, a child or an attempt on a queue, which could come at any moment.
 	Listening bool
 
 	// AwaitsAdmission says that only its workflow's limits keep the run from going on, and AdmissionFrom when it may ask.
@@ -45,14 +45,20 @@ type Status struct {
 	// NeedsIsolation says that the run is suspected of crashing its workers, and waits for BeginTrial. OnTrial says that it
 	// is being watched, and must stay on this worker until that is over.
 	NeedsIsolation, OnTrial bool
+	// IsUnable says that this worker's code cannot go on with the run, and that the history does not say so. The worker must leave
+	// the run to another, or call Concede.
+	IsUnable bool
+	// IsMoving says that the run must go to a worker of the State's Destination.
+	IsMoving bool
 }
 
 // Status returns what the run is doing now.
 func (m *Machine) Status() Status {
 	s := Status{
 		Ending: m.state.Ending(), Ready: m.hasReadyAttempt(), Owes: len(m.actions.Deliveries) > 0, Listening: m.isListening(),
-		AwaitsAdmission: m.awaitsAdmission() && !m.state.paused && m.fault == nil, AdmissionFrom: m.state.admissionFrom(),
+		AwaitsAdmission: m.awaitsAdmission() && !m.state.paused && m.fault == nil && !m.belongsElsewhere(), AdmissionFrom: m.state.admissionFrom(),
 		Midway: m.state.hasEffects, NeedsIsolation: m.needsIsolation(), OnTrial: m.inquiry.hasTrial(),
+		IsUnable: m.mayReferFault(), IsMoving: m.belongsElsewhere(),
 	}
 	s.Phase, s.Wake = m.phase(s.Ready), m.wake()
 	switch {
@@ -69,7 +75,7 @@ func (m *Machine) phase(isReady bool) Phase {
 	switch s := m.state; {
 	case s.paused:
 		return Paused
-	case m.fault != nil:
+	case m.fault != nil && !m.mayReferFault(), s.Stuck != nil && (m.fault != nil || m.belongsElsewhere()):
 		return Stuck
 	case m.awaitsAdmission():
 		return Queued
@@ -88,7 +94,7 @@ func (m *Machine) isListening() bool {
 	if m.onHold() {
 		return false
 	}
-	if s.openWaits > 0 {
+	if s.openWaits > 0 || s.openOffers > 0 {
 		return true
 	}
 	// A rollback that has nothing on the agenda is waiting for a child to undo itself.
@@ -101,7 +107,7 @@ func (m *Machine) wake() time.Time {
 		return q.trialEnds
 	case q.stage == trialRecorded || q.stage == trialStored:
 		return m.now
-	case s.end != nil || s.paused:
+	case s.end != nil || s.paused || m.belongsElsewhere() || m.mayReferFault():
 		return time.Time{}
 	case m.fault != nil && m.retryNow:
 		return m.now

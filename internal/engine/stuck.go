@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -16,24 +17,41 @@ type fault struct {
 	spinning  bool // code keeps making calls that are refused
 	runaway   bool // code is still running
 	inMessage bool // a message cannot be read, which is no fault of the code
+	isFinal   bool // no other worker is to be asked before the history says so
 	recorded  bool // handleFault has seen to it that the history says so
 }
 
 // isAboutHandler reports whether the workflow's function is sound, and only a step's or a rollback's handler cannot run.
 func (f *fault) isAboutHandler() bool { return f.op != 0 }
 
+// MessageError is a reason for Stick which says that a message cannot be read. The run then stays stuck even if it has been
+// cancelled, since it cannot end before it has read or discarded all its messages.
+type MessageError struct{ Err error }
+
+func (e MessageError) Error() string { return e.Err.Error() }
+
 // Stick makes the run stuck for a reason that its caller found.
 func (m *Machine) Stick(err error) {
-	if m.state.end == nil {
-		m.fault = &fault{err: err}
+	if m.state.end != nil {
+		return
+	}
+	m.fault = &fault{err: err}
+	if inMessage, ok := errors.AsType[MessageError](err); ok {
+		m.fault = &fault{err: inMessage.Err, inMessage: true, isFinal: errors.Is(inMessage.Err, history.ErrDamaged)}
 	}
 }
 
-// StickOnMessage makes the run stuck on a message that cannot be read. It stays so even if it has been cancelled, since a
-// run cannot end before it has read or discarded all its messages.
-func (m *Machine) StickOnMessage(err error) {
-	if m.state.end == nil {
-		m.fault = &fault{err: err, inMessage: true}
+// mayReferFault reports whether there is a fault that another worker should be asked about first. Code that runs away or spins
+// is not passed round, since each try costs a worker dearly.
+func (m *Machine) mayReferFault() bool {
+	f := m.fault
+	return f != nil && m.cfg.Refers && !f.isFinal && !f.runaway && !f.spinning && m.state.end == nil
+}
+
+// Concede answers a Status that has IsUnable. No other worker can go on with the run either, so the next turn records the fault.
+func (m *Machine) Concede() {
+	if m.fault != nil {
+		m.fault.isFinal = true
 	}
 }
 
@@ -65,6 +83,8 @@ func (m *Machine) handleFault() bool {
 	switch {
 	case f == nil:
 		return m.checkRecovery()
+	case m.mayReferFault():
+		return false
 	case m.abandonsCode(f):
 		m.record(history.Event{Kind: history.CodeAbandoned, Err: history.Capture(f.err)})
 		m.fault, m.verified = nil, true

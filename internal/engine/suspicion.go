@@ -100,8 +100,12 @@ func (s suspicion) holdAfter(losses int, runKey string) time.Duration {
 	if s.noteLoss(losses); s.isGuilty() {
 		return doubled(firstRetrial, 2*(s.convictions-1), longestRetrial)
 	}
+	return randomHold(losses, runKey)
+}
+
+func randomHold(losses int, key string) time.Duration {
 	longest := doubled(firstHold, losses-suspectAfter, longestHold)
-	return longest/4 + time.Duration(chance(runKey, losses)*float64(longest*3/4))
+	return longest/4 + time.Duration(chance(key, losses)*float64(longest*3/4))
 }
 
 // doubled returns d doubled n times, but no more than most.

@@ -42,7 +42,7 @@ func (m *Machine) openInquiry(losses int) {
 		return
 	}
 	for _, o := range m.state.ops {
-		if undo, isNeeded := o.nextAttempt(); isNeeded && !o.triesOf(undo).due.After(m.now) {
+		if undo, isNeeded := o.nextAttempt(); isNeeded && !o.triesOf(undo).due.After(m.now) && !m.needsOffer(o) {
 			q.unproven = append(q.unproven, AttemptID{o.Op, undo, o.triesOf(undo).failed + 1})
 		}
 	}
@@ -61,7 +61,8 @@ func (m *Machine) openInquiry(losses int) {
 
 // isFitForTrial reports whether a trial is owed, and nothing else keeps the run from going on.
 func (m *Machine) isFitForTrial() bool {
-	return m.inquiry.stage == awaitingTrial && m.state.end == nil && !m.state.paused && m.fault == nil && !m.awaitsAdmission()
+	return m.inquiry.stage == awaitingTrial && m.state.end == nil && !m.state.paused && m.fault == nil && !m.awaitsAdmission() &&
+		!m.belongsElsewhere()
 }
 
 func (m *Machine) needsIsolation() bool {
@@ -129,7 +130,7 @@ func (m *Machine) areAttemptsProven() bool {
 
 // crashFault names the handlers that were running at the losses, and says how to go on.
 func (m *Machine) crashFault() *fault {
-	f, culprit, remedy := &fault{}, "its workflow code", "cancel the instance"
+	f, culprit, remedy := &fault{isFinal: true}, "its workflow code", "cancel the instance"
 	var handlers []string
 	for _, id := range m.inquiry.unproven {
 		if name := m.attempt(m.state.op(id.Op), id.Undo).Handler; !slices.Contains(handlers, name) {

@@ -12,6 +12,9 @@ type Output struct {
 	Events []*history.Event
 	// Retries must be stored in the same write, beside the history.
 	Retries []Retry
+	// Offers and Recalls must be in the same write too.
+	Offers  []Offer
+	Recalls []Recall
 	// Consumed is how many events that were sent from outside are no longer unread.
 	Consumed int
 	// Replies must be stored in the same write as the events, and those of the Closing too.
@@ -43,6 +46,8 @@ func (m *Machine) Advance(now, inboxChecked time.Time) Output {
 	m.inboxChecked = later(m.inboxChecked, inboxChecked)
 	m.startStoredTrial()
 	m.settle(now)
+	m.makeOffers()
+	m.pending.Offers = m.unstoredOffers()
 	m.reportHold()
 	m.pending.Progress = m.reviewInquiry()
 	m.pending.Closing, m.pending.Status = m.closing(), m.Status()
@@ -61,6 +66,7 @@ func (m *Machine) Stored() Actions {
 	if m.inquiry.stage == trialRecorded {
 		m.inquiry.stage = trialStored
 	}
+	m.noteOffersStored()
 	actions := m.actions
 	m.pending, m.actions.Interrupts = Output{}, nil
 	return actions
@@ -91,7 +97,7 @@ func (m *Machine) settle(until time.Time) {
 
 // onHold reports whether the run may only record the results of what is already under way.
 func (m *Machine) onHold() bool {
-	return m.state.paused || m.fault != nil || m.awaitsAdmission() || m.inquiry.holdsRun()
+	return m.state.paused || m.fault != nil || m.awaitsAdmission() || m.inquiry.holdsRun() || m.belongsElsewhere()
 }
 
 // runCode gives workflow code its next input, and records the commands that come of it. It reports whether it did anything.
@@ -141,7 +147,14 @@ func (m *Machine) beginRun() bool {
 	if m.state.Start.Due.After(m.now) {
 		return false
 	}
+	if err := m.checkPinning(); err != nil {
+		m.fault = &fault{err: err}
+		return true
+	}
 	began := history.NewRunBegan(Semantics, m.cfg.Workflow.Flags)
+	if m.cfg.Workflow.IsPinned {
+		began.Version = m.cfg.Version
+	}
 	if m.cfg.Package != m.state.Start.Package {
 		began.Package = m.cfg.Package
 	}
@@ -236,6 +249,10 @@ func (m *Machine) react(e *history.Event) {
 		// These can reopen an instance that had ended, which must then report its new end.
 		m.reported = false
 		m.reviewAll()
+	case history.WorkflowPaused, history.WorkflowMoved:
+		for o := range m.state.offered {
+			m.review(o)
+		}
 	case history.RollbackStarted:
 		for _, n := range e.Ops {
 			m.review(m.state.op(n))

@@ -191,6 +191,10 @@ func (r *reader) event(e *Event, last int64) int64 {
 			e.TimeLeft = time.Duration(r.int())
 		case hasOrigin:
 			e.Origin = r.int()
+		case hasQueue:
+			e.Queue = r.string()
+		case hasVersion:
+			e.Version = r.string()
 		case hasMetadata:
 			for n := r.count(); n > 0; n-- {
 				put(&e.Metadata, r.string(), r.string())

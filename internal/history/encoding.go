@@ -50,6 +50,8 @@ const (
 	hasHeartbeatsAndDeadlines // of both policies
 	hasTimeLeft
 	hasOrigin
+	hasQueue
+	hasVersion
 	knownFields = 1<<iota - 1
 )
 
@@ -154,7 +156,7 @@ func fieldsOf(e *Event) (mask int) {
 		e.N != 0, e.Flags != 0, !e.Due.IsZero(), e.Key != "", e.Ops != nil, e.Instance != "", e.Link != "",
 		len(e.Metadata) > 0, e.ConcurrencyKey != "" || e.Priority != 0, e.Stamp != "", e.Package != "", e.Accepted != Acceptance{},
 		e.Call != "", e.Policy.hasHeartbeatOrDeadline() || e.UndoPolicy.hasHeartbeatOrDeadline(), e.TimeLeft != 0,
-		e.Origin != 0,
+		e.Origin != 0, e.Queue != "", e.Version != "",
 	} {
 		if has {
 			mask |= 1 << i
@@ -225,6 +227,10 @@ func (w *writer) event(e *Event, last int64, secrets *writer) int64 {
 			w.int(int64(e.TimeLeft))
 		case hasOrigin:
 			w.int(e.Origin)
+		case hasQueue:
+			w.string(e.Queue)
+		case hasVersion:
+			w.string(e.Version)
 		case hasMetadata:
 			w.uint(len(e.Metadata))
 			for _, key := range slices.Sorted(maps.Keys(e.Metadata)) {

@@ -35,6 +35,10 @@ type Event struct {
 	// TimeLeft is how much of its policy's Deadline the next attempt has.
 	TimeLeft time.Duration `json:"time_left,omitempty"`
 
+	// Queue is where a step's attempts wait for a worker, and Version that of the workers to which a run is pinned.
+	Queue   string `json:"queue,omitempty"`
+	Version string `json:"version,omitempty"`
+
 	Key      string            `json:"key,omitempty"`      // a run's key, from which its steps' idempotency keys derive
 	Instance string            `json:"instance,omitempty"` // another instance: a child, the parent, or the recipient of a send
 	Link     string            `json:"link,omitempty"`     // the Key of the parent's run
@@ -88,7 +92,7 @@ const (
 	// StillRunning, on AttemptErrored and StepErrored: the attempt timed out, and its body had not returned. On
 	// WorkflowStuck: the previous owner was lost, and attempts may still be running there.
 	StillRunning Flags = 1 << iota
-	// OnUndo, on Checkpointed: the checkpoint belongs to the step's rollback, not to the step.
+	// OnUndo, on Checkpointed and the events about offers: it concerns the step's rollback, not the step.
 	OnUndo
 	// Detached, on ChildStarted and on the child's WorkflowStarted: the parent neither waits for the child nor undoes it.
 	Detached
@@ -102,7 +106,8 @@ const (
 	Retired
 	// Typed, on an EventReceived that was sent before events had an Acceptance: the sender's value had the event's Go type.
 	Typed
-	// NothingToUndo, on ChildErrored: the child left nothing to undo.
+	// NothingToUndo, on ChildErrored: the child left nothing to undo. On StepErrored: no worker ever took an attempt from the
+	// step's queue. On RollbackStepCompleted: for that reason the handler was not called.
 	NothingToUndo
 	// ByCancel, on WorkflowFailing: the instance ends cancelled, not errored.
 	ByCancel
@@ -118,6 +123,13 @@ const (
 	// ReusesEnded and ReusesFailed, on ChildStarted and on the child's WorkflowStarted: see Event.Reuse.
 	ReusesEnded
 	ReusesFailed
+	// Offered, on AttemptErrored and RollbackAttemptErrored: the next attempt was put on its queue by the same write.
+	Offered
+	// MayHaveBegun, on AttemptWithdrawn: the attempt may have had an effect.
+	MayHaveBegun
+	// NoRetry and ExactDelay, on AttemptReported: see Report.
+	NoRetry
+	ExactDelay
 )
 
 // Has reports whether flag is set.

@@ -13,7 +13,7 @@ const (
 	// Op, and may have +Detached.
 	WorkflowStarted Kind = 1
 
-	RunBegan           Kind = 2  // Semantics(), Due (the workflow's timeout), Package, +Parallel, +KeepGoing; a worker is about to call the function
+	RunBegan           Kind = 2  // Semantics(), Due (the workflow's timeout), Package, Version, +Parallel, +KeepGoing; a worker is about to call the function
 	WorkflowFailing    Kind = 3  // Err, +ByCancel; the function never runs again, and the rollback follows
 	WorkflowCompleted  Kind = 4  // Payload
 	WorkflowErrored    Kind = 5  // Err
@@ -39,15 +39,29 @@ const (
 
 // Steps. All have Op.
 const (
-	StepStarted      Kind = 20 // Name, Payload, Policy, Undo, UndoPolicy, Key (if a restart kept it from an earlier run)
-	AttemptErrored   Kind = 21 // Attempt, Err, Due (the next attempt), TimeLeft, +StillRunning; see also unrecorded.go
+	StepStarted      Kind = 20 // Name, Payload, Policy, Undo, UndoPolicy, Queue, Key (if a restart kept it from an earlier run)
+	AttemptErrored   Kind = 21 // Attempt, Err, Due (the next attempt), TimeLeft, +StillRunning, +Offered; see also unrecorded.go
 	StepCompleted    Kind = 22 // Attempt, Payload
-	StepErrored      Kind = 23 // Attempt, Err, +StillRunning
+	StepErrored      Kind = 23 // Attempt, Err, +StillRunning, +NothingToUndo
 	OpCancelled      Kind = 24 // CancelledByCode(); workflow code no longer waits for this step or child
-	AttemptLost      Kind = 25 // Attempt; it may still be running on a worker that no longer has the instance
-	AttemptReturned  Kind = 26 // Attempt, Payload (if it succeeded); it has returned after it timed out or was abandoned
+	AttemptLost      Kind = 25 // Attempt; it may still be running on a worker that was lost. One on a queue has Queue, Err and +OnUndo too
+	AttemptReturned  Kind = 26 // Attempt, OfferRound(), Payload (if it succeeded); it has returned after it timed out or was abandoned
 	AttemptAbandoned Kind = 27 // Attempt; the grace period is over, and nothing waits for the attempt any more
 	Checkpointed     Kind = 28 // Name (of the value's Go type), Payload, +OnUndo
+)
+
+// Attempts on queues. All have Op, Attempt and +OnUndo.
+const (
+	AttemptOffered   Kind = 29 // Due (if that is later), Queue (if the op has had none so far)
+	AttemptWithdrawn Kind = 30 // +MayHaveBegun; it has come back with no result
+	AttemptReported  Kind = 31 // it is only ever a message: see report.go
+)
+
+// Moving a pinned run. All have Version.
+const (
+	MoveRequested Kind = 35 // Key (which tells it from other requests)
+	WorkflowMoved Kind = 36 //
+	MoveRefused   Kind = 37 // Key (the request's), Err
 )
 
 // Rollbacks. Op is the rollback's own number in the first three, and the undone step's in the next five. With +Marked,
@@ -57,8 +71,8 @@ const (
 	RollbackCompleted      Kind = 41 // Op
 	RollbackErrored        Kind = 42 // Op, Err
 	RollbackStepStarted    Kind = 43 // Op
-	RollbackAttemptErrored Kind = 44 // Op, Attempt, Err, Due (the next attempt), TimeLeft
-	RollbackStepCompleted  Kind = 45 // Op, Attempt, Payload
+	RollbackAttemptErrored Kind = 44 // Op, Attempt, Err, Due (the next attempt), TimeLeft, +Offered
+	RollbackStepCompleted  Kind = 45 // Op, Attempt, Payload, +NothingToUndo
 	RollbackStepErrored    Kind = 46 // Op, Attempt, Err
 	RollbackStepSkipped    Kind = 47 // Op, Err (the reason), Attempt (if the engine skipped a child, and not an operator)
 	RollbackRetried        Kind = 48 //
@@ -120,6 +134,9 @@ var kindNames = map[Kind]string{
 	StepStarted: "step_started", AttemptErrored: "attempt_errored", StepCompleted: "step_completed",
 	StepErrored: "step_errored", OpCancelled: "op_cancelled", AttemptLost: "attempt_lost",
 	AttemptReturned: "attempt_returned", AttemptAbandoned: "attempt_abandoned", Checkpointed: "checkpointed",
+
+	AttemptOffered: "attempt_offered", AttemptWithdrawn: "attempt_withdrawn", AttemptReported: "attempt_reported",
+	MoveRequested: "move_requested", WorkflowMoved: "workflow_moved", MoveRefused: "move_refused",
 
 	RollbackStarted: "rollback_started", RollbackCompleted: "rollback_completed", RollbackErrored: "rollback_errored",
 	RollbackStepStarted: "rollback_step_started", RollbackAttemptErrored: "rollback_attempt_errored",

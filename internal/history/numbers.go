@@ -1,9 +1,13 @@
 package history
 
-import "time"
+import (
+	"time"
 
-// Several kinds of event keep a number in Event.N, each with a meaning of its own. Only this file and unrecorded.go know
-// which: other packages build those kinds with their constructors, and read the number with their accessors.
+	"github.com/sagagen/saga/internal/payload"
+)
+
+// Several kinds of event keep a number in Event.N, each with a meaning of its own. Only this file, report.go and
+// unrecorded.go know which: other packages build those kinds with their constructors, and read the number with their accessors.
 
 // NewWorkflowStarted returns the start of an instance's first run. The caller adds the time, the key and the input.
 func NewWorkflowStarted(workflow string) Event {
@@ -88,3 +92,11 @@ func NewChildUndone(round int, err *Error) Event { return Event{Kind: ChildUndon
 // RetryRound returns, for an UndoRequested or a ChildUndone, how often the parent's rollback had been retried when the
 // parent made the request.
 func (e *Event) RetryRound() int { return e.N }
+
+// NewAttemptReturned returns the event which says that an attempt on a queue has returned after its offer had ended.
+func NewAttemptReturned(id OfferID, output payload.Value) Event {
+	return Event{Kind: AttemptReturned, Op: id.Op, Attempt: id.Attempt, N: id.Round, Payload: output.JSON, Stamp: output.Stamp}
+}
+
+// OfferRound returns, for an AttemptReturned, the Round of its offer, or 0 if the attempt was on no queue.
+func (e *Event) OfferRound() int { return e.N }

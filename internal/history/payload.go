@@ -4,6 +4,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/sagagen/saga/internal/payload"
 	"github.com/sagagen/saga/internal/shape"
@@ -18,6 +21,7 @@ const (
 	MaxRun     = 256 << 20
 	MaxUnread  = 10_000
 	MaxMeta    = 64 << 10
+	MaxVersion = 64
 )
 
 // ErrTooLarge is returned for anything that exceeds one of the limits. Stored errors match it by its text.
@@ -88,6 +92,25 @@ func CheckName(what, name string) error {
 		return fmt.Errorf("%w: %s is %d bytes, and the limit for an id or a name is %d", ErrTooLarge, what, len(name), MaxName)
 	}
 	return nil
+}
+
+// CheckLabel refuses the name of a queue or of a version, which operators type and read. what names it in the error.
+func CheckLabel(what, name string) error {
+	if err := CheckName(what, name); err != nil {
+		return err
+	}
+	if !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) || unicode.IsSpace(r) || r == ',' }) {
+		return fmt.Errorf("%s is %q, and may have no spaces, commas or control characters", what, name)
+	}
+	return nil
+}
+
+// CheckVersion refuses the name of a version.
+func CheckVersion(version string) error {
+	if len(version) > MaxVersion {
+		return fmt.Errorf("%w: the version is %d bytes, and the limit is %d", ErrTooLarge, len(version), MaxVersion)
+	}
+	return CheckLabel("the version", version)
 }
 
 // CheckMetadata refuses metadata that is too large.

@@ -28,6 +28,7 @@ type Call struct {
 	Force          bool
 	From           From
 	OrStart        *OrStart
+	Queue          *string
 	Policy         history.Policy // holds the directive's before the options apply
 }
 
@@ -219,6 +220,12 @@ type HeartbeatTimeout time.Duration
 
 func (o HeartbeatTimeout) apply(c *Call) { c.Policy.Heartbeat = max(time.Duration(o), 0) }
 func (HeartbeatTimeout) step()           {}
+
+// Queue is where a step's attempts go.
+type Queue string
+
+func (o Queue) apply(c *Call) { c.Queue = (*string)(&o) }
+func (Queue) step()           {}
 
 // Retries is how many attempts follow the first.
 type Retries int

@@ -197,7 +197,9 @@ func (a *attempts) TimedOut(id engine.AttemptID, expiry engine.Expiry) {
 // Returned implements executor.Owner.
 func (a *attempts) Returned(id engine.AttemptID, result engine.AttemptResult) {
 	a.x.mailbox.post(func() {
-		delete(a.cancels, id)
+		if delete(a.cancels, id); result.Output.JSON != nil || result.Err != nil {
+			a.x.referral.restart()
+		}
 		a.x.machine.Returned(id, result, a.x.tick())
 	})
 }

@@ -25,6 +25,9 @@ type Observer func(ctx context.Context, id string, state *engine.State, e *histo
 type Config struct {
 	Lease, Grace, Drain time.Duration
 	PollInterval        time.Duration
+	// Version is empty unless HasVersion, and then only by mistake.
+	Version    string
+	HasVersion bool
 	// WakeUpAddress is where the worker listens for wake-ups, if it does. SendsWakeUps is for clients too.
 	WakeUpAddress string
 	SendsWakeUps  bool
@@ -68,6 +71,9 @@ func defaultMemory() int64 {
 }
 
 func (c *Config) check() error {
+	if err := history.CheckVersion(c.Version); c.HasVersion && err != nil {
+		return fmt.Errorf("WithVersion: %w", err)
+	}
 	switch {
 	case c.Lease < 100*time.Millisecond:
 		return fmt.Errorf("WithLease(%s): a lease must be at least 100ms", c.Lease)

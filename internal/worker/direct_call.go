@@ -59,6 +59,8 @@ func (h *leaseHolder) mayCallDirectly(row *storage.Instance) bool {
 		return false
 	case wf == nil || wf.HasNamesake.Load():
 		return false
+	case row.Version != "" && row.Version != h.core.Config.Version:
+		return false
 	case wf.RunsOnce: // a refusal would cost a replay
 		return false
 	}

@@ -71,7 +71,7 @@ func (d *dispatcher) rest(timer *time.Timer) {
 	if !d.surveyAt.IsZero() {
 		wait = max(time.Until(d.surveyAt), 0)
 	}
-	if h.core.Store.Remote {
+	if hasWorkflows := len(h.core.Registry.Names()) > 0; h.core.Store.Remote && hasWorkflows {
 		wait = sooner(wait, d.poll)
 	}
 	timer.Stop()
@@ -118,7 +118,7 @@ func (d *dispatcher) surveyWithin(wait time.Duration) {
 func (d *dispatcher) look() error {
 	h := d.holder
 	d.poll = min(d.poll+d.poll/2, h.core.Config.PollInterval)
-	workflows, untilResumed := h.pauses.without(h.core.Registry.Names())
+	workflows, untilResumed := h.pauses.without(h.lines.names())
 	if h.core.executor.IsIsolated() {
 		workflows = nil // other workers can run them meanwhile
 	}
@@ -203,7 +203,7 @@ func (d *dispatcher) claim(now time.Time) error {
 	for i := range claimed {
 		executions[i] = newExecution(h, claimed[i].Instance, nil)
 		// The lease's estimate of the time is a little behind, and by that the instance might not be due yet.
-		executions[i].now, executions[i].journal.rowChecked = now, now
+		executions[i].now, executions[i].journal.rowChecked, executions[i].referral.from = now, now, claimed[i].Lane
 	}
 	h.residents.addClaimed(claimed, executions)
 	if len(claimed) == 0 {
@@ -222,7 +222,8 @@ func (d *dispatcher) isBehind(now time.Time) bool {
 	return slices.ContainsFunc(d.view.Heads, func(head storage.Head) bool { return head.Lane.IsThrottled() || !head.Due.After(now) })
 }
 
-func (d *dispatcher) appetite(workflow string, lane storage.Lane) int {
+func (d *dispatcher) appetite(line string, lane storage.Lane) int {
+	workflow, _ := storage.SplitLine(line)
 	return d.holder.core.executor.Appetite(workflow, func(limit string) bool { return storage.ThrottledAt(limit) == lane })
 }
 

@@ -33,6 +33,7 @@ type execution struct {
 	admission  admission.Admission
 	place      admission.Place
 	seat       room.Seat
+	referral   referral
 	announcer  announcer
 	summarizer summarizer
 	watchdog   watchdog
@@ -150,7 +151,7 @@ func (x *execution) load() bool {
 		return false
 	}
 	if owner.handBack {
-		x.holder.pauses.pause(row.Workflow)
+		x.holder.pauses.pause(row.Line())
 	}
 	if owner.handBack || x.journal.request == nil && !x.holder.residents.load(&x.seat, x.state.Size()) {
 		x.state, run.Events = nil, nil // the write may take a while, and memory is short
@@ -158,8 +159,14 @@ func (x *execution) load() bool {
 		return false
 	}
 
+	version := x.holder.core.Config.Version
+	isOfOtherVersion := x.state.Version() != "" && x.state.Version() != version
+	if isOfOtherVersion && !x.takeOverVersion(run.Events) {
+		return false
+	}
 	x.admission.Begin(x.state)
 	cfg := x.machineConfig()
+	cfg.Refers = true
 	cfg.Limited = x.admission.State == admission.Asking
 	if !owner.unsure {
 		cfg.Package = x.workflow.PackageDigest
@@ -168,10 +175,14 @@ func (x *execution) load() bool {
 	if isFirstAppend := row.Seq == row.RunStart+1; isFirstAppend && !x.state.HasBegun() && x.state.Failure() == nil {
 		x.announcer.pendingStart = x.state.Start
 	}
+	if isOfOtherVersion {
+		x.machine.Receive(history.Event{Kind: history.WorkflowMoved, Version: version}, x.now)
+	}
 	x.machine.Inherit(row.Dirty, row.Losses)
 	x.takeKeyFromInput()
 	if reason := x.holder.core.runaways.reasonFor(row.Token); reason != nil && x.state.Failure() == nil {
 		x.machine.Stick(reason)
+		x.machine.Concede()
 	}
 	return row.Status != storage.Terminated || x.confirmTermination()
 }
@@ -190,7 +201,9 @@ func (x *execution) confirmTermination() bool {
 
 func (x *execution) machineConfig() engine.Config {
 	cfg := &x.holder.core.Config
-	return engine.Config{ID: x.id, Workflow: &x.workflow.Workflow, Grace: cfg.Grace, Watchdog: &x.watchdog, Logger: cfg.Logger, Warner: &x.warner}
+	return engine.Config{
+		ID: x.id, Workflow: &x.workflow.Workflow, Version: cfg.Version, Grace: cfg.Grace, Watchdog: &x.watchdog, Logger: cfg.Logger, Warner: &x.warner,
+	}
 }
 
 // readInbox goes to the store only if there are messages.
@@ -204,6 +217,7 @@ func (x *execution) readInbox() bool {
 	ok := j.readInbox(x.machine, x.state, x.tick)
 	if j.inboxRead > before {
 		x.admission.AskAgain()
+		x.referral.restart()
 	}
 	return ok
 }
@@ -211,7 +225,10 @@ func (x *execution) readInbox() bool {
 // takeTurn advances the machine and makes its output durable. overtaken says that the run was about to end, and that nothing
 // was written because there are messages to read first.
 func (x *execution) takeTurn() (actions engine.Actions, overtaken, ok bool) {
-	out := x.machine.Advance(x.tick(), x.journal.inboxCheckedAt())
+	out, ok := x.advance()
+	if !ok {
+		return actions, false, false
+	}
 	if x.journal.request != nil {
 		out.Events = append([]*history.Event{x.state.Start}, out.Events...)
 	}
@@ -228,8 +245,14 @@ func (x *execution) takeTurn() (actions engine.Actions, overtaken, ok bool) {
 	decision := x.holder.core.Config.Residency(facts)
 
 	w := x.newWrite()
-	w.Summary = x.summarizer.summarize(x.state, &out, x.journal.codecs)
-	written := contents{events: describeOutput(&w, &out, decision), replies: repliesOf(&out), retries: out.Retries}
+	w.Summary, w.Version = x.summarizer.summarize(x.state, &out, x.journal.codecs), x.state.Destination()
+	if decision.Hold == storage.Refer {
+		w.Lane = x.referral.to
+	}
+	written := contents{
+		events: describeOutput(&w, &out, decision), replies: repliesOf(&out), retries: out.Retries,
+		offers: offersOf(&out, x.state, x.workflow), version: x.state.Version(), recalls: out.Recalls,
+	}
 	if slices.ContainsFunc(written.events, setsMetadata) {
 		w.Relabel, w.Labels = true, storage.LabelsOf(x.state.Metadata())
 	}
@@ -288,7 +311,7 @@ func (x *execution) newWrite() storage.Write {
 func (x *execution) facts(status engine.Status) residency.Facts {
 	f := residency.Facts{
 		Run: status, Size: x.state.Size(), Now: x.now, Arrived: x.arrived, LastActive: x.lastActive,
-		Draining: x.holder.lease.Draining(), Pinned: x.workflow.RunsOnce,
+		Draining: x.holder.lease.Draining(), RunsOnce: x.workflow.RunsOnce,
 		GateIsDue:  x.admission.IsVisitDue(status, x.now, x.journal.unreadable),
 		WasRefused: x.admission.State == admission.Refused, InboxUnreadable: x.journal.unreadable,
 	}
@@ -379,9 +402,12 @@ func (x *execution) survivePanic() {
 // setAside deals with an instance for which there can be no machine. It is parked as stuck, unless an operator has
 // terminated it and neither a codec nor a newer version could make it readable.
 func (x *execution) setAside(readable []history.Event, cause error) {
-	x.announcer.logStuck(cause)
 	x.place.Leave()
 	othersMayReadIt := errors.Is(cause, history.ErrSealed) || errors.Is(cause, history.ErrNewer)
+	if othersMayReadIt && x.referUnread() {
+		return
+	}
+	x.announcer.logStuck(cause)
 	if x.journal.row.Status != storage.Terminated || othersMayReadIt {
 		x.journal.parkAsStuck(x.newWrite(), readable, cause, x.tick())
 		return

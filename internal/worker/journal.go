@@ -100,7 +100,7 @@ func (j *journal) readInbox(m *engine.Machine, run *engine.State, now func() tim
 			}
 			if err != nil {
 				j.unreadable = true
-				m.StickOnMessage(fmt.Errorf("message %d in the inbox cannot be used: %w", received.Position, err))
+				m.Stick(engine.MessageError{Err: fmt.Errorf("message %d in the inbox cannot be used: %w", received.Position, err)})
 				return j.lease.Alive()
 			}
 			for _, msg := range events {
@@ -112,6 +112,21 @@ func (j *journal) readInbox(m *engine.Machine, run *engine.State, now func() tim
 		j.row.InboxSent = max(j.row.InboxSent, j.inboxRead)
 	}
 	return true
+}
+
+// peekInbox returns those of the messages that can be decoded, and leaves them in the inbox.
+func (j *journal) peekInbox() (events []history.Event, ok bool) {
+	for position := j.inboxRead; position < j.row.InboxSent; {
+		messages, ok := j.messagesAfter(position, inboxBatch)
+		if !ok || len(messages) == 0 {
+			return nil, false
+		}
+		for _, received := range messages {
+			events, _ = history.Decode(events, received.Data, j.codecs) // one that cannot makes the run stuck when it is read
+			position = received.Position
+		}
+	}
+	return events, true
 }
 
 // messagesAfter returns at most limit of the messages that follow a position, and none only if there are none.
@@ -128,7 +143,7 @@ func (j *journal) messagesAfter(position int64, limit int) (messages []storage.R
 func (j *journal) newWrite() storage.Write {
 	w := storage.Write{
 		ID: j.row.ID, Token: j.row.Token, Epoch: j.row.Epoch, Owner: j.lease.ID, Seq: j.row.Seq,
-		Workflow: j.row.Workflow, Status: j.row.Status, Summary: j.row.Summary, Gate: j.row.Gate, InboxSeen: j.inboxRead,
+		Workflow: j.row.Workflow, Version: j.row.Version, Status: j.row.Status, Summary: j.row.Summary, Gate: j.row.Gate, InboxSeen: j.inboxRead,
 		OutrunsEvents: j.yields >= maxYields,
 	}
 	if j.request != nil {
@@ -140,7 +155,7 @@ func (j *journal) newWrite() storage.Write {
 
 // changesRow reports whether a write with no events is worth making.
 func (j *journal) changesRow(w *storage.Write) bool {
-	return w.Hold != storage.Keep || w.Status != j.row.Status || w.InboxSeen != j.row.InboxSeen || w.Gate != j.row.Gate
+	return w.Hold != storage.Keep || w.Status != j.row.Status || w.InboxSeen != j.row.InboxSeen || w.Gate != j.row.Gate || w.Version != j.row.Version
 }
 
 // commit makes a write with the contents, and brings the row up to date if it is durable. A creation has a caller that waits,
@@ -169,7 +184,7 @@ func (j *journal) commit(w storage.Write, c contents) (status storage.WriteStatu
 		j.yields++
 	} else {
 		j.yields = 0
-		j.row.Status, j.row.Summary, j.row.Gate, j.row.InboxSeen = w.Status, w.Summary, w.Gate, w.InboxSeen
+		j.row.Status, j.row.Summary, j.row.Gate, j.row.InboxSeen, j.row.Version = w.Status, w.Summary, w.Gate, w.InboxSeen, w.Version
 		if w.Data != nil {
 			j.row.Seq++
 		}

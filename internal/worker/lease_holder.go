@@ -3,14 +3,21 @@ package worker
 import (
 	"context"
 	"errors"
+	"math"
 	"sync"
 	"time"
 
+	"github.com/sagagen/saga/internal/remote"
 	"github.com/sagagen/saga/internal/retention"
+	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/internal/worker/lease"
 	"github.com/sagagen/saga/internal/worker/publisher"
+	"github.com/sagagen/saga/internal/worker/server"
 )
+
+// servedShare is the part of the worker's memory that the stored form of its queues' attempts may take.
+const servedShare = 8
 
 var errShutdown = errors.New("saga: the worker is shutting down")
 
@@ -22,7 +29,9 @@ type leaseHolder struct {
 	publisher   *publisher.Publisher
 	residents   *residents
 	pauses      claimPauses
+	lines       lines
 	looks       hub.Pulse // of the dispatcher
+	queueLooks  hub.Pulse
 	spareTimers sync.Pool // for watchdogs
 
 	// attempts is the parent of all attempts' contexts.
@@ -33,13 +42,19 @@ type leaseHolder struct {
 
 func newLeaseHolder(stopping context.Context, core *Core) (*leaseHolder, error) {
 	cfg := &core.Config
-	h := &leaseHolder{core: core, upkeep: cfg.Upkeep(cfg.Lease), residents: newResidents(cfg)}
+	h := &leaseHolder{core: core, upkeep: cfg.Upkeep(cfg.Lease)}
 	var err error
 	if h.lease, err = lease.Take(stopping, core.Store, cfg.Logger, h.upkeep.Term); err != nil {
 		return nil, err
 	}
+	h.lines.registry, h.residents = &core.Registry, newResidents(cfg, storage.ReferredTo(h.lease.ID))
 	h.publisher = &publisher.Publisher{
 		Store: core.Store, Lease: h.lease, Registry: &core.Registry, Logger: cfg.Logger, Background: &h.chores, WakeUpAddress: core.listensAt,
+	}
+	if err := h.learnIfClosed(); err != nil {
+		h.lease.End(err)
+		h.lease.Surrender()
+		return nil, err
 	}
 	h.attempts, h.cancelAttempts = context.WithCancelCause(h.lease.Context)
 	return h, nil
@@ -50,6 +65,7 @@ func (h *leaseHolder) run() error {
 	h.startChores()
 	var dispatching sync.WaitGroup
 	dispatching.Go(newDispatcher(h).run)
+	dispatching.Go(h.serveQueues)
 	h.core.holder.Store(h)
 	select {
 	case <-h.lease.Stopping.Done():
@@ -76,6 +92,23 @@ func (h *leaseHolder) run() error {
 	return context.Cause(h.lease.Context)
 }
 
+// serveQueues costs nothing until the worker has a queue.
+func (h *leaseHolder) serveQueues() {
+	core, cfg := h.core, &h.core.Config
+	select {
+	case <-core.serves:
+	case <-h.lease.Stopping.Done():
+		return
+	case <-h.lease.Context.Done():
+		return
+	}
+	server.Run(server.Config{
+		Store: core.Store, Lease: h.lease, Registry: &core.Registry, Executor: core.executor, Limits: cfg.Attempts, Attempts: h.attempts,
+		Looks: &h.queueLooks, Codecs: cfg.Codecs, Logger: cfg.Logger, PollInterval: cfg.PollInterval, Audit: cfg.Lease,
+		MaxBytes: int(min(cfg.MaxMemory/servedShare, math.MaxInt32)),
+	})
+}
+
 func (h *leaseHolder) startChores() {
 	core, l, every := h.core, h.lease, h.upkeep
 	start := func(period time.Duration, chore func()) {
@@ -88,6 +121,12 @@ func (h *leaseHolder) startChores() {
 
 	start(every.Renew, func() { l.KeepRenewing(every.Renew) })
 	start(every.Reap, func() { l.Repeat("look for lost workers", 0, every.Reap, l.Reap) })
+	start(every.Reap, func() {
+		l.Repeat("look for lost attempts", 0, every.Reap, func() error { return remote.Sweep(l.Context, core.Store) })
+	})
+	if core.Config.Version != "" {
+		start(every.Reap, func() { l.Repeat("find out if its version is closed", every.Reap, every.Reap, h.learnIfClosed) })
+	}
 	start(every.Republish, func() { l.Repeat("publish its workflows", every.Republish, every.Republish, h.publisher.Republish) })
 	start(sweeper.Interval(), func() { l.Repeat("delete old instances", 0, sweeper.Interval(), sweep) })
 	h.chores.Go(func() { core.Timetable.Keep(l, core.Store, core.Config.Codecs) })

@@ -29,11 +29,13 @@ type residents struct {
 	closed bool
 }
 
-func newResidents(cfg *Config) *residents {
-	return &residents{
+func newResidents(cfg *Config, referred storage.Lane) *residents {
+	r := &residents{
 		room: room.New(cfg.MaxInstances, cfg.MaxMemory), wakeUp: make(chan struct{}, 1), byID: map[string]*execution{}, line: admission.Line{},
 		crew: crew{handOver: make(chan *execution)},
 	}
+	r.room.Referred = referred
+	return r
 }
 
 // plan returns what to claim. If that is anything, addClaimed must follow.

@@ -7,7 +7,7 @@
 //     and the schedules (package timetable).
 //   - A leaseHolder lasts as long as one lease (package lease). Its dispatcher claims the instances that package room
 //     chooses, and its chores renew the lease, free the instances of lost workers, publish definitions (package publisher)
-//     and delete old instances.
+//     and delete old instances. Package server runs the attempts on the queues that the worker serves.
 //   - An execution lasts while one instance is in memory. It feeds the engine's machine and writes what that decides.
 //     Package admission gets it past its workflow's limits, and package residency says when it is parked.
 package worker
@@ -49,6 +49,8 @@ type Core struct {
 
 	executor  *executor.Executor
 	runaways  runaways
+	serves    chan struct{} // closed once the worker has a queue to serve
+	noteServe func()
 	running   atomic.Bool
 	listensAt string                      // for wake-ups, or empty
 	holder    atomic.Pointer[leaseHolder] // nil while the worker takes no new instances
@@ -65,7 +67,9 @@ func New(st *hub.Hub, cfg Config) *Worker {
 	if cfg.SendsWakeUps {
 		st.WakeOthersWith(wakeup.NewSender(st))
 	}
-	return &Worker{&Core{Config: cfg, Store: st, Timetable: timetable.New(), executor: executor.New(cfg.Attempts, cfg.Logger)}}
+	c := &Core{Config: cfg, Store: st, Timetable: timetable.New(), executor: executor.New(cfg.Attempts, cfg.Logger), serves: make(chan struct{})}
+	c.Registry.Version, c.noteServe = cfg.Version, sync.OnceFunc(func() { close(c.serves) })
+	return &Worker{c}
 }
 
 // Open returns what w holds.
@@ -79,6 +83,16 @@ func Open(w *Worker) *Core {
 // Register adds a workflow, before or during Run. It panics if one of its names is taken.
 func (c *Core) Register(wf *registry.Workflow) {
 	c.Registry.Add(wf)
+	c.Store.Signal()
+}
+
+// Serve adds handlers for a queue, before or during Run. It panics if the queue has one of the steps already.
+func (c *Core) Serve(queue string, handlers []registry.Handler) {
+	c.Registry.Serve(queue, handlers)
+	c.noteServe()
+	if holder := c.holder.Load(); holder != nil {
+		notify(holder.residents.wakeUp) // to publish it
+	}
 	c.Store.Signal()
 }
 
@@ -126,13 +140,19 @@ func (c *Core) check() error {
 	if err := c.Config.check(); err != nil {
 		return err
 	}
-	limits, workflows := c.Config.Attempts.StepLimits, c.Registry.All()
+	for _, wf := range c.Registry.All() {
+		if wf.IsPinned && c.Config.Version == "" {
+			return fmt.Errorf("%s: %w", wf.Name, engine.ErrNoVersion)
+		}
+	}
+	limits := c.Config.Attempts.StepLimits
 	for _, name := range slices.Sorted(maps.Keys(limits)) {
 		if err := limits[name].Err; err != nil {
 			return err
 		}
-		if len(workflows) > 0 && !slices.ContainsFunc(workflows, func(wf *registry.Workflow) bool { return wf.MayRun(name) }) {
-			return fmt.Errorf("a limit is set for %q, and no registered workflow has a step or a rollback with that durable name", name)
+		if c.Registry.Revision() > 0 && !c.Registry.MayRun(name) {
+			return fmt.Errorf("a limit is set for %q, and no registered workflow has a step or a rollback with that durable name "+
+				"that runs on this worker, nor has any queue that it serves", name)
 		}
 	}
 	return nil
@@ -150,6 +170,9 @@ func (c *Core) Ready() error {
 	if err := holder.looks.Err(); err != nil {
 		return fmt.Errorf("saga: the worker cannot look for work: %w", err)
 	}
+	if err := holder.queueLooks.Err(); err != nil {
+		return fmt.Errorf("saga: the worker cannot look at its queues: %w", err)
+	}
 	if err := c.Store.Writes.Err(); err != nil {
 		return fmt.Errorf("saga: the worker cannot write: %w", err)
 	}
@@ -160,7 +183,7 @@ func (c *Core) Ready() error {
 // returns ErrDeclined while older instances wait for room.
 func (c *Core) Start(ctx context.Context, id string, token int64, start history.Event) (storage.Result, error) {
 	holder, wf := c.holder.Load(), c.Registry.Lookup(start.Name)
-	if holder == nil || wf == nil || !wf.IsOf(start.Package) || !holder.lease.Alive() || holder.lease.Draining() {
+	if holder == nil || wf == nil || !wf.IsOf(start.Package) || !holder.lease.Alive() || holder.lease.Draining() || !holder.lines.mayBegin(wf) {
 		return storage.Result{}, ErrDeclined
 	}
 	start.Time = holder.lease.Now()
@@ -189,7 +212,13 @@ func (c *Core) Verify(id string, events []history.Event) error {
 	warner := &payload.Warner{Logger: c.Config.Logger, Workflow: wf.Name, Instance: id}
 	code := wf.Workflow
 	code.Probe = func(a engine.Attempt) error {
-		return errors.Join(wf.CheckAttempt(&a, warner), attempt.ProbeCheckpoint(&a))
+		if a.Queue == "" {
+			return errors.Join(wf.CheckAttempt(&a, warner), attempt.ProbeCheckpoint(&a))
+		}
+		if h, err := c.Registry.ServedHandlerFor(&a); err == nil {
+			return errors.Join(attempt.Probe(h.Body, &a, warner), attempt.ProbeCheckpoint(&a))
+		}
+		return nil // other workers have its handler
 	}
 	watch := &watchdog{period: c.Config.Patience / 2, spare: new(sync.Pool)}
 	return engine.Verify(engine.Config{ID: id, Workflow: &code, Warner: warner, Watchdog: watch, Logger: c.Config.Logger}, events)

@@ -6,7 +6,9 @@ import (
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/instance"
+	"github.com/sagagen/saga/internal/remote"
 	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/worker/registry"
 	"github.com/sagagen/saga/internal/worker/residency"
 )
 
@@ -20,9 +22,14 @@ type contents struct {
 	events  []*history.Event
 	replies []history.Reply
 	retries []engine.Retry
+	recalls []engine.Recall
+	offers  []remote.Attempt
+	version string // that the offers' run is pinned to
 }
 
-func (c contents) isEmpty() bool { return len(c.events)+len(c.replies)+len(c.retries) == 0 }
+func (c contents) isEmpty() bool {
+	return len(c.events)+len(c.replies)+len(c.retries)+len(c.offers)+len(c.recalls) == 0
+}
 
 // encodeInto adds the parts that the write does not have yet, so it can be called again after a codec has failed.
 func (c contents) encodeInto(w *storage.Write, codecs []history.Codec) (err error) {
@@ -35,7 +42,27 @@ func (c contents) encodeInto(w *storage.Write, codecs []history.Codec) (err erro
 	if w.Retries == nil && err == nil {
 		w.Retries, err = instance.EncodeRetries(c.retries, codecs)
 	}
+	for i := len(w.Offers); i < len(c.offers) && err == nil; i++ {
+		var offer storage.Offer
+		if offer, err = c.offers[i].Offer(c.version, codecs); err == nil {
+			w.Offers = append(w.Offers, offer)
+		}
+	}
+	for _, recall := range c.recalls[len(w.Recalls):] {
+		w.Recalls = append(w.Recalls, remote.Recall(recall))
+	}
 	return err
+}
+
+// offersOf adds to the machine's offers what a worker that lacks the instance must know of it.
+func offersOf(out *engine.Output, state *engine.State, wf *registry.Workflow) (offers []remote.Attempt) {
+	for i := range out.Offers {
+		o := &out.Offers[i]
+		offers = append(offers, remote.Attempt{
+			Attempt: o.Attempt, ID: o.ID, Workflow: state.Start.Name, Metadata: state.Metadata(), OutputShape: wf.OutputShape(&o.Attempt),
+		})
+	}
+	return offers
 }
 
 // describeOutput fills in a write from the machine's output, and returns the events to append. The decision on residency
@@ -51,7 +78,7 @@ func describeOutput(w *storage.Write, out *engine.Output, decision residency.Dec
 		}
 		return out.Events
 	case closing.Next != nil:
-		w.NewRun, w.Workflow, w.Status, w.Hold = true, closing.Next[0].Name, storage.Running, storage.Enqueue
+		w.NewRun, w.Workflow, w.Version, w.Status, w.Hold = true, closing.Next[0].Name, "", storage.Running, storage.Enqueue
 	default:
 		w.Final, w.Status = true, instance.EndStatus(closing.Events[len(closing.Events)-1].Kind)
 		w.Consumed += closing.Unread

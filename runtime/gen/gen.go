@@ -8,6 +8,7 @@ import (
 
 	"github.com/sagagen/saga/internal/definition"
 	"github.com/sagagen/saga/internal/history"
+	"github.com/sagagen/saga/internal/shape"
 )
 
 // SupportsVersion1 is named by generated code of version 1, which therefore does not compile against an older runtime.
@@ -18,6 +19,9 @@ const SupportsVersion2 = true
 
 // SupportsVersion3 is the same for version 3, which has the cases of a Select, calls, and sends from a workflow.
 const SupportsVersion3 = true
+
+// SupportsVersion4 is the same for version 4, which has queues and versions.
+const SupportsVersion4 = true
 
 // Backoff is how the wait between attempts grows.
 type Backoff string
@@ -65,6 +69,20 @@ type Step struct {
 	Rollback *Step
 	// Params are the names of a step's parameters, with "" for one that has none. Dropped and Moved are its directive's.
 	Params, Dropped, Moved []string
+	// Queue is that of the directive of the step's type. Of rollbacks, only an event's need have it.
+	Queue string
+	// Output is the type of a step's result, which is None if it has none. Workers in other languages are held to it.
+	Output reflect.Type
+}
+
+func (s *Step) outputShape() *shape.Shape {
+	switch s.Output {
+	case nil:
+		return nil
+	case reflect.TypeFor[None]():
+		return shape.Of(nil)
+	}
+	return shape.Of(s.Output)
 }
 
 func (s *Step) names() []string { return append([]string{s.Name}, s.Aliases...) }
@@ -113,6 +131,8 @@ type Workflow struct {
 	// Key names the field of the input that is the concurrency key, or is WholeInput. Its kind is a string or an integer.
 	Key   string
 	Reuse Reuse
+	// Pinned says that a run stays on workers of the version that began it.
+	Pinned bool
 }
 
 // WholeInput is the Key of a workflow whose input is itself the concurrency key.

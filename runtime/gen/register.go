@@ -32,7 +32,7 @@ func newHandler(h, step *Step, undoes []string, b Body) Handler {
 		a.Declare(&params, undoes)
 		return b(ctx, (*Args)(a))
 	}
-	return Handler{registry.Handler{Names: h.names(), Undoes: undoes, Policy: h.Policy.stored(), Body: body}}
+	return Handler{registry.Handler{Names: h.names(), Undoes: undoes, Policy: h.Policy.stored(), Body: body, Output: h.outputShape()}}
 }
 
 // Forward returns the handler of a step.
@@ -49,7 +49,7 @@ func Register[In, Out any](w *runtime.Worker, wf *Workflow, f func(runtime.Conte
 	registered := &registry.Workflow{Name: wf.Name, Aliases: wf.Aliases, Package: wf.Package, Input: reflect.TypeFor[In](), EventTypes: map[string]reflect.Type{}}
 	registered.Timeout, registered.Concurrency, registered.Pace = wf.Timeout, wf.Concurrency, admission.PaceOf(wf.Rate, wf.RatePeriod)
 	registered.Flags = history.Parallel.If(wf.ParallelRollback) | history.KeepGoing.If(wf.ContinueOnRollbackFailure)
-	registered.StartRules = wf.startRules()
+	registered.StartRules, registered.IsPinned = wf.startRules(), wf.Pinned
 	input, output := "the input of "+wf.Name, "the output of "+wf.Name
 	registered.Run = func(ctx engine.Context, stored payload.Value) (payload.Value, error) {
 		var in In

@@ -10,7 +10,10 @@ import (
 // Call runs a step from workflow code.
 func Call[Out any](ctx runtime.Context, s *Step, opts []runtime.StepOption, params ...any) (Out, error) {
 	call := engine.StepCall{Name: s.Name, Aliases: s.Aliases, Params: params, Declared: shape.Params{Names: s.Params, Dropped: s.Dropped}}
-	call.Policy = option.Apply(option.Call{Policy: s.Policy.stored()}, opts).Policy
+	o := option.Apply(option.Call{Policy: s.Policy.stored()}, opts)
+	if call.Policy, call.Queue = o.Policy, o.Queue; o.Queue == nil && s.Queue != "" {
+		call.Queue = &s.Queue
+	}
 	call.Undo, call.UndoPolicy = s.Rollback.registration()
 	var out Out
 	err := engine.Step(engine.Context(ctx), call, target(&out))

@@ -19,7 +19,7 @@ func Evicting(on bool) runtime.WorkerOption {
 }
 
 func evictAfterEveryTurn(f residency.Facts) residency.Decision {
-	if !f.HasNewEvents || f.Pinned {
+	if !f.HasNewEvents || f.RunsOnce {
 		return residency.Decide(f)
 	}
 	if residency.MustStay(f) {

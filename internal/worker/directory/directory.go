@@ -68,12 +68,15 @@ func (d Directory) CurrentVariants(ctx context.Context, def *definition.Workflow
 // in e.Accepted. If no worker has ever had the workflow there is nothing to check against, so the event passes, and the
 // worker that receives it checks it.
 func (d Directory) CheckEvent(ctx context.Context, row *storage.Instance, e *history.Event) error {
-	return d.checkEvent(ctx, row.Workflow, func() (*history.Event, error) { return d.StartOf(ctx, row) }, e)
+	if d.Local != nil && row.Version != "" && row.Version != d.Local.Version {
+		d.Local = nil // its code has no say about a run that is pinned to another version
+	}
+	return d.checkEvent(ctx, row.Workflow, row.Version, func() (*history.Event, error) { return d.StartOf(ctx, row) }, e)
 }
 
 // CheckFirstEvent is CheckEvent for a run that is about to begin with the given start.
 func (d Directory) CheckFirstEvent(ctx context.Context, start, e *history.Event) error {
-	return d.checkEvent(ctx, start.Name, func() (*history.Event, error) { return start, nil }, e)
+	return d.checkEvent(ctx, start.Name, "", func() (*history.Event, error) { return start, nil }, e)
 }
 
 // UnlessRepeat returns the error of a check, or nil if that is a refusal and the instance has the message's key. An earlier try
@@ -92,7 +95,7 @@ func (d Directory) UnlessRepeat(ctx context.Context, id, key string, refusal err
 // startReader returns the start of an instance's run, or nil if that cannot be read. It is seldom needed.
 type startReader func() (*history.Event, error)
 
-func (d Directory) checkEvent(ctx context.Context, workflow string, readStart startReader, e *history.Event) (err error) {
+func (d Directory) checkEvent(ctx context.Context, workflow, version string, readStart startReader, e *history.Event) (err error) {
 	var own definition.Variants // the local worker's, which it may not have published yet
 	if wf := d.LocalWorkflow(workflow); wf != nil {
 		own = definition.Variants{wf.Variant}
@@ -102,7 +105,7 @@ func (d Directory) checkEvent(ctx context.Context, workflow string, readStart st
 			return validate(wf, e)
 		}
 	}
-	takers, err := d.variantsFor(ctx, workflow, readStart, own)
+	takers, err := d.variantsFor(ctx, workflow, version, readStart, own)
 	if err != nil || len(takers) == 0 {
 		return err
 	}
@@ -119,10 +122,13 @@ func validate(wf *registry.Workflow, e *history.Event) error {
 }
 
 // variantsFor returns those of the current variants, and of own, that may run an instance.
-func (d Directory) variantsFor(ctx context.Context, workflow string, readStart startReader, own definition.Variants) (definition.Variants, error) {
+func (d Directory) variantsFor(ctx context.Context, workflow, version string, readStart startReader, own definition.Variants) (definition.Variants, error) {
 	def, err := d.StoredDefinition(ctx, workflow)
 	if def == nil {
 		return own, err
+	}
+	if pinned := slices.Concat(def.Variants, own).At(version); version != "" && len(pinned) > 0 {
+		return pinned, nil
 	}
 	current, err := d.CurrentVariants(ctx, def)
 	current = slices.Concat(current, own)

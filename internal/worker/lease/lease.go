@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -20,6 +21,8 @@ import (
 
 // surrenderTimeout bounds the last calls of a worker that is stopping, in case the store does not answer.
 const surrenderTimeout = 5 * time.Second
+
+const maxIDTries = 100
 
 // Store is what a lease needs of the store.
 type Store interface {
@@ -55,13 +58,31 @@ type renewal struct {
 
 // Take registers a lease that lasts for term after each renewal.
 func Take(stopping context.Context, store Store, logger *slog.Logger, term time.Duration) (*Lease, error) {
-	l := &Lease{ID: instance.Token(), Stopping: stopping, store: store, logger: logger, term: term}
+	id, err := newID(stopping, store, term)
+	if err != nil {
+		return nil, err
+	}
+	l := &Lease{ID: id, Stopping: stopping, store: store, logger: logger, term: term}
 	if err := l.renew(stopping, store.Register); err != nil {
 		return nil, err
 	}
 	l.Started = l.Now()
 	l.Context, l.End = context.WithCancelCause(context.WithoutCancel(stopping))
 	return l, nil
+}
+
+// newID returns an id whose lane for referred runs no live worker has, if a few tries find one.
+func newID(ctx context.Context, store Store, term time.Duration) (id int64, err error) {
+	ctx, cancel := context.WithTimeout(ctx, term/2)
+	defer cancel()
+	alive, err := store.Alive(ctx)
+	for range maxIDTries {
+		id = instance.Token()
+		if !slices.ContainsFunc(alive, func(other int64) bool { return storage.ReferredTo(other) == storage.ReferredTo(id) }) {
+			break
+		}
+	}
+	return id, err
 }
 
 // renew counts the term from when it asked, since the store may have started it at any time after that.

@@ -41,7 +41,7 @@ type Publisher struct {
 	WakeUpAddress string
 
 	published  int // how many workflows have definitions that list the lease
-	introduced int // how many names the worker's own row lists
+	introduced int // the revision of the registry that the worker's own row describes
 }
 
 // PublishNew publishes the workflows that were registered since it last succeeded. It is not safe for concurrent use.
@@ -83,6 +83,20 @@ func (p *Publisher) Variants(wf *registry.Workflow, name string) (all, live defi
 	live = def.Variants.Live(alive)
 	p.noteNamesakes(wf, live)
 	return def.Variants, live, nil
+}
+
+// Peers returns the other live workers that have the workflow from the same package, and may have other code for it.
+func (p *Publisher) Peers(wf *registry.Workflow, name string) (peers []int64, err error) {
+	def, _, alive, err := p.read(wf, name)
+	if err != nil {
+		return nil, err
+	}
+	for _, v := range def.Variants {
+		if v.Package == wf.Package && (v.Version == "" || v.Version != p.Registry.Version) {
+			peers = append(peers, v.Workers...)
+		}
+	}
+	return slices.DeleteFunc(peers, func(id int64) bool { return id == p.Lease.ID || !slices.Contains(alive, id) }), nil
 }
 
 // join has the definition under each of a workflow's names list this worker, and list none that has stopped. The rest of
@@ -140,22 +154,21 @@ func (p *Publisher) noteNamesakes(wf *registry.Workflow, live definition.Variant
 
 // introduce tells operators who the worker is, whenever that has changed.
 func (p *Publisher) introduce() error {
-	names := p.Registry.Names()
-	if p.introduced == len(names) {
+	revision := p.Registry.Revision()
+	if p.introduced == revision {
 		return nil
 	}
 	host, _ := os.Hostname() // it can do without
-	info := definition.Worker{Host: host, PID: os.Getpid(), Started: p.Lease.Started, Workflows: names, WakeUpAddress: p.WakeUpAddress}
-	data, err := json.Marshal(info)
-	for err == nil && len(data) > storage.MaxWorkerInfo {
-		info.Workflows, info.Cut = info.Workflows[:len(info.Workflows)*3/4], true
-		data, err = json.Marshal(info)
+	info := definition.Worker{
+		Host: host, PID: os.Getpid(), Started: p.Lease.Started, Workflows: p.Registry.Names(), WakeUpAddress: p.WakeUpAddress,
+		Version: p.Registry.Version, Queues: map[string][]string{},
 	}
-	if err == nil {
-		err = p.Store.PutWorker(p.Lease.Context, p.Lease.ID, data)
+	for _, queue := range p.Registry.Queues() {
+		info.Queues[queue] = p.Registry.ServedNames(queue)
 	}
+	err := p.Store.PutWorker(p.Lease.Context, p.Lease.ID, info.Encode(storage.MaxWorkerInfo))
 	if err == nil {
-		p.introduced = len(names)
+		p.introduced = revision
 	}
 	return err
 }

@@ -1,10 +1,12 @@
 package registry
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -47,20 +49,10 @@ type Workflow struct {
 	// once this one has taken over an instance of another package.
 	HasNamesake, HasAdopted atomic.Bool
 
-	byName map[handlerName][]Handler
-}
-
-// Handler is the body of a step or of a rollback.
-type Handler struct {
-	Names  []string // the durable name, then its aliases
-	Undoes []string // for a rollback: the names of its step
-	Policy history.Policy
-	Body   attempt.Body
-}
-
-type handlerName struct {
-	name string
-	undo bool
+	local  handlerSet
+	queues map[handlerName]string // of the handlers that it leaves to other workers
+	// outputShapes has the JSON of each step's Output, by each of its names, from when it is first needed.
+	outputShapes map[string]func() []byte
 }
 
 // Names returns the workflow's name and its aliases.
@@ -88,25 +80,34 @@ func (wf *Workflow) IsOf(digest string) bool {
 	return digest == "" || wf.PackageDigest == "" || digest == wf.PackageDigest
 }
 
-func (wf *Workflow) index() {
-	wf.byName = map[handlerName][]Handler{}
+func (wf *Workflow) index(version string) {
+	wf.local, wf.queues, wf.outputShapes = handlerSet{}, map[handlerName]string{}, map[string]func() []byte{}
 	def := definition.Workflow{
 		Name: wf.Name, Aliases: wf.Aliases, Input: shape.Of(wf.Input).Outline(), Timeout: wf.Timeout,
 		Parallel: wf.Flags.Has(history.Parallel), KeepGoing: wf.Flags.Has(history.KeepGoing), Concurrency: wf.Concurrency, Pace: wf.Pace,
+		Pinned: wf.IsPinned,
 	}
 	for _, h := range wf.Handlers {
-		published, names := definition.Handler{Name: h.Names[0], Policy: h.Policy}, &def.Steps
+		published, names := definition.Handler{Name: h.Names[0], Policy: h.Policy, Queue: h.Queue}, &def.Steps
 		if h.Undoes != nil {
 			published.Undoes, names = h.Undoes[0], &def.Rollbacks
 		}
 		def.Handlers = append(def.Handlers, published)
 		for _, name := range h.Names {
-			key := handlerName{name, h.Undoes != nil}
-			if wf.byName[key] == nil {
+			if !slices.Contains(*names, name) {
 				*names = append(*names, name)
 			}
-			wf.byName[key] = append(wf.byName[key], h)
 		}
+		wf.addHandler(h)
+	}
+	if len(wf.queues) > 0 {
+		wf.QueueOf = func(handler string, undo bool) string { return wf.queues[handlerName{handler, undo}] }
+	}
+	wf.CheckInput = func(input payload.Value) error {
+		if err := payload.Readable(input, wf.Input); err != nil {
+			return fmt.Errorf("the input of %s does not decode: %w", wf.Name, err)
+		}
+		return nil
 	}
 	events := map[string]*shape.Shape{}
 	var nilable []string
@@ -118,14 +119,43 @@ func (wf *Workflow) index() {
 		}
 	}
 	wf.Definition, wf.Variant = def, definition.NewVariant(wf.Package, shape.Of(wf.Input), events, nilable...).WithRules(wf.publishedRules())
-	wf.Variant = wf.Variant.WithStartRules(wf.StartRules)
+	wf.Variant = wf.Variant.WithStartRules(wf.StartRules).WithVersion(version)
 	wf.PackageDigest = definition.PackageDigest(wf.Package)
 	wf.Events = eventList{wf}
 	wf.Probe = func(a engine.Attempt) error { return wf.CheckAttempt(&a, nil) }
 }
 
-// CheckAttempt says why an attempt could not run, without running it.
+func (wf *Workflow) addHandler(h Handler) {
+	if h.Queue == "" {
+		wf.local.add(h)
+	}
+	outputShape := sync.OnceValue(func() []byte {
+		data, _ := json.Marshal(h.Output) // cannot fail: shapes are plain data
+		return data
+	})
+	for _, name := range h.Names {
+		if h.Queue != "" {
+			wf.queues[handlerName{name, h.Undoes != nil}] = h.Queue
+		}
+		if h.Undoes == nil && h.Output != nil {
+			wf.outputShapes[name] = outputShape
+		}
+	}
+}
+
+// OutputShape returns the JSON of the shape into which the workflow will read an attempt's output, or nil if it does not say.
+func (wf *Workflow) OutputShape(a *engine.Attempt) []byte {
+	if encode := wf.outputShapes[a.Handler]; encode != nil && !a.Undo {
+		return encode()
+	}
+	return nil
+}
+
+// CheckAttempt says why an attempt could not run here, without running it. One that has a queue is another worker's business.
 func (wf *Workflow) CheckAttempt(a *engine.Attempt, warner *payload.Warner) error {
+	if a.Queue != "" {
+		return nil
+	}
 	h, err := wf.HandlerFor(a)
 	if err != nil {
 		return err
@@ -133,20 +163,12 @@ func (wf *Workflow) CheckAttempt(a *engine.Attempt, warner *payload.Warner) erro
 	return attempt.Probe(h.Body, a, warner)
 }
 
-// HandlerFor finds an attempt's handler. A method that undoes several steps has a handler for each.
+// HandlerFor finds the handler of an attempt that has no queue.
 func (wf *Workflow) HandlerFor(a *engine.Attempt) (Handler, error) {
-	handlers := wf.byName[handlerName{a.Handler, a.Undo}]
-	undoesTheStep := func(h Handler) bool { return slices.Contains(h.Undoes, a.Forward.Name) }
-	switch own := slices.IndexFunc(handlers, undoesTheStep); {
-	case own >= 0:
-		return handlers[own], nil
-	case len(handlers) == 1:
-		return handlers[0], nil
-	case len(handlers) > 1:
-		// The step has chosen another rollback since, and the method's other steps may differ in their parameters.
-		fits := func(h Handler) bool { return attempt.Probe(h.Body, a, nil) == nil }
-		return handlers[max(0, slices.IndexFunc(handlers, fits))], nil
-	case wf.Fallback != nil && !a.Undo:
+	if h, isFound := wf.local.find(a); isFound {
+		return h, nil
+	}
+	if wf.Fallback != nil && !a.Undo {
 		return Handler{Names: []string{a.Handler}, Body: wf.Fallback}, nil
 	}
 	what := "the step " + a.Handler
@@ -156,16 +178,15 @@ func (wf *Workflow) HandlerFor(a *engine.Attempt) (Handler, error) {
 	return Handler{}, fmt.Errorf("the workflow %s has no handler for %s: restore it, or give its successor aliases=%s", wf.Name, what, a.Handler)
 }
 
-// MayRun reports whether the workflow may have a step or a rollback whose present durable name is the given one.
-func (wf *Workflow) MayRun(name string) bool {
-	return wf.Fallback != nil || slices.ContainsFunc(wf.Handlers, func(h Handler) bool { return h.Names[0] == name })
+func (wf *Workflow) mayRun(name string) bool {
+	return wf.Fallback != nil || slices.ContainsFunc(wf.Handlers, func(h Handler) bool { return h.Names[0] == name && h.Queue == "" })
 }
 
 // Missing returns those of the names for which the workflow has no handler.
 func (wf *Workflow) Missing(steps, rollbacks []string) (names []string) {
 	for undo, list := range map[bool][]string{false: steps, true: rollbacks} {
 		for _, name := range list {
-			if wf.byName[handlerName{name, undo}] == nil && (undo || wf.Fallback == nil) {
+			if key := (handlerName{name, undo}); wf.local[key] == nil && wf.queues[key] == "" && (undo || wf.Fallback == nil) {
 				names = append(names, name)
 			}
 		}

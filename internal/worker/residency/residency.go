@@ -25,6 +25,9 @@ const (
 	// A throttled instance is claimed when a worker has an appetite for it, and at the latest after these times. They also
 	// set the order in which such instances are claimed.
 	throttleRollback, throttleMidway, throttleFirst = 10 * time.Minute, time.Hour, 24 * time.Hour
+	// ReferralPatience is how long a run that is referred to another worker waits for that one, before any may claim it.
+	ReferralPatience = 10 * time.Second
+
 	// UnreadablePause slows down the tries at an instance whose messages cannot be read. They keep it due, so it would be
 	// claimed again as soon as it was parked.
 	UnreadablePause = 10 * time.Second
@@ -43,7 +46,7 @@ type Facts struct {
 	Crowded  bool // the worker has no room for more instances
 	Backlog  bool // and others are due
 	Outgrown bool // the worker is past its memory, and this instance is large
-	Pinned   bool // the workflow's code may run only once, so it cannot be replayed
+	RunsOnce bool // the workflow's code may run only once, so it cannot be replayed
 
 	// BlockedSince is since when all its attempts have been waiting for their turns, and is zero if that is not so.
 	// NearItsTurn says that one of them will soon have it, and NextInLine that one is among the first to have it. Those two
@@ -80,22 +83,22 @@ func Decide(f Facts) Decision {
 func MustStay(f Facts) bool {
 	// Attempts that were given up are worth waiting for, but not worth delaying a shutdown.
 	awaitsResults := f.Run.Busy && f.BlockedSince.IsZero() && (f.Run.BusyUntil.IsZero() || !f.Draining)
-	isSlowedDown := f.InboxUnreadable && !f.Draining && f.idleFor() < UnreadablePause
+	isSlowedDown := f.InboxUnreadable && !f.Draining && !f.isForOthers() && f.idleFor() < UnreadablePause
 	isSuspect := (f.Run.OnTrial || f.Run.NeedsIsolation) && !f.Draining
 	return f.Run.Owes || f.GateIsDue || awaitsResults || isSlowedDown || isSuspect
 }
 
 func isWorthKeeping(f Facts) bool {
 	switch {
-	case f.Draining || f.Run.Ending != nil || f.hasYetToAsk():
+	case f.Draining || f.Run.Ending != nil || f.hasYetToAsk() || f.isForOthers():
 		return false
-	case f.Outgrown && f.HasNewEvents && !f.Pinned:
+	case f.Outgrown && f.HasNewEvents && !f.RunsOnce:
 		return false
 	case f.Run.Ready:
 		return !f.Crowded || f.Now.Sub(f.Arrived) <= timeSlice
 	case f.Run.Phase == engine.Stuck:
 		return false // another worker may have the code that it needs
-	case f.Pinned:
+	case f.RunsOnce:
 		return true
 	case f.isThrottled():
 		return f.mayWaitForItsTurn()
@@ -110,6 +113,10 @@ func isWorthKeeping(f Facts) bool {
 // Leave returns how an instance leaves the worker.
 func Leave(f Facts) Decision {
 	switch {
+	case f.Run.IsMoving:
+		return Decision{Hold: storage.Enqueue}
+	case f.Run.IsUnable:
+		return Decision{Hold: storage.Refer, Wake: f.Now.Add(ReferralPatience)}
 	case f.Run.Ending != nil:
 		return Decision{Hold: storage.Retire}
 	case f.Run.Ready || f.hasYetToAsk():
@@ -125,7 +132,7 @@ func Leave(f Facts) Decision {
 // NextTurn returns when an instance that has stayed needs another turn, for its own work or for a new decision. It returns
 // the zero time if only news can call for one.
 func NextTurn(f Facts) time.Time {
-	if f.Draining && (!f.Run.Busy || !MustStay(f)) {
+	if (f.Draining || f.isForOthers()) && (!f.Run.Busy || !MustStay(f)) {
 		return f.Now
 	}
 	next := f.Run.BusyUntil
@@ -133,13 +140,13 @@ func NextTurn(f Facts) time.Time {
 		next = earlier(next, f.Run.Wake)
 	}
 	switch {
-	case f.isThrottled() && !f.Pinned:
+	case f.isThrottled() && !f.RunsOnce:
 		return earlier(next, f.Now.Add(patience))
 	case f.Run.Busy || f.Run.Ready: // a result, or the attempt's turn, will bring the next one
 		return next
 	case f.InboxUnreadable:
 		return earlier(next, f.LastActive.Add(UnreadablePause))
-	case f.Pinned:
+	case f.RunsOnce:
 		return next
 	case f.Crowded && f.mayStayInCrowd():
 		next = earlier(next, f.LastActive.Add(f.crowdedLinger()))
@@ -196,6 +203,9 @@ func (f Facts) crowdedLinger() time.Duration {
 func (f Facts) mayStayInCrowd() bool {
 	return f.Run.Listening && f.idleFor() < f.crowdedLinger() && f.Now.Sub(f.Arrived) <= timeSlice && !f.Outgrown
 }
+
+// isForOthers reports whether the run can go on only with another worker's code.
+func (f Facts) isForOthers() bool { return f.Run.IsMoving || f.Run.IsUnable }
 
 func (f Facts) idleFor() time.Duration { return f.Now.Sub(f.LastActive) }
 

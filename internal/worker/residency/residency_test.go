@@ -30,7 +30,7 @@ func TestAnInstanceStaysOnlyWhileThatIsNeededOrSparesAReplay(t *testing.T) {
 		"a short sleep":                   {Facts{Run: run{Wake: in(1)}}, storage.Keep, in(1)},
 		"a short sleep on a full worker":  {Facts{Run: run{Wake: in(1)}, Crowded: true}, storage.ParkUntil, in(1)},
 		"a long sleep":                    {Facts{Run: run{Wake: in(3)}}, storage.ParkUntil, in(3)},
-		"a long sleep of pinned code":     {Facts{Run: run{Wake: in(3)}, Pinned: true}, storage.Keep, in(3)},
+		"a long sleep of pinned code":     {Facts{Run: run{Wake: in(3)}, RunsOnce: true}, storage.Keep, in(3)},
 		"a wait that has just begun":      {Facts{Run: run{Listening: true}, LastActive: in(-1)}, storage.Keep, in(1)},
 		"a wait that has lasted":          {Facts{Run: run{Listening: true}, LastActive: in(-2)}, storage.Park, never},
 		"stuck":                           {Facts{Run: run{Phase: engine.Stuck, Wake: in(1)}}, storage.ParkUntil, in(1)},

@@ -80,7 +80,9 @@ func (r *Room) wishes(heads []storage.Head, now time.Time, appetite Appetite) (w
 		w := wish{tenant: t, due: head.Due, Share: storage.Share{
 			Workflow: head.Workflow, Lane: head.Lane, DueBy: now, Places: maxClaim, PlaceSize: max(1, int64(float64(r.placeSize)/t.inflation)),
 		}}
-		if head.Due.After(now) {
+		if head.Lane.IsReferred() && head.Lane == r.Referred {
+			w.DueBy, w.due = now.AddDate(1, 0, 0), now
+		} else if head.Due.After(now) {
 			planBy(head.Due)
 			if !head.Lane.IsThrottled() {
 				continue

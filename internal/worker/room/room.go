@@ -23,6 +23,9 @@ const (
 
 // Room is a worker's places.
 type Room struct {
+	// Referred is the lane in which other workers leave runs to this one. Those are claimed before they are due.
+	Referred storage.Lane
+
 	capacity, reserve int
 	placeSize         int64 // the bytes of history for which an instance takes a further place
 	maxInstances      int
@@ -114,7 +117,7 @@ func (r *Room) AdmitNew(workflow string, size int64) (seat Seat, ok bool) {
 
 // Admit seats an instance that a plan's claim has taken.
 func (r *Room) Admit(c *storage.Claimed) Seat {
-	t := r.tenantOf(c.Workflow)
+	t := r.tenantOf(c.Line())
 	seat := r.admit(Seat{tenant: t, stored: c.Size, isRollback: c.Lane == storage.Rollbacks}, int64(float64(c.Size)*t.inflation))
 	r.SetWaiting(&seat, c.Lane)
 	return seat
