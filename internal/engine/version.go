@@ -61,6 +61,7 @@ func (m *Machine) belongsElsewhere() bool {
 func (m *Machine) receiveMove(msg *history.Event) {
 	switch p := &m.state.pin; {
 	case p.version == "" || p.refusals[msg.Key] != nil:
+	case p.move != nil && p.move.Key == msg.Key: // the request was sent again
 	case msg.Kind == history.MoveRequested && msg.Version != p.version:
 		m.record(history.Event{Kind: history.MoveRequested, Version: msg.Version, Key: msg.Key})
 	case msg.Version != p.version || p.move != nil: // a request for the run's own version calls off the one before

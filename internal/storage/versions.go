@@ -30,6 +30,8 @@ func (in *Instance) Line() string { return LineOf(in.Workflow, in.Version) }
 func PinnedLines(workflow string) (after, before string) {
 	last := len(versionMark) - 1
 	return workflow + versionMark, workflow + versionMark[:last] + string(versionMark[last]+1)
+}
+
 // Admits reports whether a worker of the version may take the route's attempts. One that has no version takes those of all runs.
 func (r Route) Admits(version string) bool {
 	return r.Version == "" || version == "" || r.Version == version

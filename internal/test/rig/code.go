@@ -183,7 +183,11 @@ func (wf *Workflow) Continue(ctx runtime.Context, in string) error {
 func (r *Rig) Register(w *runtime.Worker) {
 	var handlers []gen.Handler
 	for _, s := range r.steps {
-		if !s.Unregistered {
+		switch {
+		case s.Unregistered:
+		case s.Queue != "":
+			handlers = append(handlers, gen.Remote(&s.Step)...)
+		default:
 			handlers = append(handlers, r.handlers(*s)...)
 		}
 	}

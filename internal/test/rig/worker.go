@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sagagen/saga/internal/remote"
 	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/runtime"
@@ -100,6 +101,7 @@ func (w *Worker) Expire() {
 		owned, err = w.r.db.Owned(w.r.Ctx, w.link.owner.Load())
 		w.r.Must(err)
 	}
+	w.r.Must(remote.Sweep(w.r.Ctx, hub.Open(hub.NewHandle(w.r.db))))
 }
 
 // Interceptor stands between a worker and Store.Write, which it may call as write.
