@@ -18,6 +18,7 @@ var compareTargets = []ratio{
 	{"The same for the store with no engine, which bounds it", "saga-store", "dbos", 1, p50, noGoal},
 	{"256 clients in another process: rate over that in the worker's", "saga-remote", "saga", 256, rate, atLeast(0.7)},
 	{"The same for the store with no engine, which bounds it", "saga-store-remote", "saga", 256, rate, noGoal},
+	{"256 clients, all steps on a queue: rate over that with none", "saga-queue", "saga", 256, rate, atLeast(0.4)},
 }
 
 func compare(ctx context.Context, l *lab) ([]verdict, error) {

@@ -24,6 +24,7 @@ func main() {
 	roles := map[string]trial.Role{
 		"saga":              trial.Measure(checkout.Open),
 		"saga-remote":       trial.Measure(checkout.OpenRemote),
+		"saga-queue":        trial.Measure(checkout.OpenQueued),
 		"saga-store":        trial.Measure(bare.Open),
 		"saga-store-remote": trial.Measure(bare.OpenRemote),
 		"floor":             trial.Measure(floor.Open),

@@ -40,6 +40,7 @@ type system struct {
 var systems = []system{
 	{name: "saga", label: "saga on MySQL", everyCase: true},
 	{name: "saga-remote", label: "saga, started from another process"},
+	{name: "saga-queue", label: "saga, with all steps on a queue in another process"},
 	{name: "saga-store", label: "saga's store with no engine"},
 	{name: "saga-store-remote", label: "The same, started through another open store"},
 	{name: "floor", label: "The floor on MySQL"},

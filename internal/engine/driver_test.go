@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -35,6 +36,8 @@ type driver struct {
 	withholdsDeliveries bool
 	// launched has the latest attempt of each handler, and also each attempt under a name such as "Debit#2".
 	launched map[string]engine.AttemptID
+	// offered has the latest offer of each handler, and also each under a name such as "Debit@2", with its round.
+	offered map[string]history.OfferID
 	// began has the time at which each attempt was last launched.
 	began map[engine.AttemptID]time.Time
 }
@@ -75,6 +78,13 @@ func (d *driver) advance() {
 		}
 		for _, e := range out.Events {
 			d.store("record", *e)
+		}
+		for _, o := range out.Offers {
+			d.offered[o.Attempt.Handler], d.offered[fmt.Sprintf("%s@%d", o.Attempt.Handler, o.ID.Round)] = o.ID, o.ID
+			d.out.offer(o)
+		}
+		for _, r := range out.Recalls {
+			d.out.recall(r, d.stored)
 		}
 		d.out.replies(out.Replies)
 		if out.Progress || out.Closing != nil {
@@ -117,6 +127,10 @@ func (d *driver) advance() {
 		d.launch(m.Launch())
 	}
 	switch status := m.Status(); {
+	case status.IsMoving:
+		d.out.line("leave", "it to the version "+d.run.Destination())
+	case status.IsUnable:
+		d.out.line("refer", "it to another worker, or concede")
 	case d.nextRun != nil:
 		d.out.line("state", "continued as new")
 	case status.Ending != nil:

@@ -18,7 +18,7 @@ const answerIndent = "    "
 var (
 	flagNames = []string{
 		"still-running", "on-undo", "detached", "parallel", "keep-going", "scoped", "retired", "typed", "nothing-to-undo",
-		"by-cancel", "await-parent", "marked", "restarted", "alone",
+		"by-cancel", "await-parent", "marked", "restarted", "alone", "reuses-ended", "reuses-failed", "offered", "may-have-begun",
 	}
 	phaseNames   = []string{"paused", "stuck", "rolling_back", "queued", "running", "waiting"}
 	receiptNames = []string{"delivered", "created-ended", "taken", "gone", "refused"}
@@ -28,6 +28,7 @@ var (
 var numberNames = map[history.Kind]string{
 	history.WorkflowStarted: "run", history.RunBegan: "semantics", history.WorkersLost: "losses", history.ChildHeldBack: "milliseconds", history.OpCancelled: "by-code", history.WaitCompleted: "event",
 	history.EventUnread: "event", history.EventRejected: "event", history.UndoRequested: "round", history.ChildUndone: "round",
+	history.AttemptReturned: "round",
 }
 
 // sourceLine matches a place in the test's own code, which must be free to move.
@@ -100,7 +101,7 @@ func eventParts(e history.Event, run []history.Event) []string {
 		parts = append(parts, opName(op, run))
 	}
 	parts = append(parts, field("attempt", e.Attempt), field(numberNames[e.Kind], e.N), field("undo", e.Undo), timeField("due", e.Due),
-		field("time-left", e.TimeLeft))
+		field("time-left", e.TimeLeft), field("queue", e.Queue), field("version", e.Version))
 	if e.Kind != history.StepStarted {
 		parts = append(parts, valueField("value", e.Payload))
 	}
@@ -127,6 +128,16 @@ func (p *printer) replies(replies []history.Reply) {
 func (p *printer) attempt(a engine.Attempt) {
 	p.line("start", fmt.Sprintf("%s#%d", a.Handler, a.Number), field("key", a.Key), field("timeout", a.Timeout), field("heartbeat", a.Heartbeat),
 		valueField("checkpoint", a.Checkpoint.JSON), valueField("step-output", a.Forward.Output.JSON), errorField("step-error", a.Forward.Err))
+}
+
+func (p *printer) offer(o engine.Offer) {
+	a := &o.Attempt
+	p.line("offer", fmt.Sprintf("%s#%d", a.Handler, a.Number), field("queue", o.ID.Queue), field("round", o.ID.Round), timeField("due", a.Due),
+		valueField("checkpoint", a.Checkpoint.JSON), valueField("step-output", a.Forward.Output.JSON))
+}
+
+func (p *printer) recall(r engine.Recall, run []history.Event) {
+	p.line("recall", opName(r.ID.Op, run), field("attempt", r.ID.Attempt), []string{"", "if unclaimed", "or interrupt", "and drop"}[r.Kind])
 }
 
 func (p *printer) interrupt(id engine.AttemptID, run []history.Event) {

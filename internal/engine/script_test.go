@@ -45,6 +45,7 @@ func newWorkflow(c command, following []string) *engine.Workflow {
 			}
 			return nil
 		},
+		IsPinned: c.options["versions"] == "pinned", CheckInput: func(payload.Value) error { return nil },
 		Events: eventList{rejected: c.options["rejects"], unlisted: c.options["lacks"]},
 	}
 }
@@ -88,7 +89,11 @@ func (s statement) run(ctx engine.Context) error {
 	undo, undoPolicy := s.options["undo"], s.policy("undo-")
 	switch s.verb {
 	case "step":
-		return engine.Step(ctx, engine.StepCall{Name: s.words[0], Policy: s.policy(""), Undo: undo, UndoPolicy: undoPolicy}, nil)
+		call := engine.StepCall{Name: s.words[0], Policy: s.policy(""), Undo: undo, UndoPolicy: undoPolicy}
+		if queue, isGiven := s.options["queue"]; isGiven {
+			call.Queue = &queue
+		}
+		return engine.Step(ctx, call, nil)
 	case "sleep":
 		return engine.Sleep(ctx, must(time.ParseDuration(s.words[0])))
 	case "wait":

@@ -132,10 +132,15 @@ func must[T any](v T, err error) T {
 type player struct {
 	driver
 	workflow *engine.Workflow
+	// version is the worker's, and hasPeers says that there are others.
+	version  string
+	hasPeers bool
 }
 
 func (p *player) config() engine.Config {
-	return engine.Config{ID: "order", Workflow: p.workflow, Grace: grace, Watchdog: noWatchdog{}, Logger: slog.New(slog.DiscardHandler)}
+	return engine.Config{
+		ID: "order", Workflow: p.workflow, Version: p.version, Refers: p.hasPeers, Grace: grace, Watchdog: noWatchdog{}, Logger: slog.New(slog.DiscardHandler),
+	}
 }
 
 func (p *player) do(c command) (err error) {
@@ -156,6 +161,13 @@ func (p *player) do(c command) (err error) {
 		return nil
 	case "succeed", "fail", "time-out", "unfit", "checkpoint":
 		err = p.report(c)
+	case "worker":
+		p.version, p.hasPeers = c.options["version"], c.has("among-others")
+		return nil
+	case "concede":
+		p.machine.Concede()
+	case "report":
+		err = p.reportFromQueue(c)
 	case "keep-failing":
 		p.keepFailing(c.words[0], c.number("until"))
 		return nil
@@ -196,6 +208,7 @@ func (p *player) start(c command) error {
 	}
 	p.now, p.stored, p.nextRun, p.launched = epoch, []history.Event{start}, nil, map[string]engine.AttemptID{}
 	p.losses, p.began, p.unrecorded = 0, map[engine.AttemptID]time.Time{}, map[int]history.Event{}
+	p.offered = map[string]history.OfferID{}
 	return p.load(p.config(), false, c.has("limited"))
 }
 
@@ -226,9 +239,28 @@ func (p *player) report(c command) error {
 	return nil
 }
 
+// reportFromQueue sends the instance a report about an offer.
+func (p *player) reportFromQueue(c command) error {
+	id, ok := p.offered[c.words[0]]
+	if !ok {
+		return fmt.Errorf("no attempt of %s has been offered", c.words[0])
+	}
+	r := history.Report{OfferID: id, Outcome: history.OfferOutcome(c.words[1]), Elapsed: c.duration("after")}
+	if text := c.options["error"]; text != "" {
+		r.Err = history.Errorf("%s", text)
+	} else if r.Outcome == history.Returned || c.text(2) != "" {
+		r.Value = textValue(c.text(2))
+	}
+	msg := r.Message()
+	msg.Time = p.now
+	p.receive(msg)
+	return nil
+}
+
 // send puts a message in the inbox.
 func (p *player) send(c command) error {
 	msg := history.Event{Time: p.now, Op: c.number("op"), N: c.number("round"), Name: c.options["name"], Call: c.options["call"]}
+	msg.Version, msg.Key = c.options["version"], c.options["request"]
 	if err := msg.Kind.UnmarshalText([]byte(c.words[0])); err != nil {
 		return err
 	}

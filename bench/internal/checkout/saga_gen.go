@@ -255,3 +255,110 @@ func ContinueCheckout(ctx runtime.Context, o workload.Order) error {
 func ScheduleCheckout(w *runtime.Worker, s runtime.Schedule, o workload.Order, opts ...runtime.StartOption) error {
 	return gen.Schedule(w, checkoutDef, s, o, opts)
 }
+
+// RegisterQueuedCheckout lets w run the workflow [QueuedCheckout], recorded as "QueuedCheckout". It
+// panics if w already has that workflow.
+func RegisterQueuedCheckout(w *runtime.Worker, shop ShopHandlers) {
+	shopSteps, shopHandlers := BindShopHandlers(shop)
+	gen.Register(w, queuedCheckoutDef, func(ctx runtime.Context, o workload.Order) (workload.Order, error) {
+		return QueuedCheckout(ctx, shopSteps, o)
+	}, shopHandlers)
+}
+
+var _ func(runtime.Context, ShopSteps, workload.Order) (workload.Order, error) = QueuedCheckout
+
+var queuedCheckoutDef = &gen.Workflow{
+	Name:    "QueuedCheckout",
+	Package: "github.com/sagagen/saga/bench/internal/checkout",
+}
+
+// QueuedCheckoutClient starts and finds instances of the workflow [QueuedCheckout].
+type QueuedCheckoutClient interface {
+	// Start starts an instance, and returns without waiting for it to end.
+	Start(ctx context.Context, o workload.Order, opts ...runtime.StartOption) (QueuedCheckoutInstance, error)
+
+	// Execute starts an instance and waits for its result.
+	Execute(ctx context.Context, o workload.Order, opts ...runtime.StartOption) (workload.Order, error)
+
+	// Get returns the instance that has the given id, without checking that it exists.
+	Get(id string) QueuedCheckoutInstance
+}
+
+// NewQueuedCheckoutClient returns a [QueuedCheckoutClient] that works through c.
+func NewQueuedCheckoutClient(c runtime.Client) QueuedCheckoutClient {
+	return queuedCheckoutClientImpl{c}
+}
+
+type queuedCheckoutClientImpl struct {
+	client runtime.Client
+}
+
+func (c queuedCheckoutClientImpl) Start(ctx context.Context, o workload.Order, opts ...runtime.StartOption) (QueuedCheckoutInstance, error) {
+	instance, err := gen.Start[workload.Order](ctx, c.client, queuedCheckoutDef, o, opts)
+	if err != nil {
+		return nil, err
+	}
+	return queuedCheckoutInstanceImpl{instance}, nil
+}
+
+func (c queuedCheckoutClientImpl) Execute(ctx context.Context, o workload.Order, opts ...runtime.StartOption) (workload.Order, error) {
+	return gen.Execute[workload.Order](ctx, c.client, queuedCheckoutDef, o, opts)
+}
+
+func (c queuedCheckoutClientImpl) Get(id string) QueuedCheckoutInstance {
+	return queuedCheckoutInstanceImpl{gen.Get[workload.Order](c.client, id)}
+}
+
+// QueuedCheckoutInstance is one instance of the workflow [QueuedCheckout].
+type QueuedCheckoutInstance interface {
+	// ID returns the instance's id.
+	ID() string
+
+	// Result waits for the instance to end, its rollback included, and returns what the workflow
+	// returned.
+	Result(ctx context.Context) (workload.Order, error)
+
+	// Describe returns the instance's present state.
+	Describe(ctx context.Context) (runtime.Instance, error)
+
+	// History returns what has happened to the instance so far.
+	History(ctx context.Context) ([]runtime.HistoryEvent, error)
+
+	// Cancel asks the instance to stop and roll back.
+	Cancel(ctx context.Context) error
+}
+
+type queuedCheckoutInstanceImpl struct {
+	gen.Instance[workload.Order]
+}
+
+// QueuedCheckoutWorkflow runs [QueuedCheckout] as a child of another workflow. Take it as a
+// parameter of that workflow.
+type QueuedCheckoutWorkflow interface {
+	// Execute starts a child instance and waits for its result.
+	Execute(ctx runtime.Context, o workload.Order, opts ...runtime.ChildOption) (workload.Order, error)
+}
+
+// BindQueuedCheckoutWorkflow returns the [QueuedCheckoutWorkflow] that a parent workflow is given.
+// It is for generated code, in this package and in others.
+func BindQueuedCheckoutWorkflow() QueuedCheckoutWorkflow {
+	return queuedCheckoutWorkflowImpl{}
+}
+
+type queuedCheckoutWorkflowImpl struct{}
+
+func (queuedCheckoutWorkflowImpl) Execute(ctx runtime.Context, o workload.Order, opts ...runtime.ChildOption) (workload.Order, error) {
+	return gen.Child[workload.Order](ctx, queuedCheckoutDef, o, opts)
+}
+
+// ContinueQueuedCheckout returns an error that, when [QueuedCheckout] returns it, makes the
+// instance go on as a new run with an empty history.
+func ContinueQueuedCheckout(ctx runtime.Context, o workload.Order) error {
+	return gen.Continue(ctx, queuedCheckoutDef, o)
+}
+
+// ScheduleQueuedCheckout has w start an instance of [QueuedCheckout] at each firing of s, or says
+// what is wrong with the schedule.
+func ScheduleQueuedCheckout(w *runtime.Worker, s runtime.Schedule, o workload.Order, opts ...runtime.StartOption) error {
+	return gen.Schedule(w, queuedCheckoutDef, s, o, opts)
+}

@@ -2,7 +2,6 @@ package checkout
 
 import (
 	"context"
-	"log"
 
 	"github.com/sagagen/saga/bench/internal/trial"
 	"github.com/sagagen/saga/bench/internal/workload"
@@ -12,28 +11,22 @@ import (
 
 // Roles are the processes that this package can be, other than a plain measurement.
 var Roles = map[string]trial.Role{
-	"worker":     trial.RemoteWorker(Open),
-	"templates":  makeTemplates,
-	"saga-weigh": trial.Answer(weigh),
-	"soak":       soak,
-	"hold":       hold,
-	"take-over":  takeOver,
+	"worker":       trial.RemoteWorker(Open),
+	"queue-worker": trial.RemoteWorker(openQueueWorker),
+	"templates":    makeTemplates,
+	"saga-weigh":   trial.Answer(weigh),
+	"soak":         soak,
+	"hold":         hold,
+	"take-over":    takeOver,
 }
 
 // startWorker runs a worker until ctx ends, and returns its own client.
 func startWorker(ctx context.Context, dsn string, shop ShopHandlers) (CheckoutClient, error) {
-	st, err := mysql.Open(ctx, dsn)
+	// The takeover needs 10,000 instances of one workflow in memory, beside the room that is kept for rollbacks.
+	w, err := runWorker(ctx, dsn, func(w *runtime.Worker) { RegisterCheckout(w, shop) }, runtime.WithMaxInstances(11_000))
 	if err != nil {
 		return nil, err
 	}
-	// The takeover needs 10,000 instances of one workflow in memory, beside the room that is kept for rollbacks.
-	w := runtime.NewWorker(st, runtime.WithMaxInstances(11_000))
-	RegisterCheckout(w, shop)
-	go func() {
-		if err := w.Run(ctx); err != nil {
-			log.Fatal(err)
-		}
-	}()
 	return NewCheckoutClient(w.Client()), nil
 }
 
