@@ -6,6 +6,7 @@ import (
 
 	"github.com/sagagen/saga/internal/backoff"
 	"github.com/sagagen/saga/internal/storage"
+	"github.com/sagagen/saga/internal/storage/hub"
 )
 
 const (
@@ -17,6 +18,10 @@ const (
 	// instances there that it may come to want, and otherwise.
 	surveyWhileBehind = 200 * time.Millisecond
 	surveyWhileIdle   = 5 * time.Second
+
+	// A look finds an instance's messages again and again until a write has taken them. So after one that has found more than
+	// manySignals, the dispatcher gives the instances time to write.
+	manySignals, restPerSignal, longestRest = 32, 100 * time.Microsecond, 10 * time.Millisecond
 
 	// nothingDue is the time until an instance is due, when none ever will be.
 	nothingDue = -1
@@ -36,6 +41,8 @@ type dispatcher struct {
 	// poll is the time from one look to the next, and wasSignalled says that this look did not have to wait for that.
 	poll         time.Duration
 	wasSignalled bool
+	// signalled is how many instances had messages at the last look.
+	signalled int
 }
 
 func newDispatcher(h *leaseHolder) *dispatcher {
@@ -44,7 +51,7 @@ func newDispatcher(h *leaseHolder) *dispatcher {
 
 func (d *dispatcher) run() {
 	lease := d.holder.lease
-	defer d.holder.core.Store.Watch(d.signals)()
+	defer d.holder.core.Store.WatchFor(hub.Instances, d.signals)()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	pauses, checked := backoff.Default(), time.Now()
@@ -68,6 +75,9 @@ func (d *dispatcher) run() {
 // rest waits until it is time to look again.
 func (d *dispatcher) rest(timer *time.Timer) {
 	h, wait := d.holder, time.Duration(nothingDue)
+	if h.core.Store.Remote && d.isFlooded() {
+		_ = backoff.Sleep(h.lease.Stopping, min(time.Duration(d.signalled)*restPerSignal, longestRest))
+	}
 	if !d.surveyAt.IsZero() {
 		wait = max(time.Until(d.surveyAt), 0)
 	}
@@ -122,7 +132,9 @@ func (d *dispatcher) look() error {
 	if h.core.executor.IsIsolated() {
 		workflows = nil // other workers can run them meanwhile
 	}
-	if h.core.Store.Remote && time.Now().Before(d.surveyAt) && slices.Equal(workflows, d.view.Workflows) {
+	wasFlooded := d.isFlooded()
+	d.signalled = 0
+	if h.core.Store.Remote && !wasFlooded && time.Now().Before(d.surveyAt) && slices.Equal(workflows, d.view.Workflows) {
 		if isEnough, err := d.glance(); isEnough || err != nil {
 			return err
 		}
@@ -157,6 +169,9 @@ func (d *dispatcher) survey(workflows []string) error {
 // glance reports false if there is so much news that it takes a survey.
 func (d *dispatcher) glance() (isEnough bool, err error) {
 	h := d.holder
+	if len(d.view.Workflows) == 0 && h.residents.isEmpty() { // as on a worker that only serves queues
+		return true, nil
+	}
 	news, err := h.core.Store.Glance(h.lease.Context, h.lease.ID, d.view)
 	if err != nil {
 		return false, err
@@ -171,7 +186,11 @@ func (d *dispatcher) glance() (isEnough bool, err error) {
 	return true, d.claim(h.lease.Now())
 }
 
+// isFlooded reports whether the last look found more messages than a glance would return.
+func (d *dispatcher) isFlooded() bool { return d.signalled >= manySignals }
+
 func (d *dispatcher) nudge(signals []storage.Signal) {
+	d.signalled = len(signals)
 	if d.holder.residents.nudge(signals) {
 		d.expectMore()
 	}

@@ -17,7 +17,7 @@ import (
 // keepingAll has a worker keep every instance in memory until it ends.
 var keepingAll = option.Setting(func(c *worker.Config) {
 	c.Residency = func(f residency.Facts) residency.Decision {
-		f.Pinned = true
+		f.RunsOnce = true
 		return residency.Decide(f)
 	}
 })

@@ -176,18 +176,18 @@ func (g *groupCommit) callSend(ctx context.Context, requests []*request) error {
 // answer lets the requests' callers go on, with err if that is not nil. It signals the workers even after an error, because
 // the requests may have landed.
 func (g *groupCommit) answer(requests []*request, err error) {
-	signal, signalOthers := false, false
+	work, signalOthers := Work(0), false
 	for _, r := range requests {
 		if err != nil {
 			r.err = err
 		}
-		if r.leavesWork() {
-			signal, signalOthers = true, signalOthers || !r.isPark()
+		if left := r.workLeft(); left != 0 {
+			work, signalOthers = work|left, signalOthers || !r.isPark()
 		}
 		close(r.done)
 	}
-	if signal {
-		g.workers.Signal()
+	if work != 0 {
+		g.workers.signal(work)
 	}
 	if signalOthers {
 		g.workers.SignalOthers()

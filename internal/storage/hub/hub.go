@@ -49,7 +49,7 @@ func newHandle(s storage.Store, remote bool) *Handle {
 	h := &Hub{direct: s, endings: newEndings(s, remote), Remote: remote, store: s}
 	h.replies = newReplies(s, remote, h.endings.isResident)
 	h.onNews = h.recheck
-	h.watchers = map[chan<- struct{}]struct{}{}
+	h.watchers = map[chan<- struct{}]Work{}
 	batches := &groupCommit{store: s, workers: &h.signals}
 	h.commit, h.send, h.Writes = batches.commit, batches.send, &batches.pulse
 	return &Handle{h}

@@ -73,16 +73,24 @@ func (r *request) size() int {
 	return size
 }
 
-// leavesWork reports whether the request may have given a worker something to do: a message to read, an offer to claim
-// or to stop working on, or an instance with no owner and a time at which it is due.
-func (r *request) leavesWork() bool {
+// workLeft returns what the request may have given a worker to do.
+func (r *request) workLeft() (work Work) {
+	if r.changesOffers() {
+		work = Attempts
+	}
+	if r.leavesInstanceDue() {
+		work |= Instances
+	}
+	return work
+}
+
+func (r *request) leavesInstanceDue() bool {
 	switch {
 	case r.kind == messages:
 		return r.result.Status != storage.Blocked
-	case r.changesOffers():
-		return true
 	case r.write.Hold == storage.Park || r.write.Hold == storage.Retire:
-		return r.result.InboxSent > r.write.InboxSeen // a message that the writer has not seen makes it due
+		// A message that the writer has not seen makes it due, and so may the notice of a recall.
+		return r.result.InboxSent > r.write.InboxSeen || len(r.write.Recalls) > 0
 	}
 	return r.write.Hold != storage.Keep
 }

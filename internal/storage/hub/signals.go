@@ -5,10 +5,20 @@ import (
 	"sync/atomic"
 )
 
+// Work is a set of the kinds of work that a signal can be about.
+type Work uint8
+
+const (
+	// Instances is a message to read, or an instance with no owner and a time at which it is due.
+	Instances Work = 1 << iota
+	// Attempts is an offer to claim, or to stop working on.
+	Attempts
+)
+
 // signals tells the workers of this process that the store may have work for them.
 type signals struct {
 	mu       sync.Mutex
-	watchers map[chan<- struct{}]struct{}
+	watchers map[chan<- struct{}]Work
 	// wakeOthers is nil unless the workers of other processes are to be told too.
 	wakeOthers atomic.Pointer[func()]
 }
@@ -25,10 +35,13 @@ func (s *signals) SignalOthers() {
 }
 
 // Watch makes each Signal send to c, without blocking, until stop is called.
-func (s *signals) Watch(c chan<- struct{}) (stop func()) {
+func (s *signals) Watch(c chan<- struct{}) (stop func()) { return s.WatchFor(Instances|Attempts, c) }
+
+// WatchFor is Watch for a worker's part that has no use for the other kinds of work.
+func (s *signals) WatchFor(work Work, c chan<- struct{}) (stop func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.watchers[c] = struct{}{}
+	s.watchers[c] = work
 	return func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -37,11 +50,15 @@ func (s *signals) Watch(c chan<- struct{}) (stop func()) {
 }
 
 // Signal tells the workers in this process to look for work.
-func (s *signals) Signal() {
+func (s *signals) Signal() { s.signal(Instances | Attempts) }
+
+func (s *signals) signal(work Work) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for c := range s.watchers {
-		nudge(c)
+	for c, wanted := range s.watchers {
+		if work&wanted != 0 {
+			nudge(c)
+		}
 	}
 }
 

@@ -19,13 +19,12 @@ func (s *Store) Glance(ctx context.Context, owner int64, view storage.View) (sto
 	terms := append(gapsIn(view).terms(&s.db, "owner=0 AND signalled=0 AND workflow", "due_us"), signalledAt(owner))
 	head := "SELECT " + signalColumns + ",owner,workflow,due_us FROM " + s.db.Table("saga_instances", byOwner) + " WHERE "
 	statements := s.db.spread(head, terms, " OR ", " LIMIT "+number(maxGlanced))
-	news, err := read(ctx, s, func(c *conn) (storage.News, error) {
-		var g glance
-		err := c.query(queriesOf(statements, g.scan)...)
-		return g.News, err
+	found, err := read(ctx, s, func(c *conn) (g glance, err error) {
+		err = c.query(queriesOf(statements, g.scan)...)
+		return g, err
 	})
-	s.cache.forgetSignalled(news.Signals)
-	return news, err
+	found.Signals = s.noteSignals(found.signals)
+	return found.News, err
 }
 
 // gapsIn returns the values of due_us at which an instance would be news. Lanes that the view has as empty are taken whole, so
@@ -57,22 +56,23 @@ func gapsIn(view storage.View) *keyRanges {
 // glance is the news in the rows that one try at a call of Glance has read.
 type glance struct {
 	storage.News
-	rows int
+	signals []signalRow
+	rows    int
 }
 
 func (g *glance) scan(rows *sql.Rows) error {
 	var (
-		signal     storage.Signal
+		signal     signalRow
 		workflow   string
 		owner, due int64
 	)
-	if err := rows.Scan(&signal.ID, &signal.Token, &signal.InboxSent, &owner, &workflow, &due); err != nil {
+	if err := rows.Scan(append(signal.fields(), &owner, &workflow, &due)...); err != nil {
 		return err
 	}
 	g.rows++
 	g.IsPartial = g.rows >= maxGlanced
 	if owner != 0 {
-		g.Signals = append(g.Signals, signal)
+		g.signals = append(g.signals, signal)
 		return nil
 	}
 	lane, micros := splitDue(due)

@@ -73,8 +73,27 @@ func (c *conn) seek(seeks []seek) (heads []storage.Head, now int64, err error) {
 	return heads, found[len(seeks)].Int64, err
 }
 
-// signalColumns are the fields of a storage.Signal.
-const signalColumns = "id,token,inbox_sent"
+// signalColumns are the fields of a signalRow.
+const signalColumns = "id,token,inbox_sent,unread,status_position"
+
+// signalRow is a signal, with what its messages have done to the row.
+type signalRow struct {
+	storage.Signal
+	unread, statusPosition int64
+}
+
+func (r *signalRow) fields() []any {
+	return []any{&r.ID, &r.Token, &r.InboxSent, &r.unread, &r.statusPosition}
+}
+
+// noteSignals brings the remembered rows up to date, and returns the signals.
+func (s *Store) noteSignals(rows []signalRow) (signals []storage.Signal) {
+	s.cache.noteSignals(rows)
+	for i := range rows {
+		signals = append(signals, rows[i].Signal)
+	}
+	return signals
+}
 
 // signalledAt returns the condition for a worker's instances that have new messages.
 func signalledAt(owner int64) string {
@@ -84,13 +103,11 @@ func signalledAt(owner int64) string {
 // Signalled implements storage.Queue.
 func (s *Store) Signalled(ctx context.Context, owner int64) ([]storage.Signal, error) {
 	text := "SELECT " + signalColumns + " FROM " + s.db.Table("saga_instances", byOwner) + " WHERE " + signalledAt(owner) + unlimited
-	fields := func(signal *storage.Signal) []any { return []any{&signal.ID, &signal.Token, &signal.InboxSent} }
-	signals, err := read(ctx, s, func(c *conn) (signals []storage.Signal, err error) {
-		err = c.query(query{text, collect(&signals, fields)})
-		return signals, err
+	rows, err := read(ctx, s, func(c *conn) (rows []signalRow, err error) {
+		err = c.query(query{text, collect(&rows, (*signalRow).fields)})
+		return rows, err
 	})
-	s.cache.forgetSignalled(signals)
-	return signals, err
+	return s.noteSignals(rows), err
 }
 
 // Owned implements storage.Queue.

@@ -1,10 +1,6 @@
 package sqlstore
 
-import (
-	"sync"
-
-	"github.com/sagagen/saga/internal/storage"
-)
+import "sync"
 
 // maxCachedRows is the size at which the cache is emptied. Rows pile up in it when their instances leave without a
 // write, as when a worker loses its lease.
@@ -60,12 +56,19 @@ func (o *rowCache) noteMessages(rows []*row) {
 	}
 }
 
-// forgetSignalled drops the rows that have had messages which they do not show.
-func (o *rowCache) forgetSignalled(signals []storage.Signal) {
+// noteSignals is noteMessages for those that other processes have sent. A signal that shows more messages than a remembered row was
+// read after that row's commit, so its count of unread events is the later one. It does not show what an order has done to the
+// status, and the row is then dropped.
+func (o *rowCache) noteSignals(signals []signalRow) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, signal := range signals {
-		if r := o.rows[signal.ID]; r != nil && r.InboxSent < signal.InboxSent {
+		switch r := o.rows[signal.ID]; {
+		case r == nil || r.InboxSent >= signal.InboxSent:
+		case r.Token == signal.Token && r.statusPosition == signal.statusPosition:
+			r.InboxSent, r.unread = signal.InboxSent, signal.unread
+			r.stored.InboxSent, r.stored.unread = r.InboxSent, r.unread
+		default:
 			delete(o.rows, signal.ID)
 		}
 	}

@@ -21,6 +21,8 @@ import (
 const (
 	// minPoll is how soon the server looks again after it has found work. It slows down to Config.PollInterval.
 	minPoll = 2 * time.Millisecond
+	// After a claim of several attempts the next ones get time to gather, since a larger claim costs the store less for each.
+	gatherPerAttempt, longestGather = 200 * time.Microsecond, 10 * time.Millisecond
 	// While attempts run, the server asks this often whether any is to be interrupted, and less often if there are very many.
 	checkEvery, checkCostPerJob = 200 * time.Millisecond, 100 * time.Microsecond
 )
@@ -53,8 +55,9 @@ type server struct {
 	Config
 	workload *workload
 	// signals has a value when this process has changed the store, or a full worker has room again.
-	signals chan struct{}
-	poll    time.Duration
+	signals     chan struct{}
+	poll        time.Duration
+	lastClaimed int
 	// nextDue is when the first offer that could not be taken yet is due, on this process's clock, or the zero time.
 	nextDue, checked time.Time
 }
@@ -64,7 +67,7 @@ func Run(cfg Config) {
 	s := &server{Config: cfg, signals: make(chan struct{}, 1), poll: cfg.PollInterval, checked: time.Now()}
 	s.workload = newWorkload(cfg.Limits, cfg.MaxBytes, s.signals)
 	defer s.workload.awaitNone(s.Lease.Context)
-	defer s.Store.Watch(s.signals)()
+	defer s.Store.WatchFor(hub.Attempts, s.signals)()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for pauses := backoff.Default(); s.Lease.Alive() && !s.Lease.Draining(); {
@@ -85,6 +88,9 @@ func Run(cfg Config) {
 }
 
 func (s *server) rest(timer *time.Timer) {
+	if s.Store.Remote && s.lastClaimed > 1 {
+		_ = backoff.Sleep(s.Lease.Stopping, min(time.Duration(s.lastClaimed)*gatherPerAttempt, longestGather))
+	}
 	timer.Stop()
 	switch wait := time.Until(s.nextDue); {
 	case s.Store.Remote && (s.nextDue.IsZero() || s.poll < wait):
@@ -106,7 +112,7 @@ func (s *server) rest(timer *time.Timer) {
 
 // claim takes the attempts that are due and that there is room for, and starts them.
 func (s *server) claim() (mayHaveMore bool, err error) {
-	s.poll, s.nextDue = min(s.poll+s.poll/2, s.PollInterval), time.Time{}
+	s.poll, s.nextDue, s.lastClaimed = min(s.poll+s.poll/2, s.PollInterval), time.Time{}, 0
 	if s.Executor.IsIsolated() { // other workers can run them meanwhile
 		s.nextDue = time.Now().Add(checkEvery)
 		return false, nil
@@ -131,7 +137,7 @@ func (s *server) claim() (mayHaveMore bool, err error) {
 		s.nextDue = time.Now().Add(s.poll)
 		return false, err
 	}
-	s.poll = minPoll
+	s.poll, s.lastClaimed = minPoll, len(claimed)
 	return len(claimed) == claim.Limit || !s.Store.Remote, err
 }
 
