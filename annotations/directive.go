@@ -35,6 +35,7 @@ type Rollback struct {
 // Steps is //saga:steps, which configures the type that steps are methods of.
 type Steps struct {
 	Prefix string // the stem of the generated Go names; empty for the type's name
+	Queue  string // where its steps and rollbacks run; empty for the workflow's own worker
 }
 
 // Workflow is //saga:workflow, which makes a function a workflow.
@@ -54,6 +55,8 @@ type Workflow struct {
 
 	State Type  // what it publishes; empty for nothing
 	Reuse Reuse // empty for never
+
+	Pinned bool // versions=pinned
 }
 
 // Reuse says when a start may take the id of an instance that has ended.

@@ -98,6 +98,14 @@ func parseReuse(s string) (Reuse, error) {
 	return Reuse(s), checkChoice(s, string(ReuseEnded), string(ReuseFailed))
 }
 
+// parseQueue accepts only names that the runtime does. Like a durable name, a queue's is stored, so it has no quotes either.
+func parseQueue(s string) (string, error) {
+	if strings.Contains(s, ",") {
+		return "", errors.New("a type has one queue; a call can choose another with runtime.OnQueue")
+	}
+	return s, checkDurableName(s)
+}
+
 func parseRetries(s string) (int, error) {
 	if s == "unlimited" {
 		return Unlimited, nil

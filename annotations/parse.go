@@ -76,7 +76,7 @@ func (p *parser) directive(head field) Directive {
 		return p.rollback(head)
 	case "steps":
 		d := &Steps{}
-		p.apply(prefixOption(&d.Prefix))
+		p.apply(prefixOption(&d.Prefix), newOption("queue", "pci", &d.Queue, parseQueue))
 		return d
 	case "workflow":
 		return p.workflow()
@@ -100,6 +100,7 @@ func (p *parser) workflow() *Workflow {
 		newOption("rate", "10/s", &d.Rate, parseRate),
 		newOption("state", "Cart", &d.State, parseState),
 		newOption("reuse", "ended", &d.Reuse, parseReuse),
+		switchOption("versions", "any", "pinned", &d.Pinned),
 	)
 	if f, ok := given["key"]; ok && !p.has("concurrency") {
 		p.problem(f.offset, "key=%s has no limit to apply; add concurrency=1, or as many instances as may run for each key", f.value)
@@ -179,6 +180,8 @@ func (p *parser) apply(options ...option) map[string]field {
 			p.problem(f.offset, "a rollback is a directive on a line of its own: %srollback=%s", marker, f.value)
 		case i < 0 && p.verb == "rollback" && (f.key == "dropped" || f.key == "moved"):
 			p.problem(f.offset, "a rollback has its step's parameters; write %sstep %s=%s on a line of its own", marker, f.key, f.value)
+		case i < 0 && f.key == "queue" && (p.verb == "step" || p.verb == "rollback"):
+			p.problem(f.offset, "a queue is for all the steps and rollbacks of a type; write %ssteps queue=%s above the type", marker, printable(f.value))
 		case i < 0:
 			p.problem(f.offset, "unknown option %q for %s%s; %s", f.key, marker, p.verb, hint(f.key, keys))
 		case seen[f.key]:

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/sagagen/saga/internal/history"
 )
 
 const day = 24 * time.Hour
@@ -43,6 +45,10 @@ var validDirectives = map[string]Directive{
 	"//saga:event reply=Pair[int, struct{}]":                 &Event{Reply: "Pair[int,struct{}]"},
 	"//saga:workflow state=*pb.Cart reuse=ended":             &Workflow{State: "*pb.Cart", Reuse: ReuseEnded},
 	"//saga:workflow key=Account concurrency=1 reuse=failed": &Workflow{Key: "Account", Concurrency: 1, Reuse: ReuseFailed},
+
+	"//saga:steps queue=pci/eu-1 prefix=Till": &Steps{Prefix: "Till", Queue: "pci/eu-1"},
+	"//saga:workflow versions=pinned":         &Workflow{Pinned: true},
+	"//saga:workflow versions=any":            &Workflow{},
 }
 
 func TestParseResolvesOptionsAndDefaults(t *testing.T) {
@@ -50,6 +56,26 @@ func TestParseResolvesOptionsAndDefaults(t *testing.T) {
 		if got, problems := Parse(comment); problems != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("Parse(%q) = %+v, %v; want %+v", comment, got, problems, want)
 		}
+	}
+}
+
+// A queue that the generator accepted and the runtime refused would be found only when a worker starts.
+func TestEveryQueueThatParsesIsOneThatTheRuntimeAccepts(t *testing.T) {
+	names := []string{longName[:MaxNameLength], longName, "a\xff"}
+	for r := range rune(0x3100) {
+		names = append(names, "a"+string(r)+"b")
+	}
+	accepted := 0
+	for _, name := range names {
+		if d, problems := Parse("//saga:steps queue=" + name); problems == nil {
+			accepted++
+			if err := history.CheckLabel("the queue", d.(*Steps).Queue); err != nil {
+				t.Errorf("queue=%q parses, but %v", name, err)
+			}
+		}
+	}
+	if accepted < 1000 {
+		t.Errorf("only %d names parse", accepted)
 	}
 }
 
@@ -107,6 +133,15 @@ var mistakes = map[string][2]string{
 	"//saga:workflow state=[]Item":              {"state", "has no name"},
 	"//saga:workflow state=map[string]Item":     {"state", "has no name"},
 	"//saga:workflow reuse=always":              {"reuse", "want ended or failed"},
+
+	"//saga:steps queue=":            {"queue", "as in queue=pci"},
+	"//saga:steps queue=a, b":        {"queue", "a type has one queue"},
+	"//saga:steps queue='pci'":       {"queue", "without quotes"},
+	"//saga:steps queue=a\x00":       {"queue", `'\x00'`},
+	"//saga:steps queue=" + longName: {"queue", "at most 255 bytes"},
+	"//saga:step queue=pci":          {"queue", "write //saga:steps queue=pci above the type"},
+	"//saga:rollback=Void queue=pci": {"queue", "write //saga:steps queue=pci above the type"},
+	"//saga:workflow versions=v2":    {"versions", "want any or pinned"},
 
 	"// saga:rollback=Refund":          {"//", "write //saga:rollback=Refund,"},
 	"// saga: rollback=Refund":         {"//", "write //saga:rollback=Refund,"},

@@ -14,7 +14,7 @@ import (
 
 // If this line does not compile, the file was generated for a newer runtime: upgrade
 // github.com/sagagen/saga.
-const _ = gen.SupportsVersion3
+const _ = gen.SupportsVersion4
 
 // PaymentsSteps is how a workflow calls the steps of [Payments]. Take it as a parameter of the
 // workflow.
@@ -39,6 +39,15 @@ type PaymentsHandlers interface {
 }
 
 var _ PaymentsHandlers = Payments(nil)
+
+// ServePayments lets w run the steps and rollbacks of [Payments] that workflows send to the given
+// queues with [runtime.OnQueue]. It panics if no queue is given, or if w already serves them there.
+//
+// The worker needs no workflow for this.
+func ServePayments(w *runtime.Worker, h PaymentsHandlers, queues ...string) {
+	_, handlers := BindPaymentsHandlers(h)
+	gen.Serve(w, "Payments", "", queues, handlers)
+}
 
 // BindPaymentsHandlers returns the steps that a workflow is given and the handlers that call h. It
 // is for generated code, in this package and in others.
@@ -72,6 +81,7 @@ type paymentsStepsImpl struct{}
 var paymentsChargeDef = &gen.Step{
 	Name:   "Payments.Charge",
 	Params: []string{"provider", "cart", "cents"},
+	Output: reflect.TypeFor[string](),
 	Policy: gen.Policy{Retries: 2, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Second},
 	Rollback: &gen.Step{
 		Name:   "Payments.Void",
@@ -106,6 +116,15 @@ type StockHandlers interface {
 
 var _ StockHandlers = Stock(nil)
 
+// ServeStock lets w run the steps and rollbacks of [Stock] that workflows send to the given queues
+// with [runtime.OnQueue]. It panics if no queue is given, or if w already serves them there.
+//
+// The worker needs no workflow for this.
+func ServeStock(w *runtime.Worker, h StockHandlers, queues ...string) {
+	_, handlers := BindStockHandlers(h)
+	gen.Serve(w, "Stock", "", queues, handlers)
+}
+
 // BindStockHandlers returns the steps that a workflow is given and the handlers that call h. It is
 // for generated code, in this package and in others.
 func BindStockHandlers(h StockHandlers) (StockSteps, []gen.Handler) {
@@ -134,6 +153,7 @@ type stockStepsImpl struct{}
 var stockReserveDef = &gen.Step{
 	Name:   "Stock.Reserve",
 	Params: []string{"sku"},
+	Output: reflect.TypeFor[int64](),
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Stock.Release",

@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"reflect"
 	"time"
 
 	"github.com/sagagen/saga/runtime"
@@ -12,7 +13,7 @@ import (
 
 // If this line does not compile, the file was generated for a newer runtime: upgrade
 // github.com/sagagen/saga.
-const _ = gen.SupportsVersion3
+const _ = gen.SupportsVersion4
 
 // BankSteps is how a workflow calls the steps of [Bank]. Take it as a parameter of the workflow.
 type BankSteps interface {
@@ -46,6 +47,15 @@ type BankHandlers interface {
 }
 
 var _ BankHandlers = (*Bank)(nil)
+
+// ServeBank lets w run the steps and rollbacks of [Bank] that workflows send to the given queues
+// with [runtime.OnQueue]. It panics if no queue is given, or if w already serves them there.
+//
+// The worker needs no workflow for this.
+func ServeBank(w *runtime.Worker, h BankHandlers, queues ...string) {
+	_, handlers := BindBankHandlers(h)
+	gen.Serve(w, "Bank", "", queues, handlers)
+}
 
 // BindBankHandlers returns the steps that a workflow is given and the handlers that call h. It is
 // for generated code, in this package and in others.
@@ -86,6 +96,7 @@ type bankStepsImpl struct{}
 var bankDebitDef = &gen.Step{
 	Name:   "Bank.Debit",
 	Params: []string{"account", "cents"},
+	Output: reflect.TypeFor[gen.None](),
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Bank.Refund",
@@ -101,6 +112,7 @@ func (bankStepsImpl) Debit(ctx runtime.Context, account string, cents int, opts 
 var bankCreditDef = &gen.Step{
 	Name:   "Bank.Credit",
 	Params: []string{"account", "cents"},
+	Output: reflect.TypeFor[gen.None](),
 	Policy: gen.Policy{Retries: 2, Delay: 100 * time.Millisecond, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 }
 

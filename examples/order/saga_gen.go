@@ -13,7 +13,7 @@ import (
 
 // If this line does not compile, the file was generated for a newer runtime: upgrade
 // github.com/sagagen/saga.
-const _ = gen.SupportsVersion3
+const _ = gen.SupportsVersion4
 
 // CarrierSteps is how a workflow calls the steps of [Carrier]. Take it as a parameter of the
 // workflow.
@@ -48,6 +48,15 @@ type CarrierHandlers interface {
 }
 
 var _ CarrierHandlers = Carrier(nil)
+
+// ServeCarrier lets w run the steps and rollbacks of [Carrier] that workflows send to the given
+// queues with [runtime.OnQueue]. It panics if no queue is given, or if w already serves them there.
+//
+// The worker needs no workflow for this.
+func ServeCarrier(w *runtime.Worker, h CarrierHandlers, queues ...string) {
+	_, handlers := BindCarrierHandlers(h)
+	gen.Serve(w, "Carrier", "", queues, handlers)
+}
 
 // BindCarrierHandlers returns the steps that a workflow is given and the handlers that call h. It
 // is for generated code, in this package and in others.
@@ -86,6 +95,7 @@ type carrierStepsImpl struct{}
 var carrierBuyLabelDef = &gen.Step{
 	Name:   "Carrier.BuyLabel",
 	Params: []string{"address"},
+	Output: reflect.TypeFor[string](),
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Carrier.VoidLabel",
@@ -100,6 +110,7 @@ func (carrierStepsImpl) BuyLabel(ctx runtime.Context, address string, opts ...ru
 var carrierBookPickupDef = &gen.Step{
 	Name:   "Carrier.BookPickup",
 	Params: []string{"tracking"},
+	Output: reflect.TypeFor[gen.None](),
 	Policy: gen.Policy{Retries: 8, Delay: time.Minute, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 }
 
@@ -155,6 +166,15 @@ type ShopHandlers interface {
 
 var _ ShopHandlers = Shop(nil)
 
+// ServeShop lets w run the steps and rollbacks of [Shop] that workflows send to the given queues
+// with [runtime.OnQueue]. It panics if no queue is given, or if w already serves them there.
+//
+// The worker needs no workflow for this.
+func ServeShop(w *runtime.Worker, h ShopHandlers, queues ...string) {
+	_, handlers := BindShopHandlers(h)
+	gen.Serve(w, "Shop", "", queues, handlers)
+}
+
 // BindShopHandlers returns the steps that a workflow is given and the handlers that call h. It is
 // for generated code, in this package and in others.
 func BindShopHandlers(h ShopHandlers) (ShopSteps, []gen.Handler) {
@@ -207,6 +227,7 @@ type shopStepsImpl struct{}
 var shopReserveDef = &gen.Step{
 	Name:   "Shop.Reserve",
 	Params: []string{"item"},
+	Output: reflect.TypeFor[gen.None](),
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Shop.Release",
@@ -222,6 +243,7 @@ func (shopStepsImpl) Reserve(ctx runtime.Context, item string, opts ...runtime.S
 var shopChargeDef = &gen.Step{
 	Name:   "Shop.Charge",
 	Params: []string{"cents"},
+	Output: reflect.TypeFor[Payment](),
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 30 * time.Second},
 	Rollback: &gen.Step{
 		Name:   "Shop.Refund",
@@ -236,6 +258,7 @@ func (shopStepsImpl) Charge(ctx runtime.Context, cents int64, opts ...runtime.St
 var shopAskForReviewDef = &gen.Step{
 	Name:   "Shop.AskForReview",
 	Params: []string{"o"},
+	Output: reflect.TypeFor[gen.None](),
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 }
 

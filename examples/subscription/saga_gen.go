@@ -13,7 +13,7 @@ import (
 
 // If this line does not compile, the file was generated for a newer runtime: upgrade
 // github.com/sagagen/saga.
-const _ = gen.SupportsVersion3
+const _ = gen.SupportsVersion4
 
 // BillingSteps is how a workflow calls the steps of [Billing]. Take it as a parameter of the
 // workflow.
@@ -48,6 +48,15 @@ type BillingHandlers interface {
 }
 
 var _ BillingHandlers = Billing(nil)
+
+// ServeBilling lets w run the steps and rollbacks of [Billing] that workflows send to the given
+// queues with [runtime.OnQueue]. It panics if no queue is given, or if w already serves them there.
+//
+// The worker needs no workflow for this.
+func ServeBilling(w *runtime.Worker, h BillingHandlers, queues ...string) {
+	_, handlers := BindBillingHandlers(h)
+	gen.Serve(w, "Billing", "", queues, handlers)
+}
 
 // BindBillingHandlers returns the steps that a workflow is given and the handlers that call h. It
 // is for generated code, in this package and in others.
@@ -87,6 +96,7 @@ type billingStepsImpl struct{}
 var billingChargeDef = &gen.Step{
 	Name:   "Billing.Charge",
 	Params: []string{"month", "cents"},
+	Output: reflect.TypeFor[gen.None](),
 	Policy: gen.Policy{Retries: 3, Delay: 24 * time.Hour, Backoff: gen.Constant, MaxDelay: 24 * time.Hour, Jitter: 0, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Billing.Refund",
@@ -102,6 +112,7 @@ func (billingStepsImpl) Charge(ctx runtime.Context, month time.Time, cents int64
 var billingGrantAccessDef = &gen.Step{
 	Name:   "Billing.GrantAccess",
 	Params: []string{"month"},
+	Output: reflect.TypeFor[gen.None](),
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 }
 

@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"database/sql"
+	"reflect"
 	"time"
 
 	"github.com/sagagen/saga/runtime"
@@ -13,7 +14,7 @@ import (
 
 // If this line does not compile, the file was generated for a newer runtime: upgrade
 // github.com/sagagen/saga.
-const _ = gen.SupportsVersion3
+const _ = gen.SupportsVersion4
 
 // BankSteps is how a workflow calls the steps of [Bank]. Take it as a parameter of the workflow.
 type BankSteps interface {
@@ -51,6 +52,15 @@ type BankHandlers interface {
 }
 
 var _ BankHandlers = (*Bank)(nil)
+
+// ServeBank lets w run the steps and rollbacks of [Bank] that workflows send to the given queues
+// with [runtime.OnQueue]. It panics if no queue is given, or if w already serves them there.
+//
+// The worker needs no workflow for this.
+func ServeBank(w *runtime.Worker, h BankHandlers, queues ...string) {
+	_, handlers := BindBankHandlers(h)
+	gen.Serve(w, "Bank", "", queues, handlers)
+}
 
 // BindBankHandlers returns the steps that a workflow is given and the handlers that call h. It is
 // for generated code, in this package and in others.
@@ -98,6 +108,7 @@ type bankStepsImpl struct{}
 var bankDebitDef = &gen.Step{
 	Name:   "Bank.Debit",
 	Params: []string{"p"},
+	Output: reflect.TypeFor[Receipt](),
 	Policy: gen.Policy{Retries: 3, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 30 * time.Second},
 	Rollback: &gen.Step{
 		Name:   "Bank.Refund",
@@ -112,6 +123,7 @@ func (bankStepsImpl) Debit(ctx runtime.Context, p Payment, opts ...runtime.StepO
 var bankCreditDef = &gen.Step{
 	Name:   "Bank.Credit",
 	Params: []string{"p"},
+	Output: reflect.TypeFor[Receipt](),
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Bank.Reclaim",

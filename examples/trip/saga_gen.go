@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"reflect"
 	"time"
 
 	"github.com/sagagen/saga/runtime"
@@ -12,7 +13,7 @@ import (
 
 // If this line does not compile, the file was generated for a newer runtime: upgrade
 // github.com/sagagen/saga.
-const _ = gen.SupportsVersion3
+const _ = gen.SupportsVersion4
 
 // AgencySteps is how a workflow calls the steps of [Agency]. Take it as a parameter of the
 // workflow.
@@ -103,6 +104,15 @@ type AgencyHandlers interface {
 }
 
 var _ AgencyHandlers = Agency(nil)
+
+// ServeAgency lets w run the steps and rollbacks of [Agency] that workflows send to the given
+// queues with [runtime.OnQueue]. It panics if no queue is given, or if w already serves them there.
+//
+// The worker needs no workflow for this.
+func ServeAgency(w *runtime.Worker, h AgencyHandlers, queues ...string) {
+	_, handlers := BindAgencyHandlers(h)
+	gen.Serve(w, "Agency", "", queues, handlers)
+}
 
 // BindAgencyHandlers returns the steps that a workflow is given and the handlers that call h. It is
 // for generated code, in this package and in others.
@@ -204,6 +214,7 @@ type agencyStepsImpl struct{}
 var agencyChargeDef = &gen.Step{
 	Name:   "Agency.Charge",
 	Params: []string{"cents"},
+	Output: reflect.TypeFor[gen.None](),
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Agency.Refund",
@@ -219,6 +230,7 @@ func (agencyStepsImpl) Charge(ctx runtime.Context, cents int64, opts ...runtime.
 var agencyHoldFlightDef = &gen.Step{
 	Name:   "Agency.HoldFlight",
 	Params: []string{"leg"},
+	Output: reflect.TypeFor[gen.None](),
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Agency.Release",
@@ -234,6 +246,7 @@ func (agencyStepsImpl) HoldFlight(ctx runtime.Context, leg string, opts ...runti
 var agencyHoldCarDef = &gen.Step{
 	Name:   "Agency.HoldCar",
 	Params: []string{"city"},
+	Output: reflect.TypeFor[gen.None](),
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Agency.Release",
@@ -249,6 +262,7 @@ func (agencyStepsImpl) HoldCar(ctx runtime.Context, city string, opts ...runtime
 var agencyHoldRoomDef = &gen.Step{
 	Name:   "Agency.HoldRoom",
 	Params: []string{"hotel"},
+	Output: reflect.TypeFor[gen.None](),
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Agency.Release",
@@ -264,6 +278,7 @@ func (agencyStepsImpl) HoldRoom(ctx runtime.Context, hotel string, opts ...runti
 var agencyConfirmRoomDef = &gen.Step{
 	Name:   "Agency.ConfirmRoom",
 	Params: []string{"hotel"},
+	Output: reflect.TypeFor[gen.None](),
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 }
 
@@ -275,6 +290,7 @@ func (agencyStepsImpl) ConfirmRoom(ctx runtime.Context, hotel string, opts ...ru
 var agencyIssueTicketsDef = &gen.Step{
 	Name:   "Agency.IssueTickets",
 	Params: []string{"city"},
+	Output: reflect.TypeFor[gen.None](),
 	Policy: gen.Policy{Retries: gen.Unlimited, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 }
 
@@ -286,6 +302,7 @@ func (agencyStepsImpl) IssueTickets(ctx runtime.Context, city string, opts ...ru
 var agencyMailDef = &gen.Step{
 	Name:   "Agency.Mail",
 	Params: []string{"text"},
+	Output: reflect.TypeFor[gen.None](),
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 }
 

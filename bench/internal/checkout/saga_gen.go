@@ -4,6 +4,7 @@ package checkout
 
 import (
 	"context"
+	"reflect"
 	"time"
 
 	"github.com/sagagen/saga/bench/internal/workload"
@@ -13,7 +14,7 @@ import (
 
 // If this line does not compile, the file was generated for a newer runtime: upgrade
 // github.com/sagagen/saga.
-const _ = gen.SupportsVersion3
+const _ = gen.SupportsVersion4
 
 // ShopSteps is how a workflow calls the steps of [Shop]. Take it as a parameter of the workflow.
 type ShopSteps interface {
@@ -61,6 +62,15 @@ type ShopHandlers interface {
 }
 
 var _ ShopHandlers = (*Shop)(nil)
+
+// ServeShop lets w run the steps and rollbacks of [Shop] that workflows send to the given queues
+// with [runtime.OnQueue]. It panics if no queue is given, or if w already serves them there.
+//
+// The worker needs no workflow for this.
+func ServeShop(w *runtime.Worker, h ShopHandlers, queues ...string) {
+	_, handlers := BindShopHandlers(h)
+	gen.Serve(w, "Shop", "", queues, handlers)
+}
 
 // BindShopHandlers returns the steps that a workflow is given and the handlers that call h. It is
 // for generated code, in this package and in others.
@@ -114,6 +124,7 @@ type shopStepsImpl struct{}
 var shopReserveDef = &gen.Step{
 	Name:   "Shop.Reserve",
 	Params: []string{"o"},
+	Output: reflect.TypeFor[workload.Order](),
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Shop.Release",
@@ -128,6 +139,7 @@ func (shopStepsImpl) Reserve(ctx runtime.Context, o workload.Order, opts ...runt
 var shopChargeDef = &gen.Step{
 	Name:   "Shop.Charge",
 	Params: []string{"o"},
+	Output: reflect.TypeFor[workload.Order](),
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Shop.Refund",
@@ -142,6 +154,7 @@ func (shopStepsImpl) Charge(ctx runtime.Context, o workload.Order, opts ...runti
 var shopShipDef = &gen.Step{
 	Name:   "Shop.Ship",
 	Params: []string{"o"},
+	Output: reflect.TypeFor[workload.Order](),
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 }
 

@@ -14,7 +14,7 @@ import (
 
 // If this line does not compile, the file was generated for a newer runtime: upgrade
 // github.com/sagagen/saga.
-const _ = gen.SupportsVersion3
+const _ = gen.SupportsVersion4
 
 // DeskSteps is how a workflow calls the steps of [Desk]. Take it as a parameter of the workflow.
 type DeskSteps interface {
@@ -34,6 +34,15 @@ type DeskHandlers interface {
 }
 
 var _ DeskHandlers = (*Desk)(nil)
+
+// ServeDesk lets w run the steps and rollbacks of [Desk] that workflows send to the given queues
+// with [runtime.OnQueue]. It panics if no queue is given, or if w already serves them there.
+//
+// The worker needs no workflow for this.
+func ServeDesk(w *runtime.Worker, h DeskHandlers, queues ...string) {
+	_, handlers := BindDeskHandlers(h)
+	gen.Serve(w, "Desk", "", queues, handlers)
+}
 
 // BindDeskHandlers returns the steps that a workflow is given and the handlers that call h. It is
 // for generated code, in this package and in others.
@@ -55,6 +64,7 @@ type deskStepsImpl struct{}
 var deskWorkDef = &gen.Step{
 	Name:   "Desk.Work",
 	Params: []string{"t"},
+	Output: reflect.TypeFor[workload.Task](),
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 }
 

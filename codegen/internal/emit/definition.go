@@ -1,6 +1,7 @@
 package emit
 
 import (
+	"go/types"
 	"strconv"
 	"time"
 
@@ -23,6 +24,12 @@ func (f *fields) addNames(name string, aliases []string) {
 	f.addList("Aliases", aliases)
 }
 
+func (f *fields) addQueue(queue string) {
+	if queue != "" {
+		f.add("Queue", jen.Lit(queue))
+	}
+}
+
 // addList leaves out an empty list.
 func (f *fields) addList(name string, items []string) {
 	if len(items) > 0 {
@@ -36,22 +43,25 @@ func (e *emitter) definition(typeName string, f fields) *jen.Statement {
 	return jen.Op("&").Add(e.gen(typeName)).Add(lines("{", "}", f...))
 }
 
-func (e *emitter) stepDefinition(step *scan.Step) *jen.Statement {
+func (e *emitter) stepDefinition(step *scan.Step, output types.Type, queue string) *jen.Statement {
 	var f fields
 	f.addNames(step.Name, step.Aliases)
 	f.addList("Params", step.ParamNames())
 	f.addList("Dropped", step.Dropped)
 	f.addList("Moved", step.Moved)
+	f.add("Output", e.typeFor(output))
+	f.addQueue(queue)
 	f.add("Policy", e.policy(step.Policy))
 	if step.Rollback != nil {
-		f.add("Rollback", e.rollbackDefinition(step.Rollback))
+		f.add("Rollback", e.rollbackDefinition(step.Rollback, "")) // it goes to the queue that its step used
 	}
 	return e.definition("Step", f)
 }
 
-func (e *emitter) rollbackDefinition(h *scan.Handler) *jen.Statement {
+func (e *emitter) rollbackDefinition(h *scan.Handler, queue string) *jen.Statement {
 	var f fields
 	f.addNames(h.Name, h.Aliases)
+	f.addQueue(queue)
 	f.add("Policy", e.policy(h.Policy))
 	return e.definition("Step", f)
 }

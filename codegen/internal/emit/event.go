@@ -2,7 +2,6 @@ package emit
 
 import (
 	"fmt"
-	"go/types"
 	"slices"
 
 	"github.com/dave/jennifer/jen"
@@ -48,11 +47,10 @@ func (e *emitter) event(event *model.Event) {
 }
 
 func (e *eventEmitter) definitionFields() (f fields) {
-	typeFor := func(t types.Type) jen.Code { return e.names.qualify(reflectPackage, "TypeFor").Types(e.typ(t)).Call() }
 	f.addNames(e.decl.Name, nil)
-	f.add("Type", typeFor(e.ev.Type))
+	f.add("Type", e.typeFor(e.ev.Type))
 	if e.ev.Reply != nil {
-		f.add("Reply", typeFor(e.ev.Reply))
+		f.add("Reply", e.typeFor(e.ev.Reply))
 	}
 	if e.ev.Key != nil {
 		f.add("Key", jen.Lit(e.ev.Key.Name()))
@@ -64,7 +62,7 @@ func (e *eventEmitter) definitionFields() (f fields) {
 		f.add("Validate", e.gen("NewValidator").Call(e.validation()))
 	}
 	if e.decl.Rollback != nil {
-		f.add("Rollback", e.rollbackDefinition(e.decl.Rollback))
+		f.add("Rollback", e.rollbackDefinition(e.decl.Rollback, e.decl.Service.Queue))
 	}
 	return f
 }
@@ -110,7 +108,11 @@ func (e *eventEmitter) describeRollback() string {
 	if e.decl.Rollback == nil {
 		return describeRollback(nil, "")
 	}
-	return describeRollback(e.decl.Rollback, e.decl.Service.Spec.Name.Name+".")
+	doc := describeRollback(e.decl.Rollback, e.decl.Service.Spec.Name.Name+".")
+	if queue := e.decl.Service.Queue; queue != "" {
+		doc += fmt.Sprintf(" It runs%s.", describeQueue(queue))
+	}
+	return doc
 }
 
 func (e *eventEmitter) wait() jen.Code {

@@ -34,7 +34,7 @@ func File(pkg *model.Package) ([]byte, error) {
 	e.sentinels()
 	guard := comment(
 		"If this line does not compile, the file was generated for a newer runtime: upgrade github.com/sagagen/saga.",
-	).Const().Id("_").Op("=").Add(e.gen("SupportsVersion3"))
+	).Const().Id("_").Op("=").Add(e.gen("SupportsVersion4"))
 
 	f := jen.NewFile(pkg.Source.Name)
 	f.HeaderComment(Header)
@@ -102,6 +102,11 @@ func (e *emitter) typeOrNone(t types.Type) *jen.Statement {
 		return e.gen("None")
 	}
 	return e.typ(t)
+}
+
+// typeFor spells the reflect.Type of a type that may be absent.
+func (e *emitter) typeFor(t types.Type) *jen.Statement {
+	return e.names.qualify(reflectPackage, "TypeFor").Types(e.typeOrNone(t)).Call()
 }
 
 // results spells "error" or "(Out, error)".

@@ -49,6 +49,14 @@ func describeName(name string, aliases []string) string {
 	return fmt.Sprintf("%q (formerly %s)", name, enumerate(lists.Map(aliases, strconv.Quote)))
 }
 
+// describeQueue returns the words that follow a verb to say where something runs, or "" if it has no queue.
+func describeQueue(queue string) string {
+	if queue == "" {
+		return ""
+	}
+	return fmt.Sprintf(" on the queue %q", queue)
+}
+
 func enumerate(items []string) string {
 	last := len(items) - 1
 	if last == 0 {

@@ -19,6 +19,7 @@ import (
 var (
 	contextPackage = types.NewPackage("context", "context")
 	reflectPackage = types.NewPackage("reflect", "reflect")
+	slicesPackage  = types.NewPackage("slices", "slices")
 	timePackage    = types.NewPackage("time", "time")
 	runtimePackage = types.NewPackage(model.RuntimePath, "runtime")
 	genPackage     = types.NewPackage(model.RuntimePath+"/gen", "gen")
@@ -63,6 +64,9 @@ func newFileScope(pkg *model.Package) *fileScope {
 		s.nameImport(p)
 	}
 	for _, service := range pkg.Services {
+		if service.Decl.Queue != "" {
+			s.nameImport(slicesPackage)
+		}
 		for _, m := range service.Methods {
 			s.mention(m.Output)
 			for _, p := range m.Params {

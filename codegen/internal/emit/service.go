@@ -24,7 +24,11 @@ func (e *emitter) service(s *model.Service) {
 		e.stepsInterface(s)
 	}
 	e.handlersInterface(s)
+	e.declareOptional(s.Decl.Prefix.Serve(), func() jen.Code { return e.serve(s) })
 	e.bindHandlers(s)
+	if s.Decl.Queue != "" {
+		e.bindQueue(s)
+	}
 	if len(s.Steps) > 0 {
 		e.stepsImplementation(s)
 	}
@@ -66,7 +70,7 @@ func (e *emitter) stepsInterface(s *model.Service) {
 	for _, step := range s.Steps {
 		d := step.Decl
 		methods = append(methods, comment(
-			fmt.Sprintf("%s runs the step %s.", d.Method, describeName(d.Name, d.Aliases)),
+			fmt.Sprintf("%s runs the step %s%s.", d.Method, describeName(d.Name, d.Aliases), describeQueue(s.Decl.Queue)),
 			"Policy: "+describePolicy(d.Policy)+".",
 			describeRollback(d.Rollback, ""),
 		).Add(e.stepSignature(step.Method)))
@@ -139,18 +143,23 @@ func (e *emitter) bindHandlers(s *model.Service) {
 		handlers = append(handlers, e.gen("UndoEvent").Call(jen.Id(e.eventVar(event.Decl)), body))
 	}
 
-	prefix := s.Decl.Prefix
-	listType := func() *jen.Statement { return jen.Index().Add(e.gen("Handler")) }
-	what := "the handlers that call h"
-	results, values := []jen.Code{listType()}, []jen.Code{listType().Add(lines("{", "}", handlers...))}
+	name := s.Decl.Prefix.BindHandlers()
+	e.declareBinding(s, name, "the handlers that call h", e.handlerList().Add(lines("{", "}", handlers...)), e.local("h").Id(s.Decl.Prefix.Handlers()))
+}
+
+func (e *emitter) handlerList() *jen.Statement { return jen.Index().Add(e.gen("Handler")) }
+
+// declareBinding declares a function that returns a service's steps, if it has any, and a list of handlers. what describes the list.
+func (e *emitter) declareBinding(s *model.Service, name, what string, list jen.Code, params ...jen.Code) {
+	results, values := []jen.Code{e.handlerList()}, []jen.Code{list}
 	if len(s.Steps) > 0 {
 		what = "the steps that a workflow is given and " + what
-		results = []jen.Code{jen.Id(prefix.Steps()), results[0]}
-		values = []jen.Code{jen.Id(e.stepsType(s)).Values(), values[0]}
+		results = []jen.Code{jen.Id(s.Decl.Prefix.Steps()), results[0]}
+		values = []jen.Code{jen.Id(e.stepsType(s)).Values(), list}
 	}
 	e.declare(comment(
-		fmt.Sprintf("%s returns %s. %s", prefix.BindHandlers(), what, forGeneratedCode),
-	).Func().Id(prefix.BindHandlers()).Params(e.local("h").Id(prefix.Handlers())).Params(results...).Block(jen.Return(values...)))
+		fmt.Sprintf("%s returns %s. %s", name, what, forGeneratedCode),
+	).Func().Id(name).Params(params...).Params(results...).Block(jen.Return(values...)))
 }
 
 // noParams is the number of stored parameters of an event's rollback, which has no list of them at all.
@@ -206,7 +215,7 @@ func (e *emitter) stepsImplementation(s *model.Service) {
 			arguments = append(arguments, jen.Id(name))
 		}
 		call := e.gen("Call").Types(e.typeOrNone(m.Output)).Call(arguments...)
-		e.declare(jen.Var().Id(def).Op("=").Add(e.stepDefinition(step.Decl)))
+		e.declare(jen.Var().Id(def).Op("=").Add(e.stepDefinition(step.Decl, m.Output, s.Decl.Queue)))
 		e.declare(jen.Func().Params(jen.Id(receiver)).Add(e.stepSignature(m)).Block(e.returnCall(m.Output, call)...))
 	}
 }

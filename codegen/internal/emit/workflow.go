@@ -80,7 +80,9 @@ func (e *workflowEmitter) register(optionsDoc string) {
 			written = dep.Param.Name()
 		}
 		names[i] = scope.declare(written, dep.Service.Prefix.Lower())
-		params = append(params, jen.Id(names[i]).Add(e.names.qualify(dep.Package, dep.Service.Prefix.Handlers())))
+		if dep.Service.Queue == "" {
+			params = append(params, jen.Id(names[i]).Add(e.names.qualify(dep.Package, dep.Service.Prefix.Handlers())))
+		}
 	}
 	for i, dep := range e.w.Services {
 		stem := strings.TrimSuffix(names[i], "Arg")
@@ -94,6 +96,9 @@ func (e *workflowEmitter) register(optionsDoc string) {
 		list := jen.Id(scope.derive(stem, "Handlers"))
 		handlers = append(handlers, list)
 		bind := e.names.qualify(dep.Package, dep.Service.Prefix.BindHandlers()).Call(jen.Id(names[i]))
+		if dep.Service.Queue != "" {
+			bind = e.names.qualify(dep.Package, dep.Service.Prefix.BindQueue()).Call()
+		}
 		statements = append(statements, jen.List(append(results, list)...).Op(":=").Add(bind))
 	}
 
@@ -103,6 +108,8 @@ func (e *workflowEmitter) register(optionsDoc string) {
 		fmt.Sprintf("%s lets w run the workflow [%s], recorded as %s. It panics if w already has that workflow.",
 			e.prefix.Register(), e.function, describeName(e.w.Decl.Name, e.w.Decl.Directive.Aliases)),
 		optionsDoc,
+		e.describePinning(),
+		e.describeQueues(),
 		e.describeChildren(),
 	).Func().Id(e.prefix.Register()).Params(params...).Block(statements...))
 
@@ -138,6 +145,26 @@ func (e *workflowEmitter) adapter(steps map[*model.Dependency]string) jen.Code {
 		results = []jen.Code{e.gen("None").Values(), results[0]}
 	}
 	return jen.Func().Add(params).Params(e.typeOrNone(e.w.Output), jen.Error()).Block(jen.Return(results...))
+}
+
+func (e *workflowEmitter) describePinning() string {
+	if !e.w.Decl.Directive.Pinned {
+		return ""
+	}
+	return fmt.Sprintf("A run stays on workers of the version that began it, so w needs [%s].", e.names.qualified(runtimePackage, "WithVersion"))
+}
+
+func (e *workflowEmitter) describeQueues() string {
+	var served []string
+	for _, dep := range e.w.Services {
+		if queue := dep.Service.Queue; queue != "" {
+			served = append(served, fmt.Sprintf("[%s] for the queue %q", e.names.qualified(dep.Package, dep.Service.Prefix.Serve()), queue))
+		}
+	}
+	if served == nil {
+		return ""
+	}
+	return "What runs on a queue is served separately, on this worker or another, with " + enumerate(served) + "."
 }
 
 func (e *workflowEmitter) describeChildren() string {
@@ -194,6 +221,10 @@ func (e *workflowEmitter) definitionFields() (f fields, doc string) {
 	if d.Reuse != "" {
 		f.add("Reuse", e.gen("Reuse"+scan.Prefix(d.Reuse).Upper()))
 		options = append(options, "reuse="+string(d.Reuse))
+	}
+	if d.Pinned {
+		f.add("Pinned", jen.True())
+		options = append(options, "versions=pinned")
 	}
 	if options == nil {
 		return f, ""

@@ -37,7 +37,10 @@ func (p *Package) Generated() []Generated {
 const RenameState = "declare an alias of the state's type under another name, and give that to state="
 
 func (s *Service) generated() []Generated {
-	names := []Generated{{Name: s.Prefix.Handlers(), IsType: true}, {Name: s.Prefix.BindHandlers()}}
+	names := []Generated{{Name: s.Prefix.Handlers(), IsType: true}, {Name: s.Prefix.BindHandlers()}, {Name: s.Prefix.Serve(), IsOptional: true}}
+	if s.Queue != "" {
+		names = append(names, Generated{Name: s.Prefix.BindQueue()})
+	}
 	if len(s.Steps) > 0 {
 		names = append([]Generated{{Name: s.Prefix.Steps(), IsType: true}}, names...)
 	}

@@ -18,6 +18,12 @@ func (p Prefix) Handlers() string { return string(p) + "Handlers" }
 // BindHandlers names the function that connects the two.
 func (p Prefix) BindHandlers() string { return p.after("Bind") + "Handlers" }
 
+// BindQueue names the function that takes the place of BindHandlers for a workflow, if the service has a queue.
+func (p Prefix) BindQueue() string { return p.after("Bind") + "Queue" }
+
+// Serve names the function with which a worker runs a service's handlers for queues.
+func (p Prefix) Serve() string { return p.after("Serve") }
+
 // Register names the function that registers a workflow.
 func (p Prefix) Register() string { return p.after("Register") }
 

@@ -35,6 +35,7 @@ func (p *Package) Event(typeName string) *Event {
 type Service struct {
 	Spec   *ast.TypeSpec
 	Prefix Prefix
+	Queue  string   // where its steps and rollbacks run, or "" for the workflow's own worker
 	Steps  []*Step  // in source order
 	Undoes []*Event // the events whose rollbacks are its methods
 }

@@ -153,6 +153,7 @@ func (s *scanner) typeSite(site Site) {
 		case *annotations.Steps:
 			if service := s.service(site.Ident.Name, placed.Pos); service != nil {
 				service.Prefix = cmp.Or(Prefix(d.Prefix), service.Prefix)
+				service.Queue = cmp.Or(d.Queue, service.Queue)
 				s.configured[service] = placed.Pos
 			}
 		case *annotations.Event:

@@ -13,7 +13,7 @@ import (
 
 // If this line does not compile, the file was generated for a newer runtime: upgrade
 // github.com/sagagen/saga.
-const _ = gen.SupportsVersion3
+const _ = gen.SupportsVersion4
 
 // KitchenSteps is how a workflow calls the steps of [Kitchen]. Take it as a parameter of the
 // workflow.
@@ -63,6 +63,15 @@ type KitchenHandlers interface {
 }
 
 var _ KitchenHandlers = (*Kitchen)(nil)
+
+// ServeKitchen lets w run the steps and rollbacks of [Kitchen] that workflows send to the given
+// queues with [runtime.OnQueue]. It panics if no queue is given, or if w already serves them there.
+//
+// The worker needs no workflow for this.
+func ServeKitchen(w *runtime.Worker, h KitchenHandlers, queues ...string) {
+	_, handlers := BindKitchenHandlers(h)
+	gen.Serve(w, "Kitchen", "", queues, handlers)
+}
 
 // BindKitchenHandlers returns the steps that a workflow is given and the handlers that call h. It
 // is for generated code, in this package and in others.
@@ -116,6 +125,7 @@ type kitchenStepsImpl struct{}
 var kitchenLayDef = &gen.Step{
 	Name:   "Kitchen.Lay",
 	Params: []string{""},
+	Output: reflect.TypeFor[gen.None](),
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Kitchen.Clear",
@@ -131,6 +141,7 @@ func (kitchenStepsImpl) Lay(ctx runtime.Context, arg1 string, opts ...runtime.St
 var kitchenServeDef = &gen.Step{
 	Name:   "Kitchen.Serve",
 	Params: []string{"dish"},
+	Output: reflect.TypeFor[gen.None](),
 	Policy: gen.Policy{Retries: gen.Unlimited, Delay: 10 * time.Millisecond, Backoff: gen.Constant, MaxDelay: time.Hour, Jitter: 0, Timeout: 10 * time.Minute, Heartbeat: 5 * time.Minute, Deadline: time.Hour},
 }
 
@@ -142,6 +153,7 @@ func (kitchenStepsImpl) Serve(ctx runtime.Context, dish string, opts ...runtime.
 var kitchenChargeDef = &gen.Step{
 	Name:   "Kitchen.Charge",
 	Params: []string{"till"},
+	Output: reflect.TypeFor[string](),
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Kitchen.Void",

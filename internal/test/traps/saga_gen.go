@@ -13,7 +13,7 @@ import (
 
 // If this line does not compile, the file was generated for a newer runtime: upgrade
 // github.com/sagagen/saga.
-const _ = gen.SupportsVersion3
+const _ = gen.SupportsVersion4
 
 // ServicesSteps is how a workflow calls the steps of [Services]. Take it as a parameter of the
 // workflow.
@@ -110,6 +110,15 @@ type ServicesHandlers interface {
 }
 
 var _ ServicesHandlers = Services(nil)
+
+// ServeServices lets w run the steps and rollbacks of [Services] that workflows send to the given
+// queues with [runtime.OnQueue]. It panics if no queue is given, or if w already serves them there.
+//
+// The worker needs no workflow for this.
+func ServeServices(w *runtime.Worker, h ServicesHandlers, queues ...string) {
+	_, handlers := BindServicesHandlers(h)
+	gen.Serve(w, "Services", "", queues, handlers)
+}
 
 // BindServicesHandlers returns the steps that a workflow is given and the handlers that call h. It
 // is for generated code, in this package and in others.
@@ -216,6 +225,7 @@ type servicesStepsImpl struct{}
 var servicesChargeDef = &gen.Step{
 	Name:   "Services.Charge",
 	Params: []string{"account", "cents"},
+	Output: reflect.TypeFor[Receipt](),
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Services.Refund",
@@ -230,6 +240,7 @@ func (servicesStepsImpl) Charge(ctx runtime.Context, account string, cents int, 
 var servicesPayDef = &gen.Step{
 	Name:   "Services.Pay",
 	Params: []string{"account", "cents"},
+	Output: reflect.TypeFor[gen.None](),
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Services.Reclaim",
@@ -245,6 +256,7 @@ func (servicesStepsImpl) Pay(ctx runtime.Context, account string, cents int, opt
 var servicesOwedDef = &gen.Step{
 	Name:   "Services.Owed",
 	Params: []string{"account"},
+	Output: reflect.TypeFor[int](),
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 }
 
@@ -255,6 +267,7 @@ func (servicesStepsImpl) Owed(ctx runtime.Context, account string, opts ...runti
 var servicesReserveDef = &gen.Step{
 	Name:   "Services.Reserve",
 	Params: []string{"item"},
+	Output: reflect.TypeFor[gen.None](),
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Services.Release",
@@ -270,6 +283,7 @@ func (servicesStepsImpl) Reserve(ctx runtime.Context, item string, opts ...runti
 var servicesShipDef = &gen.Step{
 	Name:   "Services.Ship",
 	Params: []string{"item"},
+	Output: reflect.TypeFor[gen.None](),
 	Policy: gen.Policy{Retries: gen.Unlimited, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 }
 
@@ -281,6 +295,7 @@ func (servicesStepsImpl) Ship(ctx runtime.Context, item string, opts ...runtime.
 var servicesMailDef = &gen.Step{
 	Name:   "Services.Mail",
 	Params: []string{"text"},
+	Output: reflect.TypeFor[gen.None](),
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 }
 
@@ -292,6 +307,7 @@ func (servicesStepsImpl) Mail(ctx runtime.Context, text string, opts ...runtime.
 var servicesInvoiceDef = &gen.Step{
 	Name:   "Services.Invoice",
 	Params: []string{"cents"},
+	Output: reflect.TypeFor[gen.None](),
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Services.VoidInvoice",

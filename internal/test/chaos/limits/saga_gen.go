@@ -4,6 +4,7 @@ package limits
 
 import (
 	"context"
+	"reflect"
 	"time"
 
 	"github.com/sagagen/saga/runtime"
@@ -12,7 +13,7 @@ import (
 
 // If this line does not compile, the file was generated for a newer runtime: upgrade
 // github.com/sagagen/saga.
-const _ = gen.SupportsVersion3
+const _ = gen.SupportsVersion4
 
 // WitnessSteps is how a workflow calls the steps of [Witness]. Take it as a parameter of the
 // workflow.
@@ -54,6 +55,15 @@ type WitnessHandlers interface {
 }
 
 var _ WitnessHandlers = Witness(nil)
+
+// ServeWitness lets w run the steps and rollbacks of [Witness] that workflows send to the given
+// queues with [runtime.OnQueue]. It panics if no queue is given, or if w already serves them there.
+//
+// The worker needs no workflow for this.
+func ServeWitness(w *runtime.Worker, h WitnessHandlers, queues ...string) {
+	_, handlers := BindWitnessHandlers(h)
+	gen.Serve(w, "Witness", "", queues, handlers)
+}
 
 // BindWitnessHandlers returns the steps that a workflow is given and the handlers that call h. It
 // is for generated code, in this package and in others.
@@ -98,6 +108,7 @@ type witnessStepsImpl struct{}
 var witnessEnterDef = &gen.Step{
 	Name:   "Witness.Enter",
 	Params: []string{"j"},
+	Output: reflect.TypeFor[gen.None](),
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 	Rollback: &gen.Step{
 		Name:   "Witness.Leave",
@@ -113,6 +124,7 @@ func (witnessStepsImpl) Enter(ctx runtime.Context, j Job, opts ...runtime.StepOp
 var witnessLeaveDef = &gen.Step{
 	Name:   "Witness.Leave",
 	Params: []string{"j"},
+	Output: reflect.TypeFor[gen.None](),
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 }
 
@@ -123,6 +135,7 @@ func (witnessStepsImpl) Leave(ctx runtime.Context, j Job, opts ...runtime.StepOp
 
 var witnessFireDef = &gen.Step{
 	Name:   "Witness.Fire",
+	Output: reflect.TypeFor[gen.None](),
 	Policy: gen.Policy{Retries: 5, Delay: time.Second, Backoff: gen.Exponential, MaxDelay: time.Hour, Jitter: 0.1, Timeout: 10 * time.Minute},
 }
 
