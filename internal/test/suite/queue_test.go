@@ -14,6 +14,7 @@ import (
 	"github.com/sagagen/saga/internal/test/rig"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/runtime/codec"
+	"github.com/sagagen/saga/runtime/gen"
 )
 
 var errNoStock = errors.New("no stock")
@@ -613,5 +614,43 @@ func TestManyStepsOfOneRunShareAQueue(t *testing.T) {
 		if calls := r.Calls(); len(calls) != 2*n || slices.Index(calls, "undo Pay") != n {
 			t.Errorf("there were %d calls, and the first rollback was number %d", len(calls), slices.Index(calls, "undo Pay"))
 		}
+	})
+}
+
+// offerToOldWorker starts an instance whose step is first taken by a worker that cannot read its parameter.
+func offerToOldWorker(r *rig.Rig) (id string) {
+	charge := r.Step("Charge").On("pci")
+	wf := r.Sequence(charge)
+	r.Worker()
+	id = wf.Start()
+	readsNumber := gen.Forward(&charge.Step, func(_ context.Context, a *gen.Args) (any, error) {
+		a.Params(new(int))
+		return nil, a.Err()
+	})
+	r.WorkerWith(func(w *runtime.Worker) { gen.Serve(w, "Old", "pci", nil, []gen.Handler{readsNumber}) })
+	r.AwaitEvent(id, "attempt_withdrawn Charge")
+	return id
+}
+
+func TestQueueWorkerThatCannotReadAnAttemptLeavesItToOneThatCan(t *testing.T) {
+	rig.Virtual(t, func(_ *testing.T, r *rig.Rig) {
+		id := offerToOldWorker(r)
+		r.QueueWorker("pci")
+		r.Result(id)
+		r.WantHistory(id, "workflow_started", "step_started Charge", "attempt_offered Charge", "attempt_withdrawn Charge",
+			"attempt_offered Charge", "step_completed Charge", "workflow_completed")
+	})
+}
+
+func TestAttemptThatNoQueueWorkerCanReadMakesItsRunStuck(t *testing.T) {
+	rig.Virtual(t, func(_ *testing.T, r *rig.Rig) {
+		id := offerToOldWorker(r)
+		r.WantError(r.AwaitStatus(id, runtime.StatusStuck).Err, nil, "on the queue pci", "no longer decodes")
+		time.Sleep(10 * time.Minute)
+		if tries := len(r.History(id)) / 4; tries > 20 {
+			r.T.Errorf("it was tried %d times in ten minutes", tries)
+		}
+		r.QueueWorker("pci")
+		r.Result(id)
 	})
 }

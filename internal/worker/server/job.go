@@ -24,6 +24,7 @@ type job struct {
 	executor.Job
 	server *server
 	claim  remote.Claim
+	route  storage.Route
 	size   int
 	warner payload.Warner
 
@@ -36,7 +37,7 @@ type job struct {
 }
 
 func (s *server) newJob(offer *storage.StoredOffer, a *remote.Attempt) *job {
-	j := &job{server: s, claim: remote.ClaimOf(offer, a), size: len(offer.Data)}
+	j := &job{server: s, claim: remote.ClaimOf(offer, a), route: offer.Route, size: len(offer.Data)}
 	j.ctx, j.cancel = context.WithCancelCause(s.Attempts)
 	return j
 }
@@ -133,6 +134,9 @@ func (j *job) reportLate(output payload.Value) {
 // report repeats a report until the store has answered or the lease has ended, and returns whether it is known to have arrived.
 func (j *job) report(r history.Report) bool {
 	s := j.server
+	if r.Outcome == history.Unfit && s.misfits.excuse(j.claim.ID, j.route) {
+		r = history.Report{Outcome: history.HandedBack}
+	}
 	var refusal error
 	isAnswered := s.Lease.Alive() && s.Lease.Retry("report on an attempt", j.claim.Instance, func() error {
 		err := j.claim.Report(s.Lease.Context, s.Store, r, s.Codecs)

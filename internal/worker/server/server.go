@@ -54,6 +54,7 @@ type Config struct {
 type server struct {
 	Config
 	workload *workload
+	misfits  misfits
 	// signals has a value when this process has changed the store, or a full worker has room again.
 	signals     chan struct{}
 	poll        time.Duration
@@ -145,9 +146,10 @@ func (s *server) claim() (mayHaveMore bool, err error) {
 func (s *server) wanted(heads []storage.RouteHead, now time.Time) (wishes []wish) {
 	for _, head := range heads {
 		name, isServed := s.Registry.ServedAs(head.Route)
-		switch at := time.Now().Add(head.Due.Sub(now)); {
+		wait := max(head.Due.Sub(now), s.misfits.timeLeft(head.Route))
+		switch at := time.Now().Add(wait); {
 		case !isServed:
-		case !head.Due.After(now):
+		case wait == 0:
 			wishes = append(wishes, wish{head, name})
 		case s.nextDue.IsZero() || at.Before(s.nextDue):
 			s.nextDue = at
