@@ -19,7 +19,7 @@ type Status string
 const (
 	StatusQueued      Status = "queued"       // no worker has run it yet
 	StatusRunning     Status = "running"      // it has an attempt to run
-	StatusWaiting     Status = "waiting"      // for a timer, an event, a child or a retry
+	StatusWaiting     Status = "waiting"      // for a timer, an event, a child, a retry or a step on a queue
 	StatusPaused      Status = "paused"       // by an operator
 	StatusStuck       Status = "stuck"        // the deployed code cannot go on with it; Instance.Err says why
 	StatusRollingBack Status = "rolling_back" // it is undoing steps
