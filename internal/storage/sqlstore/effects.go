@@ -11,9 +11,9 @@ type effects struct {
 	created, labels, tickets, appends insertion
 	earlierRuns, replies, retries     insertion
 	callKeys                          insertion
-	taken                             []string // a condition on saga_inbox for each message to remove
-	droppedLabels                     []string // and on saga_labels for each label
-	droppedRetries                    []string // and on saga_retries
+	taken                             exactKeys // the messages to remove
+	droppedLabels                     []string  // a condition on saga_labels for each label to remove
+	droppedRetries                    []string  // and on saga_retries
 	offers                            offerEffects
 
 	// messages and messageKeys are for the messages that come with writes. Most batches have none, and messages stays nil.
@@ -94,11 +94,9 @@ func (e *effects) apply(r *row, w *storage.Write) {
 	e.addReplies(r, w.Replies)
 	e.replaceRetries(w)
 	mayBeLateCopy := len(w.Data) == 0 && min(w.InboxSeen, r.InboxSent) <= r.InboxSeen
-	// Messages are deleted by their keys, and not as a range. To find the end of a range InnoDB locks the row after it,
-	// which may be another instance's, inserted by an application's open transaction.
 	for r.InboxSeen < min(w.InboxSeen, r.InboxSent) {
 		r.InboxSeen++
-		e.taken = append(e.taken, "(id="+blob(r.ID)+" AND position="+number(r.InboxSeen)+")")
+		e.taken.add(r.ID, r.InboxSeen)
 	}
 	e.recall(r, w.Recalls)
 	if !mayBeLateCopy {
@@ -175,7 +173,7 @@ func (e *effects) queue() {
 		e.messageKeys.queue()
 		e.messages.queue()
 	}
-	if e.taken != nil {
-		tx.queue(tx.spread(tx.Delete("saga_inbox")+" WHERE size>=0 AND (", e.taken, " OR ", ")")...)
+	if e.taken.numbers != nil {
+		tx.deleteEach("saga_inbox", "size>=0 AND ", e.taken.terms(tx.Backend, "position"))
 	}
 }

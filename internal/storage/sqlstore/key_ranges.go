@@ -37,6 +37,32 @@ func (r *keyRanges) terms(b *Backend, key, bounded string) (terms []string) {
 	return terms
 }
 
+// exactKeys is keyRanges for rows that are named by an instance's id and one number. A statement that locks needs these: to find
+// the end of a range InnoDB locks the row after it, which may be another instance's, inserted by an application's open transaction.
+type exactKeys struct {
+	numbers []int64
+	ids     map[int64][]string // by number, as literals
+}
+
+func (k *exactKeys) add(id string, n int64) {
+	if k.ids == nil {
+		k.ids = map[int64][]string{}
+	}
+	if k.ids[n] == nil {
+		k.numbers = append(k.numbers, n)
+	}
+	k.ids[n] = append(k.ids[n], blob(id))
+}
+
+// terms returns conditions that select the rows when they are joined by OR. column has the numbers.
+func (k *exactKeys) terms(b *Backend, column string) (terms []string) {
+	half := Backend{MaxStatement: b.MaxStatement / 2}
+	for _, n := range k.numbers {
+		terms = append(terms, half.spread("(id IN (", k.ids[n], ",", ") AND "+column+"="+number(n)+")")...)
+	}
+	return terms
+}
+
 // span is some of an instance's appends or messages: those with numbers from up to, but not including, to.
 type span struct {
 	id       string

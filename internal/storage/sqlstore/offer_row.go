@@ -98,22 +98,13 @@ func (c *conn) updateOffers(assignments string, ids []offerID) {
 	c.queue(c.spread(head, c.offerTerms(ids), " OR ", ")")...)
 }
 
-// offerTerms returns conditions that select the offers when they are joined by OR. As in keyRanges, instances whose offers have
-// the same key share a term.
-func (b *Backend) offerTerms(ids []offerID) (terms []string) {
-	var keys []int64
-	instances := map[int64][]string{}
+// offerTerms returns conditions that select the offers when they are joined by OR.
+func (b *Backend) offerTerms(ids []offerID) []string {
+	var keys exactKeys
 	for _, k := range ids {
-		if instances[k.key] == nil {
-			keys = append(keys, k.key)
-		}
-		instances[k.key] = append(instances[k.key], blob(k.id))
+		keys.add(k.id, k.key)
 	}
-	half := Backend{MaxStatement: b.MaxStatement / 2}
-	for _, key := range keys {
-		terms = append(terms, half.spread("(id IN (", instances[key], ",", ") AND offer="+number(key)+")")...)
-	}
-	return terms
+	return keys.terms(b, "offer")
 }
 
 // offerEndings gathers the offers that a transaction deletes. Like messages, they are deleted by their keys and not as a range.
