@@ -21,7 +21,8 @@ type Offers interface {
 	// Offer returns one offer with its Data, or nil, and the store's time.
 	Offer(ctx context.Context, id string, key int64) (offer *StoredOffer, now time.Time, err error)
 	// ExtendOffer sets when a claim expires, which may be sooner than before. It waits for a locked row. It returns ErrOfferGone
-	// unless the holder has the offer and the claim has not expired. The offer that it returns has no Data.
+	// unless the holder has the offer and the claim has not expired. The offer that it returns has no Data. An offer of a run
+	// that is gone counts as ended. A positive holder's claim has no expiry, and is returned as it is.
 	ExtendOffer(ctx context.Context, id string, key, holder int64, expires time.Time) (StoredOffer, error)
 	// HeldOffers returns a holder's offers, with no Data, in any order.
 	HeldOffers(ctx context.Context, holder int64) ([]StoredOffer, error)

@@ -128,7 +128,7 @@ type Definitions interface {
 }
 
 // Joiner is a Store that can write inside the application's own transaction. It never commits, rolls back or retries
-// that transaction, and changes no setting of its session.
+// that transaction, and changes no setting of its session. It changes no offer: see ErrJoinedOffer.
 type Joiner interface {
 	// CreateTx is Write for one write with Create or Reuse. It waits for locks, so the status is never Blocked. A Reuse must go
 	// by a row from LockTx.

@@ -4,7 +4,7 @@
 // rows back with multi-row statements (write.go). If the store remembers the rows of a batch from its last commit,
 // it saves the read with an optimistic write: it decides first, and sends the changes together with a statement that
 // locks the rows and fails if they have changed (optimistic.go). A write that only adds to a history leaves its row as it is
-// (plain_append.go).
+// (plain_append.go). An instance's lock also covers its offers (offer_writes.go, offer_claim.go).
 //
 // Every try at a call has a deadline that moves while the call makes progress (watch.go). A call that loses its
 // connection before it may have committed is made again on another (reconnect.go).
