@@ -23,6 +23,7 @@ const maxPage = 1000
 // Filter picks instances. Each field that is set narrows it.
 type Filter struct {
 	Workflow string   // its aliases count too
+	Version  string   // as in Summary
 	Statuses []Status // any of them
 	Rollback Outcome
 	Step     string // as in Summary
@@ -38,6 +39,8 @@ type Summary struct {
 	Status               Status
 	Rollback             Outcome // empty until the instance has ended, and if it had nothing to undo
 	Err                  error   // why the workflow failed or is stuck
+	// Version is the only one whose workers take the instance, or is empty. During a move it may be the new one already.
+	Version string
 
 	// Step is the failing step: the one whose rollback has failed or is being retried, or else the one that cannot run, is
 	// being retried or has failed the workflow. StepErr is the latest error of that rollback or those retries.
@@ -82,7 +85,7 @@ func (a *Admin) List(ctx context.Context, f Filter, cursor string, limit int) (P
 		err, stepErr := instance.ReadNote(r.Note, a.c.codecs)
 		page.Instances = append(page.Instances, Summary{
 			ID: r.ID, Workflow: r.Workflow, Parent: r.Parent, Status: Status(r.Status), Rollback: Outcome(r.Rollback), Err: err.AsError(),
-			Step: r.Step, StepErr: stepErr.AsError(), Created: r.Created, Updated: r.Updated,
+			Version: r.Version, Step: r.Step, StepErr: stepErr.AsError(), Created: r.Created, Updated: r.Updated,
 		})
 	}
 	return page, nil
@@ -100,7 +103,7 @@ func parseCursor(cursor string) (*storage.Position, error) {
 
 func (a *Admin) filter(ctx context.Context, f *Filter) (storage.Filter, error) {
 	out := storage.Filter{
-		Selection: storage.Selection{Rollback: storage.RollbackOutcome(f.Rollback), Step: f.Step, Since: f.Since, Until: f.Until},
+		Selection: storage.Selection{Version: f.Version, Rollback: storage.RollbackOutcome(f.Rollback), Step: f.Step, Since: f.Since, Until: f.Until},
 		Prefix:    f.IDPrefix, Labels: storage.LabelsOf(f.Metadata),
 	}
 	for _, status := range f.Statuses {
@@ -108,6 +111,9 @@ func (a *Admin) filter(ctx context.Context, f *Filter) (storage.Filter, error) {
 			return out, invalid(fmt.Errorf("%.80q is not a status; there are %v", status, Statuses()))
 		}
 		out.Statuses = append(out.Statuses, storage.Status(status))
+	}
+	if err := history.CheckVersion(f.Version); f.Version != "" && err != nil {
+		return out, invalid(err)
 	}
 	switch {
 	case f.Rollback != "" && f.Rollback != OutcomeComplete && f.Rollback != OutcomeFailed:
@@ -140,9 +146,7 @@ type Count struct {
 // Counts counts the instances that match, in order of workflow and status. Its cost grows with what it counts, so a
 // positive limit stops it there: in each group, or in all if the filter has an IDPrefix or Metadata.
 func (a *Admin) Counts(ctx context.Context, f Filter, limit int) ([]Count, error) {
-	if limit <= 0 || limit >= math.MaxInt32 {
-		limit = math.MaxInt32 - 1
-	}
+	limit = countLimit(limit)
 	var (
 		tallies []storage.Tally
 		cut     bool
@@ -158,11 +162,33 @@ func (a *Admin) Counts(ctx context.Context, f Filter, limit int) ([]Count, error
 	if err != nil {
 		return nil, fmt.Errorf("count instances: %w", err)
 	}
+	tallies = mergeVersions(tallies)
 	counts := make([]Count, len(tallies))
 	for i, t := range tallies {
 		counts[i] = Count{t.Workflow, Status(t.Status), Outcome(t.Rollback), t.Step, min(t.N, limit), cut || t.N > limit}
 	}
 	return counts, nil
+}
+
+// countLimit returns the limit at which counting stops, given a caller's. One more can be counted, to see if there are more.
+func countLimit(limit int) int {
+	if limit <= 0 || limit >= math.MaxInt32 {
+		return math.MaxInt32 - 1
+	}
+	return limit
+}
+
+// mergeVersions adds up the groups that differ only in their versions. The order of groups puts those next to each other.
+func mergeVersions(tallies []storage.Tally) (merged []storage.Tally) {
+	for _, t := range tallies {
+		t.Version = ""
+		if last := len(merged) - 1; last >= 0 && merged[last].Group == t.Group {
+			merged[last].N += t.N
+		} else {
+			merged = append(merged, t)
+		}
+	}
+	return merged
 }
 
 // countByListing is for the filters that the store cannot count by. cut reports that more than limit instances match.

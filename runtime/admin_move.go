@@ -49,7 +49,26 @@ func (a *Admin) move(ctx context.Context, id, version string) error {
 			return err
 		}
 	}
-	return a.requestMove(ctx, r, history.Event{Kind: history.MoveRequested, Version: version, Key: rand.Text()})
+	departure := instance.Departure{Key: rand.Text(), ID: id, From: r.State.Version()}
+	if err := departure.Note(ctx, a.c.store); err != nil {
+		return err
+	}
+	err = a.requestMove(ctx, r, history.Event{Kind: history.MoveRequested, Version: version, Key: departure.Key})
+	if err == nil || errors.Is(err, ErrRefused) {
+		_ = departure.Forget(ctx, a.c.store) // one that is left behind only costs Versions a look at the instance
+	}
+	return err
+}
+
+// movingTo returns the version that a run is on its way to, or "". The row shows that before the history does.
+func movingTo(r *instance.Run) string {
+	switch from := r.State.Version(); {
+	case from != "" && r.Version != "" && r.Version != from:
+		return r.Version
+	case r.State.Move() != nil:
+		return r.State.Move().Version
+	}
+	return ""
 }
 
 // isAtVersion reports whether a run is pinned to the version, and is not on its way to another.

@@ -2,10 +2,7 @@ package runtime
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"slices"
-	"strconv"
 	"time"
 
 	"github.com/sagagen/saga/internal/definition"
@@ -27,6 +24,8 @@ type WorkflowInfo struct {
 	Reuse string
 
 	ParallelRollback, ContinueOnRollbackFailure bool
+	// Pinned says that each run stays on workers of the version that began it.
+	Pinned bool
 
 	// Steps are all that the workflow can call, whether or not it does.
 	Steps []HandlerInfo
@@ -43,6 +42,7 @@ type HandlerInfo struct {
 	Name     string
 	Policy   Policy
 	Rollback *HandlerInfo // nil if there is none
+	Queue    string       // from queue=; empty if it runs where its workflow does
 }
 
 // EventInfo describes an event that a workflow takes.
@@ -92,12 +92,13 @@ func (a *Admin) Workflows(ctx context.Context) ([]WorkflowInfo, error) {
 func newWorkflowInfo(def *definition.Workflow, alive []int64) WorkflowInfo {
 	info := WorkflowInfo{
 		Name: def.Name, Aliases: def.Aliases, Timeout: def.Timeout, ParallelRollback: def.Parallel, ContinueOnRollbackFailure: def.KeepGoing,
-		Concurrency: def.Concurrency, StartInterval: def.Pace,
+		Concurrency: def.Concurrency, StartInterval: def.Pace, Pinned: def.Pinned,
 	}
 	rollbacks := map[string]*HandlerInfo{}
 	for _, h := range def.Handlers {
 		p := h.Policy
-		handler := HandlerInfo{Name: h.Name, Policy: Policy{p.Retries, p.Delay, p.MaxDelay, backoffNames[p.Backoff], p.Jitter, p.Timeout, p.Heartbeat, p.Deadline}}
+		handler := HandlerInfo{Name: h.Name, Queue: h.Queue}
+		handler.Policy = Policy{p.Retries, p.Delay, p.MaxDelay, backoffNames[p.Backoff], p.Jitter, p.Timeout, p.Heartbeat, p.Deadline}
 		if h.Undoes == "" {
 			info.Steps = append(info.Steps, handler)
 		} else {
@@ -119,57 +120,4 @@ func newWorkflowInfo(def *definition.Workflow, alive []int64) WorkflowInfo {
 		info.Clash = paths
 	}
 	return info
-}
-
-// WorkerInfo describes a live worker.
-type WorkerInfo struct {
-	ID        string // of its lease
-	Host      string
-	PID       int
-	Started   time.Time // when it took the lease
-	Workflows []string  // with their aliases
-	Instances int       // how many it has now
-}
-
-// Workers returns the workers whose leases have not ended.
-func (a *Admin) Workers(ctx context.Context) ([]WorkerInfo, error) {
-	workers, err := a.c.store.Workers(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("list workers: %w", err)
-	}
-	infos, cut := make([]WorkerInfo, len(workers)), map[int64]*WorkerInfo{}
-	for i, w := range workers {
-		var said definition.Worker
-		_ = json.Unmarshal(w.Info, &said) // one that has only just started has said nothing yet
-		infos[i] = WorkerInfo{strconv.FormatInt(w.ID, 36), said.Host, said.PID, said.Started, said.Workflows, w.Instances}
-		if said.Cut {
-			cut[w.ID] = &infos[i]
-		}
-	}
-	if len(cut) > 0 {
-		if err := a.completeWorkflows(ctx, cut); err != nil {
-			return nil, fmt.Errorf("list workers: %w", err)
-		}
-	}
-	return infos, nil
-}
-
-// completeWorkflows is for workers, by their leases, that have more workflows than their rows can hold. It adds each name
-// whose definition lists the worker.
-func (a *Admin) completeWorkflows(ctx context.Context, workers map[int64]*WorkerInfo) error {
-	names, err := a.c.store.Workflows(ctx)
-	for i := 0; i < len(names) && err == nil; i++ {
-		var def *definition.Workflow
-		if def, err = a.c.directory.StoredDefinition(ctx, names[i]); def == nil {
-			continue
-		}
-		for _, variant := range def.Variants {
-			for _, lease := range variant.Workers {
-				if w := workers[lease]; w != nil && !slices.Contains(w.Workflows, names[i]) {
-					w.Workflows = append(w.Workflows, names[i])
-				}
-			}
-		}
-	}
-	return err
 }

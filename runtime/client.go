@@ -181,7 +181,11 @@ func (c *client) Describe(ctx context.Context, id string) (Instance, error) {
 	if err != nil {
 		return Instance{}, about("describe", id, err)
 	}
-	return describe(r), nil
+	inst := describe(r)
+	if inst.Attempts, err = c.queuedAttempts(ctx, r); err != nil {
+		return Instance{}, about("describe", id, err)
+	}
+	return inst, nil
 }
 
 func (c *client) History(ctx context.Context, id string) ([]HistoryEvent, error) {

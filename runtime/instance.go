@@ -60,6 +60,12 @@ type Instance struct {
 	ConcurrencyKey string
 	Priority       int
 
+	// Version is the one that the run is pinned to, if any. MovingTo is the one to which an operator has asked to move it, until a
+	// worker of that version has taken the run or refused it.
+	Version, MovingTo string
+	// Attempts are those that are on queues, in the order of their steps.
+	Attempts []QueuedAttempt
+
 	Input, Output json.RawMessage
 	// Published holds the latest value that the run has published under each key.
 	Published map[string]json.RawMessage
@@ -170,7 +176,7 @@ func newRollbackResult(report *history.RollbackReport) *RollbackResult {
 
 func describe(r *instance.Run) Instance {
 	inst := Instance{ID: r.ID, Workflow: r.Workflow, Status: Status(r.Status), Parent: r.Parent, Created: r.Created, Updated: r.Updated}
-	inst.unreadable = r.Flaw
+	inst.Version, inst.unreadable = r.Version, r.Flaw
 	s := r.State
 	if s == nil {
 		inst.Err = r.Flaw
@@ -179,6 +185,7 @@ func describe(r *instance.Run) Instance {
 	inst.Run, inst.Metadata, inst.Input, inst.States = s.Start.Run(), s.Metadata(), s.Start.Payload, visitsOf(r)
 	inst.ConcurrencyKey, inst.Priority = s.ConcurrencyKey(), s.Start.Priority
 	inst.Unresolved, inst.Published, inst.Err = s.Unresolved(), s.Published, s.Failure().AsError()
+	inst.Version, inst.MovingTo = s.Version(), movingTo(r)
 	inst.stateStamp = s.PublishedState().Stamp
 	if ending := r.Ending(); ending != nil {
 		inst.Output, inst.Err, inst.Rollback = ending.Output.JSON, causeOf(ending), newRollbackResult(ending.Rollback)

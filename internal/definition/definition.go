@@ -55,6 +55,8 @@ type Worker struct {
 	// Cut says that not all the workflows fitted. Each one's definition lists the worker all the same.
 	Cut     bool   `json:"cut,omitempty"`
 	Version string `json:"version,omitempty"`
+	// IsClosed says that it has learnt that its version is closed, and claims no more new runs of pinned workflows.
+	IsClosed bool `json:"closed,omitempty"`
 	// Queues are those that it serves, each with the names of its handlers. A queue has no names if any handler is taken, or if
 	// they did not fit.
 	Queues map[string][]string `json:"queues,omitempty"`

@@ -23,6 +23,7 @@ type Variant struct {
 	ID      string                  `json:"id"`
 	Package string                  `json:"package,omitempty"` // its import path, unless the code does not say
 	Version string                  `json:"version,omitempty"` // of its workers
+	Pinned  bool                    `json:"pinned,omitempty"`  // the runs that they begin stay on that version
 	Input   *shape.Shape            `json:"input"`
 	Events  map[string]*shape.Shape `json:"events,omitempty"`
 	// Nilable lists the events whose types are pointers.
@@ -51,8 +52,8 @@ func (v Variant) WithRules(replies map[string]*shape.Shape, keys map[string]stri
 }
 
 // WithVersion returns the variant for workers of a version. It must have no workers.
-func (v Variant) WithVersion(version string) Variant {
-	v.Version = version
+func (v Variant) WithVersion(version string, isPinned bool) Variant {
+	v.Version, v.Pinned = version, isPinned
 	return v.identified()
 }
 

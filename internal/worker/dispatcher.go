@@ -146,7 +146,7 @@ func (d *dispatcher) look() error {
 
 func (d *dispatcher) survey(workflows []string) error {
 	h := d.holder
-	if err := h.publisher.PublishNew(); err != nil {
+	if err := h.publisher.PublishNew(h.lines.wasClosed); err != nil {
 		return err
 	}
 	if h.core.Store.Remote {

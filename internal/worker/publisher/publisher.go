@@ -40,12 +40,14 @@ type Publisher struct {
 	// WakeUpAddress is where the worker listens for wake-ups, or is empty.
 	WakeUpAddress string
 
-	published  int // how many workflows have definitions that list the lease
-	introduced int // the revision of the registry that the worker's own row describes
+	published  int  // how many workflows have definitions that list the lease
+	introduced int  // the revision of the registry that the worker's own row describes
+	wasClosed  bool // that row says that the version is closed
 }
 
-// PublishNew publishes the workflows that were registered since it last succeeded. It is not safe for concurrent use.
-func (p *Publisher) PublishNew() error {
+// PublishNew publishes the workflows that were registered since it last succeeded. isClosed says that the worker has stopped
+// claiming new pinned runs. It is not safe for concurrent use.
+func (p *Publisher) PublishNew(isClosed bool) error {
 	for _, wf := range p.Registry.All()[p.published:] {
 		def := wf.Definition
 		var err error
@@ -60,7 +62,7 @@ func (p *Publisher) PublishNew() error {
 		}
 		p.published++
 	}
-	return p.introduce()
+	return p.introduce(isClosed)
 }
 
 // Republish brings the definitions up to date. Other workers may have stopped, and one that writes format 1 replaces a
@@ -153,22 +155,22 @@ func (p *Publisher) noteNamesakes(wf *registry.Workflow, live definition.Variant
 }
 
 // introduce tells operators who the worker is, whenever that has changed.
-func (p *Publisher) introduce() error {
+func (p *Publisher) introduce(isClosed bool) error {
 	revision := p.Registry.Revision()
-	if p.introduced == revision {
+	if p.introduced == revision && p.wasClosed == isClosed {
 		return nil
 	}
 	host, _ := os.Hostname() // it can do without
 	info := definition.Worker{
 		Host: host, PID: os.Getpid(), Started: p.Lease.Started, Workflows: p.Registry.Names(), WakeUpAddress: p.WakeUpAddress,
-		Version: p.Registry.Version, Queues: map[string][]string{},
+		Version: p.Registry.Version, IsClosed: isClosed, Queues: map[string][]string{},
 	}
 	for _, queue := range p.Registry.Queues() {
 		info.Queues[queue] = p.Registry.ServedNames(queue)
 	}
 	err := p.Store.PutWorker(p.Lease.Context, p.Lease.ID, info.Encode(storage.MaxWorkerInfo))
 	if err == nil {
-		p.introduced = revision
+		p.introduced, p.wasClosed = revision, isClosed
 	}
 	return err
 }

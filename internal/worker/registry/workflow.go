@@ -119,7 +119,7 @@ func (wf *Workflow) index(version string) {
 		}
 	}
 	wf.Definition, wf.Variant = def, definition.NewVariant(wf.Package, shape.Of(wf.Input), events, nilable...).WithRules(wf.publishedRules())
-	wf.Variant = wf.Variant.WithStartRules(wf.StartRules).WithVersion(version)
+	wf.Variant = wf.Variant.WithStartRules(wf.StartRules).WithVersion(version, def.Pinned)
 	wf.PackageDigest = definition.PackageDigest(wf.Package)
 	wf.Events = eventList{wf}
 	wf.Probe = func(a engine.Attempt) error { return wf.CheckAttempt(&a, nil) }
