@@ -20,7 +20,8 @@ const (
 // impatientClient gives up on results and replies that will not come. In virtual time, waiting for them would spin for ever.
 type impatientClient struct {
 	runtime.Client
-	host *host
+	host        *host
+	checkServed func(ctx context.Context, id string) error
 }
 
 func (c impatientClient) Result(ctx context.Context, id string, output any) error {
@@ -69,7 +70,12 @@ func (c impatientClient) watch(ctx context.Context, id string) error {
 	began := time.Now()
 	stuckSince := map[string]time.Time{}
 	for pause := time.Minute; ; pause = max(pause, time.Since(began)/4) {
+		unserved := c.host.nextUnserved()
+		if err := c.checkServed(ctx, id); err != nil {
+			return err
+		}
 		select {
+		case <-unserved:
 		case <-ctx.Done():
 			return nil
 		case <-c.host.halted.Done():

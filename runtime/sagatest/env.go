@@ -30,6 +30,8 @@ const (
 	doPrefix = "sagatest.Do."
 	// timeToReturn is how long a body that ignores its context is waited for.
 	timeToReturn = 24 * time.Hour
+	// defaultVersion lets the worker run workflows that have versions=pinned.
+	defaultVersion = "sagatest"
 )
 
 var errCrashed = errors.New("sagatest: the worker has crashed")
@@ -43,12 +45,13 @@ type Env struct {
 	admin  *runtime.Admin
 	dos    atomic.Int64
 	// replaced has the names of the workflows that were given to Replace.
-	replaced *sync.Map
+	replaced       *sync.Map
+	reportUnserved *sync.Once
 }
 
 // Run calls f in a testing/synctest bubble, where time moves only when everything waits: retries, timeouts and sleeps of
 // any length take no real time, time.Sleep in the test moves the clock, and synctest.Wait lets the worker catch up.
-// The options are the worker's; it logs to the test's output.
+// The options are the worker's; it logs to the test's output, and its version is "sagatest".
 //
 // A step or a rollback that ends its goroutine, as a mock does on a wrong call, fails the test and stops the worker:
 // nothing is retried or rolled back, and Result returns an error.
@@ -61,13 +64,15 @@ func Run(t *testing.T, f func(t *testing.T, env *Env), opts ...runtime.WorkerOpt
 func runOn(t *testing.T, h *host, f func(t *testing.T, env *Env), opts []runtime.WorkerOption) {
 	t.Cleanup(func() { time.Sleep(timeToReturn) }) // a bubble may not end while a goroutine is asleep in it
 
-	env := &Env{t: t, host: h, replaced: new(sync.Map)}
+	env := &Env{t: t, host: h, replaced: new(sync.Map), reportUnserved: new(sync.Once)}
 	base := option.Setting(func(c *worker.Config) {
 		c.Upkeep, c.Logger = noUpkeep, slog.New(slog.NewTextHandler(t.Output(), nil))
+		c.Version, c.HasVersion = defaultVersion, true
 		c.Attempts.Middleware, c.Observers = append(c.Attempts.Middleware, env.guard), append(c.Observers, env.observe)
 	})
 	env.worker = runtime.NewWorker(h.store(), append([]runtime.WorkerOption{base}, opts...)...)
-	env.client = impatientClient{env.worker.Client(), h}
+	env.client = impatientClient{env.worker.Client(), h, env.checkServed}
+	h.noteOffer = env.noteOffer
 	env.admin = runtime.NewAdmin(h.store(), option.Codecs(env.core().Config.Codecs))
 
 	ctx, stop := context.WithCancel(context.Background())
@@ -101,7 +106,9 @@ func (e *Env) guard(ctx context.Context, next func(context.Context) error) error
 		}
 	}()
 	err := next(ctx)
-	returned = true
+	if returned = true; e.host.crashed(ctx) {
+		return errCrashed // or else the success of an attempt on a queue would be reported, as by a worker that was only cut off
+	}
 	return err
 }
 
@@ -122,11 +129,12 @@ func (e *Env) observe(_ context.Context, _ string, state *engine.State, event *h
 
 func (e *Env) core() *worker.Core { return worker.Open((*worker.Worker)(e.worker)) }
 
-// Worker returns the worker, to register workflows with.
+// Worker returns the worker, to register workflows with, and to serve their queues.
 func (e *Env) Worker() *runtime.Worker { return e.worker }
 
 // Client returns the worker's client. So that a test fails where it would hang, it gives up on a result or on the reply to a
-// call after a century of virtual time, or when the instance or a child stays stuck for an hour.
+// call after a century of virtual time, or when the instance or a child stays stuck for an hour. If one of them has an
+// attempt on a queue that the worker does not serve, it gives up at once and fails the test.
 func (e *Env) Client() runtime.Client { return e.client }
 
 // Admin returns the operator.

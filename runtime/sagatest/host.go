@@ -19,6 +19,8 @@ import (
 type host struct {
 	*memory.Store
 	handle *hub.Handle
+	// noteOffer is told of each attempt that is put on a queue. It is set before the worker runs.
+	noteOffer func(id string, route storage.Route)
 
 	// halted ends, with a cause, when the test cannot go on. The worker is then dead for good.
 	halted    context.Context
@@ -30,6 +32,7 @@ type host struct {
 	instances []created
 	detached  map[string]bool // by id, from before the child exists
 	fatal     string          // the id of an instance whose next append crashes the worker
+	unserved  chan struct{}   // see nextUnserved
 }
 
 // life is one call of Worker.Run. All that a worker knows of its instances belongs to that call, so the next one has to
@@ -45,8 +48,9 @@ type created struct {
 }
 
 func newHost() *host {
-	h := &host{Store: memory.New(), dead: map[int64]bool{}, detached: map[string]bool{}}
+	h := &host{Store: memory.New(), dead: map[int64]bool{}, detached: map[string]bool{}, unserved: make(chan struct{})}
 	h.handle = hub.NewLocalHandle(h)
+	hub.Open(h.handle).WrapPost(h.refuseDeadReports)
 	h.halted, h.setHalted = context.WithCancelCause(context.Background())
 	return h
 }
@@ -55,11 +59,14 @@ func (h *host) store() *store.Store { return (*store.Store)(h.handle) }
 
 // run runs w until ctx ends, and starts it again after each crash.
 func (h *host) run(ctx context.Context, w *runtime.Worker) error {
+	var sweeps sync.WaitGroup // one waits for as long as a transaction has locked an instance
+	defer sweeps.Wait()
 	for ctx.Err() == nil && h.halted.Err() == nil {
 		alive := context.WithValue(ctx, lifeKey{}, new(life))
 		if err := w.Run(alive); !h.crashed(alive) {
 			return err
 		}
+		sweeps.Go(func() { h.endLostClaims(ctx) })
 	}
 	return nil
 }
@@ -162,8 +169,20 @@ func (h *host) Claim(ctx context.Context, owner int64, shares []storage.Share, p
 	return h.Store.Claim(ctx, owner, shares, places)
 }
 
-// Write refuses a dead worker's writes one by one, since the test's own share their batches.
 func (h *host) Write(ctx context.Context, batch []storage.Write) ([]storage.Result, error) {
+	results, err := h.writeUnlessDead(ctx, batch)
+	for i, result := range results {
+		for _, offer := range batch[i].Offers {
+			if result.Status == storage.Applied {
+				h.noteOffer(batch[i].ID, offer.Route)
+			}
+		}
+	}
+	return results, err
+}
+
+// writeUnlessDead refuses a dead worker's writes one by one, since the test's own share their batches.
+func (h *host) writeUnlessDead(ctx context.Context, batch []storage.Write) ([]storage.Result, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	results := make([]storage.Result, len(batch))

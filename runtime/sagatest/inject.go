@@ -91,9 +91,12 @@ func (r *trial) track(_ context.Context, id string, state *engine.State, e *hist
 // inject is the middleware that makes faults happen.
 func (r *trial) inject(ctx context.Context, next func(context.Context) error) error {
 	info := attempt.From(ctx)
-	c, attempts := r.countAttempt(info)
 	r.running.Add(1)
 	defer r.running.Add(-1)
+	if info.Queue != "" { // it can be claimed as soon as it is stored, which is before track is told of it
+		time.Sleep(time.Nanosecond)
+	}
+	c, attempts := r.countAttempt(info)
 	if attempts > maxAttempts && c.policy.Deadline == 0 {
 		r.host.halt(fmt.Errorf("%s has not succeeded in %d attempts", c.site, maxAttempts))
 		return errCrashed

@@ -13,7 +13,8 @@ import (
 // recorded calls, if a stored payload no longer fits its type, or if a handler or an event that the run may still need
 // is gone.
 //
-// register is given a worker that never runs. No handler is called, so they can be nil.
+// register is given a worker that never runs. No handler is called, so they can be nil. The arguments of a step on a
+// queue are checked only if register also has the worker serve that queue.
 func Replay(exported []byte, register func(*runtime.Worker)) error {
 	if register == nil {
 		return errors.New("sagatest: register is nil; it must register the history's workflow")
