@@ -41,12 +41,14 @@ type bodies struct {
 	mentions   map[*types.Func][]*types.Func // the functions that a body calls or refers to
 	undeclared map[*types.Func][]string      // the names in a body that lead nowhere, as those of generated functions do
 	owners     []*types.Named                // the types whose methods may be handlers
+	// hasQueueInVariable says that a package-level variable is made with runtime.OnQueue. Variables are not followed.
+	hasQueueInVariable bool
 }
 
-var storingCall = regexp.MustCompile(`(Checkpoint|SideEffect|Once|Undo)[(\[]|\b(Select|Case)\b`)
+var storingCall = regexp.MustCompile(`(Checkpoint|SideEffect|Once|Undo)[(\[]|\b(Select|Case|OnQueue)\b`)
 
-// mayStoreValues reports whether a package's bodies can lead to a call that stores a value, or to a Select, which stores
-// the case that it takes. It must have been asked about the package's imports first.
+// mayStoreValues reports whether a package's bodies can lead to a call that stores a value, to a Select, which stores
+// the case that it takes, or to OnQueue. It must have been asked about the package's imports first.
 func (p *program) mayStoreValues(listed *packages.Package, text []byte) bool {
 	for _, imported := range listed.Imports {
 		if s := p.parsed[imported]; s != nil && s.info != nil {
@@ -75,13 +77,23 @@ func (p *program) readBodies(sources []*source) *bodies {
 		}
 		for _, file := range s.files {
 			for _, decl := range file.Decls {
-				if decl, ok := decl.(*ast.FuncDecl); ok && decl.Body != nil {
-					b.readBody(s.info, decl)
+				if fn, ok := decl.(*ast.FuncDecl); !ok {
+					b.readVariables(s.info, decl)
+				} else if fn.Body != nil {
+					b.readBody(s.info, fn)
 				}
 			}
 		}
 	}
 	return b
+}
+
+func (b *bodies) readVariables(info *types.Info, decl ast.Decl) {
+	for n := range ast.Preorder(decl) {
+		if name, ok := n.(*ast.Ident); ok && isOnQueue(info.Uses[name]) {
+			b.hasQueueInVariable = true
+		}
+	}
 }
 
 func (b *bodies) readBody(info *types.Info, decl *ast.FuncDecl) {

@@ -106,6 +106,7 @@ func (c *comparison) fitStructs(at site, old, today jsonform.Form) {
 		at := at.member(old.Type, stored.Name, stored.Var)
 		field, dropped := after.fieldFor(stored.Name)
 		if dropped {
+			c.hasDroppedField = true
 			continue
 		}
 		if field == nil {

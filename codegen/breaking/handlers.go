@@ -41,6 +41,7 @@ func (c *comparison) compareService(old *service, todays []*service, pos token.P
 			c.compareSteps(h.String(), h, today)
 		}
 		c.compareHandlerBodies(h, today)
+		c.compareQueues(old, today.service)
 
 		for _, alias := range h.Aliases {
 			if usurpers := answering(alias, h.isRollback(), todays); len(usurpers) > 0 && usurpers[0].fn != today.fn {

@@ -104,6 +104,8 @@ func (c *comparison) fitMessageFields(at site, old, today types.Type) {
 			if !slices.Contains(c.today.reservedIn(today), stored.name) {
 				c.misfit(at, "is gone from the message, which is stored by the names of its fields",
 					fmt.Sprintf("give the field that replaces it [json_name = %q], or give it up with reserved %[1]q", stored.name))
+			} else {
+				c.hasDroppedField = true
 			}
 			continue
 		}

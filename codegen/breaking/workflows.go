@@ -18,6 +18,8 @@ type comparison struct {
 	fitted   map[typePair]bool // the pairs of types that have been compared, or are being compared
 	numbers  typeutil.Map      // of the types that have been met
 	unknown  []string          // why stored types cannot be compared
+
+	hasDroppedField bool // a type has given up a field, and declares that
 }
 
 // compareAll looks for a successor of everything that the old program could leave in a history.
@@ -108,6 +110,39 @@ func (c *comparison) compareWorkflows(old, today *workflow) {
 	c.fitResults("the output of "+old.Name, old.Name, old.output, today.output)
 	c.compareStates(old, today)
 	c.compareConcurrencyKeys(old, today)
+
+	// A run that began unpinned stays so. And once the option is removed, no worker of the old version is likely to be kept, so
+	// pinned runs will be moved to today's code.
+	if old.Directive.Pinned && today.Directive.Pinned {
+		c.comparePinnedServices(old)
+	} else {
+		c.compareCode(old, today)
+	}
+	if old.Directive.Pinned {
+		c.compareNewsForPinnedRuns(old)
+	}
+
+	for _, e := range old.events {
+		listed := lists.Filter(today.events, func(other *event) bool { return other.Name == e.Name })
+		isAtHand := func(other *event) bool { return other.home.PkgPath == e.home.PkgPath || other.home == today.home }
+		if len(listed) == 0 && slices.ContainsFunc(c.eventSuccessors(e), isAtHand) {
+			c.report(today.Pos, old.Name+"."+e.Name,
+				"the workflow %s no longer lists the event %s, which its unfinished instances may have been sent; keep it in events=", old.Name, e.Name)
+			continue
+		}
+		c.compareEvent(e, listed, today.Pos)
+	}
+
+	for _, alias := range old.Directive.Aliases {
+		usurper, ok := lists.Find(c.today.workflows, func(w *workflow) bool { return w.home == today.home && w.answersTo(alias) })
+		if ok && usurper != today {
+			c.reportReusedAlias(usurper.Pos, alias, "the workflow "+old.Name)
+		}
+	}
+}
+
+// compareCode compares what matters only if today's workflow takes over the old one's runs.
+func (c *comparison) compareCode(old, today *workflow) {
 	c.compareCases(old, today)
 
 	for _, s := range old.services() {
@@ -121,24 +156,7 @@ func (c *comparison) compareWorkflows(old, today *workflow) {
 		}
 		c.compareService(s, today.services(), today.fn.Pos())
 	}
-	for _, e := range old.events {
-		listed := lists.Filter(today.events, func(other *event) bool { return other.Name == e.Name })
-		isAtHand := func(other *event) bool { return other.home.PkgPath == e.home.PkgPath || other.home == today.home }
-		if len(listed) == 0 && slices.ContainsFunc(c.eventSuccessors(e), isAtHand) {
-			c.report(today.Pos, old.Name+"."+e.Name,
-				"the workflow %s no longer lists the event %s, which its unfinished instances may have been sent; keep it in events=", old.Name, e.Name)
-			continue
-		}
-		c.compareEvent(e, listed, today.Pos)
-	}
 	c.fitBodies("the workflow "+old.Name, old.Name, sideEffect, c.old.bodies.of(old.fn), c.today.bodies.of(today.fn))
-
-	for _, alias := range old.Directive.Aliases {
-		usurper, ok := lists.Find(c.today.workflows, func(w *workflow) bool { return w.home == today.home && w.answersTo(alias) })
-		if ok && usurper != today {
-			c.reportReusedAlias(usurper.Pos, alias, "the workflow "+old.Name)
-		}
-	}
 }
 
 // compareEvent compares an event with those that have its name today. If there are none, it reports that at today's type of

@@ -33,7 +33,11 @@ func (b *builder) operation(op typed.Operation, call *ast.CallExpr) {
 				count = retries(int(n))
 			}
 		}
-		b.beside(b.add(step, op.Step.Name, count), op.Step.Rollback)
+		queue := op.Service.Queue
+		if option := b.option(call, "OnQueue"); option != nil {
+			queue = b.stringOrText(option.Args[0])
+		}
+		b.beside(b.add(step, onQueue(queue, op.Step.Name, count)...), op.Step.Rollback, queue)
 	case op.Wait != nil:
 		lines := []string{"wait for " + op.Wait.Name}
 		if op.Wait.Directive.Key != "" && len(call.Args) > 1 {
@@ -44,7 +48,7 @@ func (b *builder) operation(op typed.Operation, call *ast.CallExpr) {
 		} else if d := op.Wait.Directive.Timeout; d > 0 {
 			lines = append(lines, "timeout "+spellDuration(d))
 		}
-		b.beside(b.add(wait, lines...), op.Wait.Rollback)
+		b.besideEvent(b.add(wait, lines...), op.Wait)
 	case op.Send != nil && len(call.Args) > 1:
 		b.add(message, "send "+op.Send.Name, "to "+b.text(call.Args[1]))
 	case op.Send != nil:
@@ -66,9 +70,23 @@ func retries(n int) string {
 	return "retries " + strconv.Itoa(n)
 }
 
-func (b *builder) beside(n *node, undo *scan.Handler) {
+// onQueue adds a line to a label, unless queue is empty.
+func onQueue(queue string, lines ...string) []string {
+	if queue == "" {
+		return lines
+	}
+	return append(lines, "queue "+queue)
+}
+
+func (b *builder) besideEvent(n *node, event *scan.Event) {
+	if event.Rollback != nil {
+		b.beside(n, event.Rollback, event.Service.Queue)
+	}
+}
+
+func (b *builder) beside(n *node, undo *scan.Handler, queue string) {
 	if undo != nil {
-		r := &node{kind: rollback, lines: []string{undo.Name, retries(undo.Policy.Retries)}, group: b.group}
+		r := &node{kind: rollback, lines: onQueue(queue, undo.Name, retries(undo.Policy.Retries)), group: b.group}
 		b.graph.nodes = append(b.graph.nodes, r)
 		n.out = append(n.out, edge{to: r, label: "rollback", dotted: true})
 	}
@@ -211,6 +229,14 @@ func (b *builder) integer(expr ast.Expr) (int64, bool) {
 		return constant.Int64Val(constant.ToInt(v))
 	}
 	return 0, false
+}
+
+// stringOrText returns the value of a constant string, and otherwise the expression's source.
+func (b *builder) stringOrText(expr ast.Expr) string {
+	if v := b.info().Types[expr].Value; v != nil && v.Kind() == constant.String {
+		return constant.StringVal(v)
+	}
+	return b.text(expr)
 }
 
 func (b *builder) duration(expr ast.Expr) string {

@@ -58,7 +58,7 @@ func (b *builder) runCase(c *selectCase) {
 	n := b.add(wait, c.lines...)
 	if c.event == nil || !c.event.IsCall() {
 		if c.event != nil {
-			b.beside(n, c.event.Rollback)
+			b.besideEvent(n, c.event)
 		}
 		b.runToItsReturns(c.function)
 		return

@@ -85,7 +85,11 @@ func marked(exits []exit, failing bool) []exit {
 }
 
 func (b *builder) workflow(w workflow) {
-	b.add(terminal, w.decl.Name)
+	if w.decl.Directive.Pinned {
+		b.add(terminal, w.decl.Name, "pinned to its version")
+	} else {
+		b.add(terminal, w.decl.Name)
+	}
 	if fn := b.functions[w.pkg.TypesInfo.Defs[w.decl.Decl.Name]]; fn != nil {
 		b.inline(fn)
 	}

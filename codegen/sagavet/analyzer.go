@@ -131,6 +131,7 @@ func (c *checker) check() {
 	c.checkRaces()
 	c.checkLosses()
 	c.checkErrors()
+	c.checkQueues()
 	c.checkWaiversAreUsed()
 }
 

@@ -30,9 +30,10 @@ const (
 	checkErrors    check = "errors"
 	checkRace      check = "race"
 	checkLossy     check = "lossy"
+	checkQueue     check = "queue"
 )
 
-var checks = []check{checkClock, checkRandom, checkGoroutine, checkChannel, checkMapOrder, checkIO, checkStepBody, checkNilOut, checkEvent, checkState, checkDropped, checkCommit, checkParams, checkErrors, checkRace, checkLossy}
+var checks = []check{checkClock, checkRandom, checkGoroutine, checkChannel, checkMapOrder, checkIO, checkStepBody, checkNilOut, checkEvent, checkState, checkDropped, checkCommit, checkParams, checkErrors, checkRace, checkLossy, checkQueue}
 
 // waiverMarker is far enough from "//saga:" that the generator does not take it for a misspelt directive.
 const waiverMarker = "//sagavet:ignore"

@@ -13,9 +13,10 @@ import (
 	"github.com/sagagen/saga/codegen/internal/scan"
 )
 
-// An Operation is what a generated function or method does for workflow code. One field is set.
+// An Operation is what a generated function or method does for workflow code. One field is set, or the first two.
 type Operation struct {
 	Step     *scan.Step
+	Service  *scan.Service // the step's
 	Wait     *scan.Event
 	Case     *scan.Event // it makes a case of a Select
 	Send     *scan.Event
@@ -44,7 +45,7 @@ func Operations(fset *token.FileSet, pkg *types.Package, decls *scan.Package) ma
 	}
 	for _, service := range decls.Services {
 		for _, step := range service.Steps {
-			ops[Method(pkg, service.Prefix.Steps(), step.Method)] = Operation{Step: step}
+			ops[Method(pkg, service.Prefix.Steps(), step.Method)] = Operation{Step: step, Service: service}
 		}
 	}
 	for _, event := range decls.Events {

@@ -93,7 +93,7 @@ func (m *module) checkFindings(t *testing.T, index int) {
 		}
 		return text
 	}
-	if harm := edits[index].harm; harm != nil {
+	if harm := edits[index].harm; harm != nil && harm.breaking != nil {
 		checkSays(t, "breaking", found(edited), harm.breaking)
 	} else if found(edited) != "" {
 		t.Errorf("breaking reports a safe edit:\n%s", found(edited))
@@ -142,12 +142,12 @@ func checkDeployment(t *testing.T, harm *harm, instances map[string]instance) {
 	for scenario, i := range instances {
 		o := i.Outcomes[edited]
 		switch {
-		case o.Status == endings[scenario].status:
+		case o.Status == endings[scenario].status && (harm == nil || harm.waitsFor != theirVersion):
 		case harm == nil:
 			t.Errorf("%s: it is %s: %s", scenario, o.Status, o.Err)
-		case harm.orphans && o.Status != runtime.StatusStuck && o.Attempts == 0:
+		case harm.waitsFor != "" && o.Status != runtime.StatusStuck && o.Attempts == harm.attemptsBeforeWaiting(scenario):
 			stopped++
-		case !harm.orphans && o.Status == runtime.StatusStuck:
+		case harm.waitsFor == "" && o.Status == runtime.StatusStuck:
 			stopped++
 			checkSays(t, scenario, o.Err, harm.stuck)
 		default:
@@ -156,16 +156,25 @@ func checkDeployment(t *testing.T, harm *harm, instances map[string]instance) {
 
 		switch {
 		case o.Replay == "":
-		case harm == nil:
+		case harm == nil || harm.stuck == nil:
 			t.Errorf("%s: Replay fails: %s", scenario, o.Replay)
 		default:
 			failedReplays++
 			checkSays(t, scenario+": Replay", o.Replay, harm.stuck)
 		}
 	}
-	if harm != nil && (stopped == 0 || failedReplays == 0) {
+	if harm != nil && (stopped == 0 || failedReplays == 0 && harm.stuck != nil) {
 		t.Errorf("%d instances stopped and %d replays failed; want some of each", stopped, failedReplays)
 	}
+}
+
+// attemptsBeforeWaiting counts the attempts that the edited code makes for an instance that then waits. With a queue that nothing
+// serves, the step that has no queue still runs, and fails.
+func (h *harm) attemptsBeforeWaiting(scenario string) int {
+	if h.waitsFor == theirQueue && scenario == "waits-and-fails" {
+		return 1
+	}
+	return 0
 }
 
 func TestTheManualHasTheTableOfEdits(t *testing.T) {
@@ -174,10 +183,17 @@ func TestTheManualHasTheTableOfEdits(t *testing.T) {
 		checks, instances := "Pass", "Go on"
 		switch {
 		case e.harm == nil:
-		case e.harm.orphans:
-			checks, instances = "Fail", "Wait for a worker"
+		case e.harm.breaking == nil:
+			checks = "Only `Replay` fails"
+		case e.harm.stuck == nil:
+			checks = "Only `breaking` fails"
 		default:
-			checks, instances = "Fail", "Stuck"
+			checks = "Fail"
+		}
+		if e.needs() != "" {
+			instances = "Wait for " + string(e.needs())
+		} else if e.harm != nil {
+			instances = "Stuck"
 		}
 		table += strings.Replace(fmt.Sprintf("| %s | %s | %s | %s |\n", e.row, checks, instances, e.remark), "|  |", "| |", 1)
 	}

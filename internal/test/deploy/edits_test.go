@@ -1,5 +1,7 @@
 package deploy
 
+import "slices"
+
 // An edit is a row of the table in docs/deployments.md, and the change to testdata/shop that stands for it.
 type edit struct {
 	row     string
@@ -16,9 +18,26 @@ type replacements []string
 
 // A harm says how an edit is caught.
 type harm struct {
-	breaking []string // what sagagen breaking says
-	stuck    []string // what a stuck instance and Replay say
-	orphans  bool     // no worker has the workflow, so its instances wait and are not stuck
+	breaking []string // what sagagen breaking says; nil if it passes
+	stuck    []string // what a stuck instance and Replay say; nil if Replay passes
+	waitsFor need     // what the instances lack, if they wait and are not stuck
+}
+
+// A need is what an instance waits for, in the words of the table.
+type need string
+
+const (
+	aWorker      need = "a worker"
+	theirVersion need = "their version"
+	theirQueue   need = "their queue"
+)
+
+// needs returns what the edit makes instances wait for, or "".
+func (e edit) needs() need {
+	if e.harm == nil {
+		return ""
+	}
+	return e.harm.waitsFor
 }
 
 func says(texts ...string) []string { return texts }
@@ -44,6 +63,15 @@ const (
 	workflow  = "//saga:workflow events=Approval,Reminder"
 
 	keepTheType = "Keep the type, and add a field for the new one"
+
+	registration = "RegisterPurchase(w, Bank{}, Desk{})"
+	served       = "RegisterPurchase(w, Desk{}); ServeBank(w, Bank{})"
+	queueWaiver  = "\n//sagabreaking:ignore Bank.queue it is still served\n"
+)
+
+var (
+	addQueue = replacements{"type Bank struct", "//saga:steps queue=vault\ntype Bank struct", registration, served}
+	pin      = replacements{workflow, workflow + " versions=pinned"}
 )
 
 var edits = []edit{
@@ -122,6 +150,16 @@ type Desk`},
 		},
 	},
 	{row: "Moving or renaming the package", moves: true},
+	{
+		row:    "Adding `queue=`",
+		change: addQueue,
+		remark: "Their attempts and rollbacks follow the handlers to the queue",
+	},
+	{
+		row:    "Adding `versions=pinned`",
+		change: pin,
+		remark: "Runs that have begun stay unpinned",
+	},
 
 	{
 		row:     "Renaming a field of a parameter",
@@ -275,7 +313,7 @@ type Desk`},
 	{
 		row:     "Renaming a workflow",
 		change:  replacements{"Purchase", "Checkout"},
-		harm:    &harm{breaking: says("aliases=Purchase"), stuck: says("aliases=Purchase"), orphans: true},
+		harm:    &harm{breaking: says("aliases=Purchase"), stuck: says("aliases=Purchase"), waitsFor: aWorker},
 		remark:  "The same",
 		declare: replacements{workflow, workflow + " aliases=Purchase"},
 	},
@@ -313,6 +351,43 @@ type Desk`},
 		change: replacements{"bank BankSteps, ", "", "Bank{}, ", "", "bank.Debit(ctx, " + arguments, `Receipt{Ref: "r-1"}, error(nil); _ = p`},
 		harm:   &harm{breaking: says("no longer takes BankSteps"), stuck: says("Bank.")},
 		remark: "Keep it as `_ BankSteps`, with a [patch](#patches) for its calls",
+	},
+	{
+		row:     "Removing `queue=`",
+		before:  addQueue,
+		change:  replacements{"//saga:steps queue=vault\n", "", served, registration},
+		harm:    &harm{breaking: says(`call ServeBank(w, h, "vault`), waitsFor: theirQueue},
+		remark:  "Go on serving the old queue: `ServeBank(w, h, \"pci\")`",
+		declare: replacements{registration, registration + `; ServeBank(w, Bank{}, "vault")` + queueWaiver},
+	},
+	{
+		row:     "Renaming a queue",
+		before:  addQueue,
+		change:  replacements{"queue=vault", "queue=new-vault"},
+		harm:    &harm{breaking: says(`call ServeBank(w, h, "new-vault`), waitsFor: theirQueue},
+		remark:  "Serve both: `ServeBank(w, h, \"pci-eu\", \"pci\")`",
+		declare: replacements{"ServeBank(w, Bank{})", `ServeBank(w, Bank{}, "new-vault", "vault")` + queueWaiver},
+	},
+	{
+		row:     "Adding `versions=pinned` together with a failing change",
+		change:  slices.Concat(pin, replacements{"Debit", "Charge"}),
+		harm:    lostHandler("Bank.Debit"),
+		remark:  "That change's own remedy, until the unpinned runs have ended",
+		declare: replacements{debit, debit + " aliases=Bank.Debit"},
+	},
+	{
+		row:    "The calls and the steps of a workflow that is pinned, and stays so",
+		before: pin,
+		change: replacements{"Debit", "Charge", "Cents", "Gross", "\ttoken :=", "\t_ = runtime.Sleep(ctx, 1)\n\ttoken :="},
+		harm:   &harm{stuck: says("sleep"), waitsFor: theirVersion},
+		remark: "Keep workers of that version until they have ended. [Some values](#pinned-workflows) still cross versions",
+	},
+	{
+		row:    "Renaming a pinned workflow",
+		before: pin,
+		change: replacements{"Purchase", "Checkout"},
+		harm:   &harm{breaking: says("aliases=Purchase"), stuck: says("aliases=Purchase"), waitsFor: theirVersion},
+		remark: "Give it its old name all the same, or their next runs have no worker",
 	},
 }
 

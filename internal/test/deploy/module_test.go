@@ -118,10 +118,10 @@ func (m *module) source(index int, v version) string {
 	return withOwnNames(text, index)
 }
 
-// withOwnNames numbers an edit's workflows, since all edits share one database.
+// withOwnNames numbers an edit's workflows and its queue, since all edits share one database.
 func withOwnNames(text string, index int) string {
-	for _, workflow := range []string{"Purchase", "Checkout", "Quote"} {
-		text = strings.ReplaceAll(text, workflow, fmt.Sprintf("%s%02d", workflow, index))
+	for _, shared := range []string{"Purchase", "Checkout", "Quote", "vault"} {
+		text = strings.ReplaceAll(text, shared, fmt.Sprintf("%s%02d", shared, index))
 	}
 	return text
 }
@@ -135,8 +135,8 @@ func driverEdits() string {
 			paths[v] = fmt.Sprintf("example.com/deploy/v%d/%s", linked(i, v), name(i))
 			fmt.Fprintf(&imports, "import %sv%d %q\n", name(i), v, paths[v])
 		}
-		fmt.Fprintf(&rows, "{%q, registrations{%[1]sv0.Register, %[1]sv1.Register, %[1]sv2.Register}, %#v, %[1]sv0.Start, %[1]sv0.Approve, %[3]t},\n",
-			name(i), paths, e.harm != nil && e.harm.orphans)
+		fmt.Fprintf(&rows, "{%q, registrations{%[1]sv0.Register, %[1]sv1.Register, %[1]sv2.Register}, %#v, %[1]sv0.Start, %[1]sv0.Approve, %[3]q},\n",
+			name(i), paths, e.needs())
 	}
 	return "package main\n\n" + imports.String() + "\nvar edits = []edit{\n" + rows.String() + "}\n"
 }

@@ -36,7 +36,7 @@ type edit struct {
 	register       registrations
 	paths          [3]string // the import path of each version's copy
 	start, approve func(context.Context, runtime.Client, string) error
-	orphans        bool // the edited code does not have the workflow, so there is nothing to wait for
+	waitsFor       string // what instances lack under the edited code, if they wait and are not stuck
 }
 
 // An instance is one scenario of one edit, and what was seen of it.
@@ -146,6 +146,17 @@ func (d *driver) hasJustRecovered(i *instance) bool {
 	return history[len(history)-1].Kind == runtime.WorkflowRecovered
 }
 
+// waitsInVain reports whether an instance has got as far as it can without what the edit has taken from it.
+func (d *driver) waitsInVain(i *instance) bool {
+	if i.edit.waitsFor != "their queue" {
+		return i.edit.waitsFor != "" // no worker will touch it
+	}
+	history, err := d.admin.Client().History(d.ctx, i.id)
+	must(err)
+	history = slices.DeleteFunc(history, func(e runtime.HistoryEvent) bool { return e.Kind == runtime.EventReceived })
+	return history[len(history)-1].Kind == runtime.AttemptOffered
+}
+
 // deploy runs one version of every edit until each instance has ended or is stuck.
 func (d *driver) deploy(version int) {
 	for _, i := range d.instances {
@@ -162,7 +173,7 @@ func (d *driver) deploy(version int) {
 	for _, i := range d.instances {
 		settled[i] = d.await(i, func(now runtime.Instance) bool {
 			hasEnded := now.Status == runtime.StatusComplete || now.Status == runtime.StatusErrored
-			return hasEnded || version == edited && (now.Status == runtime.StatusStuck || i.edit.orphans)
+			return hasEnded || version == edited && (now.Status == runtime.StatusStuck || d.waitsInVain(i))
 		})
 	}
 	stop()
@@ -178,7 +189,8 @@ func (d *driver) deploy(version int) {
 
 func (d *driver) startWorker(version int) (stop func()) {
 	d.deadline = time.Now().Add(90 * time.Second)
-	w := runtime.NewWorker(d.store,
+	// Pinned runs are healed by the return of their version.
+	w := runtime.NewWorker(d.store, runtime.WithVersion([]string{old: "v1", edited: "v2", healed: "v1"}[version]),
 		runtime.WithLogger(slog.New(slog.DiscardHandler)), runtime.WithDrain(100*time.Millisecond), runtime.WithMaxRunningAttempts(1000))
 	for _, e := range edits {
 		e.register[version](w)
