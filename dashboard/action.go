@@ -9,7 +9,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/bulk"
+	"github.com/sagagen/saga/internal/operator/census"
 	"github.com/sagagen/saga/internal/operator/format"
 	"github.com/sagagen/saga/runtime"
 )
@@ -29,6 +31,8 @@ type order struct {
 	Address string     // of the confirmation
 	Back    string
 	Problem error
+	// Versions are those to which a move can go.
+	Versions []string
 
 	selection *bulk.Selection // nil unless the order is for all that match a filter
 }
@@ -51,6 +55,11 @@ func (s *server) act(w http.ResponseWriter, r *http.Request) error {
 	if err := s.findTargets(r, o, action); err != nil {
 		return err
 	}
+	if op.isMove() {
+		if err := s.findDestinations(r, o); err != nil {
+			return err
+		}
+	}
 	confirmed, badCount := parseNumber(r.PostForm, "confirmed", 0, 0, math.MaxInt32)
 	rate, badRate := parseNumber(r.PostForm, "rate", 0, 1, 1_000_000)
 	switch o.Problem = errors.Join(badOption, badCount, badRate); {
@@ -60,7 +69,8 @@ func (s *server) act(w http.ResponseWriter, r *http.Request) error {
 	case op.Destructive && len(o.IDs) > confirmed:
 		o.Problem = refusal(http.StatusConflict, "Nothing was done: you confirmed %s, and now %s match.", format.Plural(confirmed, "instance"), format.Number(len(o.IDs)))
 	case o.Single:
-		if o.Problem = action.Do(s.admin, r.Context(), o.IDs[0]); o.Problem == nil {
+		// The instance's page shows a move that is pending.
+		if o.Problem = action.Do(s.admin, r.Context(), o.IDs[0]); o.Problem == nil || errors.Is(o.Problem, runtime.ErrMovePending) {
 			if op.Name == "delete" {
 				return redirect(w, "instances")
 			}
@@ -114,6 +124,24 @@ func (s *server) findTargets(r *http.Request, o *order, action bulk.Action) erro
 	o.IDs, o.Filter = o.selection.IDs, filter
 	o.Address = address("action", filter, parameters("do", o.Name, "all", 1, "bound", bound.UTC().Format(time.RFC3339Nano)))
 	return nil
+}
+
+// findDestinations lists the live versions, but for the one that the instances are known to have. A run that is on its way to
+// another can be moved to its own, which calls that off.
+func (s *server) findDestinations(r *http.Request, o *order) error {
+	workflow, own := r.URL.Query().Get("workflow"), r.URL.Query().Get("version")
+	if o.Single {
+		i, err := s.admin.Client().Describe(r.Context(), o.IDs[0])
+		if err != nil {
+			return err
+		}
+		if workflow, own = i.Workflow, i.Version; i.MovingTo != "" {
+			o.Versions = []string{own}
+		}
+	}
+	workers, err := s.admin.Workers(r.Context())
+	o.Versions = append(o.Versions, lists.Filter(census.Versions(workers, workflow), func(version string) bool { return version != own })...)
+	return err
 }
 
 func (o *order) takeTicked(ticked []string) error {

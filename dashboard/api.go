@@ -39,7 +39,13 @@ func apiRoutes() []route {
 		api(http.MethodPost, "/instance/skip-rollback", postAction(skipRequest.action), "id"),
 		api(http.MethodPost, "/instance/restart", postAction(restartRequest.action), "id"),
 		api(http.MethodPost, "/instance/delete", postAction(deleteRequest.action), "id"),
+		api(http.MethodPost, "/instance/move", (*server).postMove, "id", "wait_seconds"),
+		api(http.MethodGet, "/queues", (*server).getQueues, "limit"),
+		api(http.MethodGet, "/versions", (*server).getVersions, "limit", "scan"),
 		api(http.MethodGet, "/schedules", (*server).getSchedules),
+	}
+	for _, action := range versionActions {
+		all = append(all, api(http.MethodPost, "/version/"+action.Name, action.post, "name"))
 	}
 	for _, action := range scheduleActions {
 		all = append(all, api(http.MethodPost, "/schedule/"+action.Name, action.post, "name"))

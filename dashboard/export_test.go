@@ -18,4 +18,4 @@ func Routes() (all []Route) {
 var OpenAPI = openAPI
 
 // Requests has one of each type that a request's body is decoded into.
-var Requests = []any{startRequest{}, sendRequest{}, callRequest{}, skipRequest{}, restartRequest{}, deleteRequest{}}
+var Requests = []any{startRequest{}, sendRequest{}, callRequest{}, skipRequest{}, restartRequest{}, deleteRequest{}, moveRequest{}}

@@ -56,6 +56,8 @@ func statusOf(err error) int {
 		return http.StatusNotFound
 	case wire.CodeAlreadyExists, wire.CodeFinished, wire.CodeRefused:
 		return http.StatusConflict
+	case wire.CodeMovePending:
+		return http.StatusAccepted
 	case wire.CodeTooLarge:
 		return http.StatusRequestEntityTooLarge
 	}

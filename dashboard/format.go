@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/sagagen/saga/dashboard/internal/timeline"
+	"github.com/sagagen/saga/internal/operator/census"
 	"github.com/sagagen/saga/internal/operator/format"
 	"github.com/sagagen/saga/runtime"
 )
@@ -24,6 +25,7 @@ func functions() template.FuncMap {
 		"whole":  func(p json.RawMessage) string { return showPayload(p, maxBody).Text },
 		"line":   func(p json.RawMessage) string { return showBrief(readable.Replace(fmt.Sprintf("%.4000s", p))) },
 		"policy": showPolicy, "keySource": format.KeySource, "reuse": format.Reuse, "statuses": runtime.Statuses,
+		"queues": census.Queues, "waited": showWaited,
 	}
 }
 
@@ -75,6 +77,14 @@ func showAge(t time.Time) string {
 		return fmt.Sprintf(form, d/time.Hour, "h")
 	}
 	return fmt.Sprintf(form, d/(24*time.Hour), "d")
+}
+
+// showWaited says how long ago something began. The time is another clock's, and so may be a little ahead.
+func showWaited(since time.Time) string {
+	if time.Since(since) < time.Second {
+		return "under 1 s"
+	}
+	return strings.TrimSuffix(showAge(since), " ago")
 }
 
 // showExactly spells out a whole number of seconds, where rounding would misstate a setting.

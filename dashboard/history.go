@@ -43,13 +43,18 @@ func (e eventView) Subject() string {
 	return e.Step
 }
 
-func (e eventView) Undoes() bool { return strings.HasPrefix(string(e.Kind), "rollback_") }
+// Undoes reports whether the event is about a rollback that has run, or is to.
+func (e eventView) Undoes() bool {
+	return e.Kind != runtime.RollbackStepUnneeded && (e.IsRollback || strings.HasPrefix(string(e.Kind), "rollback_"))
+}
+
+func (e eventView) IsAboutQueue() bool { return format.IsAboutQueue(e.Kind) }
 
 func (e eventView) Tone() string {
 	switch {
-	case strings.HasSuffix(string(e.Kind), "_errored"), e.Kind == runtime.CallAnswered && e.Err != nil:
+	case strings.HasSuffix(string(e.Kind), "_errored"), e.Kind == runtime.CallAnswered && e.Err != nil, e.Kind == runtime.MoveRefused:
 		return "errored"
-	case e.Kind == runtime.WorkflowStuck:
+	case e.Kind == runtime.WorkflowStuck, e.Kind == runtime.AttemptLost:
 		return "stuck"
 	case e.Undoes():
 		return "undone"

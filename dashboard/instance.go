@@ -12,6 +12,7 @@ import (
 
 	"github.com/sagagen/saga/dashboard/internal/timeline"
 	"github.com/sagagen/saga/internal/lists"
+	"github.com/sagagen/saga/internal/operator/census"
 	"github.com/sagagen/saga/internal/operator/format"
 	"github.com/sagagen/saga/runtime"
 )
@@ -30,7 +31,10 @@ type instanceView struct {
 	Took       time.Duration
 	Unreadable error         // why there is no history
 	Undoing    *timeline.Row // the step whose rollback is being retried
-	Pager      pager
+	OnQueues   []attemptView
+	// MissingVersion is the one whose workers the instance needs next, if none of them is alive.
+	MissingVersion string
+	Pager          pager
 
 	events   []runtime.HistoryEvent
 	timeline timeline.Timeline
@@ -57,6 +61,14 @@ func (s *server) readInstance(r *http.Request, tab string) (*instanceView, error
 		now = v.Updated
 	}
 	v.timeline = timeline.Build(v.events, now, v.Status.Ended())
+	v.timeline.ShowWaiting(v.Attempts)
+	if len(v.Attempts) > 0 || v.Version != "" {
+		workers, err := s.admin.Workers(r.Context())
+		if err != nil {
+			return nil, err
+		}
+		v.OnQueues, v.MissingVersion = viewAttempts(v.Attempts, workers), census.MissingVersion(workers, instance)
+	}
 	v.Took = v.timeline.End.Sub(v.timeline.Start)
 	for _, row := range v.timeline.Rows {
 		if v.Status == runtime.StatusRollingBack && row.Undo != nil && row.Undo.Phase != timeline.Skipped && row.Undo.Err() != nil {
@@ -78,6 +90,8 @@ func (s *server) readInstance(r *http.Request, tab string) (*instanceView, error
 // suits knows more than a list does, which has only the status and the outcome to go by.
 func (v *instanceView) suits(op *operation) bool {
 	switch onRollback := strings.HasSuffix(op.Name, "-rollback"); {
+	case op.isMove() && (v.Version == "" || v.Parent != "" || v.live()): // an ancestor may undo a child that has ended
+		return v.Version != ""
 	case onRollback && slices.ContainsFunc(v.timeline.Rows, func(r *timeline.Row) bool { return r.Compensates }):
 		return false // a compensation is the definition's own flow
 	case onRollback && v.timeline.RollingBack && !v.Status.Ended():
@@ -96,6 +110,16 @@ func (v *instanceView) Unreached() (names []string) {
 		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
+// HasUnneeded reports whether a rollback has left out a step because no worker had ever taken it.
+func (v *instanceView) HasUnneeded() bool {
+	return slices.ContainsFunc(v.timeline.Rows, func(r *timeline.Row) bool { return r.Undo != nil && r.Undo.Phase == timeline.Unneeded })
+}
+
+// HasUnserved reports whether no live worker can take one of the attempts on queues.
+func (v *instanceView) HasUnserved() bool {
+	return slices.ContainsFunc(v.OnQueues, func(a attemptView) bool { return a.Unserved })
 }
 
 // Awaited returns the waits, selects and sleeps that are open. An instance that has failed waits for none of them any more,
@@ -119,7 +143,8 @@ func (v *instanceView) OtherPublished() map[string]json.RawMessage {
 
 // live also covers the moment between an operator's action and a worker's record of it.
 func (v *instanceView) live() bool {
-	return !v.Status.Ended() || v.Status == runtime.StatusTerminated && len(v.events) > 0 && v.events[len(v.events)-1].Kind != runtime.WorkflowTerminated
+	return !v.Status.Ended() || v.MovingTo != "" ||
+		v.Status == runtime.StatusTerminated && len(v.events) > 0 && v.events[len(v.events)-1].Kind != runtime.WorkflowTerminated
 }
 
 type timelineView struct {

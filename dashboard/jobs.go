@@ -28,6 +28,7 @@ type job struct {
 	ID             string
 	Filter         url.Values // nil if the instances were ticked
 	Back           string
+	To             string // the version, for a move
 	Started, Ended time.Time
 	Err            error // what kept it from its end
 
@@ -53,7 +54,9 @@ func (js *jobs) start(ctx context.Context, o *order, selection *bulk.Selection, 
 		return nil, refusal(http.StatusTooManyRequests, "%d bulk actions are running already. Wait for one to end, or stop it.", running)
 	}
 	j := &job{operation: o.operation, ID: strings.ToLower(rand.Text()), Filter: o.Filter, Back: o.Back, Started: time.Now()}
-	j.Selected = len(o.IDs)
+	if j.Selected = len(o.IDs); o.isMove() {
+		j.To = o.Form.Get("to")
+	}
 	ctx, j.stop = context.WithCancel(context.WithoutCancel(ctx))
 	kept := 0
 	js.all = slices.DeleteFunc(slices.Insert(js.all, 0, j), func(j *job) bool {
@@ -69,6 +72,7 @@ func (js *jobs) start(ctx context.Context, o *order, selection *bulk.Selection, 
 		}
 		result, err := selection.Run(ctx, options)
 		result.Failures = slices.Clone(result.Failures[:min(len(result.Failures), maxFailures)])
+		result.PendingIDs = slices.Clone(result.PendingIDs[:min(len(result.PendingIDs), maxFailures)])
 		js.mu.Lock()
 		defer js.mu.Unlock()
 		j.Result, j.Err, j.Ended = result, err, time.Now()

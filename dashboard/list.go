@@ -18,13 +18,14 @@ import (
 const listLength = 50
 
 type listView struct {
-	Query     url.Values // as it was typed
-	Filter    runtime.Filter
-	Workflows []string
-	Instances []runtime.Summary
-	Total     census.Amount
-	Offers    []*operation // those that suit some instance that matches
-	Problem   error        // with the filter
+	Query       url.Values // as it was typed
+	Filter      runtime.Filter
+	Workflows   []string
+	Instances   []runtime.Summary
+	Total       census.Amount
+	Offers      []*operation // those that suit some instance that matches
+	HasVersions bool         // it is known that some of them are pinned
+	Problem     error        // with the filter
 
 	First, Next string // addresses of other pages
 	Action      string
@@ -71,7 +72,11 @@ func (s *server) fillList(r *http.Request, v *listView) error {
 		return err
 	}
 	v.Total = census.Amount{}.Plus(counts...)
+	v.HasVersions = v.Filter.Version != "" || slices.ContainsFunc(found.Instances, func(s runtime.Summary) bool { return s.Version != "" })
 	v.Offers = lists.Filter(operations, func(op *operation) bool {
+		if op.isMove() && (!v.HasVersions || len(v.Filter.Statuses) > 0) {
+			return v.HasVersions
+		}
 		return slices.ContainsFunc(counts, func(c runtime.Count) bool { return op.offered(c.Status, c.Rollback) })
 	})
 	filter := format.Filter(v.Filter)

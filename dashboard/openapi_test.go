@@ -15,6 +15,7 @@ import (
 	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/internal/test/cafe"
+	"github.com/sagagen/saga/internal/test/rig"
 	"github.com/sagagen/saga/runtime"
 )
 
@@ -101,7 +102,7 @@ func TestTheDocumentHasExactlyTheKeysOfEachType(t *testing.T) {
 	}
 	for _, v := range append([]any{
 		wire.Failure{}, wire.Ref{}, wire.Instance{}, wire.Page{}, wire.Counts{}, wire.History{}, wire.Workflows{}, wire.Workers{},
-		wire.Schedules{}, wire.ScheduleAction{}, wire.Call{},
+		wire.Schedules{}, wire.ScheduleAction{}, wire.Queues{}, wire.Versions{}, wire.VersionAction{}, wire.Call{},
 	}, dashboard.Requests...) {
 		name := reflect.TypeOf(v).Name()
 		check(name, schemas[strings.ToUpper(name[:1])+name[1:]].Value, reflect.TypeOf(v))
@@ -116,7 +117,13 @@ func TestEveryOperationAnswersAsDocumented(t *testing.T) {
 		s.populate()
 		s.openCafe()
 		s.start("Table", "table", cafe.Party{Name: "Ada"})
+		code := rig.Bare(t)
+		code.Sequence(code.Step("Charge").On("pci")).Pinned = true
+		code.Register(s.worker)
+		s.start("W", "pinned", "in")
+		s.settle()
 		requests := [][2]string{
+			{"version/close?name=v1"}, {"version/open?name=v1"}, {"instance/move?id=pinned", `{"version": "v1"}`},
 			{"instance/call?id=table&wait_seconds=5", `{"event": "Order", "payload": {"dish": "soup"}, "call_id": "1", "or_start": {"workflow": "Table", "input": {"name": "Ada"}}}`},
 			{"instance/send?id=table", `{"event": "Pay", "payload": {}}`},
 			{"instances", `{"workflow": "Order", "id": "new", "input": {"review": true}, "metadata": {"a": "b"}, "start_at": "2000-01-01T00:00:00Z"}`},
@@ -132,10 +139,10 @@ func TestEveryOperationAnswersAsDocumented(t *testing.T) {
 			called[method+" "+s.call(method, address, body).is(http.StatusOK).url.Path] = true
 		}
 		readAll := func() {
-			for _, address := range []string{"openapi.json", "workflows", "workers", "schedules", "counts?limit=1", "instances?limit=9"} {
+			for _, address := range []string{"openapi.json", "workflows", "workers", "schedules", "queues", "versions", "counts?limit=1", "instances?limit=9"} {
 				call(http.MethodGet, address, "")
 			}
-			for _, id := range []string{"failed-2", "sold", "reviewed", "stuck", "bundle", "later", "table"} {
+			for _, id := range []string{"failed-2", "sold", "reviewed", "stuck", "bundle", "later", "table", "pinned"} {
 				for _, path := range []string{"instance", "instance/history", "instance/export"} {
 					call(http.MethodGet, path+"?id="+id, "")
 				}
@@ -152,5 +159,5 @@ func TestEveryOperationAnswersAsDocumented(t *testing.T) {
 				t.Errorf("%s %s was not tried", r.Method, r.Path)
 			}
 		}
-	})
+	}, runtime.WithVersion("v1"))
 }

@@ -24,6 +24,7 @@ var operations = []*operation{
 	{bulk.Pause, "Pause", "Running attempts end, and no new one starts until the instance is resumed. Events are kept.", false},
 	{bulk.Cancel, "Cancel", "The workflow stops, and the steps that it has started are rolled back.", true},
 	{bulk.Terminate, "Terminate", "The workflow stops at once, and so do the children that it waits for. Nothing is rolled back: what their steps did stays done.", true},
+	{bulk.Move("", 0), "Move", "A worker of the other version replays the run. If that works, it takes over the run and its rollback, and otherwise the run stays where it is. No check can tell whether the new code means the same by a value.", true},
 	{bulk.Restart(), "Restart", "The workflow runs again with the same input and new idempotency keys, so its steps have their effects again.", true},
 	{bulk.Delete(), "Delete", "The instance and its history are removed for good. Its children stay.", true},
 }
@@ -35,6 +36,8 @@ func (o *operation) offered(s runtime.Status, outcome runtime.Outcome) bool {
 	}
 	return o.Suits(s, outcome)
 }
+
+func (o *operation) isMove() bool { return o.Name == "move" }
 
 func findOperation(name string) (*operation, error) {
 	if i := slices.IndexFunc(operations, func(o *operation) bool { return o.Name == name }); i >= 0 {
@@ -53,6 +56,12 @@ func (o *operation) action(form url.Values) (bulk.Action, error) {
 	case "restart":
 		count, err := parseNumber(form, "from_count", 1, 1, math.MaxInt32)
 		return restartAction(form.Get("from_step"), count, force), err
+	case "move":
+		var err error
+		if form.Get("to") == "" {
+			err = invalid("choose the version that is to take over")
+		}
+		return bulk.Move(form.Get("to"), formWait), err
 	case "delete":
 		return deleteAction(force), nil
 	}

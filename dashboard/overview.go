@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"slices"
 	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/census"
@@ -24,14 +27,33 @@ type overview struct {
 	Workflows []*census.Workflow
 	Workers   []runtime.WorkerInfo
 	Attention attention
+	Shortages []shortageView
 	Total     census.Amount
 }
 
+// HasVersions reports whether any worker has one, and HasQueues whether any serves one.
+func (o *overview) HasVersions() bool {
+	return slices.ContainsFunc(o.Workers, func(w runtime.WorkerInfo) bool { return w.Version != "" })
+}
+
+func (o *overview) HasQueues() bool {
+	return slices.ContainsFunc(o.Workers, func(w runtime.WorkerInfo) bool { return len(w.Queues) > 0 })
+}
+
 func (s *server) overviewPage(w http.ResponseWriter, r *http.Request) error {
+	var (
+		shortages []shortageView
+		finding   errgroup.Group
+	)
+	finding.Go(func() (err error) {
+		shortages, err = s.findShortages(r.Context())
+		return err
+	})
 	c, err := s.takeCensus(r.Context(), "")
-	if err != nil {
+	if err = cmp.Or(err, finding.Wait()); err != nil {
 		return err
 	}
+	c.Shortages = shortages
 	return s.render(w, http.StatusOK, page{Template: "overview", Title: "Overview", Section: "overview", Live: true, View: c})
 }
 

@@ -14,13 +14,15 @@ import (
 )
 
 var (
-	filterParameters = []string{"workflow", "status", "rollback", "step", "since", "until", "id_prefix", "metadata"}
+	filterParameters = []string{"workflow", "version", "status", "rollback", "step", "since", "until", "id_prefix", "metadata"}
 	repeatable       = []string{"status", "metadata"}
 )
 
 // parseFilter is the inverse of format.Filter. It takes an empty value for an absent one, as a form sends it.
 func parseFilter(q url.Values) (f runtime.Filter, err error) {
-	f = runtime.Filter{Workflow: q.Get("workflow"), Rollback: runtime.Outcome(q.Get("rollback")), Step: q.Get("step"), IDPrefix: q.Get("id_prefix")}
+	f = runtime.Filter{
+		Workflow: q.Get("workflow"), Version: q.Get("version"), Rollback: runtime.Outcome(q.Get("rollback")), Step: q.Get("step"), IDPrefix: q.Get("id_prefix"),
+	}
 	for _, status := range q["status"] {
 		if status != "" {
 			f.Statuses = append(f.Statuses, runtime.Status(status))

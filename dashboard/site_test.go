@@ -37,14 +37,14 @@ type site struct {
 	shop   *market.Shop
 }
 
-func withSite(t *testing.T, f func(*site)) {
+func withSite(t *testing.T, f func(*site), opts ...runtime.WorkerOption) {
 	t.Helper()
 	sagatest.Run(t, func(t *testing.T, env *sagatest.Env) {
 		s := &site{visit(t, dashboard.New(env.Admin()), home), env.Admin(), env.Worker(), &market.Shop{}}
 		s.shop.Register(s.worker)
 		s.settle()
 		f(s)
-	}, quiet)
+	}, append(opts, quiet)...)
 }
 
 // with returns a visitor of another dashboard of the same store.

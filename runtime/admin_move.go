@@ -95,7 +95,8 @@ func (a *Admin) requestMove(ctx context.Context, r *instance.Run, request histor
 	pauses, isSent := backoff.Backoff{First: 2 * time.Millisecond, Max: 500 * time.Millisecond}, false
 	for began := time.Now(); time.Since(began) < movePatience; {
 		if !isSent || r.Owner == 0 && r.Version != request.Version {
-			if err := a.c.post(ctx, m, request); err != nil && !errors.Is(err, storage.ErrOtherRun) {
+			err := a.c.post(ctx, m, request)
+			if isOutOfTime := isSent && ctx.Err() != nil; err != nil && !errors.Is(err, storage.ErrOtherRun) && !isOutOfTime {
 				return err
 			}
 			isSent = true

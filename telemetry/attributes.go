@@ -15,6 +15,8 @@ const (
 	kindKey     = attribute.Key("saga.kind")
 	eventKey    = attribute.Key("saga.event")
 	outcomeKey  = attribute.Key("saga.outcome")
+	queueKey    = attribute.Key("saga.queue")
+	versionKey  = attribute.Key("saga.version")
 
 	// These have too many values for a metric.
 	instanceKey    = attribute.Key("saga.instance")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/bulk"
 	"github.com/sagagen/saga/internal/operator/format"
 	"github.com/sagagen/saga/internal/operator/wire"
@@ -31,12 +32,28 @@ type bulkRun struct {
 	filter      runtime.Filter
 	dryRun, yes bool
 	rate        float64
+
+	// destination follows the instances in the wording, for an action that has one.
+	destination string
+	// prepare, unless it is nil, completes the action once the flags have been read.
+	prepare func(context.Context, *runtime.Admin) error
+	// one acts on an instance that is given by its id.
+	one func(ctx context.Context, admin *runtime.Admin, id string) error
 }
 
 // onMany makes a command act on one instance if it is given an id, and otherwise on all that match its filters.
 func (a *app) onMany(action bulk.Action, words wording, cmd *cobra.Command) *cobra.Command {
 	b := &bulkRun{app: a, wording: words, action: action}
-	a.takesID(cmd, action.Statuses()...)
+	b.one = func(ctx context.Context, admin *runtime.Admin, id string) error {
+		return a.act(ctx, admin, action, id, words.done)
+	}
+	b.attachTo(cmd)
+	return cmd
+}
+
+func (b *bulkRun) attachTo(cmd *cobra.Command) {
+	a := b.app
+	a.takesID(cmd, b.action.Statuses()...)
 	a.addFilter(cmd, &b.filter)
 	cmd.Flags().BoolVar(&b.dryRun, "dry-run", false, "write the ids that the filters select, and change nothing")
 	cmd.Flags().BoolVarP(&b.yes, "yes", "y", false, "do not ask before acting on all that the filters select")
@@ -48,6 +65,11 @@ func (a *app) onMany(action bulk.Action, words wording, cmd *cobra.Command) *cob
 	})
 	cmd.GroupID = groupAct
 	cmd.RunE = a.withAdmin(func(ctx context.Context, admin *runtime.Admin, args []string) error {
+		if b.prepare != nil {
+			if err := b.prepare(ctx, admin); err != nil {
+				return err
+			}
+		}
 		switch filtered := filterWords(b.filter) != nil; {
 		case len(args) == 0 && filtered:
 			return b.run(ctx, admin)
@@ -56,9 +78,8 @@ func (a *app) onMany(action bulk.Action, words wording, cmd *cobra.Command) *cob
 		case filtered || b.dryRun || b.rate > 0:
 			return invalid("an id does not go with filters, --dry-run or --rate; nothing was done")
 		}
-		return a.act(ctx, admin, action, args[0], words.done)
+		return b.one(ctx, admin, args[0])
 	})
-	return cmd
 }
 
 func (b *bulkRun) run(ctx context.Context, admin *runtime.Admin) error {
@@ -72,9 +93,9 @@ func (b *bulkRun) run(ctx context.Context, admin *runtime.Admin) error {
 		b.note("No instance that matches is in a state to %s.", strings.ReplaceAll(b.action.Name, "-", " a "))
 		err = b.checkNames(ctx, admin, b.filter)
 	case b.dryRun:
-		defer b.note("Would %s %s. Nothing was changed.", strings.ToLower(b.ask), instances(n))
+		defer b.note("Would %s %s. Nothing was changed.", strings.ToLower(b.ask), instances(n)+b.destination)
 	case !b.yes:
-		err = b.confirm(ctx, fmt.Sprintf("%s %s", b.ask, instances(n)))
+		err = b.confirm(ctx, fmt.Sprintf("%s %s", b.ask, instances(n)+b.destination))
 	}
 	if err != nil {
 		return err
@@ -98,12 +119,15 @@ func (b *bulkRun) run(ctx context.Context, admin *runtime.Admin) error {
 	if err == nil && result.Failed > 0 {
 		return fmt.Errorf("%s failed on %s", b.action.Name, instances(result.Failed))
 	}
+	if err == nil && result.Pending > 0 {
+		return pendingMoves(result.Pending)
+	}
 	return err
 }
 
 func (b *bulkRun) confirm(ctx context.Context, proposal string) error {
 	if !b.isTerminal(b.stdin) || !b.isTerminal(b.stderr) {
-		return classed{fmt.Errorf("this would %s, and there is no terminal to ask on; add --yes, or --dry-run to see which", strings.ToLower(proposal)), runtime.ErrRefused}
+		return classed{fmt.Errorf("this would %s, and there is no terminal to ask on; add --yes, or --dry-run to see which", strings.ToLower(proposal[:1])+proposal[1:]), runtime.ErrRefused}
 	}
 	if b.rate > 0 {
 		proposal += fmt.Sprintf(", %g a second", b.rate)
@@ -127,13 +151,19 @@ func (b *bulkRun) confirm(ctx context.Context, proposal string) error {
 
 func (b *bulkRun) report(p *printer, r bulk.Result) {
 	if r.Done > 0 {
-		p.line("%s %s.", b.done, instances(r.Done))
+		p.line("%s %s.", b.done, instances(r.Done)+b.destination)
+	}
+	if r.Pending > 0 {
+		p.line("No answer yet for %s, such as %s. Each is still to be moved or refused.", instances(r.Pending), word(r.PendingIDs[0]))
 	}
 	if r.Skipped > 0 {
 		p.line("Skipped %s that no longer matched.", instances(r.Skipped))
 	}
 	if left := r.Selected - r.Handled(); left > 0 {
 		p.line("Stopped with %s to go.", instances(left))
+	}
+	if refused := lists.Count(r.Failures, func(f bulk.Failure) bool { return errors.Is(f.Err, runtime.ErrRefused) }); refused > 0 && b.destination != "" {
+		p.line("Refused, and not moved: %s.", instances(refused))
 	}
 	for _, f := range r.Failures[:min(r.Failed, shownFailures)] {
 		p.row(nil, cell{f.Err.Error(), bad})

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sagagen/saga/internal/lists"
+	"github.com/sagagen/saga/internal/operator/census"
 	"github.com/sagagen/saga/internal/operator/format"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
@@ -34,10 +35,17 @@ func describeCommand(a *app) *cobra.Command {
 				events, _ := admin.Client().History(ctx, i.ID) // if it is damaged, the instance's error says so
 				pending = underWay(events)
 			}
-			if err := a.show(wire.NewInstance(i), func(p *printer) { p.instance(i, pending) }); err != nil {
+			var workers []runtime.WorkerInfo
+			if !a.json && (len(i.Attempts) > 0 || i.Version != "") {
+				if workers, err = admin.Workers(ctx); err != nil {
+					return err
+				}
+			}
+			if err := a.show(wire.NewInstance(i), func(p *printer) { p.instance(i, pending, workers) }); err != nil {
 				return err
 			}
 			a.advise(i, pending)
+			a.adviseOnWorkers(i, workers)
 			return nil
 		}),
 	})
@@ -55,7 +63,8 @@ func underWay(events []runtime.HistoryEvent) []runtime.HistoryEvent {
 			if delete(latest, e.Call); e.IsCall { // its function runs until call_answered
 				latest[e.Call] = e
 			}
-		case runtime.Checkpointed, runtime.AttemptReturned, runtime.AttemptAbandoned, runtime.WorkflowStuck:
+		case runtime.Checkpointed, runtime.AttemptReturned, runtime.AttemptAbandoned, runtime.WorkflowStuck,
+			runtime.AttemptOffered, runtime.AttemptWithdrawn, runtime.AttemptLost:
 		default:
 			delete(latest, e.Call)
 		}
@@ -74,11 +83,16 @@ func (f *fields) add(label string, value cell) {
 	}
 }
 
-func (p *printer) instance(i runtime.Instance, pending []runtime.HistoryEvent) {
+// instance needs the live workers only for an instance that has attempts on queues.
+func (p *printer) instance(i runtime.Instance, pending []runtime.HistoryEvent, workers []runtime.WorkerInfo) {
 	var f fields
 	f.add("ID", cell{word(i.ID), strong})
 	f.add("Workflow", txt(plain(i.Workflow)))
 	f.add("Status", statusCell(i.Status))
+	f.add("Version", txt(plain(i.Version)))
+	if i.MovingTo != "" {
+		f.add("Moving to", cell{plain(i.MovingTo) + ", which has not answered yet", wary})
+	}
 	if i.Run > 1 {
 		f.add("Run", txt(strconv.Itoa(i.Run)))
 	}
@@ -106,6 +120,9 @@ func (p *printer) instance(i runtime.Instance, pending []runtime.HistoryEvent) {
 	}
 	for _, e := range pending {
 		f.add("Under way", activity(e))
+	}
+	for _, attempt := range i.Attempts {
+		f.add("On a queue", queuedAttempt(attempt, workers))
 	}
 	for _, key := range slices.Sorted(maps.Keys(i.Metadata)) {
 		f.add("Metadata", txt(plain(key+"="+i.Metadata[key])))
@@ -187,5 +204,16 @@ func (a *app) advise(i runtime.Instance, pending []runtime.HistoryEvent) {
 		a.hint("If you have undone the step by hand", "skip-rollback", skip...)
 	case i.Status == runtime.StatusQueued:
 		a.hint("To see whether a worker has its workflow", "workers")
+	}
+}
+
+// adviseOnWorkers is for an instance that has a version or attempts on queues.
+func (a *app) adviseOnWorkers(i runtime.Instance, workers []runtime.WorkerInfo) {
+	if len(i.Attempts) > 0 {
+		a.hint("To see how its queues stand", "queues")
+	}
+	if version := census.MissingVersion(workers, i); version != "" {
+		a.note("No live worker of the version %s has its workflow, so nothing happens to it until one starts or it is moved.", word(version))
+		a.hint("To move it", "move", append([]string{"--to", "VERSION"}, idWords(i.ID)...)...)
 	}
 }

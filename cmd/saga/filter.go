@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,6 +40,7 @@ func (a *app) addFilter(cmd *cobra.Command, f *runtime.Filter) {
 		})
 	}
 	once("workflow", "only instances of this `workflow`", &f.Workflow)
+	once("version", "only those that are pinned to this `version`", &f.Version)
 	once("rollback", "only those whose rollback has this `outcome`: complete or failed", (*string)(&f.Rollback))
 	once("step", "only those that fail at this `step`, or in its rollback", &f.Step)
 	once("id-prefix", "only those whose id begins with this `text`", &f.IDPrefix)
@@ -54,6 +56,7 @@ func (a *app) addFilter(cmd *cobra.Command, f *runtime.Filter) {
 	cmd.Flags().Var(metadataFlag{&f.Metadata}, "metadata", "only those with this metadata; can be repeated")
 
 	a.completeFlag(cmd, "workflow", workflowNames)
+	a.completeFlag(cmd, "version", versionNames)
 	a.completeFlag(cmd, "step", stepNames)
 	completeChoice(cmd, "status", statusNames()...)
 	completeChoice(cmd, "rollback", string(runtime.OutcomeComplete), string(runtime.OutcomeFailed))
@@ -76,7 +79,7 @@ func filterWords(f runtime.Filter) (words []string) {
 	if parts.Has("status") {
 		parts.Set("status", strings.Join(parts["status"], ","))
 	}
-	for _, name := range []string{"workflow", "status", "rollback", "step", "id_prefix", "since", "until", "metadata"} {
+	for _, name := range []string{"workflow", "version", "status", "rollback", "step", "id_prefix", "since", "until", "metadata"} {
 		for _, value := range parts[name] {
 			words = append(words, "--"+strings.ReplaceAll(name, "_", "-"), value)
 		}
@@ -86,6 +89,15 @@ func filterWords(f runtime.Filter) (words []string) {
 
 // checkNames is for a filter that matched nothing: a wrong name must not pass for an all-clear.
 func (a *app) checkNames(ctx context.Context, admin *runtime.Admin, f runtime.Filter) error {
+	if f.Version != "" {
+		known, err := versionNames(ctx, admin, nil, "")
+		if err != nil {
+			return err
+		}
+		if !slices.Contains(known, f.Version) {
+			a.note("Note that no live worker or instance has the version %q; see saga versions --all.", f.Version)
+		}
+	}
 	if f.Workflow == "" && f.Step == "" {
 		return nil
 	}

@@ -71,11 +71,12 @@ func eventRow(e runtime.HistoryEvent) []cell {
 
 func eventTone(e runtime.HistoryEvent) tone {
 	switch {
-	case e.Kind == runtime.AttemptErrored || e.Kind == runtime.RollbackAttemptErrored || e.Kind == runtime.RollbackStarted:
+	case e.Kind == runtime.AttemptErrored || e.Kind == runtime.RollbackAttemptErrored || e.Kind == runtime.RollbackStarted,
+		e.Kind == runtime.AttemptLost:
 		return wary
 	case e.Err != nil:
 		return bad
-	case strings.HasSuffix(string(e.Kind), "_completed"), e.Kind == runtime.CallAnswered:
+	case strings.HasSuffix(string(e.Kind), "_completed"), e.Kind == runtime.CallAnswered, e.Kind == runtime.WorkflowMoved:
 		return good
 	}
 	return normal
@@ -99,6 +100,9 @@ func subject(e runtime.HistoryEvent) string {
 		text = clip(strings.Join(e.Steps, ", "), errorWidth)
 	case text == "":
 		text = e.Name
+	case e.Kind == runtime.RollbackStepUnneeded: // its handler has not run
+	case e.Name != "" && e.IsRollback:
+		text = e.Name + ", the rollback of " + text
 	case e.Name != "" && strings.HasPrefix(string(e.Kind), "rollback_"):
 		text += " by " + e.Name
 	}
@@ -117,6 +121,14 @@ func detail(e runtime.HistoryEvent) string {
 	}
 	if e.IsCall {
 		parts = append(parts, "a call")
+	}
+	switch {
+	case e.Kind == runtime.RollbackStepUnneeded:
+		parts = append(parts, "no worker ever took the step, so there was nothing to undo")
+	case format.IsAboutQueue(e.Kind):
+		parts = append(parts, "queue "+word(e.Queue))
+	case e.Version != "":
+		parts = append(parts, "version "+word(e.Version))
 	}
 	if e.Recipient != "" {
 		parts = append(parts, "to "+word(e.Recipient))

@@ -36,7 +36,7 @@ func listCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			titles := []string{"ID", "WORKFLOW", "STATUS", "ROLLBACK", "CREATED", "STEP", "ERROR"}
+			titles := []string{"ID", "WORKFLOW", "VERSION", "STATUS", "ROLLBACK", "CREATED", "STEP", "ERROR"}
 			if err := a.show(wire.NewPage(page), func(p *printer) { p.table(titles, lists.Map(page.Instances, summaryRow)) }); err != nil || a.json {
 				return err
 			}
@@ -63,7 +63,7 @@ func listUpTo(ctx context.Context, admin *runtime.Admin, f runtime.Filter, curso
 
 func summaryRow(s runtime.Summary) []cell {
 	return []cell{
-		txt(word(s.ID)), txt(s.Workflow), statusCell(s.Status), {string(s.Rollback), outcomeTones[s.Rollback]},
+		txt(word(s.ID)), txt(s.Workflow), txt(s.Version), statusCell(s.Status), {string(s.Rollback), outcomeTones[s.Rollback]},
 		txt(moment(s.Created)), txt(s.Step), txt(clip(reason(s), errorWidth)),
 	}
 }

@@ -114,7 +114,7 @@ func TestDescribeListsTheStatesOfADefinition(t *testing.T) {
 		{Name: "Book", Status: runtime.StatusComplete, Input: json.RawMessage(`{}`), Output: json.RawMessage(`{"seat":7}`), Started: at, Ended: at.Add(90 * time.Second)},
 		{Name: "Pay", Status: runtime.StatusErrored, Err: errors.New("declined"), Started: at, Ended: at},
 		{Name: "Wait", Status: runtime.StatusRunning, Started: at},
-	}}, nil)
+	}}, nil, nil)
 	reply{t: t, stdout: p.String()}.shows("States\n", `Book complete 2027-01-31T03:00:00Z 1m30s {} {"seat":7}`+"\n",
 		"Pay errored 2027-01-31T03:00:00Z 0s declined\n", "Wait running 2027-01-31T03:00:00Z\n")
 }

@@ -41,9 +41,13 @@ func overviewCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			shortages, err := findShortages(ctx, admin)
+			if err != nil {
+				return err
+			}
 			result := wire.Overview{
 				Counts: lists.Map(counts, wire.NewCount), Workers: lists.Map(workers, wire.NewWorkerInfo), Troubles: lists.Map(troubles, troubleJSON),
-				Clashes: wire.NewClashes(workflows),
+				Clashes: wire.NewClashes(workflows), Unserved: lists.Map(shortages, wire.NewShortage),
 			}
 			allClear := "No rollback is failing, and no instance is stuck."
 			if filterWords(f) != nil {
@@ -59,6 +63,9 @@ func overviewCommand(a *app) *cobra.Command {
 				}
 				for _, t := range troubles {
 					a.printTrouble(p, t)
+				}
+				for _, s := range shortages {
+					a.printShortage(p, s)
 				}
 				for _, clash := range result.Clashes {
 					p.clash(clash)
@@ -81,6 +88,16 @@ func findTroubles(ctx context.Context, admin *runtime.Admin, within runtime.Filt
 		t.Explain(page.Instances)
 	}
 	return slices.DeleteFunc(troubles, (*triage.Trouble).Harmless), nil
+}
+
+// findShortages looks at the whole store, since a queue belongs to no workflow.
+func findShortages(ctx context.Context, admin *runtime.Admin) ([]triage.Shortage, error) {
+	queues, err := admin.Queues(ctx, countLimit)
+	if err != nil {
+		return nil, err
+	}
+	versions, err := admin.Versions(ctx, countLimit, 0)
+	return triage.Shortages(queues, versions), err
 }
 
 func troubleJSON(t *triage.Trouble) wire.Trouble {
@@ -142,7 +159,7 @@ func (a *app) printTrouble(p *printer, t *triage.Trouble) {
 	}
 	rows = nil
 	suggest := func(purpose, name string, args []string) {
-		rows = append(rows, []cell{{}, {purpose, faint}, txt(a.commandLine(name, args...))})
+		rows = append(rows, a.suggestion(purpose, name, args...))
 	}
 	if len(causes) > 0 {
 		suggest("Look at one:", "describe", idWords(causes[0].Example))

@@ -142,6 +142,11 @@ func (a *app) commandLine(name string, args ...string) string {
 	return strings.Join(words, " ")
 }
 
+// suggestion is an indented row of a table that suggests a command.
+func (a *app) suggestion(purpose, name string, args ...string) []cell {
+	return []cell{{}, {purpose, faint}, txt(a.commandLine(name, args...))}
+}
+
 // hint suggests a command, on standard error.
 func (a *app) hint(purpose, name string, args ...string) {
 	a.note("%s: %s", purpose, a.commandLine(name, args...))

@@ -52,6 +52,9 @@ func (b *progressBar) draw(p bulk.Progress) {
 	if p.Failed > 0 {
 		line += ", " + format.Number(p.Failed) + " failed"
 	}
+	if p.Pending > 0 {
+		line += ", " + format.Number(p.Pending) + " pending"
+	}
 	if 0 < past && past < p.Selected {
 		left := time.Since(b.began) / time.Duration(past) * time.Duration(p.Selected-past)
 		line += ", " + span(left.Round(time.Second)) + " left"

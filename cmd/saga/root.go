@@ -25,9 +25,10 @@ const (
 
 // commands make the subcommands.
 var commands = []func(*app) *cobra.Command{
-	overviewCommand, listCommand, describeCommand, historyCommand, workflowsCommand, workersCommand, dashboardCommand,
+	overviewCommand, listCommand, describeCommand, historyCommand, workflowsCommand, workersCommand, queuesCommand, versionsCommand,
+	dashboardCommand,
 	startCommand, sendCommand, callCommand, cancelCommand, pauseCommand, resumeCommand, terminateCommand, restartCommand, deleteCommand,
-	retryRollbackCommand, skipRollbackCommand, scheduleCommand,
+	retryRollbackCommand, skipRollbackCommand, moveCommand, scheduleCommand,
 	validateCommand, diagramCommand, runCommand, serveCommand,
 	migrateCommand,
 }
@@ -122,7 +123,7 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	}
 	failure := wire.NewError(err)
 	a.report(wire.Failure{Error: failure}, failure, args)
-	return 1
+	return exitStatus(err)
 }
 
 // report writes an error, or with --json the answer that holds it.

@@ -77,7 +77,7 @@ func (a *app) awaitEnd(ctx context.Context, admin *runtime.Admin, id string) err
 	failure := admin.Client().Result(ctx, id, nil)
 	i, err := admin.Client().Describe(ctx, id)
 	if err == nil {
-		err = a.show(wire.NewInstance(i), func(p *printer) { p.instance(i, nil) })
+		err = a.show(wire.NewInstance(i), func(p *printer) { p.instance(i, nil, nil) })
 	}
 	if err != nil || i.Status == runtime.StatusComplete { // also if its output is hidden
 		return err

@@ -71,6 +71,9 @@ func (p *printer) workflow(w runtime.WorkflowInfo) {
 	}
 	f.add("Concurrency key", txt(plain(format.KeySource(w.Key))))
 	f.add("Reuse", txt(plain(format.Reuse(w.Reuse))))
+	if w.Pinned {
+		f.add("Versions", txt("pinned: a run stays on the version that began it"))
+	}
 	f.add("Rollback order", txt(options.RollbackOrder))
 	f.add("On rollback failure", txt(options.OnRollbackFailure))
 	p.table(nil, f)
@@ -87,7 +90,7 @@ func (p *printer) workflow(w runtime.WorkflowInfo) {
 		}
 		rows = append(rows, []cell{
 			{kind, faint}, txt(h.Name), txt(retries), txt(span(h.Policy.Delay)), txt(h.Policy.Backoff), txt(span(h.Policy.MaxDelay)), txt(span(h.Policy.Timeout)),
-			limitCell(h.Policy.Heartbeat), limitCell(h.Policy.Deadline),
+			limitCell(h.Policy.Heartbeat), limitCell(h.Policy.Deadline), txt(h.Queue),
 		})
 	}
 	for _, step := range w.Steps {
@@ -98,7 +101,7 @@ func (p *printer) workflow(w runtime.WorkflowInfo) {
 		rows = append(rows, eventInfoRow(event))
 		add("  rollback", event.Rollback)
 	}
-	p.table([]string{"KIND", "NAME", "RETRIES", "DELAY", "BACKOFF", "MAX-DELAY", "TIMEOUT", "HEARTBEAT", "DEADLINE"}, rows)
+	p.table([]string{"KIND", "NAME", "RETRIES", "DELAY", "BACKOFF", "MAX-DELAY", "TIMEOUT", "HEARTBEAT", "DEADLINE", "QUEUE"}, rows)
 }
 
 // limitCell is empty for a limit that is not set.
@@ -133,14 +136,17 @@ func workersCommand(a *app) *cobra.Command {
 				a.note("No worker is running.")
 			}
 			return a.show(wire.NewWorkers(workers), func(p *printer) {
-				p.table([]string{"ID", "HOST", "PID", "STARTED", "INSTANCES", "WORKFLOWS"}, lists.Map(workers, workerRow))
+				p.table([]string{"ID", "HOST", "PID", "STARTED", "VERSION", "INSTANCES", "WORKFLOWS", "QUEUES"}, lists.Map(workers, workerRow))
 			})
 		}),
 	}
 }
 
 func workerRow(w runtime.WorkerInfo) []cell {
-	row := []cell{txt(w.ID), txt(w.Host), {}, {}, txt(format.Number(w.Instances)), txt(strings.Join(w.Workflows, ", "))}
+	row := []cell{
+		txt(w.ID), txt(w.Host), {}, {}, txt(w.Version), txt(format.Number(w.Instances)), txt(strings.Join(w.Workflows, ", ")),
+		txt(strings.Join(census.Queues(w), ", ")),
+	}
 	if !w.Started.IsZero() {
 		row[2], row[3] = txt(strconv.Itoa(w.PID)), txt(ago(w.Started))
 	}

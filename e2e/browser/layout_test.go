@@ -16,10 +16,12 @@ func TestNoPageIsWiderThanItsWindow(t *testing.T) {
 	app.start(long, "unknown", 20)
 	app.outage(long)
 	app.seat("table")
+	app.strand("pinned", long)
 	for _, page := range []string{
 		"", "instances", "instances?id_prefix=" + long, "instance?id=" + long, "instance?id=rent", "history?id=" + long, "workflows",
 		"workflow?name=Buy", "workflow?name=" + long, "start?workflow=Buy", "send?id=rent", "schedules", "schedule?do=delete&name=" + long,
 		"action?do=restart&id=" + long, "action?do=skip-rollback&all=1&id_prefix=" + long, "jobs", long,
+		"queues", "versions", "version?do=close&name=" + long, "instance?id=pinned", "history?id=pinned", "action?do=move&id=pinned", "workflow?name=W",
 		"instance?id=table", "workflow?name=Table", "call?id=table",
 	} {
 		b.open(app.url + page)

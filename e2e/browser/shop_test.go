@@ -15,6 +15,7 @@ import (
 	"github.com/sagagen/saga/dashboard"
 	"github.com/sagagen/saga/examples/shop"
 	"github.com/sagagen/saga/internal/test/cafe"
+	"github.com/sagagen/saga/internal/test/rig"
 	"github.com/sagagen/saga/internal/test/testdb"
 	"github.com/sagagen/saga/runtime"
 )
@@ -56,6 +57,7 @@ func (p *provider) Refund(ctx context.Context, _ int) error {
 // application is a worker, and beside it a server with a dashboard that has only the database.
 type application struct {
 	t        *testing.T
+	source   string
 	provider *provider
 	kitchen  *cafe.Kitchen
 	client   runtime.Client
@@ -67,7 +69,7 @@ type application struct {
 
 func newApplication(t *testing.T, source string, opts ...dashboard.Option) *application {
 	w := runtime.NewWorker(testdb.Open(t, source), runtime.WithLogger(slog.New(slog.DiscardHandler)))
-	a := &application{t: t, provider: &provider{refunds: map[string]int{}}, client: w.Client(), admin: runtime.NewAdmin(testdb.Open(t, source))}
+	a := &application{t: t, source: source, provider: &provider{refunds: map[string]int{}}, client: w.Client(), admin: runtime.NewAdmin(testdb.Open(t, source))}
 	shop.RegisterBuy(w, a.provider)
 	shop.RegisterRent(w)
 	a.kitchen = cafe.NewKitchen()
@@ -125,5 +127,29 @@ func (a *application) outage(ids ...string) {
 	}
 	for _, id := range ids {
 		a.await(id, runtime.OutcomeFailed)
+	}
+}
+
+// strand leaves a pinned run whose step waits on a queue that nobody serves. Its version is the beginning of the queue's name.
+func (a *application) strand(id, queue string) {
+	a.t.Helper()
+	code, offered := rig.Bare(a.t), make(chan struct{})
+	code.Sequence(code.Step("Charge").On(queue)).Pinned = true
+	w := runtime.NewWorker(testdb.Open(a.t, a.source), runtime.WithVersion(queue[:min(len(queue), 64)]),
+		runtime.WithObserver(runtime.ObserverFunc(func(_ context.Context, e runtime.HistoryEvent) {
+			if e.Kind == runtime.AttemptOffered {
+				close(offered)
+			}
+		})))
+	code.Register(w)
+	var running sync.WaitGroup
+	running.Go(func() { code.Must(w.Run(a.t.Context())) })
+	a.t.Cleanup(running.Wait)
+	_, err := w.Client().Start(a.t.Context(), "W", "in", runtime.WithID(id))
+	code.Must(err)
+	select {
+	case <-offered:
+	case <-time.After(patience):
+		a.t.Fatal("the step never reached its queue")
 	}
 }

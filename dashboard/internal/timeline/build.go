@@ -85,6 +85,8 @@ func (b *builder) read(e *runtime.HistoryEvent, place int) {
 		b.leaveState(e, value)
 	case strings.HasPrefix(string(kind), "rollback_"):
 		b.readRollback(e, value)
+	case r != nil && format.IsAboutQueue(kind):
+		readQueueEvent(r, e)
 	case r != nil && kind == runtime.CallAnswered:
 		b.answer(r, e, value)
 	case r != nil && r.IsSelect && closers[kind] != "":
@@ -167,6 +169,8 @@ func (b *builder) leaveState(e *runtime.HistoryEvent, output Value) {
 	b.inStates--
 }
 
+var failureMarks = []runtime.EventKind{runtime.WorkflowStuck, runtime.EventRejected, runtime.WorkflowTimedOut, runtime.CodeAbandoned, runtime.MoveRefused}
+
 func (b *builder) mark(e *runtime.HistoryEvent, value Value) {
 	name := strings.ReplaceAll(strings.TrimPrefix(string(e.Kind), "workflow_"), "_", " ")
 	switch {
@@ -176,9 +180,11 @@ func (b *builder) mark(e *runtime.HistoryEvent, value Value) {
 		name = "state published"
 	case e.Name != "":
 		name += ": " + e.Name
+	case e.Version != "":
+		name += ": " + e.Version
 	}
 	phase := Complete
-	if e.Kind == runtime.WorkflowStuck || e.Kind == runtime.EventRejected || e.Kind == runtime.WorkflowTimedOut || e.Kind == runtime.CodeAbandoned {
+	if slices.Contains(failureMarks, e.Kind) {
 		phase = Errored
 	}
 	r := b.add(&Row{Kind: Mark, Name: name, Input: value})

@@ -101,7 +101,7 @@ func (s scale) box(start, end time.Time) Box {
 func (s scale) track(l *Lane) Track {
 	t, previous := Track{Lane: l, Box: s.box(l.Start, l.End)}, 0
 	for _, a := range drawn(l) {
-		t.Bars = append(t.Bars, Bar{a, s.box(a.Start, a.End), a.First - previous - 1})
+		t.Bars = append(t.Bars, Bar{a, s.box(a.Start, a.End), max(a.First-previous-1, 0)})
 		previous = a.N
 	}
 	return t

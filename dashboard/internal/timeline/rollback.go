@@ -110,6 +110,8 @@ func (b *builder) undo(r *Row, e *runtime.HistoryEvent, value Value) {
 		r.Do.cut(e.Time, Interrupted)
 		l.finish(e.Time, Complete, nil)
 		l.Output = value
+	case runtime.RollbackStepUnneeded:
+		markUnneeded(r, e)
 	case runtime.RollbackStepErrored:
 		l.finish(e.Time, Errored, e.Err)
 	case runtime.RollbackStepSkipped:

@@ -36,7 +36,10 @@ const (
 	Errored     Phase = "errored"
 	Interrupted Phase = "interrupted"
 	Skipped     Phase = "skipped"
-	Pending     Phase = "pending" // a rollback whose turn has not come
+	Pending     Phase = "pending"   // a rollback whose turn has not come
+	Queued      Phase = "queued"    // on a queue, and waiting for a worker
+	Withdrawn   Phase = "withdrawn" // taken back from its queue, as during a pause
+	Unneeded    Phase = "unneeded"  // the rollback of a step that never left its queue
 )
 
 // Row is one call of a workflow, a stay in a state, or a mark.
@@ -49,6 +52,7 @@ type Row struct {
 	Nested    bool            // it began inside a state
 	Child     string          // the child's id
 	Handler   string          // the name of its rollback, if it has one
+	Queue     string          // the one to which its attempts go, if any
 	Recipient string          // the id of the instance that a send is for
 	Key       json.RawMessage // that of a keyed wait
 	// IsSelect says that it is a select. Its Name has those of all its events, until it has taken one.
@@ -86,6 +90,8 @@ type Lane struct {
 	Attempts   []Attempt
 	Output     Value
 	Note       string
+
+	isWithdrawn bool // its attempt has come back from a queue, and has not been put there again
 }
 
 // Attempt is one attempt. The history has no event for a retry's start, so that is taken to be when it was due.
@@ -174,6 +180,9 @@ func (l *Lane) extend(now time.Time) {
 	} else {
 		l.cut(now, l.Phase)
 	}
+	if l.isWithdrawn {
+		l.hold(Withdrawn)
+	}
 }
 
 func later(a, b time.Time) time.Time {
@@ -211,7 +220,7 @@ func (r *Row) Trouble() (worst Trouble) {
 
 // mayBeHalfDone reports whether an interruption of the row can have left an effect behind.
 func (r *Row) mayBeHalfDone() bool {
-	isUndone := r.Undo != nil && r.Undo.Phase == Complete
+	isUndone := r.Undo != nil && (r.Undo.Phase == Complete || r.Undo.Phase == Unneeded)
 	return r.Kind != Timer && r.Kind != Wait && !isUndone
 }
 

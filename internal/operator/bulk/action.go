@@ -3,6 +3,7 @@ package bulk
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/sagagen/saga/runtime"
 )
@@ -18,43 +19,63 @@ type Action struct {
 	// Suits says which instances the action applies to. It goes by status and outcome alone, so that the store can be
 	// asked for just those.
 	Suits func(runtime.Status, runtime.Outcome) bool
+	// SuitsIfNamed says that it also applies to instances of any status that a filter names.
+	SuitsIfNamed bool
+	// SuitsVersion, unless it is nil, narrows that by the instance's version.
+	SuitsVersion func(version string) bool
 }
 
 // The actions that take no arguments.
 var (
 	// RetryRollback suits rollbacks that have failed or are under way.
-	RetryRollback = Action{"retry-rollback", (*runtime.Admin).RetryRollback, undoing}
+	RetryRollback = Action{Name: "retry-rollback", Do: (*runtime.Admin).RetryRollback, Suits: undoing}
 	// Resume suits paused and stuck instances.
-	Resume = Action{"resume", (*runtime.Admin).Resume, func(s runtime.Status, _ runtime.Outcome) bool {
+	Resume = Action{Name: "resume", Do: (*runtime.Admin).Resume, Suits: func(s runtime.Status, _ runtime.Outcome) bool {
 		return s == runtime.StatusPaused || s == runtime.StatusStuck
 	}}
 	// Cancel suits instances that have not ended, as do Pause and Terminate.
-	Cancel = Action{"cancel", func(a *runtime.Admin, ctx context.Context, id string) error {
+	Cancel = Action{Name: "cancel", Do: func(a *runtime.Admin, ctx context.Context, id string) error {
 		return a.Client().Cancel(ctx, id)
-	}, unfinished}
-	Pause     = Action{"pause", (*runtime.Admin).Pause, unfinished}
-	Terminate = Action{"terminate", (*runtime.Admin).Terminate, unfinished}
+	}, Suits: unfinished}
+	Pause     = Action{Name: "pause", Do: (*runtime.Admin).Pause, Suits: unfinished}
+	Terminate = Action{Name: "terminate", Do: (*runtime.Admin).Terminate, Suits: unfinished}
 )
 
 // SkipRollback suits what RetryRollback does.
 func SkipRollback(reason string) Action {
-	return Action{"skip-rollback", func(a *runtime.Admin, ctx context.Context, id string) error {
+	return Action{Name: "skip-rollback", Do: func(a *runtime.Admin, ctx context.Context, id string) error {
 		return a.SkipRollback(ctx, id, reason)
-	}, undoing}
+	}, Suits: undoing}
 }
 
 // Restart suits instances that have ended.
 func Restart(opts ...runtime.RestartOption) Action {
-	return Action{"restart", func(a *runtime.Admin, ctx context.Context, id string) error {
+	return Action{Name: "restart", Do: func(a *runtime.Admin, ctx context.Context, id string) error {
 		return a.Restart(ctx, id, opts...)
-	}, ended}
+	}, Suits: ended}
 }
 
 // Delete suits instances that have ended.
 func Delete(opts ...runtime.DeleteOption) Action {
-	return Action{"delete", func(a *runtime.Admin, ctx context.Context, id string) error {
+	return Action{Name: "delete", Do: func(a *runtime.Admin, ctx context.Context, id string) error {
 		return a.Delete(ctx, id, opts...)
-	}, ended}
+	}, Suits: ended}
+}
+
+// Move suits pinned instances that have not ended or whose rollback has failed. Another that has ended seldom needs its version,
+// and there can be millions, so a filter has to ask for those. It waits for each answer for as long as it has patience.
+func Move(to string, patience time.Duration) Action {
+	return Action{
+		Name: "move",
+		Do: func(a *runtime.Admin, ctx context.Context, id string) error {
+			ctx, cancel := context.WithTimeout(ctx, patience)
+			defer cancel()
+			return a.Move(ctx, id, to)
+		},
+		Suits:        func(s runtime.Status, o runtime.Outcome) bool { return unfinished(s, o) || undoing(s, o) },
+		SuitsIfNamed: true,
+		SuitsVersion: func(version string) bool { return version != "" && version != to },
+	}
 }
 
 func ended(s runtime.Status, _ runtime.Outcome) bool      { return s.Ended() }

@@ -30,16 +30,18 @@ type Selection struct {
 	Action Action
 	IDs    []string // newest first
 
-	admin  *runtime.Admin
-	filter *runtime.Filter // nil if a person picked the instances
+	admin   *runtime.Admin
+	filter  *runtime.Filter // nil if a person picked the instances
+	isNamed bool            // the action suits all the statuses that the filter has
 }
 
 // Select finds the instances that match the filter and that the action suits. It changes nothing.
 func Select(ctx context.Context, admin *runtime.Admin, f runtime.Filter, action Action) (*Selection, error) {
+	isNamed := action.SuitsIfNamed && len(f.Statuses) > 0
 	if len(f.Statuses) == 0 { // there is no need to read the instances that the action cannot suit
 		f.Statuses = action.Statuses()
 	}
-	s := &Selection{Action: action, admin: admin, filter: &f}
+	s := &Selection{Action: action, admin: admin, filter: &f, isNamed: isNamed}
 	for id, err := range s.matches(ctx, pageSize) {
 		if err != nil {
 			return nil, err
@@ -53,6 +55,10 @@ func Select(ctx context.Context, admin *runtime.Admin, f runtime.Filter, action 
 // action from one is reported as a failure.
 func Pick(admin *runtime.Admin, ids []string, action Action) *Selection {
 	return &Selection{Action: action, IDs: ids, admin: admin}
+}
+
+func (s *Selection) suits(status runtime.Status, o runtime.Outcome) bool {
+	return s.isNamed || s.Action.Suits(status, o)
 }
 
 // matches yields the instances that the action is for at this moment.
@@ -73,7 +79,8 @@ func (s *Selection) matches(ctx context.Context, size int) iter.Seq2[string, err
 				return
 			}
 			for _, i := range page.Instances {
-				if s.Action.Suits(i.Status, i.Rollback) && !yield(i.ID, nil) {
+				suitsVersion := s.Action.SuitsVersion == nil || s.Action.SuitsVersion(i.Version)
+				if suitsVersion && s.suits(i.Status, i.Rollback) && !yield(i.ID, nil) {
 					return
 				}
 			}
@@ -92,21 +99,23 @@ type Options struct {
 	Progress func(Progress)
 }
 
-// Progress counts instances. The last three add up to the first once a run has come to its end.
+// Progress counts instances. The others add up to the first once a run has come to its end.
 type Progress struct {
 	Selected int
 	Done     int
 	Skipped  int // they no longer matched when the run came to them
 	Failed   int
+	Pending  int // their moves are stored, and no worker has answered yet
 }
 
 // Handled counts the instances that the run is done with.
-func (p Progress) Handled() int { return p.Done + p.Skipped + p.Failed }
+func (p Progress) Handled() int { return p.Done + p.Skipped + p.Failed + p.Pending }
 
 // Result is how a run went.
 type Result struct {
 	Progress
-	Failures []Failure
+	Failures   []Failure
+	PendingIDs []string
 }
 
 // Failure is an instance on which the action failed.
@@ -126,7 +135,7 @@ func (s *Selection) Run(ctx context.Context, o Options) (Result, error) {
 	actions.SetLimit(cmp.Or(o.Concurrency, defaultConcurrency))
 	passed, err := s.dispatch(ctx, o.Rate, func(id string) {
 		actions.Go(func() error {
-			if err := s.Action.Do(s.admin, ctx, id); err == nil || ctx.Err() == nil {
+			if err := s.Action.Do(s.admin, ctx, id); err == nil || ctx.Err() == nil || errors.Is(err, runtime.ErrMovePending) {
 				t.record(id, err, s.filter != nil && s.movedOn(ctx, id, err))
 			}
 			return nil
@@ -150,7 +159,7 @@ func (s *Selection) movedOn(ctx context.Context, id string, failure error) bool 
 		outcome = i.Rollback.Outcome
 	}
 	// One whose history cannot be read has no run, and says nothing of its rollback.
-	return err == nil && i.Run > 0 && !s.Action.Suits(i.Status, outcome)
+	return err == nil && i.Run > 0 && !s.suits(i.Status, outcome)
 }
 
 // dispatch calls start for each selected instance that still matches, and returns how many it left out. It lists them
@@ -198,6 +207,9 @@ func (t *tally) record(id string, err error, movedOn bool) {
 		switch {
 		case err == nil:
 			r.Done++
+		case errors.Is(err, runtime.ErrMovePending):
+			r.Pending++
+			r.PendingIDs = append(r.PendingIDs, id)
 		case movedOn:
 			r.Skipped++
 		default:

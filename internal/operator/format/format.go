@@ -54,6 +54,11 @@ func Awaited(step string) string {
 	return english.WordSeries(strings.Split(step, ","), "or")
 }
 
+// IsAboutQueue reports whether an event says that an attempt has been put on a queue, or has come back with no result.
+func IsAboutQueue(kind runtime.EventKind) bool {
+	return kind == runtime.AttemptOffered || kind == runtime.AttemptWithdrawn || kind == runtime.AttemptLost
+}
+
 // KeySource says where a workflow's Key takes the concurrency key from. It is empty if there is none.
 func KeySource(key string) string {
 	switch key {
@@ -79,7 +84,8 @@ func Reuse(policy string) string {
 // Filter returns the parts of a filter that are set, under the names of the API's parameters.
 func Filter(f runtime.Filter) url.Values {
 	parts := url.Values{}
-	for name, value := range map[string]string{"workflow": f.Workflow, "rollback": string(f.Rollback), "step": f.Step, "id_prefix": f.IDPrefix} {
+	texts := map[string]string{"workflow": f.Workflow, "version": f.Version, "rollback": string(f.Rollback), "step": f.Step, "id_prefix": f.IDPrefix}
+	for name, value := range texts {
 		if value != "" {
 			parts.Set(name, value)
 		}

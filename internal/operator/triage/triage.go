@@ -1,5 +1,6 @@
 // Package triage finds what needs a person, for the command line and the dashboard. It groups such instances by
-// workflow, step and error, and names the action that usually helps.
+// workflow, step and error, and names the action that usually helps. It also picks out the work that has no worker, and says how
+// each version stands.
 //
 // The caller decides how much is counted and read, and in which order it is shown. The package changes nothing in a
 // store, and must not know about terminals or HTTP.

@@ -15,6 +15,9 @@ type BulkResult struct {
 	Skipped  int           `json:"skipped"`
 	Failed   int           `json:"failed"`
 	Failures []BulkFailure `json:"failures,omitempty"`
+	// Pending counts the moves that are stored and have no answer yet.
+	Pending          int   `json:"pending,omitempty"`
+	PendingInstances []Ref `json:"pending_instances,omitempty"`
 	// Instances are those that a dry run has selected.
 	Instances []Ref `json:"instances,omitempty"`
 }
@@ -29,6 +32,7 @@ type BulkFailure struct {
 func NewBulkResult(s *bulk.Selection, r bulk.Result) BulkResult {
 	return BulkResult{
 		Action: s.Action.Name, Selected: r.Selected, Done: r.Done, Skipped: r.Skipped, Failed: r.Failed,
+		Pending: r.Pending, PendingInstances: lists.Map(r.PendingIDs, NewRef),
 		Failures: lists.Map(r.Failures, func(f bulk.Failure) BulkFailure { return BulkFailure{NewRef(f.ID), NewError(f.Err)} }),
 	}
 }

@@ -17,6 +17,7 @@ type Overview struct {
 	Workers  []WorkerInfo `json:"workers"`
 	Troubles []Trouble    `json:"troubles"`
 	Clashes  []Clash      `json:"clashes,omitempty"`
+	Unserved []Shortage   `json:"unserved,omitempty"`
 }
 
 // Clash is a workflow's name that live workers have from several packages.

@@ -23,6 +23,7 @@ const (
 	CodeAlreadyExists   Code = "already_exists"
 	CodeFinished        Code = "finished"
 	CodeRefused         Code = "refused"
+	CodeMovePending     Code = "move_pending"
 	CodeCallFailed      Code = "call_failed"
 	CodeCallPending     Code = "call_pending"
 	CodeOther           Code = "other"
@@ -45,6 +46,7 @@ var codes = []struct {
 	{runtime.ErrAlreadyExists, CodeAlreadyExists},
 	{runtime.ErrFinished, CodeFinished},
 	{runtime.ErrRefused, CodeRefused},
+	{runtime.ErrMovePending, CodeMovePending},
 }
 
 // Error is an error, whether stored with an instance or met by a request.

@@ -26,6 +26,9 @@ type HistoryEvent struct {
 	Recipient       string            `json:"recipient,omitempty"`
 	RecipientBase64 string            `json:"recipient_base64,omitempty"`
 	IsCall          bool              `json:"is_call,omitempty"`
+	Queue           string            `json:"queue,omitempty"`
+	IsRollback      bool              `json:"is_rollback,omitempty"`
+	Version         string            `json:"version,omitempty"`
 	Due             time.Time         `json:"due,omitzero"`
 	Payload         json.RawMessage   `json:"payload,omitempty"`
 	Error           *Error            `json:"error,omitempty"`
@@ -37,7 +40,7 @@ func NewHistoryEvent(e runtime.HistoryEvent) HistoryEvent {
 		Kind: e.Kind, Time: e.Time.UTC(), Run: e.Run, Call: e.Call, Began: e.Began.UTC(), Step: e.Step, Count: e.Count,
 		Attempt: e.Attempt, Steps: e.Steps, StepCalls: e.StepCalls, Name: e.Name, Child: e.Child, ChildBase64: exact(e.Child),
 		Recipient: e.Recipient, RecipientBase64: exact(e.Recipient), IsCall: e.IsCall, Due: e.Due.UTC(),
-		Payload: e.Payload, Error: NewError(e.Err),
+		Queue: e.Queue, IsRollback: e.IsRollback, Version: e.Version, Payload: e.Payload, Error: NewError(e.Err),
 	}
 }
 

@@ -22,6 +22,9 @@ type Instance struct {
 	Metadata       map[string]string          `json:"metadata,omitempty"`
 	ConcurrencyKey string                     `json:"concurrency_key,omitempty"`
 	Priority       int                        `json:"priority,omitempty"`
+	Version        string                     `json:"version,omitempty"`
+	MovingTo       string                     `json:"moving_to,omitempty"`
+	Attempts       []QueuedAttempt            `json:"attempts,omitempty"`
 	Input          json.RawMessage            `json:"input,omitempty"`
 	Output         json.RawMessage            `json:"output,omitempty"`
 	Published      map[string]json.RawMessage `json:"published,omitempty"`
@@ -35,7 +38,7 @@ func NewInstance(i runtime.Instance) Instance {
 	return Instance{
 		Ref: NewRef(i.ID), Workflow: i.Workflow, Status: i.Status, Error: NewError(i.Err), Rollback: newRollback(i.Rollback),
 		Unresolved: i.Unresolved, Run: i.Run, Parent: i.Parent, ParentBase64: exact(i.Parent), Metadata: i.Metadata,
-		ConcurrencyKey: i.ConcurrencyKey, Priority: i.Priority,
+		ConcurrencyKey: i.ConcurrencyKey, Priority: i.Priority, Version: i.Version, MovingTo: i.MovingTo, Attempts: lists.Map(i.Attempts, newQueuedAttempt),
 		Input: i.Input, Output: i.Output, Published: i.Published, States: lists.Map(i.States, NewStateVisit),
 		Created: i.Created.UTC(), Updated: i.Updated.UTC(),
 	}
@@ -96,6 +99,7 @@ type Summary struct {
 	Status       runtime.Status `json:"status"`
 	Error        *Error         `json:"error,omitempty"`
 	Rollback     *Rollback      `json:"rollback,omitempty"` // only its outcome
+	Version      string         `json:"version,omitempty"`
 	Step         string         `json:"step,omitempty"`
 	StepError    *Error         `json:"step_error,omitempty"`
 	Parent       string         `json:"parent,omitempty"`
@@ -108,7 +112,7 @@ type Summary struct {
 func NewSummary(s runtime.Summary) Summary {
 	return Summary{
 		Ref: NewRef(s.ID), Workflow: s.Workflow, Status: s.Status, Error: NewError(s.Err), Rollback: outcome(s.Rollback),
-		Step: s.Step, StepError: NewError(s.StepErr), Parent: s.Parent, ParentBase64: exact(s.Parent),
+		Version: s.Version, Step: s.Step, StepError: NewError(s.StepErr), Parent: s.Parent, ParentBase64: exact(s.Parent),
 		Created: s.Created.UTC(), Updated: s.Updated.UTC(),
 	}
 }

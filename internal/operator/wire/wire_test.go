@@ -16,6 +16,7 @@ import (
 
 	"github.com/sagagen/saga/internal/operator/bulk"
 	"github.com/sagagen/saga/internal/operator/call"
+	"github.com/sagagen/saga/internal/operator/triage"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
 )
@@ -86,9 +87,12 @@ func TestTheFormsAreAsRecorded(t *testing.T) {
 		"call": wire.NewCall(call.Result{
 			Request: call.Request{Instance: "Instance", Event: "Event", ID: "ID"}, Outcome: call.Failed, Reply: full[json.RawMessage](), Err: runtime.ErrNotFound,
 		}),
+		"queues": wire.NewQueues(full[[]runtime.QueueInfo]()), "versions": wire.NewVersions(full[runtime.VersionReport]()),
+		"version_action": full[wire.VersionAction](), "shortage": wire.NewShortage(full[triage.Shortage]()),
 		"empty": []any{
 			wire.NewPage(runtime.Page{}), wire.NewHistory(nil), wire.NewCounts(nil), wire.NewWorkflows(nil), wire.NewWorkers(nil), wire.NewSchedules(nil),
 			wire.NewInstance(runtime.Instance{}), wire.NewHistoryEvent(runtime.HistoryEvent{}), wire.NewWorkflowInfo(runtime.WorkflowInfo{}),
+			wire.NewQueues(nil), wire.NewVersions(runtime.VersionReport{}),
 		},
 	})
 	if err == nil && *update {
@@ -134,6 +138,7 @@ func TestAnErrorHasTheCodeOfItsMostTellingCause(t *testing.T) {
 		"step_deadline":   errors.Join(runtime.ErrAttemptTimeout, runtime.ErrStepDeadline),
 		"attempt_timeout": runtime.ErrAttemptTimeout, "invalid": runtime.ErrInvalid, "not_found": runtime.ErrNotFound,
 		"already_exists": runtime.ErrAlreadyExists, "finished": runtime.ErrFinished, "refused": runtime.ErrRefused, "other": os.ErrClosed,
+		"move_pending": runtime.ErrMovePending,
 	} {
 		err = fmt.Errorf("wrapped: %w", err)
 		if got := wire.NewError(err); *got != (wire.Error{Code: code, Message: err.Error()}) {

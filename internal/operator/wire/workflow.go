@@ -18,6 +18,7 @@ type WorkflowInfo struct {
 	Reuse                string        `json:"reuse,omitempty"`     // ended or failed
 	RollbackOrder        string        `json:"rollback_order"`      // sequential or parallel
 	OnRollbackFailure    string        `json:"on_rollback_failure"` // stop or continue
+	Pinned               bool          `json:"pinned,omitempty"`
 	Steps                []HandlerInfo `json:"steps,omitempty"`
 	Events               []EventInfo   `json:"events,omitempty"`
 	Clash                []string      `json:"clash,omitempty"`
@@ -27,7 +28,7 @@ type WorkflowInfo struct {
 func NewWorkflowInfo(w runtime.WorkflowInfo) WorkflowInfo {
 	out := WorkflowInfo{
 		Name: w.Name, Aliases: w.Aliases, TimeoutSeconds: w.Timeout.Seconds(), RollbackOrder: "sequential", OnRollbackFailure: "stop",
-		Concurrency: w.Concurrency, StartIntervalSeconds: w.StartInterval.Seconds(), Key: w.Key, Reuse: w.Reuse, Clash: w.Clash,
+		Concurrency: w.Concurrency, StartIntervalSeconds: w.StartInterval.Seconds(), Key: w.Key, Reuse: w.Reuse, Clash: w.Clash, Pinned: w.Pinned,
 		Steps:  lists.Map(w.Steps, func(h runtime.HandlerInfo) HandlerInfo { return *newHandlerInfo(&h) }),
 		Events: lists.Map(w.Events, newEventInfo),
 	}
@@ -45,6 +46,7 @@ type HandlerInfo struct {
 	Name     string       `json:"name"`
 	Policy   Policy       `json:"policy"`
 	Rollback *HandlerInfo `json:"rollback,omitempty"`
+	Queue    string       `json:"queue,omitempty"`
 }
 
 func newHandlerInfo(h *runtime.HandlerInfo) *HandlerInfo {
@@ -55,7 +57,7 @@ func newHandlerInfo(h *runtime.HandlerInfo) *HandlerInfo {
 	policy := Policy{
 		p.Retries, p.Delay.Seconds(), p.MaxDelay.Seconds(), p.Backoff, p.Jitter, p.Timeout.Seconds(), p.Heartbeat.Seconds(), p.Deadline.Seconds(),
 	}
-	return &HandlerInfo{h.Name, policy, newHandlerInfo(h.Rollback)}
+	return &HandlerInfo{h.Name, policy, newHandlerInfo(h.Rollback), h.Queue}
 }
 
 // Policy is a runtime.Policy.
@@ -100,11 +102,18 @@ type WorkerInfo struct {
 	Started   time.Time `json:"started,omitzero"`
 	Workflows []string  `json:"workflows,omitempty"`
 	Instances int       `json:"instances"`
+	Version   string    `json:"version,omitempty"`
+	// Queues has an empty list for a queue from which it takes any handler.
+	Queues map[string][]string `json:"queues,omitempty"`
 }
 
 // NewWorkerInfo converts a worker.
 func NewWorkerInfo(w runtime.WorkerInfo) WorkerInfo {
-	return WorkerInfo{w.ID, w.Host, w.PID, w.Started.UTC(), w.Workflows, w.Instances}
+	queues := map[string][]string{}
+	for name, handlers := range w.Queues {
+		queues[name] = append([]string{}, handlers...)
+	}
+	return WorkerInfo{w.ID, w.Host, w.PID, w.Started.UTC(), w.Workflows, w.Instances, w.Version, queues}
 }
 
 // Workers is the answer to a request for the live workers.
