@@ -12,6 +12,7 @@ import (
 type access struct {
 	readOnly bool
 	token    string
+	grants   []*grant
 	hosts    []string
 	origins  http.CrossOriginProtection
 }
@@ -20,25 +21,27 @@ type access struct {
 func (a *access) checkHost(r *http.Request) error {
 	name := hostName(r.Host)
 	switch {
-	case slices.Contains(a.hosts, name), a.token != "" && a.hosts == nil:
+	case slices.Contains(a.hosts, name), a.needsToken() && a.hosts == nil:
 		return nil
 	case !loopbackName(name):
 		return refusal(http.StatusMisdirectedRequest, "the dashboard does not answer under the name %.255q; see dashboard.WithHosts", name)
 	}
 	// Anybody can send the name localhost to an application that listens on all addresses.
-	if local, ok := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr); ok && a.token == "" && !local.IP.IsLoopback() {
+	if local, ok := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr); ok && !a.needsToken() && !local.IP.IsLoopback() {
 		return refusal(http.StatusMisdirectedRequest, "with no token, the dashboard answers only on loopback; see dashboard.WithToken")
 	}
 	return nil
 }
 
 func (a *access) admit(r *http.Request, to *route) error {
-	switch {
+	switch limited := a.grantOf(bearer(r)); {
 	case a.origins.Check(r) != nil:
 		return refusal(http.StatusForbidden, "the request came from a page of another origin")
 	case to.public:
 		return nil
-	case !a.knows(r):
+	case limited != nil && !to.isForWorkers:
+		return errOnlyQueues
+	case limited == nil && !a.knows(r):
 		return errNoToken
 	case a.readOnly && to.method != http.MethodGet:
 		return errReadOnly

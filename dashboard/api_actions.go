@@ -27,7 +27,7 @@ func readJSON(r *http.Request, v any) error {
 	if !utf8.Valid(body) { // the decoder would replace bytes, and so make two ids one
 		return invalid("the request's body is not UTF-8")
 	}
-	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, []byte("\uFEFF")))) // Windows begins files with that mark
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(v); err != nil && !errors.Is(err, io.EOF) {
 		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {

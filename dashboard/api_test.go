@@ -19,9 +19,9 @@ import (
 )
 
 // call asks the API, and checks the answer against the OpenAPI document, and the request too if it was accepted.
-func (s *site) call(method, address, body string) *page {
+func (s *visitor) call(method, address, body string, headers ...string) *page {
 	s.t.Helper()
-	p := s.ask(method, apiRoot+"/"+address, body)
+	p := s.ask(method, apiRoot+"/"+address, body, headers...)
 	fits := func(what, text string, content openapi3.Content) {
 		s.t.Helper()
 		if err := content.Get("application/json").Schema.Value.VisitJSON(decode[any](text), openapi3.EnableFormatValidation()); err != nil {

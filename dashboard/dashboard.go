@@ -6,8 +6,10 @@ package dashboard
 
 import (
 	"net/http"
+	"sync"
 
 	"github.com/sagagen/saga/internal/lists"
+	"github.com/sagagen/saga/internal/remote/broker"
 	"github.com/sagagen/saga/runtime"
 )
 
@@ -36,9 +38,12 @@ func WithHosts(hosts ...string) Option {
 // New returns the dashboard of admin's store. It can be mounted under any path that ends in a slash: on an
 // http.ServeMux as it is, and on any router behind http.StripPrefix.
 func New(admin *runtime.Admin, opts ...Option) http.Handler {
-	s := &server{admin: admin}
+	s := &server{admin: admin, broker: sync.OnceValue(func() *broker.Broker { return newBroker(admin) })}
 	for _, o := range opts {
 		o.apply(&s.access)
+	}
+	if s.grantOf(s.token) != nil { // a token that is limited anywhere is limited everywhere
+		s.token = ""
 	}
 	s.addRoutes()
 	return s
@@ -49,4 +54,6 @@ type server struct {
 	admin *runtime.Admin
 	jobs  jobs
 	mux   http.ServeMux
+
+	broker func() *broker.Broker
 }

@@ -18,4 +18,5 @@ func Routes() (all []Route) {
 var OpenAPI = openAPI
 
 // Requests has one of each type that a request's body is decoded into.
-var Requests = []any{startRequest{}, sendRequest{}, callRequest{}, skipRequest{}, restartRequest{}, deleteRequest{}, moveRequest{}}
+var Requests = []any{startRequest{}, sendRequest{}, callRequest{}, skipRequest{}, restartRequest{}, deleteRequest{}, moveRequest{},
+	claimRequest{}, heartbeatRequest{}, completeRequest{}, failRequest{}, releaseRequest{}}

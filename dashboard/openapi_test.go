@@ -103,6 +103,7 @@ func TestTheDocumentHasExactlyTheKeysOfEachType(t *testing.T) {
 	for _, v := range append([]any{
 		wire.Failure{}, wire.Ref{}, wire.Instance{}, wire.Page{}, wire.Counts{}, wire.History{}, wire.Workflows{}, wire.Workers{},
 		wire.Schedules{}, wire.ScheduleAction{}, wire.Queues{}, wire.Versions{}, wire.VersionAction{}, wire.Call{},
+		wire.Claim{}, wire.AttemptStatus{},
 	}, dashboard.Requests...) {
 		name := reflect.TypeOf(v).Name()
 		check(name, schemas[strings.ToUpper(name[:1])+name[1:]].Value, reflect.TypeOf(v))
@@ -155,7 +156,8 @@ func TestEveryOperationAnswersAsDocumented(t *testing.T) {
 		s.settle()
 		readAll()
 		for _, r := range dashboard.Routes() {
-			if strings.HasPrefix(r.Path, apiRoot) && !called[r.Method+" "+r.Path] {
+			isForWorkers := strings.HasPrefix(r.Path, apiRoot+"/attempt/") // outsider.post holds those to the document
+			if strings.HasPrefix(r.Path, apiRoot) && !isForWorkers && !called[r.Method+" "+r.Path] {
 				t.Errorf("%s %s was not tried", r.Method, r.Path)
 			}
 		}

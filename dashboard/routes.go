@@ -32,9 +32,11 @@ type route struct {
 	parameters []string
 	// public says that the route needs no token, and changes nothing in the store.
 	public bool
+	// isForWorkers says that a token which is limited to queues may use the route.
+	isForWorkers bool
 }
 
-var routes = slices.Concat(apiRoutes(), pageRoutes(), assetRoutes())
+var routes = slices.Concat(apiRoutes(), workerRoutes(), pageRoutes(), assetRoutes())
 
 func pageRoutes() []route {
 	return []route{

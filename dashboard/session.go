@@ -19,8 +19,10 @@ const (
 
 // knows reports whether the request has the token, or a session that was begun with it.
 func (a *access) knows(r *http.Request) bool {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if a.token == "" || strings.EqualFold(scheme, "Bearer") && a.isToken(token) {
+	if a.token == "" {
+		return !a.needsToken()
+	}
+	if a.isToken(bearer(r)) {
 		return true
 	}
 	// Cookies ignore ports and nest by path, so other dashboards' can come too.
@@ -29,6 +31,14 @@ func (a *access) knows(r *http.Request) bool {
 		end, err := strconv.ParseInt(digits, 10, 64)
 		return err == nil && time.Now().Unix() < end && hmac.Equal([]byte(c.Value), []byte(a.session(end)))
 	})
+}
+
+// bearer returns the token in a request's header, or "".
+func bearer(r *http.Request) string {
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return token
+	}
+	return ""
 }
 
 // isToken compares digests, so that its time tells nothing, not even the token's length.
@@ -64,7 +74,7 @@ func (s *server) askForToken(w http.ResponseWriter, view signInView) error {
 
 func (s *server) signIn(w http.ResponseWriter, r *http.Request) error {
 	next := r.PostFormValue("next")
-	if !s.isToken(r.PostFormValue("token")) {
+	if isOnlyForWorkers := s.token == "" && s.needsToken(); isOnlyForWorkers || !s.isToken(r.PostFormValue("token")) {
 		return s.askForToken(w, signInView{next, true})
 	}
 	setSession(w, r, s.session(time.Now().Add(sessionLength).Unix()), int(sessionLength.Seconds()))

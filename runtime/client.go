@@ -55,6 +55,9 @@ type client struct {
 	directory directory.Directory
 }
 
+// Backend is how package dashboard reaches the queues of an Admin's store. It is no part of Client.
+func (c *client) Backend() (*hub.Hub, []history.Codec) { return c.store, c.codecs }
+
 func (c *client) retrying() instance.Store { return instance.Retrying(c.store) }
 
 // row returns an instance's row, or ErrNotFound.

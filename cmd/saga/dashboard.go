@@ -27,6 +27,7 @@ const (
 func dashboardCommand(a *app) *cobra.Command {
 	var (
 		listen, tokenFile string
+		accessFile        string
 		hosts             []string
 		readOnly          bool
 	)
@@ -37,7 +38,21 @@ func dashboardCommand(a *app) *cobra.Command {
 			"The server speaks plain HTTP, so on a network put TLS in front of it.",
 		Example: "  saga dashboard --read-only\n  saga dashboard --listen :7242 --token-file /run/secrets/saga-token",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			address, token, err := a.endpoint(cmd, listen, tokenFile)
+			token, err := a.token(cmd, tokenFile)
+			if err != nil {
+				return err
+			}
+			if cmd.Flags().Changed("access-file") && accessFile == "" {
+				return invalid("--access-file is empty")
+			}
+			opts, err := a.limitedTokens(accessFile, token)
+			if err != nil {
+				return err
+			}
+			if readOnly && opts != nil {
+				return invalid("--read-only would refuse every call of the workers that have tokens for queues")
+			}
+			address, err := listenAddress(listen, token != "" || opts != nil)
 			if err != nil {
 				return err
 			}
@@ -46,7 +61,7 @@ func dashboardCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			opts := []dashboard.Option{dashboard.WithToken(token), dashboard.WithHosts(hosts...)}
+			opts = append(opts, dashboard.WithToken(token), dashboard.WithHosts(hosts...))
 			if readOnly {
 				opts = append(opts, dashboard.ReadOnly())
 			}
@@ -56,6 +71,7 @@ func dashboardCommand(a *app) *cobra.Command {
 	cmd.Flags().StringVar(&listen, "listen", defaultListen, "the `address`, as HOST:PORT; port 0 picks a free one")
 	// No flag takes the token itself, since other users can read a process's arguments.
 	cmd.Flags().StringVar(&tokenFile, "token-file", "", "a `file` with the token that visitors need (default the token in $SAGA_DASHBOARD_TOKEN)")
+	cmd.Flags().StringVar(&accessFile, "access-file", "", "a `file` of tokens for workers, in lines of TOKEN queues=NAME,NAME (default those in $SAGA_DASHBOARD_ACCESS)")
 	cmd.Flags().StringSliceVar(&hosts, "host", nil, "answer under this `name` besides loopback, as behind a proxy; can be repeated")
 	cmd.Flags().BoolVar(&readOnly, "read-only", false, "refuse every change")
 	return cmd
@@ -63,20 +79,28 @@ func dashboardCommand(a *app) *cobra.Command {
 
 // endpoint checks --listen and --token-file, and returns where to listen and the token to ask for, if any.
 func (a *app) endpoint(cmd *cobra.Command, listen, tokenFile string) (address, token string, err error) {
+	if token, err = a.token(cmd, tokenFile); err != nil {
+		return "", "", err
+	}
+	address, err = listenAddress(listen, token != "")
+	return address, token, err
+}
+
+// token returns the token that may do everything, or "".
+func (a *app) token(cmd *cobra.Command, tokenFile string) (token string, err error) {
 	if cmd.Flags().Changed("token-file") && tokenFile == "" {
-		return "", "", invalid("--token-file is empty")
+		return "", invalid("--token-file is empty")
 	}
 	token = strings.TrimSpace(a.getenv("SAGA_DASHBOARD_TOKEN"))
 	if tokenFile != "" {
 		if token, err = readSecret("the token file", tokenFile); err != nil {
-			return "", "", err
+			return "", err
 		}
 	}
 	if cmp.Or(tokenFile, token) != "" && len(token) < minTokenLength {
-		return "", "", invalid("the token has %d bytes, and needs at least %d; openssl rand -hex 16 makes one", len(token), minTokenLength)
+		return "", invalid("the token has %d bytes, and needs at least %d; openssl rand -hex 16 makes one", len(token), minTokenLength)
 	}
-	address, err = listenAddress(listen, token != "")
-	return address, token, err
+	return token, nil
 }
 
 // listenAddress returns what to listen on. It looks up no name, so none can pass for loopback and then lead elsewhere.

@@ -83,6 +83,26 @@ func DecodeParams(v Value, present shape.Params, ptrs []any, warn func(error)) e
 	return nil
 }
 
+// Param is one of a step's stored parameters. Its Name is empty if it has none.
+type Param struct {
+	Name string
+	JSON json.RawMessage
+}
+
+// ListParams returns what EncodeParams has written, in order, for a reader that has no types.
+func ListParams(v Value) ([]Param, error) {
+	if v.JSON == nil {
+		return nil, nil
+	}
+	v.Stamp, _, _ = strings.Cut(v.Stamp, droppedLine)
+	stored, err := splitParams(v)
+	params := make([]Param, len(stored))
+	for i, param := range stored {
+		params[i] = Param{nameOf(param.Stamp), param.JSON}
+	}
+	return params, err
+}
+
 // isOnlyParam reports whether a list has just one parameter, which has the name and a stamp.
 func isOnlyParam(list Value, name string) bool {
 	return list.Stamp != "" && !strings.Contains(list.Stamp, "\n") && nameOf(list.Stamp) == name && len(list.JSON) > len("[]")

@@ -12,6 +12,8 @@ type node struct {
 	Elem   *node            `json:"elem,omitempty"`
 	// Ref counts, from 1, the nodes with parts in the order in which they begin.
 	Ref int `json:"ref,omitempty"`
+	// Pointers is written only by MarshalWithPointers.
+	Pointers []string `json:"pointers,omitempty"`
 }
 
 // MarshalJSON writes a shape in space that is proportional to the number of its types.
@@ -53,7 +55,7 @@ func (r *nodeReader) fill(s *Shape, n *node) {
 	if len(n.Fields) > 0 || n.Elem != nil {
 		r.numbered = append(r.numbered, s)
 	}
-	s.traits, s.Elem, s.Fields = n.traits, r.read(n.Elem), map[string]*Shape{}
+	s.traits, s.Elem, s.Fields, s.pointers = n.traits, r.read(n.Elem), map[string]*Shape{}, n.Pointers
 	for _, name := range sortedKeys(n.Fields) {
 		s.Fields[name] = r.read(n.Fields[name])
 	}

@@ -45,6 +45,9 @@ type Shape struct {
 	Fields map[string]*Shape // of a struct, by JSON name
 	Elem   *Shape            // of a map, a slice or an array
 
+	// pointers lists the fields that are pointers, in a shape that was read from what MarshalWithPointers wrote.
+	pointers []string
+
 	// The rest is known only in a process that has the type.
 	goType      reflect.Type
 	goFields    []structField

@@ -147,8 +147,9 @@ func (h *host) noteDetached(id string) {
 func (h *host) Register(ctx context.Context, owner int64, lease time.Duration) (time.Time, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.current = ctx.Value(lifeKey{}).(*life)
-	h.current.lease, h.dead[owner] = owner, h.halted.Err() != nil
+	if life, isWorker := ctx.Value(lifeKey{}).(*life); isWorker { // the JSON API also takes leases, to list the workers that call it
+		h.current, life.lease, h.dead[owner] = life, owner, h.halted.Err() != nil
+	}
 	return h.Store.Register(ctx, owner, lease)
 }
 

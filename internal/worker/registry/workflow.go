@@ -1,7 +1,6 @@
 package registry
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
@@ -130,7 +129,7 @@ func (wf *Workflow) addHandler(h Handler) {
 		wf.local.add(h)
 	}
 	outputShape := sync.OnceValue(func() []byte {
-		data, _ := json.Marshal(h.Output) // cannot fail: shapes are plain data
+		data, _ := h.Output.MarshalWithPointers() // cannot fail: shapes are plain data
 		return data
 	})
 	for _, name := range h.Names {
