@@ -38,6 +38,31 @@ func TestSourceWithNoNewOptionKeepsItsSignatures(t *testing.T) {
 	}
 }
 
+// A dependency may be in a module that its owner has not generated again, so new code must name nothing that the release's lacks.
+func TestNewCodeCompilesAgainstAPackageThatTheReleaseGenerated(t *testing.T) {
+	t.Parallel()
+	m, released := newModule(t), module("../internal/compat/testdata/v1")
+	for _, name := range []string{"flow/flow.go", "flow/saga_gen.go"} {
+		m.write(t, name, released.read(t, name))
+	}
+	m.write(t, "pay/pay.go", `package pay
+
+import (
+	"example.com/cases/flow"
+	"github.com/sagagen/saga/runtime"
+)
+
+//saga:workflow versions=pinned events=flow.Approval
+func Pay(ctx runtime.Context, bank flow.BankSteps, transfer flow.TransferWorkflow) error { return nil }
+
+var _ func(*runtime.Worker, flow.BankHandlers) = RegisterPay
+`)
+	for _, file := range generateFiles(t, Config{Dir: string(m)}, "./pay") {
+		must(t, file.Write())
+	}
+	m.run(t, "go", "build", "./...")
+}
+
 // signatures spells each interface and each function of a file on one line.
 func signatures(t *testing.T, source []byte) (lines []string) {
 	t.Helper()

@@ -273,7 +273,7 @@ func TestExploreHoldsWithChildrenEventsAndParallelStepsOnQueues(t *testing.T) {
 		}))
 		return func() error {
 			if sum := b.Balance("ann") + b.Balance("cat"); err == nil && sum != -60 || err != nil && sum != 0 {
-				return fmt.Errorf("the balances add up to %d after %v", sum, err)
+				return fmt.Errorf("the balances add up to %d, and the workflow has failed: %t", sum, err != nil)
 			}
 			return nil
 		}
