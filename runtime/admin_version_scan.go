@@ -45,11 +45,16 @@ func (a *Admin) scanVersions(ctx context.Context, survey *versionSurvey, limit i
 		if survey.version(name).Workers > 0 {
 			left = new(limit)
 		}
-		if err := scan.findUndoable(ctx, a.c.store, name, left); err != nil {
+		if len(scan.needs) > 0 || survey.ended[name] == nil {
+			continue
+		}
+		// With the workflows named, the store need not look through those of all other versions for each page.
+		ended := storage.Selection{Workflows: survey.ended[name], Version: name, Statuses: endedStatuses}
+		if err := scan.readEnded(ctx, a.c.store, ended, left); err != nil {
 			return nil, err
 		}
 		for i := range scan.needs {
-			scan.needs[i].More = scan.isCut && scan.needs[i].Kind != NeedNewRuns
+			scan.needs[i].More = scan.isCut
 		}
 	}
 	return scans, nil
@@ -110,9 +115,9 @@ func (a *Admin) findDepartures(ctx context.Context, survey *versionSurvey, scans
 	return nil
 }
 
-// findUndoable reads the version's ended instances, and takes each from what is left.
-func (s *versionScan) findUndoable(ctx context.Context, st storage.Direct, version string, left *int) error {
-	f := storage.Filter{Selection: storage.Selection{Version: version, Statuses: endedStatuses}}
+// readEnded judges ended instances, and takes each from what is left.
+func (s *versionScan) readEnded(ctx context.Context, st storage.Direct, ended storage.Selection, left *int) error {
+	f := storage.Filter{Selection: ended}
 	for {
 		size := min(*left, maxPage)
 		page, err := st.List(ctx, f, size+1)
@@ -121,6 +126,11 @@ func (s *versionScan) findUndoable(ctx context.Context, st storage.Direct, versi
 		}
 		isLast := len(page) <= size
 		page = page[:min(len(page), size)]
+		for _, row := range page {
+			if !retention.Settled(&row) {
+				s.add(NeedUnsettled, &row)
+			}
+		}
 		if err := s.judgeChildren(ctx, st, lists.Filter(page, mayRollBackForParent)); err != nil {
 			return err
 		}
@@ -133,7 +143,7 @@ func (s *versionScan) findUndoable(ctx context.Context, st storage.Direct, versi
 }
 
 func mayRollBackForParent(row storage.Instance) bool {
-	return row.Parent != "" && row.Status != storage.Terminated
+	return row.Parent != "" && row.Status != storage.Terminated && retention.Settled(&row)
 }
 
 // judgeChildren reads no history for a child whose parent's row shows that it will never roll back, as most do.

@@ -18,7 +18,7 @@ const maxUnsettled = 100
 var (
 	unfinishedStatuses = []storage.Status{storage.Queued, storage.Running, storage.Waiting, storage.Paused, storage.Stuck, storage.RollingBack}
 	endedStatuses      = []storage.Status{storage.Complete, storage.Errored, storage.Cancelled, storage.Terminated}
-	needOrder          = []NeedKind{NeedNewRuns, NeedUnfinished, NeedFailedRollbacks, NeedUnsettled, NeedUnpinned, NeedAttempts, NeedMoving, NeedUndoable}
+	needOrder          = []NeedKind{NeedNewRuns, NeedUnfinished, NeedFailedRollbacks, NeedUnsettled, NeedUnpinned, NeedAttempts, NeedQueue, NeedMoving, NeedUndoable}
 )
 
 // versionSurvey is the needs of all versions that can be found by counting.
@@ -26,13 +26,17 @@ type versionSurvey struct {
 	limit   int
 	workers []liveWorker
 	// pins has the workflows whose runs a worker pins, by its lease.
-	pins     map[int64][]string
-	versions map[string]*VersionInfo
-	blocked  []BlockedWorkflow
+	pins map[int64][]string
+	// definitions are those of the workers' workflows. They are read only if some worker has a version.
+	definitions map[string]*definition.Workflow
+	versions    map[string]*VersionInfo
+	// ended has, for each version, the workflows of which it has ended instances.
+	ended   map[string][]string
+	blocked []BlockedWorkflow
 }
 
 func (a *Admin) surveyVersions(ctx context.Context, limit int) (s *versionSurvey, err error) {
-	s = &versionSurvey{limit: limit, versions: map[string]*VersionInfo{}}
+	s = &versionSurvey{limit: limit, versions: map[string]*VersionInfo{}, ended: map[string][]string{}}
 	closed, err := instance.ClosedVersions(ctx, a.c.store)
 	if err != nil {
 		return nil, err
@@ -44,35 +48,64 @@ func (a *Admin) surveyVersions(ctx context.Context, limit int) (s *versionSurvey
 	if s.workers, err = a.liveWorkers(ctx); err != nil {
 		return nil, err
 	}
-	if s.pins, err = a.pinnedWorkflows(ctx, s.workers); err != nil {
-		return nil, err
+	if s.hasVersionedWorker() {
+		if s.definitions, err = a.definitionsOf(ctx, s.workers); err != nil {
+			return nil, err
+		}
+		s.findPins()
+		s.addWorkers()
+		s.addServedQueues()
 	}
-	s.addWorkers()
 	if err := s.addInstances(ctx, a.c.store); err != nil || len(s.versions) == 0 {
 		return s, err
 	}
 	return s, s.addAttempts(ctx, a.c.store)
 }
 
-// pinnedWorkflows returns the workflows that each worker pins. If a definition does not list the worker, it assumes that it does.
-func (a *Admin) pinnedWorkflows(ctx context.Context, workers []liveWorker) (pins map[int64][]string, err error) {
-	pins = map[int64][]string{}
-	defs := map[string]*definition.Workflow{}
-	for _, w := range lists.Filter(workers, func(w liveWorker) bool { return w.Version != "" }) {
-		for _, name := range w.Workflows {
-			if defs[name] == nil {
-				def, err := a.c.directory.StoredDefinition(ctx, name)
-				if err != nil {
-					return nil, err
-				}
-				defs[name] = cmp.Or(def, &definition.Workflow{})
+func (s *versionSurvey) hasVersionedWorker() bool {
+	return slices.ContainsFunc(s.workers, func(w liveWorker) bool { return w.Version != "" })
+}
+
+// definitionsOf has an empty definition for a workflow that is not published.
+func (a *Admin) definitionsOf(ctx context.Context, workers []liveWorker) (map[string]*definition.Workflow, error) {
+	definitions := map[string]*definition.Workflow{}
+	for _, name := range lists.Unique(lists.FlatMap(workers, func(w liveWorker) []string { return w.Workflows })) {
+		def, err := a.c.directory.StoredDefinition(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		definitions[name] = cmp.Or(def, &definition.Workflow{})
+	}
+	return definitions, nil
+}
+
+// findPins assumes that a worker pins a workflow whose definition does not list it.
+func (s *versionSurvey) findPins() {
+	s.pins = map[int64][]string{}
+	for _, w := range s.workers {
+		s.pins[w.lease] = lists.Filter(w.Workflows, func(name string) bool {
+			own := s.definitions[name].Variants.Live([]int64{w.lease})
+			return w.Version != "" && (len(own) == 0 || own[0].Pinned)
+		})
+	}
+}
+
+// addServedQueues finds the versions that serve a queue for the unpinned workflows of other workers, and alone.
+func (s *versionSurvey) addServedQueues() {
+	for name, def := range s.definitions {
+		callers := lists.Filter(s.workers, func(w liveWorker) bool {
+			return slices.Contains(w.Workflows, name) && !slices.Contains(s.pins[w.lease], name)
+		})
+		for _, h := range def.Handlers {
+			if h.Queue == "" || len(callers) == 0 {
+				continue
 			}
-			if own := defs[name].Variants.Live([]int64{w.lease}); len(own) == 0 || own[0].Pinned {
-				pins[w.lease] = append(pins[w.lease], name)
+			version := soleVersion(takersOf(storage.Route{Queue: h.Queue, Handler: h.Name}, s.workers))
+			if version != "" && version != soleVersion(callers) {
+				s.add(version, VersionNeed{Kind: NeedQueue, Queue: h.Queue})
 			}
 		}
 	}
-	return pins, nil
 }
 
 func (s *versionSurvey) version(name string) *VersionInfo {
@@ -80,9 +113,13 @@ func (s *versionSurvey) version(name string) *VersionInfo {
 	return s.versions[name]
 }
 
+func (n VersionNeed) isLike(o VersionNeed) bool {
+	return o.Kind == n.Kind && o.Workflow == n.Workflow && o.Queue == n.Queue
+}
+
 // addNeed adds a need to a list that has one for each kind, workflow and queue.
 func addNeed(needs []VersionNeed, n VersionNeed) []VersionNeed {
-	i := slices.IndexFunc(needs, func(o VersionNeed) bool { return o.Kind == n.Kind && o.Workflow == n.Workflow && o.Queue == n.Queue })
+	i := slices.IndexFunc(needs, n.isLike)
 	if i < 0 {
 		return append(needs, n)
 	}
@@ -119,42 +156,82 @@ func (s *versionSurvey) counted(kind NeedKind, t storage.Tally) VersionNeed {
 
 // addInstances counts in the order of an instance's life, so that one which ends meanwhile is not missed.
 func (s *versionSurvey) addInstances(ctx context.Context, st storage.Direct) error {
-	hasVersionedWorker := slices.ContainsFunc(s.workers, func(w liveWorker) bool { return w.Version != "" })
-	unfinished, err := st.Count(ctx, storage.Selection{IsPinned: !hasVersionedWorker, Statuses: unfinishedStatuses}, s.limit+1)
+	unfinished, err := st.Count(ctx, storage.Selection{IsPinned: !s.hasVersionedWorker(), Statuses: unfinishedStatuses}, s.limit+1)
 	if err != nil {
 		return err
 	}
-	seen := map[string]bool{} // the lines that need no search for unsettled instances
+	isBusy := map[string]bool{} // the lines that need no search for unsettled instances
 	for _, t := range unfinished {
-		if seen[storage.LineOf(t.Workflow, t.Version)] = true; t.Version == "" {
+		if isBusy[storage.LineOf(t.Workflow, t.Version)] = true; t.Version == "" {
 			s.addUnpinned(s.counted(NeedUnpinned, t))
 		} else {
 			s.add(t.Version, s.counted(NeedUnfinished, t))
 		}
 	}
 	ended, err := st.Count(ctx, storage.Selection{IsPinned: true, Statuses: endedStatuses}, 1)
-	if err != nil || len(ended) == 0 {
+	if err != nil {
 		return err
 	}
+	var quiet, failed []string
 	for _, t := range ended {
-		if line := storage.LineOf(t.Workflow, t.Version); !seen[line] {
-			seen[line] = true
-			rows, err := st.Unfinished(ctx, line, maxUnsettled+1)
-			if err != nil {
-				return err
-			}
-			if s.version(t.Version); len(rows) > 0 {
-				n := len(rows)
-				s.add(t.Version, VersionNeed{Kind: NeedUnsettled, Workflow: t.Workflow, N: min(n, maxUnsettled), More: n > maxUnsettled, Example: rows[0].ID})
-			}
+		line := storage.LineOf(t.Workflow, t.Version)
+		if s.version(t.Version); !slices.Contains(s.ended[t.Version], t.Workflow) {
+			s.ended[t.Version] = append(s.ended[t.Version], t.Workflow)
+		}
+		if !isBusy[line] {
+			quiet = append(quiet, line)
+		}
+		if t.Rollback == storage.RollbackFailed {
+			failed = append(failed, line)
 		}
 	}
-	retriable := storage.Selection{IsPinned: true, Statuses: []storage.Status{storage.Errored, storage.Cancelled}, Rollback: storage.RollbackFailed}
-	failed, err := st.Count(ctx, retriable, s.limit+1)
-	for _, t := range failed {
-		s.add(t.Version, s.counted(NeedFailedRollbacks, t))
+	if err := s.addFailedRollbacks(ctx, st, lists.Unique(failed)); err != nil {
+		return err
 	}
-	return err
+	return s.addUnsettled(ctx, st, lists.Unique(quiet))
+}
+
+func (s *versionSurvey) addFailedRollbacks(ctx context.Context, st storage.Catalog, lines []string) error {
+	for _, line := range lines {
+		workflow, version := storage.SplitLine(line)
+		retriable := storage.Selection{
+			Workflows: []string{workflow}, Version: version, Statuses: []storage.Status{storage.Errored, storage.Cancelled}, Rollback: storage.RollbackFailed,
+		}
+		tallies, err := st.Count(ctx, retriable, s.limit+1)
+		if err != nil {
+			return err
+		}
+		for _, t := range tallies {
+			s.add(version, s.counted(NeedFailedRollbacks, t))
+		}
+	}
+	return nil
+}
+
+// addUnsettled searches lines whose instances have all ended. Every deployment leaves such lines behind, so of those that have no
+// worker it searches only the ones in which an instance is due. A scan finds any other.
+func (s *versionSurvey) addUnsettled(ctx context.Context, st storage.Direct, lines []string) error {
+	if len(lines) == 0 {
+		return nil
+	}
+	heads, _, err := st.Heads(ctx, lines)
+	if err != nil {
+		return err
+	}
+	for _, line := range lines {
+		workflow, version := storage.SplitLine(line)
+		if s.version(version).Workers == 0 && !slices.ContainsFunc(heads, func(h storage.Head) bool { return h.Workflow == line }) {
+			continue
+		}
+		rows, err := st.Unfinished(ctx, line, maxUnsettled+1)
+		if err != nil {
+			return err
+		}
+		if n := len(rows); n > 0 {
+			s.add(version, VersionNeed{Kind: NeedUnsettled, Workflow: workflow, N: min(n, maxUnsettled), More: n > maxUnsettled, Example: rows[0].ID})
+		}
+	}
+	return nil
 }
 
 // addUnpinned is for instances that any version may take. A closed one takes none of a workflow that it pins.
@@ -206,7 +283,9 @@ func (s *versionSurvey) report(scans map[string]*versionScan) VersionReport {
 	report := VersionReport{Blocked: s.blocked}
 	for version, scan := range scans {
 		for _, n := range scan.needs {
-			s.add(version, n)
+			if !slices.ContainsFunc(s.version(version).Needs, n.isLike) { // or both have counted the same instances
+				s.add(version, n)
+			}
 		}
 	}
 	for _, version := range slices.Sorted(maps.Keys(s.versions)) {

@@ -36,7 +36,7 @@ func (v VersionInfo) Unserved() bool {
 // VersionNeed is one reason to keep a version running.
 type VersionNeed struct {
 	Kind NeedKind
-	// Workflow is set for all kinds but NeedAttempts, which has a Queue.
+	// Workflow is set for all kinds but NeedAttempts and NeedQueue, which have a Queue.
 	Workflow, Queue string
 	// N counts the instances or attempts. More says that counting stopped at a limit, so there may be more than N.
 	N    int
@@ -65,6 +65,9 @@ const (
 	NeedUnpinned NeedKind = "unpinned"
 	// NeedAttempts is attempts on a queue that belong to the version's runs, or that only its workers take.
 	NeedAttempts NeedKind = "attempts"
+	// NeedQueue is a queue with a handler that only the version's workers serve, and that an unpinned workflow on other workers
+	// may call at any time. It has no N.
+	NeedQueue NeedKind = "queue"
 	// NeedMoving is runs on their way to another version. They come back if that refuses them.
 	NeedMoving NeedKind = "moving"
 	// NeedUndoable is children that have ended, and that an ancestor may still tell to roll back.

@@ -50,6 +50,9 @@ func moveCommand(a *app) *cobra.Command {
 	}
 	b.one = func(ctx context.Context, admin *runtime.Admin, id string) error {
 		if err := b.action.Do(admin, ctx, id); err != nil {
+			if errors.Is(err, runtime.ErrMovePending) {
+				a.hint("To watch for the answer", "history", append([]string{"--follow"}, idWords(id)...)...)
+			}
 			return err
 		}
 		return a.show(wire.NewAction(b.action.Name, id), func(p *printer) { p.line("%s is on the version %s.", word(id), word(to)) })

@@ -58,7 +58,7 @@ func overviewCommand(a *app) *cobra.Command {
 			}
 			return a.show(result, func(p *printer) {
 				p.counts(counts, workers)
-				if len(troubles) == 0 {
+				if len(troubles)+len(shortages) == 0 {
 					p.heading(allClear)
 				}
 				for _, t := range troubles {

@@ -83,9 +83,6 @@ func (a *app) afterVersions(all, shown []runtime.VersionInfo, scan uint32) {
 		a.note("No live worker has a version, and no instance is pinned to one.")
 		return
 	}
-	if len(shown) > 0 {
-		a.note("")
-	}
 	if hidden := len(all) - len(shown); hidden > 0 {
 		a.note("Left out: %s with no worker and no known need. --all shows them.", format.Plural(hidden, "version"))
 	}

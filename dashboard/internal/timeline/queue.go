@@ -25,6 +25,7 @@ func readQueueEvent(r *Row, e *runtime.HistoryEvent) {
 // markUnneeded is for a step that no worker ever took. Neither it nor its rollback has run, and the row must not look as if they had.
 func markUnneeded(r *Row, e *runtime.HistoryEvent) {
 	r.Do.cut(e.Time, Interrupted)
+	r.Do.Phase, r.Do.last().Phase, r.Do.last().Err = Interrupted, Interrupted, nil // its error is the cancellation, and no failure
 	r.Do.Note = "No worker ever took it from its queue, so it has not run."
 	r.Undo = &Lane{Phase: Unneeded}
 }

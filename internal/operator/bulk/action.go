@@ -2,6 +2,8 @@ package bulk
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -70,7 +72,11 @@ func Move(to string, patience time.Duration) Action {
 		Do: func(a *runtime.Admin, ctx context.Context, id string) error {
 			ctx, cancel := context.WithTimeout(ctx, patience)
 			defer cancel()
-			return a.Move(ctx, id, to)
+			err := a.Move(ctx, id, to)
+			if errors.Is(err, runtime.ErrMovePending) { // the end of our own context is no news to a person
+				return fmt.Errorf("%w; %q moves to %s once its running attempts have ended, unless that version refuses it", runtime.ErrMovePending, id, to)
+			}
+			return err
 		},
 		Suits:        func(s runtime.Status, o runtime.Outcome) bool { return unfinished(s, o) || undoing(s, o) },
 		SuitsIfNamed: true,

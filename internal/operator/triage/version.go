@@ -73,6 +73,8 @@ func (n Need) Text() string {
 		return "may still begin runs of " + n.Workflow + ", until all its workers have heard that it is closed"
 	case n.Kind == runtime.NeedNewRuns:
 		return "begins new runs of " + n.Workflow
+	case n.Kind == runtime.NeedQueue:
+		return "serves the queue " + n.Queue + " for other workers, as no other version does"
 	}
 	words, subject := needWords[n.Kind], " of "+n.Workflow
 	noun := words[1]
