@@ -195,6 +195,8 @@ func (r *reader) event(e *Event, last int64) int64 {
 			e.Queue = r.string()
 		case hasVersion:
 			e.Version = r.string()
+		case hasOrder:
+			e.Order = &Order{By: r.string(), Pace: time.Duration(r.int())}
 		case hasMetadata:
 			for n := r.count(); n > 0; n-- {
 				put(&e.Metadata, r.string(), r.string())
@@ -215,6 +217,9 @@ func (r *reader) secrets(events []Event) bool {
 		}
 		if e.Stamp == stampToFill {
 			e.Stamp = r.string()
+		}
+		if e.Order != nil {
+			e.Order.Reason = r.string()
 		}
 	}
 	return r.err == nil && len(r.data) == 0

@@ -16,7 +16,7 @@ import (
 //	version    one byte
 //	codecs     a count, then the name of each codec that was applied to the secrets, first applied first
 //	events     a count, then for each: its kind, a mask of the fields that it has, its time, and those fields in the mask's order
-//	secrets    the payloads, stamps and errors of those events, in the same order
+//	secrets    the payloads, errors, stamps and reasons of those events, in the same order
 //	checksum   CRC-32C of all before it, 4 bytes, little-endian
 //
 // Numbers are varints, and strings have their length before them. Keeping the secrets apart lets an operator with no
@@ -52,6 +52,7 @@ const (
 	hasOrigin
 	hasQueue
 	hasVersion
+	hasOrder
 	knownFields = 1<<iota - 1
 )
 
@@ -156,7 +157,7 @@ func fieldsOf(e *Event) (mask int) {
 		e.N != 0, e.Flags != 0, !e.Due.IsZero(), e.Key != "", e.Ops != nil, e.Instance != "", e.Link != "",
 		len(e.Metadata) > 0, e.ConcurrencyKey != "" || e.Priority != 0, e.Stamp != "", e.Package != "", e.Accepted != Acceptance{},
 		e.Call != "", e.Policy.hasHeartbeatOrDeadline() || e.UndoPolicy.hasHeartbeatOrDeadline(), e.TimeLeft != 0,
-		e.Origin != 0, e.Queue != "", e.Version != "",
+		e.Origin != 0, e.Queue != "", e.Version != "", e.Order != nil,
 	} {
 		if has {
 			mask |= 1 << i
@@ -231,6 +232,10 @@ func (w *writer) event(e *Event, last int64, secrets *writer) int64 {
 			w.string(e.Queue)
 		case hasVersion:
 			w.string(e.Version)
+		case hasOrder:
+			w.string(e.Order.By)
+			w.int(int64(e.Order.Pace))
+			secrets.string(e.Order.Reason)
 		case hasMetadata:
 			w.uint(len(e.Metadata))
 			for _, key := range slices.Sorted(maps.Keys(e.Metadata)) {

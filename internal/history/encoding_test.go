@@ -33,7 +33,7 @@ func sample() []Event {
 		{
 			Kind: StepStarted, Call: "click-1", Time: at, Op: 300, Name: "Bank.Debit", Attempt: 2, N: 3, Flags: StillRunning | ByCancel, Due: at.Add(-time.Hour),
 			Ops: []int{3, 1}, Policy: policy, Undo: "Bank.Refund", UndoPolicy: undoPolicy, TimeLeft: 900 * time.Hour, Key: "key", Instance: "\xff", Link: "link",
-			ConcurrencyKey: "lane", Priority: -2, Origin: 7, Queue: "pci", Version: "v1", Stamp: "stamp", Package: "package", Accepted: Acceptance{"W", "shape"},
+			ConcurrencyKey: "lane", Priority: -2, Origin: 7, Queue: "pci", Version: "v1", Order: &Order{"ann", "a duplicate", time.Second}, Stamp: "stamp", Package: "package", Accepted: Acceptance{"W", "shape"},
 			Metadata: map[string]string{"a": "", "b": "c"}, Payload: Payload(`["secret"]`), Err: Errorf("outer: %w", errors.New("inner")),
 		},
 		{Kind: WorkflowCompleted, Time: at.Add(-time.Second), Payload: Payload("null")},

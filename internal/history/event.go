@@ -62,8 +62,11 @@ type Event struct {
 	// under it.
 	Call string `json:"call,omitempty"`
 
-	// These three hold the user's data, and are the only fields that pass through a codec. Stamp is the fingerprint of
-	// the Go type that wrote the payload.
+	// Order is on the events that an operator has asked for, if the operator gave a name, a reason or a pace.
+	Order *Order `json:"order,omitempty"`
+
+	// These three hold the user's data. They and an order's reason are the only fields that pass through a codec. Stamp is the
+	// fingerprint of the Go type that wrote the payload.
 	Payload Payload `json:"payload,omitzero"`
 	Stamp   string  `json:"stamp,omitempty"`
 	Err     *Error  `json:"error,omitempty"`
@@ -107,7 +110,8 @@ const (
 	// Typed, on an EventReceived that was sent before events had an Acceptance: the sender's value had the event's Go type.
 	Typed
 	// NothingToUndo, on ChildErrored: the child left nothing to undo. On StepErrored: no worker ever took an attempt from the
-	// step's queue. On RollbackStepCompleted: for that reason the handler was not called.
+	// step's queue. On RollbackStepCompleted: for that reason the handler was not called. On StateExited: the state has begun
+	// nothing that could have had an effect.
 	NothingToUndo
 	// ByCancel, on WorkflowFailing: the instance ends cancelled, not errored.
 	ByCancel
@@ -130,6 +134,13 @@ const (
 	// NoRetry and ExactDelay, on AttemptReported: see Report.
 	NoRetry
 	ExactDelay
+	// Ordered, on RollbackStarted and UndoRequested: the rollback stems from an UndoOrdered, and so reaches a terminated child. On
+	// ChildUndone: an operator has had the child undone, and the parent did not ask.
+	Ordered
+	// WithSkips, on ChildErrored, ChildUndone and a child's RollbackStepCompleted: an operator has taken over one of its effects.
+	WithSkips
+	// Restored, on the events that end a run: it had ended so before, and an operator has had single steps undone since.
+	Restored
 )
 
 // Has reports whether flag is set.

@@ -67,16 +67,24 @@ const (
 // Rollbacks. Op is the rollback's own number in the first three, and the undone step's in the next five. With +Marked,
 // an event of these kinds is a mark, which has only Name, Payload and Err.
 const (
-	RollbackStarted        Kind = 40 // Op, Ops (the steps, in the order of undoing), Err (the cause), +Scoped
+	RollbackStarted        Kind = 40 // Op, Ops (the steps, in the order of undoing), Err (the cause), +Scoped, +Ordered
 	RollbackCompleted      Kind = 41 // Op
 	RollbackErrored        Kind = 42 // Op, Err
 	RollbackStepStarted    Kind = 43 // Op
 	RollbackAttemptErrored Kind = 44 // Op, Attempt, Err, Due (the next attempt), TimeLeft, +Offered
-	RollbackStepCompleted  Kind = 45 // Op, Attempt, Payload, +NothingToUndo
+	RollbackStepCompleted  Kind = 45 // Op, Attempt, Payload, +NothingToUndo, +WithSkips
 	RollbackStepErrored    Kind = 46 // Op, Attempt, Err
 	RollbackStepSkipped    Kind = 47 // Op, Err (the reason), Attempt (if the engine skipped a child, and not an operator)
 	RollbackRetried        Kind = 48 //
 	Committed              Kind = 49 // Ops (the steps that will not be undone)
+)
+
+// Operators' orders. These and the other events that an operator can ask for may have an Order. Key tells a message from others.
+const (
+	UndoOrdered   Kind = 50 // Op (the one step to undo, or 0 for all); as a message: Key
+	EffectSkipped Kind = 51 // Op, or for a state Name and Visit(); Err (the reason); as a message: Key
+	OrderRefused  Kind = 52 // Name (the message's kind), Op, Key (the message's), Err
+	OrderPaced    Kind = 53 // Due (the run's turn under its order's pace); with no Due, the turn has come
 )
 
 // Timers, events and what workflow code records about itself.
@@ -101,8 +109,8 @@ const (
 
 // States, which only an interpreter's workflow code records.
 const (
-	StateEntered Kind = 75 // Name, Payload, +Marked
-	StateExited  Kind = 76 // Name, Payload or Err, +Marked
+	StateEntered Kind = 75 // Name, Payload, Undo (the state that compensates it), +Marked
+	StateExited  Kind = 76 // Name, Payload or Err, Undo (if a compensation would include this visit), +Marked, +NothingToUndo
 )
 
 // Children. Op is the child's number in its parent. As messages, these kinds also name the parent's run in Link.
@@ -110,9 +118,9 @@ const (
 	ChildStarted   Kind = 80 // Op, Name, Package, Instance, Payload, Metadata, ConcurrencyKey, Key (as in StepStarted), Reuse(), +Detached
 	ChildCreated   Kind = 81 // Op
 	ChildCompleted Kind = 82 // Op, Payload
-	ChildErrored   Kind = 83 // Op, Err, +NothingToUndo
-	UndoRequested  Kind = 84 // RetryRound(), Err (the cause); it is recorded in the child, without Op and Link
-	ChildUndone    Kind = 85 // Op, RetryRound(), Err (if the rollback failed); it is only ever a message
+	ChildErrored   Kind = 83 // Op, Err, +NothingToUndo, +WithSkips
+	UndoRequested  Kind = 84 // RetryRound(), Err (the cause), +Ordered; it is recorded in the child, without Op and Link
+	ChildUndone    Kind = 85 // Op, RetryRound(), Err (if the rollback failed), +WithSkips; it is recorded only with +Ordered
 	ChildHeldBack  Kind = 86 // Op, HeldSince(), Due; the child, or one of its descendants, is held back until then
 )
 
@@ -142,6 +150,8 @@ var kindNames = map[Kind]string{
 	RollbackStepStarted: "rollback_step_started", RollbackAttemptErrored: "rollback_attempt_errored",
 	RollbackStepCompleted: "rollback_step_completed", RollbackStepErrored: "rollback_step_errored",
 	RollbackStepSkipped: "rollback_step_skipped", RollbackRetried: "rollback_retried", Committed: "committed",
+
+	UndoOrdered: "undo_ordered", EffectSkipped: "effect_skipped", OrderRefused: "order_refused", OrderPaced: "order_paced",
 
 	TimerStarted: "timer_started", TimerFired: "timer_fired", TimerCancelled: "timer_cancelled",
 	EventReceived: "event_received", EventRejected: "event_rejected", EventUnread: "event_unread",

@@ -18,6 +18,7 @@ func NewWorkflowStarted(workflow string) Event {
 func (e *Event) NextRun(key string, now time.Time) Event {
 	next := *e
 	next.N, next.Key, next.Time, next.Due = e.N+1, key, now, time.Time{}
+	next.Order = nil
 	return next
 }
 
@@ -100,3 +101,11 @@ func NewAttemptReturned(id OfferID, output payload.Value) Event {
 
 // OfferRound returns, for an AttemptReturned, the Round of its offer, or 0 if the attempt was on no queue.
 func (e *Event) OfferRound() int { return e.N }
+
+// NewStateSkipped returns the EffectSkipped for the nth visit to a state.
+func NewStateSkipped(state string, visit int) Event {
+	return Event{Kind: EffectSkipped, Name: state, N: visit}
+}
+
+// Visit returns, for the EffectSkipped of a state, which visit to that state it means, counting from 1.
+func (e *Event) Visit() int { return e.N }

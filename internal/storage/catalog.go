@@ -74,9 +74,30 @@ type Selection struct {
 	Version      string
 	IsPinned     bool // it has any version
 	Statuses     []Status
-	Rollback     RollbackOutcome
+	Rollback     RollbackOutcome // a plain one, which stands for itself with any marks
+	IsUnsettled  bool
+	HasSkipped   bool
+	MayHaveError bool // it leaves out the groups whose instances have no note
 	Step         string
 	Since, Until time.Time // Until is not included
+}
+
+// Outcomes returns the outcomes that the selection allows, with their marks, or nil if it allows all.
+func (s *Selection) Outcomes() []RollbackOutcome {
+	if s.Rollback == "" && !s.IsUnsettled && !s.HasSkipped {
+		return nil
+	}
+	return slices.DeleteFunc(outcomes(), func(o RollbackOutcome) bool { return !s.hasOutcome(o) })
+}
+
+func (s *Selection) hasOutcome(o RollbackOutcome) bool {
+	return (s.Rollback == "" || s.Rollback == o.Plain()) && (!s.IsUnsettled || o.IsUnsettled()) && (!s.HasSkipped || o.HasSkipped())
+}
+
+// mayHaveError reports whether the group's instances can have failed, be stuck, or have a failing step.
+func (g Group) mayHaveError() bool {
+	isOnCourse := g.Status == Queued || g.Status == Running || g.Status == Waiting || g.Status == Complete
+	return !isOnCourse || g.Step != ""
 }
 
 // Has reports whether the group is selected.
@@ -84,7 +105,7 @@ func (s *Selection) Has(g Group) bool {
 	return (s.Workflows == nil || slices.Contains(s.Workflows, g.Workflow)) &&
 		(s.Version == "" || s.Version == g.Version) && (!s.IsPinned || g.Version != "") &&
 		(s.Statuses == nil || slices.Contains(s.Statuses, g.Status)) &&
-		(s.Rollback == "" || s.Rollback == g.Rollback) &&
+		s.hasOutcome(g.Rollback) && (!s.MayHaveError || g.mayHaveError()) &&
 		(s.Step == "" || s.Step == g.Step)
 }
 

@@ -81,3 +81,6 @@ func RateGateOf(workflow string) string { return GateOf("", workflow) }
 func (in *Instance) WantsTicket(gate string) bool {
 	return in != nil && in.Gate == gate && !in.Status.Ended()
 }
+
+// PaceGateOf returns the gate that all orders with one pace share. No workflow has its name.
+func PaceGateOf(pace time.Duration) string { return GateOf("\x00", pace.String()) }

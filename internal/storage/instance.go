@@ -77,15 +77,6 @@ type Progress struct {
 // MaxNote is the most bytes that Summary.Note may have.
 const MaxNote = 1024
 
-// RollbackOutcome is how an instance's rollback ended. The values are stored.
-type RollbackOutcome string
-
-// The outcomes of a rollback. An instance that has not ended, or had nothing to undo, has the empty one.
-const (
-	RollbackComplete RollbackOutcome = "complete"
-	RollbackFailed   RollbackOutcome = "failed"
-)
-
 // Summary is what a list shows of an instance besides its status, so that it need not read the history.
 type Summary struct {
 	Rollback RollbackOutcome
@@ -255,6 +246,8 @@ type Message struct {
 	// OnlyFor, unless it is the zero value, is the one run that may take the message. A try that lands late can then not reach a
 	// later run, after its sender has been told that the instance had ended or did not exist.
 	OnlyFor RunID
+	// OnlyWhile, unless it is nil, is how the instance must stand. Otherwise the message is refused with ErrChanged.
+	OnlyWhile *Standing
 	// Reopen lets the message reach an instance that has ended.
 	Reopen bool
 	// StartsRollback says that the message tells the instance to roll back, and so moves it to a more urgent lane. Like a message
@@ -265,8 +258,9 @@ type Message struct {
 	// Report is nil unless the message is about an offer.
 	Report *Report
 	// Status, if not empty, becomes the row's at once, and stays until a write has seen the message. It clears the
-	// row's Rollback. A Terminated row keeps its status.
-	Status Status
+	// row's Rollback. A Terminated row keeps its status, unless the message Revives it.
+	Status  Status
+	Revives bool
 }
 
 // RunID tells a run from all others that an id has had or will have.
@@ -278,6 +272,35 @@ func (in *Instance) CurrentRun() RunID { return RunID{in.Token, in.RunStart} }
 // IsFor reports whether the instance's current run may take the message.
 func (m *Message) IsFor(in *Instance) bool {
 	return m.OnlyFor == RunID{} || m.OnlyFor == in.CurrentRun()
+}
+
+// Standing is what an operator goes by in choosing an action. It stays the same while an instance merely makes progress.
+type Standing struct {
+	Run RunID
+	// Status is Running also for an instance that is queued or waiting.
+	Status Status
+	// Rollback and Step are the summary's. Step is empty while the Status is Running or Paused.
+	Rollback RollbackOutcome
+	Step     string
+}
+
+// Standing returns how the instance stands.
+func (in *Instance) Standing() Standing {
+	switch in.Status {
+	case Queued, Running, Waiting:
+		return Standing{Run: in.CurrentRun(), Status: Running}
+	case Paused:
+		return Standing{Run: in.CurrentRun(), Status: Paused}
+	}
+	return Standing{in.CurrentRun(), in.Status, in.Rollback, in.Step}
+}
+
+// Suits reports whether the instance stands as the message requires.
+func (m *Message) Suits(in *Instance) bool { return m.OnlyWhile == nil || *m.OnlyWhile == in.Standing() }
+
+// SetsStatusOf reports whether the message's Status becomes the instance's.
+func (m *Message) SetsStatusOf(in *Instance) bool {
+	return m.Status != "" && (in.Status != Terminated || m.Revives)
 }
 
 // Received is a message in an inbox.

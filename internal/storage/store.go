@@ -25,6 +25,9 @@ var (
 	ErrClosed     = errors.New("the store is closed")
 )
 
+// ErrChanged refuses a message whose instance no longer stands as its sender has seen it.
+var ErrChanged = errors.New("it has changed since it was read; look at it again")
+
 // ErrOtherRun refuses a message that is only for a run which is over. Its sender should read the row again.
 var ErrOtherRun = errors.New("the instance has begun another run")
 
@@ -47,7 +50,7 @@ type Store interface {
 	//
 	// The checks come in this order. If the row is locked the refusal is ErrLocked, and if there is no such instance,
 	// ErrNotFound. If the instance has had the message's Key before, the message succeeds and changes nothing. Then come
-	// ErrOfferGone, which for a message with a Report also takes the place of ErrNotFound, and ErrOtherRun, ErrFinished,
+	// ErrOfferGone, which for a message with a Report also takes the place of ErrNotFound, and ErrOtherRun, ErrChanged, ErrFinished,
 	// ErrInboxFull and ErrLineTooLong.
 	Send(ctx context.Context, batch []Message) (refusals []error, err error)
 }
@@ -144,7 +147,7 @@ type Joiner interface {
 
 // IsRefusal reports whether err is a store's final answer, which asking again would not change.
 func IsRefusal(err error) bool {
-	for _, refusal := range [...]error{ErrNotFound, ErrOtherRun, ErrFinished, ErrInboxFull, ErrLeaseEnded, ErrClosed, ErrOfferGone, ErrLineTooLong} {
+	for _, refusal := range [...]error{ErrNotFound, ErrOtherRun, ErrChanged, ErrFinished, ErrInboxFull, ErrLeaseEnded, ErrClosed, ErrOfferGone, ErrLineTooLong} {
 		if errors.Is(err, refusal) {
 			return true
 		}

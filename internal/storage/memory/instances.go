@@ -255,6 +255,8 @@ func (s *Store) deliver(in *instance, m *storage.Message) error {
 	switch {
 	case !m.IsFor(&in.Instance):
 		return storage.ErrOtherRun
+	case !m.Suits(&in.Instance):
+		return storage.ErrChanged
 	case in.Status.Ended() && !m.Reopen:
 		return storage.ErrFinished
 	case m.MaxUnread > 0 && in.unread >= m.MaxUnread:
@@ -288,7 +290,7 @@ func (s *Store) receive(in *instance, m *storage.Message, at time.Time) {
 	if m.MaxUnread > 0 {
 		in.unread++
 	}
-	if m.Status != "" && in.Status != storage.Terminated {
+	if m.SetsStatusOf(&in.Instance) {
 		in.Status, in.Rollback, in.statusPosition = m.Status, "", in.InboxSent
 	}
 	if m.StartsRollback {

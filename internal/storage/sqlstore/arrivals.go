@@ -51,6 +51,8 @@ func (r *row) refusalOf(m *storage.Message) error {
 	switch {
 	case !m.IsFor(&r.Instance):
 		return storage.ErrOtherRun
+	case !m.Suits(&r.Instance):
+		return storage.ErrChanged
 	case r.Status.Ended() && !m.Reopen:
 		return storage.ErrFinished
 	case m.MaxUnread > 0 && r.unread >= int64(m.MaxUnread):
@@ -93,7 +95,7 @@ func (a *arrivals) add(r *row, m *storage.Message, key messageKey) {
 	if m.MaxUnread > 0 {
 		r.unread++
 	}
-	if m.Status != "" && r.Status != storage.Terminated {
+	if m.SetsStatusOf(&r.Instance) {
 		r.Status, r.Rollback, r.statusPosition = m.Status, "", r.InboxSent
 	}
 	if m.StartsRollback {

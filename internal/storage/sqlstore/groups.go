@@ -18,8 +18,8 @@ func groupValues(s *storage.Selection) (wanted [len(groupColumns)][]string) {
 	for _, status := range slices.Compact(slices.Sorted(slices.Values(s.Statuses))) {
 		wanted[1] = append(wanted[1], string(status))
 	}
-	if s.Rollback != "" {
-		wanted[2] = []string{string(s.Rollback)}
+	for _, outcome := range s.Outcomes() {
+		wanted[2] = append(wanted[2], string(outcome))
 	}
 	if s.Step != "" {
 		wanted[3] = []string{s.Step}
@@ -43,6 +43,7 @@ func (c *conn) groups(s *storage.Selection) ([]storage.Group, error) {
 		groups[i] = storage.Group{Status: storage.Status(p[1]), Rollback: storage.RollbackOutcome(p[2]), Step: p[3]}
 		groups[i].Workflow, groups[i].Version = storage.SplitLine(p[0])
 	}
+	groups = slices.DeleteFunc(groups, func(g storage.Group) bool { return !s.Has(g) })
 	slices.SortFunc(groups, storage.Group.Compare)
 	return groups, nil
 }
