@@ -60,7 +60,8 @@ func (a *Admin) RetryRollback(ctx context.Context, id string) error {
 }
 
 // SkipRollback gives up on undoing one step, records why, and goes on with the next. The step is the first whose handler
-// has failed, or else the one whose handler is being retried or is missing, or else a child that is being undone.
+// has failed, or else the one whose handler is being retried or is missing, or else a child that is being undone. Which that
+// is can change at any moment, so prefer SkipStep.
 func (a *Admin) SkipRollback(ctx context.Context, id, reason string) error {
 	return about("skip a rollback of", id, a.reopen(ctx, id, func(s *engine.State) (history.Event, error) {
 		op := s.Obstacle()

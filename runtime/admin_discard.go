@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/backoff"
+	"github.com/sagagen/saga/internal/effects"
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/instance"
@@ -27,23 +28,30 @@ type ForceOption interface {
 	RestartOption
 }
 
-// Force goes ahead though a rollback is lost by it.
+// Force goes ahead though a rollback is lost by it, or an effect that may still stand is forgotten or repeated.
 func Force() ForceOption { return option.Force{} }
 
 // FromStep restarts at the nth call, from 1, of a step, a wait or a child, given by its durable name.
 func FromStep(name string, n int) RestartOption { return option.From{Step: name, Count: n} }
 
 // Delete removes an instance and its history, but not its children. Without Force, it refuses with ErrRefused one that
-// has not ended, whose rollback has failed, or that an ancestor may still roll back.
+// has not ended, that has an unsettled effect, or that an ancestor may still roll back.
 func (a *Admin) Delete(ctx context.Context, id string, opts ...DeleteOption) error {
 	call := option.Apply(option.Call{}, opts)
 	return about("delete", id, a.discard(ctx, id, call.Force, func(row *storage.Instance) (bool, error) {
+		if !call.Force {
+			if left, err := retention.LeftoversOf(ctx, a.c.retrying(), row); err != nil {
+				return false, err
+			} else if left.Objection != "" {
+				return false, refused("%s", left.Objection)
+			}
+		}
 		if row.Gate != "" {
 			// The instance has a place under a concurrency limit, which must be given back before the row goes. Only an
 			// instance that has ended can give it back, so it is terminated first. If this process dies in between, a worker
 			// sees the termination and gives the place back.
 			if !row.Status.Ended() {
-				if err := a.Terminate(ctx, id); !errors.Is(err, ErrFinished) {
+				if err := a.IfUnchanged("").Terminate(ctx, id); !errors.Is(err, ErrFinished) {
 					return false, err
 				}
 			}
@@ -61,15 +69,19 @@ func (a *Admin) Delete(ctx context.Context, id string, opts ...DeleteOption) err
 }
 
 // Restart runs an ended instance again, as a new run with the same input and new idempotency keys. With FromStep it
-// keeps the results of what came before, and their rollbacks. It refuses what Delete refuses, and even with Force it
-// neither restarts an instance that has not ended nor keeps the result of a step that was undone.
+// keeps the results of what came before, and their rollbacks.
+//
+// Without Force, it refuses with ErrRefused to lose a rollback that has failed or that an ancestor may still ask for, to repeat a
+// skipped or unsettled effect of the instance or of a descendant, to keep the result of a skipped one, or to start again a child
+// whose id the code has chosen and an instance still has. Even with Force it neither restarts an instance that has not ended nor
+// keeps a result that was undone or compensated.
 func (a *Admin) Restart(ctx context.Context, id string, opts ...RestartOption) error {
 	call := option.Apply(option.Call{}, opts)
 	return about("restart", id, a.discard(ctx, id, call.Force, func(row *storage.Instance) (bool, error) {
 		if !row.Status.Ended() {
 			return false, refused("it is %s; cancel or terminate it first", row.Status)
 		}
-		if !retention.Settled(row) {
+		if !row.IsAtRest() {
 			return false, nil
 		}
 		return a.restart(ctx, row, &call)
@@ -79,9 +91,13 @@ func (a *Admin) Restart(ctx context.Context, id string, opts ...RestartOption) e
 // discard calls act, which throws away an instance's history, unless that would lose a rollback and force is not set. While
 // a worker is still finishing with the instance, or act finds that the row has changed, it reads the row and tries again.
 func (a *Admin) discard(ctx context.Context, id string, force bool, act func(*storage.Instance) (done bool, err error)) error {
-	pauses := backoff.Backoff{First: time.Millisecond, Max: 2 * time.Second}
-	for range 11 { // the pauses add up to two seconds
+	notAtRest := &effects.Objection{Reason: string(retention.NotAtRest), IsPassing: true}
+	terms := a.c.terms
+	return untilAtRest(ctx, func() error {
 		row, err := a.c.row(ctx, id)
+		if err == nil {
+			err = terms.check(row)
+		}
 		var objection retention.Objection
 		if err == nil && !force {
 			objection, err = (&retention.Guard{Store: a.c.store}).Check(ctx, row)
@@ -89,27 +105,55 @@ func (a *Admin) discard(ctx context.Context, id string, force bool, act func(*st
 		switch {
 		case err != nil:
 			return err
-		case objection == "":
-			if done, err := act(row); done || err != nil {
-				return err
-			}
-		case objection != retention.Unsettled:
+		case objection == retention.NotAtRest:
+			return notAtRest
+		case objection != "":
 			return refused("%s", objection)
+		}
+		if !row.Status.Ended() {
+			terms.revision = "" // act may terminate it first
+		}
+		if done, err := act(row); done || err != nil {
+			return err
+		}
+		return notAtRest
+	})
+}
+
+// untilAtRest calls try again while that has an objection which passes, for up to two seconds. It returns an objection as ErrRefused.
+func untilAtRest(ctx context.Context, try func() error) error {
+	pauses := backoff.Backoff{First: time.Millisecond, Max: 2 * time.Second}
+	for tries := 1; ; tries++ {
+		err := try()
+		switch objection, isObjection := errors.AsType[*effects.Objection](err); {
+		case !isObjection:
+			return err
+		case !objection.IsPassing:
+			return refused("%w", objection)
+		case tries > 11:
+			return refused("%w; is one running that has its workflow?", objection)
 		}
 		if err := pauses.Wait(ctx); err != nil {
 			return err
 		}
 	}
-	return refused("%s; is one running that has its workflow?", retention.Unsettled)
+}
+
+// readForRestart returns a run that has no State if only its start can be read. That is enough for a restart from the beginning.
+func (a *Admin) readForRestart(ctx context.Context, row *storage.Instance, call *option.Call) (*instance.Run, error) {
+	r, err := instance.Read(ctx, a.c.store, row, a.c.codecs)
+	if err != nil || r.Flaw == nil || call.From.Step != "" {
+		return r, err
+	}
+	if !call.Force && row.Rollback != row.Rollback.Plain() {
+		return nil, refused("its effects may still stand, and %w; force the restart to repeat them all the same", r.Flaw)
+	}
+	return instance.ReadStart(ctx, a.c.store, row, a.c.codecs)
 }
 
 // restart writes the first events of the new run. It reports false if the row has changed since it was read.
 func (a *Admin) restart(ctx context.Context, row *storage.Instance, call *option.Call) (bool, error) {
-	read := instance.ReadEvents
-	if call.From.Step == "" {
-		read = instance.ReadStart // only the start is needed, so damage further on does not matter
-	}
-	r, err := read(ctx, a.c.store, row, a.c.codecs)
+	r, err := a.readForRestart(ctx, row, call)
 	if err != nil || errors.Is(r.Flaw, instance.ErrExpired) {
 		return false, err
 	}
@@ -123,6 +167,15 @@ func (a *Admin) restart(ctx context.Context, row *storage.Instance, call *option
 	}
 	if err != nil {
 		return false, refused("%w", err)
+	}
+	if r.State != nil {
+		err = a.family().CheckRestart(ctx, r, next, call.Force)
+	}
+	if err == nil {
+		events[0].Order, err = a.c.terms.stamp()
+	}
+	if err != nil {
+		return false, err
 	}
 	w := storage.Write{
 		ID: row.ID, Token: row.Token, Epoch: row.Epoch, Seq: row.Seq, InboxSeen: row.InboxSeen, Workflow: row.Workflow, Version: next.Version(),

@@ -5,8 +5,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"maps"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,8 +15,12 @@ import (
 	"github.com/sagagen/saga/internal/storage"
 )
 
-// maxPage is the most instances that one call of List returns.
-const maxPage = 1000
+const (
+	// maxPage is the most instances that one call of List returns.
+	maxPage = 1000
+	// maxSearched is the most instances whose errors one call of List reads.
+	maxSearched = 4000
+)
 
 // Filter picks instances. Each field that is set narrows it.
 type Filter struct {
@@ -27,6 +29,11 @@ type Filter struct {
 	Statuses []Status // any of them
 	Rollback Outcome
 	Step     string // as in Summary
+	// Unsettled and Skipped ask for instances that have ended with such an effect.
+	Unsettled, Skipped bool
+	// Error is text that Summary.Err or StepErr must contain. Cause is a message from which one of them may differ only in its
+	// numbers and ids. No index has errors, so other fields should narrow the search where they can.
+	Error, Cause string
 	// Since and Until bound the time of creation. Until is not included.
 	Since, Until time.Time
 	IDPrefix     string
@@ -39,11 +46,17 @@ type Summary struct {
 	Status               Status
 	Rollback             Outcome // empty until the instance has ended, and if it had nothing to undo
 	Err                  error   // why the workflow failed or is stuck
+	// Unsettled and Skipped say that it has ended with such an effect.
+	Unsettled, Skipped bool
+	// Revision changes with its run, and with its status, outcome or failing step, but not while it merely makes progress. It is for
+	// Admin.IfUnchanged.
+	Revision string
 	// Version is the only one whose workers take the instance, or is empty. During a move it may be the new one already.
 	Version string
 
 	// Step is the failing step: the one whose rollback has failed or is being retried, or else the one that cannot run, is
-	// being retried or has failed the workflow. StepErr is the latest error of that rollback or those retries.
+	// being retried or has failed the workflow. StepErr is the latest error of that rollback or those retries. If the instance
+	// has ended with an effect that is left, they are the last such step and its own error.
 	Step    string
 	StepErr error
 
@@ -59,6 +72,8 @@ type Page struct {
 
 // List returns the instances that match, newest first: up to limit of them, and at most 1,000. cursor is empty or a
 // Page.Next. Paging misses and repeats no instance that matches throughout, whatever changes meanwhile.
+//
+// With an Error or a Cause, one call looks at no more than 4,000 instances. A page can then be short or empty and still have a Next.
 func (a *Admin) List(ctx context.Context, f Filter, cursor string, limit int) (Page, error) {
 	filter, err := a.filter(ctx, &f)
 	if err == nil && limit < 1 {
@@ -68,27 +83,56 @@ func (a *Admin) List(ctx context.Context, f Filter, cursor string, limit int) (P
 		filter.After, err = parseCursor(cursor)
 	}
 	limit = min(limit, maxPage)
-	var rows []storage.Instance
+	var (
+		rows []storage.Instance
+		next *storage.Position
+	)
 	if err == nil {
-		rows, err = a.c.store.List(ctx, filter, limit+1)
+		rows, next, err = a.search(ctx, filter, a.errorSearch(&f), limit)
 	}
 	if err != nil {
 		return Page{}, fmt.Errorf("list instances: %w", err)
 	}
 	var page Page
-	if len(rows) > limit {
-		rows = rows[:limit]
-		last := rows[limit-1].Position()
-		page.Next = base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, "%d/%s", last.Created, last.ID))
+	if next != nil {
+		page.Next = base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, "%d/%s", next.Created, next.ID))
 	}
 	for _, r := range rows {
 		err, stepErr := instance.ReadNote(r.Note, a.c.codecs)
 		page.Instances = append(page.Instances, Summary{
-			ID: r.ID, Workflow: r.Workflow, Parent: r.Parent, Status: Status(r.Status), Rollback: Outcome(r.Rollback), Err: err.AsError(),
+			ID: r.ID, Workflow: r.Workflow, Parent: r.Parent, Status: Status(r.Status), Rollback: Outcome(r.Rollback.Plain()), Err: err.AsError(),
+			Unsettled: r.Rollback.IsUnsettled(), Skipped: r.Rollback.HasSkipped(), Revision: revisionOf(&r),
 			Version: r.Version, Step: r.Step, StepErr: stepErr.AsError(), Created: r.Created, Updated: r.Updated,
 		})
 	}
 	return page, nil
+}
+
+func (a *Admin) errorSearch(f *Filter) *instance.ErrorSearch {
+	return &instance.ErrorSearch{Text: f.Error, Gist: instance.Gist(f.Cause), Codecs: a.c.codecs}
+}
+
+// search returns up to limit rows that match, and where to go on, which is nil if there are no more.
+func (a *Admin) search(ctx context.Context, f storage.Filter, errs *instance.ErrorSearch, limit int) (found []storage.Instance, next *storage.Position, err error) {
+	for want, searched := limit+1, 0; searched < maxSearched; want = maxPage {
+		rows, err := a.c.store.List(ctx, f, want)
+		if err != nil {
+			return nil, nil, err
+		}
+		for i := range rows {
+			if errs.Finds(rows[i].Note) {
+				if len(found) == limit {
+					return found, f.After, nil
+				}
+				found = append(found, rows[i])
+			}
+			f.After = new(rows[i].Position())
+		}
+		if searched += len(rows); len(rows) < want {
+			return found, nil, nil
+		}
+	}
+	return found, f.After, nil
 }
 
 func parseCursor(cursor string) (*storage.Position, error) {
@@ -106,6 +150,7 @@ func (a *Admin) filter(ctx context.Context, f *Filter) (storage.Filter, error) {
 		Selection: storage.Selection{Version: f.Version, Rollback: storage.RollbackOutcome(f.Rollback), Step: f.Step, Since: f.Since, Until: f.Until},
 		Prefix:    f.IDPrefix, Labels: storage.LabelsOf(f.Metadata),
 	}
+	out.IsUnsettled, out.HasSkipped, out.MayHaveError = f.Unsettled, f.Skipped, f.Error != "" || f.Cause != ""
 	for _, status := range f.Statuses {
 		if !slices.Contains(Statuses(), status) {
 			return out, invalid(fmt.Errorf("%.80q is not a status; there are %v", status, Statuses()))
@@ -130,87 +175,4 @@ func (a *Admin) filter(ctx context.Context, f *Filter) (storage.Filter, error) {
 		out.Workflows = append([]string{def.Name}, def.Aliases...)
 	}
 	return out, err
-}
-
-// Count is the number of instances that have the same workflow, status, rollback outcome and failing step.
-type Count struct {
-	Workflow string
-	Status   Status
-	Rollback Outcome
-	Step     string
-	N        int
-	// More says that counting stopped at the limit, so there may be more than N.
-	More bool
-}
-
-// Counts counts the instances that match, in order of workflow and status. Its cost grows with what it counts, so a
-// positive limit stops it there: in each group, or in all if the filter has an IDPrefix or Metadata.
-func (a *Admin) Counts(ctx context.Context, f Filter, limit int) ([]Count, error) {
-	limit = countLimit(limit)
-	var (
-		tallies []storage.Tally
-		cut     bool
-	)
-	filter, err := a.filter(ctx, &f)
-	switch {
-	case err != nil:
-	case filter.Prefix == "" && filter.Labels == nil:
-		tallies, err = a.c.store.Count(ctx, filter.Selection, limit+1)
-	default:
-		tallies, cut, err = a.countByListing(ctx, filter, limit)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("count instances: %w", err)
-	}
-	tallies = mergeVersions(tallies)
-	counts := make([]Count, len(tallies))
-	for i, t := range tallies {
-		counts[i] = Count{t.Workflow, Status(t.Status), Outcome(t.Rollback), t.Step, min(t.N, limit), cut || t.N > limit}
-	}
-	return counts, nil
-}
-
-// countLimit returns the limit at which counting stops, given a caller's. One more can be counted, to see if there are more.
-func countLimit(limit int) int {
-	if limit <= 0 || limit >= math.MaxInt32 {
-		return math.MaxInt32 - 1
-	}
-	return limit
-}
-
-// mergeVersions adds up the groups that differ only in their versions. The order of groups puts those next to each other.
-func mergeVersions(tallies []storage.Tally) (merged []storage.Tally) {
-	for _, t := range tallies {
-		t.Version = ""
-		if last := len(merged) - 1; last >= 0 && merged[last].Group == t.Group {
-			merged[last].N += t.N
-		} else {
-			merged = append(merged, t)
-		}
-	}
-	return merged
-}
-
-// countByListing is for the filters that the store cannot count by. cut reports that more than limit instances match.
-func (a *Admin) countByListing(ctx context.Context, f storage.Filter, limit int) (tallies []storage.Tally, cut bool, err error) {
-	sizes := map[storage.Group]int{}
-	for more := true; more && !cut; {
-		want := min(limit+1, maxPage)
-		rows, err := a.c.store.List(ctx, f, want)
-		if err != nil {
-			return nil, false, err
-		}
-		more, cut = len(rows) == want, len(rows) > limit
-		if more {
-			f.After = new(rows[want-1].Position())
-		}
-		for _, row := range rows[:min(len(rows), limit)] {
-			sizes[row.Group()]++
-			limit--
-		}
-	}
-	for _, g := range slices.SortedFunc(maps.Keys(sizes), storage.Group.Compare) {
-		tallies = append(tallies, storage.Tally{Group: g, N: sizes[g]})
-	}
-	return tallies, cut, nil
 }

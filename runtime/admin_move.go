@@ -77,12 +77,8 @@ func isAtVersion(r *instance.Run, version string) bool {
 }
 
 func (a *Admin) checkHasWorker(ctx context.Context, workflow, version string) error {
-	def, err := a.c.directory.StoredDefinition(ctx, workflow)
-	if err != nil {
-		return err
-	}
-	alive, err := a.c.directory.AliveWorkers(ctx)
-	if err == nil && (def == nil || len(def.Variants.Live(alive).At(version)) == 0) {
+	hasWorker, err := a.hasWorker(ctx, workflow, version)
+	if err == nil && !hasWorker {
 		return refused("no live worker of the version %s has the workflow %s", version, workflow)
 	}
 	return err

@@ -53,6 +53,7 @@ type client struct {
 	local  *worker.Core // nil if there is no worker
 
 	directory directory.Directory
+	terms     terms // zero unless it is an Admin's
 }
 
 // Backend is how package dashboard reaches the queues of an Admin's store. It is no part of Client.

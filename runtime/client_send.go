@@ -120,6 +120,23 @@ func (c *client) post(ctx context.Context, m storage.Message, e history.Event) e
 	if m.Key == "" {
 		m.Key = rand.Text()
 	}
-	e.Time = time.Now()
-	return instance.Send(ctx, c.retrying(), m, e, c.codecs)
+	if c.terms.revision != "" && m.OnlyWhile == nil {
+		row, err := c.row(ctx, m.ID)
+		if err == nil {
+			err = c.terms.check(row)
+		}
+		if err != nil {
+			return err
+		}
+		m.OnlyWhile = new(row.Standing())
+	}
+	order, err := c.terms.stamp()
+	if err != nil {
+		return err
+	}
+	e.Time, e.Order = time.Now(), order
+	if err = instance.Send(ctx, c.retrying(), m, e, c.codecs); errors.Is(err, storage.ErrChanged) {
+		return ErrChanged
+	}
+	return err
 }

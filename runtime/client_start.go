@@ -53,6 +53,10 @@ func (c *client) Start(ctx context.Context, workflow string, input any, opts ...
 
 // establish creates an instance, or reuses its id, or finds that the start is a repeat. It returns the Origin of the run.
 func (c *client) establish(ctx context.Context, id string, start history.Event, input any, call *option.Call) (origin int64, err error) {
+	order, err := c.terms.stamp()
+	if start.Order = order.Unpaced(); err != nil {
+		return 0, err
+	}
 	if call.InTx {
 		err = c.prepareForTx(ctx, id, &start, input)
 	} else {

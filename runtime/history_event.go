@@ -56,6 +56,15 @@ const (
 	MoveRefused   EventKind = "move_refused" // that version's code cannot go on with the run
 )
 
+// Operators' orders about an instance that has ended.
+const (
+	UndoOrdered        EventKind = "undo_ordered"   // it has a Step if it is about one alone
+	EffectSkipRecorded EventKind = "effect_skipped" // Err is the reason
+	OrderRefused       EventKind = "order_refused"  // Name is the order's kind, and Err says why a worker has not carried it out
+	OrderPaced         EventKind = "order_paced"    // the order before it takes effect at Due
+	ChildUndone        EventKind = "child_undone"   // an operator has had the child undone by itself
+)
+
 // Rollbacks.
 const (
 	RollbackStarted        EventKind = "rollback_started"
@@ -140,6 +149,11 @@ type HistoryEvent struct {
 	// Version is the one to which the run is moved, or is asked to be.
 	Version string
 
+	// By and Reason say who has asked for the event and why, if that was through Admin.As.
+	By, Reason string
+	// IsRestored says that the instance had ended so before, and that an operator has had single steps undone since.
+	IsRestored bool
+
 	// Due is when the next attempt, the timer or the wait's timeout is due.
 	Due time.Time
 	// Payload is the input, output or value. A step's input is an array of its parameters. A wait's input is its key, if it
@@ -155,6 +169,9 @@ func newHistoryEvent(id string, state *engine.State, e *history.Event) (HistoryE
 		Run: state.Start.Run(), Metadata: state.Metadata(), Began: state.Start.Time,
 		Attempt: e.Attempt, Due: e.Due, Payload: e.Payload, Err: e.Err.AsError(), Version: e.Version, IsRollback: e.Flags.Has(history.OnUndo),
 	}
+	if out.IsRestored = e.Flags.Has(history.Restored); e.Order != nil {
+		out.By, out.Reason = e.Order.By, e.Order.Reason
+	}
 	if engine.IsMark(e) {
 		if out.Step = e.Name; e.Kind == history.RollbackStarted {
 			_ = history.Unmarshal(e.Payload, &out.Steps) // without the codec there are none
@@ -166,6 +183,12 @@ func newHistoryEvent(id string, state *engine.State, e *history.Event) (HistoryE
 	case history.RunBegan, history.WorkflowQueued, history.WorkflowFailing, history.OpCancelled, history.ChildCreated,
 		history.WorkersLost, history.TrialBegan, history.TrialEnded, history.ChildHeldBack:
 		return out, false
+	case history.OrderPaced:
+		return out, !e.Due.IsZero()
+	case history.OrderRefused:
+		out.Name = e.Name
+	case history.EffectSkipped:
+		out.Step, out.Count = e.Name, e.Visit()
 	case history.AttemptLost:
 		if e.Queue == "" {
 			return out, false

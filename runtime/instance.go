@@ -49,6 +49,8 @@ type Instance struct {
 	Err error
 	// Rollback is nil until the instance's rollback has ended, and stays nil if there was nothing to undo.
 	Rollback *RollbackResult
+	// Effects says what has become of each started step, wait or child that has a rollback, in the order of their starts.
+	Effects []Effect
 	// Unresolved names the steps that failed or were abandoned, have a rollback, and were never undone. They may have
 	// had their effect. A workflow that handles a step's error and completes leaves that step here.
 	Unresolved []string
@@ -74,6 +76,10 @@ type Instance struct {
 
 	Created, Updated time.Time
 
+	// Revision is as in Summary.
+	Revision string
+
+	details    []EffectDetail
 	stateStamp string
 	unreadable error // why payloads are missing
 }
@@ -176,7 +182,7 @@ func newRollbackResult(report *history.RollbackReport) *RollbackResult {
 
 func describe(r *instance.Run) Instance {
 	inst := Instance{ID: r.ID, Workflow: r.Workflow, Status: Status(r.Status), Parent: r.Parent, Created: r.Created, Updated: r.Updated}
-	inst.Version, inst.unreadable = r.Version, r.Flaw
+	inst.Version, inst.Revision, inst.unreadable = r.Version, revisionOf(r.Instance), r.Flaw
 	s := r.State
 	if s == nil {
 		inst.Err = r.Flaw
@@ -186,6 +192,7 @@ func describe(r *instance.Run) Instance {
 	inst.ConcurrencyKey, inst.Priority = s.ConcurrencyKey(), s.Start.Priority
 	inst.Unresolved, inst.Published, inst.Err = s.Unresolved(), s.Published, s.Failure().AsError()
 	inst.Version, inst.MovingTo = s.Version(), movingTo(r)
+	inst.Effects, inst.details = describeEffects(s, r.Effects())
 	inst.stateStamp = s.PublishedState().Stamp
 	if ending := r.Ending(); ending != nil {
 		inst.Output, inst.Err, inst.Rollback = ending.Output.JSON, causeOf(ending), newRollbackResult(ending.Rollback)

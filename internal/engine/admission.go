@@ -22,9 +22,14 @@ func (m *Machine) awaitsAdmission() bool { return !m.admitted && m.state.NeedsAd
 // Admit lets the run go on.
 func (m *Machine) Admit() { m.admitted = true }
 
-// Postpone records that the run has a reservation for a later time, under its workflow's rate.
+// Postpone records that the run has a reservation for a later time, under its workflow's rate. If the Status has a Pace, the
+// reservation is the run's turn under that, and the zero time stands for now.
 func (m *Machine) Postpone(reservation time.Time) {
-	m.record(history.Event{Kind: history.WorkflowQueued, Due: reservation})
+	kind := history.WorkflowQueued
+	if m.paceToBook() > 0 {
+		kind = history.OrderPaced
+	}
+	m.record(history.Event{Kind: kind, Due: reservation})
 }
 
 // Reservation returns the time of the latest Postpone, or the zero time.

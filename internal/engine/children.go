@@ -98,7 +98,11 @@ func (m *Machine) owe(d Delivery) { m.actions.Deliveries = append(m.actions.Deli
 func (m *Machine) owedToChild(o *op) (Delivery, deliveryStage) {
 	switch s := m.state; {
 	case o.undoIs(undoRunning):
-		d := m.messageToChild(o, history.NewUndoRequested(s.retryRound, o.undo.plan.Err))
+		request := history.NewUndoRequested(s.retryRound, o.undo.plan.Err)
+		if o.undo.plan.Flags.Has(history.Ordered) {
+			request.Flags, request.Order = history.Ordered, o.undo.plan.Order
+		}
+		d := m.messageToChild(o, request)
 		if !o.created {
 			cancelled := history.Capture(ErrCancelled)
 			d.Create = append(m.creation(o).Create,
@@ -139,7 +143,8 @@ func messageKey(msg *history.Event) string {
 	if msg.Kind == history.ChildHeldBack {
 		return ""
 	}
-	return fmt.Sprintf("%s/%s/%d/%d/%t", msg.Kind, msg.Link, msg.Op, msg.RetryRound(), msg.Flags.Has(history.Deferred))
+	isVariant := msg.Flags.Has(history.Deferred) || msg.Kind == history.ChildUndone && msg.Flags.Has(history.Ordered)
+	return fmt.Sprintf("%s/%s/%d/%d/%t", msg.Kind, msg.Link, msg.Op, msg.RetryRound(), isVariant)
 }
 
 // terminateChildren passes a termination on to the open children. A detached child is independent, so it is still created.
@@ -179,11 +184,11 @@ func (m *Machine) recordReceipt(d Delivery, receipt Receipt) {
 			m.record(history.Event{Kind: history.ChildCreated, Op: o.Op})
 		}
 	case receipt.Status == Gone && undoing:
-		m.childUndone(o, history.Errorf("the child %q has been deleted, so its steps cannot be undone", o.Instance))
+		m.childUndone(o, history.Errorf("the child %q has been deleted, so its steps cannot be undone", o.Instance), 0)
 	case receipt.Status == Replaced && !o.nothingToUndo:
-		m.childUndone(o, history.Errorf("the id of the child %q has been reused, so its steps cannot be undone", o.Instance))
+		m.childUndone(o, history.Errorf("the id of the child %q has been reused, so its steps cannot be undone", o.Instance), 0)
 	case undoing: // the child was created already ended, or its id was taken, or it had nothing left to undo
-		m.childUndone(o, nil)
+		m.childUndone(o, nil, 0)
 	case !o.open(): // the result has come meanwhile
 	case receipt.Status == Gone && !o.created: // a child was told to stop before it existed, and the rollback will create it ended
 	case receipt.Status == Gone:
@@ -198,11 +203,11 @@ func (m *Machine) recordReceipt(d Delivery, receipt Receipt) {
 }
 
 // childUndone records how a child's rollback has ended. err is nil if it succeeded.
-func (m *Machine) childUndone(o *op, err *history.Error) {
+func (m *Machine) childUndone(o *op, err *history.Error, flags history.Flags) {
 	if !o.undoIs(undoRunning) {
 		return
 	}
-	e := history.Event{Kind: history.RollbackStepCompleted, Op: o.Op, Attempt: o.undo.tries.failed + 1}
+	e := history.Event{Kind: history.RollbackStepCompleted, Op: o.Op, Attempt: o.undo.tries.failed + 1, Flags: flags & history.WithSkips}
 	if err != nil {
 		e.Kind, e.Err = history.RollbackStepErrored, err
 		if m.state.marks.skipsFailedChildren() {
@@ -225,6 +230,18 @@ func (m *Machine) receiveFromChild(o *op, msg *history.Event) {
 			m.record(history.Event{Kind: msg.Kind, Op: o.Op, Payload: msg.Payload, Stamp: msg.Stamp, Err: msg.Err, Flags: msg.Flags})
 		}
 	case msg.Err == nil || msg.RetryRound() == m.state.retryRound: // a failure from an earlier round is being retried already
-		m.childUndone(o, msg.Err)
+		m.childUndone(o, msg.Err, msg.Flags)
 	}
+}
+
+// noteChildUndoneApart takes the news that an operator has had a child undone. A rollback that has reached the child gets its own answer.
+func (m *Machine) noteChildUndoneApart(o *op, msg *history.Event) {
+	if !o.nothingToUndo && (o.undo == nil || o.undoIs(undoPending)) {
+		m.record(history.Event{Kind: history.ChildUndone, Op: o.Op, Flags: msg.Flags})
+	}
+}
+
+// Reopens reports whether the delivery is for an instance that has ended too.
+func (d *Delivery) Reopens() bool {
+	return d.Message.Kind == history.UndoRequested || d.Message.Flags.Has(history.Ordered)
 }

@@ -18,6 +18,9 @@ type Closing struct {
 	Reports bool
 }
 
+// Kind returns that of the event which ends the run.
+func (c *Closing) Kind() history.Kind { return c.Events[len(c.Events)-1].Kind }
+
 // QueueNextRun has the next run ask for admission, which one that continues another otherwise need not.
 func (c *Closing) QueueNextRun() {
 	c.Next = append(c.Next, history.Event{Kind: history.WorkflowQueued, Time: c.Next[0].Time})
@@ -33,6 +36,9 @@ func (m *Machine) closing() *Closing {
 	switch {
 	case s.failure != nil && (s.awaitsParent() || s.activePlan() != nil):
 		return nil
+	case s.amendment != nil:
+		last.Kind, last.Flags = s.amendment.end.Kind, history.Restored
+		last.SetValue(s.amendment.end.Value())
 	case s.failure != nil && s.failure.Flags.Has(history.ByCancel):
 		last.Kind, last.Err = history.WorkflowCancelled, s.failure.Err
 	case s.failure != nil:

@@ -76,7 +76,11 @@
 //	whether code matches its history        replay.go
 //	what an interpreter's marks change      marks.go
 //	when a run is warned of its limits      limits.go
-//	what an ended run has left behind       effects.go
+//	what has become of each effect          effects.go, visits.go
+//	what an ended run has left behind       traces.go
+//	how an ended run is undone              undo_order.go
+//	when a paced order takes effect         pace.go
+//	what a restart may keep                 restart.go
 //	what each event does to the state       state_apply.go
 package engine
 

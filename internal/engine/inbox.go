@@ -25,7 +25,9 @@ func (m *Machine) Receive(msg history.Event, now time.Time) {
 	case history.ChildCompleted, history.ChildErrored, history.ChildUndone, history.ChildHeldBack:
 		o := m.state.op(msg.Op)
 		isFromOwnChild := o != nil && o.Kind == history.ChildStarted && msg.Link == m.state.keyOf(o)
-		if isFromOwnChild && m.state.end == nil {
+		if isFromOwnChild && msg.Flags.Has(history.Ordered) {
+			m.noteChildUndoneApart(o, &msg)
+		} else if isFromOwnChild && m.state.end == nil {
 			m.settle(msg.Time) // a timer that was due first wins its race with the child
 			m.receiveFromChild(o, &msg)
 		}
@@ -62,14 +64,20 @@ func (m *Machine) receiveControl(msg *history.Event) {
 	switch kind := msg.Kind; {
 	case kind == history.UndoRequested:
 		m.receiveUndo(msg)
-	case m.state.isTerminated(): // nothing below applies to an instance that was terminated
-	case kind == history.RollbackRetried:
-		m.retryRollback()
+	case kind == history.UndoOrdered:
+		m.receiveUndoOrder(msg)
+	case kind == history.OrderRefused: // the caller has found fault with an order
+		m.record(*msg)
+	case kind == history.EffectSkipped:
+		m.skipEffect(msg)
 	case kind == history.RollbackStepSkipped:
 		m.skipRollback(msg)
+	case m.state.isTerminated(): // nothing below applies to an instance that was terminated
+	case kind == history.RollbackRetried:
+		m.retryRollback(msg.Order)
 	case m.state.end != nil: // nothing below applies to one that has ended
 	case kind == history.CancelRequested:
-		m.cancel(msg.Flags & history.Deferred)
+		m.cancel(msg.Flags&history.Deferred, msg.Order)
 	case kind == history.WorkflowTerminated:
 		m.recordUnread()
 		terminated := &history.Ending{Kind: kind, Err: m.state.Failure()}
@@ -77,24 +85,26 @@ func (m *Machine) receiveControl(msg *history.Event) {
 		for o := range m.state.offered {
 			m.recall(o, Drop)
 		}
-		m.record(history.Event{Kind: kind})
+		m.record(history.Event{Kind: kind, Order: msg.Order.Unpaced()})
 		m.Close()
-	case kind == history.WorkflowPaused && !m.state.paused, kind == history.WorkflowResumed && m.state.paused:
-		m.record(history.Event{Kind: kind})
+	case kind == history.WorkflowPaused && !m.state.paused:
+		m.record(history.Event{Kind: kind, Order: msg.Order.Unpaced()})
+	case kind == history.WorkflowResumed && m.state.paused:
+		m.record(history.Event{Kind: kind, Order: msg.Order})
 	case kind == history.WorkflowResumed: // resuming a stuck run has it tried again at once
 		m.retryNow = m.fault != nil
-		if m.state.suspicion.isHeld(m.now) {
-			m.record(history.Event{Kind: kind})
+		if m.state.suspicion.isHeld(m.now) || msg.Order != nil && m.state.Stuck != nil {
+			m.record(history.Event{Kind: kind, Order: msg.Order})
 		}
 	}
 }
 
 // cancel records a cancellation, unless it would change nothing. A cancellation never reaches a rollback, so it does nothing
 // to a workflow that has failed. The exception is a child that awaits its parent, which then rolls back without waiting.
-func (m *Machine) cancel(flags history.Flags) {
+func (m *Machine) cancel(flags history.Flags, order *history.Order) {
 	isFirst := m.state.failure == nil && !m.state.cancelled
 	endsWaitForParent := m.state.stoppedByParent && !flags.Has(history.Deferred)
 	if isFirst || endsWaitForParent {
-		m.record(history.Event{Kind: history.CancelRequested, Flags: flags})
+		m.record(history.Event{Kind: history.CancelRequested, Flags: flags, Order: order})
 	}
 }

@@ -19,6 +19,7 @@ func (m *Machine) receiveEvent(msg *history.Event) {
 	}
 	m.record(history.Event{
 		Kind: history.EventReceived, Name: msg.Name, Payload: msg.Payload, Stamp: msg.Stamp, Accepted: msg.Accepted, Call: msg.Call, Due: msg.Time,
+		Order: msg.Order.Unpaced(),
 	})
 	if m.state.end != nil {
 		m.recordUnread()

@@ -4,14 +4,33 @@ import "github.com/sagagen/saga/internal/history"
 
 // An interpreter's workflow code does by itself what the engine otherwise does for a workflow: it compensates, with
 // ordinary steps. It reports that in marks, which are events with the flag Marked. A mark borrows the kind of a state's or
-// a rollback's event, so the kind alone does not say what an event is. This file has all that the engine knows of marks.
+// a rollback's event, so the kind alone does not say what an event is. This file and visits.go have all that the engine
+// knows of marks.
 
 // Mark records, for those who read the history, that workflow code enters or leaves a state, or how its compensation is
 // going. A mark causes no write of its own, works on a cancelled context, and is matched in replay by kind and name. It is
 // refused if its name is too long, or if it has a value that cannot be stored.
-func Mark(ctx Context, kind history.Kind, name string, value any, cause error) (err error) {
-	r := ctx.enter()
-	e := history.Event{Kind: kind, Name: name, Err: history.Capture(cause), Flags: history.Marked}
+func Mark(ctx Context, kind history.Kind, name string, value any, cause error) error {
+	return mark(ctx, history.Event{Kind: kind, Name: name}, value, cause)
+}
+
+// Stay is what the marks of a state say about its compensation.
+type Stay struct {
+	State string
+	// CompensatedBy is empty in a StateExited if a compensation would leave out this visit.
+	CompensatedBy string
+	// DidNotAct, in a StateExited, says that the visit has begun nothing that could have had an effect.
+	DidNotAct bool
+}
+
+// MarkState is Mark for a StateEntered or a StateExited.
+func MarkState(ctx Context, kind history.Kind, s Stay, value any, cause error) error {
+	return mark(ctx, history.Event{Kind: kind, Name: s.State, Undo: s.CompensatedBy, Flags: history.NothingToUndo.If(s.DidNotAct)}, value, cause)
+}
+
+func mark(ctx Context, e history.Event, value any, cause error) (err error) {
+	r, name := ctx.enter(), e.Name
+	e.Err, e.Flags = history.Capture(cause), e.Flags|history.Marked
 	if value != nil {
 		if err = r.checkLimits(false); err == nil {
 			e.Payload, err = history.Marshal("the data of "+name, value)
@@ -33,14 +52,21 @@ func IsMark(e *history.Event) bool { return e.Flags.Has(history.Marked) }
 
 // marks is what a run's marks say.
 type marks struct {
-	seen           bool
-	isCompensating bool // the run's phase is RollingBack
-	hasCompensated bool // the instance has a rollback to report
-	failures       []history.UndoReport
+	seen            bool
+	isCompensating  bool // the run's phase is RollingBack
+	hasCompensated  bool // the instance has a rollback to report
+	failures, skips []history.UndoReport
+
+	visits []visit
+	counts map[string]int // how many visits each state has had
+	// planned is how many visits there were when the latest compensation began, and compensating is the index of the one that it
+	// has got to.
+	planned, compensating int
 }
 
-func (k *marks) apply(e *history.Event) {
+func (k *marks) apply(e *history.Event, pos int) {
 	k.seen = true
+	k.applyToVisits(e, pos)
 	switch e.Kind {
 	case history.RollbackStarted:
 		k.isCompensating = true

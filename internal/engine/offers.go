@@ -70,7 +70,7 @@ func (m *Machine) reviewOffer(o *op) {
 		}
 	case !o.remote.offer.undo && o.cancel != nil:
 		m.recall(o, Interrupt)
-	case m.state.paused || o.remote.offer.isOutdated:
+	case m.state.paused || m.state.awaitsTurn() || o.remote.offer.isOutdated:
 		m.recall(o, Withdraw)
 	}
 }

@@ -16,17 +16,29 @@ func (m *Machine) receiveUndo(msg *history.Event) {
 	if s.undoRequest != nil && s.undoRequest.RetryRound() >= round {
 		return
 	}
-	m.record(history.NewUndoRequested(round, msg.Err))
-	m.reported = false
+	request := history.NewUndoRequested(round, msg.Err)
+	request.Order, m.reported = msg.Order.Unpaced(), false
+	if msg.Flags.Has(history.Ordered) && s.end != nil {
+		// The history has the flag only if the request revives the run.
+		ops, err := s.OnRequest()
+		mustFail := s.failure == nil
+		if err == nil && (len(ops) > 0 || s.isTerminated() || mustFail && s.eligibleOps > 0) {
+			request.Flags = history.Ordered
+			m.record(request)
+			m.undoOnOrder(ops, msg.Err, mustFail, msg.Order)
+			return
+		}
+	}
+	m.record(request)
 	switch {
 	case s.end == nil && s.failure == nil: // it is running
-		m.cancel(0)
-	case s.isTerminated(): // it cannot be undone
-	case s.failure != nil: // it has a rollback of its own, which is retried when the parent's is
+		m.cancel(0, nil)
+	case s.isTerminated(), s.amendment != nil && s.amendment.end.Kind == history.WorkflowTerminated: // it cannot be undone
+	case s.failure != nil && s.amendment == nil: // it has a rollback of its own, which is retried when the parent's is
 		if round > 0 {
-			m.retryRollback()
+			m.retryRollback(nil)
 		}
-	case s.eligibleOps > 0: // it has completed, and is reopened
+	case s.eligibleOps > 0 || len(s.plans) > 0: // it has completed, and is reopened
 		m.record(history.Event{Kind: history.WorkflowFailing, Err: msg.Err, Flags: history.ByCancel})
 	}
 }
@@ -48,16 +60,22 @@ func (m *Machine) reportEnd() {
 		return
 	}
 	notUndone := m.whyNotUndone()
+	withSkips := history.WithSkips.If(notUndone == nil && s.Leftovers(ending.Kind).HasSkipped)
 	switch ending.Kind {
 	case history.WorkflowCompleted:
 		m.tellParent(history.Event{Kind: history.ChildCompleted, Payload: ending.Output.JSON, Stamp: ending.Output.Stamp})
 	case history.WorkflowTerminated:
 		m.tellParent(history.Event{Kind: history.ChildErrored, Err: notUndone})
 	default:
-		m.tellParent(history.Event{Kind: history.ChildErrored, Err: ending.Err, Flags: history.NothingToUndo.If(notUndone == nil)})
+		m.tellParent(history.Event{Kind: history.ChildErrored, Err: ending.Err, Flags: history.NothingToUndo.If(notUndone == nil) | withSkips})
 	}
 	if s.undoRequest != nil {
-		m.tellParent(history.NewChildUndone(s.undoRequest.RetryRound(), notUndone))
+		answer := history.NewChildUndone(s.undoRequest.RetryRound(), notUndone)
+		answer.Flags = withSkips
+		m.tellParent(answer)
+	} else if s.isReopened && notUndone == nil && ending.Kind != history.WorkflowCompleted {
+		// The parent has heard of an earlier end, and its account would go on saying that the child stands.
+		m.tellParent(history.Event{Kind: history.ChildUndone, Flags: history.Ordered | withSkips})
 	}
 }
 

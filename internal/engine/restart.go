@@ -32,7 +32,7 @@ func Restart(events []history.Event, step string, n int, now time.Time) ([]histo
 		switch e.Kind {
 		case history.WorkflowPaused, history.WorkflowResumed, history.WorkflowStuck, history.WorkflowRecovered, history.WorkflowQueued,
 			history.WorkersLost, history.TrialBegan, history.TrialEnded, history.ChildHeldBack, history.MoveRequested, history.WorkflowMoved,
-			history.MoveRefused:
+			history.MoveRefused, history.OrderPaced, history.OrderRefused:
 			continue
 		case history.CancelRequested, history.WorkflowTimedOut, history.UndoRequested:
 			return nil, fmt.Errorf("%s was called after the run was cancelled or had timed out", step)
@@ -46,6 +46,7 @@ func Restart(events []history.Event, step string, n int, now time.Time) ([]histo
 		case history.StepStarted, history.WaitStarted, history.SelectStarted, history.ChildStarted, history.SendStarted:
 			e.Key = old.keyOf(old.op(e.Op))
 		}
+		e.Order = e.Order.Unpaced()
 		next = append(next, e)
 	}
 	next = append(next, history.Event{Kind: history.WorkflowQueued, Time: now})
@@ -82,10 +83,19 @@ func (s *State) checkReusable(old *State) error {
 	if len(s.plans) > 0 {
 		return errors.New("a scope was rolling back at that point; restart from an earlier step")
 	}
+	for i := range s.marks.visits {
+		v, later := &s.marks.visits[i], &old.marks.visits[i]
+		wasTouched := later.is(undoRunning) || later.is(undoFailed)
+		if later.is(undoDone) && !v.is(undoDone) && !v.is(undoRunning) || wasTouched && !v.isPlanned {
+			return fmt.Errorf("the state %s was compensated, so its result cannot be used again; restart from the beginning", v.name)
+		}
+	}
 	for _, o := range s.ops {
 		switch later := old.op(o.Op); {
-		case o.undo == nil && later.undo != nil && later.undo.phase != undoPending:
+		case o.undo == nil && later.undoIs(undoDone), later.undoneApart && o.err == nil:
 			return fmt.Errorf("%s was rolled back, so its result cannot be used again; restart from there (call %d), or from the beginning", o.Name, o.count)
+		case o.undo == nil && (later.undoIs(undoRunning) || later.undoIs(undoFailed) || later.cutOffUndo != nil && !later.undoIs(undoSkipped)):
+			return fmt.Errorf("%s may have been rolled back, so its result cannot be used again; restart from there (call %d), or from the beginning", o.Name, o.count)
 		case s.received.unanswered[o.Op] != nil:
 			return fmt.Errorf("the call %s was being answered at that point, and its caller has had a reply; restart from there (call %d)", o.Name, o.count)
 		case o.open() && o.Kind == history.ChildStarted:
@@ -93,4 +103,21 @@ func (s *State) checkReusable(old *State) error {
 		}
 	}
 	return nil
+}
+
+// Carries reports whether s, which a restart has begun, has taken over a trace of the run before. It then returns the fate that the
+// trace had at the point of the restart.
+func (s *State) Carries(t *Trace) (Fate, bool) {
+	if t.Op > 0 {
+		o := s.op(t.Op)
+		if o == nil {
+			return "", false
+		}
+		return s.fateOf(o, 0), true
+	}
+	// A state's calls that follow that point are made again, under new keys.
+	if i := -1 - t.Op; i < len(s.marks.visits) && s.marks.visits[i].hasExited {
+		return s.marks.visits[i].effect(0).Fate, true
+	}
+	return "", false
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"container/heap"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/sagagen/saga/internal/history"
@@ -38,7 +39,7 @@ func (m *Machine) driveRollbacks() bool {
 	if p := m.state.activePlan(); p != nil {
 		return m.drive(p)
 	}
-	if m.planned || m.state.rollbackHalted() || m.state.awaitsParent() {
+	if m.planned || m.state.isOrdered || m.state.amendment != nil || m.state.rollbackHalted() || m.state.awaitsParent() {
 		return false
 	}
 	m.planned = true
@@ -95,9 +96,10 @@ func (m *Machine) drive(p *plan) bool {
 	return true
 }
 
-// startUndo spares a step that has never left its queue a rollback, which would wait for the same missing worker.
+// startUndo spares a step that has never left its queue a rollback, which would wait for the same missing worker. A child
+// that has been undone by itself is spared one too, since it may have been deleted.
 func (m *Machine) startUndo(o *op) {
-	if o.Kind == history.StepStarted && o.nothingToUndo {
+	if o.Kind == history.StepStarted && o.nothingToUndo || o.undoneApart {
 		m.record(history.Event{Kind: history.RollbackStepCompleted, Op: o.Op, Flags: history.NothingToUndo})
 	} else {
 		m.record(history.Event{Kind: history.RollbackStepStarted, Op: o.Op})
@@ -120,17 +122,24 @@ func (m *Machine) attemptsHaveEnded(p *plan) bool {
 
 // retryRollback runs the failed handlers again. Those that are waiting to retry are tried now, and children that have not
 // answered are asked again.
-func (m *Machine) retryRollback() {
+func (m *Machine) retryRollback(order *history.Order) {
 	if len(m.state.plans) > 0 {
-		m.record(history.Event{Kind: history.RollbackRetried})
+		m.record(history.Event{Kind: history.RollbackRetried, Order: order})
 		m.forgetHandlerFault()
 	}
 }
 
-// skipRollback gives up on one step's rollback, which has failed or is under way.
+// skipRollback gives up on one step's rollback, which has failed or is under way. A sender that has given its message a key learns
+// from the history if it has come too late.
 func (m *Machine) skipRollback(msg *history.Event) {
 	o := m.state.op(msg.Op)
-	if o == nil || !o.undoIs(undoFailed) && !o.undoIs(undoRunning) {
+	if o == nil {
+		return
+	}
+	if m.state.isTerminated() || !o.undoIs(undoFailed) && !o.undoIs(undoRunning) {
+		if msg.Key != "" {
+			m.record(history.NewOrderRefused(msg, fmt.Errorf("%s (call %d) is %s", o.Name, o.count, m.state.fateOf(o, m.state.EndKind()))))
+		}
 		return
 	}
 	if m.attemptsOf(o, true).running {
@@ -138,6 +147,6 @@ func (m *Machine) skipRollback(msg *history.Event) {
 	} else if o.isOffered() {
 		m.recall(o, Drop)
 	}
-	m.record(history.Event{Kind: history.RollbackStepSkipped, Op: o.Op, Err: msg.Err})
+	m.record(history.Event{Kind: history.RollbackStepSkipped, Op: o.Op, Err: msg.Err, Order: msg.Order})
 	m.forgetHandlerFault()
 }

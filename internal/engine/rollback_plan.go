@@ -34,10 +34,12 @@ const (
 
 // undo is a step's part in a plan. A step is undone at most once, so it has at most one.
 type undo struct {
-	plan     *plan
-	phase    undoPhase
-	tries    tries
-	failedAt int // the position of its latest RollbackStepErrored
+	plan  *plan
+	phase undoPhase
+	tries tries
+	// wasGivenUp says that it is not an operator who has skipped it, but the engine; see marks.skipsFailedChildren.
+	wasGivenUp bool
+	failedAt   int // the position of its latest RollbackStepErrored
 }
 
 // activePlan returns the oldest rollback that has neither completed nor failed, or nil.
@@ -61,10 +63,13 @@ func (s *State) startPlan(rollback *op) error {
 		}
 		s.endEligibility(o)
 		o.undo = &undo{plan: p}
+		if t := o.cutOffUndo; t != nil {
+			o.undo.tries = tries{failed: t.failed, beforeRetry: t.failed, checkpoint: t.checkpoint}
+		}
 		p.steps = append(p.steps, o)
 	}
 	s.plans, s.activePlans = append(s.plans, p), append(s.activePlans, p)
-	s.rolledBack = s.rolledBack || s.failure != nil
+	s.rolledBack = s.rolledBack || s.failure != nil && s.amendment == nil
 	return nil
 }
 
@@ -117,6 +122,8 @@ func (s *State) applyToPlan(e *history.Event) error {
 
 // reopen lets rollbacks that had failed go on.
 func (s *State) reopen() {
+	s.isReopened = s.isReopened || s.end != nil
+	s.beginAmendment()
 	s.end, s.activePlans = nil, slices.Clone(s.plans)
 	for _, p := range s.plans {
 		p.errored, p.finished, p.launched = false, 0, 0
@@ -137,12 +144,12 @@ func (s *State) applyToUndo(e *history.Event) error {
 		s.noteRetry(&u.tries, e)
 		s.lastErroredUndo = o
 	case history.RollbackStepCompleted:
-		next = undoDone
+		next, o.withSkips = undoDone, o.withSkips || e.Flags.Has(history.WithSkips)
 	case history.RollbackStepErrored:
 		next, u.tries.failed, u.tries.err, u.failedAt = undoFailed, e.Attempt, e.Err, s.pos
 		s.failedUndos = append(s.failedUndos, o)
 	case history.RollbackStepSkipped:
-		next, u.tries.err = undoSkipped, e.Err
+		next, u.tries.err, u.wasGivenUp = undoSkipped, e.Err, e.Attempt > 0
 		s.failedUndos = slices.DeleteFunc(s.failedUndos, func(f *op) bool { return f == o })
 		s.reopen()
 	}
@@ -181,6 +188,15 @@ func (s *State) Obstacle() (child int) {
 		}
 	}
 	return child
+}
+
+// isObstacle reports whether an operator can retry or skip an op's rollback. Obstacle picks one such op.
+func (s *State) isObstacle(o *op) bool {
+	if !o.undoIs(undoRunning) {
+		return o.undoIs(undoFailed)
+	}
+	cannotRun := s.Stuck != nil && s.Stuck.Op == o.Op
+	return o.undo.tries.failed > 0 || cannotRun || o.Kind == history.ChildStarted || o.remote != nil
 }
 
 // firstFailure returns the step whose rollback was the first of the plan's to fail, or nil.

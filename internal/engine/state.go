@@ -22,6 +22,13 @@ type State struct {
 	end         *history.Event // the event that ended the run; nil again if a rollback reopens the instance
 	undoRequest *history.Event // the latest UndoRequested
 
+	amendment     *amendment // nil unless single steps of a run that had ended are being undone
+	isOrdered     bool       // an operator has said which steps to undo, so the run makes no plan of its own
+	isReopened    bool       // the run has gone on after an end
+	wasTerminated bool       // even if it has been revived since
+	refusedOrders map[string]*history.Error
+	turn          paceTurn
+
 	paused, cancelled, timedOut bool
 	pausedAt                    int       // the position of the latest pause
 	deadline                    time.Time // the workflow's timeout, moved on by the time that the run has spent stuck
@@ -90,9 +97,12 @@ type op struct {
 
 	created       bool // the child exists
 	nothingToUndo bool // the child has failed and left nothing to undo, or the step has never left its queue
+	withSkips     bool // the child has nothing left to undo, but an operator has taken over one of its effects
+	undoneApart   bool // an operator has had the child undone by itself
 	committed     bool
-	undo          *undo // set once the op is in a plan
-	plan          *plan // set if the op is a rollback
+	cutOffUndo    *tries // the attempts at a rollback that a termination has cut off
+	undo          *undo  // set once the op is in a plan
+	plan          *plan  // set if the op is a rollback
 }
 
 // tries counts the attempts at a step or at its rollback.
@@ -197,11 +207,18 @@ func (s *State) Package() string {
 
 // Failure returns the error that failed the workflow, if one has.
 func (s *State) Failure() *history.Error {
-	if s.failure == nil {
+	failure := s.failure
+	if s.amendment != nil {
+		failure = s.amendment.failure
+	}
+	if failure == nil {
 		return nil
 	}
-	return s.failure.Err
+	return failure.Err
 }
+
+// WasTerminated reports whether the history has a termination, even if an operator has had the run undone since.
+func (s *State) WasTerminated() bool { return s.wasTerminated }
 
 // isTerminated reports whether the instance was ended from outside, with no rollback.
 func (s *State) isTerminated() bool { return s.end != nil && s.end.Kind == history.WorkflowTerminated }
@@ -222,10 +239,10 @@ func (s *State) Ending() *history.Ending {
 
 // Report returns which steps the instance's rollback has failed or skipped, or nil if the instance has had no rollback.
 func (s *State) Report() *history.RollbackReport {
-	if !s.rolledBack && !s.marks.hasCompensated {
+	if !s.rolledBack && !s.marks.hasCompensated && len(s.failedUndos) == 0 {
 		return nil
 	}
-	report := &history.RollbackReport{Failures: slices.Clone(s.marks.failures)}
+	report := &history.RollbackReport{Failures: slices.Clone(s.marks.failures), Skipped: slices.Clone(s.marks.skips)}
 	for _, o := range s.failedUndos {
 		report.Failures = append(report.Failures, history.UndoReport{Step: o.Name, Err: o.undo.tries.err})
 	}

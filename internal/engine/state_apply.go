@@ -20,14 +20,23 @@ func (s *State) Apply(e *history.Event) error {
 		s.size += sizeOf(e)
 	}
 	if IsMark(e) {
-		s.marks.apply(e)
+		s.marks.apply(e, s.pos)
 		return nil
 	}
 	if e.Kind == history.AttemptLost && e.Queue != "" {
 		return s.applyToOffer(e)
 	}
 	s.suspicion.apply(e)
+	s.turn.apply(e)
 	switch e.Kind {
+	case history.UndoOrdered:
+		return s.revive(e.Op == 0)
+	case history.EffectSkipped:
+		return s.applySkip(e)
+	case history.OrderRefused:
+		if put(&s.refusedOrders, e.Key, e.Err); e.Name == history.UndoOrdered.String() {
+			s.closeLastDeliveries()
+		}
 	case history.AttemptOffered, history.AttemptWithdrawn:
 		return s.applyToOffer(e)
 	case history.MoveRequested, history.WorkflowMoved, history.MoveRefused:
@@ -43,7 +52,7 @@ func (s *State) Apply(e *history.Event) error {
 	case history.AttemptErrored, history.StepCompleted, history.StepErrored, history.AttemptLost, history.AttemptReturned,
 		history.AttemptAbandoned, history.OpCancelled, history.Checkpointed, history.TimerFired, history.TimerCancelled,
 		history.WaitCompleted, history.WaitTimedOut, history.WaitCancelled, history.ChildCreated, history.ChildCompleted,
-		history.ChildErrored, history.SendCompleted, history.SendErrored:
+		history.ChildErrored, history.ChildUndone, history.SendCompleted, history.SendErrored:
 		o := s.op(e.Op)
 		if o == nil {
 			return fmt.Errorf("nothing with the number %d has started", e.Op)
@@ -89,8 +98,11 @@ func (s *State) applyToRun(e *history.Event) error {
 		s.fail(e)
 	case history.WorkflowCompleted, history.WorkflowErrored, history.WorkflowCancelled, history.WorkflowTerminated,
 		history.WorkflowContinued:
-		s.end, s.Stuck, s.paused, s.received.unanswered = e, nil, false, nil
+		s.end, s.Stuck, s.paused, s.received.unanswered, s.turn = e, nil, false, nil, paceTurn{}
+		s.wasTerminated = s.wasTerminated || s.isTerminated()
+		s.endAmendment()
 		for o := range s.offered {
+			o.remote.mayHaveBegun = true
 			s.setOffer(o, nil)
 		}
 	case history.WorkflowStuck:
@@ -126,7 +138,9 @@ func (s *State) applyToRun(e *history.Event) error {
 	case history.CodeAbandoned:
 		s.Stuck = nil
 	case history.UndoRequested:
-		s.undoRequest, s.stoppedByParent = e, false
+		if s.undoRequest, s.stoppedByParent, s.isOrdered = e, false, false; e.Flags.Has(history.Ordered) {
+			return s.revive(true)
+		}
 	}
 	return nil
 }
@@ -142,10 +156,15 @@ func (s *State) excuse(from, until time.Time) {
 	}
 }
 
-// fail applies WorkflowFailing. No code waits for anything after it, so timers and waits end, and open steps are cancelled.
+// fail applies WorkflowFailing.
 func (s *State) fail(e *history.Event) {
-	s.failure, s.end = e, nil
+	s.failure, s.end, s.amendment = e, nil, nil
 	s.rolledBack = s.rolledBack || len(s.plans) > 0
+	s.cancelOpenOps(e)
+}
+
+// cancelOpenOps follows an event after which no code waits for anything. Timers and waits end, and open steps are cancelled.
+func (s *State) cancelOpenOps(e *history.Event) {
 	for _, o := range s.ops {
 		switch {
 		case !o.open():
@@ -241,8 +260,10 @@ func (s *State) applyToOp(o *op, e *history.Event) error {
 		o.output, o.lost, o.created, s.hasEffects = e.Value(), false, true, true
 		s.close(o)
 	case history.StepErrored, history.ChildErrored, history.SendErrored:
-		o.err, o.nothingToUndo = e.Err, e.Flags.Has(history.NothingToUndo)
+		o.err, o.nothingToUndo, o.withSkips = e.Err, e.Flags.Has(history.NothingToUndo), e.Flags.Has(history.WithSkips)
 		s.close(o)
+	case history.ChildUndone:
+		o.created, o.nothingToUndo, o.undoneApart, o.withSkips = true, true, true, e.Flags.Has(history.WithSkips)
 	case history.AttemptLost:
 		o.lost, o.stillRunning, o.graceFrom, s.ownerLost = true, 0, e.Time, false
 	case history.AttemptReturned:

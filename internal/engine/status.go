@@ -42,6 +42,9 @@ type Status struct {
 	AwaitsAdmission bool
 	AdmissionFrom   time.Time
 
+	// Pace, if it is positive, says that the worker must book the run's turn among orders of that pace, and call Postpone.
+	Pace time.Duration
+
 	// NeedsIsolation says that the run is suspected of crashing its workers, and waits for BeginTrial. OnTrial says that it
 	// is being watched, and must stay on this worker until that is over.
 	NeedsIsolation, OnTrial bool
@@ -58,7 +61,7 @@ func (m *Machine) Status() Status {
 		Ending: m.state.Ending(), Ready: m.hasReadyAttempt(), Owes: len(m.actions.Deliveries) > 0, Listening: m.isListening(),
 		AwaitsAdmission: m.awaitsAdmission() && !m.state.paused && m.fault == nil && !m.belongsElsewhere(), AdmissionFrom: m.state.admissionFrom(),
 		Midway: m.state.hasEffects, NeedsIsolation: m.needsIsolation(), OnTrial: m.inquiry.hasTrial(),
-		IsUnable: m.mayReferFault(), IsMoving: m.belongsElsewhere(),
+		IsUnable: m.mayReferFault(), IsMoving: m.belongsElsewhere(), Pace: m.paceToBook(),
 	}
 	s.Phase, s.Wake = m.phase(s.Ready), m.wake()
 	switch {
@@ -120,6 +123,8 @@ func (m *Machine) wake() time.Time {
 			return from
 		}
 		return time.Time{}
+	case s.awaitsTurn():
+		return later(s.turn.at, m.now)
 	case q.stage == awaitingTrial:
 		return m.now
 	case s.began == nil && s.failure == nil:

@@ -54,7 +54,7 @@ func (s *suspicion) apply(e *history.Event) {
 	case history.TrialEnded:
 		s.trial, s.tried, s.strikes, s.strikesAlone = nil, true, 0, 0
 	case history.WorkflowResumed, history.CancelRequested, history.UndoRequested, history.CodeAbandoned, history.RollbackRetried,
-		history.RollbackStepSkipped:
+		history.RollbackStepSkipped, history.UndoOrdered:
 		s.isLifted = true
 	}
 }

@@ -39,9 +39,3 @@ func (s *State) Trouble() (t Trouble) {
 	}
 	return t
 }
-
-// MayUndo reports whether a rollback of this run could still reach a child, given the child's WorkflowStarted.
-func (s *State) MayUndo(child *history.Event) bool {
-	o := s.op(child.Op)
-	return o != nil && s.keyOf(o) == child.Link && o.mayBeUndone()
-}

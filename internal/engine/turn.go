@@ -84,6 +84,7 @@ func (m *Machine) settle(until time.Time) {
 		case m.judge():
 		case m.runCode():
 		case m.handleFault():
+		case m.useTurn():
 		case m.onHold():
 			return
 		case m.driveRollbacks():
@@ -97,7 +98,7 @@ func (m *Machine) settle(until time.Time) {
 
 // onHold reports whether the run may only record the results of what is already under way.
 func (m *Machine) onHold() bool {
-	return m.state.paused || m.fault != nil || m.awaitsAdmission() || m.inquiry.holdsRun() || m.belongsElsewhere()
+	return m.state.paused || m.fault != nil || m.awaitsAdmission() || m.inquiry.holdsRun() || m.belongsElsewhere() || m.state.awaitsTurn()
 }
 
 // runCode gives workflow code its next input, and records the commands that come of it. It reports whether it did anything.
@@ -245,11 +246,15 @@ func (m *Machine) react(e *history.Event) {
 	case history.WorkflowFailing:
 		m.Close()
 		fallthrough
-	case history.RollbackRetried, history.RollbackStepSkipped:
+	case history.RollbackRetried, history.RollbackStepSkipped, history.UndoOrdered:
 		// These can reopen an instance that had ended, which must then report its new end.
 		m.reported = false
 		m.reviewAll()
-	case history.WorkflowPaused, history.WorkflowMoved:
+	case history.UndoRequested:
+		if e.Flags.Has(history.Ordered) {
+			m.reviewAll()
+		}
+	case history.WorkflowPaused, history.WorkflowMoved, history.CancelRequested:
 		for o := range m.state.offered {
 			m.review(o)
 		}

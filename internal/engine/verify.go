@@ -14,17 +14,17 @@ func Verify(cfg Config, events []history.Event) error {
 	if err != nil {
 		return err
 	}
-	// The function never sees what follows its failure.
-	seen := events
-	if i := indexOfKind(events, history.WorkflowFailing); i >= 0 {
-		seen = events[:i]
+	// The function never sees what follows its failure, or the run's first end.
+	seen, stop := events, history.Kind(0)
+	if i := indexOfKind(events, history.WorkflowFailing, history.WorkflowCompleted, history.WorkflowContinued, history.WorkflowTerminated); i >= 0 {
+		seen, stop = events[:i], events[i].Kind
 	}
 	m := &Machine{state: state, cfg: cfg}
 	m.loadCode(seen)
 	defer m.Close()
-	completed := indexOfKind(seen, history.WorkflowCompleted, history.WorkflowContinued) >= 0
+	completed := isSuccess(stop)
 	// If the function ran to its end, the history has all its calls, and the code must make no others.
-	hasAllCalls := completed || state.failure != nil && indexOfKind(seen, history.CodeAbandoned) < 0
+	hasAllCalls := completed || stop == history.WorkflowFailing && indexOfKind(seen, history.CodeAbandoned) < 0
 	for {
 		did, ran := m.activateCode(events[len(events)-1].Time)
 		if !ran {
@@ -48,12 +48,8 @@ func Verify(cfg Config, events []history.Event) error {
 			err = errors.Join(err, cfg.Workflow.Probe(m.attempt(o, false)))
 		}
 		// A parent can still undo a child that has completed.
-		if o.Undo != "" && o.mayBeUndone() && (!completed || state.isAttachedChild()) {
-			pending := *o
-			if pending.undo == nil {
-				pending.undo = &undo{plan: &plan{Event: &history.Event{}}}
-			}
-			err = errors.Join(err, cfg.Workflow.Probe(m.attempt(&pending, true)))
+		if o.Undo != "" && o.mayBeUndone() && (!completed || state.isAttachedChild() || o.undo != nil) {
+			err = errors.Join(err, m.probeUndo(o))
 		}
 	}
 	return err

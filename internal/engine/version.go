@@ -63,7 +63,7 @@ func (m *Machine) receiveMove(msg *history.Event) {
 	case p.version == "" || p.refusals[msg.Key] != nil:
 	case p.move != nil && p.move.Key == msg.Key: // the request was sent again
 	case msg.Kind == history.MoveRequested && msg.Version != p.version:
-		m.record(history.Event{Kind: history.MoveRequested, Version: msg.Version, Key: msg.Key})
+		m.record(history.Event{Kind: history.MoveRequested, Version: msg.Version, Key: msg.Key, Order: msg.Order.Unpaced()})
 	case msg.Version != p.version || p.move != nil: // a request for the run's own version calls off the one before
 		m.record(history.Event{Kind: history.WorkflowMoved, Version: msg.Version})
 	}

@@ -117,6 +117,14 @@ func (r *Run) Ending() *history.Ending {
 	return r.State.Ending()
 }
 
+// Effects returns the account of a run that has a State. Like Ending, it goes by the row for a termination.
+func (r *Run) Effects() []engine.Effect {
+	if r.Status == storage.Terminated {
+		return r.State.Effects(history.WorkflowTerminated)
+	}
+	return r.State.Effects(r.State.EndKind())
+}
+
 // ReadOrigin returns the start from which a run stems, given that run's own: the instance's first, or else the latest one that has
 // reused its id. It returns nil if that has expired or is damaged. If a codec is lacking, so is its input.
 func ReadOrigin(ctx context.Context, st HistoryReader, id string, start *history.Event, codecs []history.Codec) (*history.Event, error) {

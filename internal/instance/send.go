@@ -16,7 +16,7 @@ var ErrTooManyUnread = fmt.Errorf("%w: the limit for one instance is 10,000 unre
 
 // Message returns m with the event as its data.
 func Message(m storage.Message, e history.Event, codecs []history.Codec) (_ storage.Message, err error) {
-	m.StartsRollback = e.Kind == history.CancelRequested || e.Kind == history.UndoRequested
+	m.StartsRollback = e.Kind == history.CancelRequested || e.Kind == history.UndoRequested || e.Kind == history.UndoOrdered
 	m.Data, err = history.Encode([]history.Event{e}, codecs)
 	return m, err
 }

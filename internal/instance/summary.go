@@ -1,6 +1,8 @@
 package instance
 
 import (
+	"cmp"
+	"context"
 	"strings"
 	"time"
 
@@ -46,6 +48,59 @@ func NewNote(t engine.Trouble, codecs []history.Codec) string {
 		}
 	}
 	return ""
+}
+
+// noErrors is the note of an ended instance that has none. It tells the row from one of format 1, whose outcome has no marks.
+const noErrors = "-"
+
+// Conclude returns the outcome and the trouble of a run that ends by an event of the given kind.
+func Conclude(s *engine.State, end history.Kind) (storage.RollbackOutcome, engine.Trouble) {
+	var outcome storage.RollbackOutcome
+	if report := s.Report(); report != nil && end != history.WorkflowTerminated {
+		if outcome = storage.RollbackComplete; len(report.Failures) > 0 {
+			return storage.RollbackFailed, s.Trouble()
+		}
+	}
+	left, t := s.Leftovers(end), s.Trouble()
+	isUnsettled := left.Unsettled.Fate != ""
+	if isUnsettled {
+		t.Step, t.StepErr = left.Unsettled.Name, left.Unsettled.Err
+	}
+	return outcome.Marked(left.HasSkipped, isUnsettled), t
+}
+
+// EndSummary returns the summary of an ended instance.
+func EndSummary(outcome storage.RollbackOutcome, step, note string) storage.Summary {
+	return storage.Summary{Rollback: outcome, Step: step, Note: cmp.Or(note, noErrors)}
+}
+
+// IsKnownToBeSettled reports whether the row of an ended instance shows by itself that no effect needs a person.
+func IsKnownToBeSettled(row *storage.Instance) bool {
+	return row.Note == noErrors && !row.Rollback.IsUnsettled()
+}
+
+// Remark gives the row of an ended instance the marks that a worker of format 1 has left out, and reports whether there were any.
+func Remark(ctx context.Context, st Store, row *storage.Instance, codecs []history.Codec) (bool, error) {
+	if row.Note == noErrors || row.Rollback != row.Rollback.Plain() || !row.IsAtRest() {
+		return false, nil
+	}
+	run, err := Read(ctx, st, row, codecs)
+	if err != nil || run.State == nil || run.State.EndKind() == 0 {
+		return false, err
+	}
+	outcome, trouble := Conclude(run.State, run.State.EndKind())
+	if outcome == row.Rollback {
+		return false, nil
+	}
+	w := storage.Write{
+		ID: row.ID, Token: row.Token, Epoch: row.Epoch, Seq: row.Seq, InboxSeen: row.InboxSeen, Version: row.Version, Final: true,
+		Status: row.Status, Hold: storage.Retire, Summary: EndSummary(outcome, trouble.Step, row.Note),
+	}
+	if run.Flaw == nil { // otherwise the errors are stand-ins, for lack of a codec
+		w.Summary = EndSummary(outcome, trouble.Step, NewNote(trouble, codecs))
+	}
+	result, err := st.Commit(ctx, w)
+	return result.Status == storage.Applied, err
 }
 
 // ReadNote returns the errors in a summary's note: the workflow's, and the step's.

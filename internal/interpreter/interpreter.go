@@ -115,10 +115,18 @@ func Child(ctx runtime.Context, c ChildCall, out any) error {
 	return engine.Child(engine.Context(ctx), c, out)
 }
 
-// Mark records, for those who read the history, that the workflow enters or leaves a state, or how far it is with its own
-// compensation. It fails only if the value cannot be stored.
+// Mark records, for those who read the history, how far the workflow is with its own compensation.
+// It fails only if the value cannot be stored.
 func Mark(ctx runtime.Context, kind history.Kind, name string, value any, cause error) error {
 	return engine.Mark(engine.Context(ctx), kind, name, value, cause)
+}
+
+// Stay is what the marks of a state say about its compensation.
+type Stay = engine.Stay
+
+// MarkState is Mark for entering or leaving a state.
+func MarkState(ctx runtime.Context, kind history.Kind, s Stay, value any, cause error) error {
+	return engine.MarkState(engine.Context(ctx), kind, s, value, cause)
 }
 
 // Continue returns the error that ends this run and starts another, of the named workflow.

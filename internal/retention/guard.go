@@ -15,8 +15,8 @@ import (
 // Objection is why an instance must be kept as it is.
 type Objection string
 
-// Unsettled passes by itself while a worker that has the workflow is running.
-const Unsettled Objection = "no worker has finished with it yet"
+// NotAtRest passes by itself while a worker that has the workflow is running.
+const NotAtRest Objection = "no worker has finished with it yet"
 
 // Guard judges instances. It remembers the ancestors that it has read, so it should be short-lived.
 type Guard struct {
@@ -27,11 +27,6 @@ type Guard struct {
 	ancestors map[string]*instance.Run
 }
 
-// Settled reports whether an ended instance owes nothing to others, and has nothing left to record.
-func Settled(row *storage.Instance) bool {
-	return row.Owner == 0 && !row.Dirty && row.Gate == "" && row.InboxSeen == row.InboxSent
-}
-
 // Check returns no objection if discarding the instance's history cannot discard a rollback.
 func (g *Guard) Check(ctx context.Context, row *storage.Instance) (Objection, error) {
 	neverRan := row.Epoch == 0 && row.Owner == 0 && row.Seq == 1 && row.Parent == "" && row.InboxSent > row.InboxSeen
@@ -40,8 +35,8 @@ func (g *Guard) Check(ctx context.Context, row *storage.Instance) (Objection, er
 		return Objection(fmt.Sprintf("it is %s, and has not ended", row.Status)), nil
 	case row.Rollback == storage.RollbackFailed:
 		return "its rollback has failed, and has been neither retried nor skipped", nil
-	case !Settled(row) && !neverRan:
-		return Unsettled, nil
+	case !row.IsAtRest() && !neverRan:
+		return NotAtRest, nil
 	case row.Parent == "":
 		return "", nil
 	}
@@ -50,7 +45,7 @@ func (g *Guard) Check(ctx context.Context, row *storage.Instance) (Objection, er
 	case err != nil:
 		return "", err
 	case errors.Is(run.Flaw, instance.ErrExpired):
-		return Unsettled, nil
+		return NotAtRest, nil
 	case len(run.Events) == 0:
 		return "its history is damaged, so nothing says whether its parent may still undo it", nil
 	}

@@ -53,20 +53,22 @@ func (s Sweeper) Sweep(ctx context.Context, workflows []string, now time.Time) e
 func (s Sweeper) deleteInstances(ctx context.Context, workflows []string, now time.Time) error {
 	deleted := 0
 	for _, class := range [...]struct {
-		period   time.Duration
-		statuses []storage.Status
+		period time.Duration
+		storage.Selection
 	}{
-		{s.Periods.Success, []storage.Status{storage.Complete}},
-		{s.Periods.Failure, []storage.Status{storage.Errored, storage.Cancelled, storage.Terminated}},
+		{s.Periods.Success, storage.Selection{Statuses: []storage.Status{storage.Complete}}},
+		{s.Periods.Failure, storage.Selection{Statuses: []storage.Status{storage.Complete}, IsUnsettled: true}},
+		{s.Periods.Failure, storage.Selection{Statuses: []storage.Status{storage.Errored, storage.Cancelled, storage.Terminated}}},
 	} {
 		cutoff := now.Add(-class.period)
-		f := storage.Filter{Selection: storage.Selection{Workflows: workflows, Statuses: class.statuses, Until: cutoff}, UpdatedBefore: cutoff}
+		f := storage.Filter{Selection: class.Selection, UpdatedBefore: cutoff}
+		f.Workflows, f.Until = workflows, cutoff
 		for more := class.period > 0 && len(workflows) > 0; more; {
 			page, err := s.Store.List(ctx, f, maxInstances)
 			if err != nil {
 				return err
 			}
-			n, err := discard(ctx, s.Store, page)
+			n, err := s.discard(ctx, page, now)
 			if deleted += n; err != nil {
 				return err
 			}
@@ -81,23 +83,41 @@ func (s Sweeper) deleteInstances(ctx context.Context, workflows []string, now ti
 	return nil
 }
 
-func discard(ctx context.Context, st storage.Direct, page []storage.Instance) (deleted int, err error) {
+// keepsForEffects reports whether an instance stays because an effect needs a person. It stays for good if a rollback has failed, and
+// otherwise for the period of failures.
+func (s Sweeper) keepsForEffects(ctx context.Context, row *storage.Instance, now time.Time) (bool, error) {
+	isPastFailurePeriod := s.Periods.Failure > 0 && row.Updated.Before(now.Add(-s.Periods.Failure))
+	switch {
+	case isPastFailurePeriod && row.Status != storage.Terminated: // its outcome would show a rollback that has failed
+		return false, nil
+	case !isPastFailurePeriod && row.Rollback.IsUnsettled():
+		return true, nil
+	}
+	left, err := LeftoversOf(ctx, s.Store, row)
+	return left.HasFailedUndo || left.Objection != "" && !isPastFailurePeriod, err
+}
+
+func (s Sweeper) discard(ctx context.Context, page []storage.Instance, now time.Time) (deleted int, err error) {
 	var (
-		guard   = Guard{Store: st}
+		guard   = Guard{Store: s.Store}
 		batch   []storage.Instance
 		appends int64
 	)
 	for i, row := range page {
 		objection, err := guard.Check(ctx, &row)
+		// A terminated instance that no worker has seen yet was last written long before it ended.
+		isKept := objection != "" || !row.IsAtRest()
+		if err == nil && !isKept {
+			isKept, err = s.keepsForEffects(ctx, &row, now)
+		}
 		if err != nil {
 			return deleted, err
 		}
-		// A terminated instance that no worker has seen yet was last written long before it ended.
-		if objection == "" && Settled(&row) {
+		if !isKept {
 			batch, appends = append(batch, row), appends+row.Seq
 		}
 		if len(batch) > 0 && (appends >= maxAppends || i == len(page)-1) {
-			ids, err := st.Delete(ctx, batch)
+			ids, err := s.Store.Delete(ctx, batch)
 			if deleted += len(ids); err != nil {
 				return deleted, err
 			}

@@ -61,6 +61,11 @@ type Instance struct {
 	Updated time.Time
 }
 
+// IsAtRest reports whether an ended instance owes nothing to others, and has nothing left to record.
+func (in *Instance) IsAtRest() bool {
+	return in.Owner == 0 && !in.Dirty && in.Gate == "" && in.InboxSeen == in.InboxSent
+}
+
 // MaxUpdatedLag lets a store leave an instance's row alone while its appends follow each other closely.
 const MaxUpdatedLag = time.Second
 
@@ -296,7 +301,9 @@ func (in *Instance) Standing() Standing {
 }
 
 // Suits reports whether the instance stands as the message requires.
-func (m *Message) Suits(in *Instance) bool { return m.OnlyWhile == nil || *m.OnlyWhile == in.Standing() }
+func (m *Message) Suits(in *Instance) bool {
+	return m.OnlyWhile == nil || *m.OnlyWhile == in.Standing()
+}
 
 // SetsStatusOf reports whether the message's Status becomes the instance's.
 func (m *Message) SetsStatusOf(in *Instance) bool {

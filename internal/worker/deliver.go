@@ -111,7 +111,7 @@ func (c *courier) deliverInFamily(ctx context.Context, d *engine.Delivery) (engi
 		}
 	}
 	isUndo := d.Message.Kind == history.UndoRequested
-	switch err := instance.Send(ctx, c.from.store, storage.Message{ID: d.To, Key: d.Key, Reopen: isUndo}, *d.Message, c.from.codecs); {
+	switch err := instance.Send(ctx, c.from.store, storage.Message{ID: d.To, Key: d.Key, Reopen: d.Reopens()}, *d.Message, c.from.codecs); {
 	case errors.Is(err, storage.ErrNotFound):
 		return engine.Receipt{Status: engine.Gone}, nil
 	case err != nil && !errors.Is(err, storage.ErrFinished):

@@ -193,7 +193,7 @@ func (x *execution) confirmTermination() bool {
 	if !x.readInbox() {
 		return false
 	}
-	if !x.journal.unreadable {
+	if !x.journal.unreadable && !x.state.WasTerminated() {
 		x.machine.Receive(history.Event{Kind: history.WorkflowTerminated}, x.tick())
 	}
 	return true
@@ -214,7 +214,7 @@ func (x *execution) readInbox() bool {
 	}
 	j.row.InboxSent = max(j.row.InboxSent, x.mailbox.inboxSent.Load())
 	before := j.inboxRead
-	ok := j.readInbox(x.machine, x.state, x.tick)
+	ok := j.readInbox(x.machine, x.state, x.tick, x.vetUndo)
 	if j.inboxRead > before {
 		x.admission.AskAgain()
 		x.referral.restart()
@@ -326,8 +326,10 @@ func (x *execution) act(deliveries []engine.Delivery) (mayWait, ok bool) {
 	if len(deliveries) > 0 {
 		return false, x.deliver(deliveries)
 	}
-	if !x.admission.IsVisitDue(x.machine.Status(), x.now, x.journal.unreadable) {
-		x.place.Leave()
+	if status := x.machine.Status(); !x.admission.IsVisitDue(status, x.now, x.journal.unreadable) {
+		if x.place.Leave(); status.Pace > 0 {
+			return false, x.bookTurn(status)
+		}
 		return x.launch(), true
 	}
 	defer x.place.Leave()
@@ -418,6 +420,7 @@ func (x *execution) setAside(readable []history.Event, cause error) {
 	if _, ok := x.admission.Pass(&history.Event{}, ""); ok {
 		w := x.newWrite()
 		w.Hold, w.InboxSeen, w.Gate = storage.Retire, x.journal.row.InboxSent, ""
+		w.Rollback = w.Rollback.Plain().Marked(false, true) // nothing says which of its effects still stand
 		x.journal.commit(w, contents{})
 	}
 }

@@ -85,8 +85,8 @@ func (j *journal) inboxCheckedAt() time.Time {
 	return j.rowChecked
 }
 
-// readInbox gives the machine all the messages that are known to have come.
-func (j *journal) readInbox(m *engine.Machine, run *engine.State, now func() time.Time) bool {
+// readInbox gives the machine all the messages that are known to have come. An order to undo the run first goes through vet.
+func (j *journal) readInbox(m *engine.Machine, run *engine.State, now func() time.Time, vet func(*history.Event) bool) bool {
 	for j.hasMessages() {
 		messages, ok := j.messagesAfter(j.inboxRead, int(min(j.row.InboxSent-j.inboxRead, inboxBatch)))
 		if !ok || len(messages) == 0 {
@@ -103,9 +103,13 @@ func (j *journal) readInbox(m *engine.Machine, run *engine.State, now func() tim
 				m.Stick(engine.MessageError{Err: fmt.Errorf("message %d in the inbox cannot be used: %w", received.Position, err)})
 				return j.lease.Alive()
 			}
-			for _, msg := range events {
+			for i := range events {
+				msg := &events[i]
+				if msg.Kind == history.UndoOrdered && !vet(msg) {
+					return false
+				}
 				msg.Time = received.Sent.UTC()
-				m.Receive(msg, at)
+				m.Receive(*msg, at)
 			}
 			j.inboxRead = received.Position
 		}

@@ -209,6 +209,11 @@ func (c *Core) Verify(id string, events []history.Event) error {
 	if wf == nil {
 		return fmt.Errorf("no workflow is registered as %q: register it, or give its successor aliases=%[1]s", events[0].Name)
 	}
+	return engine.Verify(c.probingConfig(id, wf), events)
+}
+
+// probingConfig returns the configuration for checking an instance against a workflow's code, with no machine.
+func (c *Core) probingConfig(id string, wf *registry.Workflow) engine.Config {
 	warner := &payload.Warner{Logger: c.Config.Logger, Workflow: wf.Name, Instance: id}
 	code := wf.Workflow
 	code.Probe = func(a engine.Attempt) error {
@@ -221,5 +226,5 @@ func (c *Core) Verify(id string, events []history.Event) error {
 		return nil // other workers have its handler
 	}
 	watch := &watchdog{period: c.Config.Patience / 2, spare: new(sync.Pool)}
-	return engine.Verify(engine.Config{ID: id, Workflow: &code, Warner: warner, Watchdog: watch, Logger: c.Config.Logger}, events)
+	return engine.Config{ID: id, Workflow: &code, Warner: warner, Watchdog: watch, Logger: c.Config.Logger}
 }

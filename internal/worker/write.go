@@ -80,7 +80,7 @@ func describeOutput(w *storage.Write, out *engine.Output, decision residency.Dec
 	case closing.Next != nil:
 		w.NewRun, w.Workflow, w.Version, w.Status, w.Hold = true, closing.Next[0].Name, "", storage.Running, storage.Enqueue
 	default:
-		w.Final, w.Status = true, instance.EndStatus(closing.Events[len(closing.Events)-1].Kind)
+		w.Final, w.Status = true, instance.EndStatus(closing.Kind())
 		w.Consumed += closing.Unread
 		// Otherwise the worker keeps it, to tell its parent or to give back its ticket.
 		if !closing.Reports && w.Gate == "" {
@@ -119,25 +119,24 @@ type summarizer struct {
 
 // summarize returns the summary that is true once the output is durable.
 func (s *summarizer) summarize(state *engine.State, out *engine.Output, codecs []history.Codec) storage.Summary {
-	var report *history.RollbackReport
-	switch {
-	case out.Closing != nil && out.Closing.Next != nil:
-		return storage.Summary{}
-	case out.Closing != nil:
-		report = state.Report()
-	case out.Status.Ending != nil:
-		report = out.Status.Ending.Rollback
+	end := state.EndKind()
+	if out.Closing != nil {
+		end = out.Closing.Kind()
 	}
-	if t := state.Trouble(); t != s.trouble {
+	switch end {
+	case history.WorkflowContinued:
+		return storage.Summary{}
+	case 0:
+		s.update(state.Trouble(), codecs)
+		return storage.Summary{Step: s.trouble.Step, Note: s.note}
+	}
+	outcome, trouble := instance.Conclude(state, end)
+	s.update(trouble, codecs)
+	return instance.EndSummary(outcome, trouble.Step, s.note)
+}
+
+func (s *summarizer) update(t engine.Trouble, codecs []history.Codec) {
+	if t != s.trouble {
 		s.trouble, s.note = t, instance.NewNote(t, codecs)
 	}
-	summary := storage.Summary{Step: s.trouble.Step, Note: s.note}
-	switch {
-	case report == nil:
-	case len(report.Failures) > 0:
-		summary.Rollback = storage.RollbackFailed
-	default:
-		summary.Rollback = storage.RollbackComplete
-	}
-	return summary
 }

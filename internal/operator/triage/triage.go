@@ -8,10 +8,10 @@ package triage
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"time"
 
+	"github.com/sagagen/saga/internal/instance"
 	"github.com/sagagen/saga/internal/operator/bulk"
 	"github.com/sagagen/saga/internal/operator/census"
 	"github.com/sagagen/saga/runtime"
@@ -104,7 +104,7 @@ func (t *Trouble) Explain(instances []runtime.Summary) {
 		if err == nil {
 			continue
 		}
-		key := gist(err.Error())
+		key := instance.Gist(err.Error())
 		if byGist[key] == nil {
 			byGist[key] = &Cause{Message: err.Error(), Example: s.ID}
 			t.Causes = append(t.Causes, byGist[key])
@@ -112,20 +112,6 @@ func (t *Trouble) Explain(instances []runtime.Summary) {
 		byGist[key].N++
 	}
 	slices.SortStableFunc(t.Causes, func(a, b *Cause) int { return b.N - a.N })
-}
-
-// particulars matches words with a digit in them, such as request ids, ports and amounts.
-var particulars = regexp.MustCompile(`[\w-]*\d[\w-]*`)
-
-// gist returns what the errors of one cause have in common. It keeps a number from 400 to 599, which is likely to be an
-// HTTP status.
-func gist(message string) string {
-	return particulars.ReplaceAllStringFunc(message, func(word string) string {
-		if len(word) == 3 && word >= "400" && word < "600" {
-			return word
-		}
-		return "0"
-	})
 }
 
 // Harmless reports whether Explain has found only rollbacks that are under way and have met no error. They need nobody.

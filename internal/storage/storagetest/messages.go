@@ -42,6 +42,29 @@ var messages = []behaviour{
 		f.Equal("InboxSent", f.Row("a").InboxSent, int64(1))
 	}},
 
+	{"MessageThatNamesAStandingIsRefusedOnceThatHasChanged", func(f *Fixture) {
+		f.Start("a", storage.Park)
+		seen := f.Row("a")
+		terminate := storage.Message{ID: "a", Key: "k", Status: storage.Terminated, OnlyWhile: new(seen.Standing())}
+		f.Send(storage.Message{ID: "a", Status: storage.Paused}, nil)
+		f.Send(terminate, storage.ErrChanged)
+		f.Send(storage.Message{ID: "a", Status: storage.Running}, nil)
+		f.Send(terminate, nil)
+		f.Send(terminate, nil)
+		f.Equal("InboxSent", f.Row("a").InboxSent, int64(3))
+	}},
+
+	{"OnlyAMessageThatRevivesChangesTheStatusTerminated", func(f *Fixture) {
+		f.Start("a", storage.Park)
+		f.Send(storage.Message{ID: "a", Status: storage.Terminated}, nil)
+		undo := storage.Message{ID: "a", Reopen: true, Status: storage.RollingBack}
+		f.Send(undo, nil)
+		f.Equal("Status", f.Row("a").Status, storage.Terminated)
+		undo.Revives = true
+		f.Send(undo, nil)
+		f.Equal("Status", f.Row("a").Status, storage.RollingBack)
+	}},
+
 	{"BatchOfMessagesIsLikeTheSameMessagesOneByOne", func(f *Fixture) {
 		f.Start("a", storage.Keep)
 		f.Start("b", storage.Park)

@@ -19,7 +19,7 @@ var layers = []layer{
 	{name: "storage", packages: []string{"internal/storage/..."}},
 	{name: "stores", packages: []string{"store/..."}},
 	{name: "instances", packages: []string{"internal/instance/..."}},
-	{name: "services", packages: []string{"internal/remote/...", "internal/retention/...", "internal/schedule/...", "internal/wakeup"}},
+	{name: "services", packages: []string{"internal/effects", "internal/remote/...", "internal/retention/...", "internal/schedule/...", "internal/wakeup"}},
 	{name: "the worker's parts", packages: []string{"internal/worker/..."}},
 	{name: "worker", packages: []string{"internal/worker"}},
 	{name: "options", packages: []string{"internal/option"}},

@@ -67,7 +67,7 @@ func (a audit) lastRun(ctx context.Context, row *storage.Instance) (*history.Eve
 		return nil, finding(fmt.Sprintf("it is a firing of the schedule %q", name))
 	}
 	for _, t := range run.State.Traces() {
-		if t.Unsettled {
+		if t.Fate.IsUnsettled() {
 			return nil, finding(t.Name + " may have had an effect that was never undone")
 		}
 	}
@@ -124,7 +124,7 @@ func (a audit) checkChild(ctx context.Context, t engine.Trace) error {
 	}
 	err = errDeleted
 	if row != nil {
-		err = a.checkNothingStands(ctx, row, func(start *history.Event) bool { return start.Link == t.Link && start.Op == t.Op })
+		err = a.checkNothingStands(ctx, row, t.IsOf)
 	}
 	if isAbsent := err == error(errDeleted); isAbsent && t.MayNotExist { //nolint:errorlint // a wrapped one is about a descendant
 		return nil

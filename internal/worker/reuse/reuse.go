@@ -92,7 +92,7 @@ func Begin(ctx context.Context, d directory.Directory, r *Request) (Result, erro
 func AwaitSettled(ctx context.Context, st instance.RowReader, id string, policy history.Reuse) error {
 	return poll(ctx, func() (bool, error) {
 		row, err := instance.Row(ctx, st, id)
-		return row == nil || !Covers(policy, row.Status) || retention.Settled(row), err
+		return row == nil || !Covers(policy, row.Status) || row.IsAtRest(), err
 	})
 }
 
@@ -117,7 +117,7 @@ func tryUntilSettled(ctx context.Context, d directory.Directory, r *Request) (re
 		return result.Status != tryAgain, err
 	})
 	if err == nil && result.Status == tryAgain {
-		return Result{}, refusal("%s; is one running that has its workflow?", retention.Unsettled)
+		return Result{}, refusal("%s; is one running that has its workflow?", retention.NotAtRest)
 	}
 	return result, err
 }
@@ -135,10 +135,10 @@ func try(ctx context.Context, d directory.Directory, r *Request) (Result, error)
 	if err := d.CheckIsOf(ctx, row, &r.Start); err != nil {
 		return Result{}, err
 	}
-	switch isSettled := retention.Settled(row); {
-	case !isSettled && r.Tx != nil:
-		return Result{}, refusal("%s, and none can while this transaction has it locked; roll back, and try again", retention.Unsettled)
-	case !isSettled:
+	switch isAtRest := row.IsAtRest(); {
+	case !isAtRest && r.Tx != nil:
+		return Result{}, refusal("%s, and none can while this transaction has it locked; roll back, and try again", retention.NotAtRest)
+	case !isAtRest:
 		return Result{Status: tryAgain}, nil
 	}
 	last, err := judge(ctx, d, row, r.Policy)

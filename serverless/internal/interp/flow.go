@@ -64,7 +64,8 @@ func (r *run) admit(ctx runtime.Context) error {
 
 // visit runs a state, records it, and returns its way out, which may be a handler's.
 func (r *run) visit(ctx runtime.Context, s *model.State) (exit *model.Exit, err error) {
-	if err := interpreter.Mark(ctx, history.StateEntered, s.Name, jq.Value{V: r.data}, nil); err != nil {
+	stay := interpreter.Stay{State: s.Name, CompensatedBy: s.CompensatedBy}
+	if err := interpreter.MarkState(ctx, history.StateEntered, stay, jq.Value{V: r.data}, nil); err != nil {
 		return nil, &StateError{s.Name, err}
 	}
 	v := &visit{State: s}
@@ -81,17 +82,19 @@ func (r *run) visit(ctx runtime.Context, s *model.State) (exit *model.Exit, err 
 	// From here on its work is done, whatever becomes of its output. One that is cut off may have done a part.
 	if s.CompensatedBy != "" && (err == nil && exit != abandoned || v.acted && ctx.Err() != nil) {
 		r.completed = append(r.completed, v)
+	} else if s.CompensatedBy != "" {
+		stay.CompensatedBy, stay.DidNotAct = "", !v.acted
 	}
 	if err == nil {
 		r.data, err = r.filter(ctx, s.Output)
 	}
 	if err == nil {
-		err = interpreter.Mark(ctx, history.StateExited, s.Name, jq.Value{V: r.data}, nil)
+		err = interpreter.MarkState(ctx, history.StateExited, stay, jq.Value{V: r.data}, nil)
 	}
 	if err == nil {
 		return exit, nil
 	}
-	_ = interpreter.Mark(ctx, history.StateExited, s.Name, nil, err) // a mark with no value always fits
+	_ = interpreter.MarkState(ctx, history.StateExited, stay, nil, err) // a mark with no value always fits
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
