@@ -127,7 +127,7 @@ func (s *versionScan) readEnded(ctx context.Context, st storage.Direct, ended st
 		isLast := len(page) <= size
 		page = page[:min(len(page), size)]
 		for _, row := range page {
-			if !retention.Settled(&row) {
+			if !row.IsAtRest() {
 				s.add(NeedUnsettled, &row)
 			}
 		}
@@ -143,7 +143,7 @@ func (s *versionScan) readEnded(ctx context.Context, st storage.Direct, ended st
 }
 
 func mayRollBackForParent(row storage.Instance) bool {
-	return row.Parent != "" && row.Status != storage.Terminated && retention.Settled(&row)
+	return row.Parent != "" && row.Status != storage.Terminated && row.IsAtRest()
 }
 
 // judgeChildren reads no history for a child whose parent's row shows that it will never roll back, as most do.
