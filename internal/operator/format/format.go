@@ -84,7 +84,15 @@ func Reuse(policy string) string {
 // Filter returns the parts of a filter that are set, under the names of the API's parameters.
 func Filter(f runtime.Filter) url.Values {
 	parts := url.Values{}
-	texts := map[string]string{"workflow": f.Workflow, "version": f.Version, "rollback": string(f.Rollback), "step": f.Step, "id_prefix": f.IDPrefix}
+	texts := map[string]string{
+		"workflow": f.Workflow, "version": f.Version, "rollback": string(f.Rollback), "step": f.Step, "id_prefix": f.IDPrefix,
+		"error": f.Error, "cause": f.Cause,
+	}
+	for name, isSet := range map[string]bool{"unsettled": f.Unsettled, "skipped": f.Skipped} {
+		if isSet {
+			parts.Set(name, "true")
+		}
+	}
 	for name, value := range texts {
 		if value != "" {
 			parts.Set(name, value)
