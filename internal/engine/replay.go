@@ -142,8 +142,9 @@ func Patched(ctx Context, change string, retired bool) bool {
 	r.haltOnMisuse(history.CheckName("the name of a patch", change))
 	// Markers of other retired patches may come first, and code may yet ask for those.
 	i := slices.IndexFunc(r.recorded, func(e recorded) bool { return !isRetiredPatch(e.Event) || e.Name == change })
-	on := i < 0 || r.recorded[i].Kind == history.Patched && r.recorded[i].Name == change
-	if i < 0 {
+	isNew := i < 0 && !r.hasAllCalls // a function that has run to its end has been past every point
+	on := isNew || i >= 0 && r.recorded[i].Kind == history.Patched && r.recorded[i].Name == change
+	if isNew {
 		r.command(&history.Event{Kind: history.Patched, Name: change, Flags: history.Retired.If(retired)}, nil)
 	} else if on {
 		r.size += sizeOf(r.recorded[i].Event)

@@ -21,16 +21,17 @@ type runner struct {
 	start *history.Event
 	root  *cancelNode
 
-	begun     bool // it has been asked for an activation
-	semantics int
-	inputs    []input    // those that the code has yet to be given
-	recorded  []recorded // the commands in the history that the code has yet to make
-	fed       []recorded // all inputs and commands so far, from which another runner can replay the code
-	position  int        // of the latest input in the history
-	last      landmark
-	clock     time.Time   // the machine's time, from which new deadlines count
-	now       time.Time   // the time of the latest input
-	replay    atomic.Bool // the code is doing what it has done before, so its logger is silent
+	begun       bool // it has been asked for an activation
+	hasAllCalls bool // the history is of a function that has run to its end
+	semantics   int
+	inputs      []input    // those that the code has yet to be given
+	recorded    []recorded // the commands in the history that the code has yet to make
+	fed         []recorded // all inputs and commands so far, from which another runner can replay the code
+	position    int        // of the latest input in the history
+	last        landmark
+	clock       time.Time   // the machine's time, from which new deadlines count
+	now         time.Time   // the time of the latest input
+	replay      atomic.Bool // the code is doing what it has done before, so its logger is silent
 
 	ops, steps, size int             // how many ops, how many steps and children, and how many bytes the code has come to
 	calls            map[int]*call   // those that have not ended, by op

@@ -25,6 +25,7 @@ func Verify(cfg Config, events []history.Event) error {
 	completed := isSuccess(stop)
 	// If the function ran to its end, the history has all its calls, and the code must make no others.
 	hasAllCalls := completed || stop == history.WorkflowFailing && indexOfKind(seen, history.CodeAbandoned) < 0
+	m.code.hasAllCalls = hasAllCalls
 	for {
 		did, ran := m.activateCode(events[len(events)-1].Time)
 		if !ran {
