@@ -22,7 +22,7 @@ import (
 // surrenderTimeout bounds the last calls of a worker that is stopping, in case the store does not answer.
 const surrenderTimeout = 5 * time.Second
 
-const maxIDTries = 100
+const maxIDTries, maxRegistrations = 100, 16
 
 // Store is what a lease needs of the store.
 type Store interface {
@@ -58,31 +58,44 @@ type renewal struct {
 
 // Take registers a lease that lasts for term after each renewal.
 func Take(stopping context.Context, store Store, logger *slog.Logger, term time.Duration) (*Lease, error) {
-	id, err := newID(stopping, store, term)
-	if err != nil {
-		return nil, err
-	}
-	l := &Lease{ID: id, Stopping: stopping, store: store, logger: logger, term: term}
-	if err := l.renew(stopping, store.Register); err != nil {
-		return nil, err
+	l := &Lease{ID: instance.Token(), Stopping: stopping, store: store, logger: logger, term: term}
+	for tries := 1; ; tries++ {
+		if err := l.renew(stopping, store.Register); err != nil {
+			return nil, err
+		}
+		if tries == maxRegistrations {
+			break
+		}
+		if hasMoved, err := l.leaveSharedLane(); err != nil {
+			return nil, err
+		} else if !hasMoved {
+			break
+		}
 	}
 	l.Started = l.Now()
 	l.Context, l.End = context.WithCancelCause(context.WithoutCancel(stopping))
 	return l, nil
 }
 
-// newID returns an id whose lane for referred runs no live worker has, if a few tries find one.
-func newID(ctx context.Context, store Store, term time.Duration) (id int64, err error) {
-	ctx, cancel := context.WithTimeout(ctx, term/2)
+// leaveSharedLane gives up the lease's id for another if a live worker has the same lane for referred runs, and a few tries find a
+// lane that is free. It follows the registration, so of two workers that start together at least one sees the other.
+func (l *Lease) leaveSharedLane() (hasMoved bool, err error) {
+	ctx, cancel := context.WithTimeout(l.Stopping, l.term/4)
 	defer cancel()
-	alive, err := store.Alive(ctx)
+	alive, err := l.store.Alive(ctx)
+	isShared := func(id int64) bool {
+		return slices.ContainsFunc(alive, func(other int64) bool { return other != id && storage.ReferredTo(other) == storage.ReferredTo(id) })
+	}
+	if err != nil || !isShared(l.ID) {
+		return false, err
+	}
 	for range maxIDTries {
-		id = instance.Token()
-		if !slices.ContainsFunc(alive, func(other int64) bool { return storage.ReferredTo(other) == storage.ReferredTo(id) }) {
-			break
+		if old, id := l.ID, instance.Token(); !isShared(id) {
+			l.ID = id
+			return true, l.store.Deregister(ctx, old)
 		}
 	}
-	return id, err
+	return false, nil
 }
 
 // renew counts the term from when it asked, since the store may have started it at any time after that.
