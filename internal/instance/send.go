@@ -16,7 +16,9 @@ var ErrTooManyUnread = fmt.Errorf("%w: the limit for one instance is 10,000 unre
 
 // Message returns m with the event as its data.
 func Message(m storage.Message, e history.Event, codecs []history.Codec) (_ storage.Message, err error) {
-	m.StartsRollback = e.Kind == history.CancelRequested || e.Kind == history.UndoRequested || e.Kind == history.UndoOrdered
+	// A parent's termination has no Status, and must keep the child's attempts on queues from beginning as an operator's does.
+	isParentsTermination := e.Kind == history.WorkflowTerminated && m.Status == ""
+	m.StartsRollback = e.Kind == history.CancelRequested || e.Kind == history.UndoRequested || e.Kind == history.UndoOrdered || isParentsTermination
 	m.Data, err = history.Encode([]history.Event{e}, codecs)
 	return m, err
 }

@@ -255,8 +255,8 @@ type Message struct {
 	OnlyWhile *Standing
 	// Reopen lets the message reach an instance that has ended.
 	Reopen bool
-	// StartsRollback says that the message tells the instance to roll back, and so moves it to a more urgent lane. Like a message
-	// with a Status, it is an order: the row keeps its status until a write has seen it.
+	// StartsRollback says that the message tells the instance to roll back or to stop, and so moves it to a more urgent lane. Like
+	// a message with a Status, it is an order: the row keeps its status until a write has seen it.
 	StartsRollback bool
 	// MoveTo, if not empty, becomes the Version of a row that has no owner.
 	MoveTo string
