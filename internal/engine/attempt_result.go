@@ -110,12 +110,8 @@ func (m *Machine) Checkpoint(id AttemptID, c Checkpoint, now time.Time) error {
 	if !id.Undo && m.state.size >= history.MaxRun {
 		return errRunTooLarge
 	}
-	m.recordCheckpoint(id, c)
+	m.record(history.NewCheckpointed(id.Op, id.Undo, c.GoType, c.Value, 0))
 	return nil
-}
-
-func (m *Machine) recordCheckpoint(id AttemptID, c Checkpoint) {
-	m.record(history.Event{Kind: history.Checkpointed, Op: id.Op, Name: c.GoType, Payload: c.JSON, Stamp: c.Stamp, Flags: history.OnUndo.If(id.Undo)})
 }
 
 // Inherit follows NewMachine, and records what previous owners have left behind. taken says that the instance was taken from

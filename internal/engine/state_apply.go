@@ -278,6 +278,9 @@ func (s *State) applyToOp(o *op, e *history.Event) error {
 	case history.OpCancelled:
 		o.cancel = e
 	case history.Checkpointed:
+		if o.isOffered() {
+			o.remote.offer.checkpoints = e.CheckpointSerial()
+		}
 		if !e.Flags.Has(history.OnUndo) {
 			o.tries.checkpoint = e
 		} else if o.undo != nil {

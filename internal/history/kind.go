@@ -47,7 +47,7 @@ const (
 	AttemptLost      Kind = 25 // Attempt; it may still be running on a worker that was lost. One on a queue has Queue, Err and +OnUndo too
 	AttemptReturned  Kind = 26 // Attempt, OfferRound(), Payload (if it succeeded); it has returned after it timed out or was abandoned
 	AttemptAbandoned Kind = 27 // Attempt; the grace period is over, and nothing waits for the attempt any more
-	Checkpointed     Kind = 28 // Name (of the value's Go type), Payload, +OnUndo
+	Checkpointed     Kind = 28 // Name (of the value's Go type), Payload, CheckpointSerial(), +OnUndo
 )
 
 // Attempts on queues. All have Op, Attempt and +OnUndo.

@@ -109,3 +109,11 @@ func NewStateSkipped(state string, visit int) Event {
 
 // Visit returns, for the EffectSkipped of a state, which visit to that state it means, counting from 1.
 func (e *Event) Visit() int { return e.N }
+
+// NewCheckpointed returns the event that records an attempt's progress. serial is the Report's, or 0 if the attempt is on no queue.
+func NewCheckpointed(op int, undo bool, goType string, value payload.Value, serial int) Event {
+	return Event{Kind: Checkpointed, Op: op, Name: goType, Payload: value.JSON, Stamp: value.Stamp, N: serial, Flags: OnUndo.If(undo)}
+}
+
+// CheckpointSerial returns, for a Checkpointed, the Serial of its report, or 0.
+func (e *Event) CheckpointSerial() int { return e.N }

@@ -72,7 +72,9 @@ type Report struct {
 	Outcome OfferOutcome
 	Value   payload.Value
 	GoType  string // of a checkpoint
-	Err     *Error
+	// Serial numbers the checkpoints of one offer from 1, so that one which lands late can be told. It is 0 if the sender does not.
+	Serial int
+	Err    *Error
 	// Elapsed is how long the attempt has run.
 	Elapsed time.Duration
 	// IsFinal forbids a retry. RetryAfter, unless it is nil, replaces the policy's delay.
@@ -84,7 +86,9 @@ type Report struct {
 func (r *Report) Message() Event {
 	e := r.Event(AttemptReported)
 	e.Name, e.Key, e.Err, e.Policy.Timeout, e.Origin = string(r.Outcome), r.GoType, r.Err, r.Elapsed, r.OfferKey
-	e.SetValue(r.Value)
+	if e.SetValue(r.Value); r.Serial != 0 {
+		e.Ops = []int{r.Serial}
+	}
 	if e.Flags |= NoRetry.If(r.IsFinal); r.RetryAfter != nil {
 		e.Flags, e.Policy.Delay = e.Flags|ExactDelay, *r.RetryAfter
 	}
@@ -96,6 +100,9 @@ func (e *Event) Report() Report {
 	r := Report{
 		OfferID: e.OfferID(), Outcome: OfferOutcome(e.Name), Value: e.Value(), GoType: e.Key, Err: e.Err,
 		Elapsed: e.Policy.Timeout, IsFinal: e.Flags.Has(NoRetry), OfferKey: e.Origin,
+	}
+	if len(e.Ops) > 0 {
+		r.Serial = e.Ops[0]
 	}
 	if e.Flags.Has(ExactDelay) {
 		r.RetryAfter = new(e.Policy.Delay)

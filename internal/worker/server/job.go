@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/sagagen/saga/internal/backoff"
@@ -22,11 +23,12 @@ const lastWordTimeout = 5 * time.Second
 // job is one claimed attempt, from its claim until its last report. It has a goroutine of its own, so its reports are in order.
 type job struct {
 	executor.Job
-	server *server
-	claim  remote.Claim
-	route  storage.Route
-	size   int
-	warner payload.Warner
+	server      *server
+	claim       remote.Claim
+	route       storage.Route
+	size        int
+	warner      payload.Warner
+	checkpoints atomic.Int64
 
 	ctx    context.Context
 	cancel context.CancelCauseFunc
@@ -59,8 +61,9 @@ func (j *job) prepare(a *remote.Attempt, handler registry.Handler, claimed time.
 
 func (j *job) interrupt() { j.cancel(engine.ErrCancelled) }
 
-func (j *job) run() {
-	if !j.begin() {
+// run follows the job's submission to the executor, which may have given it its turn at once.
+func (j *job) run(hasTurn bool) {
+	if !j.begin(hasTurn) {
 		j.report(history.Report{Outcome: history.NotBegun})
 		j.end()
 		return
@@ -95,10 +98,10 @@ func (j *job) end() {
 }
 
 // begin waits for the attempt's turn and starts it. It reports false if the attempt is no longer wanted here by then.
-func (j *job) begin() bool {
+func (j *job) begin(hasTurn bool) bool {
 	s := j.server
 	defer s.workload.leaveLine(j)
-	if !s.Executor.Submit(&j.Job) {
+	if !hasTurn {
 		select {
 		case <-j.granted:
 		case <-j.ctx.Done():
@@ -164,7 +167,7 @@ func (j *job) Returned(_ engine.AttemptID, result engine.AttemptResult) { j.retu
 
 // Checkpoint implements executor.Owner. As on the instance's own worker, trouble with the store does not fail the attempt.
 func (j *job) Checkpoint(ctx context.Context, _ engine.AttemptID, c engine.Checkpoint) error {
-	s, r := j.server, history.Report{Outcome: history.SavedProgress, Value: c.Value, GoType: c.GoType}
+	s, r := j.server, history.Report{Outcome: history.SavedProgress, Value: c.Value, GoType: c.GoType, Serial: int(j.checkpoints.Add(1))}
 	for pauses := backoff.Default(); ; {
 		switch err := j.claim.Report(ctx, s.Store, r, s.Codecs); {
 		case err == nil:

@@ -162,7 +162,7 @@ func (s *server) wanted(heads []storage.RouteHead, now time.Time) (wishes []wish
 func (s *server) isCheckDue() bool {
 	jobs, since := s.workload.size(), time.Since(s.checked)
 	if !s.Store.Remote {
-		return jobs > 0
+		return jobs > 0 || since > s.Audit
 	}
 	return since > s.Audit || jobs > 0 && since > max(checkEvery, time.Duration(jobs)*checkCostPerJob)
 }
@@ -208,7 +208,7 @@ func (s *server) start(offer *storage.ClaimedOffer) {
 		j := s.newJob(&offer.StoredOffer, a)
 		j.prepare(a, handler, offer.Claimed)
 		s.workload.add(j)
-		go j.run()
+		go j.run(s.Executor.Submit(&j.Job)) // here, so that attempts get their turns in the order of their claim
 	}
 }
 
