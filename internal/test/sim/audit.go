@@ -19,6 +19,7 @@ var endStatus = map[history.Kind]runtime.Status{
 func (g *ledger) audit() {
 	client := runtime.NewClient((*store.Store)(hub.NewLocalHandle(g.store)), runtime.WithCodec(codec{}))
 	g.auditLimits()
+	g.auditOffers()
 	for _, l := range g.lives {
 		if l.deleted {
 			continue

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/sagagen/saga/internal/attempt"
 	"github.com/sagagen/saga/internal/backoff"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/runtime/gen"
@@ -13,6 +14,9 @@ import (
 
 // errCrashed is what a body returns in a process that has died. Nobody hears it.
 var errCrashed = errors.New("the process has crashed")
+
+// checkpointsPerCall makes a checkpoint's value tell which call has stored it, and which of that call's it is.
+const checkpointsPerCall = 10
 
 // verdict is how a body ends if it is left alone.
 type verdict uint8
@@ -31,7 +35,7 @@ type conduct struct {
 	takes       time.Duration
 	deaf        bool // it ignores its context
 	acts        bool // it reaches the far side, even if it then fails
-	checkpoints bool
+	checkpoints int
 	mute        bool // it sends no heartbeats
 	kills       bool // its process
 }
@@ -41,7 +45,8 @@ type call struct {
 	conduct
 	op      *op
 	by      *process
-	number  int // among the op's calls, from 1
+	offer   *offer // nil unless it runs on a queue
+	number  int    // among the op's calls, from 1
 	attempt int
 	undo    bool
 	// stale says that its worker had lost the instance, and could not know yet.
@@ -49,19 +54,29 @@ type call struct {
 
 	deadline, ended           time.Time // the deadline leaves out the time that a checkpoint has taken
 	began, lastBeat, silenced time.Time
-	saving                    time.Duration // what its checkpoint has taken
+	saving                    time.Duration // what its checkpoints have taken
 	isSaving                  bool          // it is waiting for a checkpoint that it began in time
 	orphaned                  time.Time     // when another claim took the instance from its worker
 	interrupted               bool          // it returned its context's error, or its checkpoint's
 }
 
-func (p *process) handlers() (handlers []gen.Handler) {
+// handlers returns those for a workflow, or those with which a worker serves queues.
+func (p *process) handlers(isServing bool) (handlers []gen.Handler) {
 	for _, name := range stepNames {
-		step := &gen.Step{Name: name, Rollback: &gen.Step{Name: "Undo" + name}}
-		handlers = append(handlers, gen.Forward(step, p.forward), gen.Undo(step, p.backward))
+		step := &gen.Step{Name: name, Rollback: &gen.Step{Name: "Undo" + name}, Queue: p.declaredQueueOf(name)}
+		if isServing || step.Queue == "" {
+			handlers = append(handlers, gen.Forward(step, p.forward), gen.Undo(step, p.backward))
+		} else {
+			handlers = append(handlers, gen.Remote(step)...)
+		}
 	}
 	for _, name := range p.waits {
-		handlers = append(handlers, gen.UndoEvent(newEvent(name, &gen.Step{Name: "Undo" + name}), p.backward))
+		event := newEvent(name, &gen.Step{Name: "Undo" + name, Queue: p.declaredQueueOf(name)})
+		if isServing || event.Rollback.Queue == "" {
+			handlers = append(handlers, gen.UndoEvent(event, p.backward))
+		} else {
+			handlers = append(handlers, gen.RemoteUndoEvent(event)...)
+		}
 	}
 	return handlers
 }
@@ -80,7 +95,7 @@ func (p *process) forward(ctx context.Context, a *gen.Args) (any, error) {
 	case n.temper == erratic:
 		c = p.erratic(&d, n.duration)
 	case n.temper == polling:
-		if c.takes, c.checkpoints = d.between(1, time.Millisecond), false; info.Attempt <= n.count {
+		if c.takes, c.checkpoints = d.between(1, time.Millisecond), 0; info.Attempt <= n.count {
 			c.verdict, c.acts = declines, false
 		}
 		if d.percent(5) {
@@ -113,12 +128,19 @@ func (p *process) backward(ctx context.Context, a *gen.Args) (any, error) {
 
 func ordinary(d *dice) conduct {
 	longest := oneOf(d, 2*time.Millisecond, 20*time.Millisecond, 20*time.Millisecond, 400*time.Millisecond)
-	return conduct{takes: d.between(1, longest), deaf: d.percent(30), acts: true, checkpoints: d.percent(10), mute: d.percent(20)}
+	return conduct{takes: d.between(1, longest), deaf: d.percent(30), acts: true, checkpoints: someCheckpoints(d, 10), mute: d.percent(20)}
+}
+
+func someCheckpoints(d *dice, chance int) int {
+	if !d.percent(chance) {
+		return 0
+	}
+	return oneOf(d, 1, 2, 3)
 }
 
 func (p *process) erratic(d *dice, timeout time.Duration) conduct {
 	c := ordinary(d)
-	c.checkpoints = d.percent(30)
+	c.checkpoints = someCheckpoints(d, 30)
 	c.verdict = oneOf(d, succeeds, succeeds, succeeds, declines, declinesForGood, declinesWithDelay, panics)
 	if c.acts = c.verdict == succeeds || d.percent(50); d.percent(40) {
 		c.takes, c.deaf = timeout+d.between(1, 2*p.grace), d.percent(70)
@@ -136,7 +158,10 @@ func (p *process) perform(ctx context.Context, d *dice, info *runtime.StepInfo, 
 	}
 	p.mu.Lock()
 	if !p.dead {
-		p.enter(c, info, resumed, stored)
+		p.enter(c, attempt.From(ctx), resumed, stored)
+	}
+	if c.offer != nil {
+		p.waylay(c.offer, "begins")
 	}
 	p.mu.Unlock()
 	if c.op == nil {
@@ -145,8 +170,9 @@ func (p *process) perform(ctx context.Context, d *dice, info *runtime.StepInfo, 
 	defer p.release()
 
 	var err error
-	if p.pass(d); c.checkpoints {
-		err = p.checkpoint(ctx, c)
+	p.pass(d)
+	for n := 1; n <= c.checkpoints && err == nil; n++ {
+		err = p.checkpoint(ctx, c, c.number*checkpointsPerCall+n)
 	}
 	if c.kills {
 		p.kill(c, d)
@@ -191,13 +217,13 @@ func (p *process) work(ctx context.Context, c *call) error {
 	return backoff.Sleep(heard, left)
 }
 
-func (p *process) checkpoint(ctx context.Context, c *call) error {
+func (p *process) checkpoint(ctx context.Context, c *call, progress int) error {
 	began := time.Now()
 	p.mu.Lock()
 	c.beat()
 	c.isSaving = began.Before(c.expiry())
 	p.mu.Unlock()
-	err := runtime.Checkpoint(ctx, c.number)
+	err := runtime.Checkpoint(ctx, progress)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -205,11 +231,11 @@ func (p *process) checkpoint(ctx context.Context, c *call) error {
 		if time.Now().After(c.deadline) {
 			p.reached[slowSave]++
 		}
-		c.saving, c.lastBeat = time.Since(began), time.Now()
-		c.deadline, c.isSaving = c.deadline.Add(c.saving), false
+		c.saving, c.lastBeat = c.saving+time.Since(began), time.Now()
+		c.deadline, c.isSaving = c.deadline.Add(time.Since(began)), false
 	}
 	if err == nil {
-		p.checkSaved(c)
+		p.checkSaved(c, progress)
 	}
 	return err
 }
@@ -222,6 +248,7 @@ func (p *process) kill(c *call, d *dice) {
 		return
 	}
 	p.strike(crash, d)
+	p.isMended = c.offer != nil && c.op.kills >= maxRemoteKills // such a handler is only held back, and never makes its run stuck
 	if c.op.kills++; c.op.kills > maxKills {
 		p.violate("blame", "%s has killed its process %d times, and has not been found", c.op, c.op.kills)
 	}

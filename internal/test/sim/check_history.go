@@ -16,6 +16,7 @@ func (g *ledger) check(by *process, r *run, e *history.Event) {
 	if r.end != nil && !slices.Contains(afterEnd, e.Kind) {
 		g.violate("history", "%s records %s after its end", id, e.Kind)
 	}
+	g.checkVersion(by, r, e)
 	switch e.Kind {
 	case history.StepStarted, history.TimerStarted, history.WaitStarted, history.ChildStarted, history.SideEffect,
 		history.SelectStarted, history.SendStarted:
@@ -74,9 +75,14 @@ func (g *ledger) check(by *process, r *run, e *history.Event) {
 var afterEnd = []history.Kind{
 	history.UndoRequested, history.WorkflowFailing, history.RollbackRetried, history.RollbackStepSkipped,
 	history.EventReceived, history.EventUnread, history.EventRejected, history.WorkflowStuck, history.WorkflowRecovered,
+	history.MoveRequested, history.WorkflowMoved, history.MoveRefused,
 }
 
 func (g *ledger) checkOp(by *process, o *op, e *history.Event) {
+	if g.checkOfferEvent(o, e); e.Kind == history.RollbackStepCompleted && e.Flags.Has(history.NothingToUndo) {
+		g.checkUnneeded(o)
+		return
+	}
 	switch e.Kind {
 	case history.StepCompleted, history.StepErrored, history.AttemptErrored, history.TimerFired, history.WaitCompleted,
 		history.WaitTimedOut, history.ChildCompleted, history.ChildErrored, history.SendCompleted, history.SendErrored:
@@ -100,6 +106,8 @@ func (g *ledger) checkOp(by *process, o *op, e *history.Event) {
 		} else if o.child == nil || !o.child.troubled() {
 			g.violate("infrastructure", "%s: its rollback fails, and the child's has not: %v", o, e.Err)
 		}
+	case history.Checkpointed:
+		g.checkProgress(o, e)
 	case history.RollbackStepStarted:
 		g.checkOrder(o)
 	case history.RollbackStepCompleted:
@@ -168,7 +176,9 @@ func (g *ledger) checkFailure(r *run, e *history.Event) {
 func (g *ledger) checkStuck(by *process, r *run, e *history.Event) {
 	says := func(text string) bool { return strings.Contains(e.Err.Message, text) }
 	switch {
-	case by.outdated && (says("no longer matches") || says("does not list it")), by.codecHasEverFailed && says(errCodec.Error()):
+	case by.outdated && (says("no longer matches") && r.version == "" || says("does not list it")):
+		g.checkNobodyCould(by, r, e)
+	case says(errCodec.Error()) && (by.codecHasEverFailed || says("on the queue")): // the report was checked as it came
 	case says("seems to kill its process"):
 		g.checkBlame(r, e)
 	case says("call runtime.Commit first") && slices.ContainsFunc(r.ops, (*op).owed):
@@ -193,7 +203,7 @@ func (c *call) succeeded() bool { return !c.ended.IsZero() && !c.interrupted && 
 
 // hasFailed reports whether the call is one whose failure an event may record.
 func (c *call) hasFailed(by *process, undo bool, e *history.Event) bool {
-	if c.by != by || c.undo != undo || c.attempt != e.Attempt {
+	if c.offer != c.op.out || c.offer == nil && c.by != by || c.undo != undo || c.attempt != e.Attempt {
 		return false
 	}
 	if errors.Is(e.Err, runtime.ErrAttemptTimeout) {

@@ -50,7 +50,7 @@ func (g *ledger) checkAdmission(r *run) {
 			g.reachIf(l.parent != nil && other.began && other.ended.After(l.created), keyedChild)
 		case other.began:
 			running++
-		case older && limit == 1 && other.hasPlaceInLine():
+		case older && limit == 1 && other.hasPlaceInLine() && !l.wasDueBefore(other.created):
 			g.violate("order", "%s begins before %s, which has its key and is older", l.id, other.id)
 		}
 	}
@@ -65,6 +65,13 @@ func (g *ledger) checkAdmission(r *run) {
 func (l *life) hasPlaceInLine() bool {
 	start := l.runs[0].start
 	return start.ConcurrencyKey != "" && start.Due.IsZero() && !l.hasChangedKey
+}
+
+// wasDueBefore reports whether the instance has reused an id with a StartAt before t. That is its place in line, also if its
+// write was slow to land.
+func (l *life) wasDueBefore(t time.Time) bool {
+	start := l.runs[0].start
+	return start.Run() > 1 && !start.Due.IsZero() && start.Due.Before(t) && start.Time.Before(t)
 }
 
 // checkRate requires, of the instances created since any moment, that no more have begun than there were turns. How far

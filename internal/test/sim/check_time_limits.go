@@ -120,10 +120,11 @@ func (g *ledger) spend(c *call, e *history.Event) (isAtDeadline bool) {
 	return isAtDeadline
 }
 
-// checkAlive requires that a call whose success counts has not missed its heartbeat.
+// checkAlive requires that a call whose success counts has not missed its heartbeat. A worker that is shutting down records no
+// failure, and so no silence. The success that follows is then true and overrules nothing, so it is better kept than repeated.
 func (g *ledger) checkAlive(c *call) {
 	limit := c.op.policy(c.undo).Heartbeat
-	if g.reachIf(limit > 0 && c.takes > limit, keptAlive); !c.silenced.IsZero() {
+	if g.reachIf(limit > 0 && c.takes > limit, keptAlive); !c.silenced.IsZero() && (c.by.stopped.IsZero() || c.silenced.Before(c.by.stopped)) {
 		g.violate("time", "%s completes with attempt %d, which has missed its heartbeat", c.op, c.attempt)
 	}
 }

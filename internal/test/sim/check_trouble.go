@@ -14,6 +14,8 @@ const (
 	readyBound = 20 * time.Second
 	// maxKills is how often one handler may kill its process before it is found.
 	maxKills = 12
+	// maxRemoteKills is after how many more kills a handler on a queue is mended.
+	maxRemoteKills = 3
 
 	closeRace = "an event that was sent before its wait's timeout, and read after it"
 	slowSave  = "a checkpoint that outlasts its attempt's first deadline"
@@ -100,7 +102,7 @@ func (l *life) tasks() (tasks []string) {
 		case o.Kind == history.SendStarted && o.open():
 			tasks = append(tasks, fmt.Sprint("deliver op ", o.Op))
 		case undo || o.Kind == history.StepStarted && o.open() && o.givenUp.IsZero():
-			if a := o.attempts(undo); now.After(a.notBefore) {
+			if a := o.attempts(undo); now.After(a.notBefore) && now.After(a.heldUntil) {
 				tasks = append(tasks, fmt.Sprintf("get on with op %d, after %d calls", o.Op, len(o.calls)))
 			}
 		case o.open() && !o.Due.IsZero() && now.After(o.Due):

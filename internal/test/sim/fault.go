@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/sagagen/saga/internal/storage"
@@ -73,7 +74,9 @@ type request struct {
 	commits bool
 	// prompt says that the reply holds the store's time, and so is not delayed: the checker allows for little lag.
 	prompt bool
-	writes []storage.Write
+	// isProgress says that it has a checkpoint from a queue's worker, which a later one must be able to overtake.
+	isProgress bool
+	writes     []storage.Write
 	// land makes the call, with the lock held.
 	land func() error
 }
@@ -83,6 +86,8 @@ func (p *process) choose(r *request, d *dice) fault {
 	switch {
 	case time.Now().Before(p.reconnects):
 		return refused
+	case r.isProgress && p.stormy() && slices.Contains(p.callFaults, landsLate) && d.percent(30):
+		return landsLate
 	case !p.stormy() || len(p.callFaults) == 0 || !d.percent(p.faultRate):
 		return none
 	}

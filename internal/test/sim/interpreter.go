@@ -175,6 +175,10 @@ func (x *interpreter) rollback(n *node, of string) *gen.Step {
 
 func (x *interpreter) step(ctx runtime.Context, n *node, scopes []scope) (int, error) {
 	step := &gen.Step{Name: n.name, Policy: x.policy(n, n.retries, n.duration), Rollback: x.rollback(n, n.name)}
+	var opts []runtime.StepOption
+	if step.Queue = x.declaredQueueOf(n.name); x.queueOf(n) != "" {
+		opts = append(opts, runtime.OnQueue(x.queueOf(n)))
+	}
 	if step.Rollback == nil && n.temper == lastTry && n.number%4 == 0 {
 		step.Policy.Delay, step.Policy.MaxDelay = 2*time.Second, 3*time.Second // long enough to be parked
 	}
@@ -182,7 +186,7 @@ func (x *interpreter) step(ctx runtime.Context, n *node, scopes []scope) (int, e
 		step.Policy.Delay, step.Policy.Backoff = time.Millisecond, gen.Constant
 	}
 	in := parameter{Node: n.number, Seen: x.seen, Scopes: scopes}
-	out, err := gen.Call[output](ctx, step, nil, in)
+	out, err := gen.Call[output](ctx, step, opts, in)
 	if err == nil && out.Seen != in.Seen {
 		x.mu.Lock()
 		defer x.mu.Unlock()

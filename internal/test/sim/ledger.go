@@ -50,6 +50,11 @@ type life struct {
 	key           string // its concurrency key
 	hasChangedKey bool
 
+	offers map[int64]*offer // by key
+	// roundBegan is when it was last claimed other than by a referral, and isReferred says that it has been by one since.
+	roundBegan time.Time
+	isReferred bool
+
 	owner  int64
 	lostBy map[int64]bool // sessions from which it was taken, and which have not written to it since
 
@@ -117,17 +122,21 @@ func (g *ledger) delete(row storage.Instance) ([]string, error) {
 	return deleted, err
 }
 
-func (g *ledger) claimed(by *process, row *storage.Instance) {
+func (g *ledger) claimed(by *process, row *storage.Claimed) {
 	g.note(by.name, "claims", row.ID, nil)
 	l := g.current[row.ID]
 	if g.halted() {
 		return
 	}
+	if l.isReferred = row.Lane.IsReferred(); !l.isReferred {
+		l.roundBegan = time.Now()
+	}
 	if row.Dirty {
 		l.lostBy[l.owner] = true
 		for _, o := range l.run().ops {
 			for _, c := range o.calls {
-				if c.orphaned.IsZero() {
+				g.reachIf(c.offer != nil && c.ended.IsZero() && c.offer.isOnQueue(), ownerReplaced)
+				if c.orphaned.IsZero() && c.offer == nil {
 					c.orphaned = time.Now()
 				}
 			}
@@ -179,6 +188,9 @@ func (g *ledger) acceptDirectly(by *process, w *storage.Write, events []history.
 	call.Kind, call.Call = history.EventReceived, w.DirectCall
 	g.newMessage(by, l, &call)
 	l.owner = w.Owner
+	if w.Claims {
+		l.roundBegan, l.isReferred = time.Now(), false
+	}
 }
 
 // wrote accounts for a write that has reached the store, where it found the row as before.
@@ -208,6 +220,7 @@ func (g *ledger) wrote(by *process, w *storage.Write, before storage.Instance, o
 	l := g.current[w.ID]
 	if !g.halted() && len(l.runs) > 0 {
 		l.run().positionBefore = l.run().position
+		l.run().isArriving = slices.ContainsFunc(events, func(e history.Event) bool { return e.Kind == history.WorkflowMoved })
 		g.storedRetries(by, l.run(), w.Retries)
 	}
 	for i := 0; i < len(events) && !g.halted(); i++ {
@@ -227,6 +240,9 @@ func (g *ledger) wrote(by *process, w *storage.Write, before storage.Instance, o
 	}
 	g.checkReplies(w)
 	g.checkState(l)
+	g.checkRefusal(l, w, &before, events)
+	g.noteReferral(by, l, w, events)
+	g.storedOffers(by, l, w, &before)
 	if w.Message != nil {
 		g.reachIf(w.Create, startedBySend)
 		g.received(by, w.ID, w.Message)
@@ -240,6 +256,7 @@ func (g *ledger) wrote(by *process, w *storage.Write, before storage.Instance, o
 		g.checkTaken(l, l.inbox[l.taken:min(seen, len(l.inbox))])
 		l.taken = min(seen, len(l.inbox))
 	}
+	g.checkOffers(l)
 }
 
 func passesFence(w *storage.Write, row *storage.Instance) bool {
@@ -255,6 +272,7 @@ func passesFence(w *storage.Write, row *storage.Instance) bool {
 var holds = map[storage.Hold]string{
 	storage.Keep: "writes", storage.Enqueue: "writes and enqueues", storage.ParkUntil: "writes and parks for a time",
 	storage.Park: "writes and parks", storage.Retire: "writes and retires", storage.Throttle: "writes and throttles",
+	storage.Refer: "writes and refers",
 }
 
 // The ways in which a write meets the fence.
@@ -297,7 +315,7 @@ func (g *ledger) create(w *storage.Write, start *history.Event) {
 	}
 	in := decode[input](g, start.Payload)
 	l := &life{id: w.ID, token: w.Token, program: g.sources.programs[in.Program], owner: w.Owner, lostBy: map[int64]bool{}}
-	l.created = time.Now()
+	l.created, l.roundBegan, l.offers = time.Now(), time.Now(), map[int64]*offer{}
 	g.checkOverlap(l)
 	g.lives, g.current[w.ID] = append(g.lives, l), l
 }

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"strconv"
 	"time"
 
 	"github.com/sagagen/saga/internal/storage"
@@ -12,7 +13,6 @@ import (
 type link struct {
 	// Nothing that runs here uses these.
 	storage.Catalog
-	storage.Subscriptions
 	storage.Expirer
 	p *process
 }
@@ -59,7 +59,7 @@ func (l *link) Write(ctx context.Context, batch []storage.Write) ([]storage.Resu
 				p.court(w.ID)
 			}
 			p.ambush(w)
-			if p.pounce(w.ID); w.Hold != storage.Keep || w.Message != nil {
+			if p.pounce(w.ID); w.Hold != storage.Keep || w.Message != nil || len(w.Offers)+len(w.Recalls) > 0 {
 				p.signalOthers(p)
 			}
 		}
@@ -69,7 +69,8 @@ func (l *link) Write(ctx context.Context, batch []storage.Write) ([]storage.Resu
 
 func (l *link) Send(ctx context.Context, batch []storage.Message) ([]error, error) {
 	p := l.p
-	return ask(ctx, p, request{what: "send", id: batch[0].ID, commits: true}, func(ctx context.Context) ([]error, error) {
+	isProgress := batch[0].Report != nil && batch[0].Report.GoesOn
+	return ask(ctx, p, request{what: "send", id: batch[0].ID, commits: true, isProgress: isProgress}, func(ctx context.Context) ([]error, error) {
 		refusals := make([]error, len(batch))
 		isLocked := p.lockOne()
 		for i := range batch {
@@ -86,6 +87,11 @@ func (l *link) Send(ctx context.Context, batch []storage.Message) ([]error, erro
 			if refusals[i] = refusal[0]; p.row(m.ID).InboxSent > before.InboxSent {
 				p.received(p, m.ID, m)
 				p.signalOthers(p)
+			} else if refusals[i] == nil {
+				continue // it is a repeat
+			}
+			if m.Report != nil {
+				p.reported(p, m, refusals[i])
 			}
 		}
 		return refusals, nil
@@ -93,9 +99,14 @@ func (l *link) Send(ctx context.Context, batch []storage.Message) ([]error, erro
 }
 
 func (l *link) Heads(ctx context.Context, workflows []string) ([]storage.Head, time.Time, error) {
+	l.p.mu.Lock()
+	session := l.p.session
+	l.p.mu.Unlock()
 	var now time.Time
 	heads, err := ask(ctx, l.p, request{what: "heads"}, func(ctx context.Context) (heads []storage.Head, err error) {
-		l.p.hasLooked = true
+		if l.p.hasLooked = true; l.p.published.IsZero() && session == l.p.session {
+			l.p.published = time.Now() // a worker publishes before it looks
+		}
 		heads, now, err = l.p.db.Heads(ctx, workflows)
 		return heads, err
 	})
@@ -110,7 +121,7 @@ func (l *link) Claim(ctx context.Context, owner int64, shares []storage.Share, p
 	return ask(ctx, p, request{what: "claim"}, func(ctx context.Context) ([]storage.Claimed, error) {
 		rows, err := p.db.Claim(ctx, owner, shares, places)
 		for i := range rows {
-			p.claimed(p, &rows[i].Instance)
+			p.claimed(p, &rows[i])
 		}
 		return rows, err
 	})
@@ -137,7 +148,8 @@ func (l *link) Reap(ctx context.Context) (int, error) {
 
 func (l *link) Register(ctx context.Context, owner int64, term time.Duration) (time.Time, error) {
 	l.p.mu.Lock()
-	l.p.session = owner
+	l.p.session, l.p.published = owner, time.Time{}
+	l.p.note(l.p.name, "takes a lease with the lane", strconv.Itoa(int(storage.ReferredTo(owner))), nil)
 	l.p.mu.Unlock()
 	return l.lease(ctx, owner, term, l.p.db.Register)
 }
@@ -260,4 +272,18 @@ func (l *link) Glance(ctx context.Context, owner int64, view storage.View) (stor
 
 func (l *link) Owned(ctx context.Context, owner int64) ([]string, error) {
 	return ask(ctx, l.p, request{what: "owned"}, func(ctx context.Context) ([]string, error) { return l.p.db.Owned(ctx, owner) })
+}
+
+func (l *link) Subscribe(ctx context.Context, s storage.Subscription) error {
+	return l.p.send(ctx, request{what: "subscribe", land: func() error { return l.p.db.Subscribe(context.Background(), s) }})
+}
+
+func (l *link) Unsubscribe(ctx context.Context, s storage.Subscription) error {
+	return l.p.send(ctx, request{what: "unsubscribe", land: func() error { return l.p.db.Unsubscribe(context.Background(), s) }})
+}
+
+func (l *link) Subscribers(ctx context.Context, topic, after string, limit int) ([]storage.Subscription, error) {
+	return ask(ctx, l.p, request{what: "subscribers"}, func(ctx context.Context) ([]storage.Subscription, error) {
+		return l.p.db.Subscribers(ctx, topic, after, limit)
+	})
 }

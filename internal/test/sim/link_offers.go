@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/sagagen/saga/internal/storage"
@@ -20,14 +21,20 @@ func (l *link) Routes(ctx context.Context, queues []string) ([]storage.RouteHead
 }
 
 func (l *link) ClaimOffers(ctx context.Context, c storage.OfferClaim) ([]storage.ClaimedOffer, error) {
-	return ask(ctx, l.p, request{what: "claim offers"}, func(ctx context.Context) ([]storage.ClaimedOffer, error) {
-		return l.p.db.ClaimOffers(ctx, c)
+	return ask(ctx, l.p, request{what: "claim offers", commits: true}, func(ctx context.Context) ([]storage.ClaimedOffer, error) {
+		claimed, err := l.p.db.ClaimOffers(ctx, c)
+		for i := range claimed {
+			if f := l.p.claimedOffer(l.p, &claimed[i]); f != nil {
+				l.p.waylay(f, "claims")
+			}
+		}
+		return claimed, err
 	})
 }
 
 func (l *link) Offer(ctx context.Context, id string, key int64) (*storage.StoredOffer, time.Time, error) {
 	var now time.Time
-	offer, err := ask(ctx, l.p, request{what: "offer", id: id}, func(ctx context.Context) (offer *storage.StoredOffer, err error) {
+	offer, err := ask(ctx, l.p, request{what: fmt.Sprint("offer ", key), id: id}, func(ctx context.Context) (offer *storage.StoredOffer, err error) {
 		offer, now, err = l.p.db.Offer(ctx, id, key)
 		return offer, err
 	})

@@ -24,6 +24,7 @@ const (
 	terminate action = "terminate"
 	retry     action = "retry the rollback"
 	skip      action = "skip a rollback"
+	move      action = "move"
 	again     action = "start it again"
 	replace   action = "delete and reuse the id"
 )
@@ -65,6 +66,7 @@ func (w *world) plot(d *dice) {
 		w.later(d.between(1, oneOf(d, 20*time.Millisecond, storm/4)), func() { w.start("i"+strconv.Itoa(i), p) })
 	}
 	w.plotTrouble(d)
+	w.plotVersions()
 	for range d.below(8) {
 		a := oneOf(d, send, send, send, pause, pause, resume, cancel, cancel, terminate, replace, again)
 		w.later(moment(), func() { w.meddle(a, spare) })
@@ -178,6 +180,9 @@ func (w *world) pounce(id string) {
 	} else if id == pollerID {
 		chance /= 10 // it writes so often that it would seldom get far
 	}
+	if l.run().version != "" && id != pollerID && d.percent(8) {
+		a, chance = move, 60
+	}
 	if d.percent(chance) && a.suits(l) {
 		p := w.anyProcess(&d)
 		w.later(d.between(1, oneOf(&d, time.Millisecond, 30*time.Millisecond)), func() { w.actAtRandom(&d, p, a, l) })
@@ -188,6 +193,8 @@ func (w *world) actAtRandom(d *dice, p *process, a action, l *life) {
 	switch a {
 	case send:
 		w.correspond(d, l.id, anyTopic(d, w.events()))
+	case move:
+		w.move(p, l.id, oneOf(d, oldVersion, newVersion))
 	case again:
 		w.start(l.id, l.program)
 	default:
@@ -249,6 +256,8 @@ func (a action) suits(l *life) bool {
 		return false
 	case a == send:
 		return true
+	case a == move:
+		return r.version != ""
 	case a == pause || a == resume:
 		return r.end == nil
 	case l.program.safe:
@@ -318,21 +327,28 @@ func (w *world) act(p *process, a action, id string, t topic) {
 // needs, since that would hide a lost wake-up. It is called with the lock held.
 func (w *world) tend() {
 	for _, p := range w.workers {
-		if p != nil && p.outdated {
+		if p != nil && p.isPassing {
 			p.stop()
 		}
 	}
 	w.checkReady(w.backlog)
-	w.isMended = w.reached[convicted] > 0
+	w.isMended = w.isMended || w.reached[convicted] > 0
 	for _, l := range w.lives {
 		a, t := l.needs()
+		if w.isStranded(l) {
+			a = move
+		}
 		if a == "" || l.tended {
 			continue
 		}
 		l.tended = true
 		d := w.roll(l.id)
 		w.later(d.between(1, time.Millisecond), func() {
-			w.act(w.outside, a, l.id, t)
+			if a == move {
+				w.move(w.outside, l.id, newVersion)
+			} else {
+				w.act(w.outside, a, l.id, t)
+			}
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			l.tended = false
@@ -347,7 +363,7 @@ func (l *life) needs() (action, topic) {
 		return "", topic{}
 	case r.paused, r.stuck && l.id == killerID && time.Now().Before(r.heldUntil):
 		return resume, topic{}
-	case r.uncommitted && !r.cancelled, r.stopped && r.failure != nil && (l.parent.deleted || l.parent.run().end != nil):
+	case (r.uncommitted || r.stuck && r.defeatsAll) && !r.cancelled, r.stopped && r.failure != nil && (l.parent.deleted || l.parent.run().end != nil):
 		return cancel, topic{}
 	}
 	for _, o := range r.ops {

@@ -19,15 +19,21 @@ import (
 // process is one program with a connection to the store, from its start to its end. It may run a worker.
 type process struct {
 	*world
-	name     string
-	outdated bool // its code is from before the patches
-	shared   *hub.Hub
-	client   runtime.Client
-	admin    *runtime.Admin
-	stop     context.CancelFunc
+	role
+	name    string
+	version string
+	// isPassing says that it is stopped once the faults have, and beganClosed that its version was closed before it started.
+	isPassing, beganClosed bool
+	outdated               bool // its code is from before the patches
+	shared                 *hub.Hub
+	client                 runtime.Client
+	admin                  *runtime.Admin
+	cancel                 context.CancelFunc
 
 	// The world's lock guards the rest.
-	hasLooked          bool // for work
+	hasLooked          bool      // for work
+	published          time.Time // when its present lease was first known to be listed with its workflows
+	stopped            time.Time
 	dead               bool
 	session            int64
 	leaseEnds          time.Time
@@ -38,7 +44,7 @@ type process struct {
 }
 
 func (w *world) newProcess(name string, polls bool) (*process, *store.Store) {
-	p := &process{world: w, name: name, stop: func() {}}
+	p := &process{world: w, name: name, cancel: func() {}}
 	newHandle := hub.NewLocalHandle
 	if polls {
 		newHandle = hub.NewHandle
@@ -101,30 +107,31 @@ func (w *world) staff(ctx context.Context, place int) {
 // boot starts a worker, and returns a context that ends when it is told to stop.
 func (w *world) boot(ctx context.Context, place int, name string, d *dice) context.Context {
 	p, st := w.newProcess(name, w.polling)
-	p.outdated = w.deploying && w.stormy() && d.percent(50)
-	run := runtime.NewWorker(st, p.codecOption(), runtime.WithLogger(slog.New(slog.DiscardHandler)),
+	p.chooseCode(place, d)
+	opts := []runtime.WorkerOption{
+		p.codecOption(), runtime.WithLogger(slog.New(slog.DiscardHandler)),
 		runtime.WithLease(lease), runtime.WithGrace(w.grace), runtime.WithDrain(w.drain),
 		runtime.WithMaxInstances(w.maxInstances), runtime.WithMaxRunningAttempts(w.maxAttempts),
-		w.stepLimit, rig.Evicting(w.forgetful))
-	handlers := p.handlers()
-	for _, wf := range w.workflowsInUse() {
-		own := *wf
-		own.Events = w.listedEvents(p.outdated)
-		gen.Register(run, &own, p.interpret, handlers)
+		w.stepLimit, rig.Evicting(w.forgetful),
 	}
-	if prog := w.scheduled; prog != nil {
-		s := runtime.Schedule{Name: "s", When: runtime.Every(time.Second), AllowOverlap: w.overlapping, Missed: runtime.MissedAll, MaxMissed: 100}
-		if err := gen.Schedule(run, prog.workflow, s, prog.input(), nil); err != nil {
-			panic(err)
-		}
+	if p.version != "" {
+		opts = append(opts, runtime.WithVersion(p.version))
+	}
+	run := runtime.NewWorker(st, opts...)
+	if p.runsWorkflows {
+		p.register(run)
+	}
+	if p.queues != nil {
+		gen.Serve(run, "Steps", "", p.queues, p.handlers(true))
 	}
 	p.client = run.Client()
-	ctx, p.stop = context.WithCancel(ctx)
+	ctx, p.cancel = context.WithCancel(ctx)
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.workers[place], w.hasOutdatedCode = p, w.hasOutdatedCode || p.outdated
-	w.note(name, "starts", "", nil)
+	p.beganClosed = w.isClosed
+	w.note(name, "starts", fmt.Sprintf("%s %+v outdated:%t", p.version, p.role, p.outdated), nil)
 	w.goroutines.Go(func() {
 		err := run.Run(ctx)
 		w.mu.Lock()
@@ -134,6 +141,22 @@ func (w *world) boot(ctx context.Context, place int, name string, d *dice) conte
 		}
 	})
 	return ctx
+}
+
+// register gives a worker the workflows and the schedule.
+func (p *process) register(run *runtime.Worker) {
+	handlers := p.handlers(false)
+	for _, wf := range p.workflowsInUse() {
+		own := *wf
+		own.Events = p.listedEvents(p.outdated)
+		gen.Register(run, &own, p.interpret, handlers)
+	}
+	if prog := p.scheduled; prog != nil {
+		s := runtime.Schedule{Name: "s", When: runtime.Every(time.Second), AllowOverlap: p.overlapping, Missed: runtime.MissedAll, MaxMissed: 100}
+		if err := gen.Schedule(run, prog.workflow, s, prog.input(), nil); err != nil {
+			panic(err)
+		}
+	}
 }
 
 // roll returns dice for something that this process does now.
@@ -160,7 +183,13 @@ func (p *process) outlast(until *time.Time, d *dice) {
 	}
 }
 
-// crash, freeze and evict are called with the lock held.
+// stop, crash, freeze and evict are called with the lock held.
+
+func (p *process) stop() {
+	if p.cancel(); p.stopped.IsZero() {
+		p.stopped = time.Now()
+	}
+}
 
 func (p *process) crash() {
 	p.dead = true

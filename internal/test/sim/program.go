@@ -115,6 +115,7 @@ var (
 
 // library holds a seed's programs. It does not change once the simulation has begun.
 type library struct {
+	fleet
 	workflows []*gen.Workflow // the first has no timeout, the third has limits, and the last is the backlog's
 	programs  []*program
 	nodes     []*node

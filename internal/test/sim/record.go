@@ -81,6 +81,8 @@ func (r *record) describe(e *history.Event) string {
 	add(e.Flags != 0, "flags", e.Flags)
 	add(!e.Due.IsZero(), "due", e.Due.Sub(r.began))
 	add(e.Ops != nil, "ops", e.Ops)
+	add(e.Queue != "", "queue", e.Queue)
+	add(e.Version != "", "version", e.Version)
 	add(e.Key != "", "key", e.Key)
 	add(e.Instance != "", "instance", e.Instance)
 	add(e.Payload != nil, "payload", string(e.Payload))

@@ -23,6 +23,13 @@ type run struct {
 
 	heldUntil time.Time // after the loss of its workers
 
+	version    string
+	isArriving bool // the write at hand moves it
+	// defeatsAll says that the new code has referred it, and so it will be stuck for the reason of whichever worker is asked last.
+	defeatsAll   bool
+	pinnings     []pinning
+	refusedMoves []string // the keys of the requests
+
 	events []*message
 
 	// What it shows, the latest that a reply says it must, and the scopes that have had something shown or must not have.
@@ -57,6 +64,11 @@ type op struct {
 	undo             undoState
 	forward, reverse attempts
 
+	queue      string
+	out        *offer // the attempt that its history says is on the queue
+	isUnneeded bool   // its rollback was left out
+
+	node   int     // the statement that has started a step
 	scopes []scope // those that its code says it was started in
 	undoes scope   // for the rollback of one
 
@@ -81,6 +93,7 @@ type op struct {
 type attempts struct {
 	failed, forgiven int
 	notBefore        time.Time
+	heldUntil        time.Time // after the loss of its queue's workers
 	checkpoints      []history.Payload
 	spent            spending
 }
@@ -135,7 +148,8 @@ func (g *ledger) newOp(r *run, e *history.Event) *op {
 	o := &op{Event: e, run: r, started: r.position, isSelect: e.Kind == history.SelectStarted}
 	switch e.Kind {
 	case history.StepStarted:
-		o.scopes = decode[[1]parameter](g, e.Payload)[0].Scopes
+		in := decode[[1]parameter](g, e.Payload)[0]
+		o.node, o.scopes, o.queue = in.Node, in.Scopes, e.Queue
 	case history.ChildStarted:
 		o.scopes = decode[input](g, e.Payload).Scopes
 	case history.SendStarted:
@@ -202,6 +216,11 @@ func (r *run) applyToRun(e *history.Event) {
 	switch e.Kind {
 	case history.RunBegan:
 		r.began = e
+		fallthrough
+	case history.WorkflowMoved:
+		r.version, r.pinnings = e.Version, append(r.pinnings, pinning{e.Version, time.Now()})
+	case history.MoveRefused:
+		r.refusedMoves = append(r.refusedMoves, e.Key)
 	case history.WorkflowFailing:
 		r.failure, r.end, r.uncommitted = e, nil, false
 		for _, o := range r.ops {
@@ -229,6 +248,7 @@ func (r *run) applyToRun(e *history.Event) {
 
 func (o *op) apply(e *history.Event) {
 	r := o.run
+	o.applyToOffer(e)
 	switch e.Kind {
 	case history.AttemptErrored:
 		o.forward.failed, o.forward.notBefore = e.Attempt, e.Due

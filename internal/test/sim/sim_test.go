@@ -69,13 +69,21 @@ func situations() []string {
 		startedBySend, keyPassedOver, selectChooses, rejectedLater, sendHandedOver, sendRefused, sendOvertaken,
 		fellSilent, keptAlive, cutOff, noTimeToRetry, deadlineExcused, keptOut, pollHandedOver,
 		reusedByStart, reusedBySend, reusedByChild, reuseRepeated, heardEarlier, keyedChild, keyChanged,
+		claimedAfterOrder, reportRefused, offerDropped, staleServer, ownerReplaced, undoUnneeded, movedToQueue, remoteOvertaking,
+		remoteLateOutput, waitedLong, heldAfterLosses,
+		movePending, movedWithOffer, movedAfterEnd, leftToOpen, referred, referralHelped, referralFailed,
+	}
+	for _, outcome := range []history.OfferOutcome{
+		history.Returned, history.TimedOut, history.FellSilent, history.Lost, history.NotBegun, history.HandedBack, history.Unfit,
+	} {
+		all = append(all, reportOf(outcome))
 	}
 	for _, f := range slices.Concat(callFaults, processFaults) {
 		all = append(all, string(f))
 	}
 	for kind := range history.Kind(255) {
-		// child_undone is only ever a message, and Go code has no states.
-		absent := []history.Kind{history.ChildUndone, history.StateEntered, history.StateExited}
+		// child_undone and attempt_reported are only ever messages, and Go code has no states.
+		absent := []history.Kind{history.ChildUndone, history.AttemptReported, history.StateEntered, history.StateExited}
 		if !strings.HasPrefix(kind.String(), "kind_") && !slices.Contains(absent, kind) {
 			all = append(all, kind.String())
 		}

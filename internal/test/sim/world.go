@@ -52,9 +52,11 @@ type world struct {
 	mu sync.Mutex
 	ledger
 	workers         []*process
+	roles           []role // of their places
 	callers         []*correspondent
 	requests, looks int
 	isMended        bool // no handler kills its process any more
+	isClosed        bool // an operator has closed the old version
 }
 
 // simulate runs one seed to its end, or to its first violation. t must not be parallel.
@@ -91,6 +93,7 @@ func newWorld(d *dice) *world {
 		calm: time.Now().Add(d.between(time.Second, 5*time.Second)),
 	}
 	w.limitWorkers(d)
+	w.chooseFleet()
 	for _, f := range callFaults {
 		if d.percent(50) {
 			w.callFaults = append(w.callFaults, f)
@@ -104,7 +107,7 @@ func newWorld(d *dice) *world {
 // limitWorkers chooses a step's limit. On a flooded seed, one of three limits lets two jobs run at a time.
 func (w *world) limitWorkers(d *dice) {
 	loose := runtime.WithStepConcurrency("A", 100)
-	w.stepLimit = oneOf(d, loose, loose, loose, loose, runtime.WithStepConcurrency("A", 1), runtime.WithStepRate("B", 5, time.Second),
+	w.stepLimit = oneOf(d, loose, loose, loose, loose, runtime.WithStepConcurrency("A", 1), runtime.WithStepRate("C", 5, time.Second),
 		runtime.WithStepRate("UndoA", 5, time.Second))
 	if w.flooded = d.below(200) == 0; !w.flooded {
 		return
@@ -168,9 +171,11 @@ func (w *world) settled() bool {
 	}
 	var unfinished []storage.Instance
 	for _, wf := range w.workflows {
-		rows, err := w.db.Unfinished(context.Background(), wf.Name, 1)
-		w.must(err)
-		unfinished = append(unfinished, rows...)
+		for _, version := range []string{"", oldVersion, newVersion} {
+			rows, err := w.db.Unfinished(context.Background(), storage.LineOf(wf.Name, version), 1)
+			w.must(err)
+			unfinished = append(unfinished, rows...)
+		}
 	}
 	switch {
 	case len(unfinished) == 0 && w.errands.Load() == 0 && (len(w.timetable().Owed) == 0 || !w.overlapping):
