@@ -75,7 +75,7 @@ func (g *ledger) check(by *process, r *run, e *history.Event) {
 var afterEnd = []history.Kind{
 	history.UndoRequested, history.WorkflowFailing, history.RollbackRetried, history.RollbackStepSkipped,
 	history.EventReceived, history.EventUnread, history.EventRejected, history.WorkflowStuck, history.WorkflowRecovered,
-	history.MoveRequested, history.WorkflowMoved, history.MoveRefused,
+	history.MoveRequested, history.WorkflowMoved, history.MoveRefused, history.ChildUndone,
 }
 
 func (g *ledger) checkOp(by *process, o *op, e *history.Event) {
@@ -110,7 +110,7 @@ func (g *ledger) checkOp(by *process, o *op, e *history.Event) {
 		g.checkProgress(o, e)
 	case history.RollbackStepStarted:
 		g.checkOrder(o)
-	case history.RollbackStepCompleted:
+	case history.RollbackStepCompleted, history.ChildUndone:
 		g.checkUndone(o)
 	case history.RollbackStepSkipped:
 		g.checkAsked(o.run, e)

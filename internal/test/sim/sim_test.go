@@ -82,8 +82,8 @@ func situations() []string {
 		all = append(all, string(f))
 	}
 	for kind := range history.Kind(255) {
-		// child_undone and attempt_reported are only ever messages, and Go code has no states.
-		absent := []history.Kind{history.ChildUndone, history.AttemptReported, history.StateEntered, history.StateExited}
+		// attempt_reported is only ever a message, and Go code has no states.
+		absent := []history.Kind{history.AttemptReported, history.StateEntered, history.StateExited}
 		if !strings.HasPrefix(kind.String(), "kind_") && !slices.Contains(absent, kind) {
 			all = append(all, kind.String())
 		}
