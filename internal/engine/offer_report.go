@@ -60,8 +60,8 @@ func (m *Machine) receiveOutcome(o *op, r *history.Report) {
 // receiveCheckpoint cannot refuse a checkpoint, since the worker has been told that it is durable. If the history has no room
 // for it, the step fails instead.
 func (m *Machine) receiveCheckpoint(o *op, r *history.Report) {
-	if r.Serial != 0 && r.Serial <= o.remote.offer.checkpoints {
-		return // a message whose sender had given up on it has landed after its repeat
+	if r.Serial < o.remote.offer.checkpoint {
+		return // a message whose sender had given up on it has landed after a later one
 	}
 	if r.Undo || m.state.size < history.MaxRun {
 		m.record(history.NewCheckpointed(r.Op, r.Undo, r.GoType, r.Value, r.Serial))

@@ -24,8 +24,8 @@ type remote struct {
 type offer struct {
 	undo bool
 	due  time.Time
-	// checkpoints is the serial of the latest that its worker has saved.
-	checkpoints int
+	// checkpoint is the serial of the latest that its worker has saved.
+	checkpoint int
 	// isOutdated says that the attempt would be described otherwise now, so it is offered anew unless a worker has it.
 	isOutdated bool
 }

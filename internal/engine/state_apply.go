@@ -279,7 +279,7 @@ func (s *State) applyToOp(o *op, e *history.Event) error {
 		o.cancel = e
 	case history.Checkpointed:
 		if o.isOffered() {
-			o.remote.offer.checkpoints = e.CheckpointSerial()
+			o.remote.offer.checkpoint = e.CheckpointSerial()
 		}
 		if !e.Flags.Has(history.OnUndo) {
 			o.tries.checkpoint = e

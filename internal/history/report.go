@@ -72,7 +72,7 @@ type Report struct {
 	Outcome OfferOutcome
 	Value   payload.Value
 	GoType  string // of a checkpoint
-	// Serial numbers the checkpoints of one offer from 1, so that one which lands late can be told. It is 0 if the sender does not.
+	// Serial rises with each checkpoint of one offer, so that one which lands late can be told.
 	Serial int
 	Err    *Error
 	// Elapsed is how long the attempt has run.

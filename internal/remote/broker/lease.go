@@ -96,7 +96,7 @@ func (b *Broker) Heartbeat(ctx context.Context, c Caller, ticket string, checkpo
 		err = b.extend(ctx, h, t.Lease)
 	}
 	if err == nil && checkpoint != nil {
-		err = b.saveCheckpoint(ctx, t, checkpoint)
+		err = b.saveCheckpoint(ctx, t, checkpoint, h.now.Sub(h.offer.Claimed))
 	}
 	switch {
 	case errors.Is(err, storage.ErrOfferGone):

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
+	"time"
 
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/payload"
@@ -56,11 +58,13 @@ func checkOutput(output payload.Value, outputShape []byte) (err error) {
 	return nil
 }
 
-// saveCheckpoint gives its message no key, since a step may well store the same checkpoint again after another.
-func (b *Broker) saveCheckpoint(ctx context.Context, t *ticket, checkpoint json.RawMessage) error {
+// saveCheckpoint gives its message no key, since a step may well store the same checkpoint again after another. Its serial is
+// the age of the claim on the store's clock, which all servers share.
+func (b *Broker) saveCheckpoint(ctx context.Context, t *ticket, checkpoint json.RawMessage, age time.Duration) error {
 	value, err := history.NewSentValue("the checkpoint", checkpoint)
 	if err != nil {
 		return history.Invalid(err)
 	}
-	return t.claim().Report(ctx, b.store, history.Report{Outcome: history.SavedProgress, Value: value}, b.codecs)
+	r := history.Report{Outcome: history.SavedProgress, Value: value, Serial: int(min(max(age.Milliseconds(), 0), math.MaxInt32))}
+	return t.claim().Report(ctx, b.store, r, b.codecs)
 }
