@@ -10,43 +10,60 @@ import (
 
 // access decides who may ask for what.
 type access struct {
-	readOnly bool
-	token    string
-	grants   []*grant
-	hosts    []string
-	origins  http.CrossOriginProtection
+	isReadOnly bool
+	token      string // from WithToken, and among tokens too
+	tokens     []*userToken
+	grants     []*grant
+	needsToken bool
+	identify   func(*http.Request) (User, bool) // nil without WithUser
+	hosts      []string
+	origins    http.CrossOriginProtection
 }
 
 // checkHost keeps out the pages of a site whose name has been pointed at this machine.
 func (a *access) checkHost(r *http.Request) error {
-	name := hostName(r.Host)
+	name, isLocked := hostName(r.Host), a.needsToken && a.identify == nil
 	switch {
-	case slices.Contains(a.hosts, name), a.needsToken() && a.hosts == nil:
+	case slices.Contains(a.hosts, name), isLocked && a.hosts == nil:
 		return nil
 	case !loopbackName(name):
 		return refusal(http.StatusMisdirectedRequest, "the dashboard does not answer under the name %.255q; see dashboard.WithHosts", name)
 	}
 	// Anybody can send the name localhost to an application that listens on all addresses.
-	if local, ok := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr); ok && !a.needsToken() && !local.IP.IsLoopback() {
+	if local, ok := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr); ok && !isLocked && !local.IP.IsLoopback() {
 		return refusal(http.StatusMisdirectedRequest, "with no token, the dashboard answers only on loopback; see dashboard.WithToken")
 	}
 	return nil
 }
 
-func (a *access) admit(r *http.Request, to *route) error {
-	switch limited := a.grantOf(bearer(r)); {
-	case a.origins.Check(r) != nil:
-		return refusal(http.StatusForbidden, "the request came from a page of another origin")
+// admit finds out who is asking, and returns the server that acts for them.
+func (s *server) admit(r *http.Request, to *route) (*server, error) {
+	switch isWorker := s.grantOf(bearer(r)) != nil; {
+	case s.origins.Check(r) != nil:
+		return nil, refusal(http.StatusForbidden, "the request came from a page of another origin")
 	case to.public:
-		return nil
-	case limited != nil && !to.isForWorkers:
-		return errOnlyQueues
-	case limited == nil && !a.knows(r):
-		return errNoToken
-	case a.readOnly && to.method != http.MethodGet:
-		return errReadOnly
+		return s, nil
+	case isWorker && !to.isForWorkers:
+		return nil, errOnlyQueues
+	case isWorker:
+		return s.as(User{May: []Action{ActionWork}}), nil // the broker keeps it to its queues
 	}
-	return nil
+	if t := s.tokenOf(bearer(r)); t != nil {
+		return s.as(t.user), nil
+	}
+	if t := s.sessionOf(r); t != nil {
+		own := s.as(t.user)
+		own.isSignedIn = true
+		return own, nil
+	}
+	if s.identify != nil {
+		if user, ok := s.identify(r); ok {
+			return s.as(user), nil
+		}
+	} else if !s.needsToken {
+		return s.as(User{May: Actions()}), nil
+	}
+	return nil, errNoToken
 }
 
 // hostName returns a host without its port, in the form in which names are compared.

@@ -21,7 +21,7 @@ type option func(*access)
 func (o option) apply(a *access) { o(a) }
 
 // ReadOnly hides every button that changes something, and refuses such requests.
-func ReadOnly() Option { return option(func(a *access) { a.readOnly = true }) }
+func ReadOnly() Option { return option(func(a *access) { a.isReadOnly = true }) }
 
 // WithToken admits only those who have the token. A program sends it as "Authorization: Bearer TOKEN", and a person
 // types it into a form. An empty token is the same as none.
@@ -38,22 +38,33 @@ func WithHosts(hosts ...string) Option {
 // New returns the dashboard of admin's store. It can be mounted under any path that ends in a slash: on an
 // http.ServeMux as it is, and on any router behind http.StripPrefix.
 func New(admin *runtime.Admin, opts ...Option) http.Handler {
-	s := &server{admin: admin, broker: sync.OnceValue(func() *broker.Broker { return newBroker(admin) })}
+	s := &server{admin: admin, shared: &shared{broker: sync.OnceValue(func() *broker.Broker { return newBroker(admin) })}}
 	for _, o := range opts {
 		o.apply(&s.access)
 	}
-	if s.grantOf(s.token) != nil { // a token that is limited anywhere is limited everywhere
-		s.token = ""
-	}
+	s.settleTokens()
+	s.readOnly = s.isReadOnly
 	s.addRoutes()
 	return s
 }
 
+// server answers requests. A handler gets a copy that acts for the request's user.
 type server struct {
-	access
+	*shared
+	user User
+	// admin puts the user's name, and the reason from a page's form, on all that it does.
 	admin *runtime.Admin
-	jobs  jobs
-	mux   http.ServeMux
+	// readOnly says that the user may take no action at all. Otherwise may tells which.
+	readOnly bool
+	// isSignedIn says that the user has a session, which they can end.
+	isSignedIn bool
+}
+
+// shared is what all requests have in common.
+type shared struct {
+	access
+	jobs jobs
+	mux  http.ServeMux
 
 	broker func() *broker.Broker
 }

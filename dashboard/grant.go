@@ -33,8 +33,6 @@ type grant struct {
 
 var errOnlyQueues = refusal(http.StatusForbidden, "the token is only for claiming attempts from its queues, and reporting on them")
 
-func (a *access) needsToken() bool { return a.token != "" || len(a.grants) > 0 }
-
 // grantOf returns nil unless the token is a limited one.
 func (a *access) grantOf(token string) *grant {
 	digest := sha256.Sum256([]byte(token))

@@ -31,7 +31,20 @@ type page struct {
 	Bare     bool   // it has no navigation
 	View     any
 
-	ReadOnly, HasToken bool
+	// These are filled in by render.
+	User                 User
+	ReadOnly, IsSignedIn bool
+}
+
+// May reports whether the user may take the action with the name, as in {{if $.May "start"}}.
+func (p page) May(action string) bool { return p.User.may(Action(action)) }
+
+// UserName is empty for a user who has no name.
+func (p page) UserName() string {
+	if p.User.Name == unnamed {
+		return ""
+	}
+	return p.User.Name
 }
 
 // templates are parsed at first use, so that a program that only links the dashboard does not pay for them.
@@ -46,7 +59,7 @@ var templates = sync.OnceValue(func() map[string]*template.Template {
 })
 
 func (s *server) render(w http.ResponseWriter, status int, p page) error {
-	p.ReadOnly, p.HasToken = s.readOnly, s.token != ""
+	p.User, p.ReadOnly, p.IsSignedIn = s.user, s.readOnly, s.isSignedIn
 	var body bytes.Buffer
 	if err := templates()[p.Template].Execute(&body, p); err != nil {
 		return fmt.Errorf("render the page: %w", err)

@@ -30,7 +30,7 @@ type route struct {
 	serve        handler
 	// parameters are those that the query may have in the API, where a misspelt filter must not match everything.
 	parameters []string
-	// public says that the route needs no token, and changes nothing in the store.
+	// public says that the route needs no token, and changes nothing in the store but sessions.
 	public bool
 	// isForWorkers says that a token which is limited to queues may use the route.
 	isForWorkers bool
@@ -105,8 +105,10 @@ func (s *server) addRoutes() {
 	for _, to := range routes {
 		allowed[to.path] = append(allowed[to.path], to.method)
 		s.mux.HandleFunc(to.method+" "+pattern(to.path), func(w http.ResponseWriter, r *http.Request) {
-			if err := s.follow(w, r, &to); err != nil {
+			if own, err := s.admit(r, &to); err != nil {
 				s.fail(w, r, err)
+			} else if err := own.follow(w, r, &to); err != nil {
+				own.fail(w, r, err)
 			}
 		})
 	}
@@ -125,21 +127,27 @@ func (s *server) hasPath(own string) bool {
 	return pattern != "" && own == path.Clean(own)
 }
 
-// follow makes the checks that all routes share, and then serves the request.
+// follow makes the checks that all routes share, and then serves a request that has been admitted.
 func (s *server) follow(w http.ResponseWriter, r *http.Request, to *route) error {
-	if err := s.admit(r, to); err != nil {
-		return err
-	}
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
 		return invalid("the query is malformed: %v", err)
 	}
-	if inAPI(r) {
-		if err := to.checkQuery(query); err != nil {
-			return err
+	if !inAPI(r) {
+		if err := r.ParseForm(); err != nil {
+			return unreadable(err)
 		}
-	} else if err := r.ParseForm(); err != nil {
-		return unreadable(err)
+	}
+	if to.public {
+		return to.serve(s, w, r)
+	}
+	if err := s.permit(actionsOf(to, r)...); err != nil {
+		return err
+	}
+	if !inAPI(r) {
+		s.admin = s.because(strings.TrimSpace(r.PostForm.Get("reason")))
+	} else if err := to.checkQuery(query); err != nil {
+		return err
 	}
 	return to.serve(s, w, r)
 }

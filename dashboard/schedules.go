@@ -56,7 +56,7 @@ func (s *server) schedulesPage(w http.ResponseWriter, r *http.Request) error {
 	views := make([]scheduleView, len(infos))
 	for i, info := range infos {
 		views[i] = scheduleView{info, slices.DeleteFunc(slices.Clone(scheduleActions), func(a *scheduleAction) bool {
-			return s.readOnly || a.Name == "pause" && info.Paused || a.Name == "resume" && !info.Paused
+			return !s.may("schedules") || a.Name == "pause" && info.Paused || a.Name == "resume" && !info.Paused
 		})}
 	}
 	return s.render(w, http.StatusOK, page{Template: "schedules", Title: "Schedules", Section: "schedules", Live: true, View: views})

@@ -17,40 +17,25 @@ const (
 	sessionLength = 12 * time.Hour
 )
 
-// knows reports whether the request has the token, or a session that was begun with it.
-func (a *access) knows(r *http.Request) bool {
-	if a.token == "" {
-		return !a.needsToken()
-	}
-	if a.isToken(bearer(r)) {
-		return true
-	}
+// sessionOf returns the token with which the request's session was begun, or nil.
+func (a *access) sessionOf(r *http.Request) *userToken {
 	// Cookies ignore ports and nest by path, so other dashboards' can come too.
-	return slices.ContainsFunc(r.CookiesNamed(sessionCookie), func(c *http.Cookie) bool {
+	for _, c := range r.CookiesNamed(sessionCookie) {
 		digits, _, _ := strings.Cut(c.Value, ".")
 		end, err := strconv.ParseInt(digits, 10, 64)
-		return err == nil && time.Now().Unix() < end && hmac.Equal([]byte(c.Value), []byte(a.session(end)))
-	})
-}
-
-// bearer returns the token in a request's header, or "".
-func bearer(r *http.Request) string {
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return token
+		for _, t := range a.tokens {
+			if err == nil && time.Now().Unix() < end && hmac.Equal([]byte(c.Value), []byte(t.session(end))) {
+				return t
+			}
+		}
 	}
-	return ""
-}
-
-// isToken compares digests, so that its time tells nothing, not even the token's length.
-func (a *access) isToken(given string) bool {
-	got, want := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(a.token))
-	return hmac.Equal(got[:], want[:])
+	return nil
 }
 
 // session returns the cookie of a session that lasts until end. It is good in every process that has the same token.
-func (a *access) session(end int64) string {
+func (t *userToken) session(end int64) string {
 	digits := strconv.FormatInt(end, 10)
-	mac := hmac.New(sha256.New, []byte(a.token))
+	mac := hmac.New(sha256.New, []byte(t.secret))
 	mac.Write([]byte("saga dashboard session until " + digits))
 	return digits + "." + hex.EncodeToString(mac.Sum(nil))
 }
@@ -74,10 +59,11 @@ func (s *server) askForToken(w http.ResponseWriter, view signInView) error {
 
 func (s *server) signIn(w http.ResponseWriter, r *http.Request) error {
 	next := r.PostFormValue("next")
-	if isOnlyForWorkers := s.token == "" && s.needsToken(); isOnlyForWorkers || !s.isToken(r.PostFormValue("token")) {
+	t := s.tokenOf(r.PostFormValue("token"))
+	if t == nil {
 		return s.askForToken(w, signInView{next, true})
 	}
-	setSession(w, r, s.session(time.Now().Add(sessionLength).Unix()), int(sessionLength.Seconds()))
+	setSession(w, r, t.session(time.Now().Add(sessionLength).Unix()), int(sessionLength.Seconds()))
 	// Whatever next says, it leads to a page of the dashboard.
 	name, rest, _ := strings.Cut(next, "?")
 	query, err := url.ParseQuery(rest)

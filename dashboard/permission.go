@@ -1,0 +1,67 @@
+package dashboard
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/sagagen/saga/internal/lists"
+)
+
+// unlisted stands for the action of a route that actionsOf does not know. Only a user who may do everything may take it.
+const unlisted Action = ""
+
+// actionsOf returns what the user must be allowed for a request to reach its handler. It is the one table of permissions, for pages
+// and the API. A page that only leads to an action needs what that action needs.
+func actionsOf(to *route, r *http.Request) []Action {
+	switch to.path {
+	case "/action":
+		if !r.Form.Has("do") {
+			return []Action{unlisted}
+		}
+		// Both the address and the body can name an action.
+		return lists.Map(r.Form["do"], func(name string) Action { return Action(name) })
+	case "/start":
+		return []Action{ActionStart}
+	case "/send", "/call", apiRoot + "/instance/call":
+		return []Action{ActionSend}
+	case "/schedule":
+		return []Action{ActionSchedules}
+	case "/version":
+		return []Action{ActionVersions}
+	}
+	if to.method == http.MethodGet {
+		return nil
+	}
+	switch noun, verb, _ := strings.Cut(strings.TrimPrefix(to.path, apiRoot+"/"), "/"); noun {
+	case "instance":
+		return []Action{Action(verb)}
+	case "instances":
+		return []Action{ActionStart}
+	case "schedule":
+		return []Action{ActionSchedules}
+	case "version":
+		return []Action{ActionVersions}
+	case "attempt":
+		return []Action{ActionWork}
+	}
+	return []Action{unlisted}
+}
+
+// permit returns a refusal unless the user may take all the actions. A handler calls it only for an action that the route does not
+// tell, such as the start in a request to send an event.
+func (s *server) permit(actions ...Action) error {
+	for _, action := range actions {
+		switch {
+		case s.user.may(action):
+		case s.isReadOnly:
+			return errReadOnly
+		case s.readOnly:
+			return refusal(http.StatusForbidden, "%.255q has read-only access", s.user.Name)
+		case action == unlisted:
+			return refusal(http.StatusForbidden, "%.255q may only take the actions %q", s.user.Name, s.user.May)
+		default:
+			return refusal(http.StatusForbidden, "%.255q may not take the action %.80q, only %q", s.user.Name, action, s.user.May)
+		}
+	}
+	return nil
+}
