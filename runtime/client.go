@@ -200,11 +200,15 @@ func (c *client) History(ctx context.Context, id string) ([]HistoryEvent, error)
 	if err != nil {
 		return nil, about("history of", id, err)
 	}
+	return historyOf(r), nil
+}
+
+func historyOf(r *instance.Run) []HistoryEvent {
 	events := make([]HistoryEvent, 0, len(r.Events))
 	for i := range r.Events {
-		if e, ok := newHistoryEvent(id, r.State, &r.Events[i]); ok {
+		if e, ok := newHistoryEvent(r.ID, r.State, &r.Events[i]); ok {
 			events = append(events, e)
 		}
 	}
-	return events, nil
+	return events
 }
