@@ -32,36 +32,38 @@ func awaitOutcome(dashboard http.Handler, r *http.Request) {
 }
 
 func TestADoubleClickAReloadAndGoingBackRunACallOnce(t *testing.T) {
-	app, b := newApplication(t, testdb.SQLitePath(t)), newTab(t)
-	app.seat("table")
-	var posts atomic.Int64
-	app.intercept.Store(new(func(dashboard http.Handler, w http.ResponseWriter, r *http.Request) {
-		if r.Method == http.MethodPost {
-			posts.Add(1)
-			awaitOutcome(dashboard, r)
+	testdb.Each(t, func(t *testing.T, source string) {
+		app, b := newApplication(t, source), newTab(t)
+		app.seat("table")
+		var posts atomic.Int64
+		app.intercept.Store(new(func(dashboard http.Handler, w http.ResponseWriter, r *http.Request) {
+			if r.Method == http.MethodPost {
+				posts.Add(1)
+				awaitOutcome(dashboard, r)
+			}
+			dashboard.ServeHTTP(w, r)
+		}))
+		const (
+			payload = `{"dish": "<i>soup</i>", "cents": 5}`
+			reply   = `{ "dishes": [ "bread", "<i>soup</i>" ], "cents": 5 }`
+		)
+
+		b.open(app.url + "instance?id=table")
+		b.follow("Make a call…")
+		b.fill("textarea", payload)
+		b.load(chromedp.DoubleClick("button.primary"))
+		b.shows(".reply", reply)
+
+		before := posts.Load()
+		b.load(chromedp.Reload())
+		b.shows(".reply", reply)
+
+		b.back()
+		b.fill("textarea", payload)
+		b.follow("Call")
+		b.shows(".reply", reply)
+		if repeats, served := posts.Load()-before, app.kitchen.Served.Load(); repeats < 2 || served != 2 {
+			t.Errorf("the form was sent %d more times, and %d dishes were served; want the bread and one soup", repeats, served)
 		}
-		dashboard.ServeHTTP(w, r)
-	}))
-	const (
-		payload = `{"dish": "<i>soup</i>", "cents": 5}`
-		reply   = `{ "dishes": [ "bread", "<i>soup</i>" ], "cents": 5 }`
-	)
-	fill := chromedp.SetValue("textarea", payload)
-
-	b.open(app.url + "instance?id=table")
-	b.follow("Make a call…")
-	b.do(fill)
-	b.load(chromedp.DoubleClick("button.primary"))
-	b.shows(".reply", reply)
-
-	before := posts.Load()
-	b.load(chromedp.Reload())
-	b.shows(".reply", reply)
-
-	b.do(chromedp.NavigateBack(), chromedp.WaitVisible("textarea"), fill)
-	b.follow("Call")
-	b.shows(".reply", reply)
-	if repeats, served := posts.Load()-before, app.kitchen.Served.Load(); repeats < 2 || served != 2 {
-		t.Errorf("the form was sent %d more times, and %d dishes were served; want the bread and one soup", repeats, served)
-	}
+	})
 }

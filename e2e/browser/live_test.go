@@ -13,61 +13,65 @@ import (
 )
 
 func TestATimelineFollowsItsInstanceAndKeepsWhatIsOpen(t *testing.T) {
-	app, b := newApplication(t, testdb.SQLitePath(t)), newTab(t)
-	app.start("Rent", "rent", 20)
-	b.open(app.url + "instance?id=rent")
-	b.comesToShow(".row .call", "wait for Return")
-	b.do(chromedp.Click(chromedp.CSS(".row.wait summary")))
+	testdb.Each(t, func(t *testing.T, source string) {
+		app, b := newApplication(t, source), newTab(t)
+		app.start("Rent", "rent", 20)
+		b.open(app.url + "instance?id=rent")
+		b.comesToShow(".row .call", "wait for Return")
+		b.do(chromedp.Click(chromedp.CSS(".row.wait summary")))
 
-	app.intercept.Store(new(func(_ http.Handler, w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }))
-	b.comesToShow("#pulse", "Not updating")
-	app.intercept.Store(nil)
+		app.intercept.Store(new(func(_ http.Handler, w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }))
+		b.comesToShow("#pulse", "Not updating")
+		app.intercept.Store(nil)
 
-	if err := app.client.Send(t.Context(), "rent", "Return", shop.Return{Condition: "<i>worn</i>"}); err != nil {
-		t.Fatal(err)
-	}
-	b.comesToShow("h1", "rent complete")
-	b.shows(".row[open] .call", "wait for Return")
-	b.do(chromedp.Click(chromedp.CSS(".row.mark summary")))
-	b.shows(".row[open] pre", `{"Condition":"<i>worn</i>"}`)
-	b.shows(".heading .buttons > *", "Restart…", "Delete…")
-	b.shows("#pulse", "")
+		if err := app.client.Send(t.Context(), "rent", "Return", shop.Return{Condition: "<i>worn</i>"}); err != nil {
+			t.Fatal(err)
+		}
+		b.comesToShow("h1", "rent complete")
+		b.shows(".row[open] .call", "wait for Return")
+		b.do(chromedp.Click(chromedp.CSS(".row.mark summary")))
+		b.shows(".row[open] pre", `{"Condition":"<i>worn</i>"}`)
+		b.shows(".heading .buttons > *", "Restart…", "Delete…")
+		b.shows("#pulse", "")
+	})
 }
 
 func TestADoubleClickTriggersAScheduleOnce(t *testing.T) {
-	app, b := newApplication(t, testdb.SQLitePath(t)), newTab(t)
-	b.open(app.url + "schedules")
-	b.comesToShow(".schedule h2", "restock")
-	b.follow("Trigger…")
+	testdb.Each(t, func(t *testing.T, source string) {
+		app, b := newApplication(t, source), newTab(t)
+		b.open(app.url + "schedules")
+		b.comesToShow(".schedule h2", "restock")
+		b.follow("Trigger…")
 
-	// The second click comes after the first has reached the server, and before its answer.
-	var posts atomic.Int64
-	arrived, clickedAgain := make(chan struct{}), make(chan struct{})
-	arrive := sync.OnceFunc(func() { close(arrived) })
-	wait := func(r *http.Request, signal chan struct{}) {
-		select {
-		case <-signal:
-		case <-r.Context().Done():
+		// The second click comes after the first has reached the server, and before its answer.
+		var posts atomic.Int64
+		arrived, clickedAgain := make(chan struct{}), make(chan struct{})
+		arrive := sync.OnceFunc(func() { close(arrived) })
+		wait := func(r *http.Request, signal chan struct{}) {
+			select {
+			case <-signal:
+			case <-r.Context().Done():
+			}
 		}
-	}
-	app.intercept.Store(new(func(pages http.Handler, w http.ResponseWriter, r *http.Request) {
-		switch {
-		case r.URL.Path == mountPath+"arrived":
-			wait(r, arrived)
-			return
-		case r.URL.Path == mountPath+"clicked-again":
-			close(clickedAgain)
-			return
-		case r.Method == http.MethodPost:
-			posts.Add(1)
-			arrive()
-			wait(r, clickedAgain)
+		app.intercept.Store(new(func(pages http.Handler, w http.ResponseWriter, r *http.Request) {
+			switch {
+			case r.URL.Path == mountPath+"arrived":
+				wait(r, arrived)
+				return
+			case r.URL.Path == mountPath+"clicked-again":
+				close(clickedAgain)
+				return
+			case r.Method == http.MethodPost:
+				posts.Add(1)
+				arrive()
+				wait(r, clickedAgain)
+			}
+			pages.ServeHTTP(w, r)
+		}))
+		eval[bool](b, `fetch("arrived").then(() => { document.getElementById("confirm").click(); fetch("clicked-again", {keepalive: true}) }), true`)
+		b.follow("Trigger")
+		if got := posts.Load(); got != 1 {
+			t.Errorf("the form was sent %d times", got)
 		}
-		pages.ServeHTTP(w, r)
-	}))
-	eval[bool](b, `fetch("arrived").then(() => { document.getElementById("confirm").click(); fetch("clicked-again", {keepalive: true}) }), true`)
-	b.follow("Trigger")
-	if got := posts.Load(); got != 1 {
-		t.Errorf("the form was sent %d times", got)
-	}
+	})
 }

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	"github.com/sagagen/saga/dashboard"
 	"github.com/sagagen/saga/examples/shop"
 	"github.com/sagagen/saga/internal/test/cafe"
+	"github.com/sagagen/saga/internal/test/depot"
 	"github.com/sagagen/saga/internal/test/rig"
 	"github.com/sagagen/saga/internal/test/testdb"
 	"github.com/sagagen/saga/runtime"
@@ -60,30 +62,23 @@ type application struct {
 	source   string
 	provider *provider
 	kitchen  *cafe.Kitchen
-	client   runtime.Client
-	admin    *runtime.Admin
-	url      string
+	depot    *depot.Depot
+	// stopWorker returns once the worker that was started last has stopped.
+	stopWorker func()
+	client     runtime.Client
+	admin      *runtime.Admin
+	url        string
 	// intercept, if it is set, answers in the dashboard's place.
 	intercept atomic.Pointer[func(dashboard http.Handler, w http.ResponseWriter, r *http.Request)]
 }
 
 func newApplication(t *testing.T, source string, opts ...dashboard.Option) *application {
-	w := runtime.NewWorker(testdb.Open(t, source), runtime.WithLogger(slog.New(slog.DiscardHandler)))
-	a := &application{t: t, source: source, provider: &provider{refunds: map[string]int{}}, client: w.Client(), admin: runtime.NewAdmin(testdb.Open(t, source))}
-	shop.RegisterBuy(w, a.provider)
-	shop.RegisterRent(w)
-	a.kitchen = cafe.NewKitchen()
-	cafe.RegisterTable(w, a.kitchen)
-	if err := shop.ScheduleBuy(w, runtime.Schedule{Name: "restock", When: runtime.Every(century)}, shop.Order{Item: "tea", Dollars: 5}); err != nil {
-		t.Fatal(err)
+	a := &application{
+		t: t, source: source, provider: &provider{refunds: map[string]int{}}, kitchen: cafe.NewKitchen(), depot: depot.New(),
+		admin: runtime.NewAdmin(testdb.Open(t, source)),
 	}
-	var running sync.WaitGroup
-	running.Go(func() {
-		if err := w.Run(t.Context()); err != nil {
-			t.Error(err)
-		}
-	})
-	t.Cleanup(running.Wait)
+	a.client = a.admin.Client()
+	a.startWorker()
 
 	mux, pages := http.NewServeMux(), dashboard.New(a.admin, opts...)
 	mux.HandleFunc(mountPath, func(w http.ResponseWriter, r *http.Request) {
@@ -97,6 +92,56 @@ func newApplication(t *testing.T, source string, opts ...dashboard.Option) *appl
 	t.Cleanup(server.Close)
 	a.url = server.URL + mountPath
 	return a
+}
+
+// startWorker starts a worker that has all the workflows, and those that more registers. It returns once that is seen to be alive.
+func (a *application) startWorker(more ...func(*runtime.Worker)) {
+	a.t.Helper()
+	w := runtime.NewWorker(testdb.Open(a.t, a.source), runtime.WithLogger(slog.New(slog.DiscardHandler)))
+	shop.RegisterBuy(w, a.provider)
+	shop.RegisterRent(w)
+	cafe.RegisterTable(w, a.kitchen)
+	a.depot.Register(w)
+	for _, register := range more {
+		register(w)
+	}
+	a.must(shop.ScheduleBuy(w, runtime.Schedule{Name: "restock", When: runtime.Every(century)}, shop.Order{Item: "tea", Dollars: 5}))
+	ctx, stop := context.WithCancel(a.t.Context())
+	var running sync.WaitGroup
+	running.Go(func() {
+		if err := w.Run(ctx); err != nil {
+			a.t.Error(err)
+		}
+	})
+	a.stopWorker = func() {
+		stop()
+		running.Wait()
+	}
+	a.t.Cleanup(a.stopWorker)
+	a.until("the worker is alive", func() bool {
+		workers, err := a.admin.Workers(ctx)
+		a.must(err)
+		return slices.ContainsFunc(workers, func(w runtime.WorkerInfo) bool { return slices.Contains(w.Workflows, "Fulfil") })
+	})
+}
+
+func (a *application) must(err error) {
+	a.t.Helper()
+	if err != nil {
+		a.t.Fatal(err)
+	}
+}
+
+// until waits for something that the store does not signal.
+func (a *application) until(what string, holds func() bool) {
+	a.t.Helper()
+	for giveUp := time.After(patience / 3); !holds(); {
+		select {
+		case <-time.After(10 * time.Millisecond):
+		case <-giveUp:
+			a.t.Fatalf("it never happened that %s", what)
+		}
+	}
 }
 
 func (a *application) start(workflow, id string, dollars int) {

@@ -1,11 +1,8 @@
 package browser
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"os"
-	"os/exec"
 	"slices"
 	"testing"
 	"time"
@@ -22,17 +19,15 @@ type tab struct {
 	ctx context.Context
 }
 
-// newTab starts a browser. An exception or a breach of the content policy in any of its pages fails the test.
+// newTab opens a tab with cookies and a history of its own, as another person's would be. An exception or a breach of the content
+// policy in any of its pages fails the test.
 func newTab(t *testing.T) *tab {
-	program, err := exec.LookPath(cmp.Or(os.Getenv("SAGA_TEST_CHROMIUM"), "chromium"))
+	browser, err := sharedBrowser()
 	if err != nil {
-		t.Fatalf("install Chromium, or set SAGA_TEST_CHROMIUM to its path: %v", err)
+		t.Fatal(err)
 	}
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.DisableGPU, chromedp.WindowSize(1280, 900),
-		chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
-	ctx, giveUp := context.WithTimeout(context.Background(), patience)
-	ctx, endBrowser := chromedp.NewExecAllocator(ctx, options...)
-	ctx, closeTab := chromedp.NewContext(ctx)
+	ctx, giveUp := context.WithTimeout(browser, patience)
+	ctx, closeTab := chromedp.NewContext(ctx, chromedp.WithNewBrowserContext())
 	messages, heard := chromedp.Console(ctx), make(chan struct{})
 	go func() {
 		defer close(heard)
@@ -44,7 +39,6 @@ func newTab(t *testing.T) *tab {
 	}()
 	t.Cleanup(func() {
 		closeTab()
-		endBrowser()
 		giveUp()
 		<-heard
 	})
@@ -71,10 +65,76 @@ func (b *tab) open(address string) {
 	b.load(chromedp.Navigate(address))
 }
 
-// follow clicks, with the mouse, a link or a button that has the label.
+// follow clicks the first link or button that has the label, and waits for the page that it leads to.
 func (b *tab) follow(label string) {
 	b.t.Helper()
-	b.load(chromedp.Click(fmt.Sprintf(`(//a|//button)[normalize-space()=%q]`, label)))
+	b.followIn("body", label)
+}
+
+// followIn is follow within what the selector finds.
+func (b *tab) followIn(selector, label string) {
+	b.t.Helper()
+	b.load(chromedp.MouseClickXY(b.locate(labelled(selector, label))))
+}
+
+// click clicks the first element that the selector finds, and waits for nothing.
+func (b *tab) click(selector string) {
+	b.t.Helper()
+	b.do(chromedp.MouseClickXY(b.locate(fmt.Sprintf(`document.querySelector(%q)`, selector))))
+}
+
+// labelled is a script for the first link or button with the label, within what the selector finds.
+func labelled(selector, label string) string {
+	return fmt.Sprintf(`[...document.querySelectorAll(%q)].find(e => e.textContent.replace(/\s+/g, " ").trim() === %q)`, ":is("+selector+") :is(a, button)", label)
+}
+
+// locate waits for the element that a script returns, scrolls to it, and returns its middle. The driver's own selectors lose track
+// of a page that comes back from the back/forward cache, so the tab uses scripts.
+func (b *tab) locate(element string) (x, y float64) {
+	b.t.Helper()
+	b.until(element + "?.checkVisibility()")
+	at := eval[[2]float64](b, `(e => {
+		e.scrollIntoView({block: "center", inline: "center"});
+		const box = e.getClientRects()[0];
+		return [box.x + box.width / 2, box.y + box.height / 2];
+	})(`+element+`)`)
+	return at[0], at[1]
+}
+
+// fill gives a field a value, as pasting or choosing it does.
+func (b *tab) fill(selector, value string) {
+	b.t.Helper()
+	eval[bool](b, fmt.Sprintf(`(e => {
+		e.value = %q;
+		return ["input", "change"].every(kind => e.dispatchEvent(new Event(kind, {bubbles: true})));
+	})(document.querySelector(%q))`, value, selector))
+}
+
+// back presses the browser's Back button, and reports whether the page has come from the back/forward cache.
+func (b *tab) back() (wasCached bool) {
+	b.t.Helper()
+	here := eval[string](b, `navigation.currentEntry.key`)
+	eval[bool](b, `setTimeout(() => history.back()), true`)
+	b.until(fmt.Sprintf(`navigation.currentEntry.key !== %q && document.readyState === "complete"`, here))
+	// A page that was loaded anew has the journey back as its own navigation.
+	return eval[bool](b, `performance.getEntriesByType("navigation")[0].type !== "back_forward"`)
+}
+
+// until waits for a script to return true, also while the tab goes from page to page.
+func (b *tab) until(condition string) {
+	b.t.Helper()
+	giveUp := time.After(patience / 3)
+	for {
+		holds, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("Boolean("+condition+")"))
+		if holds {
+			return
+		}
+		select {
+		case <-time.After(20 * time.Millisecond):
+		case <-giveUp:
+			b.t.Fatalf("never true: %s (%v)\nthe page says: %s", condition, err, eval[string](b, `document.body.innerText.slice(0, 3000)`))
+		}
+	}
 }
 
 func eval[T any](b *tab, script string) T {
@@ -101,8 +161,5 @@ func (b *tab) shows(selector string, want ...string) {
 // comesToShow waits for the page to change by itself.
 func (b *tab) comesToShow(selector, want string) {
 	b.t.Helper()
-	condition := fmt.Sprintf(`%s.includes(%q)`, textsOf(selector), want)
-	if _, err := chromedp.Run(b.ctx, chromedp.Poll[bool](condition, chromedp.WithPollingMutation(), chromedp.WithPollingTimeout(patience/2))); err != nil {
-		b.t.Fatalf("%s never showed %q, but shows %q: %v", selector, want, eval[[]string](b, textsOf(selector)), err)
-	}
+	b.until(fmt.Sprintf(`%s.includes(%q)`, textsOf(selector), want))
 }
