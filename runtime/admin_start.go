@@ -26,6 +26,8 @@ type StartRequest struct {
 type StartResult struct {
 	ID  string
 	Err error
+	// Existed says that the id had been started with the same input before, so that nothing has started now.
+	Existed bool
 }
 
 // StartBatch starts many instances of a workflow in few commits, and returns a result for each. They succeed or fail one
@@ -36,19 +38,21 @@ func (a *Admin) StartBatch(ctx context.Context, workflow string, requests []Star
 	if err != nil {
 		return nil, err
 	}
-	start := func(r StartRequest) (string, error) {
+	start := func(r StartRequest) StartResult {
 		pkg, err := packageTaking(variants, workflow, r.Input)
 		if err == nil && option.Apply(option.Call{}, r.Options).InTx {
 			err = errors.New("a start in a batch cannot take InTx")
 		}
 		if err != nil {
-			return "", invalid(err)
+			return StartResult{Err: invalid(err)}
 		}
 		name := definition.NameIn(pkg, def.Name)
 		if !variants.HaveStartRules() { // which spares each start its own look at the definition
 			name = definition.NameWithRules(pkg, def.Name, definition.StartRules{})
 		}
-		return a.c.Start(ctx, name, r.Input, r.Options...)
+		ctx := option.WithExecution(ctx)
+		id, err := a.c.Start(ctx, name, r.Input, r.Options...)
+		return StartResult{ID: id, Err: err, Existed: err == nil && option.ExecutionIn(ctx).IsRepeat}
 	}
 	var (
 		results  = make([]StartResult, len(requests))
@@ -58,7 +62,7 @@ func (a *Admin) StartBatch(ctx context.Context, workflow string, requests []Star
 	for range min(len(requests), batchWidth) {
 		starters.Go(func() {
 			for i := next.Add(1) - 1; i < int64(len(requests)); i = next.Add(1) - 1 {
-				results[i].ID, results[i].Err = start(requests[i])
+				results[i] = start(requests[i])
 			}
 		})
 	}

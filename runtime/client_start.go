@@ -79,6 +79,9 @@ func (c *client) establish(ctx context.Context, id string, start history.Event, 
 		case err != nil || reused.Status == reuse.Begun:
 			return reused.Origin, err
 		case reused.Status == reuse.InUse:
+			if execution := option.ExecutionIn(ctx); execution != nil {
+				execution.IsRepeat = true
+			}
 			return c.checkRepeat(ctx, id, &start, reflect.TypeOf(input), &created, call)
 		}
 	}

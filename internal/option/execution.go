@@ -7,6 +7,8 @@ import "context"
 type Execution struct {
 	// Origin is that of the run which the start has begun or found. It is nil until the start has succeeded.
 	Origin *int64
+	// IsRepeat says that the start has found the instance there already, and has begun no run.
+	IsRepeat bool
 }
 
 type executionKey struct{}
