@@ -74,13 +74,13 @@ func standing(status runtime.Status, outcome runtime.Outcome, isUnsettled, hasSk
 	case hasSkipped:
 		return Standing{"undo skipped", "An operator has taken a step over, and its rollback has not undone it.", Wary}
 	case outcome == runtime.OutcomeComplete && (status == runtime.StatusComplete || status == runtime.StatusTerminated):
-		return Standing{"partly undone", "An operator has had single steps undone.", Wary}
+		return Standing{"partly undone", "Some of its steps have been undone.", Wary}
 	case outcome == runtime.OutcomeComplete:
 		return Standing{"rolled back", "Its rollback has succeeded. Whatever it had committed stands.", Good}
 	case status == runtime.StatusComplete:
 		return Standing{"", "It has completed.", Good}
 	}
-	return Standing{"", "It had nothing to roll back.", Neutral}
+	return Standing{"", "It has left nothing to undo.", Neutral}
 }
 
 // stateWording is how effects in one state are spoken of.

@@ -64,3 +64,15 @@ type Migration struct {
 type Listening struct {
 	URL string `json:"url"`
 }
+
+// Started is the answer to a start.
+type Started struct {
+	Ref
+	// Existed says that the id had been started with the same input before, so that nothing has started now.
+	Existed bool `json:"existed,omitempty"`
+}
+
+// Reindexed is the answer to a reindexing.
+type Reindexed struct {
+	Marked int `json:"marked"`
+}

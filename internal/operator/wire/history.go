@@ -29,6 +29,9 @@ type HistoryEvent struct {
 	Queue           string            `json:"queue,omitempty"`
 	IsRollback      bool              `json:"is_rollback,omitempty"`
 	Version         string            `json:"version,omitempty"`
+	By              string            `json:"by,omitempty"`
+	Reason          string            `json:"reason,omitempty"`
+	IsRestored      bool              `json:"is_restored,omitempty"`
 	Due             time.Time         `json:"due,omitzero"`
 	Payload         json.RawMessage   `json:"payload,omitempty"`
 	Error           *Error            `json:"error,omitempty"`
@@ -41,6 +44,7 @@ func NewHistoryEvent(e runtime.HistoryEvent) HistoryEvent {
 		Attempt: e.Attempt, Steps: e.Steps, StepCalls: e.StepCalls, Name: e.Name, Child: e.Child, ChildBase64: exact(e.Child),
 		Recipient: e.Recipient, RecipientBase64: exact(e.Recipient), IsCall: e.IsCall, Due: e.Due.UTC(),
 		Queue: e.Queue, IsRollback: e.IsRollback, Version: e.Version, Payload: e.Payload, Error: NewError(e.Err),
+		By: e.By, Reason: e.Reason, IsRestored: e.IsRestored,
 	}
 }
 

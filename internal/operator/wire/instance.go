@@ -2,6 +2,7 @@ package wire
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/sagagen/saga/internal/lists"
@@ -15,6 +16,10 @@ type Instance struct {
 	Status         runtime.Status             `json:"status"`
 	Error          *Error                     `json:"error,omitempty"`
 	Rollback       *Rollback                  `json:"rollback,omitempty"`
+	Effects        []Effect                   `json:"effects,omitempty"`
+	Unsettled      bool                       `json:"unsettled,omitempty"`
+	Skipped        bool                       `json:"skipped,omitempty"`
+	Revision       string                     `json:"revision,omitempty"`
 	Unresolved     []string                   `json:"unresolved,omitempty"`
 	Run            int                        `json:"run,omitempty"`
 	Parent         string                     `json:"parent,omitempty"`
@@ -31,6 +36,10 @@ type Instance struct {
 	States         []StateVisit               `json:"states,omitempty"`
 	Created        time.Time                  `json:"created"`
 	Updated        time.Time                  `json:"updated"`
+	// Pending is not from the runtime.Instance. It has the orders and events that no worker has taken yet.
+	Pending []HistoryEvent `json:"pending,omitempty"`
+	// NoWorker says that no live worker can take them.
+	NoWorker bool `json:"no_worker,omitempty"`
 }
 
 // NewInstance converts an instance.
@@ -40,7 +49,8 @@ func NewInstance(i runtime.Instance) Instance {
 		Unresolved: i.Unresolved, Run: i.Run, Parent: i.Parent, ParentBase64: exact(i.Parent), Metadata: i.Metadata,
 		ConcurrencyKey: i.ConcurrencyKey, Priority: i.Priority, Version: i.Version, MovingTo: i.MovingTo, Attempts: lists.Map(i.Attempts, newQueuedAttempt),
 		Input: i.Input, Output: i.Output, Published: i.Published, States: lists.Map(i.States, NewStateVisit),
-		Created: i.Created.UTC(), Updated: i.Updated.UTC(),
+		Created: i.Created.UTC(), Updated: i.Updated.UTC(), Effects: newEffects(i), Unsettled: i.Unsettled(), Revision: i.Revision,
+		Skipped: slices.ContainsFunc(i.Effects, func(e runtime.Effect) bool { return e.State == runtime.EffectSkipped }),
 	}
 }
 
@@ -99,6 +109,9 @@ type Summary struct {
 	Status       runtime.Status `json:"status"`
 	Error        *Error         `json:"error,omitempty"`
 	Rollback     *Rollback      `json:"rollback,omitempty"` // only its outcome
+	Unsettled    bool           `json:"unsettled,omitempty"`
+	Skipped      bool           `json:"skipped,omitempty"`
+	Revision     string         `json:"revision,omitempty"`
 	Version      string         `json:"version,omitempty"`
 	Step         string         `json:"step,omitempty"`
 	StepError    *Error         `json:"step_error,omitempty"`
@@ -113,7 +126,7 @@ func NewSummary(s runtime.Summary) Summary {
 	return Summary{
 		Ref: NewRef(s.ID), Workflow: s.Workflow, Status: s.Status, Error: NewError(s.Err), Rollback: outcome(s.Rollback),
 		Version: s.Version, Step: s.Step, StepError: NewError(s.StepErr), Parent: s.Parent, ParentBase64: exact(s.Parent),
-		Created: s.Created.UTC(), Updated: s.Updated.UTC(),
+		Created: s.Created.UTC(), Updated: s.Updated.UTC(), Unsettled: s.Unsettled, Skipped: s.Skipped, Revision: s.Revision,
 	}
 }
 
@@ -141,11 +154,14 @@ type Count struct {
 	Step     string         `json:"step,omitempty"`
 	Count    int            `json:"count"`
 	More     bool           `json:"more,omitempty"`
+	// An instance has these two keys as booleans, so the numbers have names of their own.
+	Unsettled int `json:"unsettled_count,omitempty"`
+	Skipped   int `json:"skipped_count,omitempty"`
 }
 
 // NewCount converts a count.
 func NewCount(c runtime.Count) Count {
-	return Count{c.Workflow, c.Status, outcome(c.Rollback), c.Step, c.N, c.More}
+	return Count{c.Workflow, c.Status, outcome(c.Rollback), c.Step, c.N, c.More, c.Unsettled, c.Skipped}
 }
 
 // Counts is the answer to a request for counts.

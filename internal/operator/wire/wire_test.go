@@ -89,6 +89,8 @@ func TestTheFormsAreAsRecorded(t *testing.T) {
 		}),
 		"queues": wire.NewQueues(full[[]runtime.QueueInfo]()), "versions": wire.NewVersions(full[runtime.VersionReport]()),
 		"version_action": full[wire.VersionAction](), "shortage": wire.NewShortage(full[triage.Shortage]()),
+		"effect": full[wire.Effect](), "undo_plan": wire.NewUndoPlan("a", full[[]runtime.PlannedRollback]()), "started": full[wire.Started](),
+		"reindexed": full[wire.Reindexed](),
 		"empty": []any{
 			wire.NewPage(runtime.Page{}), wire.NewHistory(nil), wire.NewCounts(nil), wire.NewWorkflows(nil), wire.NewWorkers(nil), wire.NewSchedules(nil),
 			wire.NewInstance(runtime.Instance{}), wire.NewHistoryEvent(runtime.HistoryEvent{}), wire.NewWorkflowInfo(runtime.WorkflowInfo{}),
@@ -153,6 +155,8 @@ func TestATimeIsInUTCUnlessItSaysOtherwise(t *testing.T) {
 		"90m": "2027-01-31 01:30:00", "7d": "2027-01-24 03:00:00", "0": "2027-01-31 03:00:00",
 		"2026-05-01": "2026-05-01 00:00:00", "2026-05-01 09:30": "2026-05-01 09:30:00", "2026-05-01 09:30:15": "2026-05-01 09:30:15",
 		"2026-05-01T09:30:15+02:00": "2026-05-01 07:30:15", "2026-05-01T09:30:15": "2026-05-01 09:30:15", "2026-05-01T09:30": "2026-05-01 09:30:00",
+		" 2026-05-01 09:30:15.250 UTC ": "2026-05-01 09:30:15", "5 min ago": "2027-01-31 02:55:00", "3 d ago": "2027-01-28 03:00:00",
+		"2d3h ago": "2027-01-29 00:00:00", "1 h 30 min": "2027-01-31 01:30:00", "ago": "", "1d-1h": "", "1 2h": "", "65535d2562047h": "",
 		"": "", "7": "", "-1h": "", "-1d": "", "999999d": "", "2026-02-30": "", "01/05/2026": "",
 	} {
 		got, err := wire.ParseTime(text, func(d time.Duration) time.Time { return now.Add(-d) })
