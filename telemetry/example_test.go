@@ -93,6 +93,7 @@ func ExampleObserveStore() {
 		return stop()
 	})
 	// Output:
+	// saga.instances.unsettled{saga.workflow=Buy} 0
 	// saga.instances{saga.status=paused,saga.workflow=Buy} 0
 	// saga.instances{saga.status=queued,saga.workflow=Buy} 1
 	// saga.instances{saga.status=rolling_back,saga.workflow=Buy} 0

@@ -135,7 +135,7 @@ func TestGaugesShowWhatNeedsAPersonAndFallToZero(t *testing.T) {
 		w := r.Worker()
 		r.AwaitFailure(wf.Start(runtime.WithID("failed")))
 		r.AwaitStatus(wf.Start(runtime.WithID("stuck")), runtime.StatusStuck)
-		m.want("} 1", "instances{status=stuck,workflow=Old} 1", "rollbacks.failed{workflow=Old} 1", "workers{workflow=Old} 1")
+		m.want("} 1", "instances.unsettled{workflow=Old} 1", "instances{status=stuck,workflow=Old} 1", "rollbacks.failed{workflow=Old} 1", "workers{workflow=Old} 1")
 
 		w.Stop()
 		wf.Name, wf.Aliases = "W", []string{"Old"}

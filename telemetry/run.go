@@ -57,6 +57,10 @@ func (r *reporter) observe(ctx context.Context, id string, state *engine.State, 
 
 func (r *reporter) ended(ctx context.Context, id string, state *engine.State, end *history.Event, status string) {
 	start, rollback := state.Start, "none"
+	isUndo := end.Flags.Has(history.Restored) || state.IsUndoneOnOrder()
+	if isUndo { // a run that ends as it had before reports only a rollback that has failed
+		rollback = string(runtime.OutcomeComplete)
+	}
 	if ending := state.Ending(); ending != nil && ending.Rollback != nil {
 		if rollback = string(runtime.OutcomeComplete); len(ending.Rollback.Failures) > 0 {
 			rollback = string(runtime.OutcomeFailed)
@@ -67,8 +71,16 @@ func (r *reporter) ended(ctx context.Context, id string, state *engine.State, en
 	run := r.runSpan(start.Key, from)
 	ctx = trace.ContextWithRemoteSpanContext(ctx, run)
 	measured := metric.WithAttributes(labels...)
-	r.runs.Add(ctx, 1, measured)
-	r.runTime.Record(ctx, max(end.Time.Sub(start.Time), 0).Seconds(), measured)
+	// The run was counted when it first ended. To count it again would show an order that is refunded a week later as a second
+	// order, which took a week.
+	verb := "workflow "
+	if isUndo {
+		verb = "undo "
+		r.undos.Add(ctx, 1, measured)
+	} else {
+		r.runs.Add(ctx, 1, measured)
+		r.runTime.Record(ctx, max(end.Time.Sub(start.Time), 0).Seconds(), measured)
+	}
 	if !run.IsSampled() {
 		return
 	}
@@ -77,6 +89,9 @@ func (r *reporter) ended(ctx context.Context, id string, state *engine.State, en
 	var reopened time.Time
 	if rollback != "none" || end.Kind == history.WorkflowTerminated {
 		reopened = r.reopenedAt(ctx, id)
+	}
+	if isUndo && reopened.IsZero() { // the history could not be read
+		reopened = end.Time
 	}
 	if reopened.IsZero() {
 		if start.Link != "" && from.IsValid() {
@@ -89,11 +104,11 @@ func (r *reporter) ended(ctx context.Context, id string, state *engine.State, en
 	} else { // the run's span has been reported, so this one goes under it
 		opts = append(opts, trace.WithTimestamp(reopened), trace.WithAttributes(reopenedKey.Bool(true)))
 	}
-	_, span := r.tracer.Start(ctx, "workflow "+text(start.Name), opts...)
+	_, span := r.tracer.Start(ctx, verb+text(start.Name), opts...)
 	if reopened.IsZero() && span.IsRecording() && span.SpanContext().SpanID() != run.SpanID() {
 		r.warned.Do(func() { otel.Handle(errNoGenerator) })
 	}
-	if end.Kind == history.WorkflowErrored && end.Err != nil {
+	if end.Kind == history.WorkflowErrored && end.Err != nil && !isUndo {
 		span.SetStatus(codes.Error, text(end.Err.Message))
 	} else if rollback == string(runtime.OutcomeFailed) {
 		span.SetStatus(codes.Error, "the rollback has failed")
@@ -110,10 +125,15 @@ func (r *reporter) reopenedAt(ctx context.Context, id string) (at time.Time) {
 	if err != nil && !errors.Is(err, runtime.ErrNotFound) {
 		otel.Handle(err)
 	}
-	for i := 1; i < len(events); i++ {
-		if _, ended := statuses[events[i-1].Kind]; ended {
-			at = events[i].Time
+	hasEnded := false
+	for _, e := range events {
+		if e.Kind == runtime.EffectSkipRecorded || e.Kind == runtime.OrderRefused || e.Kind == runtime.ChildUndone {
+			continue // these leave a run that has ended as it is
 		}
+		if hasEnded {
+			at = e.Time
+		}
+		_, hasEnded = statuses[e.Kind]
 	}
 	return at
 }

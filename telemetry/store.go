@@ -7,6 +7,7 @@ import (
 
 	"go.opentelemetry.io/otel/metric"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/census"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/store"
@@ -16,8 +17,8 @@ import (
 const countLimit = 10_000
 
 // ObserveStore reports the state of the whole store as gauges, until stop is called: instances that have not ended,
-// failed rollbacks that nobody has dealt with, live workers, and how queues and versions stand. Each collection queries
-// the store. It needs no worker, and one process is enough, since all would report the same.
+// failed rollbacks and unsettled effects that nobody has dealt with, live workers, and how queues and versions stand. Each
+// collection queries the store. It needs no worker, and one process is enough, since all would report the same.
 func ObserveStore(st *store.Store, opts ...Option) (stop func() error, err error) {
 	meter := collect(opts).meters.Meter(scope)
 	var all []metric.Observable
@@ -28,6 +29,7 @@ func ObserveStore(st *store.Store, opts ...Option) (stop func() error, err error
 	}
 	instances := gauge("saga.instances", "{instance}", "Instances that have not ended")
 	failed := gauge("saga.rollbacks.failed", "{instance}", "Instances whose rollback has failed, and has been neither retried nor skipped")
+	unsettled := gauge("saga.instances.unsettled", "{instance}", "Instances that have ended with an effect that needs a person")
 	workers := gauge("saga.workers", "{worker}", "Live workers that have the workflow")
 	fleet := newFleetGauges(gauge)
 
@@ -35,7 +37,7 @@ func ObserveStore(st *store.Store, opts ...Option) (stop func() error, err error
 	var registration metric.Registration
 	if err == nil {
 		registration, err = meter.RegisterCallback(func(ctx context.Context, o metric.Observer) error {
-			workflows, err := survey(ctx, admin)
+			workflows, failures, err := survey(ctx, admin)
 			var versions runtime.VersionReport
 			if err == nil {
 				versions, err = fleet.observe(ctx, admin, o)
@@ -48,7 +50,8 @@ func ObserveStore(st *store.Store, opts ...Option) (stop func() error, err error
 				for _, status := range unfinished {
 					o.ObserveInt64(instances, int64(w.Counts[status].N), workflow, metric.WithAttributes(statusKey.String(string(status))))
 				}
-				o.ObserveInt64(failed, int64(w.Counts[runtime.StatusErrored].N+w.Counts[runtime.StatusCancelled].N), workflow)
+				o.ObserveInt64(failed, int64(failures[w.Name]), workflow)
+				o.ObserveInt64(unsettled, int64(countEnded(w)), workflow)
 				o.ObserveInt64(workers, int64(w.Workers), workflow)
 				fleet.observeBlocked(o, w, versions.Blocked)
 			}
@@ -64,24 +67,40 @@ func ObserveStore(st *store.Store, opts ...Option) (stop func() error, err error
 var unfinished = census.Unfinished()
 
 // survey has every workflow that a worker has ever had, so that a gauge falls to zero where it would otherwise vanish.
-// Of the instances that have ended, it counts only those whose rollback has failed.
-func survey(ctx context.Context, admin *runtime.Admin) ([]*census.Workflow, error) {
+// Of the instances that have ended, it counts only the unsettled ones. failures has how many of those have a failed rollback.
+func survey(ctx context.Context, admin *runtime.Admin) (all []*census.Workflow, failures map[string]int, err error) {
 	workflows, err := admin.Workflows(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	open, err := admin.Counts(ctx, runtime.Filter{Statuses: unfinished}, countLimit)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	ended := []runtime.Status{runtime.StatusErrored, runtime.StatusCancelled}
-	failed, err := admin.Counts(ctx, runtime.Filter{Statuses: ended, Rollback: runtime.OutcomeFailed}, countLimit)
+	ended := lists.Filter(runtime.Statuses(), runtime.Status.Ended)
+	unsettled, err := admin.Counts(ctx, runtime.Filter{Statuses: ended, Unsettled: true}, countLimit)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	workers, err := admin.Workers(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return census.ByWorkflow(workflows, append(open, failed...), workers), nil
+	failed := lists.Filter(unsettled, func(c runtime.Count) bool {
+		return c.Rollback == runtime.OutcomeFailed && c.Status != runtime.StatusTerminated
+	})
+	failures = map[string]int{}
+	for _, w := range census.ByWorkflow(workflows, failed, nil) {
+		failures[w.Name] = countEnded(w)
+	}
+	return census.ByWorkflow(workflows, append(open, unsettled...), workers), failures, nil
+}
+
+func countEnded(w *census.Workflow) (n int) {
+	for status, amount := range w.Counts {
+		if status.Ended() {
+			n += amount.N
+		}
+	}
+	return n
 }

@@ -70,7 +70,7 @@ type reporter struct {
 	isSampled sampler
 	warned    sync.Once
 
-	runs, failures                 metric.Int64Counter
+	runs, undos, failures          metric.Int64Counter
 	runTime, attemptTime, delay    metric.Float64Histogram
 	selectTime, callTime, sendTime metric.Float64Histogram
 }
@@ -102,6 +102,7 @@ func Instrument(st *store.Store, opts ...Option) runtime.WorkerOption {
 		return h
 	}
 	r.runs = counter("saga.runs", "{run}", "Runs that have ended")
+	r.undos = counter("saga.undos", "{undo}", "Ends of the undos that operators have ordered for runs that had ended")
 	r.failures = counter("saga.rollback.failures", "{failure}", "Rollback handlers that have run out of retries")
 	r.runTime = seconds("saga.run.duration", "The time from a run's start to its end")
 	r.attemptTime = seconds("saga.attempt.duration", "The time that an attempt at a step or a rollback took")

@@ -287,3 +287,6 @@ func (m *Machine) probeUndo(o *op) error {
 	}
 	return m.cfg.Workflow.Probe(m.attempt(&pending, true))
 }
+
+// IsUndoneOnOrder reports whether the run had ended, and an operator has since ordered an undo of it or of an ancestor.
+func (s *State) IsUndoneOnOrder() bool { return s.isOrdered }
