@@ -149,7 +149,10 @@ func workerRow(w runtime.WorkerInfo) []cell {
 		txt(strings.Join(census.Queues(w), ", ")),
 	}
 	if !w.Started.IsZero() {
-		row[2], row[3] = txt(strconv.Itoa(w.PID)), txt(ago(w.Started))
+		row[3] = txt(ago(w.Started))
+	}
+	if w.PID != 0 { // a worker that comes through the JSON API has none
+		row[2] = txt(strconv.Itoa(w.PID))
 	}
 	return row
 }
