@@ -66,6 +66,9 @@ func TestResultThatDoesNotFitIsRefusedAndCanBeCorrected(t *testing.T) {
 
 func TestTooLargeAResultOrCheckpointIsRefused(t *testing.T) {
 	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
+		if r.Forgetful {
+			t.Skip("eviction plays no part, and megabytes are slow under the race detector")
+		}
 		wf := r.Sequence(outsideStep(r, "Charge"))
 		r.Worker()
 		o, id := newOutsider(t, r), wf.Start()

@@ -406,7 +406,7 @@ func TestOperatorsSeeAnOutsideWorkerForAsLongAsItCalls(t *testing.T) {
 		}
 		served(0)
 		const self = `"worker": "py-1", "version": "v7", "handlers": ["UndoCharge", "Charge"]`
-		a := o.claim("Charge", self)
+		a := o.claim("Charge", self, `"lease_seconds": 3600`)
 		o.findsNothing(self)
 		served(1)
 		workers := must(r.Admin().Workers(r.Ctx))
@@ -420,7 +420,7 @@ func TestOperatorsSeeAnOutsideWorkerForAsLongAsItCalls(t *testing.T) {
 			}
 			o.gets("accepted", "complete", a, `"result": "receipt"`)
 			r.Result(id)
-			time.Sleep(time.Minute)
+			time.Sleep(46 * time.Second)
 			synctest.Wait()
 			served(0)
 			o.findsNothing(self)

@@ -97,6 +97,11 @@ func TestForeignAndForgedTicketsChangeNothing(t *testing.T) {
 		}
 		own.send("complete", edited(t, a, `"output":\{[^}]*\}`, `"output":{"kind":"any"}`), `"result": 7`).refuses(http.StatusBadRequest, "want string")
 
+		own.gets("accepted", "heartbeat", edited(t, a, `"queues":\[`, `"queues":["gpu",`))
+		if workers := must(r.Admin().Workers(r.Ctx)); len(workers) != 1 || workers[0].CanTake("gpu", "Render", "") {
+			t.Errorf("the workers are %+v", workers)
+		}
+
 		own.gets("accepted", "complete", a, `"result": "receipt"`)
 		foreign.gets("lost", "complete", moved, `"result": "forged"`) // the offer is gone, so only the history can tell
 		if sent := len(must(r.DB().Inbox(r.Ctx, id, 0, 10))) + len(must(r.DB().Inbox(r.Ctx, bystander, 0, 10))); sent != 1 {

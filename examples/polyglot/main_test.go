@@ -1,3 +1,5 @@
+//go:build unix
+
 package main
 
 import (
@@ -57,7 +59,7 @@ func onEachStore(t *testing.T, network func(http.Handler) http.Handler, f func(*
 		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 		t.Cleanup(cancel)
 		s := &stage{t: t, ctx: ctx, dir: t.TempDir(), admin: runtime.NewAdmin(testdb.Open(t, source)), stuck: make(chan error, 100)}
-		w := runtime.NewWorker(testdb.Open(t, source), runtime.WithObserver(s))
+		w := runtime.NewWorker(testdb.Open(t, source), runtime.WithObserver(s), runtime.WithGrace(time.Millisecond))
 		RegisterBuy(w, shop{})
 		t.Cleanup(demo.Work(ctx, w))
 		api := dashboard.New(s.admin, dashboard.WithQueueToken(token, "wallet"))
@@ -169,6 +171,19 @@ func TestSecondWorkerFinishesTheRollbackOfOneThatWasKilled(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestWorkerThatThawsAfterTheRefundTakesNoMoney(t *testing.T) {
+	onEachStore(t, nil, func(s *stage) {
+		frozen, awaitLine := s.python("frozen debit", short)
+		order := s.start(piano)
+		awaitLine()
+		s.python("none", long)
+		s.wantRefunded(order, errTooHeavy)
+		s.must(frozen.Signal(syscall.SIGCONT))
+		awaitLine()
+		s.wantBalance(10_000)
+	})
 }
 
 // losingAnswers serves every request, but hangs up on each the first time that it has had an effect.

@@ -54,6 +54,9 @@ class Unanswered(Exception):
 
 class API:
     def __init__(self, url, token):
+        if not url.startswith(("http://", "https://")):
+            raise ValueError("the dashboard's URL must begin with http:// or https://")
+        token = token.strip()  # one from a file ends in a newline, which a header cannot have
         self._url, self._token = url.rstrip("/") + "/api/v1/attempt/", token
 
     def call(self, name, body, timeout=30):
@@ -114,13 +117,15 @@ class Attempt:
         self.stopping = threading.Event()
         if claimed.get("stop"):
             self.stopping.set()
+        self._confirmed = time.monotonic()  # when the lease was last extended
+        self._timeout = self._confirmed + claimed.get("timeout_seconds", float("inf"))
 
     def __str__(self):
         return f"attempt {self.number} at {self.name} of {self.instance_id!r}"
 
     def check(self):
         """Raises Stopped if the handler should stop. Call it in long loops, and just before an effect."""
-        if self.stopping.is_set():
+        if self.stopping.is_set() or self._has_expired():  # after a freeze, this may come before the next heartbeat
             raise Stopped()
 
     def checkpoint(self, progress):
@@ -130,11 +135,12 @@ class Attempt:
             self.stopping.set()
             raise Stopped()
 
+    def _has_expired(self):
+        return time.monotonic() >= min(self._confirmed + self._claimed["lease_seconds"], self._timeout)
+
     def _keep_alive(self, ended):
         """Sends heartbeats. They show that the process is alive, so only the step's timeout catches a handler that hangs."""
-        lease, beat = self._claimed["lease_seconds"], self._claimed["heartbeat_seconds"]
-        confirmed = time.monotonic()
-        timeout = confirmed + self._claimed.get("timeout_seconds", float("inf"))
+        beat = self._claimed["heartbeat_seconds"]
         while not ended.wait(beat):
             sent = time.monotonic()
             try:
@@ -142,12 +148,12 @@ class Attempt:
             except (Unanswered, Refused) as e:
                 log.warning("a heartbeat for %s failed: %s", self, e)
             else:
-                confirmed = sent
+                self._confirmed = sent
                 if answer.get("stop"):
                     self.stopping.set()
                 if answer["outcome"] == "lost":
                     return
-            if time.monotonic() >= min(confirmed + lease, timeout):  # another worker may have the step by now
+            if self._has_expired():  # another worker may have the step by now
                 self.stopping.set()
 
     def _report(self, name, body):

@@ -79,7 +79,7 @@ func (b *Broker) Claim(ctx context.Context, caller Caller, claim Claim) (*Attemp
 	// A call to the store is not cut short when the worker hangs up, so that the repeat is sure to find what it has done.
 	a, err := c.run(context.WithoutCancel(ctx), waiting)
 	if a != nil {
-		b.roster.note(ctx, &caller, &claim.Worker, a.Lease)
+		b.roster.note(ctx, &caller, &claim.Worker, min(a.Lease, maxSilence))
 	}
 	return a, err
 }

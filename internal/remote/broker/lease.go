@@ -104,6 +104,6 @@ func (b *Broker) Heartbeat(ctx context.Context, c Caller, ticket string, checkpo
 	case err != nil:
 		return Answer{}, err
 	}
-	b.roster.note(ctx, &c, &t.Worker, h.offer.Expires.Sub(h.now))
+	b.roster.note(ctx, &c, &t.Worker, min(h.offer.Expires.Sub(h.now), maxSilence))
 	return Answer{Outcome: Accepted, MustStop: h.offer.IsInterrupted}, nil
 }

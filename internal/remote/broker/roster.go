@@ -17,6 +17,8 @@ import (
 const (
 	// A worker stays listed for at least linger after its next call is due, and for at most renewEvery more.
 	linger, renewEvery = 5 * time.Second, 10 * time.Second
+	// maxSilence keeps a worker that has died from being listed for all of a long lease.
+	maxSilence = 30 * time.Second
 	// maxListed bounds the rows for one caller, which may be giving itself a new name in each claim.
 	maxListed = 500
 )

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"hash/crc32"
+	"slices"
 	"time"
 
 	"github.com/sagagen/saga/internal/history"
@@ -44,7 +45,9 @@ func readTicket(c *Caller, text string) (*ticket, error) {
 	if !isIntact || json.Unmarshal(data[:end], &t) != nil || !t.isPossible() {
 		return nil, invalid("the ticket is not one that a claim has returned; send it back unchanged")
 	}
-	return &t, c.checkQueues(append([]string{t.Offer.Queue}, t.Worker.Queues...)...)
+	// The worker's other queues are only for the roster. Its token may have lost one since the claim.
+	t.Worker.Queues = slices.DeleteFunc(t.Worker.Queues, func(queue string) bool { return c.checkQueues(queue) != nil })
+	return &t, c.checkQueues(t.Offer.Queue)
 }
 
 // isPossible refuses, among others, a ticket that names a Go worker's lease as its holder.
