@@ -79,7 +79,7 @@ func (s *server) act(w http.ResponseWriter, r *http.Request) error {
 	default:
 		selection, options := o.selection, bulk.Options{Rate: float64(rate)}
 		if !o.Everything() {
-			selection, options = bulk.Pick(s.admin, o.IDs, action), bulk.Options{Concurrency: 1}
+			selection, options = bulk.Pick(s.admin, lists.Map(o.IDs, func(id string) bulk.Target { return bulk.Target{ID: id} }), action), bulk.Options{Concurrency: 1}
 		}
 		var j *job
 		if j, o.Problem = s.jobs.start(r.Context(), o, selection, options); o.Problem == nil {
@@ -121,7 +121,7 @@ func (s *server) findTargets(r *http.Request, o *order, action bulk.Action) erro
 	if o.selection, err = bulk.Select(r.Context(), s.admin, f, action); err != nil {
 		return err
 	}
-	o.IDs, o.Filter = o.selection.IDs, filter
+	o.IDs, o.Filter = o.selection.IDs(), filter
 	o.Address = address("action", filter, parameters("do", o.Name, "all", 1, "bound", bound.UTC().Format(time.RFC3339Nano)))
 	return nil
 }

@@ -25,7 +25,7 @@ var operations = []*operation{
 	{bulk.Cancel, "Cancel", "The workflow stops, and the steps that it has started are rolled back.", true},
 	{bulk.Terminate, "Terminate", "The workflow stops at once, and so do the children that it waits for. Nothing is rolled back: what their steps did stays done.", true},
 	{bulk.Move("", 0), "Move", "A worker of the other version replays the run. If that works, it takes over the run and its rollback, and otherwise the run stays where it is. No check can tell whether the new code means the same by a value.", true},
-	{bulk.Restart(), "Restart", "The workflow runs again with the same input and new idempotency keys, so its steps have their effects again.", true},
+	{bulk.Restart(runtime.Force()), "Restart", "The workflow runs again with the same input and new idempotency keys, so its steps have their effects again.", true},
 	{bulk.Delete(), "Delete", "The instance and its history are removed for good. Its children stay.", true},
 }
 
@@ -34,7 +34,7 @@ func (o *operation) offered(s runtime.Status, outcome runtime.Outcome) bool {
 	if o.Name == bulk.Pause.Name && s == runtime.StatusPaused {
 		return false
 	}
-	return o.Suits(s, outcome)
+	return o.Suits(runtime.Summary{Status: s, Rollback: outcome})
 }
 
 func (o *operation) isMove() bool { return o.Name == "move" }

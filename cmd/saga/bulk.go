@@ -87,7 +87,7 @@ func (b *bulkRun) run(ctx context.Context, admin *runtime.Admin) error {
 	if err != nil {
 		return err
 	}
-	n := len(selection.IDs)
+	n := len(selection.Targets)
 	switch {
 	case n == 0:
 		b.note("No instance that matches is in a state to %s.", strings.ReplaceAll(b.action.Name, "-", " a "))
@@ -102,7 +102,7 @@ func (b *bulkRun) run(ctx context.Context, admin *runtime.Admin) error {
 	}
 	if b.dryRun {
 		return b.show(wire.NewDryRun(selection), func(p *printer) {
-			for _, id := range selection.IDs {
+			for _, id := range selection.IDs() {
 				p.line("%s", word(id))
 			}
 		})

@@ -10,88 +10,27 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
+	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/runtime"
 )
 
 const (
-	pageSize           = 1000
 	defaultConcurrency = 8
+	// minRate keeps the time between two instances within a time.Duration.
+	minRate = 1e-6
 )
-
-// Selection is the instances that an action is about to be done to.
-type Selection struct {
-	Action Action
-	IDs    []string // newest first
-
-	admin   *runtime.Admin
-	filter  *runtime.Filter // nil if a person picked the instances
-	isNamed bool            // the action suits all the statuses that the filter has
-}
-
-// Select finds the instances that match the filter and that the action suits. It changes nothing.
-func Select(ctx context.Context, admin *runtime.Admin, f runtime.Filter, action Action) (*Selection, error) {
-	isNamed := action.SuitsIfNamed && len(f.Statuses) > 0
-	if len(f.Statuses) == 0 { // there is no need to read the instances that the action cannot suit
-		f.Statuses = action.Statuses()
-	}
-	s := &Selection{Action: action, admin: admin, filter: &f, isNamed: isNamed}
-	for id, err := range s.matches(ctx, pageSize) {
-		if err != nil {
-			return nil, err
-		}
-		s.IDs = append(s.IDs, id)
-	}
-	return s, nil
-}
-
-// Pick returns a selection of instances that a person has named. None of them is ever skipped, so whatever keeps the
-// action from one is reported as a failure.
-func Pick(admin *runtime.Admin, ids []string, action Action) *Selection {
-	return &Selection{Action: action, IDs: ids, admin: admin}
-}
-
-func (s *Selection) suits(status runtime.Status, o runtime.Outcome) bool {
-	return s.isNamed || s.Action.Suits(status, o)
-}
-
-// matches yields the instances that the action is for at this moment.
-func (s *Selection) matches(ctx context.Context, size int) iter.Seq2[string, error] {
-	return func(yield func(string, error) bool) {
-		if s.filter == nil {
-			for _, id := range s.IDs {
-				if !yield(id, nil) {
-					return
-				}
-			}
-			return
-		}
-		for cursor, more := "", true; more; more = cursor != "" {
-			page, err := s.admin.List(ctx, *s.filter, cursor, size)
-			if err != nil {
-				yield("", err)
-				return
-			}
-			for _, i := range page.Instances {
-				suitsVersion := s.Action.SuitsVersion == nil || s.Action.SuitsVersion(i.Version)
-				if suitsVersion && s.suits(i.Status, i.Rollback) && !yield(i.ID, nil) {
-					return
-				}
-			}
-			cursor = page.Next
-		}
-	}
-}
 
 // Options says how a selection is run. The zero value is as fast as the store allows.
 type Options struct {
-	// Rate is the most actions in a second, or 0 for no limit.
+	// By and Reason say who acts and why, as for Admin.As. If both are empty, the selection's Admin is used as it is.
+	By, Reason string
+	// Rate is the most actions in a second, or 0 for no limit. The workers keep to it too, whenever they come to the orders.
 	Rate float64
 	// Concurrency is the most actions at once. The default is 8.
 	Concurrency int
@@ -103,7 +42,7 @@ type Options struct {
 type Progress struct {
 	Selected int
 	Done     int
-	Skipped  int // they no longer matched when the run came to them
+	Skipped  int // they had changed when the run came to them
 	Failed   int
 	Pending  int // their moves are stored, and no worker has answered yet
 }
@@ -124,64 +63,57 @@ type Failure struct {
 	Err error
 }
 
-// Run does the action to each selected instance that still matches. A failure on one does not stop the rest. An error
-// means that ctx ended or the store could not be listed; the result then counts what is known to have been done.
+// Run does the action to each selected instance that has not changed. A failure on one does not stop the rest. An error means that
+// ctx has ended; the result then counts what is known to have been done.
 func (s *Selection) Run(ctx context.Context, o Options) (Result, error) {
-	t := tally{result: Result{Progress: Progress{Selected: len(s.IDs)}}, report: o.Progress}
-	if !(o.Rate >= 0) || o.Concurrency < 0 {
-		return t.result, fmt.Errorf("%w: the rate and the concurrency must be numbers, and not negative", runtime.ErrInvalid)
+	t := tally{result: Result{Progress: Progress{Selected: len(s.Targets)}}, report: o.Progress}
+	if err := o.check(); err != nil {
+		return t.result, err
 	}
-	var actions errgroup.Group
-	actions.SetLimit(cmp.Or(o.Concurrency, defaultConcurrency))
-	passed, err := s.dispatch(ctx, o.Rate, func(id string) {
-		actions.Go(func() error {
-			if err := s.Action.Do(s.admin, ctx, id); err == nil || ctx.Err() == nil || errors.Is(err, runtime.ErrMovePending) {
-				t.record(id, err, s.filter != nil && s.movedOn(ctx, id, err))
-			}
-			return nil
-		})
+	admin := o.terms(s.admin, s.Action)
+	err := o.dispatch(ctx, o.limiter(), len(s.Targets), func(i int) {
+		if err := s.order(ctx, admin, s.Targets[i]); err == nil || ctx.Err() == nil || errors.Is(err, runtime.ErrMovePending) {
+			t.record(s.Targets[i].ID, err)
+		}
 	})
-	if err = cmp.Or(actions.Wait(), err, ctx.Err()); err == nil && passed > 0 {
-		t.change(func(r *Result) { r.Skipped += passed })
-	}
 	return t.result, err
 }
 
-// movedOn reports whether an action failed only because the instance no longer needs it, as when a rollback that was
-// being retried has just succeeded by itself.
-func (s *Selection) movedOn(ctx context.Context, id string, failure error) bool {
-	if !errors.Is(failure, runtime.ErrRefused) {
-		return errors.Is(failure, runtime.ErrFinished) || errors.Is(failure, runtime.ErrNotFound)
+func (o *Options) check() error {
+	if !(o.Rate == 0 || o.Rate >= minRate) || o.Concurrency < 0 {
+		return fmt.Errorf("%w: the rate must be 0 or at least %g, and the concurrency cannot be negative", runtime.ErrInvalid, minRate)
 	}
-	i, err := s.admin.Client().Describe(ctx, id)
-	var outcome runtime.Outcome
-	if i.Rollback != nil {
-		outcome = i.Rollback.Outcome
+	if err := (&history.Order{By: o.By, Reason: o.Reason}).Check(); err != nil {
+		return fmt.Errorf("%w: %w", runtime.ErrInvalid, err)
 	}
-	// One whose history cannot be read has no run, and says nothing of its rollback.
-	return err == nil && i.Run > 0 && !s.suits(i.Status, outcome)
+	return nil
 }
 
-// dispatch calls start for each selected instance that still matches, and returns how many it left out. It lists them
-// again, about a second ahead of the actions, so that one that has healed during a slow run or a long confirmation is
-// not cancelled.
-func (s *Selection) dispatch(ctx context.Context, perSecond float64, start func(id string)) (passed int, err error) {
-	waiting := make(map[string]bool, len(s.IDs))
-	for _, id := range s.IDs {
-		waiting[id] = true
+// terms returns the Admin that gives the orders.
+func (o *Options) terms(admin *runtime.Admin, action Action) *runtime.Admin {
+	if o.By != "" || o.Reason != "" {
+		admin = admin.As(o.By, o.Reason)
 	}
-	size, limiter := pageSize, rate.NewLimiter(rate.Inf, 1)
-	if perSecond > 0 {
-		// The burst is 10 ms of actions: enough to make up for a timer's lateness, but not for a stall.
-		size, limiter = int(min(perSecond+1, pageSize)), rate.NewLimiter(rate.Limit(perSecond), int(min(perSecond/100+1, pageSize)))
+	if o.Rate > 0 && action.isPaced {
+		admin = admin.Paced(time.Duration(float64(time.Second) / o.Rate))
 	}
-	for id, err := range s.matches(ctx, size) {
-		if err != nil || len(waiting) == 0 {
-			return len(waiting), err
-		}
-		if !waiting[id] {
-			continue
-		}
+	return admin
+}
+
+// limiter paces the orders too, so that a run which is stopped has not stored them all already.
+func (o *Options) limiter() *rate.Limiter {
+	if o.Rate == 0 {
+		return rate.NewLimiter(rate.Inf, 1)
+	}
+	// The burst is 10 ms of actions: enough to make up for a timer's lateness, but not for a stall.
+	return rate.NewLimiter(rate.Limit(o.Rate), int(min(o.Rate/100+1, pageSize)))
+}
+
+// dispatch calls act with each number below n, until ctx ends, and waits for the calls.
+func (o *Options) dispatch(ctx context.Context, limiter *rate.Limiter, n int, act func(i int)) error {
+	var actions errgroup.Group
+	actions.SetLimit(cmp.Or(o.Concurrency, defaultConcurrency))
+	for i := range n {
 		// The limiter's own Wait would give up early, with an error of its own, where ctx has a deadline.
 		select {
 		case <-time.After(limiter.Reserve().Delay()):
@@ -190,10 +122,12 @@ func (s *Selection) dispatch(ctx context.Context, perSecond float64, start func(
 		if ctx.Err() != nil {
 			break
 		}
-		delete(waiting, id)
-		start(id)
+		actions.Go(func() error {
+			act(i)
+			return nil
+		})
 	}
-	return len(waiting), nil
+	return cmp.Or(actions.Wait(), ctx.Err())
 }
 
 type tally struct {
@@ -202,7 +136,7 @@ type tally struct {
 	report func(Progress)
 }
 
-func (t *tally) record(id string, err error, movedOn bool) {
+func (t *tally) record(id string, err error) {
 	t.change(func(r *Result) {
 		switch {
 		case err == nil:
@@ -210,7 +144,7 @@ func (t *tally) record(id string, err error, movedOn bool) {
 		case errors.Is(err, runtime.ErrMovePending):
 			r.Pending++
 			r.PendingIDs = append(r.PendingIDs, id)
-		case movedOn:
+		case errors.Is(err, runtime.ErrChanged):
 			r.Skipped++
 		default:
 			r.Failed++

@@ -25,7 +25,7 @@ func queue(r *rig.Rig, n int, do func(ctx context.Context, id string) error) *bu
 	}
 	action := bulk.Pause
 	action.Do = func(_ *runtime.Admin, ctx context.Context, id string) error { return do(ctx, id) }
-	s, err := bulk.Select(r.Ctx, r.Admin(), runtime.Filter{Workflow: "W"}, action)
+	s, err := bulk.Select(r.Ctx, r.Admin(), runtime.Filter{Workflow: "W", Statuses: []runtime.Status{runtime.StatusQueued}}, action)
 	r.Must(err)
 	return s
 }
@@ -72,21 +72,23 @@ func TestAnActionSelectsOnlyWhatItSuits(t *testing.T) {
 		r.Must(r.Admin().Pause(r.Ctx, "paused"))
 
 		const undoing, unfinished, ended = "[failed retrying]", "[paused retrying stuck waiting]", "[complete failed undone]"
+		const settled = "[complete undone]"
 		for action, ids := range map[*bulk.Action]string{
 			&bulk.RetryRollback: undoing, new(bulk.SkipRollback("why")): undoing, &bulk.Resume: "[paused stuck]",
-			&bulk.Cancel: unfinished, &bulk.Pause: unfinished, &bulk.Terminate: unfinished, new(bulk.Restart()): ended, new(bulk.Delete()): ended,
+			&bulk.Cancel: unfinished, &bulk.Pause: unfinished, &bulk.Terminate: unfinished,
+			new(bulk.Restart()): settled, new(bulk.Delete()): settled, new(bulk.Restart(runtime.Force())): ended, new(bulk.Delete(runtime.Force())): ended,
+			&bulk.Undo: "[complete]", new(bulk.SkipStep("", 0, "why")): undoing, new(bulk.UndoUnsettled("")): "[]",
 		} {
 			for _, f := range []runtime.Filter{{}, {Statuses: runtime.Statuses()}} {
 				s, err := bulk.Select(r.Ctx, r.Admin(), f, *action)
 				r.Must(err)
-				if got := fmt.Sprint(slices.Sorted(slices.Values(s.IDs))); got != ids {
+				if got := fmt.Sprint(slices.Sorted(slices.Values(s.IDs()))); got != ids {
 					t.Errorf("%s selects %s, want %s", action.Name, got, ids)
 				}
 			}
 		}
 
-		s, err := bulk.Select(r.Ctx, r.Admin(), runtime.Filter{}, bulk.Delete())
-		r.Must(err)
+		s := bulk.Pick(r.Admin(), []bulk.Target{{ID: "complete"}, {ID: "failed"}, {ID: "undone"}}, bulk.Delete())
 		result, err := s.Run(r.Ctx, bulk.Options{})
 		if want(t, result, err, bulk.Progress{Selected: 3, Done: 2, Failed: 1}); len(result.Failures) == 1 {
 			r.WantError(result.Failures[0].Err, runtime.ErrRefused, `"failed"`)

@@ -26,12 +26,17 @@ const (
 	Stuck          Kind = "stuck"
 	// By default a handler is retried for a day before it fails, and an outage should show long before that.
 	RollbackRetrying Kind = "rollback_retrying"
+	// Unsettled is an effect that is left, in an instance whose rollback has not failed. Only GroupUnsettled finds it.
+	Unsettled Kind = "unsettled"
 )
 
 // Remedy returns the action that usually helps, once the cause is fixed.
 func (k Kind) Remedy() bulk.Action {
-	if k == Stuck {
+	switch k {
+	case Stuck:
 		return bulk.Resume
+	case Unsettled:
+		return bulk.UndoUnsettled("")
 	}
 	return bulk.RetryRollback
 }
@@ -53,6 +58,8 @@ type Trouble struct {
 type Cause struct {
 	Message, Example string // the error and the id of the newest instance
 	N                int
+	// Filter is the trouble's, narrowed to this cause.
+	Filter runtime.Filter
 }
 
 // Group picks the troubles out of the counts for a filter, the largest first.
@@ -85,12 +92,41 @@ func Group(within runtime.Filter, counts []runtime.Count) (troubles []*Trouble) 
 	return troubles
 }
 
+// GroupUnsettled picks the unsettled effects out of the counts for a filter, the largest group first. It leaves out failed rollbacks,
+// which Group finds. An instance counts under the step of its last unsettled effect.
+func GroupUnsettled(within runtime.Filter, counts []runtime.Count) (groups []*Trouble) {
+	type key struct{ workflow, step string }
+	found := map[key]*Trouble{}
+	for _, c := range counts {
+		if c.Unsettled == 0 || c.Rollback == runtime.OutcomeFailed {
+			continue
+		}
+		t := found[key{c.Workflow, c.Step}]
+		if t == nil {
+			t = &Trouble{Kind: Unsettled, Filter: within}
+			t.Filter.Workflow, t.Filter.Step, t.Filter.Unsettled, t.Filter.Statuses = c.Workflow, c.Step, true, nil
+			found[key{c.Workflow, c.Step}], groups = t, append(groups, t)
+		}
+		// A filter cannot leave out failed rollbacks, but they seldom have the same status.
+		if !slices.Contains(t.Filter.Statuses, c.Status) {
+			t.Filter.Statuses = append(t.Filter.Statuses, c.Status)
+		}
+		c.N = c.Unsettled
+		t.Amount = t.Amount.Plus(c)
+	}
+	slices.SortStableFunc(groups, func(a, b *Trouble) int { return b.Amount.N - a.Amount.N })
+	return groups
+}
+
 // Explain finds the causes in a list of instances that match the trouble's filter, newest first.
 func (t *Trouble) Explain(instances []runtime.Summary) {
 	byGist := map[string]*Cause{}
 	for _, s := range instances {
 		// A filter also matches a workflow's aliases, and it cannot ask for the instances that have no step.
 		if s.Workflow != t.Filter.Workflow || s.Step != t.Filter.Step {
+			continue
+		}
+		if t.Kind == Unsettled && s.Rollback == runtime.OutcomeFailed {
 			continue
 		}
 		t.Sampled++
@@ -106,7 +142,8 @@ func (t *Trouble) Explain(instances []runtime.Summary) {
 		}
 		key := instance.Gist(err.Error())
 		if byGist[key] == nil {
-			byGist[key] = &Cause{Message: err.Error(), Example: s.ID}
+			byGist[key] = &Cause{Message: err.Error(), Example: s.ID, Filter: t.Filter}
+			byGist[key].Filter.Cause = err.Error()
 			t.Causes = append(t.Causes, byGist[key])
 		}
 		byGist[key].N++

@@ -39,5 +39,5 @@ func NewBulkResult(s *bulk.Selection, r bulk.Result) BulkResult {
 
 // NewDryRun converts a selection that is not run.
 func NewDryRun(s *bulk.Selection) BulkResult {
-	return BulkResult{Action: s.Action.Name, DryRun: true, Selected: len(s.IDs), Instances: lists.Map(s.IDs, NewRef)}
+	return BulkResult{Action: s.Action.Name, DryRun: true, Selected: len(s.Targets), Instances: lists.Map(s.IDs(), NewRef)}
 }

@@ -75,7 +75,7 @@ func fill(v reflect.Value, name string, n *int64, pointers int) {
 
 // Other programs read these forms. The file may gain keys, and must lose or rename none.
 func TestTheFormsAreAsRecorded(t *testing.T) {
-	selection := &bulk.Selection{Action: bulk.Cancel, IDs: []string{"a", "\xff"}}
+	selection := &bulk.Selection{Action: bulk.Cancel, Targets: []bulk.Target{{ID: "a"}, {ID: "\xff"}}}
 	var got bytes.Buffer
 	err := wire.WriteIndented(&got, map[string]any{
 		"instance": wire.NewInstance(full[runtime.Instance]()), "page": wire.NewPage(full[runtime.Page]()),
