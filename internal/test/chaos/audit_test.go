@@ -26,6 +26,8 @@ const (
 	premature   = "a transfer was refunded before its wait's timeout was due"
 	overcharged = "a step timed out though its own work was short"
 	blamed      = "an instance that crashed no worker was stuck"
+	misplaced   = "a handler has run on the wrong kind of worker"
+	rerun       = "a step on the queue ran again, though no worker was lost with it"
 )
 
 // narrowMargin is how close to its timeout a verdict must come for the report to count it as a close race.
@@ -35,6 +37,7 @@ type report struct {
 	paid, refunded, absent, unacknowledged, repeats int
 	timely, narrow, late, unsent                    int // the verdicts of urgent orders
 	endless                                         int
+	remote, lostOnQueue                             int
 
 	violations []string
 }
@@ -132,6 +135,12 @@ func (r *report) judge(f file, instance runtime.Instance, events []runtime.Histo
 		find(!f.Endless, overcharged)
 	}
 	find(f.crashesIn == "" && first(events, runtime.WorkflowStuck) != nil, blamed)
+	find(f.isMisplaced, misplaced)
+	if f.Remote {
+		losses := len(slices.DeleteFunc(slices.Clone(events), func(e runtime.HistoryEvent) bool { return e.Kind != runtime.AttemptLost }))
+		r.remote, r.lostOnQueue = r.remote+1, r.lostOnQueue+losses
+		find(f.debits > 1+losses, rerun)
+	}
 
 	var moves []string
 	switch {
@@ -165,7 +174,7 @@ func TestAuditFindsSabotageAndNothingElse(t *testing.T) {
 	sabotage := func(handler string, harm func(*snare), findings ...string) {
 		s := c.bank.catch(true, func(p Posting) bool {
 			fresh := !slices.ContainsFunc(want, func(w string) bool { return strings.HasPrefix(w, p.Order.id()) })
-			return fresh && p.Handler == handler && p.Order.refusal() == nil && !p.Order.Urgent && c.bank.files[p.Order.Number].acknowledged
+			return fresh && p.Handler == handler && p.Order.refusal() == nil && !p.Order.Urgent && !p.Order.Remote && c.bank.files[p.Order.Number].acknowledged
 		})
 		c.awaitSignal("a transfer to sabotage", s.sprung)
 		harm(s)

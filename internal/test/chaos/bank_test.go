@@ -41,6 +41,7 @@ type bank struct {
 	taken    map[int]bool // for each process that has called, whether it has an order and has not come back
 	started  map[int]int  // for each process, the last order whose start it saw acknowledged
 	claimed  map[int]int  // for each process, the newest queued order that it has debited
+	servers  map[int]bool // the processes that serve the queue
 	shut     bool
 	snare    *snare
 	trapped  map[string]*snare // by the handler and key of the posting that each holds
@@ -63,6 +64,10 @@ type file struct {
 	moves        []string // the handlers that moved money, in order
 	undoBegan    time.Time
 
+	teller      int  // the process that was given it
+	debits      int  // how often its debit has run
+	isMisplaced bool // a handler has run on the wrong kind of worker
+
 	verdictSent         bool
 	verdictAcknowledged time.Time // is zero unless a send returned nil
 
@@ -74,7 +79,7 @@ type file struct {
 func newBank(review func(Order)) *bank {
 	b := &bank{
 		review: review, keys: map[string]keyState{}, trapped: map[string]*snare{},
-		taken: map[int]bool{}, started: map[int]int{}, claimed: map[int]int{},
+		taken: map[int]bool{}, started: map[int]int{}, claimed: map[int]int{}, servers: map[int]bool{},
 	}
 	for i := range b.balances {
 		b.balances[i] = openingBalance
@@ -118,6 +123,7 @@ func newOrder(number int) Order {
 	if r.IntN(4) == 0 {
 		o.Pages, o.Endless = 1+r.IntN(3), r.IntN(5) == 0
 	}
+	o.Remote = r.IntN(3) == 0
 	return o
 }
 
@@ -134,6 +140,20 @@ func (b *bank) note(o Order, change func(*file)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	change(&b.files[o.Number])
+}
+
+func (b *bank) fileOf(o Order) file {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.files[o.Number]
+}
+
+// Greet is how a queue's worker says that it has opened the store.
+func (b *bank) Greet(process int, _ *bool) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.servers[process] = true
+	return nil
 }
 
 // Visit is a teller's request for an order, with the outcome of its last.
@@ -157,7 +177,7 @@ func (b *bank) Next(v Visit, o *Order) error {
 	defer b.mu.Unlock()
 	if !b.shut {
 		*o = newOrder(len(b.files))
-		b.files, b.taken[v.Process] = append(b.files, file{Order: *o}), true
+		b.files, b.taken[v.Process] = append(b.files, file{Order: *o, teller: v.Process}), true
 	}
 	return nil
 }
@@ -180,6 +200,9 @@ func (b *bank) Post(p Posting, _ *bool) error {
 		b.claimed[p.Process] = max(b.claimed[p.Process], p.Order.Number)
 	}
 	f := &b.files[p.Order.Number]
+	if f.isMisplaced = f.isMisplaced || b.servers[p.Process] != f.Remote; p.Handler == "Debit" {
+		f.debits++
+	}
 	if p.undoes() && f.undoBegan.IsZero() {
 		f.undoBegan = time.Now()
 	}
@@ -275,7 +298,7 @@ func (b *bank) knows(process int) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	_, ok := b.taken[process]
-	return ok
+	return ok || b.servers[process]
 }
 
 // close takes no more orders, and reports whether these processes have all come back with their last.

@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync"
 	"syscall"
 	"testing"
@@ -35,6 +36,7 @@ type cluster struct {
 	db      *sql.DB // for looking at the store's tables
 	admin   *runtime.Admin
 	workers []*worker
+	servers []*worker // of the queue
 
 	expectsCrashes bool // a worker that a handler has crashed is started again, and does not fail the test
 }
@@ -118,14 +120,33 @@ func (c *cluster) start(o Order) {
 }
 
 func (c *cluster) addWorker(p *proxy, environment ...string) {
+	c.workers = append(c.workers, c.newWorker(p, environment...))
+}
+
+// addServers adds the queue's workers. proxied says that each reaches the source through a proxy of its own.
+func (c *cluster) addServers(source string, proxied bool) {
+	for range 2 {
+		var p *proxy
+		own := source
+		if proxied {
+			p = newProxy(c.T, source)
+			own = p.dsn
+		}
+		c.servers = append(c.servers, c.newWorker(p, sourceVariable+"="+own, queueVariable+"="+bankQueue))
+	}
+}
+
+func (c *cluster) processes() []*worker { return slices.Concat(c.workers, c.servers) }
+
+func (c *cluster) newWorker(p *proxy, environment ...string) *worker {
 	w := &worker{proxy: p, environment: append(environment, bankVariable+"="+c.address), log: filepath.Join(c.TempDir(), "log")}
 	c.Cleanup(func() {
 		if text, _ := os.ReadFile(w.log); c.Failed() {
 			c.Logf("the log of a worker ends:\n%s", text[max(0, len(text)-4096):])
 		}
 	})
-	c.workers = append(c.workers, w)
 	c.launch(w)
+	return w
 }
 
 // launch starts a process in w's place.
@@ -150,7 +171,7 @@ func (c *cluster) replace(w *worker) {
 }
 
 func (c *cluster) awaitTeller(w *worker) {
-	c.await("a new worker to take an order", func() bool { return c.bank.knows(w.Pid) })
+	c.await("a new worker to call the bank", func() bool { return c.bank.knows(w.Pid) })
 }
 
 // freeze sends SIGSTOP, and returns when every thread has stopped.
@@ -200,7 +221,7 @@ func (c *cluster) awaitSignal(what string, signal <-chan struct{}) {
 
 func (c *cluster) checkWorkers() {
 	c.Helper()
-	for _, w := range c.workers {
+	for _, w := range c.processes() {
 		if !w.Ended() {
 			continue
 		}
@@ -240,6 +261,9 @@ func (c *cluster) drain() {
 	const query = "SELECT COUNT(*) FROM saga_instances WHERE due_us<9223372036854775807"
 	if !c.within(patience, func() bool { return c.number(query) == 0 }) {
 		c.Errorf("%d instances still have something to do", c.number(query))
+	}
+	if n := c.number("SELECT COUNT(*) FROM saga_offers"); n > 0 {
+		c.Errorf("%d offers are left", n)
 	}
 }
 

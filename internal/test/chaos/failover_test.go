@@ -85,7 +85,7 @@ func (c *mysqlCluster) promote(r replica) {
 	for _, p := range c.ownProxies {
 		p.pointAt(address)
 	}
-	for _, w := range c.workers {
+	for _, w := range c.processes() {
 		w.proxy.pointAt(address)
 	}
 }

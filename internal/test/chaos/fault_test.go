@@ -39,7 +39,7 @@ func (c *cluster) run(quick []fault, slow ...fault) {
 	if len(faults) == 0 {
 		c.Skipf("no fault here has %q in its name", *only)
 	}
-	for _, w := range c.workers {
+	for _, w := range c.processes() {
 		c.awaitTeller(w)
 	}
 	began, counts, total := time.Now(), make([]int, len(faults)), 0
@@ -71,10 +71,11 @@ func (c *cluster) run(quick []fault, slow ...fault) {
 		r.paid+r.refunded+r.absent, r.paid, r.refunded, r.absent, r.unacknowledged, r.repeats)
 	c.Logf("of the urgent verdicts, %d were acknowledged in time (%d in the last %v), %d were not, and %d were never sent; %d screenings timed out",
 		r.timely, r.narrow, narrowMargin, r.late, r.unsent, r.endless)
+	c.Logf("%d of the orders had their steps on the queue, where %d attempts were lost with their workers", r.remote, r.lostOnQueue)
 	for _, v := range r.violations[:min(len(r.violations), 20)] {
 		c.Error(v)
 	}
-	if *only == "" && slices.Contains([]int{r.paid, r.refunded, r.repeats, r.timely, r.unsent, r.endless}, 0) {
+	if *only == "" && slices.Contains([]int{r.paid, r.refunded, r.repeats, r.timely, r.unsent, r.endless, r.lostOnQueue}, 0) {
 		c.Error("the run was too light to show anything")
 	}
 }
@@ -99,7 +100,7 @@ func outage() { time.Sleep(rand.N(lease * 3 / 2)) }
 
 // kills are the faults that work on any store.
 func (c *cluster) kills() []fault {
-	return []fault{
+	return append(c.queueKills(), []fault{
 		{"worker killed at any moment", func(w *worker) bool {
 			time.Sleep(rand.N(orderInterval))
 			c.replace(w)
@@ -107,13 +108,17 @@ func (c *cluster) kills() []fault {
 		}},
 		{"worker killed in a step that has had its effect", func(*worker) bool { return c.killInHandler(false) }},
 		{"worker killed in a rollback that has had its effect", func(*worker) bool { return c.killInHandler(true) }},
-	}
+	}...)
 }
 
 // catchHandler takes whichever worker comes first, since one may go for seconds without a rollback.
 func (c *cluster) catchHandler(match func(Posting) bool) (*worker, *snare) {
+	return c.catchHandlerOn(c.workers, match)
+}
+
+func (c *cluster) catchHandlerOn(workers []*worker, match func(Posting) bool) (*worker, *snare) {
 	byPid := map[int]*worker{}
-	for _, w := range c.workers {
+	for _, w := range workers {
 		byPid[w.Pid] = w
 	}
 	s := c.bank.catch(false, func(p Posting) bool { return byPid[p.Process] != nil && match(p) })

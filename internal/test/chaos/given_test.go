@@ -18,5 +18,6 @@ func TestMoneyIsConservedUnderFaultsOnAGivenServer(t *testing.T) {
 		p := newProxy(t, *givenDSN)
 		c.addWorker(p, sourceVariable+"="+p.dsn)
 	}
+	c.addServers(*givenDSN, true)
 	c.run(append(c.kills(), c.faultsOutsideTheServer()...), c.crashes()...)
 }

@@ -41,6 +41,7 @@ func TestMoneyIsConservedUnderFaultsOnMySQL(t *testing.T) {
 		p := newProxy(t, dsn)
 		c.addWorker(p, sourceVariable+"="+p.dsn, borrowVariable+"="+borrow)
 	}
+	c.addServers(dsn, true)
 	c.exec("CREATE TABLE ballast (n INT)")
 	slow := c.crashes()
 	if !isLongRun() {
@@ -63,7 +64,7 @@ func TestMoneyIsConservedUnderFaultsOnMySQL(t *testing.T) {
 
 // faultsOutsideTheServer need neither to control the server nor to look into it.
 func (c *mysqlCluster) faultsOutsideTheServer() []fault {
-	return []fault{
+	return append(c.queueFaults(), []fault{
 		{"worker frozen at any moment", c.freezeAtAnyMoment},
 		{"worker frozen in a step, until others had ended its transfer", c.freezeInStep},
 		{"worker frozen with a statement on its way, until others had ended its transfer", c.freezeInWrite},
@@ -74,7 +75,7 @@ func (c *mysqlCluster) faultsOutsideTheServer() []fault {
 		{"connections stalled at any moment", c.stallAtAnyMoment},
 		{"connections stalled from before a verdict until after its timeout", c.stallAcrossTimeout},
 		{"checkpoints stalled for longer than their step's timeout", c.stallCheckpoints},
-	}
+	}...)
 }
 
 // adminPool keeps no idle connection, since the server may have been killed under it.

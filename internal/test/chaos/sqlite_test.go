@@ -22,6 +22,7 @@ func newSQLiteCluster(t *testing.T, path string) *cluster {
 	for range 2 {
 		c.addWorker(nil, sourceVariable+"="+path)
 	}
+	c.addServers(path, false)
 	return c
 }
 

@@ -17,7 +17,7 @@ import (
 func (c *mysqlCluster) silence(victim *worker) bool {
 	commit := c.holdCommit(victim) // this never arrives, so its transaction is left open
 	began := time.Now()
-	for _, w := range c.workers {
+	for _, w := range c.processes() {
 		defer w.proxy.silence()()
 	}
 	commit.verdict <- false

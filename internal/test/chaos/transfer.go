@@ -20,6 +20,18 @@ type Order struct {
 	Urgent   bool // the transfer is refunded unless its Verdict comes within reviewTimeout
 	Pages    int  // how many pages are screened after the debit, each with a checkpoint
 	Endless  bool // the screening never ends, and so must time out
+	Remote   bool // its steps and their rollbacks run on bankQueue
+}
+
+// bankQueue is served by processes that have no workflow.
+const bankQueue = "bank"
+
+// options returns those for each of the order's steps.
+func (o Order) options(others ...runtime.StepOption) []runtime.StepOption {
+	if o.Remote {
+		return append(others, runtime.OnQueue(bankQueue))
+	}
+	return others
 }
 
 const (
@@ -62,13 +74,13 @@ type Bank interface {
 //
 //saga:workflow events=Verdict
 func Transfer(ctx runtime.Context, bank BankSteps, payout PayoutWorkflow, o Order) error {
-	err := bank.Debit(ctx, o)
+	err := bank.Debit(ctx, o, o.options()...)
 	if err == nil && o.Pages > 0 {
 		timeout := screenTimeout
 		if o.Endless {
 			timeout = endlessTimeout
 		}
-		err = bank.Screen(ctx, o, runtime.Timeout(timeout))
+		err = bank.Screen(ctx, o, o.options(runtime.Timeout(timeout))...)
 	}
 	if err == nil && o.Delayed {
 		err = runtime.Sleep(ctx, 200*time.Millisecond)
@@ -79,7 +91,7 @@ func Transfer(ctx runtime.Context, bank BankSteps, payout PayoutWorkflow, o Orde
 	if o.Abroad {
 		err = payout.Execute(ctx, o)
 	} else {
-		err = bank.Credit(ctx, o)
+		err = bank.Credit(ctx, o, o.options()...)
 	}
 	if err != nil || !o.Reviewed {
 		return err
@@ -98,4 +110,6 @@ func Transfer(ctx runtime.Context, bank BankSteps, payout PayoutWorkflow, o Orde
 // Payout pays an order's payee.
 //
 //saga:workflow
-func Payout(ctx runtime.Context, bank BankSteps, o Order) error { return bank.Credit(ctx, o) }
+func Payout(ctx runtime.Context, bank BankSteps, o Order) error {
+	return bank.Credit(ctx, o, o.options()...)
+}

@@ -25,6 +25,7 @@ const (
 	sourceVariable = "SAGA_CHAOS_SOURCE"
 	bankVariable   = "SAGA_CHAOS_BANK"
 	borrowVariable = "SAGA_CHAOS_BORROW" // makes it use a pool of the application's
+	queueVariable  = "SAGA_CHAOS_QUEUE"  // makes it serve that queue, and do nothing else
 )
 
 const lease = 2 * time.Second
@@ -66,13 +67,20 @@ func openStore(ctx context.Context, source string) (*store.Store, error) {
 	return mysql.New(ctx, db)
 }
 
-// work runs a worker, and a teller that starts the bank's orders, until the process is killed.
+// work runs a queue's worker, or else a worker and a teller that starts the bank's orders, until the process is killed.
 func work(ctx context.Context, st *store.Store, address string) error {
 	line, err := rpc.Dial("tcp", address)
 	if err != nil {
 		return err
 	}
 	w := runtime.NewWorker(st, runtime.WithLease(lease), runtime.WithGrace(lease/2))
+	if queue := os.Getenv(queueVariable); queue != "" {
+		ServeBank(w, remoteBank{line}, queue)
+		if err := line.Call("bank.Greet", os.Getpid(), new(bool)); err != nil {
+			return err
+		}
+		return fmt.Errorf("the queue's worker stopped: %w", w.Run(ctx))
+	}
 	RegisterTransfer(w, remoteBank{line})
 	RegisterPayout(w, remoteBank{line})
 	go func() { log.Fatal("the worker stopped: ", w.Run(ctx)) }()
