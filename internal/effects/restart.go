@@ -28,6 +28,9 @@ func (f Family) CheckRestart(ctx context.Context, old *instance.Run, next *engin
 
 // checkReused is for what the new run takes over. fate is the one that it has there.
 func (f Family) checkReused(ctx context.Context, t *engine.Trace, fate engine.Fate, isForced bool) error {
+	if fate == engine.Undoing && !isForced {
+		return object("the compensation of %s would run again, under a new idempotency key; force the restart if it has had no effect", t.Name)
+	}
 	if fate != engine.Kept && fate != engine.Committed {
 		return nil
 	}

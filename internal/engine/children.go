@@ -143,8 +143,10 @@ func messageKey(msg *history.Event) string {
 	if msg.Kind == history.ChildHeldBack {
 		return ""
 	}
-	isVariant := msg.Flags.Has(history.Deferred) || msg.Kind == history.ChildUndone && msg.Flags.Has(history.Ordered)
-	return fmt.Sprintf("%s/%s/%d/%d/%t", msg.Kind, msg.Link, msg.Op, msg.RetryRound(), isVariant)
+	if msg.Kind == history.ChildUndone && msg.Flags.Has(history.Ordered) { // a child may have more such news later
+		return fmt.Sprintf("%s/%s/%d/+%d", msg.Kind, msg.Link, msg.Op, msg.Flags)
+	}
+	return fmt.Sprintf("%s/%s/%d/%d/%t", msg.Kind, msg.Link, msg.Op, msg.RetryRound(), msg.Flags.Has(history.Deferred))
 }
 
 // terminateChildren passes a termination on to the open children. A detached child is independent, so it is still created.
@@ -188,7 +190,7 @@ func (m *Machine) recordReceipt(d Delivery, receipt Receipt) {
 	case receipt.Status == Replaced && !o.nothingToUndo:
 		m.childUndone(o, history.Errorf("the id of the child %q has been reused, so its steps cannot be undone", o.Instance), 0)
 	case undoing: // the child was created already ended, or its id was taken, or it had nothing left to undo
-		m.childUndone(o, nil, 0)
+		m.childUndone(o, nil, history.WithLeftovers.If(o.withLeftovers))
 	case !o.open(): // the result has come meanwhile
 	case receipt.Status == Gone && !o.created: // a child was told to stop before it existed, and the rollback will create it ended
 	case receipt.Status == Gone:
@@ -207,7 +209,7 @@ func (m *Machine) childUndone(o *op, err *history.Error, flags history.Flags) {
 	if !o.undoIs(undoRunning) {
 		return
 	}
-	e := history.Event{Kind: history.RollbackStepCompleted, Op: o.Op, Attempt: o.undo.tries.failed + 1, Flags: flags & history.WithSkips}
+	e := history.Event{Kind: history.RollbackStepCompleted, Op: o.Op, Attempt: o.undo.tries.failed + 1, Flags: flags & (history.WithSkips | history.WithLeftovers)}
 	if err != nil {
 		e.Kind, e.Err = history.RollbackStepErrored, err
 		if m.state.marks.skipsFailedChildren() {
@@ -234,9 +236,12 @@ func (m *Machine) receiveFromChild(o *op, msg *history.Event) {
 	}
 }
 
-// noteChildUndoneApart takes the news that an operator has had a child undone. A rollback that has reached the child gets its own answer.
+// noteChildUndoneApart takes the news that an operator has had a child undone, or has settled what that had left. A rollback that
+// is waiting for the child gets its own answer.
 func (m *Machine) noteChildUndoneApart(o *op, msg *history.Event) {
-	if !o.nothingToUndo && (o.undo == nil || o.undoIs(undoPending)) {
+	isUnasked := o.undo == nil || o.undoIs(undoPending)
+	isSettled := o.withLeftovers && !msg.Flags.Has(history.WithLeftovers) && (isUnasked || o.undoIs(undoDone))
+	if isUnasked && !o.nothingToUndo || isSettled {
 		m.record(history.Event{Kind: history.ChildUndone, Op: o.Op, Flags: msg.Flags})
 	}
 }

@@ -100,9 +100,11 @@ func (s *State) fateOf(o *op, end history.Kind) Fate {
 	switch {
 	case o.undoIs(undoFailed), o.undoIs(undoSkipped) && o.undo.wasGivenUp:
 		return UndoFailed
-	case o.undoIs(undoSkipped), o.withSkips:
+	case o.undoIs(undoSkipped), o.withSkips && !o.withLeftovers:
 		return Skipped
-	case o.undoIs(undoDone), o.nothingToUndo:
+	case o.undoIs(undoDone) && o.withLeftovers:
+		return Left
+	case o.undoIs(undoDone), o.nothingToUndo && !o.withLeftovers:
 		return Undone
 	case o.undo != nil && end == 0:
 		return Undoing
@@ -118,22 +120,23 @@ func (s *State) fateOf(o *op, end history.Kind) Fate {
 
 // fateWithNoRollback returns the fate of an effect that is in no plan.
 func (o *op) fateWithNoRollback(end history.Kind) Fate {
-	tookNoEvent := isWait(o.Event) && o.taken == nil
+	isIdleWait := isWait(o.Event) && o.taken == nil && o.cutOffUndo == nil
 	switch {
 	case end != 0 && o.mayHaveActedUnseen():
 		return Left
 	case o.committed:
 		return Committed
-	case end == 0, isSuccess(end), tookNoEvent:
+	case end == 0, isSuccess(end), isIdleWait:
 		return Kept
 	}
 	return Left
 }
 
-// mayHaveActedUnseen reports, for a run that has ended, whether a step or a child has failed, was cancelled or never answered.
+// mayHaveActedUnseen reports, for a run that has ended, whether a step or a child has failed, was cancelled, never answered or
+// has left something.
 func (o *op) mayHaveActedUnseen() bool {
 	didNotSucceed := (o.err != nil || o.cancel != nil) && !o.nothingToUndo
-	return !isWait(o.Event) && (didNotSucceed || o.abandoned || o.open())
+	return !isWait(o.Event) && (didNotSucceed || o.withLeftovers || o.abandoned || o.open())
 }
 
 func isSuccess(end history.Kind) bool {
@@ -143,6 +146,8 @@ func isSuccess(end history.Kind) bool {
 // Leftovers is what lists show of the effects of a run that has ended.
 type Leftovers struct {
 	HasSkipped bool
+	// HasKeptState says that a visit to a state is kept. No rollback can undo that once the run has ended.
+	HasKeptState bool
 	// Unsettled is the last started effect that needs a person. Its Fate is empty if there is none.
 	Unsettled Effect
 }
@@ -151,6 +156,7 @@ type Leftovers struct {
 func (s *State) Leftovers(end history.Kind) (l Leftovers) {
 	for e := range s.eachEffect(end) {
 		l.HasSkipped = l.HasSkipped || e.Fate == Skipped
+		l.HasKeptState = l.HasKeptState || e.Fate == Kept && e.Op == 0
 		if e.Fate.IsUnsettled() && e.startPos > l.Unsettled.startPos {
 			l.Unsettled = e
 		}

@@ -60,22 +60,29 @@ func (m *Machine) reportEnd() {
 		return
 	}
 	notUndone := m.whyNotUndone()
-	withSkips := history.WithSkips.If(notUndone == nil && s.Leftovers(ending.Kind).HasSkipped)
+	var remarks history.Flags
+	// A child that has completed stands as a whole, unless its parent has asked for more.
+	isRolledBack := notUndone == nil && (ending.Kind != history.WorkflowCompleted || s.undoRequest != nil)
+	if isRolledBack {
+		left := s.Leftovers(ending.Kind)
+		remarks = history.WithSkips.If(left.HasSkipped) | history.WithLeftovers.If(left.Unsettled.Fate != "" || left.HasKeptState)
+	}
 	switch ending.Kind {
 	case history.WorkflowCompleted:
 		m.tellParent(history.Event{Kind: history.ChildCompleted, Payload: ending.Output.JSON, Stamp: ending.Output.Stamp})
 	case history.WorkflowTerminated:
 		m.tellParent(history.Event{Kind: history.ChildErrored, Err: notUndone})
 	default:
-		m.tellParent(history.Event{Kind: history.ChildErrored, Err: ending.Err, Flags: history.NothingToUndo.If(notUndone == nil) | withSkips})
+		m.tellParent(history.Event{Kind: history.ChildErrored, Err: ending.Err, Flags: history.NothingToUndo.If(notUndone == nil) | remarks})
 	}
 	if s.undoRequest != nil {
 		answer := history.NewChildUndone(s.undoRequest.RetryRound(), notUndone)
-		answer.Flags = withSkips
+		answer.Flags = remarks
 		m.tellParent(answer)
-	} else if s.isReopened && notUndone == nil && ending.Kind != history.WorkflowCompleted {
+	}
+	if isRolledBack && (s.wasAttendedTo || s.isReopened && s.undoRequest == nil) {
 		// The parent has heard of an earlier end, and its account would go on saying that the child stands.
-		m.tellParent(history.Event{Kind: history.ChildUndone, Flags: history.Ordered | withSkips})
+		m.tellParent(history.Event{Kind: history.ChildUndone, Flags: history.Ordered | remarks})
 	}
 }
 

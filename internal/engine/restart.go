@@ -86,7 +86,7 @@ func (s *State) checkReusable(old *State) error {
 	for i := range s.marks.visits {
 		v, later := &s.marks.visits[i], &old.marks.visits[i]
 		wasTouched := later.is(undoRunning) || later.is(undoFailed)
-		if later.is(undoDone) && !v.is(undoDone) && !v.is(undoRunning) || wasTouched && !v.isPlanned {
+		if later.is(undoDone) && !v.is(undoDone) || wasTouched && !v.isPlanned {
 			return fmt.Errorf("the state %s was compensated, so its result cannot be used again; restart from the beginning", v.name)
 		}
 	}

@@ -99,7 +99,7 @@ func (m *Machine) drive(p *plan) bool {
 // startUndo spares a step that has never left its queue a rollback, which would wait for the same missing worker. A child
 // that has been undone by itself is spared one too, since it may have been deleted.
 func (m *Machine) startUndo(o *op) {
-	if o.Kind == history.StepStarted && o.nothingToUndo || o.undoneApart {
+	if o.Kind == history.StepStarted && o.nothingToUndo || o.undoneApart && !o.withLeftovers {
 		m.record(history.Event{Kind: history.RollbackStepCompleted, Op: o.Op, Flags: history.NothingToUndo})
 	} else {
 		m.record(history.Event{Kind: history.RollbackStepStarted, Op: o.Op})

@@ -145,6 +145,7 @@ func (s *State) applyToUndo(e *history.Event) error {
 		s.lastErroredUndo = o
 	case history.RollbackStepCompleted:
 		next, o.withSkips = undoDone, o.withSkips || e.Flags.Has(history.WithSkips)
+		o.withLeftovers = e.Flags.Has(history.WithLeftovers)
 	case history.RollbackStepErrored:
 		next, u.tries.failed, u.tries.err, u.failedAt = undoFailed, e.Attempt, e.Err, s.pos
 		s.failedUndos = append(s.failedUndos, o)

@@ -25,6 +25,7 @@ type State struct {
 	amendment     *amendment // nil unless single steps of a run that had ended are being undone
 	isOrdered     bool       // an operator has said which steps to undo, so the run makes no plan of its own
 	isReopened    bool       // the run has gone on after an end
+	wasAttendedTo bool       // an operator's order has changed its account, or that of a child, after an end
 	wasTerminated bool       // even if it has been revived since
 	refusedOrders map[string]*history.Error
 	turn          paceTurn
@@ -98,6 +99,7 @@ type op struct {
 	created       bool // the child exists
 	nothingToUndo bool // the child has failed and left nothing to undo, or the step has never left its queue
 	withSkips     bool // the child has nothing left to undo, but an operator has taken over one of its effects
+	withLeftovers bool // the child has nothing left to undo by itself, but one of its effects may still stand
 	undoneApart   bool // an operator has had the child undone by itself
 	committed     bool
 	cutOffUndo    *tries // the attempts at a rollback that a termination has cut off

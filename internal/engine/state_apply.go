@@ -30,8 +30,10 @@ func (s *State) Apply(e *history.Event) error {
 	s.turn.apply(e)
 	switch e.Kind {
 	case history.UndoOrdered:
+		s.wasAttendedTo = true
 		return s.revive(e.Op == 0)
 	case history.EffectSkipped:
+		s.wasAttendedTo = true
 		return s.applySkip(e)
 	case history.OrderRefused:
 		if put(&s.refusedOrders, e.Key, e.Err); e.Name == history.UndoOrdered.String() {
@@ -261,9 +263,11 @@ func (s *State) applyToOp(o *op, e *history.Event) error {
 		s.close(o)
 	case history.StepErrored, history.ChildErrored, history.SendErrored:
 		o.err, o.nothingToUndo, o.withSkips = e.Err, e.Flags.Has(history.NothingToUndo), e.Flags.Has(history.WithSkips)
+		o.withLeftovers = e.Flags.Has(history.WithLeftovers)
 		s.close(o)
 	case history.ChildUndone:
 		o.created, o.nothingToUndo, o.undoneApart, o.withSkips = true, true, true, e.Flags.Has(history.WithSkips)
+		o.withLeftovers, s.wasAttendedTo = e.Flags.Has(history.WithLeftovers), true
 	case history.AttemptLost:
 		o.lost, o.stillRunning, o.graceFrom, s.ownerLost = true, 0, e.Time, false
 	case history.AttemptReturned:

@@ -250,6 +250,11 @@ func (m *Machine) react(e *history.Event) {
 		// These can reopen an instance that had ended, which must then report its new end.
 		m.reported = false
 		m.reviewAll()
+	case history.EffectSkipped, history.ChildUndone: // the parent may have to hear of these
+		m.reported = false
+		if o := m.state.op(e.Op); o != nil {
+			m.review(o)
+		}
 	case history.UndoRequested:
 		if e.Flags.Has(history.Ordered) {
 			m.reviewAll()

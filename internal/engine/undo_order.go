@@ -45,6 +45,9 @@ func (s *State) checkCanBeUndone(o *op) error {
 	if fate := s.fateOf(o, s.end.Kind); fate != Kept && !fate.IsUnsettled() {
 		return fmt.Errorf("%s (call %d) is %s", o.Name, o.count, fate)
 	}
+	if o.undoIs(undoDone) {
+		return fmt.Errorf("the child %q has done all that it can to roll back; settle what it has left there, or skip it here", o.Instance)
+	}
 	return nil
 }
 
@@ -231,7 +234,7 @@ func (s *State) CheckRetry(e *Effect) error {
 func (s *State) Allows(e *Effect) (undo, retry, skip bool) {
 	o := s.op(e.Op)
 	isBlocked := s.marks.seen || len(s.failedUndos) > 0 && !s.isTerminated()
-	undo = s.end != nil && !isBlocked && (e.Fate == Kept || e.Fate.IsUnsettled())
+	undo = s.end != nil && !isBlocked && (e.Fate == Kept || e.Fate.IsUnsettled()) && !o.undoIs(undoDone)
 	retry = o != nil && s.isObstacle(o) && !s.isTerminated()
 	return undo, retry, retry || s.end != nil && e.Fate.IsUnsettled()
 }

@@ -72,7 +72,7 @@ const (
 	RollbackErrored        Kind = 42 // Op, Err
 	RollbackStepStarted    Kind = 43 // Op
 	RollbackAttemptErrored Kind = 44 // Op, Attempt, Err, Due (the next attempt), TimeLeft, +Offered
-	RollbackStepCompleted  Kind = 45 // Op, Attempt, Payload, +NothingToUndo, +WithSkips
+	RollbackStepCompleted  Kind = 45 // Op, Attempt, Payload, +NothingToUndo, +WithSkips, +WithLeftovers
 	RollbackStepErrored    Kind = 46 // Op, Attempt, Err
 	RollbackStepSkipped    Kind = 47 // Op, Err (the reason), Attempt (if the engine skipped a child, and not an operator)
 	RollbackRetried        Kind = 48 //
@@ -118,9 +118,9 @@ const (
 	ChildStarted   Kind = 80 // Op, Name, Package, Instance, Payload, Metadata, ConcurrencyKey, Key (as in StepStarted), Reuse(), +Detached
 	ChildCreated   Kind = 81 // Op
 	ChildCompleted Kind = 82 // Op, Payload
-	ChildErrored   Kind = 83 // Op, Err, +NothingToUndo, +WithSkips
+	ChildErrored   Kind = 83 // Op, Err, +NothingToUndo, +WithSkips, +WithLeftovers
 	UndoRequested  Kind = 84 // RetryRound(), Err (the cause), +Ordered; it is recorded in the child, without Op and Link
-	ChildUndone    Kind = 85 // Op, RetryRound(), Err (if the rollback failed), +WithSkips; it is recorded only with +Ordered
+	ChildUndone    Kind = 85 // Op, RetryRound(), Err (if the rollback failed), +WithSkips, +WithLeftovers; it is recorded only with +Ordered
 	ChildHeldBack  Kind = 86 // Op, HeldSince(), Due; the child, or one of its descendants, is held back until then
 )
 
