@@ -77,6 +77,11 @@ func (a *announcer) observe(state *engine.State, e *history.Event) {
 	case history.WorkersLost:
 		logger.Warn("saga: an instance is held back, in case it is what crashes its workers",
 			"workflow", a.row.Workflow, "instance", a.row.ID, "losses", e.Losses(), "until", e.Due)
+	case history.WorkflowContinued:
+		if left := state.Leftovers(e.Kind).Unsettled; left.Fate != "" {
+			logger.Warn("saga: a run has continued as new with an effect that may still stand, which lists will not find",
+				"workflow", a.row.Workflow, "instance", a.row.ID, "run", state.Start.Run(), "step", left.Name)
+		}
 	case history.RollbackStepErrored:
 		name := e.Name // an interpreter's mark names its state, and has no step
 		if step, _ := state.Subject(e.Op); step != nil {

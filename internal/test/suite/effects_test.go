@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -222,5 +223,25 @@ func TestRestartIsRefusedWhileTheChosenIDOfAChildIsTaken(t *testing.T) {
 		r.Must(r.Admin().Restart(r.Ctx, id))
 		r.Result(id)
 		r.WantCalls("Charge", "Ship", "Last", "Charge", "Ship", "Last")
+	})
+}
+
+func TestContinuingWithAnEffectThatIsLeftIsLogged(t *testing.T) {
+	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
+		charge := r.Step("Charge").Fails(errBoom)
+		var wf *rig.Workflow
+		wf = r.Workflow("W", func(ctx runtime.Context, in string) (string, error) {
+			if in == "last" {
+				return "", nil
+			}
+			_, _ = charge.Run(ctx)
+			runtime.Commit(ctx)
+			return "", wf.Continue(ctx, "last")
+		})
+		r.Worker()
+		r.Result(wf.Start())
+		if logs := r.Logs(); !strings.Contains(logs, "may still stand") || !strings.Contains(logs, "run=1 step=Charge") {
+			t.Errorf("the log is %q", logs)
+		}
 	})
 }
