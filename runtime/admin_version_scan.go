@@ -128,7 +128,7 @@ func (s *versionScan) readEnded(ctx context.Context, st storage.Direct, ended st
 		page = page[:min(len(page), size)]
 		for _, row := range page {
 			if !row.IsAtRest() {
-				s.add(NeedUnsettled, &row)
+				s.add(NeedFinishing, &row)
 			}
 		}
 		if err := s.judgeChildren(ctx, st, lists.Filter(page, mayRollBackForParent)); err != nil {

@@ -12,13 +12,13 @@ import (
 	"github.com/sagagen/saga/internal/storage"
 )
 
-// maxUnsettled bounds how many of a workflow's unsettled instances are counted, since their rows have to be read.
-const maxUnsettled = 100
+// maxFinishing bounds how many of a workflow's ended instances that are not at rest are counted, since their rows have to be read.
+const maxFinishing = 100
 
 var (
 	unfinishedStatuses = []storage.Status{storage.Queued, storage.Running, storage.Waiting, storage.Paused, storage.Stuck, storage.RollingBack}
 	endedStatuses      = []storage.Status{storage.Complete, storage.Errored, storage.Cancelled, storage.Terminated}
-	needOrder          = []NeedKind{NeedNewRuns, NeedUnfinished, NeedFailedRollbacks, NeedUnsettled, NeedUnpinned, NeedAttempts, NeedQueue, NeedMoving, NeedUndoable}
+	needOrder          = []NeedKind{NeedNewRuns, NeedUnfinished, NeedFailedRollbacks, NeedFinishing, NeedUnpinned, NeedAttempts, NeedQueue, NeedMoving, NeedUndoable}
 )
 
 // versionSurvey is the needs of all versions that can be found by counting.
@@ -128,7 +128,7 @@ func addNeed(needs []VersionNeed, n VersionNeed) []VersionNeed {
 }
 
 func (s *versionSurvey) add(version string, n VersionNeed) {
-	if n.Kind == NeedUnfinished || n.Kind == NeedUnsettled {
+	if n.Kind == NeedUnfinished || n.Kind == NeedFinishing {
 		n.Unserved = !slices.ContainsFunc(s.workers, func(w liveWorker) bool { return w.Version == version && slices.Contains(w.Workflows, n.Workflow) })
 	}
 	v := s.version(version)
@@ -160,7 +160,7 @@ func (s *versionSurvey) addInstances(ctx context.Context, st storage.Direct) err
 	if err != nil {
 		return err
 	}
-	isBusy := map[string]bool{} // the lines that need no search for unsettled instances
+	isBusy := map[string]bool{} // the lines that need no search for instances that are not at rest
 	for _, t := range unfinished {
 		if isBusy[storage.LineOf(t.Workflow, t.Version)] = true; t.Version == "" {
 			s.addUnpinned(s.counted(NeedUnpinned, t))
@@ -188,7 +188,7 @@ func (s *versionSurvey) addInstances(ctx context.Context, st storage.Direct) err
 	if err := s.addFailedRollbacks(ctx, st, lists.Unique(failed)); err != nil {
 		return err
 	}
-	return s.addUnsettled(ctx, st, lists.Unique(quiet))
+	return s.addFinishing(ctx, st, lists.Unique(quiet))
 }
 
 func (s *versionSurvey) addFailedRollbacks(ctx context.Context, st storage.Catalog, lines []string) error {
@@ -208,9 +208,9 @@ func (s *versionSurvey) addFailedRollbacks(ctx context.Context, st storage.Catal
 	return nil
 }
 
-// addUnsettled searches lines whose instances have all ended. Every deployment leaves such lines behind, so of those that have no
+// addFinishing searches lines whose instances have all ended. Every deployment leaves such lines behind, so of those that have no
 // worker it searches only the ones in which an instance is due. A scan finds any other.
-func (s *versionSurvey) addUnsettled(ctx context.Context, st storage.Direct, lines []string) error {
+func (s *versionSurvey) addFinishing(ctx context.Context, st storage.Direct, lines []string) error {
 	if len(lines) == 0 {
 		return nil
 	}
@@ -223,12 +223,12 @@ func (s *versionSurvey) addUnsettled(ctx context.Context, st storage.Direct, lin
 		if s.version(version).Workers == 0 && !slices.ContainsFunc(heads, func(h storage.Head) bool { return h.Workflow == line }) {
 			continue
 		}
-		rows, err := st.Unfinished(ctx, line, maxUnsettled+1)
+		rows, err := st.Unfinished(ctx, line, maxFinishing+1)
 		if err != nil {
 			return err
 		}
 		if n := len(rows); n > 0 {
-			s.add(version, VersionNeed{Kind: NeedUnsettled, Workflow: workflow, N: min(n, maxUnsettled), More: n > maxUnsettled, Example: rows[0].ID})
+			s.add(version, VersionNeed{Kind: NeedFinishing, Workflow: workflow, N: min(n, maxFinishing), More: n > maxFinishing, Example: rows[0].ID})
 		}
 	}
 	return nil

@@ -59,8 +59,8 @@ const (
 	NeedUnfinished NeedKind = "unfinished"
 	// NeedFailedRollbacks is instances whose rollback has failed. Only their version can retry or skip it.
 	NeedFailedRollbacks NeedKind = "failed_rollbacks"
-	// NeedUnsettled is instances that have ended and that no worker has finished with, such as one that has to tell its parent.
-	NeedUnsettled NeedKind = "unsettled"
+	// NeedFinishing is instances that have ended and that no worker has finished with, such as one that has to tell its parent.
+	NeedFinishing NeedKind = "finishing"
 	// NeedUnpinned is unfinished instances that are pinned to no version, and that only this one's workers take.
 	NeedUnpinned NeedKind = "unpinned"
 	// NeedAttempts is attempts on a queue that belong to the version's runs, or that only its workers take.

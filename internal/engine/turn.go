@@ -97,13 +97,17 @@ func (m *Machine) settle(until time.Time) {
 }
 
 // onHold reports whether the run may only record the results of what is already under way.
-func (m *Machine) onHold() bool {
-	return m.state.paused || m.fault != nil || m.awaitsAdmission() || m.inquiry.holdsRun() || m.belongsElsewhere() || m.state.awaitsTurn()
+func (m *Machine) onHold() bool { return m.holdsCode() || m.belongsElsewhere() }
+
+// holdsCode reports whether workflow code must not run.
+func (m *Machine) holdsCode() bool {
+	isForOthers := m.belongsElsewhere() && !m.mustStopBeforeMove()
+	return m.state.paused || m.fault != nil || m.awaitsAdmission() || m.inquiry.holdsRun() || m.state.awaitsTurn() || isForOthers
 }
 
 // runCode gives workflow code its next input, and records the commands that come of it. It reports whether it did anything.
 func (m *Machine) runCode() bool {
-	if m.code == nil || m.onHold() {
+	if m.code == nil || m.holdsCode() {
 		return false
 	}
 	if m.state.began == nil {

@@ -57,6 +57,10 @@ func (m *Machine) belongsElsewhere() bool {
 	return p.move != nil || p.version != "" && p.version != m.cfg.Version
 }
 
+// mustStopBeforeMove reports whether a cancelled run waits for its attempts here before it can move. Only its code knows which of
+// them the cancellation interrupts.
+func (m *Machine) mustStopBeforeMove() bool { return m.state.cancelled && m.inFlight > 0 }
+
 // receiveMove takes an operator's request, or from the worker a WorkflowMoved, which says that it has verified the run.
 func (m *Machine) receiveMove(msg *history.Event) {
 	switch p := &m.state.pin; {

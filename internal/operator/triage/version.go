@@ -59,7 +59,7 @@ func Needs(v runtime.VersionInfo) (needs []Need) {
 var needWords = map[runtime.NeedKind][3]string{
 	runtime.NeedUnfinished:      {"unfinished run", "unfinished runs"},
 	runtime.NeedFailedRollbacks: {"failed rollback", "failed rollbacks", ", which only this version can retry or skip"},
-	runtime.NeedUnsettled:       {"ended instance", "ended instances", " that no worker has finished with"},
+	runtime.NeedFinishing:       {"ended instance", "ended instances", " that no worker has finished with"},
 	runtime.NeedUnpinned:        {"unpinned instance", "unpinned instances", " that no other live version takes"},
 	runtime.NeedAttempts:        {"attempt", "attempts"},
 	runtime.NeedMoving:          {"run", "runs", " that another version has yet to accept"},

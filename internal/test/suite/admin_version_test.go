@@ -153,16 +153,16 @@ func TestVersionIsNeededByFailedRollbacksAndByUnsettledInstances(t *testing.T) {
 		r.AwaitFailure(failed)
 		old.Stop()
 		r.Must(r.Admin().Terminate(r.Ctx, terminated))
-		wantVersions(r, 10, "v1: failed_rollbacks W 1, unsettled W 1, unserved")
+		wantVersions(r, 10, "v1: failed_rollbacks W 1, finishing W 1, unserved")
 		r.Worker(runtime.WithVersion("v2"))
 		r.Must(r.Admin().Move(r.Ctx, terminated, "v2"))
 		awaitVersions(r, 10, "v1: failed_rollbacks W 1", "v2: new_runs W 0")
 	})
 }
 
-// awaitNoUnsettled waits until no version has an unsettled instance.
-func awaitNoUnsettled(r *rig.Rig) {
-	r.Until("the instances to settle", func() bool { return !strings.Contains(strings.Join(versionLines(r, 0), ""), "unsettled") })
+// awaitNoFinishing waits until no version has an instance that a worker must finish with.
+func awaitNoFinishing(r *rig.Rig) {
+	r.Until("the instances to come to rest", func() bool { return !strings.Contains(strings.Join(versionLines(r, 0), ""), "finishing") })
 }
 
 func TestVersionIsNeededWhileAnAncestorMayUndoItsChild(t *testing.T) {
@@ -181,7 +181,7 @@ func TestVersionIsNeededWhileAnAncestorMayUndoItsChild(t *testing.T) {
 		r.AwaitEvent(id, "wait_started Go")
 		r.Result(child.Start(runtime.WithID("~1"))) // these come first in a list, also if virtual time stands still
 		r.Result(child.Start(runtime.WithID("~2")))
-		awaitNoUnsettled(r)
+		awaitNoFinishing(r)
 		old.Stop()
 		wantVersions(r, 2, "v1: unchecked")
 		wantVersions(r, 3, "v1: undoable_children W 1")

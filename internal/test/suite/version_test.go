@@ -182,6 +182,25 @@ func TestMoveWaitsForTheRunningAttemptAndCanBeCalledOff(t *testing.T) {
 	})
 }
 
+func TestCancelInterruptsTheAttemptThatAMoveWaitsFor(t *testing.T) {
+	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
+		wf := r.Sequence(r.Step("Charge").WaitsAt(r.Gate()))
+		wf.Pinned = true
+		r.Worker(versioned(r, "v1")...)
+		id := wf.Start()
+		r.AwaitCall("Charge", 1)
+		r.Worker(versioned(r, "v2")...)
+		r.WantError(r.Admin().Move(r.Ctx, id, "v2"), runtime.ErrMovePending)
+		r.Must(r.Client().Cancel(r.Ctx, id))
+		cancelled := time.Now()
+		r.WantError(r.Failure(id), runtime.ErrCancelled)
+		if waited := time.Since(cancelled); waited > 10*time.Second {
+			t.Errorf("the rollback has ended %v after the cancellation", waited)
+		}
+		r.WantCalls("on v1", "Charge", "on v2", "undo Charge")
+	})
+}
+
 func TestFailedRollbackIsMovedToAVersionThatMendsIt(t *testing.T) {
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		charge := r.Step("Charge")
