@@ -27,6 +27,7 @@ var ErrChanged error = classed{storage.ErrChanged, ErrRefused}
 
 // terms are what an Admin adds to each of its actions.
 type terms struct {
+	key      string // of every order, if it is not empty
 	order    history.Order
 	revision string
 }
@@ -37,6 +38,19 @@ func (t *terms) stamp() (*history.Order, error) {
 		return nil, nil
 	}
 	return new(t.order), invalid(t.order.Check())
+}
+
+// newKey returns the idempotency key for a message.
+func (t *terms) newKey() string {
+	if t.key != "" {
+		return t.key
+	}
+	return rand.Text()
+}
+
+// WithOrderKey is how a bulk job gets an Admin of whose orders an instance takes at most one. It is no part of Client.
+func (c *client) WithOrderKey(key string) *Admin {
+	return (&Admin{c}).with(func(t *terms) { t.key = key })
 }
 
 // check says whether a row is as the operator has seen it.
@@ -125,7 +139,7 @@ func (a *Admin) order(ctx context.Context, r *instance.Run, m storage.Message, e
 	if err := a.c.terms.check(r.Instance); err != nil {
 		return err
 	}
-	e.Key, m.ID, m.Reopen, m.OnlyWhile = rand.Text(), r.ID, true, new(r.Standing())
+	e.Key, m.ID, m.Reopen, m.OnlyWhile = a.c.terms.newKey(), r.ID, true, new(r.Standing())
 	if err := a.c.post(ctx, m, e); err != nil {
 		return err
 	}

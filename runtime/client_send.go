@@ -118,7 +118,7 @@ func (c *client) post(ctx context.Context, m storage.Message, e history.Event) e
 		return err
 	}
 	if m.Key == "" {
-		m.Key = rand.Text()
+		m.Key = c.terms.newKey()
 	}
 	if c.terms.revision != "" && m.OnlyWhile == nil {
 		row, err := c.row(ctx, m.ID)

@@ -64,6 +64,7 @@ type Direct interface {
 	Leases
 	Definitions
 	Rates
+	Jobs
 	Schedules
 	Catalog
 	Subscriptions

@@ -51,6 +51,8 @@ type Args struct {
 	Patience time.Duration `json:"patience,omitempty"`
 }
 
+const skipName = "skip"
+
 // The actions that take no arguments.
 var (
 	// RetryRollback suits rollbacks that have failed or are under way.
@@ -90,7 +92,7 @@ func SkipRollback(reason string) Action {
 // SkipStep suits rollbacks that are under way, and instances that have an unsettled effect. In a selection the step may be empty,
 // and is then each instance's Summary.Step.
 func SkipStep(step string, n int, reason string) Action {
-	action := Action{Name: "skip", Args: Args{Step: step, Count: n, Reason: reason}, RollsBack: true, isPaced: true}
+	action := Action{Name: skipName, Args: Args{Step: step, Count: n, Reason: reason}, RollsBack: true, isPaced: true}
 	action.Do = func(a *runtime.Admin, ctx context.Context, id string) error {
 		return a.SkipStep(ctx, id, step, n, reason)
 	}

@@ -2,7 +2,8 @@
 // instances, for the command line and the dashboard.
 //
 // It works in two parts, so that a person can confirm in between: Select fixes the instances, and Run acts on each of
-// them at most once. The package must not know about terminals or HTTP.
+// them at most once. Jobs does the second part in the store, where it outlives its process and follows the rollbacks to
+// their ends. The package must not know about terminals or HTTP.
 package bulk
 
 import (

@@ -8,7 +8,6 @@ import (
 
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/instance"
-	"github.com/sagagen/saga/internal/storage"
 	"github.com/sagagen/saga/internal/storage/hub"
 	"github.com/sagagen/saga/runtime"
 )
@@ -16,6 +15,7 @@ import (
 // backend is what the client of an Admin has beyond runtime.Client.
 type backend interface {
 	Backend() (*hub.Hub, []history.Codec)
+	WithOrderKey(key string) *runtime.Admin
 }
 
 func backendOf(admin *runtime.Admin) backend { return admin.Client().(backend) }
@@ -39,10 +39,8 @@ func (s *Selection) order(ctx context.Context, admin *runtime.Admin, t Target) e
 func (s *Selection) checkStillMatches(ctx context.Context, id string) error {
 	st, codecs := backendOf(s.admin).Backend()
 	row, err := instance.Row(ctx, instance.Retrying(st), id)
-	if errors.Is(err, storage.ErrNotFound) {
-		return runtime.ErrChanged
-	} else if err != nil {
-		return err
+	if row == nil {
+		return cmp.Or(err, runtime.ErrChanged)
 	}
 	f := s.Filter
 	_, stepErr := instance.ReadNote(row.Note, codecs)

@@ -25,6 +25,7 @@ type Store struct {
 	leases      map[int64]time.Time
 	workerInfo  map[int64][]byte
 	definitions map[string][]byte
+	jobs        map[jobKey]jobPage
 	gates       map[string]*gate
 	schedules   map[string]storage.Schedule
 	topics      map[string]map[string]storage.Subscription // by topic, then key
@@ -44,6 +45,7 @@ func New() *Store {
 		leases:      map[int64]time.Time{},
 		workerInfo:  map[int64][]byte{},
 		topics:      map[string]map[string]storage.Subscription{},
+		jobs:        map[jobKey]jobPage{},
 		gates:       map[string]*gate{},
 		locks:       map[string]*Tx{},
 		schedules:   map[string]storage.Schedule{},

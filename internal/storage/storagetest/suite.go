@@ -19,7 +19,7 @@ type behaviour struct {
 // Run checks a store against the contract. open returns an empty store for each test, and closes it afterwards.
 func Run(t *testing.T, open func(*testing.T) storage.Store) {
 	for _, group := range [...][]behaviour{
-		writes, plainAppends, messages, replies, directCalls, retries, starts, reads, queue, glances, leases, races, catalog, limits, expiry,
+		jobs, writes, plainAppends, messages, replies, directCalls, retries, starts, reads, queue, glances, leases, races, catalog, limits, expiry,
 		offers, offerClaims, offerEndings, versions, referrals,
 	} {
 		for _, b := range group {

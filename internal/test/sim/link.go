@@ -12,6 +12,7 @@ import (
 // that lands.
 type link struct {
 	// Nothing that runs here uses these.
+	storage.Jobs
 	storage.Catalog
 	storage.Expirer
 	p *process

@@ -46,6 +46,18 @@ CREATE TABLE IF NOT EXISTS saga_retries (
   PRIMARY KEY (id, series, part)
 ) ENGINE=InnoDB ROW_FORMAT=DYNAMIC;
 
+CREATE TABLE IF NOT EXISTS saga_jobs (
+  id       VARBINARY(255) NOT NULL,
+  page     INT            NOT NULL,
+  part     INT            NOT NULL,
+  version  BIGINT         NOT NULL,
+  saved_us BIGINT         NOT NULL,
+  size     BIGINT         NOT NULL,
+  data     MEDIUMBLOB     NOT NULL,
+  PRIMARY KEY (id, page, part),
+  KEY saga_jobs_by_page (page)
+) ENGINE=InnoDB ROW_FORMAT=DYNAMIC;
+
 CREATE TABLE IF NOT EXISTS saga_offers (
   id          VARBINARY(255) NOT NULL,
   offer       BIGINT         NOT NULL,

@@ -49,6 +49,19 @@ CREATE TABLE saga_retries (
   PRIMARY KEY (id, series, part)
 ) STRICT;
 
+CREATE TABLE saga_jobs (
+  id       BLOB    NOT NULL,
+  page     INTEGER NOT NULL,
+  part     INTEGER NOT NULL,
+  version  INTEGER NOT NULL,
+  saved_us INTEGER NOT NULL,
+  size     INTEGER NOT NULL,
+  data     BLOB    NOT NULL,
+  PRIMARY KEY (id, page, part)
+) STRICT;
+
+CREATE INDEX saga_jobs_by_page ON saga_jobs (page);
+
 CREATE TABLE saga_offers (
   id          BLOB    NOT NULL,
   offer       INTEGER NOT NULL,
