@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/operator/bulk"
+	"github.com/sagagen/saga/internal/operator/inspect"
 	"github.com/sagagen/saga/internal/operator/wire"
 )
 
@@ -28,14 +29,18 @@ func apiRoutes() []route {
 		api(http.MethodGet, "/openapi.json", (*server).getOpenAPI),
 		api(http.MethodGet, "/workflows", (*server).getWorkflows),
 		api(http.MethodGet, "/workers", (*server).getWorkers),
+		api(http.MethodGet, "/overview", (*server).getOverview, filterParameters...),
 		api(http.MethodGet, "/counts", (*server).getCounts, slices.Concat(filterParameters, []string{"limit"})...),
 		api(http.MethodGet, "/instances", (*server).getInstances, slices.Concat(filterParameters, []string{"cursor", "limit"})...),
 		api(http.MethodPost, "/instances", (*server).postInstance),
-		api(http.MethodGet, "/instance", (*server).getInstance, "id", "wait_seconds"),
-		api(http.MethodGet, "/instance/history", (*server).getHistory, "id"),
+		api(http.MethodGet, "/instance", (*server).getInstance, "id", "run", "wait_seconds"),
+		api(http.MethodGet, "/instance/history", (*server).getHistory, "id", "run"),
 		api(http.MethodGet, "/instance/export", (*server).getExport, "id"),
+		api(http.MethodGet, "/instance/undo-plan", (*server).getUndoPlan, "id", "step", "count"),
 		api(http.MethodPost, "/instance/send", (*server).postEvent, "id"),
 		api(http.MethodPost, "/instance/call", (*server).postCall, "id", "wait_seconds"),
+		api(http.MethodPost, "/instance/undo", postAction(stepRequest.undo), "id"),
+		api(http.MethodPost, "/instance/retry-rollback", postAction(stepRequest.retry), "id"),
 		api(http.MethodPost, "/instance/skip-rollback", postAction(skipRequest.action), "id"),
 		api(http.MethodPost, "/instance/restart", postAction(restartRequest.action), "id"),
 		api(http.MethodPost, "/instance/delete", postAction(deleteRequest.action), "id"),
@@ -43,6 +48,7 @@ func apiRoutes() []route {
 		api(http.MethodGet, "/queues", (*server).getQueues, "limit"),
 		api(http.MethodGet, "/versions", (*server).getVersions, "limit", "scan"),
 		api(http.MethodGet, "/schedules", (*server).getSchedules),
+		api(http.MethodPost, "/reindex", (*server).postReindex),
 	}
 	for _, action := range versionActions {
 		all = append(all, api(http.MethodPost, "/version/"+action.Name, action.post, "name"))
@@ -50,7 +56,7 @@ func apiRoutes() []route {
 	for _, action := range scheduleActions {
 		all = append(all, api(http.MethodPost, "/schedule/"+action.Name, action.post, "name"))
 	}
-	for _, action := range []bulk.Action{bulk.Cancel, bulk.Terminate, bulk.Pause, bulk.Resume, bulk.RetryRollback} {
+	for _, action := range []bulk.Action{bulk.Cancel, bulk.Terminate, bulk.Pause, bulk.Resume} {
 		all = append(all, api(http.MethodPost, "/instance/"+action.Name, postPlain(action), "id"))
 	}
 	return all
@@ -91,26 +97,32 @@ func (s *server) getInstances(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *server) getInstance(w http.ResponseWriter, r *http.Request) error {
-	seconds, err := parseNumber(r.URL.Query(), "wait_seconds", 0, 0, maxWaitSeconds)
-	if err != nil {
+	seconds, badWait := parseNumber(r.URL.Query(), "wait_seconds", 0, 0, maxWaitSeconds)
+	run, badRun := parseNumber(r.URL.Query(), "run", 0, 1, math.MaxInt32)
+	if err := errors.Join(badWait, badRun); err != nil {
 		return err
 	}
+	id := s.idToRead(r)
 	if seconds > 0 {
 		ctx, cancel := context.WithTimeout(r.Context(), time.Duration(seconds)*time.Second)
 		defer cancel()
-		_ = s.admin.Client().Result(ctx, idOf(r), nil) // however the wait ends, the description tells
+		_ = s.admin.Client().Result(ctx, id, nil) // however the wait ends, the description tells
 	}
-	instance, err := s.admin.Client().Describe(r.Context(), idOf(r))
-	return answer(w, wire.NewInstance(instance), err)
+	view, err := inspect.Read(r.Context(), s.admin, id, run)
+	return answer(w, view.JSON(), err)
 }
 
 func (s *server) getHistory(w http.ResponseWriter, r *http.Request) error {
-	events, err := s.admin.Client().History(r.Context(), idOf(r))
+	run, err := parseNumber(r.URL.Query(), "run", 0, 1, math.MaxInt32)
+	if err != nil {
+		return err
+	}
+	_, events, err := s.admin.DescribeRun(r.Context(), s.idToRead(r), run)
 	return answer(w, wire.NewHistory(events), err)
 }
 
 func (s *server) getExport(w http.ResponseWriter, r *http.Request) error {
-	exported, err := s.admin.Export(r.Context(), idOf(r))
+	exported, err := s.admin.Export(r.Context(), s.idToRead(r))
 	if err != nil {
 		return err
 	}
@@ -118,6 +130,11 @@ func (s *server) getExport(w http.ResponseWriter, r *http.Request) error {
 }
 
 func idOf(r *http.Request) string { return r.URL.Query().Get("id") }
+
+// idToRead forgives pasted spaces. An action takes its id exactly: a program that repeats a deletion must not reach another instance.
+func (s *server) idToRead(r *http.Request) string {
+	return inspect.PastedID(r.Context(), s.admin, idOf(r))
+}
 
 const jsonType = "application/json"
 

@@ -41,7 +41,32 @@ func readJSON(r *http.Request, v any) error {
 	return nil
 }
 
+// explained is the part of a body that says why, for the history.
+type explained struct {
+	Reason string `json:"reason"`
+}
+
+func (e explained) why() string { return strings.TrimSpace(e.Reason) }
+
+// orderRequest is what the body of every action on an instance can have.
+type orderRequest struct {
+	explained
+	Revision *string `json:"revision"`
+}
+
+// terms returns the Admin that gives the order.
+func (r orderRequest) terms(s *server) (*runtime.Admin, error) {
+	switch {
+	case r.Revision == nil:
+		return s.because(r.why()), nil
+	case *r.Revision == "": // a caller's unset variable must not turn the check off
+		return nil, invalid("revision is empty; leave it out to act on the instance however it stands")
+	}
+	return s.because(r.why()).IfUnchanged(*r.Revision), nil
+}
+
 type startRequest struct {
+	explained
 	Workflow string            `json:"workflow"`
 	Input    json.RawMessage   `json:"input"`
 	ID       *string           `json:"id"`
@@ -65,14 +90,18 @@ func (s *server) postInstance(w http.ResponseWriter, r *http.Request) error {
 		}
 		request.ID = &id
 	}
-	id, err := s.start(r.Context(), request)
-	return answer(w, wire.NewRef(id), err)
+	s.admin = s.because(request.why())
+	started, err := s.start(r.Context(), request)
+	return answer(w, wire.Started{Ref: wire.NewRef(started.ID), Existed: started.Existed}, err)
 }
 
 // start goes through StartBatch, which checks the workflow's name and its input.
-func (s *server) start(ctx context.Context, request startRequest) (id string, err error) {
+func (s *server) start(ctx context.Context, request startRequest) (runtime.StartResult, error) {
 	opts := []runtime.StartOption{runtime.WithMetadata(request.Metadata), runtime.StartAt(request.StartAt), runtime.WithPriority(request.Priority)}
 	if request.ID != nil {
+		if *request.ID != "" && strings.TrimSpace(*request.ID) == "" {
+			return runtime.StartResult{}, invalid("the id has only spaces")
+		}
 		opts = append(opts, runtime.WithID(*request.ID))
 	}
 	if request.ConcurrencyKey != "" {
@@ -80,12 +109,13 @@ func (s *server) start(ctx context.Context, request startRequest) (id string, er
 	}
 	results, err := s.admin.StartBatch(ctx, request.Workflow, []runtime.StartRequest{{Input: request.Input, Options: opts}})
 	if err != nil {
-		return "", err
+		return runtime.StartResult{}, err
 	}
-	return results[0].ID, results[0].Err
+	return results[0], results[0].Err
 }
 
 type sendRequest struct {
+	explained
 	Event   string          `json:"event"`
 	Payload json.RawMessage `json:"payload"`
 	EventID *string         `json:"event_id"`
@@ -105,21 +135,16 @@ func (s *server) postEvent(w http.ResponseWriter, r *http.Request) error {
 	if request.EventID != nil {
 		opts = append(opts, runtime.WithID(*request.EventID))
 	}
-	return answer(w, wire.NewRef(idOf(r)), s.admin.Client().Send(r.Context(), idOf(r), request.Event, request.Payload, opts...))
+	return answer(w, wire.NewRef(idOf(r)), s.because(request.why()).Client().Send(r.Context(), idOf(r), request.Event, request.Payload, opts...))
 }
 
 // postPlain serves an action that has no options.
 func postPlain(action bulk.Action) handler {
-	return postAction(func(struct{}) (bulk.Action, error) { return action, nil })
+	return postAction(func(orderRequest) (bulk.Action, error) { return action, nil })
 }
-
-type skipRequest struct {
-	Reason string `json:"reason"`
-}
-
-func (r skipRequest) action() (bulk.Action, error) { return skipAction(r.Reason) }
 
 type restartRequest struct {
+	orderRequest
 	FromStep  string `json:"from_step"`
 	FromCount *int   `json:"from_count"`
 	Force     bool   `json:"force"`
@@ -134,23 +159,27 @@ func (r restartRequest) action() (bulk.Action, error) {
 }
 
 type deleteRequest struct {
+	orderRequest
 	Force bool `json:"force"`
 }
 
 func (r deleteRequest) action() (bulk.Action, error) { return deleteAction(r.Force), nil }
 
 // postAction serves the action that prepare makes of a request's body.
-func postAction[Request any](prepare func(Request) (bulk.Action, error)) handler {
+func postAction[Request interface {
+	terms(*server) (*runtime.Admin, error)
+}](prepare func(Request) (bulk.Action, error)) handler {
 	return func(s *server, w http.ResponseWriter, r *http.Request) error {
 		var request Request
 		if err := readJSON(r, &request); err != nil {
 			return err
 		}
-		action, err := prepare(request)
-		if err != nil {
+		action, badAction := prepare(request)
+		admin, badTerms := request.terms(s)
+		if err := errors.Join(badAction, badTerms); err != nil {
 			return err
 		}
-		return answer(w, wire.NewRef(idOf(r)), action.Do(s.admin, r.Context(), idOf(r)))
+		return answer(w, wire.NewRef(idOf(r)), action.Do(admin, r.Context(), idOf(r)))
 	}
 }
 

@@ -117,7 +117,7 @@ func TestTheAPIListsInPagesAndCounts(t *testing.T) {
 		if want := []string{"o-5", "o-4", "o-3", "o-2", "o-1"}; !slices.Equal(ids, want) {
 			t.Errorf("got %q, want %q", ids, want)
 		}
-		const want = `{"counts":[{"workflow":"Order","status":"errored","rollback":{"outcome":"failed"},"step":"Shop.Charge","count":4,"more":true}]}` + "\n"
+		const want = `{"counts":[{"workflow":"Order","status":"errored","rollback":{"outcome":"failed"},"step":"Shop.Charge","count":4,"more":true,"unsettled_count":4}]}` + "\n"
 		if got := s.read("counts?status=errored&limit=4"); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}

@@ -33,6 +33,7 @@ var callStatuses = map[call.Outcome]int{
 }
 
 type callRequest struct {
+	explained
 	Event   string          `json:"event"`
 	Payload json.RawMessage `json:"payload"`
 	CallID  *string         `json:"call_id"`
@@ -45,7 +46,7 @@ func (s *server) postCall(w http.ResponseWriter, r *http.Request) error {
 	if err := errors.Join(badWait, readJSON(r, &body)); err != nil {
 		return err
 	}
-	result := call.Make(r.Context(), s.admin, call.Request{
+	result := call.Make(r.Context(), s.because(body.why()), call.Request{
 		Instance: idOf(r), Event: body.Event, ID: *cmp.Or(body.CallID, new(call.NewID())), Payload: body.Payload, OrStart: body.OrStart,
 		Wait: time.Duration(seconds) * time.Second,
 	})

@@ -19,4 +19,5 @@ var OpenAPI = openAPI
 
 // Requests has one of each type that a request's body is decoded into.
 var Requests = []any{startRequest{}, sendRequest{}, callRequest{}, skipRequest{}, restartRequest{}, deleteRequest{}, moveRequest{},
+	orderRequest{}, stepRequest{}, reindexRequest{},
 	claimRequest{}, heartbeatRequest{}, completeRequest{}, failRequest{}, releaseRequest{}}

@@ -54,7 +54,7 @@ func statusOf(err error) int {
 		return http.StatusBadRequest
 	case wire.CodeNotFound:
 		return http.StatusNotFound
-	case wire.CodeAlreadyExists, wire.CodeFinished, wire.CodeRefused:
+	case wire.CodeAlreadyExists, wire.CodeFinished, wire.CodeRefused, wire.CodeChanged:
 		return http.StatusConflict
 	case wire.CodeMovePending:
 		return http.StatusAccepted

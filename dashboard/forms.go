@@ -67,7 +67,8 @@ func (s *server) startForm(w http.ResponseWriter, r *http.Request) error {
 		if err != nil {
 			return "", err
 		}
-		return s.start(r.Context(), startRequest{Workflow: v.Workflow, Input: input, ID: &v.ID, Metadata: metadata})
+		started, err := s.start(r.Context(), startRequest{Workflow: v.Workflow, Input: input, ID: &v.ID, Metadata: metadata})
+		return started.ID, err
 	})
 }
 

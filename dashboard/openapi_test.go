@@ -103,7 +103,7 @@ func TestTheDocumentHasExactlyTheKeysOfEachType(t *testing.T) {
 	for _, v := range append([]any{
 		wire.Failure{}, wire.Ref{}, wire.Instance{}, wire.Page{}, wire.Counts{}, wire.History{}, wire.Workflows{}, wire.Workers{},
 		wire.Schedules{}, wire.ScheduleAction{}, wire.Queues{}, wire.Versions{}, wire.VersionAction{}, wire.Call{},
-		wire.Claim{}, wire.AttemptStatus{},
+		wire.Claim{}, wire.AttemptStatus{}, wire.Started{}, wire.UndoPlan{}, wire.Overview{}, wire.Reindexed{},
 	}, dashboard.Requests...) {
 		name := reflect.TypeOf(v).Name()
 		check(name, schemas[strings.ToUpper(name[:1])+name[1:]].Value, reflect.TypeOf(v))
@@ -116,6 +116,7 @@ func TestTheDocumentHasExactlyTheKeysOfEachType(t *testing.T) {
 func TestEveryOperationAnswersAsDocumented(t *testing.T) {
 	withSite(t, func(s *site) {
 		s.populate()
+		s.start("Order", "returned", sold)
 		s.openCafe()
 		s.start("Table", "table", cafe.Party{Name: "Ada"})
 		code := rig.Bare(t)
@@ -130,6 +131,7 @@ func TestEveryOperationAnswersAsDocumented(t *testing.T) {
 			{"instances", `{"workflow": "Order", "id": "new", "input": {"review": true}, "metadata": {"a": "b"}, "start_at": "2000-01-01T00:00:00Z"}`},
 			{"instance/pause?id=new"}, {"instance/resume?id=new"}, {"instance/cancel?id=new"}, {"instance/terminate?id=stuck"},
 			{"instance/send?id=reviewed", `{"event": "Approval", "payload": {"by": "grace"}, "event_id": "1"}`},
+			{"instance/undo?id=returned", `{"reason": "returned"}`}, {"reindex"},
 			{"instance/retry-rollback?id=failed-1"}, {"instance/skip-rollback?id=failed-2", `{"reason": "by hand"}`},
 			{"instance/restart?id=sold", `{"from_step": "Shop.Ship", "from_count": 1, "force": true}`}, {"instance/delete?id=undone"},
 			{"schedule/trigger?name=nightly"}, {"schedule/pause?name=nightly"}, {"schedule/resume?name=nightly"}, {"schedule/delete?name=nightly"},
@@ -140,7 +142,7 @@ func TestEveryOperationAnswersAsDocumented(t *testing.T) {
 			called[method+" "+s.call(method, address, body).is(http.StatusOK).url.Path] = true
 		}
 		readAll := func() {
-			for _, address := range []string{"openapi.json", "workflows", "workers", "schedules", "queues", "versions", "counts?limit=1", "instances?limit=9"} {
+			for _, address := range []string{"openapi.json", "workflows", "workers", "overview", "schedules", "queues", "versions", "counts?limit=1", "instances?limit=9"} {
 				call(http.MethodGet, address, "")
 			}
 			for _, id := range []string{"failed-2", "sold", "reviewed", "stuck", "bundle", "later", "table", "pinned"} {
@@ -150,6 +152,7 @@ func TestEveryOperationAnswersAsDocumented(t *testing.T) {
 			}
 		}
 		readAll()
+		call(http.MethodGet, "instance/undo-plan?id=sold", "")
 		for _, r := range requests {
 			call(http.MethodPost, r[0], r[1])
 		}

@@ -167,6 +167,7 @@ func (s *server) getVersions(w http.ResponseWriter, r *http.Request) error {
 }
 
 type moveRequest struct {
+	orderRequest
 	Version string `json:"version"`
 }
 

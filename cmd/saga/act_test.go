@@ -29,7 +29,7 @@ func TestStartTakesItsInputFromAnywhereAndIsSafeToRepeat(t *testing.T) {
 	}
 	c.fails("with another input", "start", "Transfer", "--id", "a", "--input", `"other"`)
 	c.ok("start", "Transfer", "--id", "b", "--input", `"fine"`, "--wait").shows("Status complete", `Output "receipt"`)
-	c.fails("the account is closed (rolled back)", "start", "Transfer", "--id", "c", "--input", `"declined"`, "--wait").shows("Rollback complete")
+	c.fails("the account is closed (rolled back)", "start", "Transfer", "--id", "c", "--input", `"declined"`, "--wait").shows("c errored rolled back")
 	c.ok("start", "Transfer", "--id", "d", "--input", `"fine"`, "--at", "1h", "--metadata", "k=v", "--concurrency-key", "alice", "--priority", "3")
 	c.ok("describe", "d").shows("Status queued", "Concurrency key alice", "Priority 3", "Metadata k=v")
 
@@ -66,7 +66,7 @@ func TestEachActionOnOneInstance(t *testing.T) {
 	c.fails("--reason is missing", "skip-rollback", "unrefunded", "--reason", " ")
 	c.ok("skip-rollback", "unrefunded", "--reason", "refunded by hand")
 	c.await("unrefunded", runtime.StatusErrored)
-	c.ok("describe", "unrefunded").shows("Rollback complete", "Rollback skipped Bank.Debit: refunded by hand")
+	c.ok("describe", "unrefunded").shows("errored undo skipped", "Bank.Debit skipped Bank.Refund", "refunded by hand")
 	c.fails("no rollback that has failed", "retry-rollback", "unrefunded")
 
 	c.ok("cancel", "stuck")
@@ -82,6 +82,8 @@ func TestEachActionOnOneInstance(t *testing.T) {
 	c.begin("abandoned", "approval", runtime.StatusWaiting)
 	c.ok("terminate", "abandoned").shows("with no rollback")
 	c.ok("history", "abandoned", "--follow").shows("workflow_terminated").lacks("rollback")
+	c.fails("the effect of Bank.Debit may still stand", "delete", "abandoned")
+	c.ok("skip-rollback", "abandoned", "--step", "Bank.Debit", "--reason", "refunded by hand")
 	c.ok("delete", "abandoned")
 	c.fails(`"not_found"`, "describe", "abandoned", "--json")
 	c.fails(`"finished"`, "cancel", "paid", "--json")

@@ -14,6 +14,7 @@ import (
 	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/bulk"
 	"github.com/sagagen/saga/internal/operator/format"
+	"github.com/sagagen/saga/internal/operator/inspect"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
 )
@@ -33,6 +34,11 @@ type bulkRun struct {
 	dryRun, yes bool
 	rate        float64
 
+	// takesStep says that --step can also name the step that the action is for. It is then in step, and its name in the filter.
+	takesStep bool
+	step      stepCall
+	// previewsOne says that --dry-run goes with an id.
+	previewsOne bool
 	// destination follows the instances in the wording, for an action that has one.
 	destination string
 	// prepare, unless it is nil, completes the action once the flags have been read.
@@ -53,11 +59,11 @@ func (a *app) onMany(action bulk.Action, words wording, cmd *cobra.Command) *cob
 
 func (b *bulkRun) attachTo(cmd *cobra.Command) {
 	a := b.app
-	a.takesID(cmd, b.action.Statuses()...)
+	a.ordersOne(cmd, b.action.Statuses()...)
 	a.addFilter(cmd, &b.filter)
 	cmd.Flags().BoolVar(&b.dryRun, "dry-run", false, "write the ids that the filters select, and change nothing")
 	cmd.Flags().BoolVarP(&b.yes, "yes", "y", false, "do not ask before acting on all that the filters select")
-	cmd.Flags().Func("rate", "act on at most this `number` of instances a second (default no limit)", func(value string) (err error) {
+	cmd.Flags().Func("rate", "let at most this `number` of instances a second go on, whenever workers come to the orders (default no limit)", func(value string) (err error) {
 		if b.rate, err = strconv.ParseFloat(strings.TrimSuffix(value, "/s"), 64); err != nil || !(b.rate > 0) || math.IsInf(b.rate, 0) {
 			return errors.New("want a positive number")
 		}
@@ -65,22 +71,43 @@ func (b *bulkRun) attachTo(cmd *cobra.Command) {
 	})
 	cmd.GroupID = groupAct
 	cmd.RunE = a.withAdmin(func(ctx context.Context, admin *runtime.Admin, args []string) error {
+		if err := b.readStep(len(args) > 0); err != nil {
+			return err
+		}
 		if b.prepare != nil {
 			if err := b.prepare(ctx, admin); err != nil {
 				return err
 			}
 		}
 		switch filtered := filterWords(b.filter) != nil; {
+		case len(args) == 0 && a.terms.revision != "":
+			return invalid("--if-revision goes with an id; in bulk, each instance is held to the revision that it had when it was counted")
 		case len(args) == 0 && filtered:
 			return b.run(ctx, admin)
 		case len(args) == 0:
 			return invalid("give an id, or filters such as --workflow and --status; see %s --help", cmd.CommandPath())
-		case filtered || b.dryRun || b.rate > 0:
+		case filtered || b.dryRun && !b.previewsOne || b.rate > 0:
 			return invalid("an id does not go with filters, --dry-run or --rate; nothing was done")
 		}
 		return b.one(ctx, admin, args[0])
 	})
 }
+
+// readStep takes the step that the action is for out of --step. Beside an id, that is no filter.
+func (b *bulkRun) readStep(hasID bool) (err error) {
+	if !b.takesStep || b.filter.Step == "" {
+		return nil
+	}
+	if b.step, err = parseStepCall(b.filter.Step); err != nil {
+		return invalid("--step: %w", err)
+	}
+	if b.filter.Step = b.step.step; hasID {
+		b.filter.Step = ""
+	}
+	return nil
+}
+
+func (b *bulkRun) canAsk() bool { return b.isTerminal(b.stdin) && b.isTerminal(b.stderr) }
 
 func (b *bulkRun) run(ctx context.Context, admin *runtime.Admin) error {
 	selection, err := bulk.Select(ctx, admin, b.filter, b.action)
@@ -88,12 +115,24 @@ func (b *bulkRun) run(ctx context.Context, admin *runtime.Admin) error {
 		return err
 	}
 	n := len(selection.Targets)
+	var preview *wire.UndoPreview
+	if b.dryRun || !b.yes {
+		if preview, err = inspect.Preview(ctx, admin, selection); err != nil {
+			return err
+		}
+	}
+	if preview != nil && (!b.json || !b.dryRun && b.canAsk()) {
+		b.aside(func(p *printer) { p.preview(preview, n) })
+	}
+	if selection.Unsuited > 0 && n > 0 {
+		b.note("Left out: %s that the filters select, and that %s does not suit.", instances(selection.Unsuited), wire.CommandOf(b.action))
+	}
 	switch {
 	case n == 0:
-		b.note("No instance that matches is in a state to %s.", strings.ReplaceAll(b.action.Name, "-", " a "))
+		b.note("No instance that matches is in a state to %s.", strings.ReplaceAll(wire.CommandOf(b.action), "-", " a "))
 		err = b.checkNames(ctx, admin, b.filter)
 	case b.dryRun:
-		defer b.note("Would %s %s. Nothing was changed.", strings.ToLower(b.ask), instances(n)+b.destination)
+		defer b.note("Would %s %s. Nothing was changed.", strings.ToLower(b.ask[:1])+b.ask[1:], instances(n)+b.destination)
 	case !b.yes:
 		err = b.confirm(ctx, fmt.Sprintf("%s %s", b.ask, instances(n)+b.destination))
 	}
@@ -101,7 +140,9 @@ func (b *bulkRun) run(ctx context.Context, admin *runtime.Admin) error {
 		return err
 	}
 	if b.dryRun {
-		return b.show(wire.NewDryRun(selection), func(p *printer) {
+		answer := wire.NewDryRun(selection)
+		answer.Preview = preview
+		return b.show(answer, func(p *printer) {
 			for _, id := range selection.IDs() {
 				p.line("%s", word(id))
 			}
@@ -117,7 +158,7 @@ func (b *bulkRun) run(ctx context.Context, admin *runtime.Admin) error {
 		b.hint("To see how they fare", "overview")
 	}
 	if err == nil && result.Failed > 0 {
-		return fmt.Errorf("%s failed on %s", b.action.Name, instances(result.Failed))
+		return fmt.Errorf("%s failed on %s", wire.CommandOf(b.action), instances(result.Failed))
 	}
 	if err == nil && result.Pending > 0 {
 		return pendingMoves(result.Pending)
@@ -126,13 +167,13 @@ func (b *bulkRun) run(ctx context.Context, admin *runtime.Admin) error {
 }
 
 func (b *bulkRun) confirm(ctx context.Context, proposal string) error {
-	if !b.isTerminal(b.stdin) || !b.isTerminal(b.stderr) {
+	if !b.canAsk() {
 		return classed{fmt.Errorf("this would %s, and there is no terminal to ask on; add --yes, or --dry-run to see which", strings.ToLower(proposal[:1])+proposal[1:]), runtime.ErrRefused}
 	}
 	if b.rate > 0 {
 		proposal += fmt.Sprintf(", %g a second", b.rate)
 	}
-	fmt.Fprintf(b.stderr, "%s? [y/N] ", proposal)
+	fmt.Fprintf(b.stderr, "%s? [y/N] ", plain(proposal))
 	answers := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(b.stdin).ReadString('\n') // no answer is a no

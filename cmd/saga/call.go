@@ -68,7 +68,7 @@ After 8 or 9, run the command again with the same --id. That never runs the call
 	})
 	flags.add(a, cmd, "call")
 	cmd.Flags().DurationVar(&wait, "timeout", 30*time.Second, "wait this long for the reply; the call goes on after that")
-	return cmd
+	return a.takesReason(cmd)
 }
 
 // reportNoReply writes the error of a call, and returns the exit status.

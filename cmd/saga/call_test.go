@@ -128,11 +128,11 @@ func TestAConversationShowsInDescribeHistoryAndWorkflows(t *testing.T) {
 	c.until(func() bool {
 		return strings.Contains(c.ok("describe", "table").stdout, `wait_started Settled key "quick"`)
 	})
-	c.ok("describe", "table").shows("Metadata till=quick").lacks("Rollback", "error", "Unresolved")
+	c.ok("describe", "table").shows("Metadata till=quick").lacks("Rollback", "error", "unsettled")
 	c.ok("send", "table", "Settled", "--payload", `{"till": "quick"}`)
 	c.await("table", runtime.StatusErrored)
 	c.ok("history", "table").shows(
-		`event_received Order a call; {"dish":"soup"`, "wait_completed Order a call", `call_answered Order {"dishes":["soup"]`,
+		`event_received Order by ann; a call; {"dish":"soup"`, "wait_completed Order a call", `call_answered Order {"dishes":["soup"]`,
 		"select_started Order or Pay", "rollback_completed", "call_answered Order #2 sold out",
 		"rollback_started Kitchen.Charge", `metadata_set {"till":"quick"}`, "send_started Pay #2 to nobody", "send_errored Pay #2 to nobody",
 	)

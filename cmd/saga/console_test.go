@@ -57,7 +57,7 @@ type console struct {
 func emptyConsole(t *testing.T, source string) *console {
 	ctx, cancel := context.WithTimeout(t.Context(), 9*time.Minute)
 	t.Cleanup(cancel)
-	return &console{t: t, ctx: ctx, env: map[string]string{"SAGA_DB": source}}
+	return &console{t: t, ctx: ctx, env: map[string]string{"SAGA_DB": source, "SAGA_USER": "ann"}}
 }
 
 // newConsole makes the test parallel, and gives it an application on SQLite.

@@ -182,7 +182,7 @@ func TestEncryptedPayloadsShowOnlyWithTheKeys(t *testing.T) {
 	c.down.Store(true)
 	c.begin("a", "declined", runtime.StatusErrored)
 
-	c.ok("describe", "a").shows("Rollback failed", "(hidden)").says("--keys-file").lacks("declined", "closed", "503")
+	c.ok("describe", "a").shows("rollback failed", "(hidden)").says("--keys-file").lacks("declined", "closed", "503")
 	c.ok("overview").shows("Failed rollbacks in Transfer, at Bank.Debit: 1").lacks("503")
 	c.run(1, []string{"history", "a", "--export"}).lacks("declined")
 	encoded := base64.StdEncoding.EncodeToString(secret)

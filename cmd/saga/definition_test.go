@@ -159,7 +159,7 @@ states:
 		c.ok("describe", "one").shows("rolling_back", "UndoC complete", "UndoB running")
 
 		c.ok(args...).shows(`{"A":true,"B":true,"C":true,"UndoA":true,"UndoB":true,"UndoC":true}`)
-		c.ok("describe", "one").shows("Rollback complete")
+		c.ok("describe", "one").shows("one complete steps undone", "Every step with a rollback was undone.")
 		text, err := os.ReadFile(filepath.Join(dir, "shop/calls"))
 		c.must(err)
 		var states, keys []string

@@ -8,13 +8,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/census"
 	"github.com/sagagen/saga/internal/operator/format"
-	"github.com/sagagen/saga/internal/operator/wire"
+	"github.com/sagagen/saga/internal/operator/inspect"
 	"github.com/sagagen/saga/runtime"
 )
 
@@ -22,33 +23,36 @@ import (
 const payloadWidth = 2000
 
 func describeCommand(a *app) *cobra.Command {
-	return a.takesID(&cobra.Command{
+	var run int
+	cmd := a.takesID(&cobra.Command{
 		Use: "describe ID", GroupID: groupLook,
-		Short: "Show an instance: its status, errors, rollback and payloads",
+		Short: "Show an instance: what still stands, its errors, pending orders and payloads",
 		RunE: a.withAdmin(func(ctx context.Context, admin *runtime.Admin, args []string) error {
-			i, err := admin.Client().Describe(ctx, args[0])
+			v, err := inspect.Read(ctx, admin, args[0], run)
 			if err != nil {
 				return err
 			}
-			var pending []runtime.HistoryEvent
-			if !a.json && !i.Status.Ended() {
-				events, _ := admin.Client().History(ctx, i.ID) // if it is damaged, the instance's error says so
-				pending = underWay(events)
-			}
 			var workers []runtime.WorkerInfo
-			if !a.json && (len(i.Attempts) > 0 || i.Version != "") {
+			if !a.json && (len(v.Attempts) > 0 || v.Version != "") {
 				if workers, err = admin.Workers(ctx); err != nil {
 					return err
 				}
 			}
-			if err := a.show(wire.NewInstance(i), func(p *printer) { p.instance(i, pending, workers) }); err != nil {
+			if err := a.show(v.JSON(), func(p *printer) { p.instance(v, workers) }); err != nil {
 				return err
 			}
-			a.advise(i, pending)
-			a.adviseOnWorkers(i, workers)
+			if isEarlierRun := v.Revision == ""; isEarlierRun {
+				a.note("This is an earlier run, as it was when the next began.")
+				a.hint("What happened in it", "history", append([]string{"--run", strconv.Itoa(run)}, idWords(v.ID)...)...)
+				return nil
+			}
+			a.advise(v)
+			a.adviseOnWorkers(v.Instance, workers)
 			return nil
 		}),
 	})
+	runFlag(cmd, &run)
+	return cmd
 }
 
 // underWay returns the latest event of each step, rollback, timer, wait, select, call, child and send that has not ended.
@@ -64,7 +68,7 @@ func underWay(events []runtime.HistoryEvent) []runtime.HistoryEvent {
 				latest[e.Call] = e
 			}
 		case runtime.Checkpointed, runtime.AttemptReturned, runtime.AttemptAbandoned, runtime.WorkflowStuck,
-			runtime.AttemptOffered, runtime.AttemptWithdrawn, runtime.AttemptLost:
+			runtime.AttemptOffered, runtime.AttemptWithdrawn, runtime.AttemptLost, runtime.OrderRefused:
 		default:
 			delete(latest, e.Call)
 		}
@@ -84,11 +88,15 @@ func (f *fields) add(label string, value cell) {
 }
 
 // instance needs the live workers only for an instance that has attempts on queues.
-func (p *printer) instance(i runtime.Instance, pending []runtime.HistoryEvent, workers []runtime.WorkerInfo) {
+func (p *printer) instance(v inspect.View, workers []runtime.WorkerInfo) {
+	i := v.Instance
+	p.effects(i)
 	var f fields
 	f.add("ID", cell{word(i.ID), strong})
 	f.add("Workflow", txt(plain(i.Workflow)))
 	f.add("Status", statusCell(i.Status))
+	f.orders(v)
+	f.add("Revision", txt(i.Revision))
 	f.add("Version", txt(plain(i.Version)))
 	if i.MovingTo != "" {
 		f.add("Moving to", cell{plain(i.MovingTo) + ", which has not answered yet", wary})
@@ -107,19 +115,14 @@ func (p *printer) instance(i runtime.Instance, pending []runtime.HistoryEvent, w
 	f.add("Updated", txt(moment(i.Updated)+" ("+ago(i.Updated)+")"))
 	f.add("Workflow error", cell{message(i.Err), bad})
 	if r := i.Rollback; r != nil {
-		f.add("Rollback", cell{string(r.Outcome), outcomeTones[r.Outcome]})
 		for _, failure := range r.Failures {
 			f.add("Rollback error", cell{"undoing " + failure.Step + ": " + message(failure.Err), bad})
 		}
-		for _, skip := range r.Skipped {
-			f.add("Rollback skipped", cell{skip.Step + ": " + skip.Reason, wary})
+	}
+	if !i.Status.Ended() {
+		for _, e := range underWay(v.Events) {
+			f.add("Under way", activity(e))
 		}
-	}
-	if len(i.Unresolved) > 0 {
-		f.add("Unresolved", cell{strings.Join(i.Unresolved, ", ") + " (failed and never undone, so the effect may remain)", wary})
-	}
-	for _, e := range pending {
-		f.add("Under way", activity(e))
 	}
 	for _, attempt := range i.Attempts {
 		f.add("On a queue", queuedAttempt(attempt, workers))
@@ -178,32 +181,56 @@ func payload(data json.RawMessage, width int) string {
 // sealed reports whether an instance was read without its codec. Every run has an input, if only null.
 func sealed(i runtime.Instance) bool { return i.Run > 0 && i.Input == nil }
 
+// orders adds what an operator has asked for and has not got yet, or will not get.
+func (f *fields) orders(v inspect.View) {
+	for _, e := range v.Pending {
+		what := strings.TrimSpace(string(e.Kind) + " " + subject(e))
+		f.add("Pending", cell{strings.TrimSuffix(what+", sent "+ago(e.Time)+"; "+detail(e), "; "), wary})
+	}
+	if v.NoWorker {
+		f.add("", cell{"No live worker has its workflow, so nothing happens until one starts.", bad})
+	}
+	if len(v.Events) == 0 {
+		return
+	}
+	switch last := v.Events[len(v.Events)-1]; {
+	case last.Kind == runtime.OrderRefused:
+		f.add("Refused", cell{last.Name + "; " + detail(last), bad})
+	case last.Kind == runtime.OrderPaced && last.Due.After(time.Now()):
+		f.add("Pending", cell{"an order with a rate waits for its turn, at " + moment(last.Due), wary})
+	}
+}
+
 // advise suggests what to do next with an instance.
-func (a *app) advise(i runtime.Instance, pending []runtime.HistoryEvent) {
-	id := idWords(i.ID)
+func (a *app) advise(v inspect.View) {
+	id := idWords(v.ID)
 	a.note("")
-	if sealed(i) {
+	if sealed(v.Instance) {
 		a.note("Payloads and errors are hidden: give the workers' keys with --keys-file or SAGA_KEYS.")
 	}
 	a.hint("What happened", "history", id...)
-	retrying := slices.ContainsFunc(pending, func(e runtime.HistoryEvent) bool { return e.Kind == runtime.RollbackAttemptErrored })
-	undoing := retrying || slices.ContainsFunc(pending, func(e runtime.HistoryEvent) bool { return e.Kind == runtime.RollbackStepStarted })
-	skip := append([]string{"--reason", "WHY"}, id...)
-	switch {
-	case i.Status == runtime.StatusPaused:
+	a.hintAtEarlierRun(v.ID, v.Run)
+	switch v.Status {
+	case runtime.StatusPaused:
 		a.hint("To let it go on", "resume", id...)
-	case i.Status == runtime.StatusStuck:
+	case runtime.StatusStuck:
 		a.hint("To try it now, once the code is fixed", "resume", id...)
-		if undoing { // a cancellation does not reach a rollback
-			a.hint("If you have undone the step by hand", "skip-rollback", skip...)
-		} else {
-			a.hint("To give up and roll back", "cancel", id...)
-		}
-	case retrying || i.Rollback != nil && i.Rollback.Outcome == runtime.OutcomeFailed:
-		a.hint("To retry the rollback now", "retry-rollback", id...)
-		a.hint("If you have undone the step by hand", "skip-rollback", skip...)
-	case i.Status == runtime.StatusQueued:
+	case runtime.StatusQueued:
 		a.hint("To see whether a worker has its workflow", "workers")
+	}
+	if len(v.Pending) > 0 && (v.Status.Ended() || v.Status == runtime.StatusRollingBack) {
+		return // the effects are about to change
+	}
+	if a.adviseOnEffects(v.Instance) || v.Status != runtime.StatusStuck {
+		return
+	}
+	isUndo := func(e runtime.HistoryEvent) bool {
+		return e.Kind == runtime.RollbackStepStarted || e.Kind == runtime.RollbackAttemptErrored
+	}
+	if slices.ContainsFunc(underWay(v.Events), isUndo) { // a cancellation does not reach a rollback
+		a.hint("If you have undone the step by hand", "skip-rollback", append([]string{"--reason", "WHY"}, id...)...)
+	} else {
+		a.hint("To give up and roll back", "cancel", id...)
 	}
 }
 

@@ -24,7 +24,7 @@ var errEmpty = errors.New("it is empty")
 func (a *app) addFilter(cmd *cobra.Command, f *runtime.Filter) {
 	text := func(name, usage string, set func(string) error) {
 		cmd.Flags().Func(name, usage, func(value string) error {
-			if value == "" {
+			if value = strings.TrimSpace(value); value == "" {
 				return errEmpty
 			}
 			return set(value)
@@ -44,16 +44,33 @@ func (a *app) addFilter(cmd *cobra.Command, f *runtime.Filter) {
 	once("rollback", "only those whose rollback has this `outcome`: complete or failed", (*string)(&f.Rollback))
 	once("step", "only those that fail at this `step`, or in its rollback", &f.Step)
 	once("id-prefix", "only those whose id begins with this `text`", &f.IDPrefix)
+	once("error", "only those whose error, or whose failing step's, contains this `text`", &f.Error)
+	once("cause", "only those whose error differs from this `message` only in numbers and ids, as overview groups them", &f.Cause)
+	only := func(name, usage string, to *bool) {
+		cmd.Flags().BoolFunc(name, usage, func(value string) error {
+			if *to = value == "true"; !*to { // "false" would be taken for the opposite, and would select everything
+				return errors.New("it takes no value")
+			}
+			return nil
+		})
+	}
+	only("unsettled", "only those that have ended with an effect that needs a person", &f.Unsettled)
+	only("skipped", "only those that have ended with an effect that an operator has taken over", &f.Skipped)
 	text("status", "only those with one of these `statuses`: "+strings.Join(statusNames(), ", "), func(list string) error {
 		for status := range strings.SplitSeq(list, ",") {
-			f.Statuses = append(f.Statuses, runtime.Status(status))
+			f.Statuses = append(f.Statuses, runtime.Status(strings.TrimSpace(status)))
 		}
 		return nil
 	})
 	before := func(d time.Duration) time.Time { return time.Now().Add(-d) }
 	timeFlag(cmd.Flags(), &f.Since, "since", "only those created at or after this `time`, or this long ago, as in 90m or 7d", before)
 	timeFlag(cmd.Flags(), &f.Until, "until", "only those created before this `time`, or more than this long ago", before)
-	cmd.Flags().Var(metadataFlag{&f.Metadata}, "metadata", "only those with this metadata; can be repeated")
+	text("metadata", "only those with this metadata, as `KEY=VALUE`; can be repeated", func(pair string) error {
+		if key, value, ok := strings.Cut(pair, "="); ok {
+			pair = strings.TrimSpace(key) + "=" + strings.TrimSpace(value)
+		}
+		return metadataFlag{&f.Metadata}.Set(pair)
+	})
 
 	a.completeFlag(cmd, "workflow", workflowNames)
 	a.completeFlag(cmd, "version", versionNames)
@@ -79,9 +96,11 @@ func filterWords(f runtime.Filter) (words []string) {
 	if parts.Has("status") {
 		parts.Set("status", strings.Join(parts["status"], ","))
 	}
-	for _, name := range []string{"workflow", "version", "status", "rollback", "step", "id_prefix", "since", "until", "metadata"} {
+	for _, name := range []string{"workflow", "version", "status", "rollback", "unsettled", "skipped", "step", "error", "cause", "id_prefix", "since", "until", "metadata"} {
 		for _, value := range parts[name] {
-			words = append(words, "--"+strings.ReplaceAll(name, "_", "-"), value)
+			if words = append(words, "--"+strings.ReplaceAll(name, "_", "-")); name != "unsettled" && name != "skipped" {
+				words = append(words, value)
+			}
 		}
 	}
 	return words
@@ -89,6 +108,9 @@ func filterWords(f runtime.Filter) (words []string) {
 
 // checkNames is for a filter that matched nothing: a wrong name must not pass for an all-clear.
 func (a *app) checkNames(ctx context.Context, admin *runtime.Admin, f runtime.Filter) error {
+	if !f.Until.IsZero() && !f.Until.After(f.Since) {
+		a.note("Note that --until is not after --since. A date stands for its first moment, so for one day give --until the next.")
+	}
 	if f.Version != "" {
 		known, err := versionNames(ctx, admin, nil, "")
 		if err != nil {

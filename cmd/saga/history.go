@@ -1,10 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,15 +24,20 @@ const eventTime = "2006-01-02T15:04:05.000Z"
 var followWidths = []int{len(eventTime), len(runtime.RollbackAttemptErrored), 28}
 
 func historyCommand(a *app) *cobra.Command {
-	var follow, export bool
+	var (
+		follow, export bool
+		run            int
+	)
 	cmd := a.takesID(&cobra.Command{
 		Use: "history ID", GroupID: groupLook,
-		Short:   "Show what has happened in an instance's current run",
-		Example: "  saga history transfer-42 --follow\n  saga history transfer-42 --export > testdata/transfer.json",
+		Short:   "Show what has happened in an instance's run, and who has asked for what",
+		Example: "  saga history transfer-42 --follow\n  saga history transfer-42 --run 1\n  saga history transfer-42 --export > testdata/transfer.json",
 		RunE: a.withAdmin(func(ctx context.Context, admin *runtime.Admin, args []string) error {
 			switch {
 			case follow && export:
 				return invalid("--follow and --export do not go together")
+			case run > 0 && (follow || export):
+				return invalid("--follow and --export are for the current run, and do not go with --run")
 			case follow:
 				return a.follow(ctx, admin, args[0])
 			case export:
@@ -39,10 +47,11 @@ func historyCommand(a *app) *cobra.Command {
 				}
 				return wire.WriteIndented(a.stdout, json.RawMessage(data))
 			}
-			events, err := admin.Client().History(ctx, args[0])
+			i, events, err := admin.DescribeRun(ctx, args[0], run)
 			if err != nil {
 				return err
 			}
+			defer a.hintAtEarlierRun(i.ID, i.Run)
 			return a.show(wire.NewHistory(events), func(p *printer) {
 				p.table([]string{"TIME", "EVENT", "OF", "DETAIL"}, lists.Map(events, eventRow))
 			})
@@ -50,7 +59,24 @@ func historyCommand(a *app) *cobra.Command {
 	})
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "then show each new event, until the instance ends; with --json, one on each line")
 	cmd.Flags().BoolVar(&export, "export", false, "write the history for sagatest.Replay, with its payloads in plain text")
+	runFlag(cmd, &run)
 	return cmd
+}
+
+// runFlag leaves run at 0, which stands for the current one, unless the flag is given.
+func runFlag(cmd *cobra.Command, run *int) {
+	cmd.Flags().Func("run", "show the run with this `number`, from 1, and not the current one", func(value string) (err error) {
+		if *run, err = strconv.Atoi(strings.TrimSpace(value)); err != nil || *run < 1 {
+			return errors.New("want a whole number, from 1")
+		}
+		return nil
+	})
+}
+
+func (a *app) hintAtEarlierRun(id string, run int) {
+	if run > 1 {
+		a.hint("The run before", "history", append([]string{"--run", strconv.Itoa(run - 1)}, idWords(id)...)...)
+	}
 }
 
 func (a *app) follow(ctx context.Context, admin *runtime.Admin, id string) error {
@@ -72,7 +98,7 @@ func eventRow(e runtime.HistoryEvent) []cell {
 func eventTone(e runtime.HistoryEvent) tone {
 	switch {
 	case e.Kind == runtime.AttemptErrored || e.Kind == runtime.RollbackAttemptErrored || e.Kind == runtime.RollbackStarted,
-		e.Kind == runtime.AttemptLost:
+		e.Kind == runtime.AttemptLost, isSkip(e):
 		return wary
 	case e.Err != nil:
 		return bad
@@ -109,6 +135,11 @@ func subject(e runtime.HistoryEvent) string {
 	return plain(text)
 }
 
+// isSkip reports whether the event's Err is an operator's reason.
+func isSkip(e runtime.HistoryEvent) bool {
+	return e.Kind == runtime.RollbackStepSkipped || e.Kind == runtime.EffectSkipRecorded
+}
+
 func isOfWait(e runtime.HistoryEvent) bool {
 	return e.Kind == runtime.SelectStarted || strings.HasPrefix(string(e.Kind), "wait_")
 }
@@ -118,6 +149,18 @@ func detail(e runtime.HistoryEvent) string {
 	value := payload(e.Payload, errorWidth)
 	if e.Kind == runtime.WaitStarted && value != "" {
 		value = "key " + value
+	}
+	if e.By != "" {
+		parts = append(parts, "by "+word(e.By))
+	}
+	if isSkip(e) {
+		e.Reason, e.Err = cmp.Or(message(e.Err), e.Reason), nil
+	}
+	if e.Reason != "" {
+		parts = append(parts, "reason: "+clip(e.Reason, 2*errorWidth))
+	}
+	if e.IsRestored {
+		parts = append(parts, "as it had ended before the undo")
 	}
 	if e.IsCall {
 		parts = append(parts, "a call")

@@ -84,7 +84,7 @@ func TestFourThousandFailedRefundsAreFoundExplainedAndRetried(t *testing.T) {
 		line, _, _ := strings.Cut(rest, "\n")
 		return strings.Fields(line)[1:]
 	}
-	saga(suggested("Look at one:")...).shows("Workflow error the account is closed", "Rollback failed", "Rollback error undoing Bank.Debit: provider: 503")
+	saga(suggested("Look at one:")...).shows("rollback failed", "Workflow error the account is closed", "Rollback error undoing Bank.Debit: provider: 503")
 	saga(suggested("List them:")...).shows("night-", "rollback: provider: 503").says("That is 20 of 4,000.")
 	retry := suggested("Once it is fixed:")
 	if dry := saga(append(retry, "--dry-run")...).says("Would retry the rollback of 4,000 instances"); strings.Count(dry.stdout, "night-") != failed {

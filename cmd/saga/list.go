@@ -10,13 +10,14 @@ import (
 	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/census"
 	"github.com/sagagen/saga/internal/operator/format"
+	"github.com/sagagen/saga/internal/operator/inspect"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
 )
 
 const (
 	// countLimit bounds the cost of a count in each of its groups.
-	countLimit = 10_000
+	countLimit = inspect.CountLimit
 	// errorWidth is how much of an error a table shows.
 	errorWidth = 120
 )
@@ -30,13 +31,13 @@ func listCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "list", GroupID: groupLook, Args: arguments(), ValidArgsFunction: cobra.NoFileCompletions,
 		Short:   "List instances, newest first",
-		Example: "  saga list --rollback failed\n  saga list --workflow Transfer --status stuck,paused --since 2h",
+		Example: "  saga list --rollback failed\n  saga list --unsettled --error 'connection reset'\n  saga list --workflow Transfer --status stuck,paused --since 2h",
 		RunE: a.withAdmin(func(ctx context.Context, admin *runtime.Admin, _ []string) error {
-			page, err := listUpTo(ctx, admin, f, cursor, int(min(cmp.Or(limit, math.MaxInt32), math.MaxInt32)))
+			page, err := inspect.List(ctx, admin, f, cursor, int(min(cmp.Or(limit, math.MaxInt32), math.MaxInt32)))
 			if err != nil {
 				return err
 			}
-			titles := []string{"ID", "WORKFLOW", "VERSION", "STATUS", "ROLLBACK", "CREATED", "STEP", "ERROR"}
+			titles := []string{"ID", "WORKFLOW", "VERSION", "STATUS", "EFFECTS", "CREATED", "STEP", "ERROR"}
 			if err := a.show(wire.NewPage(page), func(p *printer) { p.table(titles, lists.Map(page.Instances, summaryRow)) }); err != nil || a.json {
 				return err
 			}
@@ -49,21 +50,9 @@ func listCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-// listUpTo joins pages until it has limit instances.
-func listUpTo(ctx context.Context, admin *runtime.Admin, f runtime.Filter, cursor string, limit int) (runtime.Page, error) {
-	all := runtime.Page{Next: cursor}
-	for {
-		page, err := admin.List(ctx, f, all.Next, limit-len(all.Instances))
-		all = runtime.Page{Instances: append(all.Instances, page.Instances...), Next: page.Next}
-		if err != nil || all.Next == "" || len(all.Instances) == limit {
-			return all, err
-		}
-	}
-}
-
 func summaryRow(s runtime.Summary) []cell {
 	return []cell{
-		txt(word(s.ID)), txt(s.Workflow), txt(s.Version), statusCell(s.Status), {string(s.Rollback), outcomeTones[s.Rollback]},
+		txt(word(s.ID)), txt(s.Workflow), txt(s.Version), statusCell(s.Status), labelCell(format.StandingOfSummary(s)),
 		txt(moment(s.Created)), txt(s.Step), txt(clip(reason(s), errorWidth)),
 	}
 }
@@ -72,6 +61,9 @@ func summaryRow(s runtime.Summary) []cell {
 func reason(s runtime.Summary) string {
 	if s.StepErr != nil && (s.Rollback == runtime.OutcomeFailed || s.Status == runtime.StatusRollingBack) {
 		return "rollback: " + s.StepErr.Error()
+	}
+	if s.Unsettled { // the row names the step that is left, and this is its own error
+		return message(cmp.Or(s.StepErr, s.Err))
 	}
 	return message(cmp.Or(s.Err, s.StepErr))
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/lists"
+	"github.com/sagagen/saga/internal/operator/inspect"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/internal/test/testdb"
 	"github.com/sagagen/saga/runtime"
@@ -60,8 +61,8 @@ func TestListFiltersAndPages(t *testing.T) {
 		first := decode[wire.Page](c.ok("list", "--limit", "3", "--json"))
 		wantSame(t, "the second page", c.listed("--cursor", first.Next), "undone", "paid")
 
-		c.ok("list", "--limit", "3").shows("ID WORKFLOW STATUS ROLLBACK CREATED STEP ERROR\n", "stuck Transfer stuck", "nil map",
-			"unrefunded Transfer errored failed", "Bank.Debit rollback: provider: 503").says("That is 3 of 5.", "--cursor "+first.Next)
+		c.ok("list", "--limit", "3").shows("ID WORKFLOW STATUS EFFECTS CREATED STEP ERROR\n", "stuck Transfer stuck", "nil map",
+			"unrefunded Transfer errored rollback failed", "Bank.Debit rollback: provider: 503").says("That is 3 of 5.", "--cursor "+first.Next)
 		c.ok("list", "--workflow", "Transfers").says("No instance matches.", `no worker has ever had a workflow named "Transfers"`)
 	})
 }
@@ -95,14 +96,14 @@ func TestDescribeKeepsTheWorkflowsErrorApartFromTheRollbacks(t *testing.T) {
 	c.work()
 	c.populate()
 	c.ok("describe", "unrefunded").
-		shows("Status errored", "Workflow error the account is closed\n", "Rollback failed\n", "Rollback error undoing Bank.Debit: provider: 503", `Input "declined"`).
-		says("saga retry-rollback unrefunded", "saga skip-rollback --reason WHY unrefunded")
+		shows("errored rollback failed\n", "Workflow error the account is closed\n", "Rollback error undoing Bank.Debit: provider: 503", `Input "declined"`).
+		says("saga retry-rollback --step Bank.Debit unrefunded", "saga skip-rollback --reason WHY --step Bank.Debit unrefunded")
 	i := decode[wire.Instance](c.ok("describe", "unrefunded", "--json"))
 	if i.Error.Message != "the account is closed" || i.Rollback.Step != "Bank.Debit" || !strings.HasPrefix(i.Rollback.Error.Message, "provider") {
 		t.Errorf("the JSON has the error %+v and the rollback %+v", i.Error, i.Rollback)
 	}
 	c.ok("describe", "paid").shows("Metadata tenant=a,b=c", `Output "receipt"`).lacks("Rollback")
-	c.ok("describe", "waiting").shows("Under way wait_started Approval").lacks("Bank.Debit")
+	c.ok("describe", "waiting").shows("Bank.Debit kept", "Under way wait_started Approval").lacks("step_started")
 	c.ok("describe", "stuck").shows("nil map").says("saga resume stuck", "saga cancel stuck")
 	c.fails(`describe "nobody"`, "describe", "nobody")
 }
@@ -110,11 +111,11 @@ func TestDescribeKeepsTheWorkflowsErrorApartFromTheRollbacks(t *testing.T) {
 func TestDescribeListsTheStatesOfADefinition(t *testing.T) {
 	at := time.Date(2027, 1, 31, 3, 0, 0, 0, time.UTC)
 	var p printer
-	p.instance(runtime.Instance{ID: "a", States: []runtime.StateVisit{
+	p.instance(inspect.View{Instance: runtime.Instance{ID: "a", States: []runtime.StateVisit{
 		{Name: "Book", Status: runtime.StatusComplete, Input: json.RawMessage(`{}`), Output: json.RawMessage(`{"seat":7}`), Started: at, Ended: at.Add(90 * time.Second)},
 		{Name: "Pay", Status: runtime.StatusErrored, Err: errors.New("declined"), Started: at, Ended: at},
 		{Name: "Wait", Status: runtime.StatusRunning, Started: at},
-	}}, nil, nil)
+	}}}, nil)
 	reply{t: t, stdout: p.String()}.shows("States\n", `Book complete 2027-01-31T03:00:00Z 1m30s {} {"seat":7}`+"\n",
 		"Pay errored 2027-01-31T03:00:00Z 0s declined\n", "Wait running 2027-01-31T03:00:00Z\n")
 }
@@ -241,7 +242,7 @@ func TestInstanceThatIsStuckInARollbackIsNotAdvisedToCancel(t *testing.T) {
 	for kind, want := range map[runtime.EventKind]string{runtime.StepStarted: "cancel", runtime.RollbackStepStarted: "skip-rollback"} {
 		var advice strings.Builder
 		a := &app{stderr: &advice, getenv: func(string) string { return "" }}
-		a.advise(runtime.Instance{ID: "a", Status: runtime.StatusStuck}, []runtime.HistoryEvent{{Kind: kind}})
+		a.advise(inspect.View{Instance: runtime.Instance{ID: "a", Status: runtime.StatusStuck}, Events: []runtime.HistoryEvent{{Kind: kind}}})
 		if text := advice.String(); !strings.Contains(text, want) || strings.Contains(text, "cancel") != (want == "cancel") {
 			t.Errorf("with %s under way, the advice is %s", kind, text)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/census"
 	"github.com/sagagen/saga/internal/operator/format"
+	"github.com/sagagen/saga/internal/operator/inspect"
 	"github.com/sagagen/saga/internal/operator/triage"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
@@ -25,46 +26,27 @@ func overviewCommand(a *app) *cobra.Command {
 		Use: "overview", GroupID: groupLook, Args: arguments(), ValidArgsFunction: cobra.NoFileCompletions,
 		Short: "Count instances, and show what needs a person",
 		RunE: a.withAdmin(func(ctx context.Context, admin *runtime.Admin, _ []string) error {
-			counts, err := admin.Counts(ctx, f, countLimit)
+			o, err := inspect.ReadOverview(ctx, admin, f)
 			if err != nil {
 				return err
 			}
-			workers, err := admin.Workers(ctx)
-			if err != nil {
-				return err
-			}
-			troubles, err := findTroubles(ctx, admin, f, counts)
-			if err != nil {
-				return err
-			}
-			workflows, err := admin.Workflows(ctx)
-			if err != nil {
-				return err
-			}
-			shortages, err := findShortages(ctx, admin)
-			if err != nil {
-				return err
-			}
-			result := wire.Overview{
-				Counts: lists.Map(counts, wire.NewCount), Workers: lists.Map(workers, wire.NewWorkerInfo), Troubles: lists.Map(troubles, troubleJSON),
-				Clashes: wire.NewClashes(workflows), Unserved: lists.Map(shortages, wire.NewShortage),
-			}
-			allClear := "No rollback is failing, and no instance is stuck."
+			result := o.JSON()
+			allClear := "No rollback is failing, no instance is stuck, and no effect is unsettled."
 			if filterWords(f) != nil {
-				if len(counts) == 0 {
+				if len(o.Counts) == 0 {
 					return cmp.Or(a.show(result, func(p *printer) { p.line("No instance matches.") }), a.checkNames(ctx, admin, f))
 				}
-				allClear = "Among the instances that match, no rollback is failing and none is stuck."
+				allClear = "Among the instances that match, no rollback is failing, none is stuck, and no effect is unsettled."
 			}
 			return a.show(result, func(p *printer) {
-				p.counts(counts, workers)
-				if len(troubles)+len(shortages) == 0 {
+				p.counts(o.Counts, o.Workers)
+				if len(o.Troubles)+len(o.Unsettled)+len(o.Shortages) == 0 {
 					p.heading(allClear)
 				}
-				for _, t := range troubles {
+				for _, t := range slices.Concat(o.Troubles, o.Unsettled) {
 					a.printTrouble(p, t)
 				}
-				for _, s := range shortages {
+				for _, s := range o.Shortages {
 					a.printShortage(p, s)
 				}
 				for _, clash := range result.Clashes {
@@ -75,38 +57,6 @@ func overviewCommand(a *app) *cobra.Command {
 	}
 	a.addFilter(cmd, &f)
 	return cmd
-}
-
-// findTroubles picks the troubles out of the counts for a filter, largest first, and reads their errors.
-func findTroubles(ctx context.Context, admin *runtime.Admin, within runtime.Filter, counts []runtime.Count) ([]*triage.Trouble, error) {
-	troubles := triage.Group(within, counts)
-	for _, t := range troubles {
-		page, err := listUpTo(ctx, admin, t.Filter, "", countLimit)
-		if err != nil {
-			return nil, err
-		}
-		t.Explain(page.Instances)
-	}
-	return slices.DeleteFunc(troubles, (*triage.Trouble).Harmless), nil
-}
-
-// findShortages looks at the whole store, since a queue belongs to no workflow.
-func findShortages(ctx context.Context, admin *runtime.Admin) ([]triage.Shortage, error) {
-	queues, err := admin.Queues(ctx, countLimit)
-	if err != nil {
-		return nil, err
-	}
-	versions, err := admin.Versions(ctx, countLimit, 0)
-	return triage.Shortages(queues, versions), err
-}
-
-func troubleJSON(t *triage.Trouble) wire.Trouble {
-	return wire.Trouble{
-		Kind: string(t.Kind), Workflow: t.Filter.Workflow, Step: t.Filter.Step, Count: t.Amount.N, More: t.Amount.More,
-		Causes: lists.Map(t.Causes, func(c *triage.Cause) wire.Cause {
-			return wire.Cause{Message: c.Message, Count: c.N, Example: wire.NewRef(c.Example)}
-		}),
-	}
 }
 
 // counts prints a row for each workflow and a column for each status.
@@ -138,6 +88,7 @@ func (p *printer) clash(c wire.Clash) {
 
 var troubleTitles = map[triage.Kind]string{
 	triage.RollbackFailed: "Failed rollbacks", triage.Stuck: "Stuck instances", triage.RollbackRetrying: "Rollbacks that are being retried",
+	triage.Unsettled: "Unsettled effects",
 }
 
 func (a *app) printTrouble(p *printer, t *triage.Trouble) {
@@ -147,9 +98,13 @@ func (a *app) printTrouble(p *printer, t *triage.Trouble) {
 	}
 	p.heading(title + ": " + t.Amount.String())
 	causes, others := t.Commonest(shownCauses)
-	rows := lists.Map(causes, func(c *triage.Cause) []cell {
-		return []cell{{}, txt(format.Number(c.N)), {clip(c.Message, 2*errorWidth), bad}}
-	})
+	var rows [][]cell
+	for _, c := range causes {
+		rows = append(rows, []cell{{}, txt(format.Number(c.N)), {clip(c.Message, 2*errorWidth), bad}})
+		if c.N < t.Amount.N || t.Amount.More { // otherwise the command for them all is the one for this cause
+			rows = append(rows, []cell{{}, {}, txt(a.commandLine(t.Kind.Remedy().Name, filterWords(c.Filter)...))})
+		}
+	}
 	if others > 0 {
 		rows = append(rows, []cell{{}, txt(format.Number(others)), txt("other errors")})
 	}
@@ -165,6 +120,11 @@ func (a *app) printTrouble(p *printer, t *triage.Trouble) {
 		suggest("Look at one:", "describe", idWords(causes[0].Example))
 	}
 	suggest("List them:", "list", filterWords(t.Filter))
-	suggest("Once it is fixed:", t.Kind.Remedy().Name, filterWords(t.Filter))
+	if t.Kind == triage.Unsettled {
+		suggest("Undo just that step:", t.Kind.Remedy().Name, filterWords(t.Filter))
+		suggest("Or let it stand:", "skip-rollback", append(filterWords(t.Filter), "--reason", "WHY"))
+	} else {
+		suggest("Once it is fixed:", t.Kind.Remedy().Name, filterWords(t.Filter))
+	}
 	p.table(nil, rows)
 }

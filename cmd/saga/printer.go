@@ -30,8 +30,6 @@ var statusTones = map[runtime.Status]tone{
 	runtime.StatusRollingBack: wary, runtime.StatusPaused: wary, runtime.StatusCancelled: wary,
 }
 
-var outcomeTones = map[runtime.Outcome]tone{runtime.OutcomeComplete: good, runtime.OutcomeFailed: bad}
-
 // cell is text in a tone. The printer makes it plain, so nothing that was stored can reach the terminal as it is.
 type cell struct {
 	text string
@@ -61,6 +59,13 @@ func (a *app) show(value any, text func(*printer)) error {
 	text(p)
 	_, err := p.WriteTo(a.stdout)
 	return err
+}
+
+// aside prints what is no part of the result, on standard error.
+func (a *app) aside(text func(*printer)) {
+	p := a.printer(a.stderr)
+	text(p)
+	_, _ = p.WriteTo(a.stderr) // there is nowhere to report to
 }
 
 func (p *printer) line(format string, args ...any) { p.row(nil, txt(fmt.Sprintf(format, args...))) }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sagagen/saga/internal/operator/inspect"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/store"
@@ -28,9 +29,9 @@ var commands = []func(*app) *cobra.Command{
 	overviewCommand, listCommand, describeCommand, historyCommand, workflowsCommand, workersCommand, queuesCommand, versionsCommand,
 	dashboardCommand,
 	startCommand, sendCommand, callCommand, cancelCommand, pauseCommand, resumeCommand, terminateCommand, restartCommand, deleteCommand,
-	retryRollbackCommand, skipRollbackCommand, moveCommand, scheduleCommand,
+	undoCommand, retryRollbackCommand, skipRollbackCommand, moveCommand, scheduleCommand,
 	validateCommand, diagramCommand, runCommand, serveCommand,
-	migrateCommand,
+	migrateCommand, reindexCommand,
 }
 
 // app is one run of the program: its surroundings, the flags that all commands share, and the store once it is open.
@@ -42,6 +43,7 @@ type app struct {
 
 	db, caFile, keysFile string
 	json                 bool
+	terms                terms
 
 	// readOnly says that the command stores nothing.
 	readOnly bool
@@ -155,6 +157,12 @@ func (a *app) withAdmin(f func(ctx context.Context, admin *runtime.Admin, args [
 		admin, err := a.admin(cmd.Context())
 		if err != nil {
 			return err
+		}
+		if isExact, err := cmd.Flags().GetBool("base64"); err == nil && !isExact && len(args) > 0 { // see takesID
+			args[0] = inspect.PastedID(cmd.Context(), admin, args[0])
+		}
+		if cmd.Flags().Lookup("reason") != nil { // see takesReason
+			admin = admin.As(a.operator(), a.terms.reason).IfUnchanged(a.terms.revision)
 		}
 		return f(cmd.Context(), admin, args)
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sagagen/saga/internal/operator/inspect"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
 )
@@ -43,6 +45,9 @@ func startCommand(a *app) *cobra.Command {
 			opts = append(opts, runtime.WithConcurrencyKey(key))
 		}
 		if cmd.Flags().Changed("id") {
+			if id != "" && strings.TrimSpace(id) == "" {
+				return invalid("--id has only spaces")
+			}
 			opts = append(opts, runtime.WithID(id))
 		}
 		// Unlike a client's start, a batch checks the name and the input against what the workers have published.
@@ -52,16 +57,26 @@ func startCommand(a *app) *cobra.Command {
 			return unknownWorkflow(args[0])
 		case err != nil:
 			return err
+		case errors.Is(results[0].Err, runtime.ErrAlreadyExists):
+			return fmt.Errorf("%w; nothing started", results[0].Err)
 		case results[0].Err != nil:
 			return results[0].Err
 		}
 		started := results[0].ID
-		if a.warnIfIdle(ctx, admin); wait {
+		switch {
+		case results[0].Existed:
+			a.note("Nothing started: %s exists already, with the same input.", word(started))
+		case wait:
 			a.note("Started %s.", word(started))
+			fallthrough
+		default:
+			a.warnIfIdle(ctx, admin)
+		}
+		if wait {
 			return a.awaitEnd(ctx, admin, started)
 		}
 		defer a.hint("To watch it", "history", append([]string{"--follow"}, idWords(started)...)...)
-		return a.show(wire.NewRef(started), func(p *printer) { p.line("%s", started) })
+		return a.show(wire.Started{Ref: wire.NewRef(started), Existed: results[0].Existed}, func(p *printer) { p.line("%s", started) })
 	})
 	cmd.Flags().StringVar(&input, "input", "null", "the input, as `JSON`, @FILE, or - for standard input")
 	cmd.Flags().StringVar(&id, "id", "", "the instance's id, which makes the command safe to repeat unless the workflow reuses ids")
@@ -70,14 +85,14 @@ func startCommand(a *app) *cobra.Command {
 	cmd.Flags().StringVar(&key, "concurrency-key", "", "the `key` that the workflow's concurrency limit counts it under")
 	cmd.Flags().IntVar(&priority, "priority", 0, "put it ahead of those with a lower `number` that wait under the same limit")
 	cmd.Flags().BoolVar(&wait, "wait", false, "wait for its end, describe it, and fail unless it has completed")
-	return cmd
+	return a.takesReason(cmd)
 }
 
 func (a *app) awaitEnd(ctx context.Context, admin *runtime.Admin, id string) error {
 	failure := admin.Client().Result(ctx, id, nil)
 	i, err := admin.Client().Describe(ctx, id)
 	if err == nil {
-		err = a.show(wire.NewInstance(i), func(p *printer) { p.instance(i, nil, nil) })
+		err = a.show(wire.NewInstance(i), func(p *printer) { p.instance(inspect.View{Instance: i}, nil) })
 	}
 	if err != nil || i.Status == runtime.StatusComplete { // also if its output is hidden
 		return err
@@ -112,7 +127,7 @@ func sendCommand(a *app) *cobra.Command {
 		return a.acknowledge(ctx, admin, "send", args[0], "Sent "+args[1]+" to")
 	})
 	flags.add(a, cmd, "event")
-	return cmd
+	return a.takesReason(cmd)
 }
 
 // readPayload returns the JSON that a flag gives or points to, unchanged, so that no number loses a digit.

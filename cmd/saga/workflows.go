@@ -165,12 +165,15 @@ func workersCell(n int) cell {
 }
 
 // warnIfIdle says so if what was just asked for has nobody to carry it out.
-func (a *app) warnIfIdle(ctx context.Context, admin *runtime.Admin) {
+func (a *app) warnIfIdle(ctx context.Context, admin *runtime.Admin) (hasWarned bool) {
 	switch workers, err := admin.Workers(ctx); {
 	case err != nil:
 	case len(workers) == 0:
 		a.note("No worker is running, so nothing more happens until one starts.")
+		return true
 	case !slices.ContainsFunc(workers, func(w runtime.WorkerInfo) bool { return len(w.Workflows) > 0 || len(w.Queues) == 0 }):
 		a.note("No worker that has a workflow is running, so nothing more happens until one starts.")
+		return true
 	}
+	return false
 }

@@ -17,7 +17,7 @@ const gistLength = 160
 // Gist returns what the messages of one cause have in common. It keeps a number from 400 to 599, which is likely to be an
 // HTTP status.
 func Gist(message string) string {
-	gist := particulars.ReplaceAllStringFunc(message, func(word string) string {
+	gist := particulars.ReplaceAllStringFunc(strings.TrimSpace(message), func(word string) string {
 		if len(word) == 3 && word >= "400" && word < "600" {
 			return word
 		}

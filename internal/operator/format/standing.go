@@ -74,7 +74,7 @@ func standing(status runtime.Status, outcome runtime.Outcome, isUnsettled, hasSk
 	case hasSkipped:
 		return Standing{"undo skipped", "An operator has taken a step over, and its rollback has not undone it.", Wary}
 	case outcome == runtime.OutcomeComplete && (status == runtime.StatusComplete || status == runtime.StatusTerminated):
-		return Standing{"partly undone", "Some of its steps have been undone.", Wary}
+		return Standing{"steps undone", "It has had steps undone.", Wary}
 	case outcome == runtime.OutcomeComplete:
 		return Standing{"rolled back", "Its rollback has succeeded. Whatever it had committed stands.", Good}
 	case status == runtime.StatusComplete:

@@ -23,7 +23,7 @@ func TestAStandingSaysNoMoreThanTheEffectsDo(t *testing.T) {
 		{"errored", "failed", states{"left", "undo_failed"}, "rollback failed", "Not undone, since the rollback has failed: Reserve. May stand though nobody meant it to: Charge."},
 		{"errored", "complete", states{"skipped", "left"}, "unsettled", "May stand though nobody meant it to: Reserve. Skipped by an operator, and not undone here: Charge."},
 		{"complete", "", states{"left", "kept"}, "unsettled", "May stand though nobody meant it to: Charge. Kept: Reserve."},
-		{"complete", "complete", states{"undone", "kept"}, "partly undone", "Kept: Reserve. Undone: Charge."},
+		{"complete", "complete", states{"undone", "kept"}, "steps undone", "Kept: Reserve. Undone: Charge."},
 		{"complete", "", states{"kept", "kept", "kept", "kept", "kept"}, "", "Kept: Charge, Reserve, Pack and 2 more."},
 		{"rolling_back", "", states{"undoing", "undo_failed"}, "", "Not undone, since the rollback has failed: Reserve. Still to be undone: Charge."},
 		{"cancelled", "", nil, "", "No step that has a rollback has begun."},

@@ -20,6 +20,8 @@ type BulkResult struct {
 	PendingInstances []Ref `json:"pending_instances,omitempty"`
 	// Instances are those that a dry run has selected.
 	Instances []Ref `json:"instances,omitempty"`
+	// Preview is that of a dry run of an undo.
+	Preview *UndoPreview `json:"preview,omitempty"`
 }
 
 // BulkFailure is an instance on which the action failed.
@@ -31,7 +33,7 @@ type BulkFailure struct {
 // NewBulkResult converts the result of a run.
 func NewBulkResult(s *bulk.Selection, r bulk.Result) BulkResult {
 	return BulkResult{
-		Action: s.Action.Name, Selected: r.Selected, Done: r.Done, Skipped: r.Skipped, Failed: r.Failed,
+		Action: CommandOf(s.Action), Selected: r.Selected, Done: r.Done, Skipped: r.Skipped, Failed: r.Failed,
 		Pending: r.Pending, PendingInstances: lists.Map(r.PendingIDs, NewRef),
 		Failures: lists.Map(r.Failures, func(f bulk.Failure) BulkFailure { return BulkFailure{NewRef(f.ID), NewError(f.Err)} }),
 	}
@@ -39,5 +41,5 @@ func NewBulkResult(s *bulk.Selection, r bulk.Result) BulkResult {
 
 // NewDryRun converts a selection that is not run.
 func NewDryRun(s *bulk.Selection) BulkResult {
-	return BulkResult{Action: s.Action.Name, DryRun: true, Selected: len(s.Targets), Instances: lists.Map(s.IDs(), NewRef)}
+	return BulkResult{Action: CommandOf(s.Action), DryRun: true, Selected: len(s.Targets), Instances: lists.Map(s.IDs(), NewRef)}
 }

@@ -1,6 +1,12 @@
 package wire
 
-import "github.com/sagagen/saga/runtime"
+import (
+	"github.com/sagagen/saga/internal/lists"
+	"github.com/sagagen/saga/internal/operator/bulk"
+	"github.com/sagagen/saga/internal/operator/format"
+	"github.com/sagagen/saga/internal/operator/triage"
+	"github.com/sagagen/saga/runtime"
+)
 
 // Action is the answer to an action on one instance.
 type Action struct {
@@ -11,13 +17,23 @@ type Action struct {
 // NewAction returns the answer to the action of a name.
 func NewAction(name, id string) Action { return Action{NewRef(id), name} }
 
+// CommandOf returns the name of the command, and of the API's route, that takes an action. Both kinds of skip have one.
+func CommandOf(action bulk.Action) string {
+	if action.Name == bulk.SkipStep("", 0, "").Name {
+		return bulk.SkipRollback("").Name
+	}
+	return action.Name
+}
+
 // Overview is the state of a store at a glance.
 type Overview struct {
 	Counts   []Count      `json:"counts"`
 	Workers  []WorkerInfo `json:"workers"`
 	Troubles []Trouble    `json:"troubles"`
-	Clashes  []Clash      `json:"clashes,omitempty"`
-	Unserved []Shortage   `json:"unserved,omitempty"`
+	// Unsettled has the effects that are left. They are no troubles, since alerts rely on what that key has meant so far.
+	Unsettled []Trouble  `json:"unsettled,omitempty"`
+	Clashes   []Clash    `json:"clashes,omitempty"`
+	Unserved  []Shortage `json:"unserved,omitempty"`
 }
 
 // Clash is a workflow's name that live workers have from several packages.
@@ -38,12 +54,14 @@ func NewClashes(workflows []runtime.WorkflowInfo) (clashes []Clash) {
 
 // Trouble is the instances of a workflow that need a person in the same way, at the same step.
 type Trouble struct {
-	Kind     string  `json:"kind"` // rollback_failed, rollback_retrying or stuck
+	Kind     string  `json:"kind"` // rollback_failed, rollback_retrying or stuck, or else unsettled
 	Workflow string  `json:"workflow"`
 	Step     string  `json:"step,omitempty"`
 	Count    int     `json:"count"`
 	More     bool    `json:"more,omitempty"`
 	Causes   []Cause `json:"causes,omitempty"`
+	// Filter is the query that selects them in the API.
+	Filter string `json:"filter"`
 }
 
 // Cause is an error that some of them share, in the words of one.
@@ -51,6 +69,18 @@ type Cause struct {
 	Message string `json:"message"`
 	Count   int    `json:"count"`
 	Example Ref    `json:"example"`
+	Filter  string `json:"filter"`
+}
+
+// NewTrouble converts a trouble that has been explained.
+func NewTrouble(t *triage.Trouble) Trouble {
+	return Trouble{
+		Kind: string(t.Kind), Workflow: t.Filter.Workflow, Step: t.Filter.Step, Count: t.Amount.N, More: t.Amount.More,
+		Filter: format.Filter(t.Filter).Encode(),
+		Causes: lists.Map(t.Causes, func(c *triage.Cause) Cause {
+			return Cause{Message: c.Message, Count: c.N, Example: NewRef(c.Example), Filter: format.Filter(c.Filter).Encode()}
+		}),
+	}
 }
 
 // Migration is the answer to a migration, or to a request for its SQL.

@@ -62,3 +62,18 @@ func NewUndoPlan(id string, plan []runtime.PlannedRollback) UndoPlan {
 		return PlannedRollback{NewRef(p.InstanceID), p.Step, p.Count, p.Rollback}
 	})}
 }
+
+// UndoPreview adds up the handlers that an undo of many instances would call.
+type UndoPreview struct {
+	// Planned is how many of the instances it is about, which are the newest.
+	Planned  int            `json:"planned"`
+	Handlers []HandlerCalls `json:"handlers,omitempty"`
+	Refusals []BulkFailure  `json:"refusals,omitempty"`
+}
+
+// HandlerCalls says how often a handler would be called to undo a step.
+type HandlerCalls struct {
+	Handler string `json:"handler"`
+	Step    string `json:"step"`
+	Calls   int    `json:"calls"`
+}

@@ -22,6 +22,7 @@ const (
 	CodeNotFound        Code = "not_found"
 	CodeAlreadyExists   Code = "already_exists"
 	CodeFinished        Code = "finished"
+	CodeChanged         Code = "changed"
 	CodeRefused         Code = "refused"
 	CodeMovePending     Code = "move_pending"
 	CodeCallFailed      Code = "call_failed"
@@ -45,6 +46,7 @@ var codes = []struct {
 	{runtime.ErrNotFound, CodeNotFound},
 	{runtime.ErrAlreadyExists, CodeAlreadyExists},
 	{runtime.ErrFinished, CodeFinished},
+	{runtime.ErrChanged, CodeChanged},
 	{runtime.ErrRefused, CodeRefused},
 	{runtime.ErrMovePending, CodeMovePending},
 }

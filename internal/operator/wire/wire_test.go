@@ -140,7 +140,7 @@ func TestAnErrorHasTheCodeOfItsMostTellingCause(t *testing.T) {
 		"step_deadline":   errors.Join(runtime.ErrAttemptTimeout, runtime.ErrStepDeadline),
 		"attempt_timeout": runtime.ErrAttemptTimeout, "invalid": runtime.ErrInvalid, "not_found": runtime.ErrNotFound,
 		"already_exists": runtime.ErrAlreadyExists, "finished": runtime.ErrFinished, "refused": runtime.ErrRefused, "other": os.ErrClosed,
-		"move_pending": runtime.ErrMovePending,
+		"move_pending": runtime.ErrMovePending, "changed": runtime.ErrChanged,
 	} {
 		err = fmt.Errorf("wrapped: %w", err)
 		if got := wire.NewError(err); *got != (wire.Error{Code: code, Message: err.Error()}) {
