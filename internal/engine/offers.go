@@ -98,6 +98,9 @@ func (m *Machine) recordWithdrawal(id history.OfferID, flags history.Flags) {
 
 // makeOffers ends a turn. An attempt that is not due yet is offered for its time, so the instance need not wake for it.
 func (m *Machine) makeOffers() {
+	if m.onHold() && m.state.cancelled {
+		m.withdrawSteps()
+	}
 	if m.onHold() || m.state.end != nil {
 		return
 	}
@@ -117,6 +120,15 @@ func (m *Machine) makeOffers() {
 		}
 		m.record(e)
 		m.noteNewOffer(o)
+	}
+}
+
+// withdrawSteps is for a cancelled run whose code cannot run now, and so cannot say which of its steps the cancellation reaches.
+func (m *Machine) withdrawSteps() {
+	for o := range m.state.offered {
+		if !o.remote.offer.undo {
+			m.recall(o, Withdraw)
+		}
 	}
 }
 

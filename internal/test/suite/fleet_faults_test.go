@@ -93,6 +93,26 @@ func TestParentsTerminationKeepsItsChildsAttemptFromBeginning(t *testing.T) {
 	})
 }
 
+// The worker that records the cancellation cannot run the code, which alone says whether the step is shielded from it.
+func TestCancellationKeepsAnAttemptFromBeginningWhileItsRunIsReferred(t *testing.T) {
+	rig.Virtual(t, func(_ *testing.T, r *rig.Rig) {
+		ship := r.Plain("Ship")
+		wf := r.Sequence(r.Step("Charge").On("pci"))
+		first := r.Worker()
+		id := wf.Start()
+		r.AwaitOffer(id, "Charge")
+		first.Stop()
+		r.Worker().Partition()
+		wf.Func = func(ctx runtime.Context, _ string) (string, error) { return ship.Run(ctx) }
+		r.Worker()
+		r.Must(r.Client().Cancel(r.Ctx, id))
+		awaitReferral(r, "W")
+		r.QueueWorker("pci")
+		r.AwaitFailure(id)
+		r.WantCalls()
+	})
+}
+
 // hiddenWorkflow keeps a worker from claiming the instances of one workflow, and notes what it sends.
 type hiddenWorkflow struct {
 	storage.Store
