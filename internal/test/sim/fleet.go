@@ -38,6 +38,8 @@ type fleet struct {
 type role struct {
 	runsWorkflows bool
 	queues        []string
+	// startsLate leaves attempts waiting on their queues at first.
+	startsLate bool
 }
 
 // chooseFleet gives each worker's place a role, and may add places that only serve queues.
@@ -64,8 +66,9 @@ func (w *world) chooseFleet() {
 		}
 		w.roles = append(w.roles, r)
 	}
+	startsLate := d.percent(40)
 	for range servers {
-		w.roles, w.workers = append(w.roles, role{queues: allQueues}), append(w.workers, nil)
+		w.roles, w.workers = append(w.roles, role{queues: allQueues, startsLate: startsLate}), append(w.workers, nil)
 	}
 }
 

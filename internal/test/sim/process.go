@@ -94,7 +94,9 @@ func (w *world) staff(ctx context.Context, place int) {
 		name := fmt.Sprintf("worker%d.%d", place, n)
 		d := w.roll(name)
 		pause := d.between(1, oneOf(&d, 10*time.Millisecond, 2*time.Second))
-		if n == 1 {
+		if n == 1 && w.roles[place].startsLate {
+			pause = d.between(1, time.Until(w.calm))
+		} else if n == 1 {
 			pause /= 1000
 		}
 		if backoff.Sleep(ctx, pause) != nil {
