@@ -192,6 +192,8 @@ func (f *fitter) fitMap(s *Shape, path string, data json.RawMessage, note *Note)
 	for _, key := range sortedKeys(members) {
 		if s.IntegerKeys && !integerSpelling.MatchString(key) {
 			f.report(path, fmt.Sprintf("has the key %q, which is not how an integer is written", key), restoreType)
+		} else if s.IntegerKeys && s.integerProblem(key) != "" {
+			f.report(path, fmt.Sprintf("has the key %q, which %s", key, s.integerProblem(key)), restoreType)
 		}
 		stored := members[key]
 		members[key] = f.fit(s.Elem, join(path, key), stored, note.member(key))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"math/big"
 	"strconv"
 	"strings"
 	"time"
@@ -26,8 +27,11 @@ func (s *Shape) scalarProblem(data json.RawMessage, note *Note) string {
 		return ""
 	case found == String && (s.Kind == String || s.Kind == Bytes || s.Kind == Quoted):
 		return s.stringProblem(data, note)
-	case found == Array && s.Kind == Bytes:
-		return "" // encoding/json also reads bytes from a list of numbers
+	case found == Array && s.Kind == Bytes: // encoding/json also reads bytes from a list of numbers
+		if json.Unmarshal(data, new([]byte)) != nil {
+			return "is a list of other things than bytes"
+		}
+		return ""
 	}
 	return fmt.Sprintf("is of type %s, want %s", found, s.Kind)
 }
@@ -36,7 +40,11 @@ func (s *Shape) integerProblem(literal string) string {
 	var err error
 	name := "int"
 	switch {
-	case s.Bits == 0:
+	case s.Bits == 0: // an outline does not say, but Go has no wider integer
+		_, signed := strconv.ParseInt(literal, 10, 64)
+		if _, unsigned := strconv.ParseUint(literal, 10, 64); signed != nil && unsigned != nil {
+			return "is a number that 64 bits cannot hold"
+		}
 	case s.Unsigned:
 		name = "uint"
 		_, err = strconv.ParseUint(literal, 10, s.Bits)
@@ -78,6 +86,12 @@ func (s *Shape) stringProblem(data json.RawMessage, note *Note) string {
 	}
 	if s.Kind == Bytes && json.Unmarshal(data, new([]byte)) != nil {
 		return "is not in base64"
+	}
+	if text := strings.Trim(string(data), `"`); s.Kind == Quoted && s.Bits > 0 && text != "null" {
+		if _, isInteger := new(big.Int).SetString(text[:min(len(text), 100)], 10); !isInteger {
+			return "is not an integer in quotes"
+		}
+		return s.integerProblem(text)
 	}
 	return ""
 }

@@ -60,7 +60,7 @@ type Shape struct {
 type traits struct {
 	Kind Kind `json:"kind,omitempty"`
 
-	Bits     int  `json:"bits,omitempty"` // of a number; zero if there is no limit
+	Bits     int  `json:"bits,omitempty"` // of a number, an integer in quotes or a map's integer keys; zero if it is not known
 	Unsigned bool `json:"unsigned,omitempty"`
 	Length   *int `json:"length,omitempty"` // of a Go array
 	// IntegerKeys says that a map's keys are numbers, which have only one spelling.
@@ -170,6 +170,10 @@ func (b builder) describeStructure(s *Shape, t reflect.Type) {
 	case reflect.Map:
 		s.Kind, s.Elem = Map, b.shapeOf(t.Elem())
 		s.IntegerKeys = t.Key().Kind() != reflect.String && !has[encoding.TextUnmarshaler](t.Key())
+		if s.IntegerKeys {
+			key := b.shapeOf(t.Key())
+			s.Bits, s.Unsigned = key.Bits, key.Unsigned
+		}
 	case reflect.Slice:
 		if t.Elem().Kind() == reflect.Uint8 && !marshals(t.Elem()) {
 			s.Kind = Bytes
@@ -201,7 +205,11 @@ func (b builder) describeFields(s *Shape, t reflect.Type) {
 		field := b.shapeOf(f.typ)
 		if f.quoted && !field.Marshals {
 			zero, _ := json.Marshal(string(zeroOf(field.goType))) // a string always encodes
-			field = &Shape{traits: traits{Kind: Quoted, Zero: zero}}
+			quoted := traits{Kind: Quoted, Zero: zero}
+			if field.Kind == Integer {
+				quoted.Bits, quoted.Unsigned = field.Bits, field.Unsigned
+			}
+			field = &Shape{traits: quoted}
 		}
 		s.Fields[f.name] = field
 		s.noteGoName(f)
