@@ -29,6 +29,8 @@ type WorkflowInfo struct {
 
 	// Steps are all that the workflow can call, whether or not it does.
 	Steps []HandlerInfo
+	// Compensations are what a Serverless Workflow definition has in place of rollbacks.
+	Compensations []Compensation
 	// Events are those that any live worker takes.
 	Events []EventInfo
 
@@ -36,6 +38,9 @@ type WorkflowInfo struct {
 	// own instances, but they share the name's limits, retention and place in lists.
 	Clash []string
 }
+
+// Compensation names a state of a definition, and the state that undoes it.
+type Compensation struct{ State, By string }
 
 // HandlerInfo describes a step or a rollback.
 type HandlerInfo struct {
@@ -93,6 +98,9 @@ func newWorkflowInfo(def *definition.Workflow, alive []int64) WorkflowInfo {
 	info := WorkflowInfo{
 		Name: def.Name, Aliases: def.Aliases, Timeout: def.Timeout, ParallelRollback: def.Parallel, ContinueOnRollbackFailure: def.KeepGoing,
 		Concurrency: def.Concurrency, StartInterval: def.Pace, Pinned: def.Pinned,
+	}
+	for _, c := range def.Compensations {
+		info.Compensations = append(info.Compensations, Compensation(c))
 	}
 	rollbacks := map[string]*HandlerInfo{}
 	for _, h := range def.Handlers {

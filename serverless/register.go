@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"reflect"
+	"time"
 
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/interpreter"
@@ -66,6 +68,11 @@ func (d *Definitions) workflow(host interpreter.Host, wf *model.Workflow) (regis
 			registered.Handlers = append(registered.Handlers, interpreter.Handler{Names: []string{f.Name}, Policy: firstPolicy(wf, f), Body: runner.Body})
 		}
 	}
+	for _, s := range wf.States {
+		if s.CompensatedBy != "" {
+			registered.Compensations = append(registered.Compensations, interpreter.Compensation{State: s.Name, By: s.CompensatedBy})
+		}
+	}
 	// The fallback runs the interpreter's own steps, and the functions that only the definitions of older instances have.
 	own := map[string]interpreter.Body{interp.SubscribeStep: subscriber(host), interp.ProduceStep: d.produce}
 	registered.Fallback = func(ctx context.Context, args *interpreter.Args) (any, error) {
@@ -87,9 +94,29 @@ func (d *Definitions) workflow(host interpreter.Host, wf *model.Workflow) (regis
 func firstPolicy(wf *model.Workflow, f *model.Function) (p history.Policy) {
 	if a, ok := lists.Find(wf.Actions(), func(a *model.Action) bool { return a.Function == f.Name }); ok {
 		p = (&call.Job{Retry: a.Retry}).Policy()
-		p.Timeout = a.Timeout
+		if p.Timeout = a.Timeout; a.Retry != nil {
+			p.Backoff, p.MaxDelay, p.Jitter = backoffOf(a.Retry), longestWait(a.Retry), a.Retry.Jitter
+		}
 	}
 	return p
+}
+
+// backoffOf says how a retry's waits grow. The step's own policy does not know, since each attempt chooses its wait.
+func backoffOf(r *model.Retry) history.Backoff {
+	switch {
+	case r.Multiplier > 0 && r.Multiplier != 1:
+		return history.Exponential
+	case r.Increment > 0:
+		return history.Linear
+	}
+	return history.Constant
+}
+
+func longestWait(r *model.Retry) time.Duration {
+	if r.Attempts == 0 {
+		return r.Wait(math.MaxInt32, 0)
+	}
+	return r.Wait(max(r.Attempts-1, 1), 0)
 }
 
 // workflowFunction returns the workflow's function. The runs that have today's definition share one decoded copy of it, and

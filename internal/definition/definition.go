@@ -28,6 +28,8 @@ type Workflow struct {
 	Pace        time.Duration `json:"pace,omitempty"`
 	Pinned      bool          `json:"pinned,omitempty"`
 	Handlers    []Handler     `json:"handlers,omitempty"`
+	// Compensations are those of an interpreted workflow.
+	Compensations []Compensation `json:"compensations,omitempty"`
 	// Steps and Rollbacks are all the names that have a handler, aliases included.
 	Steps     []string `json:"steps,omitempty"`
 	Rollbacks []string `json:"rollbacks,omitempty"`
@@ -44,6 +46,12 @@ type Handler struct {
 	Undoes string         `json:"undoes,omitempty"` // a step or an event
 	Policy history.Policy `json:"policy"`
 	Queue  string         `json:"queue,omitempty"`
+}
+
+// Compensation names a state, and the state that undoes it.
+type Compensation struct {
+	State string `json:"state"`
+	By    string `json:"by"`
 }
 
 // Worker is what a worker says about itself.

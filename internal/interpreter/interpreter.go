@@ -10,6 +10,7 @@ import (
 	"reflect"
 
 	"github.com/sagagen/saga/internal/attempt"
+	"github.com/sagagen/saga/internal/definition"
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/payload"
@@ -28,6 +29,9 @@ type ChildCall = engine.ChildCall
 
 // Handler is a step's Body under its name.
 type Handler = registry.Handler
+
+// Compensation names a state, and the state that undoes it.
+type Compensation = definition.Compensation
 
 // Body makes one attempt at a step.
 type Body = attempt.Body
@@ -53,6 +57,8 @@ type Workflow struct {
 	Handlers   []Handler
 	// Fallback runs the steps that have no handler. Operators are not shown those.
 	Fallback Body
+	// Compensations are only shown to operators.
+	Compensations []Compensation
 }
 
 // Host is what an interpreter may use of a worker.
@@ -76,6 +82,7 @@ func (h Host) Has(workflow string) bool { return h.core.Registry.Lookup(workflow
 func (h Host) Register(wf Workflow) {
 	registered := &registry.Workflow{
 		Name: wf.Name, Input: reflect.TypeFor[json.RawMessage](), EventTypes: wf.EventTypes, Handlers: wf.Handlers, Fallback: wf.Fallback,
+		Compensations: wf.Compensations,
 	}
 	registered.Run = func(ctx engine.Context, input payload.Value) (payload.Value, error) {
 		output, err := wf.Run(runtime.Context(ctx), input.JSON)

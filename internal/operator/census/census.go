@@ -72,9 +72,9 @@ func (w *Workflow) Unserved() bool {
 	return w.Workers == 0 && slices.ContainsFunc(runtime.Statuses(), func(s runtime.Status) bool { return !s.Ended() && w.Counts[s].N > 0 })
 }
 
-// Rollbacks counts the steps that have one.
+// Rollbacks counts the steps that have one, and the states that have a compensation.
 func (w *Workflow) Rollbacks() int {
-	return lists.Count(w.Steps, func(step runtime.HandlerInfo) bool { return step.Rollback != nil })
+	return len(w.Compensations) + lists.Count(w.Steps, func(step runtime.HandlerInfo) bool { return step.Rollback != nil })
 }
 
 // Workers counts the workers that have a workflow.

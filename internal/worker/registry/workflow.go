@@ -37,6 +37,8 @@ type Workflow struct {
 	StartRules  definition.StartRules
 	// Fallback, which only an interpreter has, runs the steps that have no handler.
 	Fallback attempt.Body
+	// Compensations, which only an interpreter has too, are for operators to see.
+	Compensations []definition.Compensation
 
 	// Add fills in the rest.
 
@@ -84,7 +86,7 @@ func (wf *Workflow) index(version string) {
 	def := definition.Workflow{
 		Name: wf.Name, Aliases: wf.Aliases, Input: shape.Of(wf.Input).Outline(), Timeout: wf.Timeout,
 		Parallel: wf.Flags.Has(history.Parallel), KeepGoing: wf.Flags.Has(history.KeepGoing), Concurrency: wf.Concurrency, Pace: wf.Pace,
-		Pinned: wf.IsPinned,
+		Pinned: wf.IsPinned, Compensations: wf.Compensations,
 	}
 	for _, h := range wf.Handlers {
 		published, names := definition.Handler{Name: h.Names[0], Policy: h.Policy, Queue: h.Queue}, &def.Steps
