@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/instance"
 )
 
@@ -52,4 +53,14 @@ func (a *Admin) describeRun(ctx context.Context, id string, run int) (Instance, 
 		d.CanUndo, d.CanRetry, d.CanSkip = false, false, false
 	}
 	return inst, historyOf(r), nil
+}
+
+// RestartPoints returns those of the calls, numbered as in HistoryEvent, from which the instance's own history allows Restart, if
+// only with Force. It returns none for an instance that has not ended.
+func (a *Admin) RestartPoints(ctx context.Context, id string, calls ...int) (points []int, err error) {
+	r, err := a.c.read(ctx, id)
+	if err == nil && r.Status.Ended() && r.Flaw == nil {
+		points, err = engine.RestartPoints(r.Events, r.State, calls)
+	}
+	return points, about("find where to restart", id, err)
 }

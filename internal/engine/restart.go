@@ -29,13 +29,14 @@ func Restart(events []history.Event, step string, n int, now time.Time) ([]histo
 	}
 	from := old.ops[i]
 	for _, e := range events[1 : from.startPos-1] {
+		if endsRestarts(e.Kind) {
+			return nil, fmt.Errorf("%s was called after the run was cancelled or had timed out", step)
+		}
 		switch e.Kind {
 		case history.WorkflowPaused, history.WorkflowResumed, history.WorkflowStuck, history.WorkflowRecovered, history.WorkflowQueued,
 			history.WorkersLost, history.TrialBegan, history.TrialEnded, history.ChildHeldBack, history.MoveRequested, history.WorkflowMoved,
 			history.MoveRefused, history.OrderPaced, history.OrderRefused:
 			continue
-		case history.CancelRequested, history.WorkflowTimedOut, history.UndoRequested:
-			return nil, fmt.Errorf("%s was called after the run was cancelled or had timed out", step)
 		case history.AttemptErrored, history.RollbackAttemptErrored:
 			e.SetRecorded()
 		case history.RunBegan:

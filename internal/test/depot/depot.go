@@ -37,6 +37,8 @@ func New() *Depot { return &Depot{faults: map[string]func(string) error{}} }
 func (d *Depot) Register(w *runtime.Worker) {
 	RegisterFulfil(w, d)
 	RegisterWrap(w, d)
+	RegisterClear(w, d)
+	RegisterSplit(w, d)
 }
 
 // Intercept has f called before each attempt at a handler, such as "Refund". It may wait. Its error fails the attempt.

@@ -1,6 +1,10 @@
 package depot
 
-import "github.com/sagagen/saga/runtime"
+import (
+	"errors"
+
+	"github.com/sagagen/saga/runtime"
+)
 
 // Order is the input of Fulfil, and says how that goes.
 type Order struct {
@@ -60,3 +64,29 @@ func Fulfil(ctx runtime.Context, depot DepotSteps, wrap WrapWorkflow, o Order) (
 //
 //saga:workflow
 func Wrap(ctx runtime.Context, depot DepotSteps) error { return depot.Pack(ctx) }
+
+// Clear runs Reserve, Charge and Dispatch. Its rollback goes on past a handler that fails.
+//
+//saga:workflow on-rollback-failure=continue
+func Clear(ctx runtime.Context, depot DepotSteps) error {
+	if err := depot.Reserve(ctx); err != nil {
+		return err
+	}
+	if err := depot.Charge(ctx, 0); err != nil {
+		return err
+	}
+	return depot.Dispatch(ctx)
+}
+
+// Split runs Charge twice, side by side. The first is undone by its Scope, and the second is committed.
+//
+//saga:workflow
+func Split(ctx runtime.Context, depot DepotSteps) error {
+	runtime.Batch(ctx, []bool{false, true}, 2, func(ctx runtime.Context, isKept bool) error {
+		if err := depot.Charge(ctx, 0); err != nil || isKept {
+			return err
+		}
+		return errors.New("out of stock")
+	})
+	return nil
+}

@@ -274,6 +274,123 @@ var approvalDef = &gen.Event{
 	Type: reflect.TypeFor[Approval](),
 }
 
+// RegisterClear lets w run the workflow [Clear], recorded as "Clear". It panics if w already has
+// that workflow.
+//
+// Options: on-rollback-failure=continue.
+func RegisterClear(w *runtime.Worker, depot DepotHandlers) {
+	depotSteps, depotHandlers := BindDepotHandlers(depot)
+	gen.Register(w, clearDef, func(ctx runtime.Context, _ gen.None) (gen.None, error) {
+		return gen.None{}, Clear(ctx, depotSteps)
+	}, depotHandlers)
+}
+
+var _ func(runtime.Context, DepotSteps) error = Clear
+
+var clearDef = &gen.Workflow{
+	Name:                      "Clear",
+	Package:                   "github.com/sagagen/saga/internal/test/depot",
+	ContinueOnRollbackFailure: true,
+}
+
+// ClearClient starts and finds instances of the workflow [Clear].
+type ClearClient interface {
+	// Start starts an instance, and returns without waiting for it to end.
+	Start(ctx context.Context, opts ...runtime.StartOption) (ClearInstance, error)
+
+	// Execute starts an instance and waits for its result.
+	Execute(ctx context.Context, opts ...runtime.StartOption) error
+
+	// Get returns the instance that has the given id, without checking that it exists.
+	Get(id string) ClearInstance
+}
+
+// NewClearClient returns a [ClearClient] that works through c.
+func NewClearClient(c runtime.Client) ClearClient {
+	return clearClientImpl{c}
+}
+
+type clearClientImpl struct {
+	client runtime.Client
+}
+
+func (c clearClientImpl) Start(ctx context.Context, opts ...runtime.StartOption) (ClearInstance, error) {
+	instance, err := gen.Start[gen.None](ctx, c.client, clearDef, gen.None{}, opts)
+	if err != nil {
+		return nil, err
+	}
+	return clearInstanceImpl{instance}, nil
+}
+
+func (c clearClientImpl) Execute(ctx context.Context, opts ...runtime.StartOption) error {
+	_, err := gen.Execute[gen.None](ctx, c.client, clearDef, gen.None{}, opts)
+	return err
+}
+
+func (c clearClientImpl) Get(id string) ClearInstance {
+	return clearInstanceImpl{gen.Get[gen.None](c.client, id)}
+}
+
+// ClearInstance is one instance of the workflow [Clear].
+type ClearInstance interface {
+	// ID returns the instance's id.
+	ID() string
+
+	// Result waits for the instance to end, its rollback included, and returns what the workflow
+	// returned.
+	Result(ctx context.Context) error
+
+	// Describe returns the instance's present state.
+	Describe(ctx context.Context) (runtime.Instance, error)
+
+	// History returns what has happened to the instance so far.
+	History(ctx context.Context) ([]runtime.HistoryEvent, error)
+
+	// Cancel asks the instance to stop and roll back.
+	Cancel(ctx context.Context) error
+}
+
+type clearInstanceImpl struct {
+	gen.Instance[gen.None]
+}
+
+func (i clearInstanceImpl) Result(ctx context.Context) error {
+	_, err := i.Instance.Result(ctx)
+	return err
+}
+
+// ClearWorkflow runs [Clear] as a child of another workflow. Take it as a parameter of that
+// workflow.
+type ClearWorkflow interface {
+	// Execute starts a child instance and waits for its result.
+	Execute(ctx runtime.Context, opts ...runtime.ChildOption) error
+}
+
+// BindClearWorkflow returns the [ClearWorkflow] that a parent workflow is given. It is for
+// generated code, in this package and in others.
+func BindClearWorkflow() ClearWorkflow {
+	return clearWorkflowImpl{}
+}
+
+type clearWorkflowImpl struct{}
+
+func (clearWorkflowImpl) Execute(ctx runtime.Context, opts ...runtime.ChildOption) error {
+	_, err := gen.Child[gen.None](ctx, clearDef, gen.None{}, opts)
+	return err
+}
+
+// ContinueClear returns an error that, when [Clear] returns it, makes the instance go on as a new
+// run with an empty history.
+func ContinueClear(ctx runtime.Context) error {
+	return gen.Continue(ctx, clearDef, gen.None{})
+}
+
+// ScheduleClear has w start an instance of [Clear] at each firing of s, or says what is wrong with
+// the schedule.
+func ScheduleClear(w *runtime.Worker, s runtime.Schedule, opts ...runtime.StartOption) error {
+	return gen.Schedule(w, clearDef, s, gen.None{}, opts)
+}
+
 // RegisterFulfil lets w run the workflow [Fulfil], recorded as "Fulfil". It panics if w already has
 // that workflow.
 //
@@ -403,6 +520,120 @@ func ContinueFulfil(ctx runtime.Context, o Order) error {
 // with the schedule.
 func ScheduleFulfil(w *runtime.Worker, s runtime.Schedule, o Order, opts ...runtime.StartOption) error {
 	return gen.Schedule(w, fulfilDef, s, o, opts)
+}
+
+// RegisterSplit lets w run the workflow [Split], recorded as "Split". It panics if w already has
+// that workflow.
+func RegisterSplit(w *runtime.Worker, depot DepotHandlers) {
+	depotSteps, depotHandlers := BindDepotHandlers(depot)
+	gen.Register(w, splitDef, func(ctx runtime.Context, _ gen.None) (gen.None, error) {
+		return gen.None{}, Split(ctx, depotSteps)
+	}, depotHandlers)
+}
+
+var _ func(runtime.Context, DepotSteps) error = Split
+
+var splitDef = &gen.Workflow{
+	Name:    "Split",
+	Package: "github.com/sagagen/saga/internal/test/depot",
+}
+
+// SplitClient starts and finds instances of the workflow [Split].
+type SplitClient interface {
+	// Start starts an instance, and returns without waiting for it to end.
+	Start(ctx context.Context, opts ...runtime.StartOption) (SplitInstance, error)
+
+	// Execute starts an instance and waits for its result.
+	Execute(ctx context.Context, opts ...runtime.StartOption) error
+
+	// Get returns the instance that has the given id, without checking that it exists.
+	Get(id string) SplitInstance
+}
+
+// NewSplitClient returns a [SplitClient] that works through c.
+func NewSplitClient(c runtime.Client) SplitClient {
+	return splitClientImpl{c}
+}
+
+type splitClientImpl struct {
+	client runtime.Client
+}
+
+func (c splitClientImpl) Start(ctx context.Context, opts ...runtime.StartOption) (SplitInstance, error) {
+	instance, err := gen.Start[gen.None](ctx, c.client, splitDef, gen.None{}, opts)
+	if err != nil {
+		return nil, err
+	}
+	return splitInstanceImpl{instance}, nil
+}
+
+func (c splitClientImpl) Execute(ctx context.Context, opts ...runtime.StartOption) error {
+	_, err := gen.Execute[gen.None](ctx, c.client, splitDef, gen.None{}, opts)
+	return err
+}
+
+func (c splitClientImpl) Get(id string) SplitInstance {
+	return splitInstanceImpl{gen.Get[gen.None](c.client, id)}
+}
+
+// SplitInstance is one instance of the workflow [Split].
+type SplitInstance interface {
+	// ID returns the instance's id.
+	ID() string
+
+	// Result waits for the instance to end, its rollback included, and returns what the workflow
+	// returned.
+	Result(ctx context.Context) error
+
+	// Describe returns the instance's present state.
+	Describe(ctx context.Context) (runtime.Instance, error)
+
+	// History returns what has happened to the instance so far.
+	History(ctx context.Context) ([]runtime.HistoryEvent, error)
+
+	// Cancel asks the instance to stop and roll back.
+	Cancel(ctx context.Context) error
+}
+
+type splitInstanceImpl struct {
+	gen.Instance[gen.None]
+}
+
+func (i splitInstanceImpl) Result(ctx context.Context) error {
+	_, err := i.Instance.Result(ctx)
+	return err
+}
+
+// SplitWorkflow runs [Split] as a child of another workflow. Take it as a parameter of that
+// workflow.
+type SplitWorkflow interface {
+	// Execute starts a child instance and waits for its result.
+	Execute(ctx runtime.Context, opts ...runtime.ChildOption) error
+}
+
+// BindSplitWorkflow returns the [SplitWorkflow] that a parent workflow is given. It is for
+// generated code, in this package and in others.
+func BindSplitWorkflow() SplitWorkflow {
+	return splitWorkflowImpl{}
+}
+
+type splitWorkflowImpl struct{}
+
+func (splitWorkflowImpl) Execute(ctx runtime.Context, opts ...runtime.ChildOption) error {
+	_, err := gen.Child[gen.None](ctx, splitDef, gen.None{}, opts)
+	return err
+}
+
+// ContinueSplit returns an error that, when [Split] returns it, makes the instance go on as a new
+// run with an empty history.
+func ContinueSplit(ctx runtime.Context) error {
+	return gen.Continue(ctx, splitDef, gen.None{})
+}
+
+// ScheduleSplit has w start an instance of [Split] at each firing of s, or says what is wrong with
+// the schedule.
+func ScheduleSplit(w *runtime.Worker, s runtime.Schedule, opts ...runtime.StartOption) error {
+	return gen.Schedule(w, splitDef, s, gen.None{}, opts)
 }
 
 // RegisterWrap lets w run the workflow [Wrap], recorded as "Wrap". It panics if w already has that

@@ -65,3 +65,48 @@ func TestEachRunThatHasContinuedCanBeDescribed(t *testing.T) {
 		}
 	})
 }
+
+func TestEarlierRunIsDescribedWithoutItsCodecUntilItExpires(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		wf, codec := eternal(r), encrypt(r, "a")
+		c := r.Worker(codec).Client()
+		r.Must(wf.StartWith(c, "in", runtime.WithID("x")))
+		nextRun(r, "x", 2)
+		for admin, input := range map[*runtime.Admin]string{runtime.NewAdmin(r.Store(), codec): `"in"`, runtime.NewAdmin(r.Store()): ""} {
+			first, events, err := admin.DescribeRun(r.Ctx, "x", 1)
+			if r.Must(err); string(first.Input) != input || len(first.Effects) != 1 || events[len(events)-1].Kind != runtime.WorkflowContinued {
+				t.Errorf("the first run is %+v, with %q", first, rig.Lines(events))
+			}
+		}
+		expireNow(r, "x")
+		_, _, err := r.Admin().DescribeRun(r.Ctx, "x", 1)
+		r.WantError(err, runtime.ErrNotFound, "run 1 has expired")
+	})
+}
+
+func TestRestartPointsAreThoseThatAForcedRestartTakes(t *testing.T) {
+	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
+		fee, reserve, charge, ship := r.Step("Fee"), r.Step("Reserve"), r.Step("Charge"), r.Plain("Ship").Fails(errors.New("no courier"))
+		wf := r.Workflow("W", func(ctx runtime.Context, _ string) (string, error) {
+			if _, err := fee.Run(ctx); err != nil {
+				return "", err
+			}
+			runtime.Commit(ctx)
+			return rig.InOrder(ctx, reserve, charge, ship)
+		})
+		r.Worker()
+		var accepted, points []int
+		for i, step := range []string{"Fee", "Reserve", "Charge", "Ship"} {
+			id := wf.Start()
+			r.AwaitFailure(id)
+			var err error
+			points, err = r.Admin().RestartPoints(r.Ctx, id, 4, 3, 2, 1, 99)
+			if r.Must(err); r.Admin().Restart(r.Ctx, id, runtime.FromStep(step, 1), runtime.Force()) == nil {
+				accepted = append(accepted, i+1)
+			}
+		}
+		if want := []int{1, 2}; !slices.Equal(points, want) || !slices.Equal(accepted, want) {
+			t.Errorf("the points are %v, and a restart was accepted from %v; want %v", points, accepted, want)
+		}
+	})
+}
