@@ -48,7 +48,7 @@ func TestEachButtonDoesWhatItSays(t *testing.T) {
 		if got := s.shop.Refunds.Load(); got != 1 {
 			t.Errorf("%d refunds, want that of the cancellation alone", got)
 		}
-		s.instance("a").click("Delete…").confirm().shows(".empty h3", "No instances yet")
+		s.instance("a").click("Delete…").confirm().is(http.StatusConflict).confirm("force", "1").shows(".empty h3", "No instances yet")
 	})
 }
 
@@ -68,10 +68,10 @@ func TestRestartingFromAStepKeepsWhatCameBefore(t *testing.T) {
 func TestSkippingNeedsAReasonAndRecordsIt(t *testing.T) {
 	withSite(t, func(s *site) {
 		s.failRefunds("o-", 1, "down")
-		p := s.instance("o-1").click("Skip rollback…").confirm("reason", " ").is(http.StatusBadRequest).says(".problem", "needs a reason")
+		p := s.instance("o-1").clickIn("#effect-2", "Skip rollback…").confirm("reason", " ").is(http.StatusBadRequest).says(".problem", "needs a reason")
 		p.confirm("reason", "refunded by hand")
 		s.settle()
-		s.instance("o-1").says("#rollback-outcome", "Shop.Charge was skipped: refunded by hand").shows(".row .undo", "Shop.Release", "Shop.Refund ×3 skipped", "")
+		s.instance("o-1").says("#effect-2", "Shop.Charge skipped", "refunded by hand").shows(".row .undo", "Shop.Release", "Shop.Refund ×3 skipped", "")
 	})
 }
 

@@ -77,8 +77,11 @@ func (s *server) callForm(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	v := &callView{formView: formView{Instance: instance.ID}, Address: link("call", "id", instance.ID, "key", key)}
+	v := &callView{formView: formView{Workflow: instance.Workflow, Instance: instance.ID}, Address: link("call", "id", instance.ID, "key", key)}
 	if _, v.Events, err = s.eventsOf(r.Context(), instance.Workflow); err != nil {
+		return err
+	}
+	if err := s.findExamples(r.Context(), &v.formView); err != nil {
 		return err
 	}
 	status := http.StatusOK
@@ -91,14 +94,14 @@ func (s *server) callForm(w http.ResponseWriter, r *http.Request) error {
 // submitCall makes the call that the form has, and returns the page's status. If the workflow has not seen the call, the page
 // is the form again.
 func (s *server) submitCall(r *http.Request, v *callView, key string) (status int) {
-	v.Event, v.JSON = r.PostFormValue("event"), r.PostFormValue("json")
+	v.Event, v.JSON, v.Reason = r.PostFormValue("event"), r.PostFormValue("json"), r.PostFormValue("reason")
 	payload, err := v.payload()
 	if err != nil {
 		v.Problem = err
 		return statusOf(err)
 	}
 	result := call.Make(r.Context(), s.admin, call.Request{
-		Instance: v.Instance, Event: v.Event, ID: formCallID(key, v.Event, payload), Payload: payload, Wait: formWait,
+		Instance: v.Instance, Event: v.Event, ID: formMessageID(key, v.Event, payload), Payload: payload, Wait: formWait,
 	})
 	if result.Outcome == call.Invalid || result.Outcome == call.OverLimit {
 		v.Problem = result.Err
@@ -108,9 +111,9 @@ func (s *server) submitCall(r *http.Request, v *callView, key string) (status in
 	return callStatuses[result.Outcome]
 }
 
-// formCallID depends on what the form says as well as on its key. Someone who goes back and changes the payload means another
-// call, and must not be shown the first one's reply.
-func formCallID(key, event string, payload json.RawMessage) string {
+// formMessageID depends on what the form says as well as on its key. Someone who goes back and changes the payload means another
+// event or call, which must not be taken for a repeat of the first.
+func formMessageID(key, event string, payload json.RawMessage) string {
 	var compact bytes.Buffer
 	_ = json.Compact(&compact, payload) // it is JSON, or empty
 	digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %s", key, event, &compact))

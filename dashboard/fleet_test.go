@@ -82,7 +82,7 @@ func TestStepThatNoWorkerTookIsNeverShownAsUndone(t *testing.T) {
 		f.begin("a")
 		f.instance("a").click("Cancel…").confirm()
 		f.reaches("a", runtime.StatusCancelled)
-		f.instance("a").says(".row.step", "UndoCharge not needed", "it has not run").says("#rollback-outcome", "needed none").
+		f.instance("a").says(".row.step", "UndoCharge not needed", "it has not run").has(".effect", 0).
 			has(".backward, rect.errored", 0).has(".glyph.back.complete", 0).has(".inside .back", 0).has(".row.step .attempts li", 1)
 		if text := f.open("history?id=a").says("table", "nothing to undo").texts("table")[0]; strings.Contains(text, "by UndoCharge") {
 			f.t.Errorf("the history is %s", text)

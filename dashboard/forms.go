@@ -1,12 +1,15 @@
 package dashboard
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"strings"
 
+	"github.com/sagagen/saga/internal/operator/call"
 	"github.com/sagagen/saga/internal/operator/census"
 	"github.com/sagagen/saga/runtime"
 )
@@ -18,8 +21,35 @@ type formView struct {
 	Instance string   // the one that gets the event
 	Events   []string // those that the form offers
 
-	ID, Event, Metadata, JSON string
-	Problem                   error
+	Examples []example
+
+	ID, Event, Metadata, JSON, Reason string
+	Problem                           error
+	// IsTaken says that the id is that of an instance which was there before.
+	IsTaken bool
+}
+
+// example is an input, or the payload of an event, that has all the fields.
+type example struct{ Event, JSON string }
+
+// errStartedBefore is for a start that would count as a success, though it has started nothing.
+var errStartedBefore = refusal(http.StatusConflict, "an instance has been started with this id and the same input before")
+
+// findExamples gives the form the example of the workflow's input, or those of its events if it has any.
+func (s *server) findExamples(ctx context.Context, v *formView) error {
+	input, events, err := s.admin.Examples(ctx, v.Workflow)
+	if errors.Is(err, runtime.ErrNotFound) || errors.Is(err, runtime.ErrInvalid) {
+		return nil // sending the form says what is wrong
+	}
+	if v.Instance == "" && input != nil {
+		v.Examples = []example{{JSON: showPayload(input, maxBody).Text}}
+	}
+	for _, event := range v.Events {
+		if payload := events[event]; payload != nil {
+			v.Examples = append(v.Examples, example{event, showPayload(payload, maxBody).Text})
+		}
+	}
+	return err
 }
 
 // payload returns what was typed, or nil for nothing.
@@ -38,12 +68,16 @@ func (s *server) serveForm(w http.ResponseWriter, r *http.Request, p page, v *fo
 	if s.readOnly {
 		return errReadOnly
 	}
+	if err := s.findExamples(r.Context(), v); err != nil {
+		return err
+	}
 	// The id is made with the form, so that sending it twice does no more than sending it once.
-	v.ID, p.View = strings.ToLower(rand.Text()), v
+	v.ID, p.View = cmp.Or(v.ID, strings.ToLower(rand.Text())), v
 	if r.Method != http.MethodPost {
 		return s.render(w, http.StatusOK, p)
 	}
 	v.ID, v.Event, v.Metadata, v.JSON = r.PostFormValue("key"), r.PostFormValue("event"), r.PostFormValue("metadata"), r.PostFormValue("json")
+	v.Reason = r.PostFormValue("reason")
 	var id string
 	payload, err := v.payload()
 	if err == nil {
@@ -67,22 +101,38 @@ func (s *server) startForm(w http.ResponseWriter, r *http.Request) error {
 		if err != nil {
 			return "", err
 		}
+		// A space that was pasted with an id would make it another, and so start the same order twice.
+		if v.ID = strings.TrimSpace(v.ID); v.ID == "" {
+			return "", invalid("the id is empty, or has only spaces")
+		}
 		started, err := s.start(r.Context(), startRequest{Workflow: v.Workflow, Input: input, ID: &v.ID, Metadata: metadata})
-		return started.ID, err
+		if v.IsTaken = started.Existed || errors.Is(err, runtime.ErrAlreadyExists); started.Existed {
+			return "", errStartedBefore
+		}
+		return v.ID, err
 	})
 }
 
+// sendForm keeps its key in its address, as callForm does, so that going back to it means the same whether or not the browser has
+// kept the page.
 func (s *server) sendForm(w http.ResponseWriter, r *http.Request) error {
+	key := r.URL.Query().Get("key")
+	if key == "" && r.Method != http.MethodPost {
+		return redirect(w, link("send", "id", idOf(r), "key", call.NewID()))
+	}
 	instance, err := s.admin.Client().Describe(r.Context(), idOf(r))
 	if err != nil {
 		return err
 	}
-	v := &formView{Workflow: instance.Workflow, Instance: instance.ID}
+	v := &formView{Workflow: instance.Workflow, Instance: instance.ID, ID: key}
 	if v.Events, _, err = s.eventsOf(r.Context(), instance.Workflow); err != nil {
 		return err
 	}
 	return s.serveForm(w, r, page{Template: "send", Title: "Send an event", Section: "instances"}, v, func(payload json.RawMessage) (string, error) {
-		return v.Instance, s.admin.Client().Send(r.Context(), v.Instance, v.Event, payload, runtime.WithID(v.ID))
+		if v.ID == "" {
+			return "", invalid("the form has lost its key, without which the event could be sent twice")
+		}
+		return v.Instance, s.admin.Client().Send(r.Context(), v.Instance, v.Event, payload, runtime.WithID(formMessageID(v.ID, v.Event, payload)))
 	})
 }
 

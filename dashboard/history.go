@@ -48,15 +48,40 @@ func (e eventView) Undoes() bool {
 	return e.Kind != runtime.RollbackStepUnneeded && (e.IsRollback || strings.HasPrefix(string(e.Kind), "rollback_"))
 }
 
+// explanations are for the events whose kinds do not say enough.
+var explanations = map[runtime.EventKind]string{
+	runtime.RollbackStepUnneeded: "No worker ever took the step, so there was nothing to undo.",
+	runtime.EffectSkipRecorded:   "An operator has taken the step over. Its rollback has not undone it.",
+	runtime.OrderRefused:         "A worker has refused the order, and has done nothing.",
+	runtime.OrderPaced:           "The order before this waits for its turn under a rate.",
+	runtime.ChildUndone:          "An operator has had the child undone by itself.",
+}
+
+func (e eventView) Explanation() string {
+	if e.IsRestored {
+		return "It ends as it had before. Single steps have been undone since."
+	}
+	return explanations[e.Kind]
+}
+
+// OwnErr leaves out the error in which a skip keeps its reason, if the event shows that already.
+func (e eventView) OwnErr() error {
+	if e.Err != nil && e.Err.Error() == e.Reason {
+		return nil
+	}
+	return e.Err
+}
+
 func (e eventView) IsAboutQueue() bool { return format.IsAboutQueue(e.Kind) }
 
 func (e eventView) Tone() string {
 	switch {
-	case strings.HasSuffix(string(e.Kind), "_errored"), e.Kind == runtime.CallAnswered && e.Err != nil, e.Kind == runtime.MoveRefused:
+	case strings.HasSuffix(string(e.Kind), "_errored"), e.Kind == runtime.CallAnswered && e.Err != nil, e.Kind == runtime.MoveRefused,
+		e.Kind == runtime.OrderRefused:
 		return "errored"
-	case e.Kind == runtime.WorkflowStuck, e.Kind == runtime.AttemptLost:
+	case e.Kind == runtime.WorkflowStuck, e.Kind == runtime.AttemptLost, e.Kind == runtime.EffectSkipRecorded:
 		return "stuck"
-	case e.Undoes():
+	case e.Undoes(), e.Kind == runtime.UndoOrdered, e.Kind == runtime.ChildUndone:
 		return "undone"
 	}
 	return ""
@@ -85,5 +110,5 @@ func (s *server) historyPage(w http.ResponseWriter, r *http.Request) error {
 	for _, i := range places[v.Pager.start:v.Pager.end] {
 		v.Events = append(v.Events, eventView{v.events[i], i + 1, v.events[i].Time.Sub(v.timeline.Start)})
 	}
-	return s.render(w, http.StatusOK, page{Template: "history", Title: v.ID, Section: "instances", Live: v.live() && !v.Whole, View: v})
+	return s.render(w, http.StatusOK, page{Template: "history", Title: v.ID, Section: "instances", Live: !v.IsEarlier && !v.Whole, View: v})
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"math"
 	"net/http"
 	"net/url"
 	"slices"
@@ -20,66 +21,73 @@ import (
 // timelineLength is the number of rows on a page. Each page has an axis of its own.
 const timelineLength = 100
 
-// instanceView is what the timeline's page and the history's share.
+// instanceView is one run of an instance, as all its pages show it.
 type instanceView struct {
 	runtime.Instance
-	Tab        string
-	Query      url.Values
-	Offers     []*operation
-	CanSend    bool
-	CanCall    bool
-	Took       time.Duration
-	Unreadable error         // why there is no history
-	Undoing    *timeline.Row // the step whose rollback is being retried
-	OnQueues   []attemptView
+	Standing format.Standing
+	Tab      string
+	Query    url.Values
+	// IsEarlier says that another run has followed this one.
+	IsEarlier bool
+	// IsUnattended says that no live worker has its workflow, in the version that it needs.
+	IsUnattended bool
+	CanSend      bool
+	CanCall      bool
+	Unreadable   error // why there is no history
+	OnQueues     []attemptView
 	// MissingVersion is the one whose workers the instance needs next, if none of them is alive.
 	MissingVersion string
 	Pager          pager
 
-	events   []runtime.HistoryEvent
-	timeline timeline.Timeline
+	user       User
+	events     []runtime.HistoryEvent
+	pending    []runtime.HistoryEvent
+	timeline   timeline.Timeline
+	effectRows []*timeline.Row // one for each effect
 }
 
 func (v *instanceView) EventCount() int { return len(v.events) }
 func (v *instanceView) RowCount() int   { return len(v.timeline.Rows) }
 
-// UnresolvedNames has each name once.
-func (v *instanceView) UnresolvedNames() []string {
-	return slices.Compact(slices.Sorted(slices.Values(v.Unresolved)))
+// Start returns the event that has begun the run. There must be one.
+func (v *instanceView) Start() runtime.HistoryEvent { return v.events[0] }
+
+// Took leaves out the steps that a restart has kept.
+func (v *instanceView) Took() time.Duration { return v.timeline.End.Sub(v.Start().Time) }
+
+func (v *instanceView) StandingClass() string {
+	return map[format.Tone]string{format.Bad: "failed", format.Wary: "skipped", format.Good: "undone"}[v.Standing.Tone]
 }
 
+// HasContinued reports whether the run has ended by continuing as new, for which there is no status.
+func (v *instanceView) HasContinued() bool {
+	return v.IsEarlier && slices.ContainsFunc(v.events, func(e runtime.HistoryEvent) bool { return e.Kind == runtime.WorkflowContinued })
+}
+
+// Link returns the address of a page about the same run.
+func (v *instanceView) Link(name string, pairs ...any) string {
+	if v.IsEarlier {
+		pairs = append(pairs, "run", v.Run)
+	}
+	return link(name, append(pairs, "id", v.ID)...)
+}
+
+// RunLink returns the address of the run that is so many after this one.
+func (v *instanceView) RunLink(offset int) string {
+	return link("instance", "id", v.ID, "run", v.Run+offset)
+}
+
+// readInstance reads the run that the address names, or else the current one, for one of its pages.
 func (s *server) readInstance(r *http.Request, tab string) (*instanceView, error) {
-	instance, err := s.admin.Client().Describe(r.Context(), idOf(r))
+	run, err := parseNumber(r.Form, "run", 0, 1, math.MaxInt32)
 	if err != nil {
 		return nil, err
 	}
-	v := &instanceView{Instance: instance, Tab: tab, Query: r.URL.Query()}
-	// An instance whose history is damaged still has a page, with the buttons that get rid of it.
-	v.events, v.Unreadable = s.admin.Client().History(r.Context(), v.ID)
-	now := time.Now()
-	if v.Status.Ended() {
-		now = v.Updated
+	v, err := s.readRun(r, run)
+	if err != nil {
+		return nil, err
 	}
-	v.timeline = timeline.Build(v.events, now, v.Status.Ended())
-	v.timeline.ShowWaiting(v.Attempts)
-	if len(v.Attempts) > 0 || v.Version != "" {
-		workers, err := s.admin.Workers(r.Context())
-		if err != nil {
-			return nil, err
-		}
-		v.OnQueues, v.MissingVersion = viewAttempts(v.Attempts, workers), census.MissingVersion(workers, instance)
-	}
-	v.Took = v.timeline.End.Sub(v.timeline.Start)
-	for _, row := range v.timeline.Rows {
-		if v.Status == runtime.StatusRollingBack && row.Undo != nil && row.Undo.Phase != timeline.Skipped && row.Undo.Err() != nil {
-			v.Undoing = row
-		}
-	}
-	if s.readOnly {
-		return v, nil
-	}
-	v.Offers = lists.Filter(operations, v.suits)
-	if !v.Status.Ended() {
+	if v.Tab = tab; !v.Status.Ended() && s.may("send") {
 		events, calls, err := s.eventsOf(r.Context(), v.Workflow)
 		v.CanSend, v.CanCall = len(events) > 0, len(calls) > 0
 		return v, err
@@ -87,34 +95,48 @@ func (s *server) readInstance(r *http.Request, tab string) (*instanceView, error
 	return v, nil
 }
 
-// suits knows more than a list does, which has only the status and the outcome to go by.
-func (v *instanceView) suits(op *operation) bool {
-	switch onRollback := strings.HasSuffix(op.Name, "-rollback"); {
-	case op.isMove() && (v.Version == "" || v.Parent != "" || v.live()): // an ancestor may undo a child that has ended
-		return v.Version != ""
-	case onRollback && slices.ContainsFunc(v.timeline.Rows, func(r *timeline.Row) bool { return r.Compensates }):
-		return false // a compensation is the definition's own flow
-	case onRollback && v.timeline.RollingBack && !v.Status.Ended():
-		return true // it can be stuck, or paused
-	case v.Rollback != nil:
-		return op.offered(v.Status, v.Rollback.Outcome)
+func (s *server) readRun(r *http.Request, run int) (_ *instanceView, err error) {
+	v := &instanceView{Query: r.URL.Query(), user: s.user}
+	v.Instance, v.events, err = s.admin.DescribeRun(r.Context(), idOf(r), run)
+	if err != nil && run == 0 {
+		// An instance whose history is damaged still has a page, with the buttons that get rid of it.
+		v.Unreadable = err
+		v.Instance, err = s.admin.Client().Describe(r.Context(), idOf(r))
 	}
-	return op.offered(v.Status, "")
+	if err != nil {
+		return nil, err
+	}
+	v.IsEarlier, v.Standing = v.Revision == "", format.StandingOfInstance(v.Instance)
+	now := time.Now()
+	if v.Status.Ended() {
+		now = v.Updated
+	}
+	v.timeline = timeline.Build(v.events, now, v.Status.Ended())
+	v.timeline.ShowWaiting(v.Attempts)
+	v.effectRows = v.timeline.ShowEffects(v.Instance)
+	if v.IsEarlier {
+		return v, nil
+	}
+	return v, s.readSurroundings(r, v)
 }
 
-// Unreached names, once each, the steps that a rollback had in its plan and has not come to.
-func (v *instanceView) Unreached() (names []string) {
-	for _, row := range v.timeline.Rows {
-		if row.Undo != nil && row.Undo.Phase == timeline.Pending {
-			names = append(names, row.Name)
-		}
+// readSurroundings adds what is not in the history: the orders that are on their way, and the workers that could take them.
+func (s *server) readSurroundings(r *http.Request, v *instanceView) error {
+	workers, err := s.admin.Workers(r.Context())
+	if err != nil {
+		return err
 	}
-	return slices.Compact(slices.Sorted(slices.Values(names)))
-}
-
-// HasUnneeded reports whether a rollback has left out a step because no worker had ever taken it.
-func (v *instanceView) HasUnneeded() bool {
-	return slices.ContainsFunc(v.timeline.Rows, func(r *timeline.Row) bool { return r.Undo != nil && r.Undo.Phase == timeline.Unneeded })
+	if v.OnQueues = viewAttempts(v.Attempts, workers); v.Version != "" {
+		v.MissingVersion = census.MissingVersion(workers, v.Instance)
+		v.IsUnattended = !slices.Contains(census.Versions(workers, v.Workflow), v.Version)
+	} else {
+		v.IsUnattended = census.Workers(workers, v.Workflow) == 0
+	}
+	if v.IsUnattended {
+		v.timeline.ShowUnattended()
+	}
+	v.pending, err = s.admin.Pending(r.Context(), v.ID)
+	return err
 }
 
 // HasUnserved reports whether no live worker can take one of the attempts on queues.
@@ -141,22 +163,18 @@ func (v *instanceView) OtherPublished() map[string]json.RawMessage {
 	return others
 }
 
-// live also covers the moment between an operator's action and a worker's record of it.
-func (v *instanceView) live() bool {
-	return !v.Status.Ended() || v.MovingTo != "" ||
-		v.Status == runtime.StatusTerminated && len(v.events) > 0 && v.events[len(v.events)-1].Kind != runtime.WorkflowTerminated
-}
-
 type timelineView struct {
 	*instanceView
 	Chart    timeline.Chart
 	Troubled int
+
+	restartPoints []int // the calls from which it can be restarted
 }
 
 func (s *server) instancePage(w http.ResponseWriter, r *http.Request) error {
 	// The search form carries the id escaped, since a browser would change some of its bytes.
 	if id, err := url.QueryUnescape(r.FormValue("ref")); id != "" && err == nil {
-		return redirect(w, link("instance", "id", id, "name", r.FormValue("name"), "show", r.FormValue("show")))
+		return redirect(w, link("instance", "id", id, "name", r.FormValue("name"), "show", r.FormValue("show"), "run", r.FormValue("run")))
 	}
 	base, err := s.readInstance(r, "instance")
 	if err != nil {
@@ -179,30 +197,56 @@ func (s *server) instancePage(w http.ResponseWriter, r *http.Request) error {
 	}
 	v.Pager.mapOut(func(i int) timeline.Trouble { return rows[i].Trouble() })
 	v.Chart = v.timeline.Draw(rows[v.Pager.start:v.Pager.end])
-	return s.render(w, http.StatusOK, page{Template: "instance", Title: v.ID, Section: "instances", Live: v.live(), View: v})
+	if v.Status.Ended() && len(v.Chart.Rows) > 0 && v.button("restart", "") != nil {
+		calls := lists.Map(v.Chart.Rows, func(d timeline.Drawing) int { return d.Call })
+		if v.restartPoints, err = s.admin.RestartPoints(r.Context(), v.ID, calls...); err != nil {
+			return err
+		}
+	}
+	return s.render(w, http.StatusOK, page{Template: "instance", Title: v.ID, Section: "instances", Live: !v.IsEarlier, View: v})
 }
 
 // rowView is a row, with what its links need.
 type rowView struct {
 	timeline.Drawing
-	ID      string
-	Ended   bool
-	Offset  time.Duration
-	Restart bool
-
-	workflowErr error
+	Run    *instanceView
+	Offset time.Duration
+	// Restart is the address of a restart from the row, unless that would be refused whatever the operator says.
+	Restart string
 }
 
 func (v timelineView) Rows() []rowView {
-	restart := slices.ContainsFunc(v.Offers, func(op *operation) bool { return op.Name == "restart" })
 	return lists.Map(v.Chart.Rows, func(d timeline.Drawing) rowView {
-		return rowView{d, v.ID, v.Status.Ended(), d.Do.Start.Sub(v.timeline.Start), restart && d.Call > 0 && d.Count > 0, v.Err}
+		row := rowView{Drawing: d, Run: v.instanceView, Offset: d.Do.Start.Sub(v.timeline.Start)}
+		if slices.Contains(v.restartPoints, d.Call) {
+			row.Restart = link("action", "id", v.ID, "do", "restart", "revision", v.Revision, "from_step", d.Name, "from_count", d.Count)
+		}
+		return row
 	})
+}
+
+// effectTags are for the states that a row's bars do not show.
+var effectTags = map[runtime.EffectState]string{
+	runtime.EffectCommitted: "committed", runtime.EffectSkipped: "skipped", runtime.EffectLeft: "not run",
+}
+
+// UndoTag says what has become of the row's rollback, where its bars do not.
+func (r rowView) UndoTag() string {
+	hasBegun := r.Undo != nil && r.Undo.Phase != timeline.Pending
+	switch {
+	case r.Undo != nil && r.Undo.Phase == timeline.Unneeded:
+		return "not needed"
+	case r.Effect == runtime.EffectUndoing && !hasBegun:
+		return "to do"
+	case r.Effect == runtime.EffectLeft && hasBegun:
+		return "cut off"
+	}
+	return effectTags[r.Effect]
 }
 
 // OwnCause returns why the row was rolled back, unless that is the workflow's error, which the page has at its top.
 func (r rowView) OwnCause() error {
-	if r.Cause != nil && r.workflowErr != nil && r.Cause.Error() == r.workflowErr.Error() {
+	if r.Cause != nil && r.Run.Err != nil && r.Cause.Error() == r.Run.Err.Error() {
 		return nil
 	}
 	return r.Cause
@@ -232,12 +276,16 @@ type valueView struct {
 
 // Value shows a payload that is part of the instance's description.
 func (v *instanceView) Value(label string, p json.RawMessage) valueView {
-	return valueView{label, showPayload(p, payloadExcerpt), link("api/v1/instance", "id", v.ID)}
+	whole := link("api/v1/instance", "id", v.ID)
+	if v.IsEarlier {
+		whole = v.Link("history")
+	}
+	return valueView{label, showPayload(p, payloadExcerpt), whole}
 }
 
 func (r rowView) Value(label string, v timeline.Value) *valueView {
 	if len(v.JSON) == 0 || string(v.JSON) == "null" || string(v.JSON) == "[]" && label == "Input" {
 		return nil
 	}
-	return &valueView{label, showPayload(v.JSON, payloadExcerpt), link("history", "id", r.ID, "event", v.Event)}
+	return &valueView{label, showPayload(v.JSON, payloadExcerpt), r.Run.Link("history", "event", v.Event)}
 }

@@ -11,12 +11,12 @@ import (
 	"github.com/sagagen/saga/runtime"
 )
 
-const buttons = ".heading .buttons > *"
+const buttons = ".heading .buttons > :not(.off)"
 
 func TestARollbackIsDrawnBesideItsStep(t *testing.T) {
 	withSite(t, func(s *site) {
 		s.order("undone", unsent)
-		p := s.instance("undone").shows("h1", "undone errored rolled back").has("main[data-live]", 0)
+		p := s.instance("undone").shows("h1", "undone errored rolled back")
 		p.shows(".row summary", "Shop.Reserve 70 ms Shop.Release", "Shop.Charge ×2 270 ms Shop.Refund", "Shop.Ship 110 ms")
 		var bars []string
 		for _, bar := range p.all(".row rect") {
@@ -37,8 +37,8 @@ func TestARollbackIsDrawnBesideItsStep(t *testing.T) {
 func TestTheWorkflowsErrorIsKeptApartFromTheRollbacks(t *testing.T) {
 	withSite(t, func(s *site) {
 		s.failRefunds("o-", 1, "down")
-		p := s.instance("o-1").shows("#workflow-error pre", "no courier goes there").shows("#rollback-outcome pre", "refund o-1: down")
-		p.shows("#rollback-outcome .note", "Shop.Charge is not undone.", "The rollback stopped before it came to Shop.Reserve .")
+		p := s.instance("o-1").shows("#workflow-error pre", "no courier goes there").shows("#effects pre", "refund o-1: down")
+		p.shows(".effect .which, .effect .fate", "Shop.Reserve", "left", "Shop.Charge", "undo failed")
 		p.shows(".row .undo", "Shop.Release not run", "Shop.Refund ×3", "").shows(".back .note", "Rollback: Shop.Refund")
 	})
 }
@@ -48,8 +48,8 @@ func TestARetriedRollbackKeepsItsEarlierAttempts(t *testing.T) {
 		s.failRefunds("o-", 1, "down")
 		s.instance("o-1").click("Retry rollback").has("main[data-live]", 1)
 		s.settle()
-		p := s.instance("o-1").shows("h1", "o-1 errored rolled back").shows(".row .undo", "Shop.Release", "Shop.Refund ×4", "", "")
-		p.has(".backward rect.errored", 3).has(".backward rect.complete", 2).has(".fold", 1).has("#rollback-outcome .note", 0)
+		p := s.instance("o-1").shows("h1", "o-1 errored rolled back").shows(".row .undo", "Shop.Release", "Shop.Refund ×4", "", "by dashboard")
+		p.has(".backward rect.errored", 3).has(".backward rect.complete", 2).has(".fold", 1).has("#effects pre", 0)
 	})
 }
 
@@ -62,7 +62,7 @@ func TestChildrenAndTheirParentLinkToEachOther(t *testing.T) {
 	})
 }
 
-func TestAPageIsLiveUntilItsInstanceEnds(t *testing.T) {
+func TestAPageIsLiveEvenAfterItsInstanceHasEnded(t *testing.T) {
 	withSite(t, func(s *site) {
 		s.start("Order", "o", reviewed)
 		time.Sleep(100 * time.Millisecond)
@@ -71,15 +71,15 @@ func TestAPageIsLiveUntilItsInstanceEnds(t *testing.T) {
 		p := s.instance("o").has("main[data-live]", 1).says(".row", "wait for Approval", "Times out in 2 d").says(".payloads", `stage "in review"`)
 		p.click("Send event…").click("Send", "json", `{"by": "grace"}`)
 		s.settle()
-		s.instance("o").has("main[data-live]", 0).says(".row", `{"by":"grace"}`).says(".payloads", `Output {"payment":"pay_ring","cents":99000}`)
+		s.instance("o").has("main[data-live]", 1).says(".row", `{"by":"grace"}`).says(".payloads", `Output {"payment":"pay_ring","cents":99000}`)
 	})
 }
 
 func TestAnInstanceHasTheButtonsThatSuitIt(t *testing.T) {
 	withSite(t, func(s *site) {
 		s.populate()
-		s.instance("sold").shows(buttons, "Restart…", "Delete…")
-		s.instance("failed-1").shows(buttons, "Retry rollback", "Skip rollback…", "Restart…", "Delete…")
+		s.instance("sold").shows(buttons, "Undo all…", "Restart…", "Delete…")
+		s.instance("failed-1").shows(buttons, "Restart…", "Delete…").shows("#effect-2 .buttons > *", "Retry rollback", "Skip rollback…")
 		s.instance("stuck").shows(buttons, "Send event…", "Resume", "Pause", "Cancel…", "Terminate…").says("#workflow-error", "Why it is stuck")
 		s.instance("reviewed").click("Pause").shows(buttons, "Send event…", "Resume", "Cancel…", "Terminate…")
 		s.get("instance?id=nothing").is(http.StatusNotFound).says(".problem", "nothing")

@@ -13,7 +13,7 @@ import (
 // looksHealthy checks that nothing marks an instance as failed or rolled back.
 func (s *site) looksHealthy(id, status string) {
 	s.t.Helper()
-	s.instance(id).shows("h1 .status", status).has("#workflow-error, #rollback-outcome, .verdict.stuck", 0)
+	s.instance(id).shows("h1 .status", status).has("#workflow-error, .effect .undo_failed, .effect .undoing, .verdict.stuck", 0)
 	s.open("instances?id_prefix="+id).shows("td.state", status).shows("td.why", "")
 	s.open("").has(".trouble", 0)
 }
@@ -50,7 +50,7 @@ func TestARaceShowsTheRollbackOfItsLoserAlone(t *testing.T) {
 		// Both are calls of one step, and the winner's is the later.
 		kitchen.TillJammed.Store(true)
 		s.pay("table")
-		s.instance("table").shows(".row.step .undo .tag").has(".row.step .glyph.back", 1).says("#rollback-outcome", "jammed")
+		s.instance("table").shows(".row.step .undo .tag").has(".row.step .glyph.back", 1).says("#effects", "jammed")
 
 		kitchen.TillJammed.Store(false)
 		time.Sleep(time.Hour)

@@ -35,7 +35,7 @@ func TestAnOutageShowsWhileRollbacksAreStillRetried(t *testing.T) {
 		s.start("Order", "o-1", unsent)
 		time.Sleep(580 * time.Millisecond) // between the first two attempts at the refund
 		s.open("").shows(".trouble h3", "rollback retrying Order at Shop.Charge").says(".causes", "the provider is down")
-		s.instance("o-1").says("#rollback-outcome", "latest error", "the provider is down", "Shop.Charge is not undone yet")
+		s.instance("o-1").says("#effect-2", "latest error", "the provider is down", "Shop.Charge undoing")
 	})
 }
 

@@ -49,7 +49,7 @@ func (p page) UserName() string {
 
 // templates are parsed at first use, so that a program that only links the dashboard does not pay for them.
 var templates = sync.OnceValue(func() map[string]*template.Template {
-	shared := template.Must(template.New("layout.html").Funcs(functions()).ParseFS(templateFiles, "templates/layout.html", "templates/parts.html"))
+	shared := template.Must(template.New("layout.html").Funcs(functions()).ParseFS(templateFiles, "templates/*.html"))
 	files, _ := fs.Glob(templateFiles, "templates/pages/*.html") // the pattern is well formed
 	pages := map[string]*template.Template{}
 	for _, file := range files {

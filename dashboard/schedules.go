@@ -37,6 +37,12 @@ type scheduleView struct {
 	Offers []*scheduleAction
 }
 
+// IsMoot reports whether the schedule is already as the action would leave it. Its button then only keeps its place, so that the
+// second half of a double click on Pause does not land on Resume.
+func (v scheduleView) IsMoot(a *scheduleAction) bool {
+	return a.Name == "pause" && v.Paused || a.Name == "resume" && !v.Paused
+}
+
 func (v scheduleView) Overdue() bool { return triage.Overdue(v.ScheduleInfo) }
 
 // InZone shows a firing as the clocks of the schedule's own zone do, or in UTC if this machine does not know that zone.
@@ -55,9 +61,9 @@ func (s *server) schedulesPage(w http.ResponseWriter, r *http.Request) error {
 	}
 	views := make([]scheduleView, len(infos))
 	for i, info := range infos {
-		views[i] = scheduleView{info, slices.DeleteFunc(slices.Clone(scheduleActions), func(a *scheduleAction) bool {
-			return !s.may("schedules") || a.Name == "pause" && info.Paused || a.Name == "resume" && !info.Paused
-		})}
+		if views[i].ScheduleInfo = info; s.may("schedules") {
+			views[i].Offers = scheduleActions
+		}
 	}
 	return s.render(w, http.StatusOK, page{Template: "schedules", Title: "Schedules", Section: "schedules", Live: true, View: views})
 }

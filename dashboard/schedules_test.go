@@ -29,7 +29,7 @@ func TestAScheduleIsPausedTriggeredResumedAndDeleted(t *testing.T) {
 			s.open("instances").shows("#total", want)
 		}
 		s.schedule("hourly", runtime.Every(time.Hour))
-		p := s.open("schedules").click("Pause").shows(".schedule h2", "hourly paused").shows(".schedule .buttons > *", "Resume", "Trigger…", "Delete…")
+		p := s.open("schedules").click("Pause").shows(".schedule h2", "hourly paused").shows(".schedule .buttons > :not(.off)", "Resume", "Trigger…", "Delete…")
 		time.Sleep(time.Hour)
 		question := p.click("Trigger…")
 		started("0")

@@ -37,5 +37,5 @@ func (s *server) statesPage(w http.ResponseWriter, r *http.Request) error {
 		}
 		v.Visits = append(v.Visits, visit)
 	}
-	return s.render(w, http.StatusOK, page{Template: "states", Title: v.ID, Section: "instances", Live: v.live(), View: v})
+	return s.render(w, http.StatusOK, page{Template: "states", Title: v.ID, Section: "instances", Live: !v.IsEarlier, View: v})
 }

@@ -36,7 +36,7 @@ func TestEveryStateShowsItsInputOutputTimesAndStatus(t *testing.T) {
 		time.Sleep(1499 * time.Millisecond)
 		p := s.instance("c").click("States 3").has("main[data-live]", 1).says("#state-3", "Pay running", "So far 500 ms")
 		s.settle()
-		p = p.reload().has("main[data-live], em", 0).shows(".visits h2", "1 Reserve complete", "2 Price complete", "3 Pay errored", "4 Release complete")
+		p = p.reload().has("em", 0).shows(".visits h2", "1 Reserve complete", "2 Price complete", "3 Pay errored", "4 Release complete")
 		p.shows("#state-1", `1 Reserve complete 2000-01-01 00:00:10.000 UTC Took 1 s Input {"item":"lamp"} Output {"item":"lamp","reserve":true}`)
 		p.says("#state-3 .in", `"cents":4900`).says("#state-3 .out", "<em>declined</em>")
 		if got := decode[wire.Instance](s.read("instance?id=c")).States; len(got) != 4 || got[2].Status != runtime.StatusErrored {
@@ -50,7 +50,7 @@ func TestACompensationIsDrawnAsItsStatesRollback(t *testing.T) {
 	withSite(t, func(s *site) {
 		s.checkout("lamp")
 		s.settle()
-		p := s.instance("c").shows("h1", "c complete rolled back").has(".backward rect.complete", 1)
+		p := s.instance("c").shows("#standing", "Every step with a rollback was undone.").has(".backward rect.complete", 1)
 		p.shows(".row.state summary", "Reserve 1 s Release", "Price 0 ms", "Pay 1 s", "Release 1 s")
 		p.shows(".row.nested .call", "reserve", "pay", "release").shows(".row.compensates .call", "Release", "release")
 	})
@@ -60,6 +60,7 @@ func TestAFailedCompensationHasNoButtonThatMustBeRefused(t *testing.T) {
 	withSite(t, func(s *site) {
 		s.checkout("piano")
 		s.settle()
-		s.instance("c").says("#rollback-outcome", "the warehouse is closed", "Reserve is not undone").shows(buttons, "Restart…", "Delete…")
+		s.instance("c").says("#effect-1", "Reserve undo failed", "the warehouse is closed").shows(buttons, "Restart…", "Delete…").
+			shows(".effect .buttons > *", "Skip rollback…")
 	})
 }

@@ -34,7 +34,7 @@ func TestWhatUsersWriteStaysTextOnEveryPage(t *testing.T) {
 		for _, p := range []*page{
 			s.open("").says(".causes", markup),
 			s.open("schedules").shows(".schedule h2", markup),
-			s.instance(markup).shows("h1 .mono", markup).says("#rollback-outcome", markup),
+			s.instance(markup).shows("h1 .mono", markup).says("#effects", markup),
 			s.open("start?workflow=Order").click("Start", "json", markup, "key", markup).shows("[name=json]", markup),
 			s.open("instances?id_prefix="+escaped).click("Skip rollback…", "all", "1").confirm("reason", markup).says(".chip", markup),
 			s.get("instances?since=" + escaped).is(http.StatusBadRequest),

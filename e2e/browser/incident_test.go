@@ -35,7 +35,7 @@ func TestAnOperatorFindsFailedRefundsSeesWhyAndRetriesThemAll(t *testing.T) {
 
 		b.load(chromedp.Click(chromedp.CSS(".causes a")))
 		b.shows("#workflow-error pre", "the connection was reset")
-		b.shows("#rollback-outcome pre", "refund "+eval[string](b, `document.querySelector("h1 .mono").innerText`)+": the provider answered 503 <h1>Unavailable</h1>")
+		b.shows("#effects pre", "refund "+eval[string](b, `document.querySelector("h1 .mono").innerText`)+": the provider answered 503 <h1>Unavailable</h1>")
 		b.shows(".row .undo", "Shop.Release not run", "Shop.Refund")
 
 		b.follow("Overview")

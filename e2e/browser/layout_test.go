@@ -24,6 +24,7 @@ func TestNoPageIsWiderThanItsWindow(t *testing.T) {
 			"action?do=restart&id=" + long, "action?do=skip-rollback&all=1&id_prefix=" + long, "jobs", long,
 			"queues", "versions", "version?do=close&name=" + long, "instance?id=pinned", "history?id=pinned", "action?do=move&id=pinned", "workflow?name=W",
 			"instance?id=table", "workflow?name=Table", "call?id=table",
+			"effects?id=" + long, "action?do=skip-rollback&id=" + long, "action?do=undo&id=" + long,
 		} {
 			b.open(app.url + page)
 			eval[bool](b, `document.querySelectorAll("details").forEach(d => d.open = true), true`)

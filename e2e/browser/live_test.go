@@ -31,8 +31,8 @@ func TestATimelineFollowsItsInstanceAndKeepsWhatIsOpen(t *testing.T) {
 		b.shows(".row[open] .call", "wait for Return")
 		b.do(chromedp.Click(chromedp.CSS(".row.mark summary")))
 		b.shows(".row[open] pre", `{"Condition":"<i>worn</i>"}`)
-		b.shows(".heading .buttons > *", "Restart…", "Delete…")
-		b.shows("#pulse", "")
+		b.shows(".heading .buttons > *", "Undo all…", "Restart…", "Delete…")
+		b.shows("#pulse", "Live")
 	})
 }
 

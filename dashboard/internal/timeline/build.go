@@ -18,7 +18,7 @@ type Timeline struct {
 	Rollbacks []Period
 	// RollingBack says that the last rollback has not ended.
 	RollingBack bool
-	Start       time.Time
+	Start       time.Time // of the run, or of the earlier run whose steps a restart has kept
 	End         time.Time // the present, while the run goes on
 }
 
@@ -27,22 +27,24 @@ type Period struct{ Start, End time.Time }
 
 type builder struct {
 	Timeline
-	calls       map[int]*Row
-	states      map[string][]*Row // the stays in each state
-	inStates    int
-	answers     map[int]*Row   // by the number of the select that took the call
-	plans       map[int][]*Row // by the rollback's own number
-	undoing     []*Row         // those whose rollbacks have been retried since an operator last stepped in
-	compensated *Row           // the state whose compensation is under way
-	rolling     int            // rollbacks under way
+	calls                  map[int]*Row
+	states                 map[string][]*Row // the stays in each state
+	inStates               int
+	answers                map[int]*Row   // by the number of the select that took the call
+	plans                  map[int][]*Row // by the rollback's own number
+	undoing                []*Row         // those whose rollbacks have been retried since an operator last stepped in
+	compensated            *Row           // the state whose compensation is under way
+	rolling                int            // rollbacks under way
+	isPaused, isDefinition bool
 }
 
 // Build reads a run's history. If the run has ended, now is when; the history may not say so yet.
 func Build(events []runtime.HistoryEvent, now time.Time, ended bool) Timeline {
 	b := builder{calls: map[int]*Row{}, states: map[string][]*Row{}, answers: map[int]*Row{}, plans: map[int][]*Row{}}
+	b.isDefinition = isDefinition(events)
 	for i := range events {
 		e := &events[i]
-		if b.End = later(b.End, e.Time); i == 0 {
+		if b.End = later(b.End, e.Time); i == 0 || e.Time.Before(b.Start) {
 			b.Start = e.Time
 		}
 		b.read(e, i+1)
@@ -61,6 +63,9 @@ func Build(events []runtime.HistoryEvent, now time.Time, ended bool) Timeline {
 	}
 	if b.RollingBack = b.rolling > 0; b.RollingBack {
 		b.Rollbacks[len(b.Rollbacks)-1].End = b.End
+	}
+	if b.isDefinition {
+		b.hideInterpreter()
 	}
 	return b.Timeline
 }
@@ -95,6 +100,7 @@ func (b *builder) read(e *runtime.HistoryEvent, place int) {
 		end(r, e, value)
 	case r != nil && kind == runtime.AttemptErrored:
 		r.Do.retry(e.Attempt, e.Time, e.Due, e.Err)
+		b.holdIfPaused(r, &r.Do)
 	case r != nil && kind == runtime.AttemptReturned:
 		r.Do.cut(e.Time, Interrupted)
 		r.Do.Output, r.Do.Note = value, "An attempt returned its output after it had been given up."
@@ -102,10 +108,33 @@ func (b *builder) read(e *runtime.HistoryEvent, place int) {
 		r.Do.cut(e.Time, Interrupted)
 		r.Do.Note = "An attempt was still out after the grace period, and was abandoned."
 	case kind == runtime.WorkflowCompleted, kind == runtime.WorkflowErrored, kind == runtime.WorkflowCancelled, kind == runtime.WorkflowTerminated:
-		for _, r := range b.Rows {
-			r.Do.cut(e.Time, Interrupted)
-		}
+		b.endRun(e, value)
+	case kind == runtime.WorkflowPaused:
+		b.pause(e.Time)
+		b.mark(e, value)
+	case kind == runtime.WorkflowResumed, kind == runtime.CancelRequested: // a cancellation ends a pause too
+		b.resume(e.Time)
+		b.mark(e, value)
+	case kind == runtime.EffectSkipRecorded:
+		b.skipEffect(r, e)
+		b.mark(e, value)
+	case b.isDefinition && slices.Contains(interpreterMarks, kind):
 	case kind != runtime.WorkflowStarted && kind != runtime.Checkpointed:
+		b.mark(e, value)
+	}
+}
+
+// endRun need not be the last word, since an operator can have a run undone after its end.
+func (b *builder) endRun(e *runtime.HistoryEvent, value Value) {
+	for _, r := range b.Rows {
+		for _, l := range r.lanes() {
+			l.cut(e.Time, Interrupted)
+		}
+	}
+	if b.rolling > 0 {
+		b.rolling, b.Rollbacks[len(b.Rollbacks)-1].End = 0, e.Time
+	}
+	if b.isPaused = false; e.IsRestored || e.By+e.Reason != "" {
 		b.mark(e, value)
 	}
 }
@@ -132,6 +161,7 @@ func (b *builder) open(e *runtime.HistoryEvent, input Value) {
 		phase = Waiting
 	}
 	r.Do.begin(e.Time, phase)
+	b.holdIfPaused(r, &r.Do)
 	if r.Do.Due = e.Due; r.Kind == State {
 		b.states[r.Name] = append(b.states[r.Name], r)
 		r.Count = len(b.states[r.Name])
@@ -169,11 +199,22 @@ func (b *builder) leaveState(e *runtime.HistoryEvent, output Value) {
 	b.inStates--
 }
 
-var failureMarks = []runtime.EventKind{runtime.WorkflowStuck, runtime.EventRejected, runtime.WorkflowTimedOut, runtime.CodeAbandoned, runtime.MoveRefused}
+var failureMarks = []runtime.EventKind{
+	runtime.WorkflowStuck, runtime.EventRejected, runtime.WorkflowTimedOut, runtime.CodeAbandoned, runtime.MoveRefused,
+	runtime.OrderRefused,
+}
+
+var marksOnSteps = []runtime.EventKind{runtime.UndoOrdered, runtime.EffectSkipRecorded, runtime.ChildUndone}
 
 func (b *builder) mark(e *runtime.HistoryEvent, value Value) {
 	name := strings.ReplaceAll(strings.TrimPrefix(string(e.Kind), "workflow_"), "_", " ")
 	switch {
+	case e.IsRestored:
+		name = "ends as before: " + name
+	case e.Kind == runtime.OrderRefused:
+		name += ": " + strings.ReplaceAll(e.Name, "_", " ")
+	case e.Step != "" && slices.Contains(marksOnSteps, e.Kind):
+		name += ": " + format.Call(e.Step, e.Count)
 	case e.IsCall:
 		name = "call received: " + e.Name
 	case e.Kind == runtime.ValuePublished && e.Name == format.StateKey:
@@ -189,10 +230,16 @@ func (b *builder) mark(e *runtime.HistoryEvent, value Value) {
 	}
 	r := b.add(&Row{Kind: Mark, Name: name, Input: value})
 	r.Do.finish(e.Time, phase, e.Err)
-	if e.Err != nil && phase == Complete {
+	r.Do.By, r.Do.Reason = e.By, e.Reason
+	if e.Err != nil && phase == Complete && e.Err.Error() != e.Reason {
 		r.Do.Note = e.Err.Error()
 	}
-	if e.Kind == runtime.Committed {
+	switch e.Kind {
+	case runtime.OrderPaced:
+		r.Do.Note = "The order before it takes effect at " + e.Due.UTC().Format("2006-01-02 15:04:05.000") + " UTC, to keep to a rate."
+	case runtime.ChildUndone:
+		r.Do.Note = "An operator has had the child " + e.Child + " undone by itself."
+	case runtime.Committed:
 		r.Do.Note = "Nothing will undo " + cmp.Or(strings.Join(slices.Compact(slices.Sorted(slices.Values(e.Steps))), ", "), "what came before") + "."
 	}
 }

@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/sagagen/saga/runtime"
@@ -68,7 +69,8 @@ func (b *builder) plan(e *runtime.HistoryEvent) {
 			r = b.calls[e.StepCalls[i]]
 		}
 		if r != nil {
-			r.Undo, r.Cause = &Lane{Phase: Pending}, e.Err
+			r.Undo = cmp.Or(r.Undo, &Lane{}) // it keeps the attempts that a termination has cut off
+			r.Undo.Phase, r.Cause = Pending, e.Err
 			b.plans[e.Call] = append(b.plans[e.Call], r)
 		}
 	}
@@ -98,12 +100,14 @@ func (b *builder) undo(r *Row, e *runtime.HistoryEvent, value Value) {
 		}
 		if !l.open() {
 			l.begin(e.Time, Running)
+			b.holdIfPaused(r, l)
 		}
 		if r.Kind == State {
 			b.compensated = r
 		}
 	case runtime.RollbackAttemptErrored:
-		if l.retry(e.Attempt, e.Time, e.Due, e.Err); len(b.undoing) == 0 || b.undoing[len(b.undoing)-1] != r {
+		l.retry(e.Attempt, e.Time, e.Due, e.Err)
+		if b.holdIfPaused(r, l); len(b.undoing) == 0 || b.undoing[len(b.undoing)-1] != r {
 			b.undoing = append(b.undoing, r)
 		}
 	case runtime.RollbackStepCompleted:
@@ -116,9 +120,25 @@ func (b *builder) undo(r *Row, e *runtime.HistoryEvent, value Value) {
 		l.finish(e.Time, Errored, e.Err)
 	case runtime.RollbackStepSkipped:
 		b.reopen(e.Time)
-		l.cut(e.Time, Skipped)
-		if l.Phase, l.Note = Skipped, "Skipped by an operator."; e.Err != nil {
-			l.Note = "Skipped by an operator: " + e.Err.Error()
-		}
+		l.skip(e)
+	}
+}
+
+// skipEffect is for an effect that holds up no rollback. r is nil for a state, which has no call.
+func (b *builder) skipEffect(r *Row, e *runtime.HistoryEvent) {
+	if stays := b.states[e.Step]; r == nil && e.Count > 0 && e.Count <= len(stays) {
+		r = stays[e.Count-1]
+	}
+	if r != nil {
+		r.Undo = cmp.Or(r.Undo, &Lane{})
+		r.Undo.skip(e)
+	}
+}
+
+func (l *Lane) skip(e *runtime.HistoryEvent) {
+	l.cut(e.Time, Skipped)
+	l.Phase, l.By, l.Note = Skipped, e.By, "Skipped by "+cmp.Or(e.By, "an operator")
+	if e.Err != nil {
+		l.Note += ": " + e.Err.Error()
 	}
 }

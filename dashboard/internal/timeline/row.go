@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/operator/format"
+	"github.com/sagagen/saga/runtime"
 )
 
 // Kind is what a row stands for.
@@ -39,6 +40,7 @@ const (
 	Pending     Phase = "pending"   // a rollback whose turn has not come
 	Queued      Phase = "queued"    // on a queue, and waiting for a worker
 	Withdrawn   Phase = "withdrawn" // taken back from its queue, as during a pause
+	Held        Phase = "paused"    // its next attempt waits for the instance to be resumed
 	Unneeded    Phase = "unneeded"  // the rollback of a step that never left its queue
 )
 
@@ -63,6 +65,8 @@ type Row struct {
 	Do          Lane
 	Undo        *Lane // nil unless a rollback has it in its plan
 	Cause       error // why that rollback began
+	// Effect is what has become of it. It is empty unless it has a rollback.
+	Effect runtime.EffectState
 }
 
 // Title returns what the row is called.
@@ -72,6 +76,10 @@ func (r *Row) Title() string {
 		return cmp.Or(format.Awaited(r.Name), "select")
 	case r.Kind == Timer:
 		return "sleep"
+	case r.Kind == Step && r.Name == produceStep:
+		return "produce an event"
+	case r.Kind == Step && r.Name == subscribeStep:
+		return "subscribe to events"
 	}
 	return r.Name
 }
@@ -90,7 +98,10 @@ type Lane struct {
 	Attempts   []Attempt
 	Output     Value
 	Note       string
+	// By and Reason say who has asked for a mark or has skipped a rollback, and why.
+	By, Reason string
 
+	isHeld      bool // its last attempt cannot begin, since the instance is paused
 	isWithdrawn bool // its attempt has come back from a queue, and has not been put there again
 }
 
@@ -150,7 +161,7 @@ func (l *Lane) finish(at time.Time, phase Phase, err error) {
 		a.Start = l.Attempts[len(l.Attempts)-2].End
 	}
 	a.Phase, a.End, a.Err = phase, later(at, a.Start), err
-	l.Phase, l.End = phase, a.End
+	l.Phase, l.End, l.isHeld = phase, a.End, false
 }
 
 // retry ends the attempt that has the given number with an error, and opens the next. The history of a step that polls leaves
@@ -165,19 +176,27 @@ func (l *Lane) retry(number int, at, due time.Time, err error) {
 func (l *Lane) cut(at time.Time, phase Phase) {
 	switch {
 	case !l.open():
-	case len(l.Attempts) > 1 && l.last().Start.After(at):
-		l.Due, l.Attempts = l.last().Start, l.Attempts[:len(l.Attempts)-1]
-		l.Phase, l.End = phase, later(at, l.last().End)
+	case len(l.Attempts) > 1 && (l.isHeld || l.last().Start.After(at)):
+		l.dropLast(at, phase)
 	default:
 		l.finish(at, phase, nil)
 	}
 }
 
+// dropLast takes back an attempt that has not begun.
+func (l *Lane) dropLast(at time.Time, phase Phase) {
+	l.Due, l.Attempts = l.last().Start, l.Attempts[:len(l.Attempts)-1]
+	l.Phase, l.End, l.isHeld = phase, later(at, l.last().End), false
+}
+
 // extend brings an open lane up to the present.
 func (l *Lane) extend(now time.Time) {
-	if l.open() && len(l.Attempts) > 1 && l.last().Start.After(now) {
+	switch {
+	case l.isHeld && !l.isWithdrawn:
+		l.cut(now, Held)
+	case l.open() && len(l.Attempts) > 1 && l.last().Start.After(now):
 		l.cut(now, Retrying)
-	} else {
+	default:
 		l.cut(now, l.Phase)
 	}
 	if l.isWithdrawn {
@@ -205,11 +224,14 @@ const (
 
 // Trouble returns the worse of the troubles of the call and of its rollback.
 func (r *Row) Trouble() (worst Trouble) {
+	if r.Effect.Unsettled() {
+		return Failed
+	}
 	for _, l := range r.lanes() {
 		switch {
 		case l.Phase == Errored, l.Phase == Skipped:
 			worst = Failed
-		case len(l.Attempts) > 1, l.Phase == Retrying, l.Phase == Interrupted && r.mayBeHalfDone():
+		case len(l.Attempts) > 1, l.Phase == Retrying, l.Phase == Held && l.Err() != nil, l.Phase == Interrupted && r.mayBeHalfDone():
 			worst = max(worst, Retried)
 		case l == r.Undo:
 			worst = max(worst, Undone)
