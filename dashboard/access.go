@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"log/slog"
 	"net"
 	"net/http"
 	"net/netip"
@@ -16,6 +17,7 @@ type access struct {
 	grants     []*grant
 	needsToken bool
 	identify   func(*http.Request) (User, bool) // nil without WithUser
+	log        *slog.Logger                     // nil for the default
 	hosts      []string
 	origins    http.CrossOriginProtection
 }
@@ -51,9 +53,11 @@ func (s *server) admit(r *http.Request, to *route) (*server, error) {
 	if t := s.tokenOf(bearer(r)); t != nil {
 		return s.as(t.user), nil
 	}
-	if t := s.sessionOf(r); t != nil {
-		own := s.as(t.user)
-		own.isSignedIn = true
+	if live, err := s.sessionsOf(r); err != nil {
+		return nil, err
+	} else if len(live) > 0 {
+		own := s.as(live[0].user())
+		own.session = live[0]
 		return own, nil
 	}
 	if s.identify != nil {
@@ -62,6 +66,9 @@ func (s *server) admit(r *http.Request, to *route) (*server, error) {
 		}
 	} else if !s.needsToken {
 		return s.as(User{May: Actions()}), nil
+	}
+	if !s.hasSignIn() {
+		return nil, errUnknownUser
 	}
 	return nil, errNoToken
 }

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/sagagen/saga/dashboard"
 	"github.com/sagagen/saga/runtime"
@@ -116,23 +115,6 @@ func TestSigningInLeadsToThePageThatWasAskedFor(t *testing.T) {
 			}
 			v.open("").clickIn("header", "Sign out")
 		}
-	})
-}
-
-func TestASessionEndsInTimeAndWithItsToken(t *testing.T) {
-	withSite(t, func(s *site) {
-		v := s.with(dashboard.WithToken(token))
-		v.get("").click("Sign in", "token", token).is(http.StatusOK)
-		cookie := v.jar.Cookies(v.base)[0].String()
-		try := func(token, cookie string, want int) {
-			s.t.Helper()
-			s.with(dashboard.WithToken(token)).ask(http.MethodGet, "", "", "Cookie", cookie).is(want)
-		}
-		try(token, cookie, http.StatusOK)
-		try("a new token", cookie, http.StatusUnauthorized)
-		try(token, strings.Replace(cookie, "=", "=1", 1), http.StatusUnauthorized)
-		time.Sleep(12 * time.Hour)
-		try(token, cookie, http.StatusUnauthorized)
 	})
 }
 

@@ -127,6 +127,9 @@ func (s *server) postEvent(w http.ResponseWriter, r *http.Request) error {
 	if err := readJSON(r, &request); err != nil {
 		return err
 	}
+	if err := s.permitStart(request.OrStart); err != nil {
+		return err
+	}
 	orStart, err := request.OrStart.Option(r.Context(), s.admin)
 	if err != nil {
 		return err

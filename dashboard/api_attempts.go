@@ -37,10 +37,12 @@ func workerRoutes() []route {
 	}
 }
 
+// backed is the Client of an Admin, by which the dashboard reaches the store's queues and sessions.
+type backed interface {
+	Backend() (*hub.Hub, []history.Codec)
+}
+
 func newBroker(admin *runtime.Admin) *broker.Broker {
-	type backed interface {
-		Backend() (*hub.Hub, []history.Codec)
-	}
 	return broker.New(admin.Client().(backed).Backend())
 }
 

@@ -46,6 +46,9 @@ func (s *server) postCall(w http.ResponseWriter, r *http.Request) error {
 	if err := errors.Join(badWait, readJSON(r, &body)); err != nil {
 		return err
 	}
+	if err := s.permitStart(body.OrStart); err != nil {
+		return err
+	}
 	result := call.Make(r.Context(), s.because(body.why()), call.Request{
 		Instance: idOf(r), Event: body.Event, ID: *cmp.Or(body.CallID, new(call.NewID())), Payload: body.Payload, OrStart: body.OrStart,
 		Wait: time.Duration(seconds) * time.Second,

@@ -1,10 +1,12 @@
 // Package dashboard is the operator's web pages and a JSON API, as one http.Handler.
 //
-// It reads and changes a store only through a runtime.Admin, so it needs none of the application's code. Its pages are
+// It reaches a store only through a runtime.Admin, so it needs none of the application's code. Its pages are
 // rendered on the server from embedded files, and fetch nothing from elsewhere.
 package dashboard
 
 import (
+	"cmp"
+	"log/slog"
 	"net/http"
 	"sync"
 
@@ -24,7 +26,7 @@ func (o option) apply(a *access) { o(a) }
 func ReadOnly() Option { return option(func(a *access) { a.isReadOnly = true }) }
 
 // WithToken admits only those who have the token. A program sends it as "Authorization: Bearer TOKEN", and a person
-// types it into a form. An empty token is the same as none.
+// types it into a form. It may do everything, under the name "dashboard". An empty token is the same as none.
 func WithToken(token string) Option { return option(func(a *access) { a.token = token }) }
 
 // WithHosts names the hosts, besides loopback, under which the dashboard answers. Ports are ignored. Without it, a
@@ -35,6 +37,12 @@ func WithHosts(hosts ...string) Option {
 	return option(func(a *access) { a.hosts = append(a.hosts, lists.Map(hosts, hostName)...) })
 }
 
+// WithLogger sets where the actions that leave no history are logged, with who took them and why; see runtime.Admin.Logged. The
+// default is slog.Default.
+func WithLogger(log *slog.Logger) Option { return option(func(a *access) { a.log = log }) }
+
+func (a *access) logger() *slog.Logger { return cmp.Or(a.log, slog.Default()) }
+
 // New returns the dashboard of admin's store. It can be mounted under any path that ends in a slash: on an
 // http.ServeMux as it is, and on any router behind http.StripPrefix.
 func New(admin *runtime.Admin, opts ...Option) http.Handler {
@@ -43,7 +51,7 @@ func New(admin *runtime.Admin, opts ...Option) http.Handler {
 		o.apply(&s.access)
 	}
 	s.settleTokens()
-	s.readOnly = s.isReadOnly
+	s.admin, s.readOnly = admin.Logged(s.logger()), s.isReadOnly
 	s.addRoutes()
 	return s
 }
@@ -56,15 +64,16 @@ type server struct {
 	admin *runtime.Admin
 	// readOnly says that the user may take no action at all. Otherwise may tells which.
 	readOnly bool
-	// isSignedIn says that the user has a session, which they can end.
-	isSignedIn bool
+	// session is nil unless the user has signed in.
+	session *session
 }
 
 // shared is what all requests have in common.
 type shared struct {
 	access
-	jobs jobs
-	mux  http.ServeMux
+	signedOut signedOut
+	jobs      jobs
+	mux       http.ServeMux
 
 	broker func() *broker.Broker
 }

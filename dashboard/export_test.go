@@ -21,3 +21,11 @@ var OpenAPI = openAPI
 var Requests = []any{startRequest{}, sendRequest{}, callRequest{}, skipRequest{}, restartRequest{}, deleteRequest{}, moveRequest{},
 	orderRequest{}, stepRequest{}, reindexRequest{},
 	claimRequest{}, heartbeatRequest{}, completeRequest{}, failRequest{}, releaseRequest{}}
+
+// Operations returns the names of the actions that pages offer for instances.
+func Operations() (names []string) {
+	for _, o := range operations {
+		names = append(names, o.Name)
+	}
+	return names
+}

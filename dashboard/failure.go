@@ -33,8 +33,9 @@ func refusal(status int, format string, args ...any) error {
 }
 
 var (
-	errNoToken  = refusal(http.StatusUnauthorized, `the token is missing or wrong; send it as "Authorization: Bearer TOKEN"`)
-	errReadOnly = refusal(http.StatusForbidden, "the dashboard is read-only")
+	errNoToken     = refusal(http.StatusUnauthorized, `the token is missing or wrong; send it as "Authorization: Bearer TOKEN"`)
+	errUnknownUser = refusal(http.StatusUnauthorized, "the application does not know who you are; sign in to it first")
+	errReadOnly    = refusal(http.StatusForbidden, "the dashboard is read-only")
 )
 
 // unreadable explains an error in reading a request's body.
@@ -76,10 +77,10 @@ func (s *server) fail(w http.ResponseWriter, r *http.Request, err error) {
 		unshown = writeJSON(w, status, wire.Failure{Error: wire.NewError(err)})
 	case status == http.StatusMisdirectedRequest, strings.Count(r.URL.Path, "/") != 1:
 		unshown = err // a page could not load its style from here
-	case status == http.StatusUnauthorized:
-		unshown = s.askForToken(w, signInView{Next: r.URL.Path[1:] + "?" + r.URL.RawQuery})
+	case status == http.StatusUnauthorized && s.hasSignIn():
+		unshown = s.askForToken(w, status, signInView{Next: r.URL.Path[1:] + "?" + r.URL.RawQuery})
 	default:
-		unshown = s.render(w, status, page{Template: "failure", Title: http.StatusText(status), View: err})
+		unshown = s.render(w, status, page{Template: "failure", Title: http.StatusText(status), Bare: status == http.StatusUnauthorized, View: err})
 	}
 	if unshown != nil {
 		http.Error(w, err.Error(), status)

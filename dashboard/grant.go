@@ -12,9 +12,10 @@ import (
 // WithQueueToken lets workers that have the token serve the named queues through the API. The token is good for nothing else: no
 // other queue, no other route and no page. The option can be repeated.
 //
-// With it, every request needs some token. So without WithToken the handler serves only workers, and with an empty token or no
+// With it, every request needs some token. So with no token for a user the handler serves only workers, and with an empty token or no
 // queue it admits none of those.
 func WithQueueToken(token string, queues ...string) Option {
+	token = tidyToken(token)
 	return option(func(a *access) {
 		g := a.grantOf(token)
 		if g == nil {
@@ -25,7 +26,7 @@ func WithQueueToken(token string, queues ...string) Option {
 	})
 }
 
-// grant is a token that may do less than the one from WithToken, and what it may do.
+// grant is a worker's token, and the queues that it may serve.
 type grant struct {
 	digest [sha256.Size]byte
 	queues []string

@@ -1,11 +1,8 @@
 package dashboard_test
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
-	"fmt"
 	"hash/crc32"
 	"net/http"
 	"regexp"
@@ -42,11 +39,8 @@ func TestQueueTokenOpensNothingButTheWorkersRoutes(t *testing.T) {
 			for _, typed := range []string{pciToken, ""} {
 				v.get("").click("Sign in", "token", typed).is(http.StatusUnauthorized)
 			}
-			for _, key := range []string{pciToken, ""} {
-				end, mac := fmt.Sprint(time.Now().Add(time.Hour).Unix()), hmac.New(sha256.New, []byte(key))
-				mac.Write([]byte("saga dashboard session until " + end))
-				v.ask(http.MethodGet, "", "", "Cookie", fmt.Sprintf("saga_session=%s.%x", end, mac.Sum(nil))).is(http.StatusUnauthorized)
-			}
+			// Nor does a session outlast its token's becoming a worker's.
+			v.withCookie(signedIn(s.with(dashboard.WithToken(pciToken)), pciToken)).is(http.StatusUnauthorized)
 		}
 		s.reaches("reviewed", runtime.StatusWaiting)
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/sagagen/saga/internal/lists"
+	"github.com/sagagen/saga/internal/operator/call"
 )
 
 // unlisted stands for the action of a route that actionsOf does not know. Only a user who may do everything may take it.
@@ -48,7 +49,7 @@ func actionsOf(to *route, r *http.Request) []Action {
 }
 
 // permit returns a refusal unless the user may take all the actions. A handler calls it only for an action that the route does not
-// tell, such as the start in a request to send an event.
+// tell.
 func (s *server) permit(actions ...Action) error {
 	for _, action := range actions {
 		switch {
@@ -64,4 +65,12 @@ func (s *server) permit(actions ...Action) error {
 		}
 	}
 	return nil
+}
+
+// permitStart checks the or_start of an event or a call, which may be nil.
+func (s *server) permitStart(start *call.Start) error {
+	if start == nil {
+		return nil
+	}
+	return s.permit(ActionStart)
 }

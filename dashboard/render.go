@@ -34,6 +34,8 @@ type page struct {
 	// These are filled in by render.
 	User                 User
 	ReadOnly, IsSignedIn bool
+	// IsDemoted says that the user is read-only only because their session could not be stored.
+	IsDemoted bool
 }
 
 // May reports whether the user may take the action with the name, as in {{if $.May "start"}}.
@@ -59,7 +61,8 @@ var templates = sync.OnceValue(func() map[string]*template.Template {
 })
 
 func (s *server) render(w http.ResponseWriter, status int, p page) error {
-	p.User, p.ReadOnly, p.IsSignedIn = s.user, s.readOnly, s.isSignedIn
+	p.User, p.ReadOnly, p.IsSignedIn = s.user, s.readOnly, s.session != nil
+	p.IsDemoted = p.IsSignedIn && !s.session.isStored && !s.isReadOnly && len(s.session.token.user.May) > 0
 	var body bytes.Buffer
 	if err := templates()[p.Template].Execute(&body, p); err != nil {
 		return fmt.Errorf("render the page: %w", err)

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/sagagen/saga/internal/lists"
 )
@@ -29,7 +30,7 @@ func (a *access) addToken(secret string, user User) {
 		t.user.May = lists.Filter(t.user.May, func(action Action) bool { return slices.Contains(user.May, action) })
 		return
 	}
-	a.tokens = append(a.tokens, &userToken{secret, User{user.Name, slices.Clone(user.May)}})
+	a.tokens = append(a.tokens, &userToken{tidyToken(secret), User{user.Name, slices.Clone(user.May)}})
 }
 
 // settleTokens is called after the last option.
@@ -44,7 +45,7 @@ func (a *access) settleTokens() {
 
 // tokenOf returns nil unless the token is a user's. It compares digests, so that its time tells nothing, not even a token's length.
 func (a *access) tokenOf(given string) *userToken {
-	got := sha256.Sum256([]byte(given))
+	got := sha256.Sum256([]byte(tidyToken(given)))
 	for _, t := range a.tokens {
 		if want := sha256.Sum256([]byte(t.secret)); hmac.Equal(got[:], want[:]) {
 			return t
@@ -53,10 +54,15 @@ func (a *access) tokenOf(given string) *userToken {
 	return nil
 }
 
+// tidyToken drops the spaces, visible or not, that come with a token which was pasted or read from a file.
+func tidyToken(token string) string {
+	return strings.TrimFunc(token, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
+}
+
 // bearer returns the token in a request's header, or "".
 func bearer(r *http.Request) string {
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return strings.TrimSpace(token)
+		return tidyToken(token)
 	}
 	return ""
 }

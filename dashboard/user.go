@@ -20,7 +20,7 @@ const (
 	ActionRestart       Action = "restart"
 	ActionResume        Action = "resume"
 	ActionRetryRollback Action = "retry-rollback"
-	ActionSkipRollback  Action = "skip-rollback"
+	ActionSkip          Action = "skip" // give up on a rollback or an unsettled effect; also skip-rollback
 	ActionTerminate     Action = "terminate"
 	ActionUndo          Action = "undo"
 
@@ -34,7 +34,7 @@ const (
 // Actions returns every action. A later release may have more.
 func Actions() []Action {
 	return []Action{
-		ActionCancel, ActionDelete, ActionMove, ActionPause, ActionRestart, ActionResume, ActionRetryRollback, ActionSkipRollback,
+		ActionCancel, ActionDelete, ActionMove, ActionPause, ActionRestart, ActionResume, ActionRetryRollback, ActionSkip,
 		ActionTerminate, ActionUndo, ActionStart, ActionSend, ActionSchedules, ActionVersions, ActionWork,
 	}
 }
@@ -78,6 +78,9 @@ func (s *server) may(action string) bool { return s.user.may(Action(action)) }
 
 // may keeps an action that it does not know for those who may do everything.
 func (u User) may(action Action) bool {
+	if action == "skip-rollback" { // a skip that names no step
+		action = ActionSkip
+	}
 	if all := Actions(); !slices.Contains(all, action) {
 		return !slices.ContainsFunc(all, func(a Action) bool { return !slices.Contains(u.May, a) })
 	}

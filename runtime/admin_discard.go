@@ -38,8 +38,12 @@ func FromStep(name string, n int) RestartOption { return option.From{Step: name,
 // has not ended, that has an unsettled effect, or that an ancestor may still roll back.
 func (a *Admin) Delete(ctx context.Context, id string, opts ...DeleteOption) error {
 	call := option.Apply(option.Call{}, opts)
-	return about("delete", id, a.discard(ctx, id, call.Force, func(row *storage.Instance) (bool, error) {
-		if !call.Force {
+	return about("delete", id, a.logged(ctx, "delete", func() error { return a.delete(ctx, id, call.Force) }, "instance", id, "force", call.Force))
+}
+
+func (a *Admin) delete(ctx context.Context, id string, force bool) error {
+	return a.discard(ctx, id, force, func(row *storage.Instance) (bool, error) {
+		if !force {
 			if left, err := retention.LeftoversOf(ctx, a.c.retrying(), row); err != nil {
 				return false, err
 			} else if left.Objection != "" {
@@ -65,7 +69,7 @@ func (a *Admin) Delete(ctx context.Context, id string, opts ...DeleteOption) err
 			a.c.store.Announce(id)
 		}
 		return len(deleted) > 0, err
-	}))
+	})
 }
 
 // Restart runs an ended instance again, as a new run with the same input and new idempotency keys. With FromStep it

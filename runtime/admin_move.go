@@ -122,17 +122,17 @@ func (a *Admin) requestMove(ctx context.Context, r *instance.Run, request histor
 // CloseVersion has the workers of a version begin no more runs of workflows with versions=pinned, within about a second. They go on
 // with those that they have, so the version can be switched off once Versions shows that nothing needs it.
 func (a *Admin) CloseVersion(ctx context.Context, version string) error {
-	return about("close the version", version, a.setClosed(ctx, version, true))
+	return about("close the version", version, a.setClosed(ctx, "close", version, true))
 }
 
 // OpenVersion undoes CloseVersion.
 func (a *Admin) OpenVersion(ctx context.Context, version string) error {
-	return about("open the version", version, a.setClosed(ctx, version, false))
+	return about("open the version", version, a.setClosed(ctx, "open", version, false))
 }
 
-func (a *Admin) setClosed(ctx context.Context, version string, isClosed bool) error {
+func (a *Admin) setClosed(ctx context.Context, verb, version string, isClosed bool) error {
 	if err := history.CheckVersion(version); err != nil {
 		return invalid(err)
 	}
-	return instance.SetClosed(ctx, a.c.store, version, isClosed)
+	return a.logged(ctx, "version "+verb, func() error { return instance.SetClosed(ctx, a.c.store, version, isClosed) }, "version", version)
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/sagagen/saga/internal/backoff"
@@ -30,6 +31,7 @@ type terms struct {
 	key      string // of every order, if it is not empty
 	order    history.Order
 	revision string
+	log      *slog.Logger // nil unless the Admin is from Logged
 }
 
 // stamp returns the order for an event, or nil if there is nothing to say.

@@ -69,7 +69,7 @@ func (a *Admin) Schedules(ctx context.Context) ([]ScheduleInfo, error) {
 
 // PauseSchedule keeps a schedule from firing until ResumeSchedule, through deployments too.
 func (a *Admin) PauseSchedule(ctx context.Context, name string) error {
-	return about("pause the schedule", name, a.changeSchedule(ctx, name, func(s *schedule.State) error {
+	return about("pause the schedule", name, a.changeSchedule(ctx, "pause", name, func(s *schedule.State) error {
 		s.Paused = true
 		return nil
 	}))
@@ -77,7 +77,7 @@ func (a *Admin) PauseSchedule(ctx context.Context, name string) error {
 
 // ResumeSchedule lets a paused schedule fire again. What fell in the pause is not made up for.
 func (a *Admin) ResumeSchedule(ctx context.Context, name string) error {
-	return about("resume the schedule", name, a.changeSchedule(ctx, name, func(s *schedule.State) error {
+	return about("resume the schedule", name, a.changeSchedule(ctx, "resume", name, func(s *schedule.State) error {
 		calendar, err := s.Rule.Calendar()
 		if err == nil && s.Paused {
 			s.Paused = false
@@ -93,7 +93,7 @@ func (a *Admin) ResumeSchedule(ctx context.Context, name string) error {
 // id of the instance, which exists once a worker that keeps the schedule has seen the trigger: within about a second.
 func (a *Admin) TriggerSchedule(ctx context.Context, name string) (id string, err error) {
 	firing := schedule.Firing{At: time.Now().Truncate(time.Microsecond), Triggered: true}
-	err = a.changeSchedule(ctx, name, func(s *schedule.State) error {
+	err = a.changeSchedule(ctx, "trigger", name, func(s *schedule.State) error {
 		if len(s.Triggers) >= schedule.MaxTriggers {
 			return refused("%d triggers are waiting already; is a worker running that declares it?", len(s.Triggers))
 		}
@@ -113,11 +113,15 @@ func (a *Admin) TriggerSchedule(ctx context.Context, name string) (id string, er
 // DeleteSchedule removes a schedule, and leaves its instances alone. A worker that starts with its declaration brings it
 // back, so remove that from the code too.
 func (a *Admin) DeleteSchedule(ctx context.Context, name string) error {
-	return about("delete the schedule", name, a.changeSchedule(ctx, name, nil))
+	return about("delete the schedule", name, a.changeSchedule(ctx, "delete", name, nil))
 }
 
 // changeSchedule applies change, or with nil deletes the schedule.
-func (a *Admin) changeSchedule(ctx context.Context, name string, change func(*schedule.State) error) error {
+func (a *Admin) changeSchedule(ctx context.Context, verb, name string, change func(*schedule.State) error) error {
+	return a.logged(ctx, "schedule "+verb, func() error { return a.swapSchedule(ctx, name, change) }, "schedule", name)
+}
+
+func (a *Admin) swapSchedule(ctx context.Context, name string, change func(*schedule.State) error) error {
 	if err := history.CheckName("the name", name); err != nil {
 		return invalid(err)
 	}

@@ -7,12 +7,14 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sagagen/saga/dashboard"
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/wire"
 )
 
@@ -35,7 +37,9 @@ func dashboardCommand(a *app) *cobra.Command {
 		Use: "dashboard", GroupID: groupLook, Args: arguments(), ValidArgsFunction: cobra.NoFileCompletions,
 		Short: "Serve the web pages and the JSON API",
 		Long: "Serve the web pages and the JSON API, until a signal. Any address but loopback needs a token.\n" +
-			"The server speaks plain HTTP, so on a network put TLS in front of it.",
+			"The server speaks plain HTTP, so on a network put TLS in front of it.\n\n" +
+			"The access file has a line for each user or worker:\n" +
+			"  TOKEN name=ada may=all\n  TOKEN name=on-call may=retry-rollback,pause,resume\n  TOKEN name=support read-only\n  TOKEN queues=pci,gpu",
 		Example: "  saga dashboard --read-only\n  saga dashboard --listen :7242 --token-file /run/secrets/saga-token",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			token, err := a.token(cmd, tokenFile)
@@ -45,14 +49,14 @@ func dashboardCommand(a *app) *cobra.Command {
 			if cmd.Flags().Changed("access-file") && accessFile == "" {
 				return invalid("--access-file is empty")
 			}
-			opts, err := a.limitedTokens(accessFile, token)
+			entries, err := a.accessEntries(accessFile, token)
 			if err != nil {
 				return err
 			}
-			if readOnly && opts != nil {
+			if readOnly && slices.ContainsFunc(entries, accessEntry.isForWorkers) {
 				return invalid("--read-only would refuse every call of the workers that have tokens for queues")
 			}
-			address, err := listenAddress(listen, token != "" || opts != nil)
+			address, err := listenAddress(listen, token != "" || entries != nil)
 			if err != nil {
 				return err
 			}
@@ -61,7 +65,7 @@ func dashboardCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			opts = append(opts, dashboard.WithToken(token), dashboard.WithHosts(hosts...))
+			opts := append(lists.Map(entries, accessEntry.option), dashboard.WithToken(token), dashboard.WithHosts(hosts...), dashboard.WithLogger(a.logger()))
 			if readOnly {
 				opts = append(opts, dashboard.ReadOnly())
 			}
@@ -71,7 +75,7 @@ func dashboardCommand(a *app) *cobra.Command {
 	cmd.Flags().StringVar(&listen, "listen", defaultListen, "the `address`, as HOST:PORT; port 0 picks a free one")
 	// No flag takes the token itself, since other users can read a process's arguments.
 	cmd.Flags().StringVar(&tokenFile, "token-file", "", "a `file` with the token that visitors need (default the token in $SAGA_DASHBOARD_TOKEN)")
-	cmd.Flags().StringVar(&accessFile, "access-file", "", "a `file` of tokens for workers, in lines of TOKEN queues=NAME,NAME (default those in $SAGA_DASHBOARD_ACCESS)")
+	cmd.Flags().StringVar(&accessFile, "access-file", "", "a `file` of tokens for users and workers, one to a line (default those in $SAGA_DASHBOARD_ACCESS)")
 	cmd.Flags().StringSliceVar(&hosts, "host", nil, "answer under this `name` besides loopback, as behind a proxy; can be repeated")
 	cmd.Flags().BoolVar(&readOnly, "read-only", false, "refuse every change")
 	return cmd

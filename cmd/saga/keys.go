@@ -8,6 +8,9 @@ import (
 	"os"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/runtime/codec"
 )
@@ -65,11 +68,21 @@ func parseKeys(text string) (keys []codec.Key, compress bool, err error) {
 	return keys, compress, nil
 }
 
-// readSecret leaves the path out of its error, in case the secret itself was given in its place.
+// readSecret returns a file's text without the space around it.
 func readSecret(what, path string) (string, error) {
+	text, err := readSecretLines(what, path)
+	return strings.TrimSpace(text), err
+}
+
+// readSecretLines leaves the path out of its error, in case the secret itself was given in its place.
+func readSecretLines(what, path string) (string, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return "", invalid("read %s: %w", what, errors.Unwrap(err))
 	}
-	return strings.TrimSpace(strings.TrimPrefix(string(data), byteOrderMark)), nil
+	// Windows begins a file with a byte-order mark, and its shell writes UTF-16.
+	if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil {
+		return "", invalid("read %s: %w", what, err)
+	}
+	return string(data), nil
 }

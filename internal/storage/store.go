@@ -66,6 +66,7 @@ type Direct interface {
 	Rates
 	Jobs
 	Schedules
+	Sessions
 	Catalog
 	Subscriptions
 	Expirer

@@ -28,6 +28,7 @@ type Store struct {
 	jobs        map[jobKey]jobPage
 	gates       map[string]*gate
 	schedules   map[string]storage.Schedule
+	sessions    map[storage.SessionID]time.Time            // when each expires
 	topics      map[string]map[string]storage.Subscription // by topic, then key
 	locks       map[string]*Tx                             // by id
 	offers      offerTable
@@ -49,6 +50,7 @@ func New() *Store {
 		gates:       map[string]*gate{},
 		locks:       map[string]*Tx{},
 		schedules:   map[string]storage.Schedule{},
+		sessions:    map[storage.SessionID]time.Time{},
 		definitions: map[string][]byte{},
 		offers:      newOfferTable(),
 	}

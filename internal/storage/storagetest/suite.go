@@ -20,7 +20,7 @@ type behaviour struct {
 func Run(t *testing.T, open func(*testing.T) storage.Store) {
 	for _, group := range [...][]behaviour{
 		jobs, writes, plainAppends, messages, replies, directCalls, retries, starts, reads, queue, glances, leases, races, catalog, limits, expiry,
-		offers, offerClaims, offerEndings, versions, referrals,
+		offers, offerClaims, offerEndings, versions, referrals, sessions,
 	} {
 		for _, b := range group {
 			t.Run(b.name, func(t *testing.T) { b.test(&Fixture{TB: t, Store: open(t)}) })

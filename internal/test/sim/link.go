@@ -15,6 +15,7 @@ type link struct {
 	storage.Jobs
 	storage.Catalog
 	storage.Expirer
+	storage.Sessions
 	p *process
 }
 

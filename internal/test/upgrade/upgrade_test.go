@@ -237,7 +237,7 @@ func goingBackWorksOnceNewInstancesHaveEnded(c *cluster) {
 	c.decide(newWorker, ended)
 	c.awaitEnd(ended)
 	newWorker.do(request{Verb: "stop"})
-	for _, statement := range []string{"DELETE FROM saga_schema WHERE version=2", "DROP TABLE saga_earlier_runs", "DROP TABLE saga_key_times", "DROP TABLE saga_jobs", "DROP TABLE saga_replies", "DROP TABLE saga_retries", "DROP TABLE saga_offers"} {
+	for _, statement := range []string{"DELETE FROM saga_schema WHERE version=2", "DROP TABLE saga_earlier_runs", "DROP TABLE saga_key_times", "DROP TABLE saga_jobs", "DROP TABLE saga_replies", "DROP TABLE saga_retries", "DROP TABLE saga_sessions", "DROP TABLE saga_offers"} {
 		_, err := c.db.Exec(statement)
 		must(c.T, err)
 	}

@@ -58,6 +58,13 @@ CREATE TABLE IF NOT EXISTS saga_jobs (
   KEY saga_jobs_by_page (page)
 ) ENGINE=InnoDB ROW_FORMAT=DYNAMIC;
 
+CREATE TABLE IF NOT EXISTS saga_sessions (
+  id         BINARY(32) NOT NULL,
+  expires_us BIGINT     NOT NULL,
+  PRIMARY KEY (id),
+  KEY saga_sessions_by_end (expires_us)
+) ENGINE=InnoDB ROW_FORMAT=DYNAMIC;
+
 CREATE TABLE IF NOT EXISTS saga_offers (
   id          VARBINARY(255) NOT NULL,
   offer       BIGINT         NOT NULL,

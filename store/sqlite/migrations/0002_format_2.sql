@@ -62,6 +62,14 @@ CREATE TABLE saga_jobs (
 
 CREATE INDEX saga_jobs_by_page ON saga_jobs (page);
 
+CREATE TABLE saga_sessions (
+  id         BLOB    NOT NULL,
+  expires_us INTEGER NOT NULL,
+  PRIMARY KEY (id)
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX saga_sessions_by_end ON saga_sessions (expires_us);
+
 CREATE TABLE saga_offers (
   id          BLOB    NOT NULL,
   offer       INTEGER NOT NULL,
