@@ -131,6 +131,8 @@ func (d *driver) advance() {
 		d.out.line("leave", "it to the version "+d.run.Destination())
 	case status.IsUnable:
 		d.out.line("refer", "it to another worker, or concede")
+	case status.Pace > 0:
+		d.out.line("book", "a turn", field("pace", status.Pace))
 	case d.nextRun != nil:
 		d.out.line("state", "continued as new")
 	case status.Ending != nil:

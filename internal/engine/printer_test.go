@@ -19,6 +19,7 @@ var (
 	flagNames = []string{
 		"still-running", "on-undo", "detached", "parallel", "keep-going", "scoped", "retired", "typed", "nothing-to-undo",
 		"by-cancel", "await-parent", "marked", "restarted", "alone", "reuses-ended", "reuses-failed", "offered", "may-have-begun",
+		"no-retry", "exact-delay", "ordered", "with-skips", "restored", "with-leftovers",
 	}
 	phaseNames   = []string{"paused", "stuck", "rolling_back", "queued", "running", "waiting"}
 	receiptNames = []string{"delivered", "created-ended", "taken", "gone", "refused"}
@@ -75,7 +76,7 @@ func valueField(name string, value history.Payload) string {
 // opName returns an op's number, and its name if the run's history has one.
 func opName(op int, run []history.Event) string {
 	for _, e := range slices.Backward(run) { // a select is renamed by the event that it takes
-		if e.Op == op && e.Name != "" && e.Kind != history.Checkpointed && e.Kind != history.WorkflowStarted {
+		if e.Op == op && e.Name != "" && !slices.Contains([]history.Kind{history.Checkpointed, history.WorkflowStarted, history.OrderRefused}, e.Kind) {
 			return fmt.Sprintf("%d:%s", op, e.Name)
 		}
 	}
@@ -102,6 +103,9 @@ func eventParts(e history.Event, run []history.Event) []string {
 	}
 	parts = append(parts, field("attempt", e.Attempt), field(numberNames[e.Kind], e.N), field("undo", e.Undo), timeField("due", e.Due),
 		field("time-left", e.TimeLeft), field("queue", e.Queue), field("version", e.Version))
+	if e.Order != nil {
+		parts = append(parts, field("by", e.Order.By), field("pace", e.Order.Pace))
+	}
 	if e.Kind != history.StepStarted {
 		parts = append(parts, valueField("value", e.Payload))
 	}

@@ -267,6 +267,9 @@ func (p *player) send(c command) error {
 	if c.options["sent"] != "" {
 		msg.Time = epoch.Add(c.duration("sent"))
 	}
+	if order := (history.Order{By: c.options["by"], Pace: c.duration("pace")}); order != (history.Order{}) {
+		msg.Order = &order
+	}
 	if name := c.options["flag"]; name != "" {
 		msg.Flags = 1 << slices.Index(flagNames, name)
 	}
