@@ -44,6 +44,7 @@ type Checkpoint struct {
 type Forward struct {
 	Name    string
 	Key     string
+	Began   time.Time // no attempt at the step was earlier
 	Attempt int
 	Output  payload.Value
 	Err     *history.Error
@@ -80,7 +81,7 @@ func (m *Machine) attempt(o *op, undo bool) Attempt {
 		a.Checkpoint = Checkpoint{Value: t.checkpoint.Value(), GoType: t.checkpoint.Name}
 	}
 	if undo {
-		a.Forward = Forward{Name: o.Name, Key: a.Key, Attempt: max(1, o.tries.last), Output: o.output, Err: o.err}
+		a.Forward = Forward{Name: o.Name, Key: a.Key, Began: o.Time, Attempt: max(1, o.tries.last), Output: o.output, Err: o.err}
 		a.Handler, a.Key, a.Cause = o.Undo, a.Key+"-undo", o.undo.plan.Err
 		a.Due = later(a.Due, o.undo.plan.Time)
 	}

@@ -46,7 +46,9 @@ func (a *Attempt) Offer(version string, codecs []history.Codec) (storage.Offer, 
 	}
 	if f := &a.Forward; a.Undo {
 		events = append(events, history.Event{Kind: causePart, Err: a.Cause},
-			history.Event{Kind: forwardPart, Name: f.Name, Key: f.Key, Attempt: f.Attempt, Payload: f.Output.JSON, Stamp: f.Output.Stamp, Err: f.Err})
+			history.Event{
+				Kind: forwardPart, Name: f.Name, Key: f.Key, Due: f.Began, Attempt: f.Attempt, Payload: f.Output.JSON, Stamp: f.Output.Stamp, Err: f.Err,
+			})
 	}
 	for i := range events {
 		events[i].Time = time.Unix(0, 0)
@@ -90,7 +92,7 @@ func (a *Attempt) addPart(e *history.Event) {
 	case checkpointPart:
 		a.Checkpoint = engine.Checkpoint{Value: e.Value(), GoType: e.Name}
 	case forwardPart:
-		a.Forward = engine.Forward{Name: e.Name, Key: e.Key, Attempt: e.Attempt, Output: e.Value(), Err: e.Err}
+		a.Forward = engine.Forward{Name: e.Name, Key: e.Key, Began: e.Due, Attempt: e.Attempt, Output: e.Value(), Err: e.Err}
 	case causePart:
 		a.Cause = e.Err
 	}

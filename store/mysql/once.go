@@ -70,7 +70,8 @@ func Once[T any](ctx context.Context, db *sql.DB, f func(*sql.Tx) (T, error)) (T
 
 // Undo reverses what Once did in the step that is being rolled back. If Once committed, Undo calls f with its result, in
 // a transaction that commits once however often the rollback runs. If it did not, Undo does not call f, and leaves a
-// tombstone on which a late Once fails. If Once is under way, Undo waits to see which it will be.
+// tombstone on which a late Once fails. If Once is under way, Undo waits to see which it will be. If the step has no row
+// and is so old that PruneOnce may have deleted one, Undo fails the rollback for good.
 //
 // ctx must be the rollback's, and db the database that Once was given. What Once asks of its f holds for this one.
 func Undo[T any](ctx context.Context, db *sql.DB, f func(*sql.Tx, T) error) error {
@@ -91,6 +92,9 @@ func Undo[T any](ctx context.Context, db *sql.DB, f func(*sql.Tx, T) error) erro
 		case err != nil:
 			return err
 		case state == onceOpen:
+			if err := row.checkNotPruned(tx, step.Forward.Began); err != nil {
+				return err
+			}
 			return row.settle(tx, onceTombstone, nil)
 		case state != onceDone:
 			return nil

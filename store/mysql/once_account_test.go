@@ -47,6 +47,7 @@ func (a *account) step(key string) context.Context {
 func (a *account) rollback(key string) context.Context {
 	info := new(attempt.Info)
 	info.Handler, info.Key, info.Undo, info.Forward.Key = "Refund", key+"-undo", true, key
+	info.Forward.Began = time.Now()
 	return attempt.With(a.ctx, info)
 }
 

@@ -265,7 +265,7 @@ func TestFunctionThatEndsItsTransactionIsReportedAndNotRepeated(t *testing.T) {
 
 func TestPruneDeletesOnlyOldRowsThatAreNotInUse(t *testing.T) {
 	a := newAccount(t)
-	const day, old = 24 * time.Hour, 250
+	const old = 250
 	must(t, errors.Join(a.debit("young"), a.debit("busy"), a.refund("tombstone")))
 	exec(t, a.admin, fmt.Sprintf("UPDATE saga_once SET changed_us=changed_us-IF(step_key='busy',%d,%d)", (3*day).Microseconds(), day.Microseconds()))
 	rows := make([]string, old)

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sagagen/saga/internal/attempt"
 	"github.com/sagagen/saga/internal/test/rig"
 	"github.com/sagagen/saga/internal/test/testdb"
 	"github.com/sagagen/saga/runtime"
@@ -339,4 +340,36 @@ func TestOnceAndUndoWithstandExplore(t *testing.T) {
 			return nil
 		}
 	})
+}
+
+func TestRollbackKnowsWhenItsStepBeganAndFailsIfItsRowMayHaveBeenPruned(t *testing.T) {
+	for _, queue := range []string{"", "bank"} {
+		t.Run("queue="+queue, func(t *testing.T) {
+			rig.MySQL(t, func(t *testing.T, r *rig.Rig) {
+				p := newPurse(r)
+				began := make(chan time.Time, 1)
+				p.debit.On(queue).Undo = func(ctx context.Context, _ string, _ *string, _ error) error {
+					began <- attempt.From(ctx).Forward.Began
+					return p.giveBack(ctx, nil)
+				}
+				wf := r.Sequence(p.debit)
+				if r.Worker(); queue != "" {
+					r.QueueWorker(queue)
+				}
+				id := wf.Start()
+				r.Result(id)
+				// The table is now as it will be once the step's row has grown old, and has been pruned.
+				_, err := p.db.Exec("DELETE FROM saga_once WHERE calls>0")
+				r.Must(err)
+				_, err = p.db.Exec("UPDATE saga_once SET changed_us=?", time.Now().UnixMicro())
+				r.Must(errors.Join(err, r.Admin().Undo(r.Ctx, id)))
+				r.WantError(r.Failure(id).Rollback.Err, nil, "may have been pruned")
+				wantEffects(r, id, "Debit undo_failed")
+				p.want(90)
+				if got, want := <-began, r.History(id)[1].Time; !got.Equal(want) {
+					t.Errorf("the rollback was told that its step began at %s, want %s", got, want)
+				}
+			})
+		})
+	}
 }
