@@ -29,10 +29,10 @@ type wording struct{ ask, done string }
 type bulkRun struct {
 	*app
 	wording
-	action      bulk.Action
-	filter      runtime.Filter
-	dryRun, yes bool
-	rate        float64
+	action            bulk.Action
+	filter            runtime.Filter
+	dryRun, yes, wait bool
+	rate              float64
 
 	// takesStep says that --step can also name the step that the action is for. It is then in step, and its name in the filter.
 	takesStep bool
@@ -69,6 +69,9 @@ func (b *bulkRun) attachTo(cmd *cobra.Command) {
 		}
 		return nil
 	})
+	if b.action.RollsBack {
+		cmd.Flags().BoolVar(&b.wait, "wait", false, "in bulk, "+waitUsage)
+	}
 	cmd.GroupID = groupAct
 	cmd.RunE = a.withAdmin(func(ctx context.Context, admin *runtime.Admin, args []string) error {
 		if err := b.readStep(len(args) > 0); err != nil {
@@ -86,8 +89,8 @@ func (b *bulkRun) attachTo(cmd *cobra.Command) {
 			return b.run(ctx, admin)
 		case len(args) == 0:
 			return invalid("give an id, or filters such as --workflow and --status; see %s --help", cmd.CommandPath())
-		case filtered || b.dryRun && !b.previewsOne || b.rate > 0:
-			return invalid("an id does not go with filters, --dry-run or --rate; nothing was done")
+		case filtered || b.dryRun && !b.previewsOne || b.rate > 0 || b.wait:
+			return invalid("an id does not go with filters, --dry-run, --rate or --wait; nothing was done")
 		}
 		return b.one(ctx, admin, args[0])
 	})
@@ -149,21 +152,41 @@ func (b *bulkRun) run(ctx context.Context, admin *runtime.Admin) error {
 		})
 	}
 
-	bar := b.newProgressBar()
-	result, err := selection.Run(ctx, bulk.Options{Rate: b.rate, Progress: bar.update})
-	bar.finish(result.Progress)
-	err = errors.Join(err, b.show(wire.NewBulkResult(selection, result), func(p *printer) { b.report(p, result) }))
-	if result.Done > 0 {
-		b.warnIfIdle(ctx, admin)
-		b.hint("To see how they fare", "overview")
+	if n == 0 {
+		return b.show(wire.NewBulkResult(selection, bulk.Result{}), func(*printer) {})
 	}
-	if err == nil && result.Failed > 0 {
+	return b.runAsJob(ctx, admin, selection)
+}
+
+func (b *bulkRun) runAsJob(ctx context.Context, admin *runtime.Admin, selection *bulk.Selection) error {
+	jobs := bulk.NewJobs(admin)
+	runner, err := jobs.Begin(ctx, selection, bulk.Options{By: b.operator(), Reason: b.terms.reason, Rate: b.rate}, "")
+	if err != nil {
+		return err
+	}
+	result, j, err := b.runJob(ctx, admin, runner, b.wait)
+	answer := wire.NewBulkResult(selection, result)
+	entries, unread := inspect.JobEntries(context.WithoutCancel(ctx), jobs, j, "")
+	if j.ID != "" {
+		answer.Job = new(wire.NewJob(j, entries))
+	}
+	err = errors.Join(err, unread, b.show(answer, func(p *printer) {
+		if b.report(p, result); b.action.RollsBack && result.Done > 0 {
+			p.outcomes(j, entries)
+		}
+	}))
+	b.adviseOnJob(ctx, admin, j)
+	switch {
+	case err != nil:
+		return err
+	case result.Failed > 0:
 		return fmt.Errorf("%s failed on %s", wire.CommandOf(b.action), instances(result.Failed))
-	}
-	if err == nil && result.Pending > 0 {
+	case result.Pending > 0:
 		return pendingMoves(result.Pending)
+	case b.wait:
+		return verdictOn(j)
 	}
-	return err
+	return nil
 }
 
 func (b *bulkRun) confirm(ctx context.Context, proposal string) error {
@@ -198,7 +221,7 @@ func (b *bulkRun) report(p *printer, r bulk.Result) {
 		p.line("No answer yet for %s, such as %s. Each is still to be moved or refused.", instances(r.Pending), word(r.PendingIDs[0]))
 	}
 	if r.Skipped > 0 {
-		p.line("Skipped %s that no longer matched.", instances(r.Skipped))
+		p.line("Left alone %s that had changed since the count.", instances(r.Skipped))
 	}
 	if left := r.Selected - r.Handled(); left > 0 {
 		p.line("Stopped with %s to go.", instances(left))

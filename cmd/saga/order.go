@@ -25,6 +25,10 @@ func (a *app) takesReason(cmd *cobra.Command) *cobra.Command {
 		a.terms.reason = strings.TrimSpace(text)
 		return nil
 	})
+	return a.takesUser(cmd)
+}
+
+func (a *app) takesUser(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().Func("user", "the `name` that the history has for you (default $SAGA_USER, or your name on this system)", func(name string) error {
 		a.terms.user = new(strings.TrimSpace(name))
 		return nil

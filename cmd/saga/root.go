@@ -29,7 +29,7 @@ var commands = []func(*app) *cobra.Command{
 	overviewCommand, listCommand, describeCommand, historyCommand, workflowsCommand, workersCommand, queuesCommand, versionsCommand,
 	dashboardCommand,
 	startCommand, sendCommand, callCommand, cancelCommand, pauseCommand, resumeCommand, terminateCommand, restartCommand, deleteCommand,
-	undoCommand, retryRollbackCommand, skipRollbackCommand, moveCommand, scheduleCommand,
+	undoCommand, retryRollbackCommand, skipRollbackCommand, moveCommand, jobCommand, scheduleCommand,
 	validateCommand, diagramCommand, runCommand, serveCommand,
 	migrateCommand, reindexCommand,
 }

@@ -20,6 +20,8 @@ type BulkResult struct {
 	PendingInstances []Ref `json:"pending_instances,omitempty"`
 	// Instances are those that a dry run has selected.
 	Instances []Ref `json:"instances,omitempty"`
+	// Job says what has become of the instances, where the counts above are only about their orders.
+	Job *Job `json:"job,omitempty"`
 	// Preview is that of a dry run of an undo.
 	Preview *UndoPreview `json:"preview,omitempty"`
 }

@@ -76,6 +76,11 @@ func fill(v reflect.Value, name string, n *int64, pointers int) {
 // Other programs read these forms. The file may gain keys, and must lose or rename none.
 func TestTheFormsAreAsRecorded(t *testing.T) {
 	selection := &bulk.Selection{Action: bulk.Cancel, Targets: []bulk.Target{{ID: "a"}, {ID: "\xff"}}}
+	job := bulk.Job{
+		ID: "ID", Action: "skip", Args: bulk.Args{Step: "Step", Count: 1, Unsettled: true, Force: true, To: "To"}, Filter: &runtime.Filter{Unsettled: true},
+		Rate: 0.5, By: "By", Reason: "Reason", StoppedBy: "StoppedBy", FinishedBy: "FinishedBy", State: bulk.Ended,
+		Began: full[time.Time](), Ended: full[time.Time]().Add(time.Hour), Selected: 2, Counts: map[bulk.Fate]int{bulk.FailedAgain: 2},
+	}
 	var got bytes.Buffer
 	err := wire.WriteIndented(&got, map[string]any{
 		"instance": wire.NewInstance(full[runtime.Instance]()), "page": wire.NewPage(full[runtime.Page]()),
@@ -90,7 +95,8 @@ func TestTheFormsAreAsRecorded(t *testing.T) {
 		"queues": wire.NewQueues(full[[]runtime.QueueInfo]()), "versions": wire.NewVersions(full[runtime.VersionReport]()),
 		"version_action": full[wire.VersionAction](), "shortage": wire.NewShortage(full[triage.Shortage]()),
 		"effect": full[wire.Effect](), "undo_plan": wire.NewUndoPlan("a", full[[]runtime.PlannedRollback]()), "started": full[wire.Started](),
-		"reindexed": full[wire.Reindexed](),
+		"reindexed": full[wire.Reindexed](), "selection": wire.NewSelection(selection, true, new(full[wire.UndoPreview]())),
+		"job": wire.NewJob(job, full[[]bulk.Entry]()),
 		"empty": []any{
 			wire.NewPage(runtime.Page{}), wire.NewHistory(nil), wire.NewCounts(nil), wire.NewWorkflows(nil), wire.NewWorkers(nil), wire.NewSchedules(nil),
 			wire.NewInstance(runtime.Instance{}), wire.NewHistoryEvent(runtime.HistoryEvent{}), wire.NewWorkflowInfo(runtime.WorkflowInfo{}),
