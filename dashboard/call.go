@@ -66,9 +66,6 @@ type callView struct {
 // callForm keeps its key in its address. A browser that goes back to the form fetches it anew and fills in what was typed, so
 // with a key in a hidden field the same call would be sent under another id.
 func (s *server) callForm(w http.ResponseWriter, r *http.Request) error {
-	if s.readOnly {
-		return errReadOnly
-	}
 	key := r.URL.Query().Get("key")
 	switch {
 	case key == "" && r.Method == http.MethodPost:

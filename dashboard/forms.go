@@ -65,9 +65,6 @@ func (v *formView) payload() (payload json.RawMessage, err error) {
 
 // serveForm shows the form, or on a POST calls submit and goes to the instance that it returns.
 func (s *server) serveForm(w http.ResponseWriter, r *http.Request, p page, v *formView, submit func(json.RawMessage) (string, error)) error {
-	if s.readOnly {
-		return errReadOnly
-	}
 	if err := s.findExamples(r.Context(), v); err != nil {
 		return err
 	}

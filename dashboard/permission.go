@@ -42,10 +42,20 @@ func actionsOf(to *route, r *http.Request) []Action {
 		return []Action{ActionSchedules}
 	case "version":
 		return []Action{ActionVersions}
+	case "reindex":
+		return []Action{ActionReindex}
 	case "attempt":
 		return []Action{ActionWork}
 	}
 	return []Action{unlisted}
+}
+
+// permitRoute is the check that every request passes before its handler. Whatever actionsOf says, a read-only user can only GET.
+func (s *server) permitRoute(to *route, r *http.Request) error {
+	if s.readOnly && to.method != http.MethodGet {
+		return s.permit(unlisted)
+	}
+	return s.permit(actionsOf(to, r)...)
 }
 
 // permit returns a refusal unless the user may take all the actions. A handler calls it only for an action that the route does not

@@ -57,7 +57,7 @@ func TestEveryRouteIsOpenToExactlyThoseWhoMayTakeItsAction(t *testing.T) {
 		for _, r := range dashboard.Routes() {
 			switch {
 			case strings.HasPrefix(r.Path, "/sign-"):
-			case r.Path == "/stop": // see TestStoppingABulkActionNeedsThatAction
+			case r.Path == "/stop", r.Path == "/finish": // these need the action of their job
 				users[""].ask(r.Method, r.Path, "").is(http.StatusForbidden)
 			case r.Path == "/action":
 				for _, name := range dashboard.Operations() {

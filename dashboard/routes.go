@@ -143,7 +143,7 @@ func (s *server) follow(w http.ResponseWriter, r *http.Request, to *route) error
 	if to.public {
 		return to.serve(s, w, r)
 	}
-	if err := s.permit(actionsOf(to, r)...); err != nil {
+	if err := s.permitRoute(to, r); err != nil {
 		return err
 	}
 	if !inAPI(r) {

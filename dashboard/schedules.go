@@ -76,9 +76,6 @@ type scheduleOrder struct {
 
 // actOnSchedule asks for confirmation, or on a POST does the action.
 func (s *server) actOnSchedule(w http.ResponseWriter, r *http.Request) error {
-	if s.readOnly {
-		return errReadOnly
-	}
 	i := slices.IndexFunc(scheduleActions, func(a *scheduleAction) bool { return a.Name == r.FormValue("do") })
 	if i < 0 {
 		return invalid("%.80q is not an action on a schedule", r.FormValue("do"))

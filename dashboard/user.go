@@ -28,6 +28,7 @@ const (
 	ActionSend      Action = "send"      // send an event, or make a call
 	ActionSchedules Action = "schedules" // pause, resume, trigger or delete a schedule
 	ActionVersions  Action = "versions"  // close or open a version
+	ActionReindex   Action = "reindex"   // mark what older workers have left unsettled
 	ActionWork      Action = "work"      // claim attempts from any queue, and report on them
 )
 
@@ -35,7 +36,7 @@ const (
 func Actions() []Action {
 	return []Action{
 		ActionCancel, ActionDelete, ActionMove, ActionPause, ActionRestart, ActionResume, ActionRetryRollback, ActionSkip,
-		ActionTerminate, ActionUndo, ActionStart, ActionSend, ActionSchedules, ActionVersions, ActionWork,
+		ActionTerminate, ActionUndo, ActionStart, ActionSend, ActionSchedules, ActionVersions, ActionReindex, ActionWork,
 	}
 }
 

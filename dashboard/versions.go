@@ -59,7 +59,7 @@ type versionView struct {
 	Verdict triage.Verdict
 	Tone    string
 	Reasons []needView
-	Offer   *versionAction // nil if the dashboard is read-only
+	Offer   *versionAction // nil if the user may not
 	Move    string         // the address for moving its runs, or empty
 }
 
@@ -76,13 +76,15 @@ func (s *server) viewVersion(v runtime.VersionInfo) versionView {
 		}
 		view.Reasons = append(view.Reasons, reason)
 	}
-	if s.readOnly {
-		return view
-	}
-	if view.Offer = closeVersion; v.Closed {
+	switch {
+	case !s.may("versions"):
+	case v.Closed:
 		view.Offer = openVersion
+	default:
+		view.Offer = closeVersion
 	}
 	switch {
+	case !s.may("move"):
 	case triage.Has(v, runtime.NeedUnfinished, runtime.NeedFailedRollbacks):
 		view.Move = link("action", "version", v.Version, "do", "move", "all", 1)
 	case triage.Has(v, runtime.NeedUndoable):
@@ -119,9 +121,6 @@ type versionOrder struct {
 
 // actOnVersion asks for confirmation, or on a POST does the action.
 func (s *server) actOnVersion(w http.ResponseWriter, r *http.Request) error {
-	if s.readOnly {
-		return errReadOnly
-	}
 	action, ok := lists.Find(versionActions, func(a *versionAction) bool { return a.Name == r.FormValue("do") })
 	if !ok {
 		return invalid("%.80q is not an action on a version", r.FormValue("do"))

@@ -2,6 +2,8 @@ package browser
 
 import (
 	"fmt"
+	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -56,8 +58,10 @@ type balancer struct {
 }
 
 func newBalancer(t *testing.T, dashboards ...string) *balancer {
-	front := &balancer{}
-	server := httptest.NewTLSServer(&httputil.ReverseProxy{
+	// The browser breaks off its first handshakes, and the polls of a page that it leaves.
+	front, silent := &balancer{}, log.New(io.Discard, "", 0)
+	server := httptest.NewUnstartedServer(&httputil.ReverseProxy{
+		ErrorLog: silent,
 		Rewrite: func(r *httputil.ProxyRequest) {
 			to, _ := url.Parse(strings.TrimSuffix(dashboards[front.current.Load()], mountPath))
 			r.SetURL(to)
@@ -69,6 +73,8 @@ func newBalancer(t *testing.T, dashboards ...string) *balancer {
 			return nil
 		},
 	})
+	server.Config.ErrorLog = silent
+	server.StartTLS()
 	t.Cleanup(server.Close)
 	front.url = server.URL + mountPath
 	return front
