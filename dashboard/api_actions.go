@@ -48,6 +48,9 @@ type explained struct {
 
 func (e explained) why() string { return strings.TrimSpace(e.Reason) }
 
+// reasonRequest is the body of an action on a schedule or a version. Its reason goes to the log.
+type reasonRequest struct{ explained }
+
 // orderRequest is what the body of every action on an instance can have.
 type orderRequest struct {
 	explained

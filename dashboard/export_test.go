@@ -18,7 +18,7 @@ func Routes() (all []Route) {
 var OpenAPI = openAPI
 
 // Requests has one of each type that a request's body is decoded into.
-var Requests = []any{startRequest{}, sendRequest{}, callRequest{}, skipRequest{}, restartRequest{}, deleteRequest{}, moveRequest{},
+var Requests = []any{reasonRequest{}, startRequest{}, sendRequest{}, callRequest{}, skipRequest{}, restartRequest{}, deleteRequest{}, moveRequest{},
 	orderRequest{}, stepRequest{}, reindexRequest{},
 	claimRequest{}, heartbeatRequest{}, completeRequest{}, failRequest{}, releaseRequest{}}
 

@@ -96,11 +96,12 @@ func (s *server) getSchedules(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a *scheduleAction) post(s *server, w http.ResponseWriter, r *http.Request) error {
-	if err := readJSON(r, &struct{}{}); err != nil {
+	var request reasonRequest
+	if err := readJSON(r, &request); err != nil {
 		return err
 	}
 	done := wire.ScheduleAction{Name: r.URL.Query().Get("name"), Action: a.Name}
-	id, err := a.do(s.admin, r.Context(), done.Name)
+	id, err := a.do(s.because(request.why()), r.Context(), done.Name)
 	if id != "" {
 		done.Instance = new(wire.NewRef(id))
 	}

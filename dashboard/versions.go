@@ -148,11 +148,12 @@ func (a *versionAction) apply(ctx context.Context, admin *runtime.Admin, version
 }
 
 func (a *versionAction) post(s *server, w http.ResponseWriter, r *http.Request) error {
-	if err := readJSON(r, &struct{}{}); err != nil {
+	var request reasonRequest
+	if err := readJSON(r, &request); err != nil {
 		return err
 	}
 	version := r.URL.Query().Get("name")
-	return answer(w, wire.VersionAction{Version: version, Action: a.Name}, a.apply(r.Context(), s.admin, version))
+	return answer(w, wire.VersionAction{Version: version, Action: a.Name}, a.apply(r.Context(), s.because(request.why()), version))
 }
 
 func (s *server) getVersions(w http.ResponseWriter, r *http.Request) error {
