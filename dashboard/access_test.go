@@ -84,7 +84,8 @@ func TestALinkChangesNothing(t *testing.T) {
 	withSite(t, func(s *site) {
 		s.order("reviewed", reviewed)
 		s.open("action?id=reviewed&do=pause&confirmed=1")
-		s.open("action?all=1&do=terminate&confirmed=1")
+		targets := attr(s.open("action?all=1&do=terminate").all("[name=targets]")[0], "value")
+		s.get("action?all=1&do=terminate&targets=" + targets).is(http.StatusBadRequest)
 		if p := s.get("api/v1/instance/terminate?id=reviewed").is(http.StatusMethodNotAllowed); p.header.Get("Allow") != "POST" {
 			s.t.Errorf("Allow is %q", p.header.Get("Allow"))
 		}

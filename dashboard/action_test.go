@@ -23,12 +23,12 @@ func TestFailedRefundsAreRetriedInTwoClicks(t *testing.T) {
 		s.order("undone", unsent)
 		job := s.open("").click("Retry all…").shows("h1", "Retry rollback: 60 instances").confirm()
 		s.settle()
-		job.reload().shows(".tally span", "60 done", "0 no longer matched", "0 failed").has("main[data-live]", 0)
+		job.reload().shows(".tally span", "60 undone").has("main[data-live]", 0)
 		if got := s.shop.Refunds.Load(); got != 61 {
 			t.Errorf("%d refunds, want 61", got)
 		}
 		s.open("").has(".trouble", 0)
-		s.open("jobs").says("tbody tr", "Retry rollback complete", "60 of 60")
+		s.open("jobs").says("tbody tr", "Retry rollback complete", "60 undone")
 	})
 }
 
@@ -85,19 +85,19 @@ func TestAFailedRollbackIsDeletedOnlyByForce(t *testing.T) {
 	})
 }
 
-func TestOnlyTheTickedAreActedOnAndRefusalsAreListed(t *testing.T) {
+func TestOnlyTheTickedThatTheActionSuitsAreActedOn(t *testing.T) {
 	withSite(t, func(s *site) {
 		s.order("a", reviewed)
 		s.order("b", reviewed)
 		s.order("sold", sold)
 		list := s.open("instances")
 		list.click("Cancel…").says("main", "Tick some instances first")
-		question := list.click("Cancel…", "ticked", "a", "ticked", "sold").shows(".targets li", "a", "sold")
+		question := list.click("Cancel…", "ticked", "a", "ticked", "sold").shows(".targets li", "a").says("#unsuited", "1 instance")
 		s.reaches("a", runtime.StatusWaiting)
 		job := question.confirm()
 		s.reaches("a", runtime.StatusCancelled)
 		s.reaches("b", runtime.StatusWaiting)
-		job.reload().says("h1", "ended with errors").shows(".targets a", "sold")
+		job.reload().says("h1", "complete").shows(".tally span", "1 undone")
 	})
 }
 
@@ -110,10 +110,9 @@ func TestAConfirmationCoversNoMoreThanItShowed(t *testing.T) {
 		s.order("new", reviewed)
 		s.instance("paused").click("Resume")
 		s.settle()
-		question = question.confirm().is(http.StatusConflict).says(".problem", "you confirmed 1 instance, and now 2 match")
-		s.reaches("old", runtime.StatusWaiting)
-		question.shows(".targets li", "old", "paused").confirm()
+		question.confirm()
 		s.reaches("old", runtime.StatusTerminated)
+		s.reaches("paused", runtime.StatusWaiting)
 		s.reaches("new", runtime.StatusWaiting)
 	})
 }
@@ -128,7 +127,7 @@ func TestABulkActionKeepsItsRateAndCanBeStopped(t *testing.T) {
 		question.confirm("rate", "fast").is(http.StatusBadRequest).says(".problem", "rate")
 		job := question.confirm("rate", "1")
 		time.Sleep(2500 * time.Millisecond)
-		job.reload().shows("#done", "3").has("main[data-live]", 1).click("Stop")
+		s.with().open(job.url.String()).shows("#done", "3").has("main[data-live]", 1).click("Stop") // on another dashboard
 		s.settle()
 		job.reload().says("h1", "stopped").shows("#done", "3")
 		s.open("instances?status=paused").shows("#total", "3")
@@ -139,9 +138,9 @@ func TestOnlyAFewBulkActionsRunAtOnce(t *testing.T) {
 	withSite(t, func(s *site) {
 		s.order("a", reviewed)
 		s.order("b", reviewed)
-		question := s.open("instances").click("Pause…", "all", "1")
-		for range 4 {
-			question.confirm("rate", "1").is(http.StatusOK)
+		question := s.open("instances").click("Terminate…", "all", "1")
+		for i := range 4 {
+			question.confirm("rate", "1", "key", fmt.Sprint("form-", i)).is(http.StatusOK)
 		}
 		question.confirm().is(http.StatusTooManyRequests)
 		s.settle()

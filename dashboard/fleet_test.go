@@ -128,7 +128,7 @@ func TestVersionIsClosedAndItsRunsAreMovedFromItsPage(t *testing.T) {
 
 		job := f.open("versions").clickIn("#version-v1", "Move its runs…").shows("h1", "Move: 2 instances").confirm("to", "v2")
 		f.settle()
-		job.reload().shows(".tally span", "1 moved", "0 not answered yet", "0 no longer matched", "1 refused or failed")
+		job.reload().shows(".tally span", "1 moved", "1 refused")
 		f.r.Must(f.admin.Client().Send(f.r.Ctx, "differs", "Go", "now"))
 		time.Sleep(time.Minute)
 		f.open("versions").says("#version-v1", "can be switched off", "closed to new runs")
@@ -168,7 +168,7 @@ func TestMoveWithNoAnswerIsNotReportedAsDone(t *testing.T) {
 		f.instance("a").says("#version", "It is moving to v2").click("Move…").confirm("to", "v1").has("#version", 0)
 		job := f.open("instances?id_prefix=b").click("Move…", "all", "1").confirm("to", "v2")
 		time.Sleep(time.Minute)
-		job.reload().says("h1", "not all answered").says(".tally", "0 moved", "1 not answered yet").says("#pending", "b")
+		job.reload().says("h1", "not all answered").shows(".tally span", "1 not answered yet").says("#all-pending", "b")
 
 		f.call(http.MethodPost, "instance/move?id=a", `{}`).is(http.StatusBadRequest)
 		f.call(http.MethodPost, "instance/move?id=a", `{"version": "v3"}`).is(http.StatusConflict)

@@ -25,7 +25,7 @@ func functions() template.FuncMap {
 		"whole":  func(p json.RawMessage) string { return showPayload(p, maxBody).Text },
 		"line":   func(p json.RawMessage) string { return showBrief(readable.Replace(fmt.Sprintf("%.4000s", p))) },
 		"policy": showPolicy, "keySource": format.KeySource, "reuse": format.Reuse, "statuses": runtime.Statuses,
-		"queues": census.Queues, "waited": showWaited,
+		"queues": census.Queues, "waited": showWaited, "standing": showStanding,
 	}
 }
 

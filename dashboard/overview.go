@@ -27,8 +27,30 @@ type overview struct {
 	Workflows []*census.Workflow
 	Workers   []runtime.WorkerInfo
 	Attention attention
+	Rollbacks []rollbacksView
 	Shortages []shortageView
 	Total     census.Amount
+}
+
+// rollbacksView is a workflow's row in the table of rollbacks.
+type rollbacksView struct {
+	Name  string
+	Cells []amountView
+}
+
+type amountView struct {
+	Amount         census.Amount
+	Class, Address string
+}
+
+func newRollbacksView(workflow string, r census.Rollbacks) rollbacksView {
+	list := func(pairs ...any) string { return link("instances", append(pairs, "workflow", workflow)...) }
+	return rollbacksView{workflow, []amountView{
+		{r.RolledBack, "undone", list("rollback", "complete", "status", "errored", "status", "cancelled")},
+		{r.Skipped, "skipped", list("skipped", true)},
+		{r.Failed, "errored", list("rollback", "failed")},
+		{r.Unsettled, "errored", list("unsettled", true)},
+	}}
 }
 
 // HasVersions reports whether any worker has one, and HasQueues whether any serves one.
@@ -75,14 +97,19 @@ func (s *server) takeCensus(ctx context.Context, workflow string) (*overview, er
 		return nil, err
 	}
 	c.Workflows, c.Total = census.ByWorkflow(infos, counts, c.Workers), census.Amount{}.Plus(counts...)
+	for _, w := range c.Workflows {
+		if r := w.RollbacksOf(counts, c.Attention.unsettled); r != (census.Rollbacks{}) {
+			c.Rollbacks = append(c.Rollbacks, newRollbacksView(w.Name, r))
+		}
+	}
 	return &c, nil
 }
 
 func (s *server) count(ctx context.Context, f runtime.Filter) ([]runtime.Count, error) {
 	counts, err := s.admin.Counts(ctx, f, roughLimit)
 	large := lists.Count(counts, func(c runtime.Count) bool { return c.More })
-	// With a prefix or metadata, counting reads whole rows.
-	if large == 0 || large > fewGroups || f.IDPrefix != "" || len(f.Metadata) > 0 {
+	// With a prefix, metadata or an error, counting reads whole rows.
+	if large == 0 || large > fewGroups || f.IDPrefix != "" || len(f.Metadata) > 0 || f.Error+f.Cause != "" {
 		return counts, err
 	}
 	return s.admin.Counts(ctx, f, countLimit)

@@ -22,8 +22,8 @@ func TestTheFirstPageGroupsTroubleByStepAndError(t *testing.T) {
 		s.order("stuck", broken)
 		s.order("undone", unsent)
 		p := s.open("").shows(".trouble .amount", "6", "1").shows(".trouble h3", "rollback failed Order at Shop.Charge", "stuck Order")
-		p.shows(".trouble:first-child .causes li",
-			"3 refund a-3: the provider answered 503", "2 refund b-2: the provider answered 401", "1 refund c-1: no route")
+		p.shows(".trouble:first-child .share, .trouble:first-child .message",
+			"3", "refund a-3: the provider answered 503", "2", "refund b-2: the provider answered 401", "1", "refund c-1: no route")
 		p.says(".trouble:last-child .causes", "no price list")
 		p.click("6").shows("#total", "6").shows("td.id", "c-1", "b-2", "b-1", "a-3", "a-2", "a-1")
 	})
@@ -111,7 +111,7 @@ func TestThePagesNeedNoneOfTheApplicationsCode(t *testing.T) {
 		stop()
 		v := visit(t, dashboard.New(runtime.NewAdmin(testdb.Open(t, source))), home)
 		v.crawl(func(*page) {})
-		p := v.open("").click("refund o'1: it's down").shows(".row .undo .clip", "Shop.Release", "Shop.Refund")
+		p := v.open("").says(".causes", "refund o'1: it's down").click("Open one").shows(".row .undo .clip", "Shop.Release", "Shop.Refund")
 		p.click("Retry rollback").says("h1", "rolling back")
 	})
 }

@@ -21,6 +21,8 @@ func actionsOf(to *route, r *http.Request) []Action {
 		}
 		// Both the address and the body can name an action.
 		return lists.Map(r.Form["do"], func(name string) Action { return Action(name) })
+	case "/stop", "/finish":
+		return nil // permitJob goes by the job's action
 	case "/start":
 		return []Action{ActionStart}
 	case "/send", "/call", apiRoot + "/instance/call":

@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	filterParameters = []string{"workflow", "version", "status", "rollback", "step", "since", "until", "id_prefix", "metadata"}
+	filterParameters = []string{"workflow", "version", "status", "rollback", "step", "since", "until", "id_prefix", "metadata", "unsettled", "skipped", "error", "cause"}
 	repeatable       = []string{"status", "metadata"}
 )
 
@@ -22,6 +22,13 @@ var (
 func parseFilter(q url.Values) (f runtime.Filter, err error) {
 	f = runtime.Filter{
 		Workflow: q.Get("workflow"), Version: q.Get("version"), Rollback: runtime.Outcome(q.Get("rollback")), Step: q.Get("step"), IDPrefix: q.Get("id_prefix"),
+		Error: q.Get("error"), Cause: q.Get("cause"),
+	}
+	if f.Unsettled, err = parseSwitch(q, "unsettled"); err != nil {
+		return f, err
+	}
+	if f.Skipped, err = parseSwitch(q, "skipped"); err != nil {
+		return f, err
 	}
 	for _, status := range q["status"] {
 		if status != "" {
@@ -36,6 +43,14 @@ func parseFilter(q url.Values) (f runtime.Filter, err error) {
 	}
 	f.Until, err = parseTime(q, "until")
 	return f, err
+}
+
+// parseSwitch refuses false, since no filter asks for the instances that lack something.
+func parseSwitch(q url.Values, name string) (bool, error) {
+	if text := q.Get(name); text != "" && text != "true" && text != "1" {
+		return false, invalid("%s is %.80q, and must be true or be left out", name, text)
+	}
+	return q.Get(name) != "", nil
 }
 
 func parseMetadata(pairs []string) (map[string]string, error) {

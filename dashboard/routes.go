@@ -67,6 +67,7 @@ func pageRoutes() []route {
 		{method: http.MethodGet, path: "/job", serve: (*server).jobPage},
 		{method: http.MethodPost, path: "/stop", serve: (*server).stopJob},
 		{method: http.MethodGet, path: "/sign-in", serve: (*server).signInPage, public: true},
+		{method: http.MethodPost, path: "/finish", serve: (*server).finishJob},
 		{method: http.MethodPost, path: "/sign-in", serve: (*server).signIn, public: true},
 		{method: http.MethodPost, path: "/sign-out", serve: (*server).signOut, public: true},
 	}

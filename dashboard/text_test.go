@@ -57,6 +57,7 @@ func TestAnyIDCanBeReadReachedAndTicked(t *testing.T) {
 			list := s.open("instances")
 			list.click(shown).shows("h1 .mono", shown).click("Pause")
 			s.reaches(id, runtime.StatusPaused)
+			list = list.reload()
 			list.click("Cancel…", "ticked", attr(list.all("[name=ticked]")[0], "value")).shows(".targets li", shown).confirm()
 			s.reaches(id, runtime.StatusCancelled)
 		})

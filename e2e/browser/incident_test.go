@@ -33,7 +33,7 @@ func TestAnOperatorFindsFailedRefundsSeesWhyAndRetriesThemAll(t *testing.T) {
 		b.follow("Sign in")
 		b.shows(".trouble .amount, .trouble h3, .causes .share", "120", "rollback failed Buy at Shop.Charge", "120")
 
-		b.load(chromedp.Click(chromedp.CSS(".causes a")))
+		b.load(chromedp.Click(chromedp.CSS(".causes .ways a")))
 		b.shows("#workflow-error pre", "the connection was reset")
 		b.shows("#effects pre", "refund "+eval[string](b, `document.querySelector("h1 .mono").innerText`)+": the provider answered 503 <h1>Unavailable</h1>")
 		b.shows(".row .undo", "Shop.Release not run", "Shop.Refund")
@@ -42,9 +42,9 @@ func TestAnOperatorFindsFailedRefundsSeesWhyAndRetriesThemAll(t *testing.T) {
 		b.follow("Retry all…")
 		b.follow("Retry rollback: 120 instances")
 		b.comesToShow("h1 .status", "complete")
-		b.shows(".tally span", "120 done", "0 no longer matched", "0 failed")
+		b.shows(".tally span", "120 undone")
 		b.follow("Overview")
-		b.comesToShow(".calm", "No rollback has failed, and no instance is stuck.")
+		b.comesToShow(".calm", "No rollback has failed, nothing is unsettled, and no instance is stuck.")
 
 		for _, id := range ids {
 			app.await(id, runtime.OutcomeComplete)

@@ -51,7 +51,7 @@ type Args struct {
 	Patience time.Duration `json:"patience,omitempty"`
 }
 
-const skipName = "skip"
+const skipName, deleteName = "skip", "delete"
 
 // The actions that take no arguments.
 var (
@@ -160,7 +160,7 @@ func Restart(opts ...runtime.RestartOption) Action {
 func Delete(opts ...runtime.DeleteOption) Action {
 	isForced := option.Apply(option.Call{}, opts).Force
 	return Action{
-		Name: "delete", Args: Args{Force: isForced},
+		Name: deleteName, Args: Args{Force: isForced},
 		Do:    func(a *runtime.Admin, ctx context.Context, id string) error { return a.Delete(ctx, id, opts...) },
 		Suits: func(s runtime.Summary) bool { return s.Status.Ended() && (isForced || !s.Unsettled) },
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/sagagen/saga/internal/instance"
 	"github.com/sagagen/saga/internal/lists"
+	"github.com/sagagen/saga/internal/retention"
 	"github.com/sagagen/saga/runtime"
 )
 
@@ -31,6 +32,7 @@ type Selection struct {
 	Unsuited int
 
 	admin *runtime.Admin
+	guard *retention.Guard
 }
 
 // IDs returns those of the targets.
@@ -56,8 +58,10 @@ func SelectUpTo(ctx context.Context, admin *runtime.Admin, f runtime.Filter, act
 			return nil, false, err
 		}
 		for _, i := range page.Instances {
-			switch {
-			case !s.suits(i):
+			switch suits, err := s.admits(ctx, i); {
+			case err != nil:
+				return nil, false, err
+			case !suits:
 				s.Unsuited++
 			case !hasCause(s.Filter, i):
 			case limit > 0 && len(s.Targets) == limit:
@@ -75,12 +79,6 @@ func SelectUpTo(ctx context.Context, admin *runtime.Admin, f runtime.Filter, act
 // reported as a failure.
 func Pick(admin *runtime.Admin, targets []Target, action Action) *Selection {
 	return &Selection{Action: action, Targets: targets, admin: admin}
-}
-
-// suits reports whether the action applies to an instance that matches the filter.
-func (s *Selection) suits(i runtime.Summary) bool {
-	isNamed := s.Action.SuitsIfNamed && len(s.Filter.Statuses) > 0
-	return (isNamed || s.Action.Suits(i)) && (s.Action.SuitsVersion == nil || s.Action.SuitsVersion(i.Version))
 }
 
 // hasCause narrows a filter that has a step and a cause. A list also finds the cause in the workflow's own error, but an instance whose
