@@ -32,6 +32,9 @@ func (e effectView) Title() string { return format.Call(e.Step, e.Count) }
 
 func (e effectView) Meaning() string {
 	meaning, _ := format.EffectMeaning(e.State)
+	if e.State == runtime.EffectLeft && e.undo().Phase == timeline.Pending {
+		return "the rollback has stopped before it, so it may still stand"
+	}
 	return meaning
 }
 

@@ -77,3 +77,16 @@ func TestAChildThatIsUndoneByItselfShowsInItsParent(t *testing.T) {
 		s.open("history?id=bundle").says(".history", "child_undone", "undone by itself")
 	})
 }
+
+func TestARetryThatFallsDueDuringAPauseBeginsWhenThatEnds(t *testing.T) {
+	withSite(t, func(s *site) {
+		s.start("Order", "o", market.Basket{Busy: 1})
+		time.Sleep(170 * time.Millisecond) // Charge has failed at 150 ms, and is due again at 210 ms
+		s.instance("o").click("Pause")
+		s.settle()
+		p := s.instance("o").has(".glyph.running, rect.running", 0).says("#row-4 .attempts", "the bank is busy", "No attempt begins until")
+		p.shows("#row-4 .nth", "Attempt 1").click("Resume")
+		s.reaches("o", runtime.StatusComplete)
+		s.instance("o").says("#row-4 .attempts", "Attempt 2 130 ms complete")
+	})
+}

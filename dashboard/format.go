@@ -62,10 +62,11 @@ func beginning(text string, limit int) (string, bool) {
 func showWords(v any) string { return strings.ReplaceAll(fmt.Sprint(v), "_", " ") }
 
 func showAge(t time.Time) string {
-	d, form := time.Since(t), "%d %s ago"
-	if d < 0 {
-		d, form = -d, "in %d %s"
+	from, to, form := t, time.Now(), "%d %s ago"
+	if from.After(to) {
+		from, to, form = to, from, "in %d %s"
 	}
+	d := to.Sub(from)
 	switch {
 	case d < time.Second:
 		return "now"
@@ -76,7 +77,7 @@ func showAge(t time.Time) string {
 	case d < 48*time.Hour:
 		return fmt.Sprintf(form, d/time.Hour, "h")
 	}
-	return fmt.Sprintf(form, d/(24*time.Hour), "d")
+	return fmt.Sprintf(form, (to.Unix()-from.Unix())/(24*60*60), "d") // a Duration ends at 292 years
 }
 
 // showWaited says how long ago something began. The time is another clock's, and so may be a little ahead.

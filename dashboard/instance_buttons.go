@@ -7,7 +7,7 @@ import (
 	"github.com/sagagen/saga/runtime"
 )
 
-// button offers an action on one instance. Its address names the action's target, and has the revision that the page shows.
+// button offers an action on one instance or schedule. Its address names the target, and for an instance the revision that the page shows.
 type button struct {
 	Label, Title, Address string
 	// Asks says that it leads to a question. Otherwise it acts at once, and the question is beside it for those who have a reason to give.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/triage"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
@@ -34,13 +35,15 @@ func startsNothing(do func(*runtime.Admin, context.Context, string) error) func(
 
 type scheduleView struct {
 	runtime.ScheduleInfo
-	Offers []*scheduleAction
+	Buttons []button
 }
 
-// IsMoot reports whether the schedule is already as the action would leave it. Its button then only keeps its place, so that the
-// second half of a double click on Pause does not land on Resume.
-func (v scheduleView) IsMoot(a *scheduleAction) bool {
-	return a.Name == "pause" && v.Paused || a.Name == "resume" && !v.Paused
+// buttonFor keeps Pause and Resume each in its place, whichever of them applies.
+func (a *scheduleAction) buttonFor(info runtime.ScheduleInfo) button {
+	return button{
+		Label: a.Label, Title: a.Effect, Address: link("schedule", "name", info.Name, "do", a.Name), Asks: a.Confirmed,
+		IsOff: a.Name == "pause" && info.Paused || a.Name == "resume" && !info.Paused,
+	}
 }
 
 func (v scheduleView) Overdue() bool { return triage.Overdue(v.ScheduleInfo) }
@@ -62,7 +65,7 @@ func (s *server) schedulesPage(w http.ResponseWriter, r *http.Request) error {
 	views := make([]scheduleView, len(infos))
 	for i, info := range infos {
 		if views[i].ScheduleInfo = info; s.may("schedules") {
-			views[i].Offers = scheduleActions
+			views[i].Buttons = lists.Map(scheduleActions, func(a *scheduleAction) button { return a.buttonFor(info) })
 		}
 	}
 	return s.render(w, http.StatusOK, page{Template: "schedules", Title: "Schedules", Section: "schedules", Live: true, View: views})
@@ -70,8 +73,8 @@ func (s *server) schedulesPage(w http.ResponseWriter, r *http.Request) error {
 
 type scheduleOrder struct {
 	*scheduleAction
-	Schedule string
-	Problem  error
+	Schedule, Reason string
+	Problem          error
 }
 
 // actOnSchedule asks for confirmation, or on a POST does the action.
@@ -80,7 +83,7 @@ func (s *server) actOnSchedule(w http.ResponseWriter, r *http.Request) error {
 	if i < 0 {
 		return invalid("%.80q is not an action on a schedule", r.FormValue("do"))
 	}
-	o, status := scheduleOrder{scheduleAction: scheduleActions[i], Schedule: r.FormValue("name")}, http.StatusOK
+	o, status := scheduleOrder{scheduleAction: scheduleActions[i], Schedule: r.FormValue("name"), Reason: r.PostFormValue("reason")}, http.StatusOK
 	if r.Method == http.MethodPost {
 		if _, o.Problem = o.do(s.admin, r.Context(), o.Schedule); o.Problem == nil {
 			return redirect(w, "schedules")

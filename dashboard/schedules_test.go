@@ -43,3 +43,10 @@ func TestAScheduleIsPausedTriggeredResumedAndDeleted(t *testing.T) {
 		s.get("schedule?name=hourly&do=fire").is(http.StatusBadRequest)
 	})
 }
+
+func TestAFiringCenturiesAwayIsNotShownAsNow(t *testing.T) {
+	withSite(t, func(s *site) {
+		s.schedule("rare", runtime.Every(36500*24*time.Hour))
+		s.open("schedules").says(".firings li:last-child", "in 171542 d")
+	})
+}

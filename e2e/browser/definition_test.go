@@ -37,7 +37,7 @@ func TestADefinitionThatHasRefundedIsNotShippedByARestart(t *testing.T) {
 		b.shows(".row .call", "Reserve", "reserve", "Charge", "charge", "Ship", "ship", "Refund", "refund", "Release", "release", "Decline")
 		b.click(".row.step summary")
 		b.shows(".row[open] pre", `{"sku":"lamp"}`, `{"reserve":true}`)
-		b.shows(".row:has(a[href*=restart]) .call", "reserve")
+		b.shows(".row a[href*=restart]") // each function is inside or after a state that was compensated
 
 		b.follow("Restart…")
 		b.fill("[name=from_step]", "ship")

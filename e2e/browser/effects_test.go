@@ -8,6 +8,7 @@ import (
 
 	"github.com/sagagen/saga/dashboard"
 	"github.com/sagagen/saga/internal/test/depot"
+	"github.com/sagagen/saga/internal/test/rig"
 	"github.com/sagagen/saga/internal/test/testdb"
 	"github.com/sagagen/saga/runtime"
 )
@@ -247,5 +248,27 @@ func TestAfterARestartFromAStepTheAxisHasTheStepsThatWereKept(t *testing.T) {
 		if strings.Count("|"+strings.Join(labels, "|"), "|0 ms") > 1 || len(labels) == 0 {
 			t.Errorf("the axis reads %q", labels)
 		}
+	})
+}
+
+func TestARunThatHasContinuedAsNewCanBeOpened(t *testing.T) {
+	each(t, func(t *testing.T, app *application, b *tab) {
+		code := rig.Bare(t)
+		var wf *rig.Workflow
+		wf = code.Workflow("W", func(ctx runtime.Context, in string) (string, error) {
+			if in == "first" {
+				return "", wf.Continue(ctx, "second")
+			}
+			return in, nil
+		})
+		app.stopWorker()
+		app.startWorker(code.Register)
+		app.must(wf.StartWith(app.client, "first", runtime.WithID("w")))
+		app.reaches("w", runtime.StatusComplete)
+		b.open(app.url + "instance?id=w")
+		b.follow("Earlier run")
+		b.shows("h1, .payloads pre, main .buttons > *", "w continued", `"first"`)
+		b.follow("Later run")
+		b.shows("h1, #earlier, .payloads pre", "w complete", `"second"`, `"second"`)
 	})
 }

@@ -129,7 +129,7 @@ func (s scale) ticks(origin time.Time) (labels []Label) {
 	const most = 6
 	whole := s.stretches[0]
 	step := roundStep(whole.length() / most)
-	for d := (whole.Start.Sub(origin) + step - 1) / step * step; s.at(origin.Add(d)) < 94; d += step {
+	for d := (whole.Start.Sub(origin) + step - 1) / step * step; s.at(origin.Add(d)) < 90; d += step {
 		labels = append(labels, Label{Box: Box{X: Percent(s.at(origin.Add(d)))}, Text: Span(d)})
 	}
 	return labels
