@@ -24,7 +24,7 @@ const timelineLength = 100
 // instanceView is one run of an instance, as all its pages show it.
 type instanceView struct {
 	runtime.Instance
-	Standing format.Standing
+	Standing standingView
 	Tab      string
 	Query    url.Values
 	// IsEarlier says that another run has followed this one.
@@ -54,10 +54,6 @@ func (v *instanceView) Start() runtime.HistoryEvent { return v.events[0] }
 
 // Took leaves out the steps that a restart has kept.
 func (v *instanceView) Took() time.Duration { return v.timeline.End.Sub(v.Start().Time) }
-
-func (v *instanceView) StandingClass() string {
-	return map[format.Tone]string{format.Bad: "failed", format.Wary: "skipped", format.Good: "undone"}[v.Standing.Tone]
-}
 
 // HasContinued reports whether the run has ended by continuing as new, for which there is no status.
 func (v *instanceView) HasContinued() bool {
@@ -106,7 +102,8 @@ func (s *server) readRun(r *http.Request, run int) (_ *instanceView, err error) 
 	if err != nil {
 		return nil, err
 	}
-	v.IsEarlier, v.Standing = v.Revision == "", format.StandingOfInstance(v.Instance)
+	v.IsEarlier = v.Revision == ""
+	v.Standing = viewStanding(format.StandingOfInstance(v.Instance), cmp.Or(v.Rollback, &runtime.RollbackResult{}).Outcome)
 	now := time.Now()
 	if v.Status.Ended() {
 		now = v.Updated

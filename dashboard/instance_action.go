@@ -24,21 +24,16 @@ type actionWords struct {
 	Destructive bool
 }
 
-var (
-	undoWords = actionWords{"Undo", "The steps that still stand are rolled back, with their children. An instance that was complete then ends cancelled.", true}
-	stepWords = map[string]actionWords{
-		"undo":           {"Undo", "This step is rolled back, and the others stay as they are.", true},
-		"retry-rollback": {"Retry rollback", "Its handler runs again now, with fresh retries and the same idempotency key. So does any other that has failed.", false},
-		"skip-rollback":  {"Skip rollback", "This step will never be undone here: what it did stays done, and is yours to deal with. A rollback that it has held up goes on.", true},
-	}
-)
+// stepWords are for the actions that can name one step.
+var stepWords = map[string]actionWords{
+	"undo":           {"Undo", "This step is rolled back, and the others stay as they are.", true},
+	"retry-rollback": {"Retry rollback", "Its handler runs again now, with fresh retries and the same idempotency key. So does any other that has failed.", false},
+	"skip-rollback":  {"Skip rollback", "This step will never be undone here: what it did stays done, and is yours to deal with. A rollback that it has held up goes on.", true},
+}
 
 func wordsFor(action string, isForStep bool) (actionWords, error) {
 	if words, ok := stepWords[action]; ok && isForStep {
 		return words, nil
-	}
-	if action == "undo" {
-		return undoWords, nil
 	}
 	op, err := findOperation(action)
 	if err != nil {

@@ -81,15 +81,18 @@ func (v *listView) WholeDay() string {
 	return address("instances", format.Filter(f))
 }
 
-// standingView is the badge that goes beside a status in a list.
+// standingView is the badge that goes beside a status.
 type standingView struct {
 	format.Standing
 	Class string
 }
 
 func showStanding(s runtime.Summary) standingView {
-	standing := format.StandingOfSummary(s)
-	if s.Rollback == runtime.OutcomeFailed {
+	return viewStanding(format.StandingOfSummary(s), s.Rollback)
+}
+
+func viewStanding(standing format.Standing, outcome runtime.Outcome) standingView {
+	if outcome == runtime.OutcomeFailed {
 		return standingView{standing, "failed"}
 	}
 	return standingView{standing, map[format.Tone]string{format.Good: "undone", format.Wary: "skipped", format.Bad: "errored"}[standing.Tone]}
