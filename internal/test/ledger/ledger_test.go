@@ -47,6 +47,9 @@ type ledger struct {
 	outage int
 	// terminated has the instances whose histories have been seen to have a termination.
 	terminated map[string]bool
+	// vouchedFor has the instances that may go on from a descendant's result which was undone: an operator has forced that, or has
+	// thrown away the history that linked the two while the instance was running.
+	vouchedFor map[string]bool
 	// undoCalls has the key of the effect for each attempt at a rollback, and forwardCalls counts the other attempts.
 	undoCalls    []string
 	forwardCalls int
@@ -57,6 +60,7 @@ type ledger struct {
 func newLedger(seed uint64) *ledger {
 	l := &ledger{rng: rand.New(rand.NewPCG(seed, 2)), began: time.Now()}
 	l.entries, l.calls, l.terminated = map[string]*entry{}, map[int]int{}, map[string]bool{}
+	l.vouchedFor = map[string]bool{}
 	l.outage = pick(l.rng, 0, 30, 60)
 	return l
 }
@@ -101,7 +105,7 @@ func (l *ledger) do(ctx context.Context, n *node, req request) (key string, err 
 			l.complain("%s has run a step after its termination", info.InstanceID)
 		}
 		for _, key := range append(req.Relies, info.IdempotencyKey) {
-			if used := l.entry(key); used.undoKey != "" && !used.isPardoned {
+			if used := l.entry(key); used.undoKey != "" && !used.isPardoned && (used.instance == info.InstanceID || !l.vouchedFor[info.InstanceID]) {
 				l.complain("%s goes on from %s, whose rollback has run", info.InstanceID, key)
 			}
 		}

@@ -166,6 +166,13 @@ func (w *world) act(o *order, before sight) {
 	if target == nil {
 		return
 	}
+	if err == nil && (o.isRestart() || o.action == "Delete") {
+		w.locked(func() {
+			for v := before.find(target.Parent); v != nil; v = before.find(v.Parent) {
+				w.vouchedFor[v.ID] = w.vouchedFor[v.ID] || !v.Status.Ended()
+			}
+		})
+	}
 	after := w.check()
 	if err == nil {
 		w.locked(func() { w.checkAccepted(o, target, after.find(target.ID), isQuiet) })
@@ -196,10 +203,13 @@ func (w *world) act(o *order, before sight) {
 // expectRestart tells the ledger of a restart beforehand, since the new run may begin before the call returns. It returns a function
 // that takes that back.
 func (w *world) expectRestart(v *view, isForced bool) (takeBack func()) {
-	saved, wasTerminated := map[*entry]entry{}, w.terminated[v.ID]
+	saved, wasTerminated, wasVouchedFor := map[*entry]entry{}, w.terminated[v.ID], w.vouchedFor[v.ID]
 	w.terminated[v.ID] = false
 	for _, top := range v.effects {
 		for _, e := range top.withDescendants() {
+			if isForced && e.Child != "" && (e.State == runtime.EffectSkipped || e.child == nil || w.restarted[e.Child]) {
+				w.vouchedFor[v.ID] = true
+			}
 			for _, key := range e.keys {
 				entry := w.entry(key)
 				saved[entry] = *entry
@@ -211,7 +221,7 @@ func (w *world) expectRestart(v *view, isForced bool) (takeBack func()) {
 		}
 	}
 	return func() {
-		w.terminated[v.ID] = wasTerminated
+		w.terminated[v.ID], w.vouchedFor[v.ID] = wasTerminated, wasVouchedFor
 		for entry, was := range saved {
 			entry.isPardoned, entry.isTakenOver, entry.isCommitted = was.isPardoned, was.isTakenOver, was.isCommitted
 		}

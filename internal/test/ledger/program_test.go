@@ -45,6 +45,7 @@ type node struct {
 // program is the nodes of one seed, by their ids. The first is the root.
 type program struct {
 	nodes             []*node
+	isLineage         bool
 	compensateOnError bool
 	rng               *rand.Rand
 }
@@ -55,8 +56,29 @@ var sagaNames = []string{"Plain", "Parallel", "KeepGoing", "ParallelKeepGoing", 
 func newProgram(seed uint64) *program {
 	p := &program{rng: rand.New(rand.NewPCG(seed, 1))}
 	p.compensateOnError = p.chance(50)
-	p.workflow(2)
+	if p.isLineage = seed%3 == 0; p.isLineage {
+		p.lineage(1 + p.rng.IntN(2))
+	} else {
+		p.workflow(2)
+	}
 	return p
+}
+
+// lineage adds a saga that has little but one child, and so on. Few random programs get far enough for an operator to act on
+// several generations in turn.
+func (p *program) lineage(generations int) *node {
+	n := p.add(saga)
+	n.name = pick(p.rng, sagaNames...)
+	first := p.step("Charge")
+	first.hasRollback, first.isHandled, n.body = true, true, []*node{first}
+	if generations > 0 {
+		c := p.add(child)
+		c.hasFixedID, c.isHandled, c.body = p.chance(20), p.chance(30), []*node{p.lineage(generations - 1)}
+		n.body = append(n.body, c)
+	}
+	last := p.step("Reserve")
+	last.hasRollback, n.body = true, append(n.body, last)
+	return n
 }
 
 func (p *program) chance(percent int) bool { return p.rng.IntN(100) < percent }

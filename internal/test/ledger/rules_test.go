@@ -133,7 +133,7 @@ func (w *world) whyNotForChild(v *view, e *effect, isQuiet bool) string {
 		return c.String()
 	case e.State == runtime.EffectSkipped && !w.mayHaveSkipped(v, e) && !c.shows(runtime.EffectSkipped):
 		return "nobody has skipped it, and " + c.String()
-	case e.State == runtime.EffectKept && isQuiet && c.Status == runtime.StatusCancelled && !c.Unsettled():
+	case e.State == runtime.EffectKept && isQuiet && c.Status == runtime.StatusCancelled && !c.Unsettled() && !w.vouchedFor[v.ID]:
 		return c.String()
 	}
 	return ""

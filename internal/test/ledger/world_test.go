@@ -109,6 +109,9 @@ func (w *world) play() {
 	}
 	var sights []sight
 	for range moves {
+		if w.program.isLineage && w.chance(70) {
+			time.Sleep(3 * time.Second)
+		}
 		time.Sleep(pick[time.Duration](w.dice, 0, 0, 20, 70, 150, 400, 1500) * time.Millisecond)
 		now := w.check()
 		if len(now) == 0 || w.hasComplaints() {
@@ -179,11 +182,14 @@ func (w *world) mend() {
 	w.locked(func() { w.complain("the effects cannot be settled") })
 }
 
-// freeOrphans cancels the children that wait for a parent's rollback which will not come by itself. It reports whether there were any.
+// freeOrphans cancels the instances that wait for a parent's rollback which will not come by itself, or for a child that was deleted
+// by force. It reports whether there were any.
 func (w *world) freeOrphans(s sight) (found bool) {
 	for _, v := range s {
 		parent := s.find(v.Parent)
-		if !v.Status.Ended() && v.Parent != "" && (parent == nil || parent.Status.Ended() || w.restarted[parent.ID]) && !w.freed[v.ID] {
+		isOrphan := v.Parent != "" && (parent == nil || parent.Status.Ended() || w.restarted[parent.ID])
+		isBereaved := slices.ContainsFunc(v.effects, func(e *effect) bool { return e.Child != "" && e.child == nil })
+		if !v.Status.Ended() && (isOrphan || isBereaved) && !w.freed[v.ID] {
 			found, w.freed[v.ID] = true, true
 			w.act(&order{action: "Cancel", view: v}, s)
 		}
