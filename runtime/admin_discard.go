@@ -76,9 +76,10 @@ func (a *Admin) delete(ctx context.Context, id string, force bool) error {
 // keeps the results of what came before, and their rollbacks.
 //
 // Without Force, it refuses with ErrRefused to lose a rollback that has failed or that an ancestor may still ask for, to repeat a
-// skipped or unsettled effect of the instance or of a descendant, to keep the result of a skipped one, or to start again a child
-// whose id the code has chosen and an instance still has. Even with Force it neither restarts an instance that has not ended nor
-// keeps a result that was undone or compensated.
+// skipped or unsettled effect of the instance or of a descendant, to keep the result of a skipped one or of a descendant that has
+// been deleted or restarted since, to repeat a definition's compensation, or to start again a child whose id the code has chosen
+// and an instance still has. Even with Force it neither restarts an instance that has not ended nor keeps a result that was
+// undone or compensated.
 func (a *Admin) Restart(ctx context.Context, id string, opts ...RestartOption) error {
 	call := option.Apply(option.Call{}, opts)
 	return about("restart", id, a.discard(ctx, id, call.Force, func(row *storage.Instance) (bool, error) {

@@ -46,7 +46,7 @@ type Summary struct {
 	Status               Status
 	Rollback             Outcome // empty until the instance has ended, and if it had nothing to undo
 	Err                  error   // why the workflow failed or is stuck
-	// Unsettled and Skipped say that it has ended with such an effect.
+	// Unsettled and Skipped say that it has ended with such an effect. Skipped is not set while a rollback has failed.
 	Unsettled, Skipped bool
 	// Revision changes with its run, and with its status, outcome or failing step, but not while it merely makes progress. It is for
 	// Admin.IfUnchanged.

@@ -37,14 +37,59 @@ func (f Family) checkReused(ctx context.Context, t *engine.Trace, fate engine.Fa
 	if t.Fate == engine.Skipped && !isForced {
 		return object("an operator has taken over %s, and may have undone it by hand; force the restart if its result still holds", t.Name)
 	}
-	if t.Child == "" || !t.HasSucceeded || t.Fate == engine.Skipped {
+	if t.Fate == engine.Skipped {
+		return f.checkNothingUndone(ctx, t)
+	}
+	return f.checkResultHolds(ctx, t, isForced)
+}
+
+// checkNothingUndone is for a child whose rollback was skipped. Force vouches for what that has left, and not for what it has undone.
+func (f Family) checkNothingUndone(ctx context.Context, t *engine.Trace) error {
+	if t.Child == "" || !t.HasSucceeded {
 		return nil
 	}
 	run, isOwn, err := f.child(ctx, t)
-	if isOwn && (run.Status != storage.Complete || run.State.HasUndoneResult()) {
-		return object("the child %q has been undone or restarted since, so its result cannot be used again; restart from there", t.Child)
+	if !isOwn {
+		return err
 	}
-	return err
+	if !run.Status.Ended() || run.State.HasRolledBackAResult() {
+		return object("the child %q has been undone in part, so its result cannot be used again; restart from there", t.Child)
+	}
+	for _, inner := range run.State.Traces() {
+		if inner.Stands {
+			if err := f.checkNothingUndone(ctx, &inner); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// checkResultHolds says why the result of a child cannot be used again. That rests on the results of its own children too.
+func (f Family) checkResultHolds(ctx context.Context, t *engine.Trace, isForced bool) error {
+	if t.Child == "" || !t.HasSucceeded {
+		return nil
+	}
+	run, isOwn, err := f.child(ctx, t)
+	switch {
+	case err != nil:
+		return err
+	case isOwn && (run.Status != storage.Complete || run.State.HasUndoneResult()):
+		return object("the child %q has been undone or restarted since, so its result cannot be used again; restart from there", t.Child)
+	case !isForced && (!isOwn || run.State.Start.Flags.Has(history.Restarted)):
+		return object("the child %q has been deleted, replaced or restarted since, so nothing says whether it was undone first; "+
+			"force the restart if its result still holds", t.Child)
+	case !isOwn:
+		return nil
+	}
+	for _, inner := range run.State.Traces() {
+		if inner.Fate == engine.Kept || inner.Fate == engine.Committed {
+			if err := f.checkResultHolds(ctx, &inner, isForced); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // checkRepeated is for what the new run will do again.

@@ -240,8 +240,8 @@ func (m *Machine) receiveFromChild(o *op, msg *history.Event) {
 // is waiting for the child gets its own answer.
 func (m *Machine) noteChildUndoneApart(o *op, msg *history.Event) {
 	isUnasked := o.undo == nil || o.undoIs(undoPending)
-	isSettled := o.withLeftovers && !msg.Flags.Has(history.WithLeftovers) && (isUnasked || o.undoIs(undoDone))
-	if isUnasked && !o.nothingToUndo || isSettled {
+	differs := o.withLeftovers != msg.Flags.Has(history.WithLeftovers) || o.withSkips != msg.Flags.Has(history.WithSkips)
+	if isUnasked && (!o.nothingToUndo || differs) || o.undoIs(undoDone) && differs {
 		m.record(history.Event{Kind: history.ChildUndone, Op: o.Op, Flags: msg.Flags})
 	}
 }

@@ -50,7 +50,7 @@ func Restart(events []history.Event, step string, n int, now time.Time) ([]histo
 		e.Order = e.Order.Unpaced()
 		next = append(next, e)
 	}
-	next = append(next, history.Event{Kind: history.WorkflowQueued, Time: now})
+	next = append(next, history.NewRestartQueued(old.roundAfterRestart(from), now))
 	kept, err := Fold(next)
 	if err != nil {
 		return nil, err
@@ -68,6 +68,16 @@ func Restart(events []history.Event, step string, n int, now time.Time) ([]histo
 		}
 	}
 	return next, kept.checkReusable(old)
+}
+
+// roundAfterRestart returns the retry round with which a run begins that keeps the ops before from. A child takes only a request of a
+// later round than it has had, so the new run would wait for ever for one that this run has asked already.
+func (s *State) roundAfterRestart(from *op) int {
+	mayHaveBeenAsked := func(o *op) bool { return o.Kind == history.ChildStarted && (o.undo != nil || s.retryRound > 0) }
+	if slices.ContainsFunc(s.ops[:from.Op-1], mayHaveBeenAsked) {
+		return s.retryRound + 1
+	}
+	return 0
 }
 
 // inheritedState returns the event, if there is one, with which a run has taken over the state of the run before. Like the

@@ -91,6 +91,7 @@ func (s *State) applyToRun(e *history.Event) error {
 		s.Start, s.queued = e, e.Run() <= 1 || e.Flags.Has(history.Restarted)
 	case history.WorkflowQueued:
 		s.queued, s.reservation, s.concurrencyKey = true, e.Due, cmp.Or(e.ConcurrencyKey, s.concurrencyKey)
+		s.retryRound = max(s.retryRound, e.RetryRound())
 	case history.RunBegan:
 		if s.began != nil {
 			return errOutOfPlace

@@ -89,6 +89,13 @@ func (s *State) HasUndoneResult() bool {
 	})
 }
 
+// HasRolledBackAResult reports whether a step or a child that had succeeded has been undone, other than by a scope of the run's own code.
+func (s *State) HasRolledBackAResult() bool {
+	return slices.ContainsFunc(s.ops, func(o *op) bool {
+		return o.err == nil && (o.undoneApart || o.undoIs(undoDone) && !o.undo.plan.Flags.Has(history.Scoped))
+	})
+}
+
 // isWhollyUndoneBy reports whether an order to undo the op, or with 0 the run, leaves nothing of what the run has meant to do.
 func (s *State) isWhollyUndoneBy(number int) bool {
 	if number == 0 {

@@ -27,7 +27,7 @@ const (
 	WorkflowTimedOut   Kind = 13 //
 	CancelRequested    Kind = 14 // +Deferred; as a message from a parent: Link, Op
 	CodeAbandoned      Kind = 15 // Err (why the function could not run to its end after a cancellation or a timeout)
-	WorkflowQueued     Kind = 16 // Due (its reservation under a rate limit, if it has one), ConcurrencyKey (if that changes); the run awaits admission
+	WorkflowQueued     Kind = 16 // Due (its reservation under a rate limit, if it has one), ConcurrencyKey (if that changes), RetryRound() (after a restart); the run awaits admission
 )
 
 // The search for an instance that crashes its workers.

@@ -90,8 +90,13 @@ func NewUndoRequested(round int, cause *Error) Event {
 // NewChildUndone returns a child's answer to the request of the given round. err is nil if its steps are all undone.
 func NewChildUndone(round int, err *Error) Event { return Event{Kind: ChildUndone, N: round, Err: err} }
 
+// NewRestartQueued returns the event that follows what a restart from a step has kept.
+func NewRestartQueued(round int, now time.Time) Event {
+	return Event{Kind: WorkflowQueued, N: round, Time: now}
+}
+
 // RetryRound returns, for an UndoRequested or a ChildUndone, how often the parent's rollback had been retried when the
-// parent made the request.
+// parent made the request. For the WorkflowQueued of a restart it is the round from which the new run counts on.
 func (e *Event) RetryRound() int { return e.N }
 
 // NewAttemptReturned returns the event which says that an attempt on a queue has returned after its offer had ended.

@@ -478,7 +478,8 @@ func TestRestartedParentLearnsThatItsChildsIDHasBeenReused(t *testing.T) {
 		r.AwaitParked("parent")
 		r.AwaitParked("child")
 		first.Stop() // the restart keeps the event, so the new run could complete before it is cancelled
-		r.Must(r.Admin().Restart(r.Ctx, "parent", runtime.FromStep("Resume", 1)))
+		r.WantError(r.Admin().Restart(r.Ctx, "parent", runtime.FromStep("Resume", 1)), runtime.ErrRefused, "deleted, replaced or restarted")
+		r.Must(r.Admin().Restart(r.Ctx, "parent", runtime.FromStep("Resume", 1), runtime.Force()))
 		r.Must(r.Client().Cancel(r.Ctx, "parent"))
 		r.Worker()
 		r.WantError(r.Failure("parent"), runtime.ErrCancelled, "has been reused, so its steps cannot be undone")

@@ -185,3 +185,60 @@ func TestChildThatIsUndoneByItselfShowsInItsParent(t *testing.T) {
 		r.WantUndone("Pack", "Charge")
 	})
 }
+
+func TestRestartDoesNotReuseAChildWhoseDescendantHasBeenUndone(t *testing.T) {
+	for name, c := range map[string]struct {
+		then    func(r *rig.Rig) error
+		refusal string
+	}{
+		"and is there":     {func(*rig.Rig) error { return nil }, "has been undone"},
+		"and then deleted": {func(r *rig.Rig) error { return r.Admin().Delete(r.Ctx, "Grandchild") }, "force the restart"},
+		"and then rerun":   {func(r *rig.Rig) error { return r.Admin().Restart(r.Ctx, "Grandchild") }, "force the restart"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			rig.Virtual(t, func(_ *testing.T, r *rig.Rig) {
+				child := around(r, "Child", r.Plain("C1"), sequence(r, "Grandchild", r.Step("Pack"), r.Step("Charge")), r.Plain("C2"))
+				parent := around(r, "Parent", r.Plain("P1"), child, r.Plain("Ship"))
+				r.Worker()
+				id := parent.Start()
+				r.Result(id)
+				r.Must(r.Admin().UndoStep(r.Ctx, "Grandchild", "Charge", 1))
+				r.Result("Grandchild")
+				r.Must(c.then(r))
+				time.Sleep(time.Minute)
+				r.WantError(r.Admin().Restart(r.Ctx, id, runtime.FromStep("Ship", 1)), runtime.ErrRefused, `"Grandchild"`, c.refusal)
+			})
+		})
+	}
+}
+
+func TestRollbackAfterAForcedRestartReachesAChildThatAnEarlierRunHasAsked(t *testing.T) {
+	rig.Virtual(t, func(_ *testing.T, r *rig.Rig) {
+		charge := r.Step("Charge")
+		mend := breakUndo(charge)
+		parent := around(r, "Parent", r.Plain("P1"), sequence(r, "Child", charge), r.Plain("Ship").Fails(errBoom))
+		r.Worker()
+		id, admin := parent.Start(), r.Admin()
+		r.AwaitFailure(id)
+		r.Must(admin.SkipStep(r.Ctx, id, "Child", 1, "the customer still wants it"))
+		r.AwaitFailure(id)
+		mend()
+		r.Must(admin.Restart(r.Ctx, id, runtime.FromStep("Ship", 1), runtime.Force()))
+		time.Sleep(time.Minute)
+		wantEffects(r, id, "Child undone")
+	})
+}
+
+func TestForcedRestartDoesNotKeepASkippedChildThatIsPartlyUndone(t *testing.T) {
+	rig.Virtual(t, func(_ *testing.T, r *rig.Rig) {
+		reserve := r.Step("Reserve")
+		breakUndo(reserve)
+		parent := around(r, "Parent", r.Plain("P1"), sequence(r, "Child", reserve, r.Step("Charge")), r.Plain("Ship").Fails(errBoom))
+		r.Worker()
+		id, admin := parent.Start(), r.Admin()
+		r.AwaitFailure(id)
+		r.Must(admin.SkipStep(r.Ctx, id, "Child", 1, "the reservation has expired"))
+		r.AwaitFailure(id)
+		r.WantError(admin.Restart(r.Ctx, id, runtime.FromStep("Ship", 1), runtime.Force()), runtime.ErrRefused, "cannot be used again")
+	})
+}
