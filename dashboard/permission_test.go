@@ -1,6 +1,8 @@
 package dashboard_test
 
 import (
+	"bytes"
+	"log/slog"
 	"net/http"
 	"path"
 	"slices"
@@ -9,6 +11,7 @@ import (
 
 	"github.com/sagagen/saga/dashboard"
 	"github.com/sagagen/saga/runtime"
+	"github.com/sagagen/saga/runtime/cron"
 )
 
 // asUser returns a visitor whom the application knows under the name.
@@ -129,4 +132,64 @@ func TestTheApplicationsUsersAndTheDashboardsTokensWorkSideBySide(t *testing.T) 
 		s.with(identify, dashboard.WithToken(token)).get("").click("Sign in", "token", token).is(http.StatusOK)
 		s.with(identify, dashboard.ReadOnly()).ask(http.MethodPost, "api/v1/instances", "", "X-User", "ada").is(http.StatusForbidden)
 	})
+}
+
+// The crawl fails on a link that is refused.
+func TestPagesOfferOnlyWhatTheUserMayDo(t *testing.T) {
+	withSite(t, func(s *site) {
+		s.populate()
+		for _, may := range [][]dashboard.Action{nil, {dashboard.ActionWork}, {dashboard.ActionResume}} {
+			s.asUser("ada", may...).crawl(func(p *page) {
+				for _, n := range p.all("main [name=do][value], main select[name=do] option[value]") {
+					if name := attr(n, "value"); name != "" && !slices.Contains(may, dashboard.Action(name)) {
+						s.t.Errorf("%s offers %s to one who may %q", p.url, name, may)
+					}
+				}
+				for _, n := range p.all("main form[method=post], main [formaction]") {
+					to := must(p.url.Parse(attr(n, "action") + attr(n, "formaction")))
+					if name := to.Query().Get("do"); path.Base(to.Path) != "action" || name != "" && !slices.Contains(may, dashboard.Action(name)) {
+						s.t.Errorf("%s has a form for %s, for one who may %q", p.url, to, may)
+					}
+				}
+			})
+		}
+	})
+}
+
+
+func TestActionsThatLeaveNoHistoryAreLoggedWithWhoAndWhy(t *testing.T) {
+	withSite(t, func(s *site) {
+		s.order("one", sold)
+		s.order("two", sold)
+		s.order("open", reviewed)
+		s.schedule("nightly", cron.At("30 2 * * *", "UTC"))
+		var log bytes.Buffer
+		v := s.with(dashboard.WithUserToken(adaToken, ada), dashboard.WithLogger(slog.New(slog.NewTextHandler(&log, nil))))
+		signedIn(v, adaToken)
+		v.open("action?id=one&do=delete").clickPrimary("reason", "a test\norder").is(http.StatusOK)
+		v.ask(http.MethodPost, "api/v1/instance/delete?id=open", `{"reason": "refused"}`).is(http.StatusConflict)
+		v.open("action?all=1&status=complete&do=delete").clickPrimary("reason", "the rest").is(http.StatusOK)
+		s.settle()
+		v.ask(http.MethodPost, "api/v1/schedule/pause?name=nightly", `{"reason": "an audit"}`).is(http.StatusOK)
+		v.open("schedule?name=nightly&do=delete").clickPrimary("reason", "retired").is(http.StatusOK)
+		var got []string
+		for line := range strings.Lines(log.String()) {
+			_, record, _ := strings.Cut(strings.TrimSpace(line), " action=")
+			got = append(got, record)
+		}
+		if want := []string{
+			`delete instance=one force=false by=ada reason="a test\norder"`,
+			`delete instance=two force=false by=ada reason="the rest"`,
+			`"schedule pause" schedule=nightly by=ada reason="an audit"`,
+			`"schedule delete" schedule=nightly by=ada reason=retired`,
+		}; !slices.Equal(got, want) {
+			s.t.Errorf("the log has\n%s\nwant\n%s", log.String(), strings.Join(want, "\n"))
+		}
+	})
+}
+
+// clickPrimary confirms a page's question, with what is typed first.
+func (p *page) clickPrimary(fields ...string) *page {
+	p.t.Helper()
+	return p.submit(p.has("main form[method=post] .buttons button", 1).all("main form[method=post] .buttons button")[0], fields)
 }
