@@ -134,6 +134,7 @@ func TestVersionIsClosedAndItsRunsAreMovedFromItsPage(t *testing.T) {
 		f.open("versions").says("#version-v1", "can be switched off", "closed to new runs")
 		f.open("versions?scan=0").says("#version-v1", "not fully checked").click("Search further").says("#version-v1", "can be switched off")
 		f.with(dashboard.ReadOnly()).open("versions").has("main .button", 0)
+		f.asUser("ada", dashboard.ActionPause).open("versions").has("main .button", 0)
 		f.crawl(func(*page) {})
 	})
 }
