@@ -49,6 +49,12 @@ func apiRoutes() []route {
 		api(http.MethodGet, "/versions", (*server).getVersions, "limit", "scan"),
 		api(http.MethodGet, "/schedules", (*server).getSchedules),
 		api(http.MethodPost, "/reindex", (*server).postReindex),
+		api(http.MethodPost, "/selection", (*server).postSelection),
+		api(http.MethodPost, "/jobs", (*server).postJob),
+		api(http.MethodGet, "/jobs", (*server).getJobs),
+		api(http.MethodGet, "/job", (*server).getJob, "id", "outcome", "wait_seconds"),
+		api(http.MethodPost, "/job/stop", (*server).postJobStop, "id"),
+		api(http.MethodPost, "/job/finish", (*server).postJobFinish, "id"),
 	}
 	for _, action := range versionActions {
 		all = append(all, api(http.MethodPost, "/version/"+action.Name, action.post, "name"))

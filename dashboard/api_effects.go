@@ -43,6 +43,8 @@ func (r stepRequest) undo() (bulk.Action, error) {
 	return bulk.UndoStep(step, count), err
 }
 
+var errNoReason = invalid("skipping a rollback needs a reason, for whoever reads the history later")
+
 // skipRequest differs only in that its reason is required.
 type skipRequest struct{ stepRequest }
 
@@ -52,7 +54,7 @@ func (r skipRequest) action() (bulk.Action, error) {
 	case err != nil:
 		return bulk.Action{}, err
 	case r.why() == "":
-		return bulk.Action{}, invalid("skipping a rollback needs a reason, for whoever reads the history later")
+		return bulk.Action{}, errNoReason
 	case step == "":
 		return bulk.SkipRollback(r.why()), nil
 	}

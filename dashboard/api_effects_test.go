@@ -58,7 +58,9 @@ func (p *program) work() {
 		}
 	})
 	p.t.Cleanup(p.stop)
-	p.until(func() bool { return strings.Contains(p.read("workers"), "Fulfil") && strings.Contains(p.read("workflows"), "Fulfil") })
+	p.until(func() bool {
+		return strings.Contains(p.read("workers"), "Fulfil") && strings.Contains(p.read("workflows"), "Fulfil")
+	})
 }
 
 // until is for what the API gives no signal of.
@@ -233,10 +235,10 @@ func TestTheAPIActsOnOneCauseAndOnlyOnWhatWasSelected(t *testing.T) {
 
 		p.call(http.MethodGet, "instances?status=complete&id-prefix=x", "").is(http.StatusBadRequest)
 		for body, text := range map[string]string{
-			`{"action": "delete", "filter": "status=complete&id-prefix=x"}`:        "id-prefix",
-			`{"action": "delete", "filter": "id_prefix="}`:                         "filter is empty",
+			`{"action": "delete", "filter": "status=complete&id-prefix=x"}`:         "id-prefix",
+			`{"action": "delete", "filter": "id_prefix="}`:                          "filter is empty",
 			`{"action": "cancel", "filter": "status=paused", "step": "Depot.Pack"}`: "does not take",
-			`{"action": "explode", "filter": "status=paused"}`:                     "is not an action",
+			`{"action": "explode", "filter": "status=paused"}`:                      "is not an action",
 		} {
 			p.refuses(http.StatusBadRequest, text, "selection", body)
 		}

@@ -19,7 +19,7 @@ var OpenAPI = openAPI
 
 // Requests has one of each type that a request's body is decoded into.
 var Requests = []any{reasonRequest{}, startRequest{}, sendRequest{}, callRequest{}, skipRequest{}, restartRequest{}, deleteRequest{}, moveRequest{},
-	orderRequest{}, stepRequest{}, reindexRequest{},
+	orderRequest{}, stepRequest{}, reindexRequest{}, selectionRequest{}, jobRequest{},
 	claimRequest{}, heartbeatRequest{}, completeRequest{}, failRequest{}, releaseRequest{}}
 
 // Operations returns the names of the actions that pages offer for instances.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sagagen/saga/dashboard"
 	"github.com/sagagen/saga/internal/lists"
+	"github.com/sagagen/saga/internal/operator/bulk"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/internal/test/cafe"
 	"github.com/sagagen/saga/internal/test/rig"
@@ -104,6 +105,7 @@ func TestTheDocumentHasExactlyTheKeysOfEachType(t *testing.T) {
 		wire.Failure{}, wire.Ref{}, wire.Instance{}, wire.Page{}, wire.Counts{}, wire.History{}, wire.Workflows{}, wire.Workers{},
 		wire.Schedules{}, wire.ScheduleAction{}, wire.Queues{}, wire.Versions{}, wire.VersionAction{}, wire.Call{},
 		wire.Claim{}, wire.AttemptStatus{}, wire.Started{}, wire.UndoPlan{}, wire.Overview{}, wire.Reindexed{},
+		wire.Selection{}, wire.Job{}, wire.Jobs{},
 	}, dashboard.Requests...) {
 		name := reflect.TypeOf(v).Name()
 		check(name, schemas[strings.ToUpper(name[:1])+name[1:]].Value, reflect.TypeOf(v))
@@ -142,7 +144,7 @@ func TestEveryOperationAnswersAsDocumented(t *testing.T) {
 			called[method+" "+s.call(method, address, body).is(http.StatusOK).url.Path] = true
 		}
 		readAll := func() {
-			for _, address := range []string{"openapi.json", "workflows", "workers", "overview", "schedules", "queues", "versions", "counts?limit=1", "instances?limit=9"} {
+			for _, address := range []string{"openapi.json", "workflows", "workers", "overview", "jobs", "schedules", "queues", "versions", "counts?limit=1", "instances?limit=9"} {
 				call(http.MethodGet, address, "")
 			}
 			for _, id := range []string{"failed-2", "sold", "reviewed", "stuck", "bundle", "later", "table", "pinned"} {
@@ -153,6 +155,12 @@ func TestEveryOperationAnswersAsDocumented(t *testing.T) {
 		}
 		readAll()
 		call(http.MethodGet, "instance/undo-plan?id=sold", "")
+		job := interruptedJob(s.t, s.admin, runtime.Filter{IDPrefix: "later"}, bulk.Pause)
+		requests = append(requests, [][2]string{
+			{"job/finish?id=" + job}, {"job/stop?id=" + job}, {"selection", `{"action": "undo", "filter": "status=complete"}`},
+			{"jobs", `{"action": "pause", "instances": [{"id": "later", "revision": "stale"}]}`},
+		}...)
+		call(http.MethodGet, "job?id="+job, "")
 		for _, r := range requests {
 			call(http.MethodPost, r[0], r[1])
 		}

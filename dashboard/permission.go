@@ -38,6 +38,8 @@ func actionsOf(to *route, r *http.Request) []Action {
 	switch noun, verb, _ := strings.Cut(strings.TrimPrefix(to.path, apiRoot+"/"), "/"); noun {
 	case "instance":
 		return []Action{Action(verb)}
+	case "selection", "jobs", "job":
+		return nil // the handler goes by the action in the body, or by the job's
 	case "instances":
 		return []Action{ActionStart}
 	case "schedule":

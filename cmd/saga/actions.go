@@ -98,7 +98,7 @@ func skipRollbackCommand(a *app) *cobra.Command {
 			return invalid("--reason is missing: it is all that will say why the step was never undone")
 		}
 		what := cmp.Or(b.step.String(), "the failing step") + " in"
-		b.action, b.wording = bulk.SkipStep(b.step.step, b.step.n, a.terms.reason), wording{"Give up on undoing " + what, "Skipped " + what}
+		b.action, b.wording = bulk.SkipStep(b.step.step, b.step.n, a.terms.reason), wording{"Give up on undoing " + what, "Skipping " + what}
 		return nil
 	}
 	b.one = func(ctx context.Context, admin *runtime.Admin, id string) error {

@@ -92,6 +92,7 @@ func statusNames() []string {
 
 // filterWords returns the flags that give a filter, and none for the one that matches everything.
 func filterWords(f runtime.Filter) (words []string) {
+	f.Cause = strings.TrimSpace(f.Cause) // which makes no other cause
 	parts := format.Filter(f)
 	if parts.Has("status") {
 		parts.Set("status", strings.Join(parts["status"], ","))

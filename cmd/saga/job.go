@@ -89,6 +89,11 @@ func finishJobCommand(a *app) *cobra.Command {
 	var wait bool
 	cmd := a.takesJob("finish", "Go on with a bulk action whose process has ended before it", func(ctx context.Context, admin *runtime.Admin, id string) error {
 		runner, err := bulk.NewJobs(admin).Finish(ctx, id, a.operator())
+		if errors.Is(err, runtime.ErrRefused) {
+			if j, _ := bulk.NewJobs(admin).Get(ctx, id); j.State == bulk.Running {
+				return fmt.Errorf("%w; if its process was killed, try again in 15 seconds", err)
+			}
+		}
 		if err != nil {
 			return err
 		}

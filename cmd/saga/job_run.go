@@ -96,6 +96,9 @@ func fatesOf(j bulk.Job) []bulk.Fate {
 func (p *printer) outcomes(j bulk.Job, entries []bulk.Entry) {
 	p.table([]string{"INSTANCES", "OUTCOME", "MEANS"}, lists.Map(fatesOf(j), func(f bulk.Fate) []cell {
 		meaning := fateMeanings[f]
+		if f == bulk.NotReached && j.State != bulk.Stopped {
+			meaning.text = "no order is recorded, though the job's process may have given the next few"
+		}
 		if e, ok := lists.Find(entries, func(e bulk.Entry) bool { return e.Fate == f }); ok {
 			meaning.text += ", as for " + word(e.ID) + ": " + clip(e.Message, errorWidth)
 		}

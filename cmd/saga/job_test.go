@@ -33,7 +33,7 @@ func (d *desk) refunds() []depot.Entry {
 
 func TestOneCauseIsRetriedAndAnotherSkipped(t *testing.T) {
 	eachDesk(t, func(d *desk) {
-		d.failRefunds("down-", 4, "503 for ID")
+		d.failRefunds("down-", 4, "503 for ID\n")
 		d.failRefunds("closed-", 2, "the card account of ID is closed")
 		retry := append(d.ok("overview").shows("at Depot.Charge: 6", "4 503 for down-", "2 the card account").suggested("503 for"), "--yes")
 

@@ -54,8 +54,9 @@ func word(s string) string {
 	return "$'" + b.String() + "'"
 }
 
-// clip is plain for the first n characters of s.
+// clip is plain for the first n characters of s. It drops a final line break, which an error that quotes an HTTP body often has.
 func clip(s string, n int) string {
+	s = strings.TrimRight(s, "\r\n")
 	for i := range s {
 		if n--; n < 0 {
 			return plain(s[:i]) + "…"
