@@ -88,7 +88,7 @@ func (s *server) getCounts(w http.ResponseWriter, r *http.Request) error {
 	if err := errors.Join(badFilter, badLimit); err != nil {
 		return err
 	}
-	counts, err := s.admin.Counts(r.Context(), f, limit)
+	counts, err := s.admin.Counts(r.Context(), inspect.PastedFilter(r.Context(), s.admin, f), limit)
 	return answer(w, wire.NewCounts(counts), err)
 }
 
@@ -98,7 +98,7 @@ func (s *server) getInstances(w http.ResponseWriter, r *http.Request) error {
 	if err := errors.Join(badFilter, badLimit); err != nil {
 		return err
 	}
-	page, err := s.admin.List(r.Context(), f, r.URL.Query().Get("cursor"), limit)
+	page, err := s.admin.List(r.Context(), inspect.PastedFilter(r.Context(), s.admin, f), r.URL.Query().Get("cursor"), limit)
 	return answer(w, wire.NewPage(page), err)
 }
 

@@ -189,9 +189,11 @@ func postAction[Request interface {
 	}
 }
 
+var errNoReason = invalid("skipping a rollback needs a reason, for whoever reads the history later")
+
 func skipAction(reason string) (bulk.Action, error) {
 	if strings.TrimSpace(reason) == "" {
-		return bulk.Action{}, invalid("skipping a rollback needs a reason, for whoever reads the history later")
+		return bulk.Action{}, errNoReason
 	}
 	return bulk.SkipRollback(reason), nil
 }

@@ -43,8 +43,6 @@ func (r stepRequest) undo() (bulk.Action, error) {
 	return bulk.UndoStep(step, count), err
 }
 
-var errNoReason = invalid("skipping a rollback needs a reason, for whoever reads the history later")
-
 // skipRequest differs only in that its reason is required.
 type skipRequest struct{ stepRequest }
 
@@ -85,7 +83,7 @@ func (s *server) getOverview(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	o, err := inspect.ReadOverview(r.Context(), s.admin, f)
+	o, err := inspect.ReadOverview(r.Context(), s.admin, inspect.PastedFilter(r.Context(), s.admin, f))
 	return answer(w, o.JSON(), err)
 }
 

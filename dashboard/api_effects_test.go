@@ -161,7 +161,7 @@ func TestTheAPIHoldsAnActionToItsStepAndItsRevision(t *testing.T) {
 
 		p.post("instance/skip-rollback?id=a", `{"step": "Depot.Reserve", "reason": "ticket 7"}`)
 		p.agrees("a", "Reserve Charge Pack Unpack Refund", "skipped undone undone")
-		if page := decode[wire.Page](p.read("instances?skipped=true")); len(page.Instances) != 1 || !page.Instances[0].Skipped || p.rest("a").Effects[0].Reason != "ticket 7" {
+		if page := decode[wire.Page](p.read("instances?skipped=true&id_prefix=+a")); len(page.Instances) != 1 || !page.Instances[0].Skipped || p.rest("a").Effects[0].Reason != "ticket 7" {
 			p.t.Errorf("the skipped instances are %+v", page)
 		}
 		p.refuses(http.StatusConflict, "Depot.Reserve", "instance/restart?id=a", "")
@@ -254,6 +254,7 @@ func TestTheAPIStopsAPacedJobAndFinishesOneThatWasInterrupted(t *testing.T) {
 		slow, _ := p.job(map[string]any{"action": "undo", "filter": "status=complete"}, "rate", 0.001)
 		id := decode[wire.Job](p.post("jobs", slow)).ID
 		p.until(func() bool { return slices.Contains(p.Ledger("c"), "Release") })
+		p.as(p.t, dashboard.User{May: []dashboard.Action{dashboard.ActionCancel}}).call(http.MethodPost, "job/stop?id="+id, "").is(http.StatusForbidden)
 		p.as(p.t, dashboard.User{Name: "bo", May: dashboard.Actions()}).call(http.MethodPost, "job/stop?id="+id, "").is(http.StatusOK)
 		if j := decode[wire.Job](p.read("job?wait_seconds=60&id=" + id)); j.State != bulk.Stopped || j.StoppedBy != "bo" || j.Outcomes[bulk.NotReached] != 2 {
 			p.t.Errorf("the job is %+v", j)

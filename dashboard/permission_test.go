@@ -60,8 +60,16 @@ func TestEveryRouteIsOpenToExactlyThoseWhoMayTakeItsAction(t *testing.T) {
 		for _, r := range dashboard.Routes() {
 			switch {
 			case strings.HasPrefix(r.Path, "/sign-"):
-			case r.Path == "/stop", r.Path == "/finish": // these need the action of their job
+			case r.Path == "/stop", r.Path == "/finish", path.Dir(r.Path) == apiRoot+"/job": // these need the action of their job
 				users[""].ask(r.Method, r.Path, "").is(http.StatusForbidden)
+			case r.Method == http.MethodPost && (r.Path == apiRoot+"/selection" || r.Path == apiRoot+"/jobs"): // the body names the action
+				for own, v := range users {
+					for name, needed := range map[string]dashboard.Action{"undo": dashboard.ActionUndo, "skip-rollback": dashboard.ActionSkip} {
+						if p := v.ask(r.Method, r.Path, `{"action": "`+name+`"}`); (p.status == http.StatusForbidden) != (needed != own) {
+							s.t.Errorf("%s for %s gives one who may %q the status %d", r.Path, name, own, p.status)
+						}
+					}
+				}
 			case r.Path == "/action":
 				for _, name := range dashboard.Operations() {
 					check(r.Method, "/action?id=none&do="+name, dashboard.Action(name))

@@ -77,6 +77,7 @@ func (b *bulkRun) attachTo(cmd *cobra.Command) {
 		if err := b.readStep(len(args) > 0); err != nil {
 			return err
 		}
+		b.filter = tidied(ctx, admin, b.filter)
 		if b.prepare != nil {
 			if err := b.prepare(ctx, admin); err != nil {
 				return err

@@ -208,6 +208,7 @@ func TestWhatIsPastedWorksAndWhatIsMisspeltIsRefused(t *testing.T) {
 			listed := d.listed("--workflow", " Transfer", "--status", "complete, errored", "--metadata", " tenant = acme ", "--id-prefix", "a ", "--since", since)
 			wantSame(d.t, "since "+since, listed, "a")
 		}
+		wantSame(d.t, "a prefix whose space is the id's own", d.listed("--id-prefix", " b"), " b")
 		d.ok("list", "--since", "2026-05-01", "--until", "2026-05-01").says("--until is not after --since")
 		d.fails("unknown flag", "undo", "--status", "complete", "--idprefix", "x", "--yes")
 	})

@@ -13,9 +13,16 @@ import (
 	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/census"
 	"github.com/sagagen/saga/internal/operator/format"
+	"github.com/sagagen/saga/internal/operator/inspect"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
 )
+
+// tidied returns a filter from the flags without the spaces that pasting has added.
+func tidied(ctx context.Context, admin *runtime.Admin, f runtime.Filter) runtime.Filter {
+	f.Rollback = runtime.Outcome(strings.TrimSpace(string(f.Rollback)))
+	return inspect.PastedFilter(ctx, admin, f)
+}
 
 // errEmpty keeps a script's unset variable from widening a filter to every instance.
 var errEmpty = errors.New("it is empty")
@@ -24,7 +31,7 @@ var errEmpty = errors.New("it is empty")
 func (a *app) addFilter(cmd *cobra.Command, f *runtime.Filter) {
 	text := func(name, usage string, set func(string) error) {
 		cmd.Flags().Func(name, usage, func(value string) error {
-			if value = strings.TrimSpace(value); value == "" {
+			if strings.TrimSpace(value) == "" {
 				return errEmpty
 			}
 			return set(value)
@@ -65,12 +72,7 @@ func (a *app) addFilter(cmd *cobra.Command, f *runtime.Filter) {
 	before := func(d time.Duration) time.Time { return time.Now().Add(-d) }
 	timeFlag(cmd.Flags(), &f.Since, "since", "only those created at or after this `time`, or this long ago, as in 90m or 7d", before)
 	timeFlag(cmd.Flags(), &f.Until, "until", "only those created before this `time`, or more than this long ago", before)
-	text("metadata", "only those with this metadata, as `KEY=VALUE`; can be repeated", func(pair string) error {
-		if key, value, ok := strings.Cut(pair, "="); ok {
-			pair = strings.TrimSpace(key) + "=" + strings.TrimSpace(value)
-		}
-		return metadataFlag{&f.Metadata}.Set(pair)
-	})
+	cmd.Flags().Var(metadataFlag{&f.Metadata}, "metadata", "only those with this metadata; can be repeated")
 
 	a.completeFlag(cmd, "workflow", workflowNames)
 	a.completeFlag(cmd, "version", versionNames)

@@ -33,6 +33,7 @@ func listCommand(a *app) *cobra.Command {
 		Short:   "List instances, newest first",
 		Example: "  saga list --rollback failed\n  saga list --unsettled --error 'connection reset'\n  saga list --workflow Transfer --status stuck,paused --since 2h",
 		RunE: a.withAdmin(func(ctx context.Context, admin *runtime.Admin, _ []string) error {
+			f = tidied(ctx, admin, f)
 			page, err := inspect.List(ctx, admin, f, cursor, int(min(cmp.Or(limit, math.MaxInt32), math.MaxInt32)))
 			if err != nil {
 				return err

@@ -26,6 +26,7 @@ func overviewCommand(a *app) *cobra.Command {
 		Use: "overview", GroupID: groupLook, Args: arguments(), ValidArgsFunction: cobra.NoFileCompletions,
 		Short: "Count instances, and show what needs a person",
 		RunE: a.withAdmin(func(ctx context.Context, admin *runtime.Admin, _ []string) error {
+			f = tidied(ctx, admin, f)
 			o, err := inspect.ReadOverview(ctx, admin, f)
 			if err != nil {
 				return err

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/census"
@@ -63,20 +62,4 @@ func HasWorker(ctx context.Context, admin *runtime.Admin, i runtime.Instance) (b
 	return slices.ContainsFunc(workers, func(w runtime.WorkerInfo) bool {
 		return slices.Contains(w.Workflows, name) && (i.Version == "" || w.Version == i.Version || w.Version == i.MovingTo && w.Version != "")
 	}), err
-}
-
-// PastedID returns the id without the white space around it, if only that names an instance. An id can be any bytes, so one that
-// exists as it is given is left alone.
-func PastedID(ctx context.Context, admin *runtime.Admin, id string) string {
-	trimmed := strings.TrimSpace(id)
-	if trimmed == id {
-		return id
-	}
-	if _, err := admin.Client().Describe(ctx, id); !errors.Is(err, runtime.ErrNotFound) {
-		return id
-	}
-	if _, err := admin.Client().Describe(ctx, trimmed); err != nil {
-		return id
-	}
-	return trimmed
 }
