@@ -71,6 +71,9 @@ func (p *program) lineage(generations int) *node {
 	n.name = pick(p.rng, sagaNames...)
 	first := p.step("Charge")
 	first.hasRollback, first.isHandled, n.body = true, true, []*node{first}
+	if p.chance(20) {
+		n.body = append(n.body, p.add(commit))
+	}
 	if generations > 0 {
 		c := p.add(child)
 		c.hasFixedID, c.isHandled, c.body = p.chance(20), p.chance(30), []*node{p.lineage(generations - 1)}

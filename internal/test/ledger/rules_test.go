@@ -70,6 +70,7 @@ func (w *world) whyNot(v *view, e *effect, isQuiet bool) string {
 			return why
 		}
 		entry.isTakenOver = entry.isTakenOver || e.State == runtime.EffectSkipped
+		entry.isCommitted = entry.isCommitted || e.State == runtime.EffectCommitted && v.isAtRest
 	}
 	switch {
 	case e.State == runtime.EffectUndoing && v.isAtRest:
