@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 	"testing"
 	"time"
 
@@ -49,6 +50,18 @@ func TestAQuestionThatIsConfirmedTwiceIsOneJob(t *testing.T) {
 		if s.open("jobs").has("tbody tr", 1); s.shop.Refunds.Load() != 0 {
 			t.Error("the second submission has retried them again")
 		}
+	})
+}
+
+func TestAQuestionCountsOnlyAsManyAsItsFormCanName(t *testing.T) {
+	withSite(t, func(s *site) {
+		for i := range 5000 {
+			s.start("Unserved", fmt.Sprint(strings.Repeat("é", 125), i), nil)
+		}
+		question := s.open("action?do=pause&all=1").has("#cut", 1)
+		job := question.confirm("rate", "1").is(http.StatusOK).says("h1", question.texts("h1")[0])
+		job.click("Stop")
+		s.settle()
 	})
 }
 

@@ -230,7 +230,9 @@ func TestTicksAndQuestionsSurviveGoingBackAndSigningInAgain(t *testing.T) {
 		b.follow("Newer")
 		b.shows("tbody tr:first-child td.id", "q-51")
 
-		signOut := func() { eval[bool](b, `(r => (r.open("POST", "sign-out", false), r.send(), true))(new XMLHttpRequest())`) }
+		signOut := func() {
+			eval[bool](b, `(r => (r.open("POST", "sign-out", false), r.send(), true))(new XMLHttpRequest())`)
+		}
 		b.click("[name=ticked]")
 		for _, button := range []string{"Pause…", "Pause: 1 instance"} {
 			signOut()

@@ -14,6 +14,7 @@ import (
 	"github.com/sagagen/saga/internal/operator/bulk"
 	"github.com/sagagen/saga/internal/test/rig"
 	"github.com/sagagen/saga/runtime"
+	"github.com/sagagen/saga/runtime/codec"
 )
 
 // bank has orders whose refunds have failed. Those whose ids begin with "closed" fail even when it is up.
@@ -197,6 +198,59 @@ func TestAJobIsFinishedByAnotherProcessWithNoOrderGivenTwice(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestEveryStoreRecognisesTheOrdersThatAJobHasGiven(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		b := newBank(r, "o-1", "closed")
+		b.isUp.Store(true)
+		runner := b.begin(runtime.Filter{}, bulk.RetryRollback, bulk.Options{})
+		runner.GiveUnrecorded(r.Ctx, 2)
+		r.AwaitStatus("o-1", runtime.StatusErrored)
+		r.AwaitStatus("closed", runtime.StatusErrored) // with the revision that it had before
+		b.comesTo(t, b.run(runner), bulk.Ended, counts{bulk.Undone: 1, bulk.FailedAgain: 1})
+		if b.stop(); len(b.called) != 2 {
+			t.Errorf("the refunds are %v, want one each", b.calls)
+		}
+	})
+}
+
+func TestAnUndoThatAWorkerRefusesLaterIsNotReportedAsDone(t *testing.T) {
+	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
+		a := r.Step("A")
+		wf := r.Sequence(a)
+		first := r.Worker()
+		r.Result(wf.Start())
+		first.Stop()
+		b := &bank{Rig: r, jobs: bulk.NewJobs(r.Admin())}
+		id := b.run(b.begin(runtime.Filter{}, bulk.Undo, bulk.Options{}))
+		a.Unregistered = true
+		r.Worker()
+		entries, err := b.jobs.Entries(r.Ctx, b.comesTo(t, id, bulk.Ended, counts{bulk.Refused: 1}), 0, bulk.Refused)
+		if err != nil || len(entries) != 1 || !strings.Contains(entries[0].Message, "UndoA") {
+			t.Errorf("the refusals are %v, %v", entries, err)
+		}
+	})
+}
+
+func TestAJobsReasonPassesThroughTheCodecs(t *testing.T) {
+	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
+		b := newBank(r, "o-1")
+		key, err := codec.AESGCM(codec.Key{ID: "k1", Secret: make([]byte, 32)})
+		r.Must(err)
+		b.jobs = bulk.NewJobs(runtime.NewAdmin(r.Store(), runtime.WithCodec(key)))
+		reason := strings.Repeat("<ada>", 800)
+		id := b.begin(runtime.Filter{}, bulk.SkipStep("", 0, reason), bulk.Options{}).ID
+		time.Sleep(time.Minute)
+		if j, err := b.jobs.Get(r.Ctx, id); err != nil || j.Sealed || j.Reason != reason {
+			t.Errorf("with the codec the reason is %.20q, %v", j.Reason, err)
+		}
+		if j := b.comesTo(t, id, bulk.Interrupted, counts{bulk.NotReached: 1}); !j.Sealed || j.Reason != "" || j.Args.Reason != "" {
+			t.Errorf("without the codec the reason is %.20q", j.Reason)
+		}
+		_, err = bulk.NewJobs(r.Admin()).Finish(r.Ctx, id, "")
+		r.WantError(err, runtime.ErrRefused, "cannot be read")
+	})
 }
 
 func TestStoppingADeadJobCountsTheOrdersThatItHadGiven(t *testing.T) {

@@ -58,8 +58,8 @@ func (r *Runner) Run(ctx context.Context) (Result, error) {
 	defer halt(nil)
 	following, endFollowing := context.WithCancel(lasting)
 	var background sync.WaitGroup
-	background.Go(func() { repeat(following, func() { r.keep(following, halt) }) })
-	background.Go(func() { repeat(following, func() { r.follow(following) }) })
+	background.Go(func() { repeat(following, 0, func() { r.keep(following, halt) }) })
+	background.Go(func() { repeat(following, 4, func() { r.follow(following) }) })
 
 	admin := r.options.terms(r.selection.admin, r.selection.Action)
 	orders := ctx // a move waits long for its answer, and says by itself whether it is stored
@@ -82,11 +82,14 @@ func (r *Runner) Run(ctx context.Context) (Result, error) {
 	return t.result, err
 }
 
-func repeat(ctx context.Context, f func()) {
-	for {
+// repeat calls f after each savePeriod, or after rest times as long as its last call has taken if that is longer.
+func repeat(ctx context.Context, rest int, f func()) {
+	for pause := savePeriod; ; {
 		select {
-		case <-time.After(savePeriod):
+		case <-time.After(pause):
+			began := time.Now()
 			f()
+			pause = max(savePeriod, time.Duration(rest)*time.Since(began))
 		case <-ctx.Done():
 			return
 		}
