@@ -51,6 +51,6 @@ func TestADefinitionThatHasRefundedIsNotShippedByARestart(t *testing.T) {
 		b.shows("tr:has(a[href$='=order']) .num", "5", "2", "1")
 		b.follow("order")
 		b.shows("#compensations td", "Reserve", "Release", "Charge", "Refund")
-		b.says("#definition", "refund 34 retries, exponential from 1 s to 1 h")
+		b.shows("#definition tr:nth-child(4) td > *", "refund", "34 retries, exponential from 1 s to 1 h")
 	})
 }
