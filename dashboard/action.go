@@ -48,7 +48,7 @@ type order struct {
 func (o *order) Named() []bulk.Target { return o.Targets[:min(len(o.Targets), namedTargets)] }
 func (o *order) Unnamed() int         { return len(o.Targets) - len(o.Named()) }
 func (o *order) Address() string      { return address("action", o.query) }
-func (o *order) Args() bulk.Args      { return o.Selection.Action.Args }
+func (o *order) Args() bulk.Args      { return o.Action.Args }
 
 // With returns the address of the same question with other options, given as to parameters.
 func (o *order) With(pairs ...any) string {
@@ -83,7 +83,7 @@ func (s *server) act(w http.ResponseWriter, r *http.Request) error {
 			return err
 		}
 		if o.Selection, o.Key = bulk.Pick(s.admin, targets, action), r.PostForm.Get("key"); o.Everything {
-			o.Selection.Filter = &f
+			o.Filter = &f
 		}
 		var id string
 		if id, o.Problem = s.confirm(r, o, badOption); o.Problem == nil {
