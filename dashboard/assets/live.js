@@ -26,6 +26,11 @@ function target(node) {
   return node.getAttribute?.("href") ?? node.getAttribute?.("action");
 }
 
+// A form that signs out or deletes takes the page away before its own answer has come. A reload would break that answer off.
+let isLeaving = false;
+addEventListener("submit", () => (isLeaving = true));
+addEventListener("pageshow", () => (isLeaving = false));
+
 async function follow() {
   const pulse = document.getElementById("pulse");
   const say = (state, text) => {
@@ -41,7 +46,7 @@ async function follow() {
     const began = performance.now();
     try {
       const response = await fetch(location.href, { signal: AbortSignal.timeout(30000) });
-      if (response.status === 401 || response.status === 404) return location.reload();
+      if ((response.status === 401 || response.status === 404) && !isLeaving) return location.reload();
       if (!response.ok) throw new Error(response.statusText);
       const text = await response.text();
       pause = Math.min(Math.max(1000, 20 * (performance.now() - began)), 30000);

@@ -148,6 +148,36 @@ func TestAReadOnlyTokenSeesTheSameDashboardAndChangesNothing(t *testing.T) {
 	})
 }
 
+func TestALivePageDoesNotBreakOffItsOwnSignOut(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, source string) {
+		app, b := newApplication(t, source, people...), newTab(t)
+		b.signIn(app.url+"schedules", adaToken)
+
+		// The answer is held back until the page has polled twice, and so has dealt with a refusal.
+		var hasEnded atomic.Bool
+		polls := make(chan struct{}, 100)
+		app.intercept.Store(new(func(pages http.Handler, w http.ResponseWriter, r *http.Request) {
+			if hasEnded.Load() && r.Header.Get("Sec-Fetch-Mode") == "cors" {
+				polls <- struct{}{}
+			}
+			if pages.ServeHTTP(w, r); r.Method == http.MethodPost {
+				hasEnded.Store(true)
+				for range 2 {
+					select {
+					case <-polls:
+					case <-r.Context().Done():
+					}
+				}
+			}
+		}))
+		b.follow("Sign out")
+		b.shows("h1", "Sign in")
+		if got := eval[string](b, `location.href`); got != app.url {
+			t.Errorf("the browser is at %s", got)
+		}
+	})
+}
+
 // A browser sends the cookies of one port to all the others.
 func TestDashboardsOnOneHostKeepTheirSessionsApart(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, source string) {
