@@ -145,9 +145,10 @@ func (w *world) mayHaveSkipped(v *view, e *effect) bool {
 func (w *world) act(o *order, before sight) {
 	target, isQuiet := before.find(o.view.ID), before.isAtRest()
 	var plan []runtime.PlannedRollback
-	if o.action == "Undo" {
+	switch o.action {
+	case "Undo":
 		plan, _ = w.reader.PlanUndo(w.Ctx, o.view.ID, "", 0) // Undo is refused if this is
-	} else if o.action == "UndoStep" {
+	case "UndoStep":
 		plan, _ = w.reader.PlanUndo(w.Ctx, o.view.ID, o.effect.Step, o.effect.Count)
 	}
 	if target != nil && (o.isRestart() || o.action == "Delete") {
