@@ -130,7 +130,7 @@ func start(ctx context.Context, db *sqlstore.Backend, o options, fit func(sqlsto
 	if err != nil {
 		return err
 	}
-	db.Delete = srv.profile.delete
+	db.Delete, db.Sharded = srv.profile.delete, srv.profile.sharded
 	if db.MaxStatement < sqlstore.MinStatement {
 		return errors.New("the server's max_allowed_packet and the DSN's maxAllowedPacket must be at least 16384")
 	}

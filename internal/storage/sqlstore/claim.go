@@ -115,7 +115,7 @@ func (c *claim) nextCandidates() (ids []string, err error) {
 			" AND (due_us>" + number(d.after.due) + " OR id>" + blob(d.after.id) + ")" +
 			" ORDER BY due_us,id LIMIT " + number(min(d.Places, c.places)) + ") AS w" + number(i)
 	}
-	err = c.tx.query(queriesOf(c.tx.spread("", branches, " UNION ALL ", unlimited), func(rows *sql.Rows) error {
+	err = c.tx.query(queriesOf(c.tx.unionOfPages(branches), func(rows *sql.Rows) error {
 		var (
 			i    int
 			next candidate

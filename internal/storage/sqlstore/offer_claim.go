@@ -89,7 +89,7 @@ func (c *offerClaim) nextCandidates() (ids []offerID, err error) {
 		branches[i] = "SELECT " + number(i) + " AS n,due_us,id,offer FROM (SELECT due_us,id,offer FROM " + c.tx.unclaimedOn(d.route) +
 			" AND " + c.untried(d) + " ORDER BY due_us,id,offer LIMIT " + number(min(d.limit, c.Limit)) + ") AS w" + number(i)
 	}
-	err = c.tx.query(queriesOf(c.tx.spread("", branches, " UNION ALL ", unlimited), func(rows *sql.Rows) error {
+	err = c.tx.query(queriesOf(c.tx.unionOfPages(branches), func(rows *sql.Rows) error {
 		var (
 			i    int
 			next offerCandidate

@@ -137,7 +137,7 @@ func (c *conn) routeProbes(ranges []routeRange) []string {
 			" WHERE " + strings.Join(conditions, " AND ") + " ORDER BY route,due_us LIMIT " + number(routePage) + ") AS w" + number(i)
 	}
 	branches = append(branches, "SELECT "+number(len(ranges))+" AS n,x'00' AS route,"+c.Now()+" AS due_us")
-	return c.spread("", branches, " UNION ALL ", unlimited)
+	return c.unionOfPages(branches)
 }
 
 // unclaimedOn returns the table and the condition for a route's unclaimed offers, in the order of due_us.

@@ -49,6 +49,18 @@ func (t tuple) appendTo(text []byte) []byte { return append(append(append(text, 
 
 func (t tuple) String() string { return "(" + string(t[1:]) + ")" }
 
+// unionOfPages returns statements for the rows of all the branches, each of which has an ORDER BY and a LIMIT inside it. Vitess
+// cannot always plan a UNION of those, so it gets a statement for each.
+func (b *Backend) unionOfPages(branches []string) (statements []string) {
+	if !b.Sharded {
+		return b.spread("", branches, " UNION ALL ", unlimited)
+	}
+	for _, branch := range branches {
+		statements = append(statements, branch+unlimited)
+	}
+	return statements
+}
+
 // spread returns as few statements as hold all the terms, each between head and tail. It returns none for no terms.
 func (b *Backend) spread(head string, terms []string, separator, tail string) (statements []string) {
 	most := maxTerms

@@ -41,6 +41,8 @@ type Backend struct {
 	Pipelined bool
 	// Optimistic allows optimistic writes. Set it only if CanWriteOptimistically says so.
 	Optimistic bool
+	// Sharded says that a statement may be split among several servers.
+	Sharded bool
 	// FrameReads puts every read in a transaction. It is for sessions in which a lone SELECT might see stale or
 	// uncommitted rows, or leave a transaction open.
 	FrameReads bool
