@@ -79,7 +79,7 @@ var afterEnd = []history.Kind{
 }
 
 func (g *ledger) checkOp(by *process, o *op, e *history.Event) {
-	if g.checkOfferEvent(o, e); e.Kind == history.RollbackStepCompleted && o.Kind != history.ChildStarted && e.Flags.Has(history.NothingToUndo) {
+	if g.checkOfferEvent(o, e); e.Kind == history.RollbackStepCompleted && e.Flags.Has(history.NothingToUndo) {
 		g.checkUnneeded(o)
 		return
 	}

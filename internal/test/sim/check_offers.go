@@ -62,7 +62,9 @@ func (g *ledger) checkOfferEvent(o *op, e *history.Event) {
 
 // checkUnneeded judges a rollback that ends with no handler being called.
 func (g *ledger) checkUnneeded(o *op) {
-	if g.reached[undoUnneeded]++; len(o.calls) > 0 || o.queue == "" {
+	if o.Kind == history.ChildStarted { // it has been undone by itself
+		g.checkUndone(o)
+	} else if g.reached[undoUnneeded]++; len(o.calls) > 0 || o.queue == "" {
 		g.violate("kept or undone", "%s is said to need no rollback, and %d attempts have begun", o, len(o.calls))
 	}
 	o.isUnneeded = true
