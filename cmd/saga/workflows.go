@@ -77,6 +77,9 @@ func (p *printer) workflow(w runtime.WorkflowInfo) {
 	}
 	f.add("Rollback order", txt(options.RollbackOrder))
 	f.add("On rollback failure", txt(options.OnRollbackFailure))
+	for _, c := range w.Compensations {
+		f.add("Compensation", txt(plain(c.By+" undoes "+c.State)))
+	}
 	p.table(nil, f)
 	p.line("")
 

@@ -22,6 +22,14 @@ type WorkflowInfo struct {
 	Steps                []HandlerInfo `json:"steps,omitempty"`
 	Events               []EventInfo   `json:"events,omitempty"`
 	Clash                []string      `json:"clash,omitempty"`
+	// Compensations are what a Serverless Workflow definition has in place of rollbacks.
+	Compensations []Compensation `json:"compensations,omitempty"`
+}
+
+// Compensation is a runtime.Compensation.
+type Compensation struct {
+	State string `json:"state"`
+	By    string `json:"by"`
 }
 
 // NewWorkflowInfo converts a workflow.
@@ -32,6 +40,7 @@ func NewWorkflowInfo(w runtime.WorkflowInfo) WorkflowInfo {
 		Steps:  lists.Map(w.Steps, func(h runtime.HandlerInfo) HandlerInfo { return *newHandlerInfo(&h) }),
 		Events: lists.Map(w.Events, newEventInfo),
 	}
+	out.Compensations = lists.Map(w.Compensations, func(c runtime.Compensation) Compensation { return Compensation(c) })
 	if w.ParallelRollback {
 		out.RollbackOrder = "parallel"
 	}
