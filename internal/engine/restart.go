@@ -105,7 +105,7 @@ func (s *State) checkReusable(old *State) error {
 		switch later := old.op(o.Op); {
 		case o.undo == nil && later.undoIs(undoDone), later.undoneApart && o.err == nil:
 			return fmt.Errorf("%s was rolled back, so its result cannot be used again; restart from there (call %d), or from the beginning", o.Name, o.count)
-		case o.undo == nil && (later.undoIs(undoRunning) || later.undoIs(undoFailed) || later.cutOffUndo != nil && !later.undoIs(undoSkipped)):
+		case o.undo == nil && (later.undo.hasBegun() || later.cutOffUndo != nil) && !later.undoIs(undoSkipped):
 			return fmt.Errorf("%s may have been rolled back, so its result cannot be used again; restart from there (call %d), or from the beginning", o.Name, o.count)
 		case s.received.unanswered[o.Op] != nil:
 			return fmt.Errorf("the call %s was being answered at that point, and its caller has had a reply; restart from there (call %d)", o.Name, o.count)

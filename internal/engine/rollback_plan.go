@@ -42,6 +42,9 @@ type undo struct {
 	failedAt   int // the position of its latest RollbackStepErrored
 }
 
+// hasBegun reports whether the handler may have been called. A rollback that has failed is pending again once it is retried.
+func (u *undo) hasBegun() bool { return u != nil && (u.phase != undoPending || u.tries.failed > 0) }
+
 // activePlan returns the oldest rollback that has neither completed nor failed, or nil.
 func (s *State) activePlan() *plan {
 	if len(s.activePlans) == 0 {

@@ -199,7 +199,7 @@ func (s *State) clearUpAfterTermination() {
 			o.lost, o.graceFrom = true, s.end.Time // nothing has waited for its attempt
 		}
 		if o.undo != nil && !o.undoIs(undoDone) && !o.undoIs(undoSkipped) {
-			if o.undo.phase != undoPending {
+			if o.undo.hasBegun() {
 				o.cutOffUndo = &o.undo.tries
 			}
 			if o.undo = nil; o.isEligible() {

@@ -242,3 +242,22 @@ func TestForcedRestartDoesNotKeepASkippedChildThatIsPartlyUndone(t *testing.T) {
 		r.WantError(admin.Restart(r.Ctx, id, runtime.FromStep("Ship", 1), runtime.Force()), runtime.ErrRefused, "cannot be used again")
 	})
 }
+
+func TestRestartDoesNotKeepAStepWhoseRollbackWasTerminatedBetweenTwoTries(t *testing.T) {
+	rig.Virtual(t, func(_ *testing.T, r *rig.Rig) {
+		charge := r.Step("Charge")
+		breakUndo(charge)
+		wf := r.Sequence(r.Step("Reserve"), charge, r.Plain("Ship").Fails(errBoom))
+		first := r.Worker()
+		id := wf.Start()
+		r.AwaitFailure(id)
+		first.Stop() // so that the next worker reads both orders before it starts a handler
+		r.Must(errors.Join(r.Admin().RetryRollback(r.Ctx, id), r.Admin().Terminate(r.Ctx, id)))
+		r.Worker()
+		r.AwaitEvent(id, "workflow_terminated")
+		r.WantError(r.Admin().Restart(r.Ctx, id, runtime.FromStep("Ship", 1)), runtime.ErrRefused, "Charge may have been rolled back")
+		r.Must(r.Admin().UndoStep(r.Ctx, id, "Charge", 1))
+		r.AwaitFailure(id)
+		r.WantError(r.Admin().Restart(r.Ctx, id, runtime.FromStep("Ship", 1), runtime.Force()), runtime.ErrRefused, "Charge may have been rolled back")
+	})
+}
