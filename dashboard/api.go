@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sagagen/saga/internal/operator/bulk"
+	"github.com/sagagen/saga/internal/operator/census"
 	"github.com/sagagen/saga/internal/operator/inspect"
 	"github.com/sagagen/saga/internal/operator/wire"
 )
@@ -28,6 +29,7 @@ func apiRoutes() []route {
 	all := []route{
 		api(http.MethodGet, "/openapi.json", (*server).getOpenAPI),
 		api(http.MethodGet, "/workflows", (*server).getWorkflows),
+		api(http.MethodGet, "/workflow", (*server).getWorkflow, "name"),
 		api(http.MethodGet, "/workers", (*server).getWorkers),
 		api(http.MethodGet, "/overview", (*server).getOverview, filterParameters...),
 		api(http.MethodGet, "/counts", (*server).getCounts, slices.Concat(filterParameters, []string{"limit"})...),
@@ -75,6 +77,19 @@ func (s *server) getOpenAPI(w http.ResponseWriter, _ *http.Request) error {
 func (s *server) getWorkflows(w http.ResponseWriter, r *http.Request) error {
 	workflows, err := s.admin.Workflows(r.Context())
 	return answer(w, wire.NewWorkflows(workflows), err)
+}
+
+func (s *server) getWorkflow(w http.ResponseWriter, r *http.Request) error {
+	workflows, err := s.admin.Workflows(r.Context())
+	if err != nil {
+		return err
+	}
+	info, ok := census.Named(workflows, r.URL.Query().Get("name"))
+	if !ok {
+		return notFound("no worker has ever had a workflow named %.255q", r.URL.Query().Get("name"))
+	}
+	described, err := inspect.WithExamples(r.Context(), s.admin, info)
+	return answer(w, described, err)
 }
 
 func (s *server) getWorkers(w http.ResponseWriter, r *http.Request) error {

@@ -183,6 +183,9 @@ func TestTheAPIUndoesWhatItHasPlannedAndShowsWhatIsPending(t *testing.T) {
 		if again := p.post("instances", `{"workflow": "Fulfil", "id": "a", "input": {"child": "box"}}`); !decode[wire.Started](again).Existed {
 			p.t.Errorf("a repeated start gets %s", again)
 		}
+		if w := decode[wire.WorkflowInfo](p.read("workflow?name=Fulfil")); !strings.Contains(string(w.ExampleInput), `"cents":0`) || string(w.Events[0].Example) != `{"by":""}` {
+			p.t.Errorf("the examples are %s and %s", w.ExampleInput, w.Events[0].Example)
+		}
 		plan := lists.Map(decode[wire.UndoPlan](p.read("instance/undo-plan?id=a")).Rollbacks, func(r wire.PlannedRollback) string { return r.ID + " " + r.Handler })
 		if want := []string{"box Depot.Unpack", "a Depot.Refund", "a Depot.Release"}; !slices.Equal(plan, want) {
 			p.t.Errorf("the plan is %q, want %q", plan, want)

@@ -144,7 +144,7 @@ func TestEveryOperationAnswersAsDocumented(t *testing.T) {
 			called[method+" "+s.call(method, address, body).is(http.StatusOK).url.Path] = true
 		}
 		readAll := func() {
-			for _, address := range []string{"openapi.json", "workflows", "workers", "overview", "jobs", "schedules", "queues", "versions", "counts?limit=1", "instances?limit=9"} {
+			for _, address := range []string{"openapi.json", "workflows", "workers", "workflow?name=Order", "overview", "jobs", "schedules", "queues", "versions", "counts?limit=1", "instances?limit=9"} {
 				call(http.MethodGet, address, "")
 			}
 			for _, id := range []string{"failed-2", "sold", "reviewed", "stuck", "bundle", "later", "table", "pinned"} {

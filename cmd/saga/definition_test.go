@@ -160,6 +160,7 @@ states:
 
 		c.ok(args...).shows(`{"A":true,"B":true,"C":true,"UndoA":true,"UndoB":true,"UndoC":true}`)
 		c.ok("describe", "one").shows("one complete steps undone", "Every step with a rollback was undone.")
+		c.ok("workflows", "w").shows("Compensation UndoA undoes A")
 		text, err := os.ReadFile(filepath.Join(dir, "shop/calls"))
 		c.must(err)
 		var states, keys []string

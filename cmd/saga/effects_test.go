@@ -183,6 +183,7 @@ func TestAnOrderThatNoWorkerTakesIsShownAsPending(t *testing.T) {
 
 func TestAStartWhoseIDExistsSaysThatNothingStarted(t *testing.T) {
 	eachDesk(t, func(d *desk) {
+		d.ok("workflows", "Fulfil").shows("Examples", "--input {", `"cents":0`, `Approval --payload {"by":""}`)
 		start := []string{"start", "Fulfil", "--id", "a", "--input", `{"cents": 5}`}
 		d.ok(append(start, "--wait")...).says("Started a.").lacks("Nothing")
 		d.ok(append(start, "--wait")...).says("Nothing started: a exists already").lacks("Started a")

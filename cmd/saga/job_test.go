@@ -38,8 +38,10 @@ func TestOneCauseIsRetriedAndAnotherSkipped(t *testing.T) {
 		retry := append(d.ok("overview").shows("at Depot.Charge: 6", "4 503 for down-", "2 the card account").suggested("503 for"), "--yes")
 
 		d.Break("Refund", "503 for down-9")
-		d.ok(retry...).shows("4 failed_again", "503 for down-9").lacks("undone")
-		d.fails("has left 4 instances in need of a person", append(retry, "--wait")...)
+		// Without --wait, it depends on the machine's speed whether the report has the failures yet.
+		ordered := d.ok(retry...).lacks("undone")
+		d.fails("in need of a person", append(ordered.suggested("To follow it"), "--wait")...).shows("4 failed_again")
+		d.fails("has left 4 instances in need of a person", append(retry, "--wait")...).shows("4 failed_again", "503 for down-9").lacks("undone")
 		d.Mend("Refund")
 		result := decode[wire.BulkResult](d.ok(append(retry, "--wait", "--json")...))
 		if result.Done != 4 || result.Job.Outcomes[bulk.Undone] != 4 || len(d.refunds()) != 4 {
@@ -134,12 +136,20 @@ func TestAJobIsShownStoppedAndFinishedFromAnotherProcess(t *testing.T) {
 		end().shows("Stopped with 3 instances to go.", "has been stopped")
 		d.fails("has not reached 3 instances", "job", "show", id, "--wait").shows("1 undone", "3 not_reached")
 
-		// The context ends as the first refund is made, which is long before the last order is due.
 		ctx, interrupt := context.WithCancel(d.ctx)
-		defer interrupt()
-		d.Intercept("Refund", func(string) error { interrupt(); return nil })
-		_, end = begin(ctx, "1")
-		d.ok(append(end().suggested("To give the orders that remain"), "--wait", "--user", "cy")...).shows("Finished by cy", "3 undone")
+		id, end = begin(ctx, "0.002")
+		interrupt()
+		end().shows("Stopped with 2 instances to go.", "saga job finish "+id, "interrupted")
+
+		// To finish that job would take as long as its rate says, so this one has none.
+		selection, err := bulk.Select(d.ctx, d.admin, runtime.Filter{Rollback: runtime.OutcomeFailed}, bulk.RetryRollback)
+		d.must(err)
+		runner, err := bulk.NewJobs(d.admin).Begin(d.ctx, selection, bulk.Options{}, "")
+		d.must(err)
+		if _, err := runner.Run(ctx); !errors.Is(err, context.Canceled) {
+			d.t.Fatalf("the job ends with %v", err)
+		}
+		d.ok("job", "finish", runner.ID, "--wait", "--user", "cy").shows("Finished by cy", "2 undone")
 		for i := range 4 {
 			d.agrees(fmt.Sprint("o-", i), "Reserve Charge Pack Unpack Refund Release", "undone undone undone")
 		}

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -13,6 +15,7 @@ import (
 	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/internal/operator/census"
 	"github.com/sagagen/saga/internal/operator/format"
+	"github.com/sagagen/saga/internal/operator/inspect"
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
 )
@@ -31,7 +34,14 @@ func workflowsCommand(a *app) *cobra.Command {
 				if !ok {
 					return unknownWorkflow(args[0])
 				}
-				return a.show(wire.NewWorkflowInfo(w), func(p *printer) { p.workflow(w) })
+				described, err := inspect.WithExamples(ctx, admin, w)
+				if err != nil {
+					return err
+				}
+				return a.show(described, func(p *printer) {
+					p.workflow(w)
+					p.examples(described)
+				})
 			}
 			workers, err := admin.Workers(ctx)
 			if err != nil {
@@ -106,6 +116,24 @@ func (p *printer) workflow(w runtime.WorkflowInfo) {
 		add("  rollback", event.Rollback)
 	}
 	p.table([]string{"KIND", "NAME", "RETRIES", "DELAY", "BACKOFF", "MAX-DELAY", "TIMEOUT", "HEARTBEAT", "DEADLINE", "QUEUE"}, rows)
+}
+
+func (p *printer) examples(w wire.WorkflowInfo) {
+	var f fields
+	add := func(label string, example json.RawMessage) {
+		var line bytes.Buffer
+		if json.Compact(&line, example) == nil { // a type that takes any JSON has none
+			f.add(label, txt(payload(line.Bytes(), payloadWidth)))
+		}
+	}
+	add("--input", w.ExampleInput)
+	for _, e := range w.Events {
+		add(e.Name+" --payload", e.Example)
+	}
+	if len(f) > 0 {
+		p.heading("Examples")
+		p.table(nil, f)
+	}
 }
 
 // limitCell is empty for a limit that is not set.

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"encoding/json"
 	"time"
 
 	"github.com/sagagen/saga/internal/lists"
@@ -24,6 +25,8 @@ type WorkflowInfo struct {
 	Clash                []string      `json:"clash,omitempty"`
 	// Compensations are what a Serverless Workflow definition has in place of rollbacks.
 	Compensations []Compensation `json:"compensations,omitempty"`
+	// ExampleInput and the events' examples are only in an answer about one workflow.
+	ExampleInput json.RawMessage `json:"example_input,omitempty"`
 }
 
 // Compensation is a runtime.Compensation.
@@ -83,14 +86,15 @@ type Policy struct {
 
 // EventInfo is a runtime.EventInfo.
 type EventInfo struct {
-	Name     string       `json:"name"`
-	Rollback *HandlerInfo `json:"rollback,omitempty"`
-	IsCall   bool         `json:"is_call,omitempty"`
-	Key      string       `json:"key,omitempty"`
+	Name     string          `json:"name"`
+	Rollback *HandlerInfo    `json:"rollback,omitempty"`
+	IsCall   bool            `json:"is_call,omitempty"`
+	Key      string          `json:"key,omitempty"`
+	Example  json.RawMessage `json:"example,omitempty"`
 }
 
 func newEventInfo(e runtime.EventInfo) EventInfo {
-	return EventInfo{e.Name, newHandlerInfo(e.Rollback), e.IsCall, e.Key}
+	return EventInfo{Name: e.Name, Rollback: newHandlerInfo(e.Rollback), IsCall: e.IsCall, Key: e.Key}
 }
 
 // Workflows is the answer to a request for the workflows.
