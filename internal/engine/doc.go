@@ -78,7 +78,8 @@
 //	when a run is warned of its limits      limits.go
 //	what has become of each effect          effects.go, visits.go
 //	what an ended run has left behind       traces.go
-//	how an ended run is undone              undo_order.go
+//	how an ended run is undone              undo_order.go, revival.go
+//	whether an effect may be taken over     skip_order.go
 //	when a paced order takes effect         pace.go
 //	what a restart may keep                 restart.go
 //	what each event does to the state       state_apply.go

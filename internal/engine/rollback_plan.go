@@ -64,6 +64,8 @@ func (s *State) startPlan(rollback *op) error {
 		if o == nil || o.undo != nil || !undoable(o.Event) {
 			return errOutOfPlace
 		}
+		// Settling a step that had failed changes nothing in what the instance's result says. Undoing one that had succeeded does.
+		s.rolledBack = s.rolledBack || s.amendment != nil && !o.mayHaveActedUnseen()
 		s.endEligibility(o)
 		o.undo = &undo{plan: p}
 		if t := o.cutOffUndo; t != nil {

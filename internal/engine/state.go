@@ -61,7 +61,7 @@ type State struct {
 	plans       []*plan // the rollbacks, from the oldest that has not completed
 	activePlans []*plan // the same, from the oldest that has neither completed nor failed
 	failedUndos []*op   // the steps whose rollback has failed, in the order in which they did
-	rolledBack  bool    // the instance as a whole has had a rollback, and not just a scope
+	rolledBack  bool    // the instance as a whole has had a rollback, or an operator has had a result undone
 	retryRound  int     // how often the rollback has been retried
 	marks       marks
 

@@ -267,6 +267,7 @@ func (s *State) applyToOp(o *op, e *history.Event) error {
 		o.withLeftovers = e.Flags.Has(history.WithLeftovers)
 		s.close(o)
 	case history.ChildUndone:
+		s.rolledBack = s.rolledBack || s.EndKind() == history.WorkflowCompleted && o.err == nil
 		o.created, o.nothingToUndo, o.undoneApart, o.withSkips = true, true, true, e.Flags.Has(history.WithSkips)
 		o.withLeftovers, s.wasAttendedTo = e.Flags.Has(history.WithLeftovers), true
 	case history.AttemptLost:

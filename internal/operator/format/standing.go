@@ -68,7 +68,7 @@ func standing(status runtime.Status, outcome runtime.Outcome, isUnsettled, hasSk
 	case !status.Ended():
 		return Standing{"", "It has not ended.", Neutral}
 	case outcome == runtime.OutcomeFailed:
-		return Standing{"rollback failed", "A rollback has failed, so its step still stands.", Bad}
+		return Standing{"rollback failed", "A rollback has failed, so its step may still stand.", Bad}
 	case isUnsettled:
 		return Standing{"unsettled", "A step may stand though nobody meant it to.", Bad}
 	case hasSkipped:
@@ -93,7 +93,7 @@ type stateWording struct {
 
 // stateWordings has the states that matter most first.
 var stateWordings = []stateWording{
-	{runtime.EffectUndoFailed, "Not undone, since the rollback has failed", "its rollback has failed, so it still stands", Bad},
+	{runtime.EffectUndoFailed, "Not undone, since the rollback has failed", "its rollback has failed, so it may still stand", Bad},
 	{runtime.EffectLeft, "May stand though nobody meant it to", "it may stand though nobody meant it to", Bad},
 	{runtime.EffectSkipped, "Skipped by an operator, and not undone here", "an operator has taken it over", Wary},
 	{runtime.EffectUndoing, "Still to be undone", "its rollback is to come, or under way", Wary},

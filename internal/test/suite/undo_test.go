@@ -65,6 +65,7 @@ func TestUndoOfSingleStepsLeavesAnInstanceCompleteUntilTheLast(t *testing.T) {
 			r.Must(admin.UndoStep(r.Ctx, id, "Charge", n))
 			r.Result(id)
 		}
+		wantListed(r, runtime.Filter{Statuses: []runtime.Status{runtime.StatusComplete}, Rollback: runtime.OutcomeComplete}, id)
 		r.WantError(admin.UndoStep(r.Ctx, id, "Charge", 1), runtime.ErrRefused, "is undone")
 		r.WantError(admin.Restart(r.Ctx, id, runtime.FromStep("Mail", 1), runtime.Force()), runtime.ErrRefused, "Charge was rolled back")
 		r.Must(admin.UndoStep(r.Ctx, id, "Reserve", 0))
@@ -179,6 +180,7 @@ func TestChildThatIsUndoneByItselfShowsInItsParent(t *testing.T) {
 		r.WantError(admin.Restart(r.Ctx, id, runtime.FromStep("Mail", 1), runtime.Force()), runtime.ErrRefused, "cannot be used again")
 		awaitEffects(r, id, "Charge kept", "Child undone")
 		r.Result(id)
+		wantListed(r, runtime.Filter{Statuses: []runtime.Status{runtime.StatusComplete}, Rollback: runtime.OutcomeComplete}, id)
 		r.Must(admin.Delete(r.Ctx, "Child"))
 		r.Must(admin.Undo(r.Ctx, id))
 		wantOutcome(r, id, runtime.OutcomeComplete)

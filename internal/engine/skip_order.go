@@ -1,0 +1,82 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sagagen/saga/internal/history"
+)
+
+// This file decides whether an operator may retry or take over one effect, and carries out the taking over.
+
+// CheckSkip says why an operator cannot take over an effect. Otherwise it returns the kind of the message that does so.
+func (s *State) CheckSkip(e *Effect) (history.Kind, error) {
+	switch _, canRetry, canSkip := s.Allows(e); {
+	case canRetry:
+		return history.RollbackStepSkipped, nil
+	case canSkip:
+		return history.EffectSkipped, nil
+	case e.Fate == Undoing:
+		return 0, fmt.Errorf("the rollback of %s (call %d) is under way or to come, and has not failed", e.Name, e.Count)
+	}
+	return 0, fmt.Errorf("%s (call %d) is %s", e.Name, e.Count, e.Fate)
+}
+
+// CheckRetry says why an effect is not one whose rollback has failed or is being retried.
+func (s *State) CheckRetry(e *Effect) error {
+	switch kind, err := s.CheckSkip(e); {
+	case kind == history.RollbackStepSkipped || err != nil:
+		return err
+	case e.Op == 0:
+		return errors.New("its compensation was the workflow's own code, which has ended")
+	case len(s.failedUndos) > 0 && !s.isTerminated():
+		return fmt.Errorf("it is the rollback of %s that has failed", s.failedUndos[0].Name)
+	}
+	return fmt.Errorf("%s (call %d) has no rollback under way; undo it instead", e.Name, e.Count)
+}
+
+// Allows reports which orders about an effect the history allows.
+func (s *State) Allows(e *Effect) (undo, retry, skip bool) {
+	o := s.op(e.Op)
+	isBlocked := s.marks.seen || len(s.failedUndos) > 0 && !s.isTerminated()
+	undo = s.end != nil && !isBlocked && (e.Fate == Kept || e.Fate.IsUnsettled()) && !o.undoIs(undoDone)
+	retry = o != nil && s.isObstacle(o) && !s.isTerminated()
+	return undo, retry, retry || s.end != nil && e.Fate.IsUnsettled()
+}
+
+// skipEffect takes an operator's order to take over an unsettled effect that no rollback is held up by.
+func (m *Machine) skipEffect(msg *history.Event) {
+	for e := range m.state.eachEffect(m.state.EndKind()) {
+		if e.Op != msg.Op || e.Op == 0 && (e.Name != msg.Name || e.Count != msg.Visit()) {
+			continue
+		}
+		switch kind, err := m.state.CheckSkip(&e); kind {
+		case history.EffectSkipped:
+			skipped := *msg
+			skipped.Key = ""
+			m.record(skipped)
+		case history.RollbackStepSkipped:
+			m.skipRollback(msg)
+		default:
+			m.record(history.NewOrderRefused(msg, err))
+		}
+		return
+	}
+}
+
+// applySkip applies an EffectSkipped.
+func (s *State) applySkip(e *history.Event) error {
+	s.closeLastDeliveries()
+	o := s.op(e.Op)
+	if o == nil {
+		return s.marks.skip(e)
+	}
+	if o.undo == nil {
+		s.endEligibility(o)
+		o.undo = &undo{plan: &plan{Event: e, completed: true}}
+	}
+	o.undo.phase, o.undo.tries.err, o.undo.wasGivenUp = undoSkipped, e.Err, false
+	s.failedUndos = slices.DeleteFunc(s.failedUndos, func(f *op) bool { return f == o })
+	return nil
+}
