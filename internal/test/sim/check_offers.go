@@ -14,7 +14,6 @@ const (
 	claimedAfterOrder = "an attempt that is claimed after an order to stop"
 	reportRefused     = "a report about an offer that has ended"
 	offerDropped      = "an offer that is dropped while a worker has it"
-	staleServer       = "a body on a worker that had lost the attempt"
 	ownerReplaced     = "an attempt on a queue that outlives its workflow's worker"
 	undoUnneeded      = "a rollback that is not needed"
 	movedToQueue      = "a step that has run locally, and goes on on a queue"
@@ -205,7 +204,7 @@ func (g *ledger) enterRemote(c *call, claimed time.Time, checkpoint int, stored 
 		g.violate("fence", "%s: %s begins it after its lease has ended", f, c.by.name)
 	}
 	if f.call, c.stale = c, o.run.life.deleted || !f.isOnQueue(); c.stale {
-		g.reached[staleServer]++
+		g.reached[staleBody]++
 		return
 	}
 	policy := o.policy(c.undo)

@@ -43,6 +43,7 @@ type life struct {
 	deleted   bool // or its id is reused
 	rowIsGone bool
 	tended    bool
+	pounced   time.Time
 	// began is set when its first run does, and over when it first ends or is told to terminate.
 	began, over, wasTerminated bool
 	created, ended, retired    time.Time

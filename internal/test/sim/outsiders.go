@@ -165,9 +165,10 @@ func (p *process) ambush(w *storage.Write) {
 // is called with the lock held.
 func (w *world) pounce(id string) {
 	d, l := w.roll("pounce").fork(id, 0), w.current[id]
-	if l == nil || w.halted() || !w.stormy() {
+	if l == nil || w.halted() || !w.stormy() || l.pounced.Equal(time.Now()) {
 		return
 	}
+	l.pounced = time.Now() // a second action of this instant would have the same dice, and race with the first
 	a, chance := oneOf(&d, send, pause, resume, cancel, cancel, terminate, retry, skip), w.meddling
 	if r := l.run(); r.count(undoFailed) > 0 && d.percent(70) {
 		a, chance = oneOf(&d, retry, retry, skip), 40

@@ -69,7 +69,7 @@ func situations() []string {
 		startedBySend, keyPassedOver, selectChooses, rejectedLater, sendHandedOver, sendRefused, sendOvertaken,
 		fellSilent, keptAlive, cutOff, noTimeToRetry, deadlineExcused, keptOut, pollHandedOver,
 		reusedByStart, reusedBySend, reusedByChild, reuseRepeated, heardEarlier, keyedChild, keyChanged,
-		claimedAfterOrder, reportRefused, offerDropped, staleServer, ownerReplaced, undoUnneeded, movedToQueue, remoteOvertaking,
+		claimedAfterOrder, reportRefused, offerDropped, ownerReplaced, undoUnneeded, movedToQueue, remoteOvertaking,
 		remoteLateOutput, waitedLong, heldAfterLosses,
 		movePending, movedWithOffer, movedAfterEnd, leftToOpen, referred, referralHelped, referralFailed,
 	}
@@ -82,8 +82,11 @@ func situations() []string {
 		all = append(all, string(f))
 	}
 	for kind := range history.Kind(255) {
-		// attempt_reported is only ever a message, and Go code has no states.
-		absent := []history.Kind{history.AttemptReported, history.StateEntered, history.StateExited}
+		// attempt_reported is only ever a message, Go code has no states, and no operator here orders an undo or sets a pace.
+		absent := []history.Kind{
+			history.AttemptReported, history.StateEntered, history.StateExited,
+			history.UndoOrdered, history.EffectSkipped, history.OrderRefused, history.OrderPaced,
+		}
 		if !strings.HasPrefix(kind.String(), "kind_") && !slices.Contains(absent, kind) {
 			all = append(all, kind.String())
 		}
