@@ -51,7 +51,10 @@ func newLeaseHolder(stopping context.Context, core *Core) (*leaseHolder, error) 
 	h.publisher = &publisher.Publisher{
 		Store: core.Store, Lease: h.lease, Registry: &core.Registry, Logger: cfg.Logger, Background: &h.chores, WakeUpAddress: core.listensAt,
 	}
-	if err := h.learnIfClosed(); err != nil {
+	if err = h.learnIfClosed(); err == nil && !h.lease.Alive() { // the process was frozen meanwhile
+		err = storage.ErrLeaseEnded
+	}
+	if err != nil {
 		h.lease.End(err)
 		h.lease.Surrender()
 		return nil, err
