@@ -160,6 +160,10 @@ func (p *process) waylay(f *offer, moment string) {
 	if p.halted() || !p.stormy() || l.id == pollerID && d.percent(90) {
 		return
 	}
+	// A worker says that it cannot use an attempt only when that has happened twice.
+	if p.sealed && f.call == nil && (d.percent(3) || p.codecHasEverFailed && d.percent(50)) {
+		p.strike(codecOutage, &d)
+	}
 	if p.pounce(l.id); !d.percent(p.faultRate) {
 		return
 	}
