@@ -45,7 +45,7 @@ type role struct {
 // chooseFleet gives each worker's place a role, and may add places that only serve queues.
 func (w *world) chooseFleet() {
 	d := w.seed.fork("fleet", 0)
-	w.fleet.dice = d.fork("steps", 0)
+	w.dice = d.fork("steps", 0)
 	if w.hasVersions = !w.flooded && d.percent(25); w.hasVersions {
 		for _, wf := range w.workflows[:3] {
 			wf.Pinned = d.percent(75)
