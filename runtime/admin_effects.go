@@ -78,10 +78,30 @@ func (a *Admin) planUndo(ctx context.Context, id string, t target) (r *instance.
 			}
 			op = e.Op
 		}
-		calls, err = a.family().PlanUndo(ctx, r, op)
-		return err
+		if calls, err = a.family().PlanUndo(ctx, r, op); err != nil {
+			return err
+		}
+		return a.checkChildrenHaveWorkers(ctx, r, calls)
 	})
 	return r, op, calls, err
+}
+
+// checkChildrenHaveWorkers refuses an undo that would stop halfway, at a child whose version has been switched off.
+func (a *Admin) checkChildrenHaveWorkers(ctx context.Context, r *instance.Run, calls []effects.Call) error {
+	isChecked := map[string]bool{}
+	for _, c := range calls {
+		if child := c.Run; child.Version != "" && child.Version != r.Version && !isChecked[child.Line()] {
+			hasWorker, err := a.hasWorker(ctx, child.Workflow, child.Version)
+			if err != nil {
+				return err
+			}
+			if !hasWorker {
+				return refused("the child %q is pinned to the version %s, which has no live worker; move it first", child.ID, child.Version)
+			}
+			isChecked[child.Line()] = true
+		}
+	}
+	return nil
 }
 
 func (a *Admin) family() effects.Family {

@@ -48,8 +48,8 @@ type Summary struct {
 	Err                  error   // why the workflow failed or is stuck
 	// Unsettled and Skipped say that it has ended with such an effect. Skipped is not set while a rollback has failed.
 	Unsettled, Skipped bool
-	// Revision changes with its run, and with its status, outcome or failing step, but not while it merely makes progress. It is for
-	// Admin.IfUnchanged.
+	// Revision changes with its run, and with its status, outcome or failing step, and with each order once it has ended, but not
+	// while it merely makes progress. It is for Admin.IfUnchanged.
 	Revision string
 	// Version is the only one whose workers take the instance, or is empty. During a move it may be the new one already.
 	Version string

@@ -65,7 +65,7 @@ func (t *terms) check(row *storage.Instance) error {
 
 func revisionOf(row *storage.Instance) string {
 	s := row.Standing()
-	sum := sha256.Sum256(fmt.Appendf(nil, "%d/%d/%s/%s/%s", s.Run.Token, s.Run.Start, s.Status, s.Rollback, s.Step))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%d/%d/%d/%s/%s/%s", s.Run.Token, s.Run.Start, s.Messages, s.Status, s.Rollback, s.Step))
 	return base64.RawURLEncoding.EncodeToString(sum[:9])
 }
 

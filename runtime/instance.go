@@ -51,6 +51,8 @@ type Instance struct {
 	Rollback *RollbackResult
 	// Effects says what has become of each started step, wait or child that has a rollback, in the order of their starts.
 	Effects []Effect
+	// HasEarlierEffects says that a restart has left effects of an earlier run standing. No rollback reaches them.
+	HasEarlierEffects bool
 	// Unresolved names the steps that failed or were abandoned, have a rollback, and were never undone. They may have
 	// had their effect. A workflow that handles a step's error and completes leaves that step here.
 	Unresolved []string
@@ -193,6 +195,7 @@ func describe(r *instance.Run) Instance {
 	inst.Unresolved, inst.Published, inst.Err = s.Unresolved(), s.Published, s.Failure().AsError()
 	inst.Version, inst.MovingTo = s.Version(), movingTo(r)
 	inst.Effects, inst.details = describeEffects(s, r.Effects())
+	inst.HasEarlierEffects = s.HasEarlierEffects()
 	inst.stateStamp = s.PublishedState().Stamp
 	if ending := r.Ending(); ending != nil {
 		inst.Output, inst.Err, inst.Rollback = ending.Output.JSON, causeOf(ending), newRollbackResult(ending.Rollback)

@@ -100,7 +100,9 @@ func (p *printer) outcomes(j bulk.Job, entries []bulk.Entry) {
 			meaning.text = "no order is recorded, though the job's process may have given the next few"
 		}
 		if e, ok := lists.Find(entries, func(e bulk.Entry) bool { return e.Fate == f }); ok {
-			meaning.text += ", as for " + word(e.ID) + ": " + clip(e.Message, errorWidth)
+			if meaning.text += ", as for " + word(e.ID); e.Message != "" {
+				meaning.text += ": " + clip(e.Message, errorWidth)
+			}
 		}
 		return []cell{txt(format.Number(j.Counts[f])), {string(f), meaning.tone}, txt(meaning.text)}
 	}))

@@ -65,7 +65,7 @@ func (m *Machine) reportEnd() {
 	isRolledBack := notUndone == nil && (ending.Kind != history.WorkflowCompleted || s.undoRequest != nil)
 	if isRolledBack {
 		left := s.Leftovers(ending.Kind)
-		remarks = history.WithSkips.If(left.HasSkipped) | history.WithLeftovers.If(left.Unsettled.Fate != "" || left.HasKeptState)
+		remarks = history.WithSkips.If(left.HasSkipped) | history.WithLeftovers.If(left.Unsettled.Fate != "" || left.HasKeptState || s.HasEarlierEffects())
 	}
 	switch ending.Kind {
 	case history.WorkflowCompleted:

@@ -21,6 +21,7 @@ func Restart(events []history.Event, step string, n int, now time.Time) ([]histo
 	start.Package = old.Package()
 	next := []history.Event{start}
 	if step == "" {
+		next[0].Flags |= history.WithLeftovers.If(old.leavesEffectsBehind(new(State)))
 		return append(next, inheritedState(events)...), nil
 	}
 	i := slices.IndexFunc(old.ops, func(o *op) bool { return o.Name == step && o.count == n })
@@ -55,6 +56,7 @@ func Restart(events []history.Event, step string, n int, now time.Time) ([]histo
 	if err != nil {
 		return nil, err
 	}
+	next[0].Flags |= history.WithLeftovers.If(old.leavesEffectsBehind(kept))
 	// The calls that were waiting at that point have had their replies since, and must not run again.
 	for _, n := range kept.received.unreadNumbers() {
 		if e := kept.received.event(n); e.Call != "" {
@@ -69,6 +71,17 @@ func Restart(events []history.Event, step string, n int, now time.Time) ([]histo
 	}
 	return next, kept.checkReusable(old)
 }
+
+// leavesEffectsBehind reports whether a restart that keeps next puts an effect of this run out of every rollback's reach.
+func (s *State) leavesEffectsBehind(next *State) bool {
+	return slices.ContainsFunc(s.Traces(), func(t Trace) bool {
+		_, isCarried := next.Carries(&t)
+		return t.Stands && !isCarried && (t.Fate == Kept || t.Fate.IsUnsettled())
+	})
+}
+
+// HasEarlierEffects reports whether a restart has left effects of an earlier run standing.
+func (s *State) HasEarlierEffects() bool { return s.Start.Flags.Has(history.WithLeftovers) }
 
 // roundAfterRestart returns the retry round with which a run begins that keeps the ops before from. A child takes only a request of a
 // later round than it has had, so the new run would wait for ever for one that this run has asked already.

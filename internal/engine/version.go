@@ -69,7 +69,7 @@ func (m *Machine) receiveMove(msg *history.Event) {
 	case msg.Kind == history.MoveRequested && msg.Version != p.version:
 		m.record(history.Event{Kind: history.MoveRequested, Version: msg.Version, Key: msg.Key, Order: msg.Order.Unpaced()})
 	case msg.Version != p.version || p.move != nil: // a request for the run's own version calls off the one before
-		m.record(history.Event{Kind: history.WorkflowMoved, Version: msg.Version})
+		m.record(history.Event{Kind: history.WorkflowMoved, Version: msg.Version, Order: msg.Order.Unpaced()})
 	}
 }
 

@@ -9,7 +9,7 @@ type Kind uint8
 // The life of a run.
 const (
 	// WorkflowStarted is the first event of every run. It has Name, Key, Run(), Payload, Package, Metadata, ConcurrencyKey,
-	// Priority, Origin, Due (the run does not begin earlier) and +Restarted. A child's names its parent in Instance, Link and
+	// Priority, Origin, Due (the run does not begin earlier) and +Restarted, +WithLeftovers. A child's names its parent in Instance, Link and
 	// Op, and may have +Detached.
 	WorkflowStarted Kind = 1
 

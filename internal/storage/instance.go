@@ -287,6 +287,8 @@ type Standing struct {
 	// Rollback and Step are the summary's. Step is empty while the Status is Running or Paused.
 	Rollback RollbackOutcome
 	Step     string
+	// Messages is how many an instance that has ended has had. Only a message can change its effects, and that need not show otherwise.
+	Messages int64
 }
 
 // Standing returns how the instance stands.
@@ -297,7 +299,11 @@ func (in *Instance) Standing() Standing {
 	case Paused:
 		return Standing{Run: in.CurrentRun(), Status: Paused}
 	}
-	return Standing{in.CurrentRun(), in.Status, in.Rollback, in.Step}
+	s := Standing{Run: in.CurrentRun(), Status: in.Status, Rollback: in.Rollback, Step: in.Step}
+	if in.Status.Ended() {
+		s.Messages = in.InboxSent
+	}
+	return s
 }
 
 // Suits reports whether the instance stands as the message requires.

@@ -160,9 +160,11 @@ func (x *execution) load() bool {
 	}
 
 	version := x.holder.core.Config.Version
-	isOfOtherVersion := x.state.Version() != "" && x.state.Version() != version
-	if isOfOtherVersion && !x.takeOverVersion(run.Events) {
-		return false
+	var move *history.Event
+	if x.state.Version() != "" && x.state.Version() != version {
+		if move = x.takeOverVersion(run.Events); move == nil {
+			return false
+		}
 	}
 	x.admission.Begin(x.state)
 	cfg := x.machineConfig()
@@ -175,8 +177,8 @@ func (x *execution) load() bool {
 	if isFirstAppend := row.Seq == row.RunStart+1; isFirstAppend && !x.state.HasBegun() && x.state.Failure() == nil {
 		x.announcer.pendingStart = x.state.Start
 	}
-	if isOfOtherVersion {
-		x.machine.Receive(history.Event{Kind: history.WorkflowMoved, Version: version}, x.now)
+	if move != nil {
+		x.machine.Receive(history.Event{Kind: history.WorkflowMoved, Version: version, Order: move.Order}, x.now)
 	}
 	x.machine.Inherit(row.Dirty, row.Losses)
 	x.takeKeyFromInput()

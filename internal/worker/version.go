@@ -62,13 +62,13 @@ func (h *leaseHolder) learnIfClosed() error {
 	return err
 }
 
-// takeOverVersion is for a run that is pinned to another version. It reports true if an operator has asked to move the run here,
-// and this code has passed the check. Otherwise it has sent the run on to where it belongs.
-func (x *execution) takeOverVersion(events []history.Event) bool {
+// takeOverVersion is for a run that is pinned to another version. It returns the request by which an operator has asked to move the
+// run here, if this code has passed the check. Otherwise it returns nil, and has sent the run on to where it belongs.
+func (x *execution) takeOverVersion(events []history.Event) *history.Event {
 	j := &x.journal
 	unread, ok := j.peekInbox()
 	if !ok {
-		return false
+		return nil
 	}
 	request := x.state.Move()
 	for i := range unread {
@@ -85,15 +85,17 @@ func (x *execution) takeOverVersion(events []history.Event) bool {
 	default:
 		err := errors.Join(x.holder.core.Verify(x.id, events), x.checkUnread(unread))
 		if err == nil {
-			return true
+			return request
 		}
-		refusal.events = []*history.Event{{Kind: history.MoveRefused, Time: x.tick(), Version: request.Version, Key: request.Key, Err: history.Capture(err)}}
+		refusal.events = []*history.Event{{
+			Kind: history.MoveRefused, Time: x.tick(), Version: request.Version, Key: request.Key, Order: request.Order.Unpaced(), Err: history.Capture(err),
+		}}
 	}
 	x.place.Leave()
 	if status, ok := j.commit(w, refusal); ok && status == storage.Applied && !refusal.isEmpty() {
 		x.announcer.observe(x.state, refusal.events[0])
 	}
-	return false
+	return nil
 }
 
 // checkUnread says why this code could not take the events in the inbox, which were checked against the run's own version.

@@ -127,6 +127,21 @@ func TestOneCauseIsSkippedAndWhatIsLeftIsUndone(t *testing.T) {
 	})
 }
 
+func TestAnUndoOfOneStepThatLeavesAnotherUnsettledIsNotReportedAsDone(t *testing.T) {
+	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
+		charge, tip := r.Step("Charge").Fails(errors.New("no answer")), r.Step("Tip").Fails(errors.New("no answer"))
+		wf := r.Workflow("W", func(ctx runtime.Context, _ string) (string, error) {
+			_, _ = charge.Run(ctx)
+			_, _ = tip.Run(ctx)
+			return "", nil
+		})
+		r.Worker()
+		r.Result(wf.Start())
+		b := &bank{Rig: r, jobs: bulk.NewJobs(r.Admin())}
+		b.comesTo(t, b.run(b.begin(runtime.Filter{}, bulk.UndoUnsettled(""), bulk.Options{})), bulk.Ended, counts{bulk.Unsettled: 1})
+	})
+}
+
 func TestAnInstanceThatNowFailsForAnotherCauseIsNotSkipped(t *testing.T) {
 	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
 		var cause atomic.Value

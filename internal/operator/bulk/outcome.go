@@ -13,7 +13,7 @@ import (
 // This file finds out what has become of a job's orders.
 
 // orderKey is the idempotency key of all of a job's orders. A revision would not be enough to keep one from being given twice: a
-// rollback that is retried and fails again has the same revision as before.
+// rollback that is retried and is still failing has the same revision as before.
 func orderKey(job string) string { return "saga.job/" + job }
 
 // hasOrder reports whether an instance has had a job's order. It sends a message with the order's key and a condition that never
@@ -126,7 +126,7 @@ func (js *Jobs) verdictFromHistory(ctx context.Context, job string, action Actio
 	has := map[engine.Fate]error{}
 	for _, effect := range run.Effects() {
 		isMeant := step == "" || effect.Name == step && (action.Args.Count == 0 || effect.Count == action.Args.Count)
-		if isMeant || effect.Fate == engine.UndoFailed {
+		if isMeant || effect.Fate.IsUnsettled() {
 			has[effect.Fate] = effect.Err.AsError()
 		}
 	}

@@ -52,10 +52,16 @@ func StandingOfInstance(i runtime.Instance) Standing {
 	case len(i.Effects) == 0 && outcome == "":
 		s.Sentence = "No step that has a rollback has begun."
 	case len(i.Effects) == 0:
-	case !slices.ContainsFunc(i.Effects, isNotUndone):
+	case !slices.ContainsFunc(i.Effects, isNotUndone) && !i.HasEarlierEffects:
 		s.Sentence = "Every step with a rollback was undone."
 	default:
 		s.Sentence = account(i.Effects)
+	}
+	if i.HasEarlierEffects {
+		s.Sentence += " A restart has left effects of an earlier run standing, and no rollback reaches them."
+		if s.Tone != Bad {
+			s.Tone = Wary
+		}
 	}
 	return s
 }

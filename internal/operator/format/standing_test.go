@@ -51,3 +51,13 @@ func TestAnUnreadableHistoryIsNotTakenForAnEmptyOne(t *testing.T) {
 		t.Errorf("it stands as %+v", s)
 	}
 }
+
+func TestEffectsOfAnEarlierRunAreNotHiddenByARollback(t *testing.T) {
+	s := format.StandingOfInstance(runtime.Instance{
+		Run: 2, Status: runtime.StatusCancelled, Rollback: &runtime.RollbackResult{Outcome: runtime.OutcomeComplete},
+		Effects: []runtime.Effect{{Step: "Charge", Count: 1, State: runtime.EffectUndone}}, HasEarlierEffects: true,
+	})
+	if s.Tone != format.Wary || strings.Contains(s.Sentence, "Every") || !strings.Contains(s.Sentence, "an earlier run") {
+		t.Errorf("it stands as %+v", s)
+	}
+}

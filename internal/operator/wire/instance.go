@@ -12,30 +12,31 @@ import (
 // Instance is a runtime.Instance.
 type Instance struct {
 	Ref
-	Workflow       string                     `json:"workflow"`
-	Status         runtime.Status             `json:"status"`
-	Error          *Error                     `json:"error,omitempty"`
-	Rollback       *Rollback                  `json:"rollback,omitempty"`
-	Effects        []Effect                   `json:"effects,omitempty"`
-	Unsettled      bool                       `json:"unsettled,omitempty"`
-	Skipped        bool                       `json:"skipped,omitempty"`
-	Revision       string                     `json:"revision,omitempty"`
-	Unresolved     []string                   `json:"unresolved,omitempty"`
-	Run            int                        `json:"run,omitempty"`
-	Parent         string                     `json:"parent,omitempty"`
-	ParentBase64   string                     `json:"parent_base64,omitempty"`
-	Metadata       map[string]string          `json:"metadata,omitempty"`
-	ConcurrencyKey string                     `json:"concurrency_key,omitempty"`
-	Priority       int                        `json:"priority,omitempty"`
-	Version        string                     `json:"version,omitempty"`
-	MovingTo       string                     `json:"moving_to,omitempty"`
-	Attempts       []QueuedAttempt            `json:"attempts,omitempty"`
-	Input          json.RawMessage            `json:"input,omitempty"`
-	Output         json.RawMessage            `json:"output,omitempty"`
-	Published      map[string]json.RawMessage `json:"published,omitempty"`
-	States         []StateVisit               `json:"states,omitempty"`
-	Created        time.Time                  `json:"created"`
-	Updated        time.Time                  `json:"updated"`
+	Workflow          string                     `json:"workflow"`
+	Status            runtime.Status             `json:"status"`
+	Error             *Error                     `json:"error,omitempty"`
+	Rollback          *Rollback                  `json:"rollback,omitempty"`
+	Effects           []Effect                   `json:"effects,omitempty"`
+	Unsettled         bool                       `json:"unsettled,omitempty"`
+	HasEarlierEffects bool                       `json:"has_earlier_effects,omitempty"`
+	Skipped           bool                       `json:"skipped,omitempty"`
+	Revision          string                     `json:"revision,omitempty"`
+	Unresolved        []string                   `json:"unresolved,omitempty"`
+	Run               int                        `json:"run,omitempty"`
+	Parent            string                     `json:"parent,omitempty"`
+	ParentBase64      string                     `json:"parent_base64,omitempty"`
+	Metadata          map[string]string          `json:"metadata,omitempty"`
+	ConcurrencyKey    string                     `json:"concurrency_key,omitempty"`
+	Priority          int                        `json:"priority,omitempty"`
+	Version           string                     `json:"version,omitempty"`
+	MovingTo          string                     `json:"moving_to,omitempty"`
+	Attempts          []QueuedAttempt            `json:"attempts,omitempty"`
+	Input             json.RawMessage            `json:"input,omitempty"`
+	Output            json.RawMessage            `json:"output,omitempty"`
+	Published         map[string]json.RawMessage `json:"published,omitempty"`
+	States            []StateVisit               `json:"states,omitempty"`
+	Created           time.Time                  `json:"created"`
+	Updated           time.Time                  `json:"updated"`
 	// Pending is not from the runtime.Instance. It has the orders and events that no worker has taken yet.
 	Pending []HistoryEvent `json:"pending,omitempty"`
 	// NoWorker says that no live worker can take them.
@@ -50,7 +51,8 @@ func NewInstance(i runtime.Instance) Instance {
 		ConcurrencyKey: i.ConcurrencyKey, Priority: i.Priority, Version: i.Version, MovingTo: i.MovingTo, Attempts: lists.Map(i.Attempts, newQueuedAttempt),
 		Input: i.Input, Output: i.Output, Published: i.Published, States: lists.Map(i.States, NewStateVisit),
 		Created: i.Created.UTC(), Updated: i.Updated.UTC(), Effects: newEffects(i), Unsettled: i.Unsettled(), Revision: i.Revision,
-		Skipped: slices.ContainsFunc(i.Effects, func(e runtime.Effect) bool { return e.State == runtime.EffectSkipped }),
+		HasEarlierEffects: i.HasEarlierEffects,
+		Skipped:           slices.ContainsFunc(i.Effects, func(e runtime.Effect) bool { return e.State == runtime.EffectSkipped }),
 	}
 }
 

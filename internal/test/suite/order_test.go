@@ -80,6 +80,21 @@ func TestActionFromAStaleViewIsRefused(t *testing.T) {
 	})
 }
 
+func TestEveryOrderToAnEndedInstanceChangesItsRevision(t *testing.T) {
+	rig.Each(t, func(_ *testing.T, r *rig.Rig) {
+		wf := r.Sequence(r.Step("Reserve"), r.Step("Charge"), r.Step("Pack"))
+		r.Worker()
+		id, admin := wf.Start(), r.Admin()
+		r.Result(id)
+		for _, step := range []string{"Pack", "Charge"} {
+			seen := admin.IfUnchanged(r.Describe(id).Revision)
+			r.Must(seen.UndoStep(r.Ctx, id, step, 1))
+			r.Result(id)
+			r.WantError(seen.Restart(r.Ctx, id), runtime.ErrChanged)
+		}
+	})
+}
+
 func TestOrdersArePendingWhileNoWorkerRuns(t *testing.T) {
 	rig.Each(t, func(t *testing.T, r *rig.Rig) {
 		charge := r.Step("Charge").Fails(errBoom)

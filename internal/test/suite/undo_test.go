@@ -263,3 +263,46 @@ func TestRestartDoesNotKeepAStepWhoseRollbackWasTerminatedBetweenTwoTries(t *tes
 		r.WantError(r.Admin().Restart(r.Ctx, id, runtime.FromStep("Ship", 1), runtime.Force()), runtime.ErrRefused, "Charge may have been rolled back")
 	})
 }
+
+func TestEffectsThatARestartHasLeftBehindAreNotReportedAsUndone(t *testing.T) {
+	rig.Each(t, func(t *testing.T, r *rig.Rig) {
+		parent := around(r, "Parent", r.Plain("P1"), sequence(r, "Child", r.Step("Charge"), r.Plain("Mail")), r.Plain("P2"))
+		r.Worker()
+		id, admin := parent.Start(), r.Admin()
+		r.Result(id)
+		for _, c := range []struct {
+			from          string
+			leavesACharge bool
+		}{{"Mail", false}, {"Charge", true}, {"Mail", true}} {
+			r.Must(admin.Restart(r.Ctx, "Child", runtime.FromStep(c.from, 1)))
+			if r.Result("Child"); r.Describe("Child").HasEarlierEffects != c.leavesACharge {
+				t.Errorf("after a restart from %s, HasEarlierEffects is not %t", c.from, c.leavesACharge)
+			}
+		}
+		r.Must(admin.Undo(r.Ctx, id))
+		r.AwaitFailure(id)
+		r.WantUndone("Charge")
+		wantEffects(r, id, "Child left")
+	})
+}
+
+func TestUndoIsRefusedWhileAChildIsPinnedToAVersionThatIsGone(t *testing.T) {
+	rig.Virtual(t, func(_ *testing.T, r *rig.Rig) {
+		child := sequence(r, "Child", r.Step("Pack"))
+		parent := around(r, "Parent", r.Step("Charge"), child, r.Step("Mail"))
+		parent.Pinned, child.Pinned = true, true
+		old := r.Worker(runtime.WithVersion("v1"))
+		id := parent.Start()
+		r.Result(id)
+		old.Stop()
+		r.Worker(runtime.WithVersion("v2"))
+		admin := r.Admin().As("ann", "v1 is gone")
+		r.Must(admin.Move(r.Ctx, id, "v2"))
+		wantOrder(r, id, runtime.WorkflowMoved, "ann", "v1 is gone")
+		r.WantError(admin.Undo(r.Ctx, id), runtime.ErrRefused, `"Child" is pinned to the version v1`)
+		r.Must(admin.Move(r.Ctx, "Child", "v2"))
+		r.Must(admin.Undo(r.Ctx, id))
+		r.AwaitFailure(id)
+		r.WantUndone("Mail", "Pack", "Charge")
+	})
+}
