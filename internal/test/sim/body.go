@@ -135,7 +135,8 @@ func someCheckpoints(d *dice, chance int) int {
 	if !d.percent(chance) {
 		return 0
 	}
-	return oneOf(d, 1, 2, 3)
+	own := d.fork("checkpoints", 0)
+	return oneOf(&own, 1, 2, 3)
 }
 
 func (p *process) erratic(d *dice, timeout time.Duration) conduct {
