@@ -75,11 +75,10 @@ func (r *run) report(result engine.AttemptResult) {
 	result.Elapsed = r.limit.elapsed()
 	r.timeout.Do(func() {}) // waits for a timeout that is being reported, and prevents a later one
 	job.Info.Cancel(nil)
-	r.executor.end(job)
 	if job.Stopping.Err() != nil {
 		result.Err = nil // the shutdown may have caused it, so the attempt runs again elsewhere
 	}
-	job.Owner.Returned(job.Info.AttemptID, result)
+	r.executor.end(job, result)
 }
 
 // Heartbeat implements attempt.Supervisor.

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/sagagen/saga/internal/engine"
 )
 
 // oldestEvery is how often a turn that several lines want goes to the job that has waited longest, whatever its class. That
@@ -210,19 +212,30 @@ func (s *scheduler) freeSlot(job *Job) {
 	s.dispatch(nil)
 }
 
-// end notes that a job's body has returned.
-func (s *scheduler) end(job *Job) {
+// end notes that a job's body has returned, and tells its owner. That comes before the next job gets the turn, so an owner of
+// both always hears of them in the same order.
+func (s *scheduler) end(job *Job, result engine.AttemptResult) {
 	s.mu.Lock()
+	if s.vacate(job); len(s.lines) == 0 {
+		s.mu.Unlock()
+		job.Owner.Returned(job.Info.AttemptID, result)
+		return
+	}
 	defer s.mu.Unlock()
-	s.release(job)
+	job.Owner.Returned(job.Info.AttemptID, result)
+	s.dispatch(nil)
 }
 
 func (s *scheduler) release(job *Job) {
+	s.vacate(job)
+	s.dispatch(nil)
+}
+
+func (s *scheduler) vacate(job *Job) {
 	s.takeSlotFrom(job)
 	job.turn.limiter.active--
 	s.active--
 	s.reportIdle()
-	s.dispatch(nil)
 }
 
 func (s *scheduler) takeSlotFrom(job *Job) {
