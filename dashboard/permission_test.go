@@ -164,7 +164,6 @@ func TestPagesOfferOnlyWhatTheUserMayDo(t *testing.T) {
 	})
 }
 
-
 func TestActionsThatLeaveNoHistoryAreLoggedWithWhoAndWhy(t *testing.T) {
 	withSite(t, func(s *site) {
 		s.order("one", sold)
