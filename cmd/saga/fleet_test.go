@@ -69,7 +69,7 @@ func TestVersionIsClosedEmptiedAndSwitchedOff(t *testing.T) {
 	c.fails("no live worker of the version v2", "move", "a", "--to", "v2")
 	c.workAs("v2")
 	c.ok("move", "a", "--to", "v2").shows("a is on the version v2.")
-	c.ok("history", "a").shows("workflow_moved version v2")
+	c.ok("history", "a").shows("workflow_moved by ann; version v2")
 	c.ok("move", "--workflow", "Transfer", "--to", "v2", "--dry-run").says("Would move 2 instances to the version v2").lacks("done", "a\n")
 	c.ok("move", "--version", "v1", "--status", "complete", "--to", "v2", "--dry-run").shows("done").says("Would move 1 instance")
 	c.fails("--yes", "move", "--version", "v1", "--to", "v2")
