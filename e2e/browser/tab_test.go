@@ -74,7 +74,10 @@ func (b *tab) follow(label string) {
 // followIn is follow within what the selector finds.
 func (b *tab) followIn(selector, label string) {
 	b.t.Helper()
-	b.load(chromedp.MouseClickXY(b.locate(labelled(selector, label))))
+	x, y := b.locate(labelled(selector, label))
+	// A test is quicker than a person, so the page would take a click where the last one was for the second half of a double click.
+	eval[bool](b, `sessionStorage.removeItem("saga-click"), true`)
+	b.load(chromedp.MouseClickXY(x, y))
 }
 
 // click clicks the first element that the selector finds, and waits for nothing.
