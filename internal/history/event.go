@@ -14,7 +14,10 @@ import (
 
 // Event is one fact in a history, or one message in an inbox. Its Kind says which fields it uses.
 type Event struct {
-	Kind Kind      `json:"kind"`
+	// These two share a word. That keeps an event at 512 bytes, beyond which Go would allocate 576.
+	Kind  Kind  `json:"kind"`
+	Flags Flags `json:"flags,omitempty"`
+
 	Time time.Time `json:"time"`
 
 	// Op says which operation the event is about. The steps, timers, waits, children, side effects and rollbacks of a run
@@ -24,10 +27,9 @@ type Event struct {
 	Attempt int    `json:"attempt,omitempty"`
 	// N is a number whose meaning depends on the kind. It is exported only to be encoded: use the constructors and
 	// accessors in numbers.go.
-	N     int       `json:"n,omitempty"`
-	Flags Flags     `json:"flags,omitempty"`
-	Due   time.Time `json:"due,omitzero"`
-	Ops   []int     `json:"ops,omitempty"`
+	N   int       `json:"n,omitempty"`
+	Due time.Time `json:"due,omitzero"`
+	Ops []int     `json:"ops,omitempty"`
 
 	Policy     Policy `json:"policy,omitzero"`
 	Undo       string `json:"undo,omitempty"` // the name of the rollback's handler
@@ -88,7 +90,7 @@ type Acceptance struct {
 }
 
 // Flags are an event's yes-or-no fields.
-type Flags uint
+type Flags uint32
 
 // The flags, with the kinds that use them.
 const (
