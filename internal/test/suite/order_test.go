@@ -146,7 +146,8 @@ func TestPaceHoldsForOrdersThatPiledUpAndAfterAnOutage(t *testing.T) {
 			return nil
 		}
 		worker = r.Worker()
-		time.Sleep(5 * pace)
+		// The outage begins between two turns. An instance whose turn had just come would keep it, and go on at once afterwards.
+		time.Sleep(5*pace + pace/2)
 		worker.Stop()
 		time.Sleep(time.Minute)
 		r.Worker()
