@@ -96,7 +96,6 @@ func (a *Admin) Restart(ctx context.Context, id string, opts ...RestartOption) e
 // discard calls act, which throws away an instance's history, unless that would lose a rollback and force is not set. While
 // a worker is still finishing with the instance, or act finds that the row has changed, it reads the row and tries again.
 func (a *Admin) discard(ctx context.Context, id string, force bool, act func(*storage.Instance) (done bool, err error)) error {
-	notAtRest := &effects.Objection{Reason: string(retention.NotAtRest), IsPassing: true}
 	terms := a.c.terms
 	return untilAtRest(ctx, func() error {
 		row, err := a.c.row(ctx, id)
@@ -111,7 +110,7 @@ func (a *Admin) discard(ctx context.Context, id string, force bool, act func(*st
 		case err != nil:
 			return err
 		case objection == retention.NotAtRest:
-			return notAtRest
+			return errNotAtRest
 		case objection != "":
 			return refused("%s", objection)
 		}
@@ -121,9 +120,12 @@ func (a *Admin) discard(ctx context.Context, id string, force bool, act func(*st
 		if done, err := act(row); done || err != nil {
 			return err
 		}
-		return notAtRest
+		return errNotAtRest
 	})
 }
+
+// errNotAtRest has untilAtRest try again.
+var errNotAtRest error = &effects.Objection{Reason: string(retention.NotAtRest), IsPassing: true}
 
 // untilAtRest calls try again while that has an objection which passes, for up to two seconds. It returns an objection as ErrRefused.
 func untilAtRest(ctx context.Context, try func() error) error {

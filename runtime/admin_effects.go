@@ -12,7 +12,6 @@ import (
 	"github.com/sagagen/saga/internal/engine"
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/instance"
-	"github.com/sagagen/saga/internal/retention"
 	"github.com/sagagen/saga/internal/storage"
 )
 
@@ -188,7 +187,7 @@ func (a *Admin) readForOrder(ctx context.Context, id string) (*instance.Run, err
 	case r.State == nil:
 		return nil, r.Flaw
 	case r.Status == storage.Terminated && (!r.IsAtRest() || r.State.EndKind() != history.WorkflowTerminated):
-		return nil, &effects.Objection{Reason: string(retention.NotAtRest), IsPassing: true}
+		return nil, errNotAtRest
 	}
 	return r, a.c.terms.check(r.Instance)
 }

@@ -30,7 +30,7 @@ func (s *State) CheckRetry(e *Effect) error {
 		return err
 	case e.Op == 0:
 		return errors.New("its compensation was the workflow's own code, which has ended")
-	case len(s.failedUndos) > 0 && !s.isTerminated():
+	case s.hasFailureToResolve():
 		return fmt.Errorf("it is the rollback of %s that has failed", s.failedUndos[0].Name)
 	}
 	return fmt.Errorf("%s (call %d) has no rollback under way; undo it instead", e.Name, e.Count)
@@ -39,7 +39,7 @@ func (s *State) CheckRetry(e *Effect) error {
 // Allows reports which orders about an effect the history allows.
 func (s *State) Allows(e *Effect) (undo, retry, skip bool) {
 	o := s.op(e.Op)
-	isBlocked := s.marks.seen || len(s.failedUndos) > 0 && !s.isTerminated()
+	isBlocked := s.marks.seen || s.hasFailureToResolve()
 	undo = s.end != nil && !isBlocked && (e.Fate == Kept || e.Fate.IsUnsettled()) && !o.undoIs(undoDone)
 	retry = o != nil && s.isObstacle(o) && !s.isTerminated()
 	return undo, retry, retry || s.end != nil && e.Fate.IsUnsettled()

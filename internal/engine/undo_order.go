@@ -21,8 +21,8 @@ func (s *State) PlanUndo(number int) ([]int, error) {
 		return nil, errors.New("it has not ended; cancel it instead")
 	case s.marks.seen:
 		return nil, errOwnCompensation
-	case len(s.failedUndos) > 0 && !s.isTerminated():
-		return nil, fmt.Errorf("the rollback of %s has failed; retry or skip that first", s.failedUndos[0].Name)
+	case s.hasFailureToResolve():
+		return nil, s.failureToResolve()
 	case number != 0:
 		return []int{number}, s.checkCanBeUndone(s.op(number))
 	}
@@ -30,6 +30,14 @@ func (s *State) PlanUndo(number int) ([]int, error) {
 		return ops, nil
 	}
 	return nil, errors.New("it has nothing to undo")
+}
+
+// hasFailureToResolve reports whether a failed rollback must be retried or skipped before anything else is undone. That of a
+// terminated run need not, since an undo dissolves it.
+func (s *State) hasFailureToResolve() bool { return len(s.failedUndos) > 0 && !s.isTerminated() }
+
+func (s *State) failureToResolve() error {
+	return fmt.Errorf("the rollback of %s has failed; retry or skip that first", s.failedUndos[0].Name)
 }
 
 func (s *State) checkCanBeUndone(o *op) error {
@@ -58,8 +66,8 @@ func (s *State) standing() (ops []int) {
 // OnRequest returns the ops that a child which has ended would undo if its parent asked after an operator's order, in that order,
 // or why that would fail.
 func (s *State) OnRequest() ([]int, error) {
-	if len(s.failedUndos) > 0 && !s.isTerminated() {
-		return nil, fmt.Errorf("the rollback of %s has failed; retry or skip that first", s.failedUndos[0].Name)
+	if s.hasFailureToResolve() {
+		return nil, s.failureToResolve()
 	}
 	if len(s.marks.failures) > 0 {
 		return nil, fmt.Errorf("the compensation of %s has failed", s.marks.failures[0].Step)
