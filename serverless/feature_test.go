@@ -36,6 +36,8 @@ type scenario struct {
 	For               time.Duration
 	// Want is the transcript, or Refused a part of the error from Load.
 	Want, Refused string
+	// Warns has a part of each warning, in order.
+	Warns []string
 }
 
 // cue is something that happens from outside. Cancel and To name instances.
@@ -168,6 +170,10 @@ func (s scenario) play(t *testing.T, forgetful bool) {
 		return
 	}
 	must(t, err)
+	warnings := defs.Warnings()
+	if !slices.EqualFunc(warnings, s.Warns, func(p serverless.Problem, part string) bool { return strings.Contains(p.String(), part) }) {
+		t.Errorf("the warnings are %q, want %q", warnings, s.Warns)
+	}
 	sagatest.Run(t, func(t *testing.T, env *sagatest.Env) {
 		tr.began = time.Now()
 		must(t, defs.Register(env.Worker()))

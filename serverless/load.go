@@ -67,6 +67,11 @@ func (d *Definitions) IDs() []string {
 	return lists.Map(d.set.Workflows, func(wf *model.Workflow) string { return wf.ID })
 }
 
+// Warnings returns what is valid in the definitions, but may not do what their authors meant. Register logs them.
+func (d *Definitions) Warnings() []Problem {
+	return sorted(lists.FlatMap(d.set.Workflows, func(wf *model.Workflow) []*source.Problem { return wf.Warnings }))
+}
+
 // Check returns, as Problems, what the definitions need in order to run and have not been given: a URI scheme, an
 // OpenAPI file or its operation, a secret in the environment, a sink, or a valid subflow. It never uses the network.
 func (d *Definitions) Check() error {

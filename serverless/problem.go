@@ -31,12 +31,17 @@ func (list Problems) Error() string { return strings.Join(lists.Map(list, Proble
 // Unwrap returns runtime.ErrInvalid.
 func (Problems) Unwrap() error { return runtime.ErrInvalid }
 
-// asError returns nil for none. A file that two definitions include has its problems reported once.
+// asError returns nil for none.
 func asError(found []*source.Problem) error {
 	if len(found) == 0 {
 		return nil
 	}
-	var list Problems = lists.Map(found, func(p *source.Problem) Problem { return Problem{p.File, p.Line, p.Message} })
+	return Problems(sorted(found))
+}
+
+// sorted returns problems in the order of files and lines. A file that two definitions include has its own listed once.
+func sorted(found []*source.Problem) []Problem {
+	list := lists.Map(found, func(p *source.Problem) Problem { return Problem{p.File, p.Line, p.Message} })
 	slices.SortFunc(list, func(a, b Problem) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Message, b.Message))
 	})

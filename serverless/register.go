@@ -51,6 +51,9 @@ func (d *Definitions) Register(w *runtime.Worker) error {
 			}
 		}
 	}
+	for _, p := range d.Warnings() {
+		host.Logger.Warn("saga: a definition may not do what was meant", "warning", p.String())
+	}
 	for _, t := range d.foreignTargets() {
 		if !host.Has(t.Workflow) {
 			host.Logger.Warn("saga: a definition names a workflow that this worker does not have, and will wait for one that does",

@@ -15,6 +15,7 @@ type validation struct {
 	Valid    []string  `json:"valid"`
 	Problems []finding `json:"problems"`
 	Needs    []finding `json:"needs"`
+	Warnings []finding `json:"warnings"`
 }
 
 type finding struct {
@@ -29,13 +30,18 @@ func gather(list *[]finding, err error) error {
 	if !ok {
 		return err
 	}
+	addOnce(list, problems)
+	return nil
+}
+
+// addOnce adds the problems that the list does not have yet.
+func addOnce(list *[]finding, problems []serverless.Problem) {
 	earlier := *list
 	for _, f := range lists.Map(problems, func(p serverless.Problem) finding { return finding(p) }) {
 		if !slices.Contains(earlier, f) {
 			*list = append(*list, f)
 		}
 	}
-	return nil
 }
 
 func validateCommand(a *app) *cobra.Command {
@@ -44,23 +50,27 @@ func validateCommand(a *app) *cobra.Command {
 		Use: "validate FILE...", GroupID: groupDefinitions,
 		Short: "Check definitions, in files or folders",
 		Long: "Check definitions, in files or folders, and write every problem as FILE:LINE: MESSAGE. It uses no database and no network.\n" +
-			"What a valid definition needs in order to run, such as scripts or secrets, is noted on standard error.",
+			"What a valid definition needs in order to run, such as scripts or secrets, is noted on standard error, and so are warnings.",
 		Example: "  saga validate workflows --scripts mocobaas=workflows",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return invalid("FILE is missing; usage: %s", cmd.UseLine())
 			}
-			v := validation{[]string{}, []finding{}, []finding{}}
+			v := validation{[]string{}, []finding{}, []finding{}, []finding{}}
 			for _, path := range args {
 				defs, err := a.loadDefinitions(path, &flags)
 				if err != nil {
 					err = gather(&v.Problems, err)
 				} else {
 					v.Valid, err = append(v.Valid, path), gather(&v.Needs, defs.Check())
+					addOnce(&v.Warnings, defs.Warnings())
 				}
 				if err != nil {
 					return err
 				}
+			}
+			for _, f := range v.Warnings {
+				a.note("warning: %s", plain(serverless.Problem(f).String()))
 			}
 			for _, f := range v.Needs {
 				a.note("note: %s", serverless.Problem(f))

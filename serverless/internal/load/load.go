@@ -45,7 +45,7 @@ type loader struct {
 func Definition(root *source.Node, registered func(scheme string) bool) (*model.Workflow, []*source.Problem) {
 	l := &loader{
 		registered: registered, dir: filepath.Dir(root.File),
-		wf:       &model.Workflow{At: root.Position, Functions: map[string]*model.Function{}, Events: map[string]*model.Event{}},
+		wf:       &model.Workflow{Rules: model.Format2Rules, At: root.Position, Functions: map[string]*model.Function{}, Events: map[string]*model.Event{}},
 		declared: map[string]map[string]source.Position{}, unread: map[string]bool{},
 		errors: map[string]model.Error{}, retries: map[string]model.Retry{}, auths: map[string]*model.Auth{},
 	}
@@ -66,6 +66,10 @@ func (l *loader) report(p *source.Problem) { l.problems = append(l.problems, p) 
 
 func (l *loader) problem(at source.Position, format string, args ...any) {
 	l.report(at.Problemf(format, args...))
+}
+
+func (l *loader) warn(at source.Position, format string, args ...any) {
+	l.wf.Warnings = append(l.wf.Warnings, at.Problemf(format, args...))
 }
 
 var knownVersion = regexp.MustCompile(`^v?0\.[789](\.\d+)?$`)

@@ -13,8 +13,18 @@ import (
 	"github.com/sagagen/saga/serverless/internal/source"
 )
 
+// Rules is a version of the rules by which a definition is run. A run keeps those that it began with.
+type Rules int
+
+// The versions of the rules. Format 1 stored none, so its runs have the zero value.
+const (
+	Format1Rules Rules = 0
+	Format2Rules Rules = 2
+)
+
 // Workflow is a definition.
 type Workflow struct {
+	Rules   Rules           `json:"rules,omitempty"`
 	ID      string          `json:"id"`
 	Name    string          `json:"name,omitempty"`
 	Version string          `json:"version,omitempty"`
@@ -33,6 +43,9 @@ type Workflow struct {
 	Functions map[string]*Function `json:"functions,omitempty"`
 	Events    map[string]*Event    `json:"events,omitempty"`
 	States    []*State             `json:"states"`
+
+	// Warnings are about what is valid, but may not do what its author meant.
+	Warnings []*source.Problem `json:"-"`
 }
 
 // State returns the state of that name, or nil.
