@@ -50,7 +50,12 @@ func (r *Runner) Body(ctx context.Context, args *interpreter.Args) (any, error) 
 		return nil, runtime.NonRetryable(err)
 	}
 	result, err := try(ctx, handler, request)
-	if err != nil {
+	switch {
+	case isUnavailable(err) && ctx.Err() != nil:
+		return nil, ctx.Err()
+	case isUnavailable(err):
+		return nil, args.Unfit(fmt.Errorf("the function %q cannot run: %s", job.Function.Name, request.Redact(err.Error())))
+	case err != nil:
 		return nil, job.judge(ctx, err, v)
 	}
 	return v.redactValue(result), nil
@@ -69,7 +74,11 @@ func try(ctx context.Context, handler Handler, request *Request) (result any, er
 		limited, cancel = context.WithTimeout(ctx, request.Timeout)
 		defer cancel()
 	}
-	if result, err = handler(limited, request); err != nil && limited.Err() != nil && ctx.Err() == nil {
+	result, err = handler(limited, request)
+	if isUnavailable(err) {
+		return nil, err
+	}
+	if err != nil && limited.Err() != nil && ctx.Err() == nil {
 		return nil, &model.Failure{Code: model.CodeTimeout, Message: "it took longer than " + request.Timeout.String(), Cause: runtime.ErrAttemptTimeout}
 	} else if err != nil {
 		return nil, err
