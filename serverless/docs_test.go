@@ -12,12 +12,14 @@ var backedElsewhere = map[string]func(*testing.T){
 	"JSON and YAML":                   TestEveryWayOfSavingAFileGivesTheSameResult,
 	"`id`, `key`, `specVersion`":      TestVersions,
 	"Included files":                  TestIncludes,
+	"`workflow-uri-definitions`":      TestAnAliasStandsForItsDocument,
+	"`classpath:`":                    TestFilesAreFoundOnTheClasspath,
 	"Durations":                       TestABadDurationIsAlwaysRefused,
 	"`rest` functions":                TestRestFunctions,
 	"`auth` with `basic` or `bearer`": TestAuthIsSentAndNoSecretIsKept,
 }
 
-var featureRow = regexp.MustCompile(`(?m)^\| (.+?) \| (as specified|differs|not supported) \|`)
+var featureRow = regexp.MustCompile(`(?m)^\| (.+?) \| (as specified|as in SonataFlow|differs|not supported) \|`)
 
 func TestEveryRowOfTheFeatureTableIsTested(t *testing.T) {
 	runs, tested := map[string]bool{}, slices.Collect(maps.Keys(backedElsewhere))

@@ -16,6 +16,7 @@ func (l *loader) readFunction(o *object) {
 		o.require("operation")
 	}
 	f.Operation = strings.TrimSpace(o.text("operation"))
+	l.resolveDocument(f)
 	if n := o.get("metadata"); l.is(n, source.Object, "metadata") {
 		f.Metadata.V = n.Value(l.report)
 	}

@@ -10,11 +10,12 @@ import (
 
 // include reads the file that a string names. It returns nil if it cannot.
 func (l *loader) include(n *source.Node) *source.Node {
-	if scheme, _, ok := strings.Cut(n.Text, "://"); ok && scheme != "file" {
+	name := resourceName(l.dir, n.Text)
+	if scheme, _, ok := strings.Cut(name, "://"); ok && scheme != "file" {
 		l.problem(n.Position, "cannot include %s: loading never uses the network, so save it beside the definition", n.Text)
 		return nil
 	}
-	path, err := source.Locate(l.dir, n.Text)
+	path, err := source.Locate(l.dir, name)
 	if err != nil {
 		l.problem(n.Position, "cannot include %s: %v", n.Text, err)
 		return nil

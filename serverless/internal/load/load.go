@@ -33,6 +33,7 @@ type loader struct {
 	errors      map[string]model.Error
 	retries     map[string]model.Retry
 	auths       map[string]*model.Auth
+	aliases     map[string]*source.Node // the URIs of OpenAPI documents
 	macros      map[string]*macro
 	expanded    int // bytes of expressions so far
 	autoRetries bool
@@ -46,7 +47,7 @@ func Definition(root *source.Node, registered func(scheme string) bool) (*model.
 	l := &loader{
 		registered: registered, dir: filepath.Dir(root.File),
 		wf:       &model.Workflow{Rules: model.Format2Rules, At: root.Position, Functions: map[string]*model.Function{}, Events: map[string]*model.Event{}},
-		declared: map[string]map[string]source.Position{}, unread: map[string]bool{},
+		declared: map[string]map[string]source.Position{}, unread: map[string]bool{}, aliases: map[string]*source.Node{},
 		errors: map[string]model.Error{}, retries: map[string]model.Retry{}, auths: map[string]*model.Auth{},
 	}
 	if !l.supported(root) {
@@ -101,9 +102,7 @@ func (l *loader) workflow(o *object) {
 	if lang := o.text("expressionLang"); lang != "" && !strings.EqualFold(lang, "jq") {
 		l.problem(o.at("expressionLang"), "the expression language %q is not supported: only jq is", lang)
 	}
-	if len(o.list("extensions")) > 0 {
-		l.problem(o.at("extensions"), "extensions are not supported")
-	}
+	l.extensions(o)
 	wf.KeepActive, l.autoRetries = o.flag("keepActive", false), o.flag("autoRetries", false)
 
 	l.constants(o)

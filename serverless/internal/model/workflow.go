@@ -93,6 +93,8 @@ type Function struct {
 	Operation string          `json:"operation"`
 	At        source.Position `json:"at"`
 	Metadata  jq.Value        `json:"metadata,omitzero"`
+	// Alias is the name by which the definition calls the OpenAPI document, if it has one. Operation has the real one.
+	Alias string `json:"alias,omitempty"`
 	// Expr is set for the type expression.
 	Expr *Expr `json:"expr,omitempty"`
 	// DocumentAuth is for fetching an OpenAPI document, and CallAuth for the operation.

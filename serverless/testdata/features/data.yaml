@@ -164,4 +164,5 @@
   want: 0s main gives {}
 - feature: Extensions
   main: {extensions: [{extensionId: ratelimiting, resource: limits.yaml}], states: [{name: S, type: inject, data: {}, end: true}]}
-  refused: extensions are not supported
+  warns: ['the extension "ratelimiting" is not known']
+  want: 0s main gives {}

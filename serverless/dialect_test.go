@@ -1,0 +1,88 @@
+package serverless_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"testing"
+)
+
+const ringsOnce = "states: [{name: S, type: operation, actions: [functionRef: ring], end: true}]\n"
+
+// belfry returns an OpenAPI document whose operation "ring" answers with the name of the bell, and a URL that serves it.
+func belfry(t *testing.T, bell string) (document, url string) {
+	server := httptest.NewUnstartedServer(nil)
+	document = fmt.Sprintf(`{"openapi": "3.0.0", "servers": [{"url": "http://%s"}], "paths": {"/ring": {"post": {"operationId": "ring"}}}}`, server.Listener.Addr())
+	server.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		if r.Method == http.MethodPost {
+			fmt.Fprintf(w, `{"rung": %q}`, bell)
+		} else {
+			fmt.Fprint(w, document)
+		}
+	})
+	server.Start()
+	t.Cleanup(server.Close)
+	return document, server.URL + "/openapi"
+}
+
+func TestAnAliasStandsForItsDocument(t *testing.T) {
+	t.Parallel()
+	document, url := belfry(t, "tenor")
+	const head = "id: w\nfunctions: [{name: ring, operation: 'bell#ring'}]\n" + ringsOnce + "extensions: "
+	for name, extensions := range map[string]string{
+		"inline":       "[{extensionid: workflow-uri-definitions, definitions: {bell: specs/b.json}}]",
+		"on the web":   "[{extensionId: workflow-uri-definitions, definitions: {bell: '" + url + "'}}]",
+		"class path":   "[{extensionid: workflow-uri-definitions, definitions: {bell: 'classpath:/specs/b.json'}}]",
+		"uri":          "[{extensionid: workflow-uri-definitions, uri: aliases.json}]",
+		"resource":     "[{extensionId: workflow-uri-definitions, resource: 'file://one.yaml'}]",
+		"included":     "list.yaml",
+		"one included": "one.yaml",
+	} {
+		t.Run(name, func(t *testing.T) {
+			const one = "{extensionid: workflow-uri-definitions, definitions: {bell: specs/b.json}}"
+			defs := load(t, folder(t, "w.yaml", head+extensions, "specs/b.json", document, "aliases.json", `{"bell": "specs/b.json"}`,
+				"one.yaml", one, "list.yaml", "extensions: ["+one+"]"))
+			if warnings := defs.Warnings(); len(warnings) > 0 {
+				t.Errorf("the warnings are %q", warnings)
+			}
+			w := work(t, defs)
+			w.wantOutput(w.start("w", "{}"), `{"rung": "tenor"}`)
+		})
+	}
+	for extensions, want := range map[string]string{
+		"[{extensionid: workflow-uri-definitions}]":                                `4: needs "definitions"`,
+		"[{extensionid: workflow-uri-definitions, definitions: {bell: [a]}}]":      "4: must be a string",
+		"[{extensionid: workflow-uri-definitions, uri: '" + url + "'}]":            "4: never uses the network",
+		"[&a {extensionid: workflow-uri-definitions, definitions: {bell: a}}, *a]": "4: already defined",
+		"[{definitions: {bell: a}}]":                                               `4: needs "extensionId"`,
+	} {
+		wantProblems(t, loadText(t, "w.yaml", head+extensions), want)
+	}
+}
+
+func TestFilesAreFoundOnTheClasspath(t *testing.T) {
+	t.Parallel()
+	atRoot, _ := belfry(t, "root")
+	beside, _ := belfry(t, "beside")
+	for _, c := range []struct{ root, below, name, want string }{
+		{"", "", "classpath:specs/b.json", "root"},
+		{"", "", "classpath://specs/b.json", "root"},
+		{"", "", "/specs/b.json", "root"},
+		{"", "subflows", "specs/b.json", "root"},
+		{"src/main/resources", "a/b", "specs/b.json", "root"},
+		{"src/main/resources", "a/b", "classpath:/both.json", "root"},
+		{"src/main/resources", "a/b", "both.json", "beside"},
+	} {
+		t.Run(c.below+" "+c.name, func(t *testing.T) {
+			definition := filepath.Join(c.root, c.below, "w.yaml")
+			dir := folder(t, definition, "id: w\nfunctions: classpath:/functions.yaml\n"+ringsOnce,
+				filepath.Join(c.root, "functions.yaml"), "[{name: ring, operation: '"+c.name+"#ring'}]",
+				filepath.Join(c.root, "specs/b.json"), atRoot, filepath.Join(c.root, "both.json"), atRoot,
+				filepath.Join(c.root, c.below, "both.json"), beside)
+			w := work(t, load(t, filepath.Join(dir, definition)))
+			w.wantOutput(w.start("w", "{}"), `{"rung": "`+c.want+`"}`)
+		})
+	}
+}
