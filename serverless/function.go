@@ -78,14 +78,14 @@ func (d *Definitions) resolve(job *call.Job, log *slog.Logger) (call.Handler, er
 		return nil, fmt.Errorf("nothing runs the scheme %[1]s; give --scripts %[1]s=DIR, or in Go WithScripts or WithFunc", f.Scheme())
 	case rest.Remote(f.Operation):
 		return func(ctx context.Context, r *call.Request) (any, error) {
-			op, err := d.rest.Fetch(ctx, f.Operation, r.DocumentAuth)
+			op, err := d.rest.Fetch(ctx, r)
 			if err != nil {
 				return nil, err
 			}
 			return op.Call(ctx, r)
 		}, nil
 	}
-	op, err := d.rest.Local(job.Dir, f.Operation)
+	op, err := d.rest.Local(job)
 	return op.Call, err
 }
 

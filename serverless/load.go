@@ -22,7 +22,7 @@ import (
 type Definitions struct {
 	config
 	set    load.Set
-	broken []*source.Problem // those of subflows that were found beside the file
+	broken []*source.Problem // those of subflows that were found beside the file, and of base URLs
 	rest   *rest.Client
 	sysout call.Handler
 }
@@ -59,6 +59,7 @@ func Load(path string, opts ...Option) (*Definitions, error) {
 	if err := asError(append(problems, d.set.CheckTargets()...)); err != nil {
 		return nil, err
 	}
+	d.broken = append(d.broken, d.setBaseURLs()...)
 	return d, nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/sagagen/saga/serverless/internal/httpcall"
 	"github.com/sagagen/saga/serverless/internal/rest"
 )
 
@@ -26,6 +27,8 @@ type config struct {
 	sink    Sink
 	http    *http.Client
 	stdout  io.Writer
+
+	baseURLs []rest.BaseURL
 
 	compensateOnError, noSchedules bool
 }
@@ -92,7 +95,7 @@ func WithSinkURL(url string) Option {
 		if _, err := http.NewRequest(http.MethodPost, url, nil); err != nil || !rest.Remote(url) {
 			return errors.New("the sink is not an http or https URL")
 		}
-		c.sink = func(ctx context.Context, e Event) error { return post(ctx, rest.KeepingMethod(c.http), url, e) }
+		c.sink = func(ctx context.Context, e Event) error { return post(ctx, httpcall.Once(c.http), url, e) }
 		return nil
 	})
 }

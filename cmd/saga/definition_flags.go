@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,15 +17,20 @@ import (
 // logSink is the value of --sink that only logs events.
 const logSink = "log"
 
+// baseURLPair splits the value of --base-url. The document may be a web address with an equals sign of its own.
+var baseURLPair = regexp.MustCompile(`(?i)^(.+?)=(https?://.*)$`)
+
 // definitionFlags say what runs the functions of definitions, and what takes their events.
 type definitionFlags struct {
 	scripts    []string
+	baseURLs   []string
 	sink       string
 	compensate bool
 }
 
 func (f *definitionFlags) addScripts(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&f.scripts, "scripts", nil, "with `SCHEME=DIR`, the operation SCHEME://A#B runs DIR/A/scripts/B.js or B.py; can be repeated")
+	cmd.Flags().StringArrayVar(&f.baseURLs, "base-url", nil, "with `DOCUMENT=URL`, call the operations of that OpenAPI document at URL; can be repeated")
 }
 
 func (f *definitionFlags) addAll(cmd *cobra.Command, sink string) {
@@ -53,6 +59,13 @@ func (a *app) loadDefinitions(path string, f *definitionFlags, opts ...serverles
 			return nil, invalid("--scripts %q is not SCHEME=DIR", pair)
 		}
 		opts = append(opts, serverless.WithScripts(scheme, dir))
+	}
+	for _, pair := range f.baseURLs {
+		parts := baseURLPair.FindStringSubmatch(pair)
+		if parts == nil {
+			return nil, invalid("--base-url takes DOCUMENT=URL, with an http or https URL")
+		}
+		opts = append(opts, serverless.WithBaseURL(parts[1], parts[2]))
 	}
 	if f.sink == logSink {
 		log := a.logger()

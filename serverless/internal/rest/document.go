@@ -21,6 +21,8 @@ import (
 	"github.com/getkin/kin-openapi/openapi3"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/sagagen/saga/serverless/internal/call"
+	"github.com/sagagen/saga/serverless/internal/httpcall"
 	"github.com/sagagen/saga/serverless/internal/source"
 )
 
@@ -32,29 +34,17 @@ const (
 
 // Client calls operations, and keeps the documents that it has read.
 type Client struct {
-	http *http.Client
+	http    *http.Client // for operations
+	fetcher *http.Client // for documents
+
+	references []Reference
+	bases      map[string]*url.URL // by the location of the document
 
 	documents sync.Map // location → *document
 }
 
 // NewClient returns a client that makes its requests with c.
-func NewClient(c *http.Client) *Client { return &Client{http: KeepingMethod(c)} }
-
-// KeepingMethod returns a copy of c that follows no redirect which turns a POST into a GET, since the answer to that
-// would pass for a success.
-func KeepingMethod(c *http.Client) *http.Client {
-	strict := *c
-	strict.CheckRedirect = func(next *http.Request, via []*http.Request) error {
-		if next.Method != via[0].Method || len(via) >= 10 {
-			return http.ErrUseLastResponse
-		}
-		if c.CheckRedirect != nil {
-			return c.CheckRedirect(next, via)
-		}
-		return nil
-	}
-	return &strict
-}
+func NewClient(c *http.Client) *Client { return &Client{http: httpcall.Once(c), fetcher: c} }
 
 type document struct {
 	*openapi3.T
@@ -69,13 +59,13 @@ func Remote(operation string) bool {
 }
 
 // Local finds an operation whose document is a file, named by a definition in dir.
-func (c *Client) Local(dir, operation string) (*Operation, error) {
-	name, id, _ := strings.Cut(operation, "#")
-	path, err := source.Locate(dir, name)
+func (c *Client) Local(job *call.Job) (*Operation, error) {
+	name, _, _ := strings.Cut(job.Function.Operation, "#")
+	path, err := source.Locate(job.Dir, name)
 	if err != nil {
 		return nil, fmt.Errorf("the OpenAPI document %w", err)
 	}
-	return c.find(&url.URL{Path: filepath.ToSlash(path)}, id, func(at *url.URL) ([]byte, error) {
+	return c.find(&url.URL{Path: filepath.ToSlash(path)}, job, func(at *url.URL) ([]byte, error) {
 		if at.Host != "" {
 			return nil, fmt.Errorf("a document in a file cannot refer to %s", at.Redacted())
 		}
@@ -87,13 +77,13 @@ func (c *Client) Local(dir, operation string) (*Operation, error) {
 }
 
 // Fetch finds an operation whose document is on the web.
-func (c *Client) Fetch(ctx context.Context, operation, authorization string) (*Operation, error) {
-	address, id, _ := strings.Cut(operation, "#")
+func (c *Client) Fetch(ctx context.Context, r *call.Request) (*Operation, error) {
+	address, _, _ := strings.Cut(r.Function.Operation, "#")
 	location, err := url.Parse(address)
 	if err != nil {
 		return nil, err
 	}
-	return c.find(location, id, func(at *url.URL) ([]byte, error) {
+	return c.find(location, r.Job, func(at *url.URL) ([]byte, error) {
 		if at.Scheme != location.Scheme || at.Host != location.Host {
 			return nil, fmt.Errorf("a document on the web can refer only to its own server, not to %s", at.Redacted())
 		}
@@ -101,10 +91,10 @@ func (c *Client) Fetch(ctx context.Context, operation, authorization string) (*O
 		if err != nil {
 			return nil, err
 		}
-		if authorization != "" {
-			request.Header.Set("Authorization", authorization)
+		if r.DocumentAuth != "" {
+			request.Header.Set("Authorization", r.DocumentAuth)
 		}
-		status, body, err := exchange(c.http, request, maxDocument)
+		status, body, err := exchange(c.fetcher, request, maxDocument)
 		if err == nil && status != http.StatusOK {
 			err = fmt.Errorf("the server answered %d %s", status, http.StatusText(status))
 		}
@@ -112,7 +102,8 @@ func (c *Client) Fetch(ctx context.Context, operation, authorization string) (*O
 	})
 }
 
-func (c *Client) find(location *url.URL, id string, read func(*url.URL) ([]byte, error)) (*Operation, error) {
+func (c *Client) find(location *url.URL, job *call.Job, read func(*url.URL) ([]byte, error)) (*Operation, error) {
+	_, id, _ := strings.Cut(job.Function.Operation, "#")
 	cached, _ := c.documents.Load(location.String())
 	doc, _ := cached.(*document)
 	if doc == nil || location.Host != "" && time.Since(doc.read) > freshFor {
@@ -127,7 +118,7 @@ func (c *Client) find(location *url.URL, id string, read func(*url.URL) ([]byte,
 		item := doc.Paths.Value(path)
 		for method, op := range item.Operations() {
 			if op.OperationID == id {
-				return c.operation(doc, method, path, item, op)
+				return c.operation(doc, job, method, path, item, op)
 			}
 		}
 	}
@@ -175,5 +166,9 @@ func parse(location *url.URL, read func(*url.URL) ([]byte, error)) (doc *openapi
 	if len(old.Consumes) == 0 {
 		old.Consumes = []string{jsonType}
 	}
-	return openapi2conv.ToV3WithLoader(&old, loader, location)
+	doc, err = openapi2conv.ToV3WithLoader(&old, loader, location)
+	if err == nil && old.Host == "" {
+		doc.Servers = openapi3.Servers{{URL: old.BasePath}}
+	}
+	return doc, err
 }

@@ -37,21 +37,12 @@ type Operation struct {
 	properties openapi3.Schemas
 }
 
-func (c *Client) operation(doc *document, method, path string, item *openapi3.PathItem, op *openapi3.Operation) (*Operation, error) {
-	o := &Operation{http: c.http, id: op.OperationID, method: method, path: path}
-	servers := slices.Concat(item.Servers, doc.Servers, openapi3.Servers{{URL: "/"}})
-	if op.Servers != nil {
-		servers = slices.Concat(*op.Servers, servers)
+func (c *Client) operation(doc *document, job *call.Job, method, path string, item *openapi3.PathItem, op *openapi3.Operation) (*Operation, error) {
+	server, err := c.serverOf(doc, ReferenceOf(job.Dir, job.Function), item, op)
+	if err != nil {
+		return nil, err
 	}
-	address := servers[0].URL
-	for name, variable := range servers[0].Variables {
-		address = strings.ReplaceAll(address, "{"+name+"}", variable.Default)
-	}
-	server, err := doc.location.Parse(address)
-	if err != nil || !Remote(server.String()) {
-		return nil, fmt.Errorf("the OpenAPI document %s needs an http or https URL under \"servers\"", doc.location.Redacted())
-	}
-	o.server = strings.TrimSuffix(server.String(), "/")
+	o := &Operation{http: c.http, id: op.OperationID, method: method, path: path, server: server}
 
 	for _, ref := range slices.Concat(op.Parameters, item.Parameters) { // the operation's own come first, and win
 		if p := ref.Value; !slices.ContainsFunc(o.parameters, func(q *openapi3.Parameter) bool { return q.Name == p.Name && q.In == p.In }) {
