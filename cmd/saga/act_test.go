@@ -34,13 +34,13 @@ func TestStartTakesItsInputFromAnywhereAndIsSafeToRepeat(t *testing.T) {
 	c.ok("describe", "d").shows("Status queued", "Concurrency key alice", "Priority 3", "Metadata k=v")
 
 	for cause, args := range map[string][]string{
-		`named "Transfers"`:   {"Transfers"},
-		"--input is not JSON": {"Transfer", "--input", "{"},
-		"is not UTF-8":        {"Transfer", "--input", "\"\xff\""},
-		"does not fit":        {"Transfer", "--input", "7"},
-		"no such file":        {"Transfer", "--input", "@" + c.file("") + ".json"},
-		"4 MiB":               {"Transfer", "--input", "@" + c.file(`"`+strings.Repeat("x", 4<<20)+`"`)},
-		"the id":              {"Transfer", "--id", "", "--input", `"fine"`},
+		`named "Transfers"`:       {"Transfers"},
+		"--input:1: invalid JSON": {"Transfer", "--input", "{"},
+		"is not UTF-8":            {"Transfer", "--input", "\"\xff\""},
+		"does not fit":            {"Transfer", "--input", "7"},
+		"no such file":            {"Transfer", "--input", "@" + c.file("") + ".json"},
+		"4 MiB":                   {"Transfer", "--input", "@" + c.file(`"`+strings.Repeat("x", 4<<20)+`"`)},
+		"the id":                  {"Transfer", "--id", "", "--input", `"fine"`},
 	} {
 		c.fails(cause, append([]string{"start"}, args...)...)
 	}

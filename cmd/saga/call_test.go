@@ -66,7 +66,7 @@ func TestEachOutcomeOfACallHasItsOwnExitStatus(t *testing.T) {
 	c.run(3, order(cafe.SoldOut, "--json")).says(`"outcome":"failed"`, `"error":{"code":"call_failed"`)
 	c.run(4, order("")).says("name a dish")
 	c.run(4, []string{"call", "table", "Pay", "--payload", "{}"}).says("has no reply")
-	c.run(4, order("", "--payload", "{")).says("--payload is not JSON")
+	c.run(4, order("", "--payload", "{")).says("--payload:1: invalid JSON")
 	c.run(4, order("soup", "--input", "{}")).says("--input goes with --or-start")
 	c.run(5, []string{"call", "nobody", "Order"}).says("nobody")
 	c.fails("--timeout", order("soup", "--timeout", "0")...)

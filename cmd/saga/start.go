@@ -1,16 +1,11 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -18,9 +13,6 @@ import (
 	"github.com/sagagen/saga/internal/operator/wire"
 	"github.com/sagagen/saga/runtime"
 )
-
-// maxPayloadFile leaves room for white space around the largest payload.
-const maxPayloadFile = 32 << 20
 
 func startCommand(a *app) *cobra.Command {
 	var (
@@ -128,33 +120,4 @@ func sendCommand(a *app) *cobra.Command {
 	})
 	flags.add(a, cmd, "event")
 	return a.takesReason(cmd)
-}
-
-// readPayload returns the JSON that a flag gives or points to, unchanged, so that no number loses a digit.
-func (a *app) readPayload(flag, value string) (json.RawMessage, error) {
-	var from io.Reader = strings.NewReader(value)
-	if path, ok := strings.CutPrefix(value, "@"); ok {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, invalid("%s: %w", flag, err)
-		}
-		defer file.Close() //nolint:errcheck // it was only read
-		from = file
-	} else if value == "-" {
-		from = a.stdin
-	}
-	data, err := io.ReadAll(io.LimitReader(from, maxPayloadFile+1))
-	switch {
-	case err != nil:
-		return nil, invalid("%s: %w", flag, err)
-	case len(data) > maxPayloadFile:
-		return nil, classed{errors.New(flag + " is too large: the limit for a payload is 4 MiB"), runtime.ErrTooLarge}
-	case !utf8.Valid(data):
-		return nil, invalid("%s is not UTF-8", flag)
-	}
-	var raw json.RawMessage
-	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte(byteOrderMark)), &raw); err != nil {
-		return nil, invalid("%s is not JSON: %w", flag, err)
-	}
-	return raw, nil
 }

@@ -28,7 +28,9 @@ func (l *loader) include(n *source.Node) *source.Node {
 	root, problem := source.Parse(path, data)
 	if problem != nil {
 		l.report(problem)
+		return nil
 	}
+	l.noteLookalikes(root)
 	return root
 }
 

@@ -24,6 +24,7 @@ type loader struct {
 	wf         *model.Workflow
 	dir        string
 	problems   []*source.Problem
+	lookalikes []*source.Problem
 
 	// declared has the names of each section, such as "function". A section that could not be read is in unread, and any
 	// name in it is let pass, so that one mistake is one problem.
@@ -50,11 +51,14 @@ func Definition(root *source.Node, registered func(scheme string) bool) (*model.
 		declared: map[string]map[string]source.Position{}, unread: map[string]bool{}, aliases: map[string]*source.Node{},
 		errors: map[string]model.Error{}, retries: map[string]model.Retry{}, auths: map[string]*model.Auth{},
 	}
+	l.noteLookalikes(root)
 	if !l.supported(root) {
+		l.reportLookalikes()
 		return nil, l.problems
 	}
 	l.wf.Dir, _ = filepath.Abs(l.dir) // without a working folder, documents are reported as missing
 	l.workflow(l.object(root, "a definition"))
+	l.reportLookalikes()
 	if len(l.problems) == 0 {
 		if stored, err := json.Marshal(l.wf); err != nil || len(stored) > maxStored {
 			l.problem(root.Position, "the definition, with its includes, is larger than the limit of 3 MiB")

@@ -3,9 +3,7 @@ package source
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"strconv"
-	"strings"
 )
 
 // tokens is a JSON decoder that follows the line.
@@ -13,6 +11,12 @@ type tokens struct {
 	*json.Decoder
 	text         []byte
 	offset, line int
+}
+
+func newTokens(text []byte) *tokens {
+	t := &tokens{Decoder: json.NewDecoder(bytes.NewReader(text)), text: text, line: 1}
+	t.UseNumber()
+	return t
 }
 
 // next cannot fail, since the text has been validated.
@@ -25,16 +29,10 @@ func (t *tokens) next() json.Token {
 }
 
 func (p *parser) json(text []byte) (*Node, *Problem) {
-	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); ok {
-		at := p.at(lineAt(text, max(0, int(syntax.Offset)-1)))
-		if strings.Contains(syntax.Error(), "max depth") {
-			return nil, p.admit(&Node{Position: at}, maxDepth+1)
-		}
-		return nil, at.Problemf("invalid JSON: %v", syntax)
+	if problem := p.jsonSyntax(text); problem != nil {
+		return nil, problem
 	}
-	t := &tokens{Decoder: json.NewDecoder(bytes.NewReader(text)), text: text, line: 1}
-	t.UseNumber()
-	return p.jsonValue(t, 1)
+	return p.jsonValue(newTokens(text), 1)
 }
 
 func (p *parser) jsonValue(t *tokens, depth int) (*Node, *Problem) {
@@ -60,7 +58,10 @@ func (p *parser) jsonValue(t *tokens, depth int) (*Node, *Problem) {
 		if n.Kind == Object {
 			f.Key, _ = t.next().(string)
 			f.Position = p.at(t.line)
-			if problem := seen.add(f); problem != nil {
+			p.checkKey(f)
+			if problem := seen.add(f); problem != nil && p.input {
+				p.warn(f.Problemf("%s, and one of its values will be lost", problem.Message))
+			} else if problem != nil {
 				return nil, problem
 			}
 		}
@@ -68,9 +69,11 @@ func (p *parser) jsonValue(t *tokens, depth int) (*Node, *Problem) {
 		if f.Value, problem = p.jsonValue(t, depth+1); problem != nil {
 			return nil, problem
 		}
-		if n.Kind == Object {
+		switch {
+		case p.input: // its text is passed on, so it needs no tree
+		case n.Kind == Object:
 			n.Fields = append(n.Fields, f)
-		} else {
+		default:
 			n.Items = append(n.Items, f.Value)
 		}
 	}

@@ -3,6 +3,7 @@
 package source
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math/big"
@@ -60,6 +61,8 @@ type Node struct {
 	Text   string
 	Items  []*Node
 	Fields []Field
+	// Warnings are set on the root of a file. They are about characters that may not be what they look like.
+	Warnings []*Problem
 }
 
 // Field is a member of an object. Its Position is the key's.
@@ -107,9 +110,12 @@ func (n *Node) Value(report func(*Problem)) any {
 	return nil
 }
 
-var leadingZero = regexp.MustCompile(`^[-+]?0[0-9_]`)
+var (
+	leadingZero = regexp.MustCompile(`^[-+]?0[0-9_]`)
+	yamlFloat   = regexp.MustCompile(`^(?:\+|(-))?(0|[1-9]\d*)?(?:\.(\d*))?([eE][-+]?\d+)?$`)
+)
 
-// number respells the forms that only YAML has.
+// number respells the forms that only YAML has, and keeps every digit.
 func (n *Node) number(report func(*Problem)) json.Number {
 	if json.Valid([]byte(n.Text)) && strings.ContainsAny(n.Text[:1], "-0123456789") {
 		return json.Number(n.Text)
@@ -121,10 +127,9 @@ func (n *Node) number(report func(*Problem)) json.Number {
 	if i, ok := new(big.Int).SetString(n.Text, 0); ok {
 		return json.Number(i.String())
 	}
-	if f, err := strconv.ParseFloat(strings.ReplaceAll(n.Text, "_", ""), 64); err == nil {
-		if text, err := json.Marshal(f); err == nil {
-			return json.Number(text)
-		}
+	if parts := yamlFloat.FindStringSubmatch(strings.ReplaceAll(n.Text, "_", "")); parts != nil && parts[2]+parts[3] != "" {
+		sign, whole, fraction, exponent := parts[1], cmp.Or(parts[2], "0"), parts[3], parts[4]
+		return json.Number(sign + strings.TrimSuffix(whole+"."+fraction, ".") + exponent)
 	}
 	report(n.Problemf("%s is not a number that JSON can hold", n.Text))
 	return "0"

@@ -9,18 +9,26 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
 )
 
-// Limits on a file. The last two count what aliases expand to.
-const (
-	MaxSize  = 1 << 20
-	maxDepth = 100
-	maxNodes = 200_000
-	maxText  = 2 * MaxSize
-)
+// MaxSize is the limit on the size of a file that Parse reads.
+const MaxSize = 1 << 20
+
+// limits bound a document, with what its aliases expand to. words names the last two in a message.
+type limits struct {
+	depth, nodes, text int
+	words              string
+}
+
+var fileLimits = limits{depth: 100, nodes: 200_000, text: 2 * MaxSize, words: "200,000 values or 2 MiB of text"}
+
+// maxWarnings keeps one mistake that is repeated all through a file from filling the screen.
+const maxWarnings = 20
 
 // ReadFile returns the start of a file: enough for Parse to tell whether it is too large.
 func ReadFile(path string) ([]byte, *Problem) {
@@ -44,28 +52,59 @@ func FileProblem(path string, err error) *Problem {
 	return Position{File: path}.Problemf("%v", err)
 }
 
-// Parse reads one JSON or YAML document.
+// Parse reads one JSON or YAML document. The node that it returns has the file's warnings.
 func Parse(file string, data []byte) (*Node, *Problem) {
-	p := &parser{file: file}
+	p := &parser{file: file, limits: fileLimits}
 	if len(data) > MaxSize {
 		return nil, p.at(1).Problemf("the file is larger than the limit of 1 MiB")
 	}
 	text, problem := p.decode(data)
-	switch {
-	case problem != nil:
+	if problem != nil {
 		return nil, problem
-	case len(bytes.TrimSpace(text)) == 0:
-		return nil, p.at(1).Problemf("the file is empty")
-	// Not all JSON is YAML, and a broken JSON file deserves JSON's message.
-	case json.Valid(text), strings.EqualFold(filepath.Ext(file), ".json"):
-		return p.json(text)
 	}
-	return p.yaml(text)
+	parse := p.yaml
+	// Not all JSON is YAML, and a broken JSON file deserves JSON's message.
+	if json.Valid(text) || strings.EqualFold(filepath.Ext(file), ".json") {
+		parse = p.json
+	}
+	root, problem := parse(text)
+	if problem != nil {
+		return nil, problem
+	}
+	root.Warnings = p.warnings
+	return root, nil
 }
 
 type parser struct {
-	file        string
+	file   string
+	limits limits
+	input  bool // the file is a payload, and no part of a definition
+
 	nodes, text int
+	warnings    []*Problem
+}
+
+func (p *parser) warn(problem *Problem) {
+	if len(p.warnings) < maxWarnings {
+		p.warnings = append(p.warnings, problem)
+	}
+}
+
+// doubt is for text that was probably not meant as it reads. An input is refused, since all of it is data. A definition gets
+// a warning, since the text may be only a description.
+func (p *parser) doubt(problem *Problem) *Problem {
+	if p.input {
+		return problem
+	}
+	p.warn(problem)
+	return nil
+}
+
+// checkKey warns of a key that differs from the one that its reader sees. The joiners are part of some scripts' spelling.
+func (p *parser) checkKey(f Field) {
+	if r, found := firstOf(f.Key, func(r rune) bool { return IsInvisible(r) && !unicode.Is(unicode.Join_Control, r) }); found {
+		p.warn(f.Problemf("the key %.100q has %s in it", f.Key, CharacterName(r)))
+	}
 }
 
 func (p *parser) at(line int) Position { return Position{p.file, line} }
@@ -74,23 +113,34 @@ func lineAt(text []byte, offset int) int {
 	return 1 + bytes.Count(text[:min(offset, len(text))], []byte("\n"))
 }
 
-// decode returns UTF-8 with no byte-order mark and with Unix line ends.
+// decode returns UTF-8 with no byte-order mark and with Unix line ends. It refuses a file that has nothing in it.
 func (p *parser) decode(data []byte) ([]byte, *Problem) {
 	if order := utf16Order(data); order != nil {
 		units := make([]uint16, len(data)/2)
 		for i := range units {
 			units[i] = order.Uint16(data[2*i:])
 		}
-		data = []byte(string(utf16.Decode(units)))
+		runes := utf16.Decode(units)
+		if !slices.Equal(utf16.Encode(runes), units) {
+			line := 1 + strings.Count(string(runes[:slices.Index(runes, utf8.RuneError)]), "\n")
+			return nil, p.at(line).Problemf("half of a character is missing from the UTF-16: save the file as UTF-8")
+		}
+		data = []byte(string(runes))
 	}
 	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
 	data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	for i := 0; i < len(data); {
 		r, size := utf8.DecodeRune(data[i:])
-		if r == utf8.RuneError && size == 1 || r < ' ' && r != '\n' && r != '\t' {
-			return nil, p.at(lineAt(data, i)).Problemf("the byte %#02x is not text in UTF-8: save the file as UTF-8", data[i])
+		switch {
+		case r == utf8.RuneError && size == 1, r == 0:
+			return nil, p.at(lineAt(data, i)).Problemf("the byte %#02x is not UTF-8 text: save the file as UTF-8", data[i])
+		case r < ' ' && r != '\n' && r != '\t':
+			return nil, p.at(lineAt(data, i)).Problemf("the control character %U is not allowed: delete it", r)
 		}
 		i += size
+	}
+	if len(bytes.TrimSpace(data)) == 0 {
+		return nil, p.at(1).Problemf("the file is empty")
 	}
 	return data, nil
 }
@@ -113,12 +163,16 @@ func (p *parser) admit(n *Node, depth int) *Problem {
 	p.nodes++
 	p.text += len(n.Text)
 	switch {
-	case depth > maxDepth:
-		return n.Problemf("values are nested deeper than the limit of %d", maxDepth)
-	case p.nodes > maxNodes || p.text > maxText:
-		return n.Problemf("the file, with any aliases expanded, is past the limit of 200,000 values or 2 MiB of text")
+	case depth > p.limits.depth:
+		return p.tooDeep(n.Position)
+	case p.nodes > p.limits.nodes || p.text > p.limits.text:
+		return n.Problemf("the file, with any aliases expanded, is past the limit of %s", p.limits.words)
 	}
 	return nil
+}
+
+func (p *parser) tooDeep(at Position) *Problem {
+	return at.Problemf("values are nested deeper than the limit of %d", p.limits.depth)
 }
 
 // keys refuses a key that comes twice, since one of its values would be lost.

@@ -2,11 +2,9 @@ package source
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
-	"regexp"
-	"sort"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -20,9 +18,12 @@ func (p *parser) yaml(text []byte) (*Node, *Problem) {
 		case errors.Is(err, io.EOF) && root == nil:
 			return nil, p.at(1).Problemf("the file is empty")
 		case errors.Is(err, io.EOF):
+			if problem := p.checkYAMLValue(root, false); problem != nil {
+				return nil, problem
+			}
 			return p.yamlValue(root, 1)
 		case err != nil:
-			return nil, p.yamlProblem(text, err)
+			return nil, p.yamlProblem(text, newYAMLError(err))
 		case len(doc.Content) == 0 || doc.Content[0].ShortTag() == "!!null":
 		case root != nil:
 			return nil, p.at(doc.Line).Problemf("a second YAML document begins here: give each its own file")
@@ -30,40 +31,6 @@ func (p *parser) yaml(text []byte) (*Node, *Problem) {
 			root = doc.Content[0]
 		}
 	}
-}
-
-var (
-	yamlMessage   = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
-	blockMistake  = regexp.MustCompile(`^did not find expected (key|'-' indicator)`)
-	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
-	// An unquoted expression with ": " in it reads as a key and a value.
-	unquotedJQ = regexp.MustCompile(`^[^"']*: +\$\{.*: `)
-)
-
-func (p *parser) yamlProblem(text []byte, err error) *Problem {
-	parts := yamlMessage.FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(parts[1])
-	message := parts[2]
-	if anchor := unknownAnchor.FindStringSubmatch(message); anchor != nil {
-		line = lineAt(text, max(0, bytes.Index(text, []byte("*"+anchor[1]))))
-	}
-	lines := bytes.Split(text, []byte("\n"))
-	line = min(max(line, 1), len(lines))
-	if blockMistake.MatchString(message) { // the library gives the line where the block began
-		line += sort.Search(len(lines)-line, func(i int) bool {
-			failure := yaml.Unmarshal(bytes.Join(lines[:line+i], []byte("\n")), new(yaml.Node))
-			return failure != nil && failure.Error() == err.Error()
-		})
-	}
-	switch at := lines[line-1]; {
-	case strings.Contains(message, "max depth"):
-		return p.admit(&Node{Position: p.at(line)}, maxDepth+1)
-	case unquotedJQ.Match(at):
-		message += `; an expression that has ": " in it needs quotes`
-	case bytes.HasPrefix(bytes.TrimLeft(at, " "), []byte("\t")):
-		message += "; indent with spaces, not tabs"
-	}
-	return p.at(line).Problemf("invalid YAML: %s", message)
 }
 
 var yamlKinds = map[string]Kind{
@@ -84,6 +51,9 @@ func (p *parser) yamlValue(y *yaml.Node, depth int) (*Node, *Problem) {
 	case yaml.SequenceNode:
 		n.Kind = List
 		for _, item := range y.Content {
+			if problem := p.checkYAMLValue(item, false); problem != nil {
+				return nil, problem
+			}
 			value, problem := p.yamlValue(item, depth+1)
 			if problem != nil {
 				return nil, problem
@@ -93,6 +63,9 @@ func (p *parser) yamlValue(y *yaml.Node, depth int) (*Node, *Problem) {
 	default:
 		if n.Kind = yamlKinds[y.ShortTag()]; n.Kind == "" {
 			return nil, n.Problemf("the YAML tag %s is not supported", y.ShortTag())
+		}
+		if n.Kind == Bool && !strings.EqualFold(n.Text, "true") && !strings.EqualFold(n.Text, "false") {
+			return nil, n.Problemf("the YAML tag !!bool needs true or false")
 		}
 	}
 	return n, nil
@@ -104,6 +77,10 @@ func (p *parser) yamlFields(n *Node, pairs []*yaml.Node, depth int) *Problem {
 		merged []*Node
 	)
 	for i := 0; i+1 < len(pairs); i += 2 {
+		followsKey := pairs[i].Line == pairs[i+1].Line
+		if problem := cmp.Or(p.checkYAMLKey(pairs[i]), p.checkYAMLValue(pairs[i+1], followsKey)); problem != nil {
+			return problem
+		}
 		key, problem := p.yamlValue(pairs[i], depth)
 		if problem != nil {
 			return problem
