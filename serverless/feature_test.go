@@ -110,8 +110,8 @@ func (tr *transcript) function(ctx context.Context, c serverless.Call) (any, err
 		return nil, nil
 	}
 	var told struct {
-		Sleep, Times int // seconds; how many attempts fail, if not all
-		Fail         string
+		Sleep, Times int    // seconds; how many attempts fail, if not all
+		Fail, Say    string // the error's code and message
 		Give         json.RawMessage
 	}
 	_ = json.Unmarshal(c.Data, &told) // other data tells it nothing
@@ -123,9 +123,9 @@ func (tr *transcript) function(ctx context.Context, c serverless.Call) (any, err
 			return nil, ctx.Err()
 		}
 	}
-	if told.Fail != "" && (told.Times == 0 || runtime.Step(ctx).Attempt <= told.Times) {
+	if told.Fail+told.Say != "" && (told.Times == 0 || runtime.Step(ctx).Attempt <= told.Times) {
 		tr.add("%s fails", c.Function)
-		return nil, serverless.Errorf(told.Fail, "it failed")
+		return nil, serverless.Errorf(told.Fail, "%s", cmp.Or(told.Say, "it failed"))
 	}
 	tr.add("%s", c.Function)
 	return told.Give, nil

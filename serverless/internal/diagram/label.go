@@ -49,6 +49,8 @@ func stateLines(wf *model.Workflow, s *model.State) []string {
 		kind += " " + span(s.Duration)
 	case s.Loop != nil:
 		kind += " " + clip(s.Loop.Param+" in "+s.Loop.Items.Written)
+	case s.AtLeastExpr != nil:
+		kind += fmt.Sprintf(", %s of %d", clip(s.AtLeastExpr.Written), len(s.Branches))
 	case s.AtLeast < len(s.Branches):
 		kind += fmt.Sprintf(", %d of %d", s.AtLeast, len(s.Branches))
 	case s.AllEvents:

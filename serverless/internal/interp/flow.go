@@ -3,6 +3,7 @@ package interp
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/internal/interpreter"
@@ -134,10 +135,25 @@ func (r *run) leave(ctx runtime.Context, s *model.State, exit *model.Exit) error
 			return fmt.Errorf("the compensation failed: %w", err)
 		}
 	}
+	if err := r.failAtEnd(ctx, exit); err != nil {
+		return &StateError{s.Name, err}
+	}
 	for _, p := range exit.Produce {
 		if err := r.produce(ctx, p, r.data, r.data); err != nil {
 			return &StateError{s.Name, err}
 		}
 	}
 	return nil
+}
+
+// failAtEnd returns the error that an end has for the instance, if it has one.
+func (r *run) failAtEnd(ctx runtime.Context, end *model.Exit) error {
+	if end.ErrorMessage == nil {
+		return nil
+	}
+	message, err := end.ErrorMessage.Eval(r.data, r.variables(ctx))
+	if err != nil || message == nil || strings.TrimSpace(jq.Text(message)) == "" {
+		return err
+	}
+	return &model.Failure{Message: fmt.Sprintf("%.2000s", jq.Text(message))}
 }

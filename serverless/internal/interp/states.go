@@ -23,10 +23,7 @@ func (r *run) execute(ctx runtime.Context, s *model.State) (exit *model.Exit, er
 	case s.Type == model.Operation:
 		err = r.actions(ctx, s.Actions, f)
 	case s.Type == model.Parallel:
-		err = fork(ctx, f, len(s.Branches), s.AtLeast, func(ctx runtime.Context, i int, f *frame) error {
-			b := s.Branches[i]
-			return within(ctx, b.Timeout, fmt.Sprintf("the branch %q", b.Name), func(ctx runtime.Context) error { return r.actions(ctx, b.Actions, f) })
-		})
+		err = r.parallel(ctx, s, f)
 	case s.Type == model.ForEach:
 		err = r.forEach(ctx, s, f)
 	case s.Type == model.Inject:
@@ -35,9 +32,17 @@ func (r *run) execute(ctx runtime.Context, s *model.State) (exit *model.Exit, er
 		err = runtime.Sleep(ctx, s.Duration)
 	}
 	if r.data = f.data; s.Type == model.Switch && exit == nil && err == nil {
-		err = errors.New("no condition was met, and there is no defaultCondition")
+		err = r.noWayOut(s)
 	}
 	return exit, err
+}
+
+// noWayOut returns the error of a switch that needs its default condition and has none.
+func (r *run) noWayOut(s *model.State) error {
+	if s.Triggers != nil && r.Rules >= model.Format2Rules {
+		return &model.Failure{Code: model.CodeTimeout, Message: fmt.Sprintf("no event came in %s, and there is no defaultCondition", s.EventTimeout)}
+	}
+	return errors.New("no condition was met, and there is no defaultCondition")
 }
 
 func (r *run) choose(ctx runtime.Context, s *model.State) (*model.Exit, error) {

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/serverless/internal/model"
 	"github.com/sagagen/saga/serverless/internal/source"
 )
@@ -89,30 +88,22 @@ func (l *loader) readEvent(o *object) {
 		}
 		e.Correlation = append(e.Correlation, c)
 	})
-	l.wf.Events[e.Name] = e
+	l.wf.Events[e.Name], l.kindless[e.Name] = e, o.Get("kind") == nil
 }
 
-// event returns the name of an event that must be produced, or must be consumed.
+// event returns the name of an event that must be produced, or must be consumed. One with no kind can be both. It counts
+// as produced if nothing consumes it, so that an instance is not sent what it will never take.
 func (l *loader) event(n *source.Node, produced bool) string {
 	name := l.reference(n, "event")
-	if name != "" && l.wf.Events[name].Produced != produced {
+	switch {
+	case name == "":
+	case l.kindless[name]:
+		l.consumed[name] = l.consumed[name] || !produced
+		l.wf.Events[name].Produced = !l.consumed[name]
+	case l.wf.Events[name].Produced != produced:
 		l.problem(n.Position, "the event %q must have the kind %s here", name, map[bool]string{true: "produced", false: "consumed"}[produced])
 	}
 	return name
-}
-
-func (l *loader) readError(o *object) {
-	name := o.Get("name").Scalar()
-	l.errors[name] = model.Error{Name: name, Code: o.text("code")}
-}
-
-func (l *loader) errorList(names []*source.Node) model.Errors {
-	return lists.Unique(lists.Map(names, func(n *source.Node) model.Error {
-		if _, defined := l.errors[n.Text]; n.Text == "*" && !defined {
-			return model.Error{Name: "*"}
-		}
-		return l.errors[l.reference(n, "error")]
-	}))
 }
 
 // defaultRetry is what the specification recommends for autoRetries, with a cap.

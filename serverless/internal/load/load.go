@@ -35,6 +35,8 @@ type loader struct {
 	retries     map[string]model.Retry
 	auths       map[string]*model.Auth
 	aliases     map[string]*source.Node // the URIs of OpenAPI documents
+	kindless    map[string]bool         // the events that have no kind
+	consumed    map[string]bool         // those of them that a state waits for
 	macros      map[string]*macro
 	expanded    int // bytes of expressions so far
 	autoRetries bool
@@ -49,6 +51,7 @@ func Definition(root *source.Node, registered func(scheme string) bool) (*model.
 		registered: registered, dir: filepath.Dir(root.File),
 		wf:       &model.Workflow{Rules: model.Format2Rules, At: root.Position, Functions: map[string]*model.Function{}, Events: map[string]*model.Event{}},
 		declared: map[string]map[string]source.Position{}, unread: map[string]bool{}, aliases: map[string]*source.Node{},
+		kindless: map[string]bool{}, consumed: map[string]bool{},
 		errors: map[string]model.Error{}, retries: map[string]model.Retry{}, auths: map[string]*model.Auth{},
 	}
 	l.noteLookalikes(root)

@@ -47,6 +47,7 @@ func (l *loader) state(o *object, defaults timeouts) *model.State {
 	if read(l, o, s, t); s.Triggers != nil {
 		s.EventTimeout = t.event
 	}
+	l.failingEnds(o, s)
 	o.close()
 	return s
 }
@@ -71,28 +72,12 @@ func (l *loader) switchState(o *object, s *model.State, _ timeouts) {
 	l.each(o.list("eventConditions"), "an event condition", func(o *object) {
 		s.Triggers = append(s.Triggers, model.Trigger{Events: []string{l.event(o.require("eventRef"), false)}, Filter: o.eventFilter(), Exit: l.exit(o, true)})
 	})
-	if !l.version07 { // in which it is optional
+	if len(s.Conditions)+len(s.Triggers) == 0 && !l.version07 { // there would be no way out
 		o.require("defaultCondition")
 	}
 	otherwise := o.object("defaultCondition")
 	s.Exit = l.exit(otherwise, true)
 	otherwise.close()
-}
-
-func (l *loader) parallel(o *object, s *model.State, t timeouts) {
-	l.each(o.filledList("branches"), "a branch", func(o *object) {
-		t := o.object("timeouts").override(t)
-		o.require("actions")
-		s.Branches = append(s.Branches, model.Branch{Name: o.requiredText("name"), Actions: l.actions(o, t), Timeout: t.branch})
-	})
-	s.AtLeast = len(s.Branches)
-	switch n := o.count("numCompleted"); {
-	case o.choice("completionType", "allOf", "atLeast") == "allOf":
-	case o.require("numCompleted") != nil && n > len(s.Branches):
-		l.problem(o.at("numCompleted"), "numCompleted is %d, but there are only %d branches", n, len(s.Branches))
-	default:
-		s.AtLeast = n
-	}
 }
 
 var notAName = regexp.MustCompile(`^\s*(\$\{|\.)`)

@@ -2,7 +2,6 @@ package model
 
 import (
 	"math"
-	"slices"
 	"time"
 )
 
@@ -39,25 +38,6 @@ type Filter struct {
 	Discard bool  `json:"discard,omitempty"`
 	Select  *Expr `json:"select,omitempty"`
 	Into    *Expr `json:"into,omitempty"` // gives a path
-}
-
-// Error is an error that the definition names.
-type Error struct {
-	Name string `json:"name"`
-	Code string `json:"code,omitempty"`
-}
-
-// Errors is a list of them.
-type Errors []Error
-
-// Match reports whether a failure is one of the errors. One with no code is known by its name.
-func (list Errors) Match(code, message string) bool {
-	return slices.ContainsFunc(list, func(e Error) bool {
-		if e.Code == "" {
-			return e.Name == "*" || e.Name == code || e.Name == message
-		}
-		return e.Code == "*" || e.Code == code
-	})
 }
 
 // Retry is a retry definition, with the errors that one action uses it for.

@@ -53,6 +53,9 @@ type State struct {
 	Loop       *Loop         `json:"loop,omitempty"`
 	Data       jq.Value      `json:"data,omitzero"`
 	Duration   time.Duration `json:"duration,omitempty"`
+
+	// AtLeastExpr, if it is set, computes the number that takes the place of AtLeast.
+	AtLeastExpr *Expr `json:"at_least_expr,omitempty"`
 }
 
 // Exits returns every way out of the state.
@@ -95,6 +98,8 @@ type Exit struct {
 	Produce    []*Production   `json:"produce,omitempty"`
 	Terminate  bool            `json:"terminate,omitempty"`
 	ContinueAs *Continuation   `json:"continue_as,omitempty"`
+	// ErrorMessage makes an end fail the instance, unless it gives null or a blank text.
+	ErrorMessage *Template `json:"error_message,omitempty"`
 }
 
 // Target names another workflow.
