@@ -36,9 +36,13 @@ func (e Event) MarshalJSON() ([]byte, error) {
 	return json.Marshal(fields)
 }
 
-// UnmarshalJSON reads the JSON format of CloudEvents 1.0. Binary data becomes a string in base 64.
+// UnmarshalJSON reads the JSON format of CloudEvents 1.0. Its data_base64 is decoded if datacontenttype says JSON or text,
+// and otherwise becomes a string in base 64.
 func (e *Event) UnmarshalJSON(text []byte) error {
 	fields, err := cloudevent.Parse(text)
+	if err == nil {
+		fields, err = fields.Decoded()
+	}
 	if err == nil {
 		*e = newEvent(fields)
 	}

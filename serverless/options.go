@@ -31,6 +31,7 @@ type config struct {
 	baseURLs []rest.BaseURL
 
 	compensateOnError, noSchedules bool
+	emptyReplies                   bool
 }
 
 // scheme has a function, or else a folder of scripts.

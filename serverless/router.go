@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 
 	"github.com/sagagen/saga/internal/history"
@@ -19,12 +20,20 @@ import (
 
 // Router gives CloudEvents to the instances that they are for, on any worker of the store, and starts the definitions
 // that begin with them.
-type Router struct{ router correlate.Router }
+type Router struct {
+	router       correlate.Router
+	log          *slog.Logger
+	emptyReplies bool
+}
+
+// WithEmptyReplies has a Router answer over HTTP with a status and no body, and log why it refuses an event. A Knative
+// broker needs that: it takes any body that is no CloudEvent for a failure, and sends the event again.
+func WithEmptyReplies() Option { return setting(func(c *config) { c.emptyReplies = true }) }
 
 // Router returns a router with the store and the codecs of w, which need not be running.
 func (d *Definitions) Router(w *runtime.Worker) *Router {
 	host := interpreter.HostOf(w)
-	return &Router{correlate.Router{
+	return &Router{log: host.Logger, emptyReplies: d.emptyReplies, router: correlate.Router{
 		Store: host.Store, Codecs: host.Codecs, Client: w.Client(), Workflows: d.set.Workflows,
 		StartInput: interp.Input{Carried: interp.Carried{Triggered: true}},
 	}}
@@ -44,9 +53,21 @@ func (r *Router) Deliver(ctx context.Context, e Event) (instances []string, err 
 }
 
 // ServeHTTP delivers the event that is posted to it, in the structured or the binary mode, and answers 202 with
-// {"instances": [...]}. It does not ask who is calling: put your own authentication in front.
+// {"instances": [...]}. It consents to the OPTIONS handshake of CloudEvents webhooks. It does not ask who is calling:
+// put your own authentication in front.
 func (r *Router) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	if request.Method == http.MethodOptions {
+		answerHandshake(w, request)
+		return
+	}
 	instances, status, err := r.receive(w, request)
+	if r.emptyReplies {
+		if err != nil {
+			r.log.Warn("saga: an event was not taken", "status", status, "error", err)
+		}
+		w.WriteHeader(status)
+		return
+	}
 	var answer any = map[string][]string{"instances": instances}
 	if err != nil {
 		answer = wire.Failure{Error: wire.NewError(err)}
@@ -57,9 +78,22 @@ func (r *Router) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	_ = wire.Write(w, answer) // a sender that has gone will repeat the event
 }
 
+const allowedMethods = http.MethodOptions + ", " + http.MethodPost
+
+// answerHandshake consents at once, to any origin and any rate. So it has no need to call a WebHook-Request-Callback,
+// which would be a request to an address of the caller's choice.
+func answerHandshake(w http.ResponseWriter, request *http.Request) {
+	w.Header().Set("Allow", allowedMethods)
+	if origin := request.Header.Get("WebHook-Request-Origin"); origin != "" {
+		w.Header().Set("WebHook-Allowed-Origin", origin)
+		w.Header().Set("WebHook-Allowed-Rate", "*")
+	}
+	w.WriteHeader(http.StatusOK)
+}
+
 func (r *Router) receive(w http.ResponseWriter, request *http.Request) (instances []string, status int, err error) {
 	if request.Method != http.MethodPost {
-		w.Header().Set("Allow", http.MethodPost)
+		w.Header().Set("Allow", allowedMethods)
 		return nil, http.StatusMethodNotAllowed, fmt.Errorf("%w: send it with POST", correlate.ErrInvalid)
 	}
 	body, err := io.ReadAll(io.LimitReader(request.Body, history.MaxPayload+1))
@@ -68,7 +102,7 @@ func (r *Router) receive(w http.ResponseWriter, request *http.Request) (instance
 	}
 	var e cloudevent.Event
 	if err == nil {
-		e, err = cloudevent.FromHTTP(request.Header, body)
+		e, err = cloudevent.FromHTTP(request.Context(), request.Header, body)
 	}
 	if err != nil {
 		err = fmt.Errorf("%w: %w", correlate.ErrInvalid, err)

@@ -42,7 +42,11 @@ func (e Event) Check() error {
 			return fmt.Errorf("the event has no %s", name)
 		}
 	}
-	if version := e.Attribute("specversion"); version != "1.0" && version != "0.3" {
+	return checkVersion(e.Attribute("specversion"))
+}
+
+func checkVersion(version string) error {
+	if version != "1.0" && version != "0.3" {
 		return fmt.Errorf("the event has the specversion %.20q, not 1.0", version)
 	}
 	return nil
@@ -70,14 +74,6 @@ func Scalar(v any) string {
 		return ""
 	}
 	return jq.Text(v)
-}
-
-// Data returns the event's data. Binary data stays in base 64.
-func (e Event) Data() any {
-	if data, ok := e["data"]; ok {
-		return data
-	}
-	return e["data_base64"]
 }
 
 // Identity is the same only for repeats of one event. It is empty if the event has no id.

@@ -1,16 +1,18 @@
 package cloudevent
 
 import (
-	"encoding/base64"
+	"context"
 	"errors"
-	"fmt"
-	"mime"
+	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/sagagen/saga/serverless/internal/jq"
+	"github.com/cloudevents/sdk-go/v2/binding"
+	"github.com/cloudevents/sdk-go/v2/binding/spec"
+	cehttp "github.com/cloudevents/sdk-go/v2/protocol/http"
 )
 
 // ContentType is that of the structured mode.
@@ -21,37 +23,75 @@ var ErrMode = errors.New("send one CloudEvent, as " + ContentType + " or with Ce
 
 // FromHTTP reads an event in the structured or the binary mode. Plain JSON counts as structured. Each takes a header
 // that a web page cannot send to another site unasked.
-func FromHTTP(header http.Header, body []byte) (Event, error) {
-	media, _, _ := mime.ParseMediaType(header.Get("Content-Type"))
-	switch binary := header.Get("Ce-Specversion") != ""; {
-	case media == ContentType, media == "application/json" && !binary:
-		return Parse(body)
-	case !binary:
-		return nil, ErrMode
+//
+// The SDK tells the mode and maps headers to attributes. Its own type for an event is not used, since that refuses
+// attributes which senders do write, such as integers past 32 bits, names with a hyphen, and times with no zone.
+func FromHTTP(ctx context.Context, header http.Header, body []byte) (Event, error) {
+	header = decodeHeaders(header)
+	message, media := cehttp.NewMessage(header, nil), mediaType(header.Get("Content-Type"))
+	switch mode, version := message.ReadEncoding(), header.Get("Ce-Specversion"); {
+	case mode == binding.EncodingBinary && !strings.HasPrefix(media, "application/cloudevents"):
+		e := Event{}
+		if err := message.ReadBinary(ctx, attributeWriter(e)); err != nil {
+			return nil, err
+		}
+		return e, e.setBody(body)
+	case mode == binding.EncodingStructured, media == "application/json" && version == "":
+		e, err := Parse(body)
+		if err == nil {
+			_, err = e.Decoded()
+		}
+		return e, err
+	case mode == binding.EncodingUnknown && version != "":
+		return nil, checkVersion(version)
 	}
-	e := Event{}
+	return nil, ErrMode
+}
+
+// decodeHeaders returns the headers of the binding, with their values decoded. The SDK leaves that to its caller.
+func decodeHeaders(header http.Header) http.Header {
+	decoded := http.Header{}
 	for key, values := range header {
-		if name, ok := strings.CutPrefix(strings.ToLower(key), "ce-"); ok {
-			if value, err := url.PathUnescape(values[0]); err == nil && utf8.ValidString(value) {
-				e[name] = value
-			} else {
-				e[name] = values[0]
-			}
+		if name, ok := strings.CutPrefix(strings.ToLower(key), "ce-"); ok && name != "" && len(values) > 0 {
+			decoded.Set(key, decodeValue(values[0]))
 		}
 	}
-	if media != "" {
-		e["datacontenttype"] = header.Get("Content-Type")
+	if contentType := header.Get("Content-Type"); contentType != "" {
+		decoded.Del("Ce-Datacontenttype")
+		decoded.Set("Content-Type", contentType)
 	}
-	switch data, err := jq.Decode(body); {
-	case len(body) == 0:
-	case strings.HasSuffix(media, "json") && err != nil:
-		return nil, fmt.Errorf("the event's data is not JSON: %w", err)
-	case err == nil && !strings.HasPrefix(media, "text/plain") && media != "application/octet-stream":
-		e["data"] = data
-	case utf8.Valid(body) && media != "application/octet-stream":
-		e["data"] = string(body)
-	default:
-		e["data_base64"] = base64.StdEncoding.EncodeToString(body)
-	}
-	return e, nil
+	return decoded
 }
+
+var (
+	quotedString = regexp.MustCompile(`^"((?:[^"\\]|\\.)*)"$`)
+	quotedPair   = regexp.MustCompile(`\\(.)`)
+)
+
+// decodeValue removes the quotes around a value, and then one round of percent-encoding. Many senders encode nothing, so
+// quotes within a value stay, and so does a value that is no valid encoding, such as 100%.
+func decodeValue(value string) string {
+	if match := quotedString.FindStringSubmatch(value); match != nil {
+		value = quotedPair.ReplaceAllString(match[1], "$1")
+	}
+	if decoded, err := url.PathUnescape(value); err == nil && utf8.ValidString(decoded) {
+		return decoded
+	}
+	return value
+}
+
+// attributeWriter is the binding.BinaryWriter that collects a message's attributes in an Event.
+type attributeWriter Event
+
+func (w attributeWriter) SetAttribute(a spec.Attribute, value any) error {
+	return w.SetExtension(a.Name(), value)
+}
+
+func (w attributeWriter) SetExtension(name string, value any) error {
+	w[strings.ToLower(name)] = value
+	return nil
+}
+
+func (attributeWriter) Start(context.Context) error { return nil }
+func (attributeWriter) SetData(io.Reader) error     { return nil }
+func (attributeWriter) End(context.Context) error   { return nil }

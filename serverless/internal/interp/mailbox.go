@@ -10,6 +10,7 @@ import (
 	"github.com/sagagen/saga/serverless/internal/cloudevent"
 	"github.com/sagagen/saga/serverless/internal/correlate"
 	"github.com/sagagen/saga/serverless/internal/jq"
+	"github.com/sagagen/saga/serverless/internal/model"
 )
 
 // mailbox is what a run knows of its events.
@@ -132,6 +133,9 @@ func (m *mailbox) put(l letter) {
 func (r *run) letter(name string, payload any) letter {
 	if fields, ok := payload.(map[string]any); ok && fields["specversion"] != nil && fields["type"] != nil {
 		e := cloudevent.Event(fields)
+		if r.Rules >= model.Format2Rules {
+			e, _ = e.Decoded() // the router refuses data that is not what it claims; from Client.Send it stays in base 64
+		}
 		return letter{name, e, e.Attribute(correlate.Address) != "" || e.Check() != nil}
 	}
 	def := r.Events[name]
