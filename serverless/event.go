@@ -1,13 +1,9 @@
 package serverless
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -74,27 +70,4 @@ func newEvent(fields cloudevent.Event) Event {
 		e.Data, _ = json.Marshal(data) // JSON values always encode
 	}
 	return e
-}
-
-func post(ctx context.Context, client *http.Client, address string, e Event) error {
-	body, err := json.Marshal(e)
-	if err != nil {
-		return err
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Content-Type", cloudevent.ContentType)
-	response, err := client.Do(request)
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		err = failed.Err // the sink's address often has a token in it, which must stay out of the history
-	}
-	if err != nil {
-		return fmt.Errorf("the sink cannot be reached: %w", err)
-	}
-	if _ = response.Body.Close(); response.StatusCode/100 != 2 { // only the status matters
-		return fmt.Errorf("the sink answered %s", response.Status)
-	}
-	return nil
 }

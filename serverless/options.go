@@ -10,7 +10,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/sagagen/saga/serverless/internal/httpcall"
 	"github.com/sagagen/saga/serverless/internal/rest"
 )
 
@@ -90,13 +89,15 @@ func WithSecrets(lookup func(ctx context.Context, name string) (string, error)) 
 // WithSink sets what takes the events that definitions produce.
 func WithSink(sink Sink) Option { return setting(func(c *config) { c.sink = sink }) }
 
-// WithSinkURL posts the events that definitions produce to a URL, as application/cloudevents+json.
+// WithSinkURL posts the events that definitions produce to a URL, as application/cloudevents+json. It honours
+// Retry-After, and does not send an event again after 410 Gone.
 func WithSinkURL(url string) Option {
 	return option(func(c *config) error {
 		if _, err := http.NewRequest(http.MethodPost, url, nil); err != nil || !rest.Remote(url) {
 			return errors.New("the sink is not an http or https URL")
 		}
-		c.sink = func(ctx context.Context, e Event) error { return post(ctx, httpcall.Once(c.http), url, e) }
+		hook := &webhook{address: url}
+		c.sink = func(ctx context.Context, e Event) error { return hook.post(ctx, c.http, e) }
 		return nil
 	})
 }

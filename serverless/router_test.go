@@ -120,3 +120,26 @@ states: [{name: S, type: inject, data: {n: 1}, end: {produceEvents: [eventRef: E
 		t.Errorf("the history has the sink's address: %s %v", history, err)
 	}
 }
+
+const (
+	paidEvent = `id: w
+events: [{name: Paid, type: paid}]
+states: [{name: S, type: event, onEvents: [{eventRefs: [Paid], eventDataFilter: {toStateData: .paid}}], end: true}]`
+	paidInBase64 = `{"specversion": "1.0", "id": "1", "source": "s", "type": "paid", "datacontenttype": "application/json", "data_base64": "eyJjZW50cyI6NX0="}`
+)
+
+func TestJSONInBase64ReachesAStateAsJSON(t *testing.T) {
+	t.Parallel()
+	defs := load(t, folder(t, "w.yaml", paidEvent))
+	w := work(t, defs)
+	request, answer := httptest.NewRequest("POST", "/", strings.NewReader(paidInBase64)), httptest.NewRecorder()
+	request.Header.Set("Content-Type", "application/cloudevents+json")
+	defs.Router(w.Worker).ServeHTTP(answer, request)
+	var reached struct{ Instances []string }
+	must(t, json.Unmarshal(answer.Body.Bytes(), &reached))
+	w.wantOutput(reached.Instances[0], `{"paid": {"cents": 5}}`)
+
+	var e serverless.Event
+	must(t, json.Unmarshal([]byte(paidInBase64), &e))
+	wantJSON(t, e.Data, `{"cents": 5}`)
+}

@@ -24,6 +24,11 @@ const ProduceStep = model.Reserved + "produce"
 // producePolicy tries for about a day.
 var producePolicy = history.Policy{Retries: 35, Delay: time.Second, MaxDelay: time.Hour, Jitter: 0.1, Timeout: time.Minute}
 
+// ProduceWait returns the wait, without its jitter, after failed attempt n at ProduceStep.
+func ProduceWait(n int) time.Duration {
+	return (&model.Retry{Delay: producePolicy.Delay, Multiplier: 2, MaxDelay: producePolicy.MaxDelay}).Wait(n, 0)
+}
+
 // abandoned is the way out of a start state whose other events did not come in time. The instance should never have been.
 var abandoned = &model.Exit{Terminate: true}
 
