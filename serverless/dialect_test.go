@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -84,5 +85,21 @@ func TestFilesAreFoundOnTheClasspath(t *testing.T) {
 			w := work(t, load(t, filepath.Join(dir, definition)))
 			w.wantOutput(w.start("w", "{}"), `{"rung": "`+c.want+`"}`)
 		})
+	}
+}
+
+func TestScriptsAreAdvisedOnlyForAnOperationThatCanNameOne(t *testing.T) {
+	t.Parallel()
+	for operation, want := range map[string]string{
+		"shop://bell#ring":        "give --scripts shop=DIR",
+		"service:shop.Bell::ring": "it is a call of Java code, which is not supported; write it as a script",
+		"script:java":             "it is inline Java, which is not supported",
+		"script:python":           "it is inline Python, which is not supported",
+		"knative:bell":            "nothing runs the scheme knative; write it as a script",
+	} {
+		err := load(t, folder(t, "w.yaml", "id: w\nfunctions: [{name: ring, type: custom, operation: '"+operation+"'}]\n"+ringsOnce)).Check()
+		if wantError(t, err, want); err != nil && strings.Contains(err.Error(), "--scripts") != strings.Contains(operation, "://") {
+			t.Errorf("the advice for %s is %v", operation, err)
+		}
 	}
 }

@@ -14,6 +14,8 @@ var backedElsewhere = map[string]func(*testing.T){
 	"Included files":                  TestIncludes,
 	"`workflow-uri-definitions`":      TestAnAliasStandsForItsDocument,
 	"`classpath:`":                    TestFilesAreFoundOnTheClasspath,
+	"Subflows in subfolders":          TestAFileBringsTheSubflowsBelowIt,
+	"`$ref` in a schema":              TestASchemaBringsTheFilesThatItRefersTo,
 	"Durations":                       TestABadDurationIsAlwaysRefused,
 	"`rest` functions":                TestRestFunctions,
 	"`auth` with `basic` or `bearer`": TestAuthIsSentAndNoSecretIsKept,

@@ -75,7 +75,7 @@ func (d *Definitions) resolve(job *call.Job, log *slog.Logger) (call.Handler, er
 	case f.Sysout():
 		return d.sysout, nil
 	case !f.NamesDocument() || f.Type != "rest":
-		return nil, fmt.Errorf("nothing runs the scheme %[1]s; give --scripts %[1]s=DIR, or in Go WithScripts or WithFunc", f.Scheme())
+		return nil, unknownScheme(f)
 	case rest.Remote(f.Operation):
 		return func(ctx context.Context, r *call.Request) (any, error) {
 			op, err := d.rest.Fetch(ctx, r)
@@ -87,6 +87,18 @@ func (d *Definitions) resolve(job *call.Job, log *slog.Logger) (call.Handler, er
 	}
 	op, err := d.rest.Local(job)
 	return op.Call, err
+}
+
+// unknownScheme advises scripts only for an operation that can name one.
+func unknownScheme(f *model.Function) error {
+	const instead = "write it as a script, named like shop://FOLDER#NAME, or in Go give WithFunc for the scheme"
+	switch {
+	case script.IsName(f.Operation):
+		return fmt.Errorf("nothing runs the scheme %[1]s; give --scripts %[1]s=DIR, or in Go WithScripts or WithFunc", f.Scheme())
+	case f.Foreign() != "":
+		return fmt.Errorf("it is %s, which is not supported; %s %s", f.Foreign(), instead, f.Scheme())
+	}
+	return fmt.Errorf("nothing runs the scheme %[1]s; %[2]s %[1]s", f.Scheme(), instead)
 }
 
 func (d *Definitions) lookUpSecret(ctx context.Context, name string) (string, error) {

@@ -27,8 +27,8 @@ type Definitions struct {
 	sysout call.Handler
 }
 
-// Load reads a file in JSON or YAML, with the subflows that are in files beside it, or else all the definitions in a
-// folder and below it. It never uses the network. If files are wrong, the error is a Problems.
+// Load reads a file in JSON or YAML, with the subflows that are in files beside it or in subfolders there, or else all
+// the definitions in a folder and below it. It never uses the network. If files are wrong, the error is a Problems.
 func Load(path string, opts ...Option) (*Definitions, error) {
 	d := &Definitions{config: config{schemes: map[string]scheme{}}}
 	for _, o := range opts {

@@ -43,8 +43,7 @@ func (d *Definitions) Register(w *runtime.Worker) error {
 		host.Register(workflows[i])
 		switch {
 		case wf.Schedule == nil || d.noSchedules:
-		case wf.StartEvents() != nil: // instances would pile up, and each would take the next event
-			host.Logger.Warn("saga: a definition that events start is not also started by its schedule", "at", wf.Schedule.At.String())
+		case wf.StartEvents() != nil: // instances would pile up, and each would take the next event; Warnings says so
 		default:
 			if err := declare(w, wf); err != nil {
 				problems = append(problems, wf.Schedule.At.Problemf("%v", err))

@@ -33,9 +33,13 @@ func (f *definitionFlags) addScripts(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&f.baseURLs, "base-url", nil, "with `DOCUMENT=URL`, call the operations of that OpenAPI document at URL; can be repeated")
 }
 
+func (f *definitionFlags) addSink(cmd *cobra.Command, sink string) {
+	cmd.Flags().StringVar(&f.sink, "sink", sink, "post produced events to this `URL`, or with \""+logSink+"\" only log them")
+}
+
 func (f *definitionFlags) addAll(cmd *cobra.Command, sink string) {
 	f.addScripts(cmd)
-	cmd.Flags().StringVar(&f.sink, "sink", sink, "post produced events to this `URL`, or with \""+logSink+"\" only log them")
+	f.addSink(cmd, sink)
 	cmd.Flags().BoolVar(&f.compensate, "compensate-on-error", false, "compensate also after an error that no state handles")
 }
 

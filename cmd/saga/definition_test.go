@@ -49,6 +49,7 @@ func TestRunWritesOnlyTheOutputAndKeepsTheInstance(t *testing.T) {
 	c.fails("is a folder", "run", dir)
 	c.fails("is not SCHEME=DIR", "run", file, "--scripts", dir)
 	c.fails("there is no sink", "serve", dir, "--listen", "127.0.0.1:0")
+	c.ok("validate", dir).says("note:", "there is no sink")
 	c.fails("give --scripts script=DIR", "run", "../../examples/definitions/flaky/quote.sw.yaml")
 }
 

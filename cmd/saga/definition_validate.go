@@ -45,7 +45,7 @@ func addOnce(list *[]finding, problems []serverless.Problem) {
 }
 
 func validateCommand(a *app) *cobra.Command {
-	flags := definitionFlags{sink: logSink}
+	var flags definitionFlags
 	cmd := &cobra.Command{
 		Use: "validate FILE...", GroupID: groupDefinitions,
 		Short: "Check definitions, in files or folders",
@@ -90,5 +90,6 @@ func validateCommand(a *app) *cobra.Command {
 		},
 	}
 	flags.addScripts(cmd)
+	flags.addSink(cmd, "") // as for serve, so that a definition which serve refuses for want of one gets a note
 	return cmd
 }

@@ -65,6 +65,8 @@ func Run(ctx runtime.Context, def *Pinned, in Input) (any, error) {
 	var next error
 	if err == nil && end.ContinueAs != nil {
 		next, err = r.continuation(ctx, end.ContinueAs)
+	} else if err == nil {
+		err = r.checkOutput(ctx, end)
 	}
 	// Nothing may wait between the last look at the context and the return, or a cancellation would undo nothing.
 	r.background.finish(ctx)
@@ -88,8 +90,23 @@ func (r *run) checkInput(ctx runtime.Context, in Input) error {
 	if r.InputSchema == nil || in.Triggered && r.StartEvents() != nil {
 		return nil
 	}
-	err := r.InputSchema.Check(r.data)
-	if err != nil && r.InputSchema.Advisory {
+	return r.checkData(ctx, r.InputSchema, "the input does not fit the dataInputSchema")
+}
+
+// checkOutput passes an instance that was abandoned before it had done anything.
+func (r *run) checkOutput(ctx runtime.Context, end *model.Exit) error {
+	if r.OutputSchema == nil || end == abandoned {
+		return nil
+	}
+	return r.checkData(ctx, r.OutputSchema, "the output does not fit the outputSchema")
+}
+
+func (r *run) checkData(ctx runtime.Context, schema *model.Schema, complaint string) error {
+	err := schema.Check(r.data)
+	if err == nil {
+		return nil
+	}
+	if err = errors.New(complaint + ": " + err.Error()); schema.Advisory {
 		runtime.Logger(ctx).Warn(err.Error())
 		return nil
 	}

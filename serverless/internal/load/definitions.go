@@ -38,6 +38,8 @@ func (l *loader) checkFunction(o *object, f *model.Function) {
 		if document, id, _ := strings.Cut(f.Operation, "#"); document == "" || id == "" {
 			l.problem(f.At, "%s needs an operation of the form OPENAPI-DOCUMENT#OPERATION-ID, not %q", o.what, f.Operation)
 		}
+	case f.Foreign() != "":
+		l.problem(f.At, "%s is %s, which is not supported: write it as a script, named like shop://FOLDER#NAME", o.what, f.Foreign())
 	default:
 		l.problem(o.at("type"), "%s has the unsupported type %q: use rest, expression, sysout, or a URI scheme that is registered", o.what, f.Type)
 	}

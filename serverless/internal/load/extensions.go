@@ -17,8 +17,11 @@ func (l *loader) extensions(top *object) {
 		case "":
 		case "workflow-uri-definitions":
 			l.uriDefinitions(o)
+		case "workflow-output-schema":
+			l.outputSchema(o)
 		default:
-			l.warn(o.Position, "the extension %q is not known, and has no effect%s", id, suggest(id, []string{"workflow-uri-definitions"}))
+			hint := suggest(id, []string{"workflow-output-schema", "workflow-uri-definitions"})
+			l.warn(o.Position, "the extension %q is not known, and has no effect%s", id, hint)
 		}
 	}
 }
@@ -33,6 +36,19 @@ func (l *loader) extensionList(top *object) []*source.Node {
 		return n.Items
 	}
 	return nil
+}
+
+// outputSchema only warns of a schema that cannot be used, since the definition does the same work without it.
+func (l *loader) outputSchema(o *object) {
+	before := len(l.problems)
+	schema := l.schema(o.require("outputSchema"), "outputSchema")
+	if len(l.problems) == before {
+		l.wf.OutputSchema = schema
+	}
+	for _, p := range l.problems[before:] {
+		l.warn(p.Position, "the output will not be checked: %s", p.Message)
+	}
+	l.problems = l.problems[:before]
 }
 
 // uriDefinitions reads the aliases of OpenAPI documents. They are written out, or are in the file that uri names, or in

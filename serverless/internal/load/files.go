@@ -22,6 +22,7 @@ type Set struct {
 	Problems  []*source.Problem
 
 	seen map[string]bool
+	home string // the folder of the file that was added; empty if a folder was
 }
 
 // Find returns the workflow with an id, or nil.
@@ -36,6 +37,7 @@ func (s *Set) Targets() []*model.Target { return lists.FlatMap(s.Workflows, (*mo
 // Add loads a file, or the definitions in a folder and below it.
 func (s *Set) Add(path string) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		s.home = filepath.Dir(path)
 		s.add(parse(path))
 		return
 	}
@@ -46,32 +48,6 @@ func (s *Set) Add(path string) {
 	for _, f := range found {
 		s.add(f)
 	}
-}
-
-// AddTargets loads the workflows that those in the set name, and that are in files beside theirs. If one is
-// wrong it adds none, and returns the problems, which are not the set's own.
-func (s *Set) AddTargets() (problems []*source.Problem) {
-	known, own := len(s.Workflows), len(s.Problems)
-	for i := 0; i < len(s.Workflows); i++ {
-		var beside []file
-		for _, t := range s.Workflows[i].Targets() {
-			if s.Find(t.Workflow) != nil {
-				continue
-			}
-			if beside == nil {
-				beside = candidates(filepath.Dir(s.Workflows[i].At.File), false)
-			}
-			for _, f := range beside {
-				if f.root != nil && idOf(f.root) == t.Workflow || f.root == nil && strings.Contains(f.text, t.Workflow) {
-					s.add(f)
-				}
-			}
-		}
-	}
-	if s.Problems, problems = s.Problems[:own:own], s.Problems[own:]; len(problems) > 0 {
-		s.Workflows = s.Workflows[:known]
-	}
-	return problems
 }
 
 // CheckTargets refuses to run one version of a workflow where a definition asks for another.
@@ -146,16 +122,22 @@ func candidates(dir string, below bool) (found []file) {
 	for _, entry := range entries {
 		name, path := entry.Name(), filepath.Join(dir, entry.Name())
 		switch {
-		case strings.HasPrefix(name, ".") || name == "node_modules":
+		case isSkipped(name):
 		case entry.IsDir() && below:
 			found = append(found, candidates(path, true)...)
-		case slices.Contains([]string{".json", ".yaml", ".yml"}, strings.ToLower(filepath.Ext(name))) && mayBeFile(path):
+		case isJSONOrYAML(name) && mayBeFile(path):
 			if f := parse(path); f.isDefinition() || f.problem != nil && f.problem.Line == 0 {
 				found = append(found, f)
 			}
 		}
 	}
 	return found
+}
+
+func isSkipped(name string) bool { return strings.HasPrefix(name, ".") || name == "node_modules" }
+
+func isJSONOrYAML(name string) bool {
+	return slices.Contains([]string{".json", ".yaml", ".yml"}, strings.ToLower(filepath.Ext(name)))
 }
 
 // mayBeFile follows links. It is false for a pipe, which would block.

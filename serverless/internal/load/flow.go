@@ -71,6 +71,7 @@ func (l *loader) start(top *object) {
 		l.wf.Start = l.wf.States[0].Name
 	}
 	l.wf.Schedule = l.schedule(o.get("schedule"))
+	l.checkSchedule()
 	o.close()
 }
 

@@ -3,7 +3,6 @@ package load
 import (
 	"strings"
 
-	"github.com/sagagen/saga/serverless/internal/jq"
 	"github.com/sagagen/saga/serverless/internal/model"
 	"github.com/sagagen/saga/serverless/internal/source"
 )
@@ -78,20 +77,5 @@ func (l *loader) secrets(o *object) {
 			l.declared["secret"][n.Text] = n.Position
 			l.wf.Secrets = append(l.wf.Secrets, model.Secret{Name: n.Text, At: n.Position})
 		}
-	}
-}
-
-func (l *loader) inputSchema(top *object) {
-	o := l.shorthand(top.get("dataInputSchema"), "dataInputSchema", "schema")
-	n, advisory := o.require("schema"), !o.flag("failOnValidationErrors", true)
-	if o.close(); n != nil && n.Kind == source.String {
-		n = l.include(n)
-	}
-	if !l.is(n, source.Object, "a schema") {
-		return
-	}
-	l.wf.InputSchema = &model.InputSchema{Schema: jq.Value{V: n.Value(l.report)}, Advisory: advisory}
-	if err := l.wf.InputSchema.Compile(); err != nil {
-		l.problem(n.Position, "invalid JSON Schema: %s", strings.Join(strings.Fields(err.Error()), " "))
 	}
 }

@@ -121,7 +121,7 @@ func (l *loader) workflow(o *object) {
 	readAll(l.declare(o, "events", "event"), l.readEvent)
 	readAll(l.declare(o, "errors", "error"), l.readError)
 	readAll(l.declare(o, "retries", "retry"), l.readRetry)
-	l.inputSchema(o)
+	wf.InputSchema = l.schema(o.get("dataInputSchema"), "dataInputSchema")
 
 	o.require("states")
 	states := l.named(o.list("states"), "state")

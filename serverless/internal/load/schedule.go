@@ -40,10 +40,24 @@ func (l *loader) schedule(n *source.Node) *model.Schedule {
 	return s
 }
 
+// checkSchedule finds what a worker would refuse when it declares the schedule, or else warns that it never will.
+func (l *loader) checkSchedule() {
+	s, start := l.wf.Schedule, l.wf.State(l.wf.Start)
+	switch {
+	case s == nil:
+	case start != nil && start.Type == model.OnEvents:
+		l.warn(s.At, "a definition that events start is not also started by its schedule")
+	case s.Every%time.Second != 0:
+		l.problem(s.At, "the interval is %s, and must be a whole number of seconds", s.Every)
+	case len(l.wf.ID) > schedule.MaxName:
+		l.problem(s.At, "a schedule is named after the id, which must then be at most %d bytes", schedule.MaxName)
+	}
+}
+
 func (l *loader) cron(o *object, s *model.Schedule) {
 	defer o.close()
 	if s.Cron = strings.TrimSpace(o.requiredText("expression")); s.Cron != "" {
-		if err := checkCron(s.Cron); err != nil {
+		if err := checkCron(s.Cron, s.Location); err != nil {
 			l.problem(o.at("expression"), "invalid cron expression %q: %v", s.Cron, err)
 		}
 	}
@@ -55,14 +69,14 @@ func (l *loader) cron(o *object, s *model.Schedule) {
 	}
 }
 
-func checkCron(text string) error {
+func checkCron(text string, zone *time.Location) error {
 	if strings.Contains(text, "TZ=") {
 		return errors.New("give the zone as the schedule's timezone")
 	}
 	if strings.HasPrefix(text, "@every") {
 		return errors.New("give it as an interval, like R/PT2H")
 	}
-	rule, err := cronexpr.Compile(text, "UTC")
+	rule, err := cronexpr.Compile(text, zone.String())
 	if err != nil {
 		return err
 	}
@@ -100,7 +114,9 @@ func parseInterval(text string, s *model.Schedule) (err error) {
 func parseTime(text string, location *time.Location) (time.Time, error) {
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05"} {
 		if t, err := time.ParseInLocation(layout, text, location); err == nil {
-			return t, nil
+			if _, err := t.MarshalJSON(); err == nil { // an offset of 24 hours can be parsed, but not stored
+				return t, nil
+			}
 		}
 	}
 	return time.Time{}, fmt.Errorf("%q is not a time like 2030-03-20T13:00:00Z", text)

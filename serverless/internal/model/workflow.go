@@ -32,11 +32,12 @@ type Workflow struct {
 	// Dir is the absolute path of the file's folder, where its OpenAPI documents are.
 	Dir string `json:"dir,omitempty"`
 
-	Start       string       `json:"start"`
-	Schedule    *Schedule    `json:"-"` // it starts instances, and is no part of one
-	Timeout     *Timeout     `json:"timeout,omitempty"`
-	KeepActive  bool         `json:"keep_active,omitempty"`
-	InputSchema *InputSchema `json:"input_schema,omitempty"`
+	Start        string    `json:"start"`
+	Schedule     *Schedule `json:"-"` // it starts instances, and is no part of one
+	Timeout      *Timeout  `json:"timeout,omitempty"`
+	KeepActive   bool      `json:"keep_active,omitempty"`
+	InputSchema  *Schema   `json:"input_schema,omitempty"`
+	OutputSchema *Schema   `json:"output_schema,omitempty"`
 
 	Constants jq.Value             `json:"constants"`
 	Secrets   []Secret             `json:"secrets,omitempty"`
@@ -117,6 +118,22 @@ func (f *Function) Scheme() string {
 func (f *Function) NamesDocument() bool {
 	s := f.Scheme()
 	return s == "" || s == "file" || s == "http" || s == "https"
+}
+
+// Foreign describes an operation that SonataFlow runs inside its own process. For any other, it returns nothing.
+func (f *Function) Foreign() string {
+	kind, rest, _ := strings.Cut(f.Operation, ":")
+	language := "Java"
+	if strings.HasPrefix(rest, "python") {
+		language = "Python"
+	}
+	switch kind {
+	case "script":
+		return "inline " + language
+	case "service", "java":
+		return "a call of " + language + " code"
+	}
+	return ""
 }
 
 // Sysout reports whether the function prints.

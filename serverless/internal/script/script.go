@@ -40,6 +40,9 @@ type Script struct {
 
 var operation = regexp.MustCompile(strings.ReplaceAll(`^[^:]+://(@(?:/@)*)#(@)$`, "@", `[\pL\pN_][\pL\pN_.-]*`))
 
+// IsName reports whether an operation has the form that names a script.
+func IsName(uri string) bool { return operation.MatchString(uri) }
+
 // Find returns the script that SCHEME://FOLDER#NAME names: NAME.js or NAME.py in dir/FOLDER/scripts. Neither the names
 // nor a link can lead out of dir.
 func Find(dir, uri string) (*Script, error) {

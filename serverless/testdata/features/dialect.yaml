@@ -158,3 +158,27 @@
     0s sub errored: state "Refuse": The order was refused
     0s main gives {}
     sub's rollback: complete
+
+- feature: "`workflow-output-schema`"
+  main:
+    extensions: [{extensionid: workflow-output-schema, outputSchema: {schema: {required: [n]}}}]
+    states: [{name: S, type: inject, data: {}, end: true}]
+  inputs: ['{"n": 1}', '{}']
+  want: |
+    0s main gives {"n":1}
+    0s main errored: the output does not fit the outputSchema: at '': missing property 'n'
+- feature: "`workflow-output-schema`"
+  name: advisory
+  main:
+    extensions: [{extensionid: workflow-output-schema, outputSchema: {schema: {required: [n]}, failOnValidationErrors: false}}]
+    states: [{name: S, type: inject, data: {}, end: true}]
+  want: 0s main gives {}
+- feature: "`workflow-output-schema`"
+  name: missing
+  main: {extensions: [{extensionid: workflow-output-schema, outputSchema: absent.json}], states: [{name: S, type: inject, data: {}, end: true}]}
+  warns: ["the output will not be checked: cannot include absent.json"]
+  want: 0s main gives {}
+
+- feature: Java, and inline scripts
+  main: {functions: [{name: f, type: custom, operation: script}], states: [{name: S, type: operation, actions: [functionRef: f], end: true}]}
+  refused: the function "f" is inline Java, which is not supported

@@ -319,6 +319,7 @@
     3h15m0s main gives {}
 - feature: "`start.schedule`"
   name: is not declared if events start the workflow
+  warns: [not also started by its schedule]
   main:
     start: {schedule: R/PT1H}
     events: [{name: E, type: e}]
