@@ -49,11 +49,8 @@ func (a *Admin) Terminate(ctx context.Context, id string) error {
 // A handler that is waiting to retry is tried now.
 func (a *Admin) RetryRollback(ctx context.Context, id string) error {
 	return about("retry the rollback of", id, a.reopen(ctx, id, func(s *engine.State) (history.Event, error) {
-		if report := s.Report(); !s.RollbackOpen() && report != nil && len(report.Failures) > 0 {
-			return history.Event{}, refused("its compensation was the workflow's own code, which has ended")
-		}
-		if !s.RollbackOpen() {
-			return history.Event{}, refused("it has no rollback that has failed or is under way")
+		if err := s.CheckRetryRollback(); err != nil {
+			return history.Event{}, refused("%w", err)
 		}
 		return history.Event{Kind: history.RollbackRetried}, nil
 	}))
@@ -64,11 +61,12 @@ func (a *Admin) RetryRollback(ctx context.Context, id string) error {
 // is can change at any moment, so prefer SkipStep.
 func (a *Admin) SkipRollback(ctx context.Context, id, reason string) error {
 	return about("skip a rollback of", id, a.reopen(ctx, id, func(s *engine.State) (history.Event, error) {
-		op := s.Obstacle()
-		if op == 0 {
-			return history.Event{}, refused("it has no handler that has failed, is being retried or is missing")
+		skip, isFound := s.NextSkip()
+		if !isFound {
+			return skip, refused("it has no handler that has failed, is being retried or is missing")
 		}
-		return history.Event{Kind: history.RollbackStepSkipped, Op: op, Err: history.Capture(errors.New(reason))}, nil
+		skip.Err = history.Capture(errors.New(reason))
+		return skip, nil
 	}))
 }
 

@@ -151,7 +151,8 @@ type HistoryEvent struct {
 
 	// By and Reason say who has asked for the event and why, if that was through Admin.As.
 	By, Reason string
-	// IsRestored says that the instance had ended so before, and that an operator has had single steps undone since.
+	// IsRestored says that the instance had ended so before, and that an operator has had single steps undone, or a compensation
+	// resumed, since.
 	IsRestored bool
 
 	// Due is when the next attempt, the timer or the wait's timeout is due.
@@ -173,7 +174,7 @@ func newHistoryEvent(id string, state *engine.State, e *history.Event) (HistoryE
 		out.By, out.Reason = e.Order.By, e.Order.Reason
 	}
 	if engine.IsMark(e) {
-		if out.Step = e.Name; e.Kind == history.RollbackStarted {
+		if out.Step, out.Count = e.Name, e.Visit(); e.Kind == history.RollbackStarted {
 			_ = history.Unmarshal(e.Payload, &out.Steps) // without the codec there are none
 			out.Payload = nil
 		}
@@ -181,13 +182,13 @@ func newHistoryEvent(id string, state *engine.State, e *history.Event) (HistoryE
 	}
 	switch e.Kind {
 	case history.RunBegan, history.WorkflowQueued, history.WorkflowFailing, history.OpCancelled, history.ChildCreated,
-		history.WorkersLost, history.TrialBegan, history.TrialEnded, history.ChildHeldBack:
+		history.WorkersLost, history.TrialBegan, history.TrialEnded, history.ChildHeldBack, history.OrderPassed:
 		return out, false
 	case history.OrderPaced:
 		return out, !e.Due.IsZero()
 	case history.OrderRefused:
 		out.Name = e.Name
-	case history.EffectSkipped:
+	case history.EffectSkipped, history.RollbackStepSkipped:
 		out.Step, out.Count = e.Name, e.Visit()
 	case history.AttemptLost:
 		if e.Queue == "" {

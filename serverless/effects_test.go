@@ -97,7 +97,7 @@ func copyAsFormat1(r *rig.Rig, id string) string {
 	r.Must(err)
 	for i := range events {
 		if e := &events[i]; e.Flags.Has(history.Marked) {
-			e.Undo, e.Flags = "", history.Marked
+			e.Undo, e.N, e.Flags = "", 0, history.Marked
 		}
 	}
 	w, err := instance.Creation("old", instance.Token(), events, nil)
@@ -130,8 +130,7 @@ func TestRestartRepeatsACompensationThatHasFailedOnlyIfForced(t *testing.T) {
 	rig.Virtual(t, func(_ *testing.T, r *rig.Rig) {
 		shop(r, "ship", "refund")
 		id, admin := order(r), r.Admin()
-		r.Must(admin.SkipStep(r.Ctx, id, "Charge", 1, "refunded by hand"))
-		r.WantError(admin.Restart(r.Ctx, id, runtime.FromStep("refund", 1)), runtime.ErrRefused, "compensation of", "new idempotency key")
+		r.WantError(admin.Restart(r.Ctx, id, runtime.FromStep("refund", 1)), runtime.ErrRefused)
 		r.Must(admin.Restart(r.Ctx, id, runtime.FromStep("refund", 1), runtime.Force()))
 		awaitEnd(r, id)
 		r.WantCalls("reserve", "charge", "ship", "refund", "refund", "release")

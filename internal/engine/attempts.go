@@ -71,10 +71,13 @@ func stepKey(run string, op int) string { return run + "-" + strconv.Itoa(op) }
 
 // attempt describes the attempt at a step, or at its rollback, that is running or would run next.
 func (m *Machine) attempt(o *op, undo bool) Attempt {
-	t := o.triesOf(undo)
+	t, first := o.triesOf(undo), o
+	if o.Kind == history.StepStarted && o.Repeats() != 0 {
+		first = m.state.op(o.Repeats())
+	}
 	a := Attempt{
 		AttemptID: AttemptID{o.Op, undo, t.failed + 1},
-		Handler:   o.Name, Queue: m.queueOf(o, undo), Key: stepKey(m.state.keyOf(o), o.Op), RunKey: m.state.keyOf(o), Count: o.count,
+		Handler:   o.Name, Queue: m.queueOf(o, undo), Key: stepKey(m.state.keyOf(first), first.Op), RunKey: m.state.keyOf(o), Count: o.count,
 		Timeout: o.attemptTimeout(undo), Heartbeat: o.policyOf(undo).Heartbeat, Params: o.Value(), Due: later(o.Time, t.due),
 	}
 	if t.checkpoint != nil {

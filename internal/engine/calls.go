@@ -53,14 +53,17 @@ type StepCall struct {
 	Declared   shape.Params // what the parameters are called
 
 	// For code that compensates by itself. With Join, a cancelled call returns only when its step has ended, and with
-	// the output if there is one. Started is given the idempotency key once the step has begun, in replay too.
+	// the output if there is one. Started is given the step's number and its own key once it has begun, in replay too.
+	// Repeats is the number of an earlier step whose key this one is to have, or 0.
 	Join    bool
-	Started func(key string)
+	Started func(op int, key string)
+	Repeats int
 }
 
 // Step runs a step and decodes its output into out.
 func Step(ctx Context, s StepCall, out any) error {
 	e := history.Event{Kind: history.StepStarted, Name: s.Name, Policy: s.Policy, Undo: s.Undo, UndoPolicy: s.UndoPolicy}
+	e.SetRepeats(s.Repeats)
 	c, err := startCall(ctx, &e, s.Aliases, func(e *history.Event) error {
 		if s.Queue != nil {
 			if err := history.CheckLabel("the queue of "+s.Name, *s.Queue); err != nil {
@@ -79,7 +82,7 @@ func Step(ctx Context, s StepCall, out any) error {
 	}
 	c.joined = s.Join
 	if s.Started != nil {
-		s.Started(stepKey(cmp.Or(c.start.Key, ctx.node.r.start.Key), c.start.Op))
+		s.Started(c.start.Op, stepKey(cmp.Or(c.start.Key, ctx.node.r.start.Key), c.start.Op))
 	}
 	return c.await(ctx, out)
 }

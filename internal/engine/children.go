@@ -241,7 +241,7 @@ func (m *Machine) receiveFromChild(o *op, msg *history.Event) {
 func (m *Machine) noteChildUndoneApart(o *op, msg *history.Event) {
 	isUnasked := o.undo == nil || o.undoIs(undoPending)
 	differs := o.withLeftovers != msg.Flags.Has(history.WithLeftovers) || o.withSkips != msg.Flags.Has(history.WithSkips)
-	if isUnasked && (!o.nothingToUndo || differs) || o.undoIs(undoDone) && differs {
+	if isUnasked && (!o.nothingToUndo || differs) || o.undoIs(undoDone) && differs || o.wasGivenUp() {
 		m.record(history.Event{Kind: history.ChildUndone, Op: o.Op, Flags: msg.Flags})
 	}
 }

@@ -36,8 +36,10 @@ func (m *Machine) closing() *Closing {
 	switch {
 	case s.failure != nil && (s.awaitsParent() || s.activePlan() != nil):
 		return nil
+	case s.isResumed() && (m.code.result == nil || s.openChildren > 0 || len(s.plans) > 0):
+		return nil
 	case s.amendment != nil:
-		last.Kind, last.Flags = s.amendment.end.Kind, history.Restored
+		last.Kind, last.Err, last.Flags = s.amendment.end.Kind, s.amendment.end.Err, history.Restored
 		last.SetValue(s.amendment.end.Value())
 	case s.failure != nil && s.failure.Flags.Has(history.ByCancel):
 		last.Kind, last.Err = history.WorkflowCancelled, s.failure.Err

@@ -75,6 +75,7 @@
 //	the phase, and when to wake             status.go
 //	whether code matches its history        replay.go
 //	what an interpreter's marks change      marks.go
+//	orders about a compensation             compensation_order.go, compensation_code.go
 //	when a run is warned of its limits      limits.go
 //	what has become of each effect          effects.go, visits.go
 //	what an ended run has left behind       traces.go

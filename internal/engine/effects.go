@@ -40,6 +40,7 @@ type Effect struct {
 	Err *history.Error
 
 	startPos int
+	visit    int // for a state, its index among the run's visits
 }
 
 // Effects returns the run's effects in the order of their starts. end is the kind of the event that ends the run, or 0 if it goes on.
@@ -60,11 +61,21 @@ func (s *State) eachEffect(end history.Kind) func(yield func(Effect) bool) {
 			}
 		}
 		for i := range s.marks.visits {
-			if v := &s.marks.visits[i]; v.isEffect() && !yield(v.effect(end)) {
+			if s.marks.visits[i].isEffect() && !yield(s.effectOfVisit(i, end)) {
 				return
 			}
 		}
 	}
+}
+
+func (s *State) effectOfVisit(index int, end history.Kind) Effect {
+	v := &s.marks.visits[index]
+	if end == 0 && s.amendment != nil && !v.isPlanned { // no compensation will reach it, so it stays as the earlier end has left it
+		end = s.amendment.end.Kind
+	}
+	e := v.effect(end)
+	e.visit = index
+	return e
 }
 
 // EndKind returns the kind of the event that has ended the run, or 0.
@@ -98,7 +109,7 @@ func (s *State) effectOf(o *op, end history.Kind) Effect {
 
 func (s *State) fateOf(o *op, end history.Kind) Fate {
 	switch {
-	case o.undoIs(undoFailed), o.undoIs(undoSkipped) && o.undo.wasGivenUp:
+	case o.undoIs(undoFailed), o.wasGivenUp():
 		return UndoFailed
 	case o.undoIs(undoSkipped), o.withSkips && !o.withLeftovers:
 		return Skipped

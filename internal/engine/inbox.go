@@ -102,7 +102,7 @@ func (m *Machine) receiveControl(msg *history.Event) {
 // cancel records a cancellation, unless it would change nothing. A cancellation never reaches a rollback, so it does nothing
 // to a workflow that has failed. The exception is a child that awaits its parent, which then rolls back without waiting.
 func (m *Machine) cancel(flags history.Flags, order *history.Order) {
-	isFirst := m.state.failure == nil && !m.state.cancelled
+	isFirst := m.state.failure == nil && !m.state.cancelled && !m.state.isResumed()
 	endsWaitForParent := m.state.stoppedByParent && !flags.Has(history.Deferred)
 	if isFirst || endsWaitForParent {
 		m.record(history.Event{Kind: history.CancelRequested, Flags: flags, Order: order})

@@ -91,12 +91,13 @@ type Machine struct {
 
 	// Everything below is lost with the process, and is worked out again by the next machine that has the run.
 
-	code     *runner // nil once the workflow has failed or the run has ended
-	fault    *fault  // why the run cannot go on with this worker's code
-	verified bool    // the run was not stuck, or its handlers have since been checked against this worker's code
-	planned  bool    // the instance's own rollback has been started, or there was nothing to undo
-	retryNow bool    // an operator has asked for a stuck run to be tried again
-	admitted bool    // the run is past its workflow's limits, or has none
+	code     *runner    // nil once the workflow has failed or the run has ended
+	retired  []recorded // what that code was fed, if an order about its compensation could resume it
+	fault    *fault     // why the run cannot go on with this worker's code
+	verified bool       // the run was not stuck, or its handlers have since been checked against this worker's code
+	planned  bool       // the instance's own rollback has been started, or there was nothing to undo
+	retryNow bool       // an operator has asked for a stuck run to be tried again
+	admitted bool       // the run is past its workflow's limits, or has none
 
 	inquiry      inquiry
 	reportedHold time.Time // the end of the latest hold that the parent has been told of
@@ -158,6 +159,9 @@ func NewMachine(cfg Config, state *State, events []history.Event, now time.Time)
 	if state.failure == nil && state.end == nil {
 		m.loadCode(events)
 		m.examineUnread()
+	} else if len(state.marks.failures) > 0 {
+		m.loadCode(events)
+		m.Close()
 	}
 	m.scheduleTimeout()
 	m.reviewAll()
@@ -190,6 +194,9 @@ type Runaway struct {
 func (m *Machine) Close() *Runaway {
 	if m.code == nil {
 		return nil
+	}
+	if len(m.state.marks.failures) > 0 {
+		m.retired = m.code.fed
 	}
 	ended := m.code.evict()
 	m.code = nil

@@ -4,14 +4,19 @@ import "github.com/sagagen/saga/internal/history"
 
 // An interpreter's workflow code does by itself what the engine otherwise does for a workflow: it compensates, with
 // ordinary steps. It reports that in marks, which are events with the flag Marked. A mark borrows the kind of a state's or
-// a rollback's event, so the kind alone does not say what an event is. This file and visits.go have all that the engine
-// knows of marks.
+// a rollback's event, so the kind alone does not say what an event is. This file and visits.go have what marks
+// say, and compensation_order.go what an operator can do about it.
 
 // Mark records, for those who read the history, that workflow code enters or leaves a state, or how its compensation is
 // going. A mark causes no write of its own, works on a cancelled context, and is matched in replay by kind and name. It is
 // refused if its name is too long, or if it has a value that cannot be stored.
 func Mark(ctx Context, kind history.Kind, name string, value any, cause error) error {
 	return mark(ctx, history.Event{Kind: kind, Name: name}, value, cause)
+}
+
+// MarkVisit is Mark for the start or the end of one visit's compensation.
+func MarkVisit(ctx Context, kind history.Kind, v Visit, cause error) error {
+	return mark(ctx, history.NewVisitMark(kind, v.State, v.Count), nil, cause)
 }
 
 // Stay is what the marks of a state say about its compensation.
@@ -52,9 +57,11 @@ func IsMark(e *history.Event) bool { return e.Flags.Has(history.Marked) }
 
 // marks is what a run's marks say.
 type marks struct {
-	seen            bool
-	isCompensating  bool // the run's phase is RollingBack
-	hasCompensated  bool // the instance has a rollback to report
+	seen           bool
+	isCompensating bool // the run's phase is RollingBack
+	hasCompensated bool // the instance has a rollback to report
+	// isCodeLost says that the engine has ended the code or rolled back after it, so that the code cannot be resumed.
+	isCodeLost      bool
 	failures, skips []history.UndoReport
 
 	visits []visit
@@ -74,7 +81,7 @@ func (k *marks) apply(e *history.Event, pos int) {
 		k.isCompensating, k.hasCompensated = false, true
 	}
 	// The error of the compensation as a whole counts only if none of its steps has reported one.
-	if e.Kind == history.RollbackStepErrored || e.Kind == history.RollbackErrored && k.failures == nil {
+	if e.Kind == history.RollbackStepErrored || e.Kind == history.RollbackErrored && len(k.failures) == 0 {
 		k.failures = append(k.failures, history.UndoReport{Step: e.Name, Err: e.Err})
 	}
 }

@@ -34,7 +34,7 @@ func (m *Machine) receiveUndo(msg *history.Event) {
 	case s.end == nil && s.failure == nil: // it is running
 		m.cancel(0, nil)
 	case s.isTerminated(), s.amendment != nil && s.amendment.end.Kind == history.WorkflowTerminated: // it cannot be undone
-	case s.failure != nil && s.amendment == nil: // it has a rollback of its own, which is retried when the parent's is
+	case s.failure != nil && s.amendment == nil, s.mayResume(): // it has a rollback of its own, which is retried when the parent's is
 		if round > 0 {
 			m.retryRollback(nil)
 		}

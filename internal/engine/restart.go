@@ -31,7 +31,7 @@ func Restart(events []history.Event, step string, n int, now time.Time) ([]histo
 	from := old.ops[i]
 	for _, e := range events[1 : from.startPos-1] {
 		if endsRestarts(e.Kind) {
-			return nil, fmt.Errorf("%s was called after the run was cancelled or had timed out", step)
+			return nil, fmt.Errorf("%s was called after the run was cancelled, had timed out or had ended", step)
 		}
 		switch e.Kind {
 		case history.WorkflowPaused, history.WorkflowResumed, history.WorkflowStuck, history.WorkflowRecovered, history.WorkflowQueued,
@@ -109,7 +109,7 @@ func (s *State) checkReusable(old *State) error {
 	}
 	for i := range s.marks.visits {
 		v, later := &s.marks.visits[i], &old.marks.visits[i]
-		wasTouched := later.is(undoRunning) || later.is(undoFailed)
+		wasTouched := later.hasBegun && !later.is(undoSkipped)
 		if later.is(undoDone) && !v.is(undoDone) || wasTouched && !v.isPlanned {
 			return fmt.Errorf("the state %s was compensated, so its result cannot be used again; restart from the beginning", v.name)
 		}

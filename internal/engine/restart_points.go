@@ -32,5 +32,7 @@ func RestartPoints(events []history.Event, old *State, ops []int) (points []int,
 
 // endsRestarts reports whether a run cannot be restarted from a call that it has made after such an event.
 func endsRestarts(kind history.Kind) bool {
-	return kind == history.CancelRequested || kind == history.WorkflowTimedOut || kind == history.UndoRequested
+	return slices.Contains([]history.Kind{
+		history.CancelRequested, history.WorkflowTimedOut, history.UndoRequested, history.WorkflowFailing, history.WorkflowCompleted,
+	}, kind)
 }

@@ -2,10 +2,11 @@ package engine
 
 import "github.com/sagagen/saga/internal/history"
 
-// This file lets a run that has ended roll back after all. No workflow code runs again.
+// This file lets a run that has ended roll back after all.
 
 // amendment is the undoing of single steps of a run that has completed or was terminated. Meanwhile the run counts as one that has
-// failed, so that no code runs. Then it ends as it had before.
+// failed, so that no code runs. Then it ends as it had before. A compensation that is resumed is an amendment too, but there the code
+// runs, and so the run counts as one that has not failed.
 type amendment struct {
 	end, failure *history.Event // those that the run had
 }

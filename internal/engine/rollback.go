@@ -126,6 +126,8 @@ func (m *Machine) retryRollback(order *history.Order) {
 	if len(m.state.plans) > 0 {
 		m.record(history.Event{Kind: history.RollbackRetried, Order: order})
 		m.forgetHandlerFault()
+	} else {
+		m.retryCompensation(order)
 	}
 }
 

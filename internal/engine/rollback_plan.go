@@ -110,6 +110,7 @@ func (s *State) applyToPlan(e *history.Event) error {
 				}
 			}
 		}
+		s.applyRetryToCompensation(e)
 		s.reopen()
 	default:
 		switch o := s.op(e.Op); {
@@ -127,7 +128,9 @@ func (s *State) applyToPlan(e *history.Event) error {
 
 // reopen lets rollbacks that had failed go on.
 func (s *State) reopen() {
-	s.isReopened = s.isReopened || s.end != nil
+	if s.end != nil {
+		s.noteReopening()
+	}
 	s.beginAmendment()
 	s.end, s.activePlans = nil, slices.Clone(s.plans)
 	for _, p := range s.plans {
@@ -135,7 +138,16 @@ func (s *State) reopen() {
 	}
 }
 
+// noteReopening is called as a run that has ended is taken up again. Unless that follows its parent's request, it is an operator's doing.
+func (s *State) noteReopening() {
+	wasAskedEarlier := s.undoRequest != nil && s.undoRequestPos < s.pos-1
+	s.isReopened, s.wasAttendedTo = true, s.wasAttendedTo || wasAskedEarlier
+}
+
 func (s *State) applyToUndo(e *history.Event) error {
+	if e.Kind == history.RollbackStepSkipped && e.Op == 0 {
+		return s.marks.skip(e, s.pos)
+	}
 	o := s.op(e.Op)
 	if o == nil || o.undo == nil {
 		return errOutOfPlace

@@ -42,6 +42,7 @@ type runner struct {
 	panics           panicWatch
 	publisher        publisher
 	conditions       conditions
+	handleOrder      func(Context, Order)
 
 	returned *result    // what the function returned
 	result   *result    // the same, once its coroutines are done too
@@ -54,6 +55,7 @@ type input struct {
 	pos      int
 	value    payload.Value
 	received *history.Event // for a WaitCompleted, the event that was taken
+	order    *Order         // for an OrderPassed
 	replay   bool
 }
 
@@ -107,7 +109,7 @@ func isInput(e *history.Event) bool {
 	case history.RunBegan, history.CancelRequested, history.WorkflowTimedOut, history.StepCompleted, history.StepErrored,
 		history.OpCancelled, history.TimerFired, history.TimerCancelled, history.WaitCompleted, history.WaitTimedOut,
 		history.WaitCancelled, history.ChildCreated, history.ChildCompleted, history.ChildErrored, history.RollbackCompleted,
-		history.SendCompleted, history.SendErrored:
+		history.SendCompleted, history.SendErrored, history.OrderPassed:
 		return !IsMark(e)
 	}
 	return false
@@ -127,7 +129,7 @@ func (r *runner) activate(clock time.Time) (activation, bool) {
 		return activation{}, false
 	}
 	in := pop(&r.inputs)
-	if r.result != nil {
+	if r.result != nil && in.order == nil {
 		return activation{}, true
 	}
 	r.clock, r.now, r.position, r.refusals, r.conditions.met = clock, in.Time, in.pos, 0, 0
@@ -167,6 +169,8 @@ func (r *runner) deliver(in input) {
 	case history.WorkflowTimedOut:
 		r.last = landmark{text: "its timeout"}
 		r.root.cancel(ErrWorkflowTimeout, false)
+	case history.OrderPassed:
+		r.deliverOrder(*in.order)
 	default:
 		if c := r.calls[in.Op]; c != nil {
 			r.resolve(c, in)
@@ -228,7 +232,13 @@ func (co *coroutine) mustFinish() bool {
 // that comes before the next input.
 func (r *runner) checkNothingMissed() {
 	due := func() bool {
-		return len(r.recorded) > 0 && (r.result != nil || len(r.inputs) == 0 || r.recorded[0].pos < r.inputs[0].pos)
+		switch {
+		case len(r.recorded) == 0:
+			return false
+		case r.result != nil:
+			return !r.awaitsOrderBefore(r.recorded[0].pos)
+		}
+		return len(r.inputs) == 0 || r.recorded[0].pos < r.inputs[0].pos
 	}
 	for due() && isRetiredPatch(r.recorded[0].Event) {
 		r.recorded = r.recorded[1:]

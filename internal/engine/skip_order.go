@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -17,6 +16,8 @@ func (s *State) CheckSkip(e *Effect) (history.Kind, error) {
 		return history.RollbackStepSkipped, nil
 	case canSkip:
 		return history.EffectSkipped, nil
+	case e.Fate == UndoFailed && e.Op == 0:
+		return 0, s.checkResumable()
 	case e.Fate == Undoing:
 		return 0, fmt.Errorf("the rollback of %s (call %d) is under way or to come, and has not failed", e.Name, e.Count)
 	}
@@ -29,11 +30,23 @@ func (s *State) CheckRetry(e *Effect) error {
 	case kind == history.RollbackStepSkipped || err != nil:
 		return err
 	case e.Op == 0:
-		return errors.New("its compensation was the workflow's own code, which has ended")
+		return s.whyStateIsNotRetried(e)
+	case s.op(e.Op).wasGivenUp():
+		return s.op(e.Op).givenUpError()
 	case s.hasFailureToResolve():
 		return fmt.Errorf("it is the rollback of %s that has failed", s.failedUndos[0].Name)
 	}
 	return fmt.Errorf("%s (call %d) has no rollback under way; undo it instead", e.Name, e.Count)
+}
+
+func (s *State) whyStateIsNotRetried(e *Effect) error {
+	if s.mayResume() {
+		return fmt.Errorf("it is the compensation of %s that has failed", s.marks.failures[0].Step)
+	}
+	if len(s.marks.failures) > 0 {
+		return s.checkResumable()
+	}
+	return fmt.Errorf("the compensation of %s (call %d) has not failed, and a definition that has ended cannot begin one", e.Name, e.Count)
 }
 
 // Allows reports which orders about an effect the history allows.
@@ -41,22 +54,31 @@ func (s *State) Allows(e *Effect) (undo, retry, skip bool) {
 	o := s.op(e.Op)
 	isBlocked := s.marks.seen || s.hasFailureToResolve()
 	undo = s.end != nil && !isBlocked && (e.Fate == Kept || e.Fate.IsUnsettled()) && !o.undoIs(undoDone)
-	retry = o != nil && s.isObstacle(o) && !s.isTerminated()
+	if o == nil {
+		retry = s.isStateObstacle(&s.marks.visits[e.visit])
+	} else {
+		retry = s.isObstacle(o) && !s.isTerminated()
+	}
 	return undo, retry, retry || s.end != nil && e.Fate.IsUnsettled()
 }
 
-// skipEffect takes an operator's order to take over an unsettled effect that no rollback is held up by.
+// skipEffect takes an operator's order to take over a state, or an unsettled effect that no rollback is held up by.
 func (m *Machine) skipEffect(msg *history.Event) {
+	if m.state.marks.isCompensating {
+		m.settle(msg.Time) // the marks must say how far the compensation has really got
+	}
 	for e := range m.state.eachEffect(m.state.EndKind()) {
 		if e.Op != msg.Op || e.Op == 0 && (e.Name != msg.Name || e.Count != msg.Visit()) {
 			continue
 		}
-		switch kind, err := m.state.CheckSkip(&e); kind {
-		case history.EffectSkipped:
+		switch kind, err := m.state.CheckSkip(&e); {
+		case kind == history.EffectSkipped:
 			skipped := *msg
 			skipped.Key = ""
 			m.record(skipped)
-		case history.RollbackStepSkipped:
+		case kind == history.RollbackStepSkipped && e.Op == 0:
+			m.skipCompensation(msg)
+		case kind == history.RollbackStepSkipped:
 			m.skipRollback(msg)
 		default:
 			m.record(history.NewOrderRefused(msg, err))
@@ -70,7 +92,7 @@ func (s *State) applySkip(e *history.Event) error {
 	s.closeLastDeliveries()
 	o := s.op(e.Op)
 	if o == nil {
-		return s.marks.skip(e)
+		return s.marks.skip(e, s.pos)
 	}
 	if o.undo == nil {
 		s.endEligibility(o)

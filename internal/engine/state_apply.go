@@ -35,6 +35,8 @@ func (s *State) Apply(e *history.Event) error {
 	case history.EffectSkipped:
 		s.wasAttendedTo = true
 		return s.applySkip(e)
+	case history.OrderPassed:
+		s.applyPassedOrder(e)
 	case history.OrderRefused:
 		if put(&s.refusedOrders, e.Key, e.Err); e.Name == history.UndoOrdered.String() {
 			s.closeLastDeliveries()
@@ -139,8 +141,9 @@ func (s *State) applyToRun(e *history.Event) error {
 	case history.CancelRequested:
 		s.cancelled, s.paused, s.stoppedByParent = true, false, e.Flags.Has(history.Deferred)
 	case history.CodeAbandoned:
-		s.Stuck = nil
+		s.Stuck, s.marks.isCodeLost = nil, true
 	case history.UndoRequested:
+		s.undoRequestPos = s.pos
 		if s.undoRequest, s.stoppedByParent, s.isOrdered = e, false, false; e.Flags.Has(history.Ordered) {
 			return s.revive(true)
 		}
@@ -163,6 +166,7 @@ func (s *State) excuse(from, until time.Time) {
 func (s *State) fail(e *history.Event) {
 	s.failure, s.end, s.amendment = e, nil, nil
 	s.rolledBack = s.rolledBack || len(s.plans) > 0
+	s.marks.isCodeLost = s.marks.isCodeLost || s.eligibleOps > 0 || len(s.plans) > 0
 	s.cancelOpenOps(e)
 }
 
@@ -270,6 +274,9 @@ func (s *State) applyToOp(o *op, e *history.Event) error {
 		s.rolledBack = s.rolledBack || s.EndKind() == history.WorkflowCompleted && o.err == nil
 		o.created, o.nothingToUndo, o.undoneApart, o.withSkips = true, true, true, e.Flags.Has(history.WithSkips)
 		o.withLeftovers, s.wasAttendedTo = e.Flags.Has(history.WithLeftovers), true
+		if o.wasGivenUp() {
+			o.undo.phase = undoDone
+		}
 	case history.AttemptLost:
 		o.lost, o.stillRunning, o.graceFrom, s.ownerLost = true, 0, e.Time, false
 	case history.AttemptReturned:

@@ -107,7 +107,7 @@ func (m *Machine) handleFault() bool {
 // having every call refused.
 func (m *Machine) abandonsCode(f *fault) bool {
 	s := m.state
-	if s.failure != nil || f.inMessage || s.marks.mustKeepCode(f) {
+	if s.failure != nil || s.isResumed() || f.inMessage || s.marks.mustKeepCode(f) {
 		return false
 	}
 	return s.cancelled || s.timedOut && f.spinning

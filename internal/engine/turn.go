@@ -176,7 +176,7 @@ func (m *Machine) afterCode() bool {
 	m.recordPublished()
 	result := m.code.result
 	switch {
-	case result == nil:
+	case result == nil, m.state.isResumed():
 		return false
 	case result.err != nil || m.state.cancelled || m.state.timedOut:
 		m.fail(result.err)
@@ -232,6 +232,8 @@ func (m *Machine) feed(e *history.Event, pos int, replay bool) {
 		if e.Kind == history.WaitCompleted {
 			in.received = m.state.received.event(e.EventNumber())
 			in.value = in.received.Value()
+		} else if e.Kind == history.OrderPassed {
+			in.order = m.state.marks.orderAt(e, pos)
 		}
 		m.code.inputs = append(m.code.inputs, in)
 	case !isCommand(e):

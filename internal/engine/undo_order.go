@@ -11,7 +11,7 @@ import (
 
 // This file decides what an operator's order to undo a run that has ended would undo, and carries it out. revival.go applies it to the state.
 
-var errOwnCompensation = errors.New("it is a definition, whose compensation is its own code, and that has ended")
+var errOwnCompensation = errors.New("it is a definition, which cannot begin a compensation once it has ended")
 
 // PlanUndo returns the ops that an order to undo the op would undo, in that order, or why the order must be refused. Op 0 stands
 // for the whole run.

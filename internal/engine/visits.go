@@ -18,6 +18,8 @@ type visit struct {
 	isPlanned bool // a compensation has included it, and phase says how far that has got
 	phase     undoPhase
 	err       *history.Error
+	hasBegun  bool // its compensation has been started, even if that is to be retried now
+	skippedAt int  // the position of the order that has skipped it
 }
 
 func (v *visit) isEffect() bool { return v.isPlanned || v.isListed || v.undo != "" && !v.didNotAct }
@@ -59,7 +61,7 @@ func (k *marks) applyToVisits(e *history.Event, pos int) {
 		}
 		k.planned, k.compensating = len(k.visits), len(k.visits)
 	case history.RollbackStepStarted:
-		k.startCompensation(e.Name)
+		k.startCompensation(e)
 	case history.RollbackStepCompleted, history.RollbackStepErrored:
 		if k.compensating < len(k.visits) && k.visits[k.compensating].is(undoRunning) {
 			v := &k.visits[k.compensating]
@@ -70,21 +72,36 @@ func (k *marks) applyToVisits(e *history.Event, pos int) {
 	}
 }
 
-// startCompensation finds the visit that is compensated next. A compensation goes backwards, so that is before the last one.
+// startCompensation finds the visit that is compensated next.
 //
-// The marks of format 1 do not say which states have a compensation. Any visit to the state will then do, but one that has
-// succeeded is preferred.
-func (k *marks) startCompensation(state string) {
+// The marks of format 1 say neither which visit that is, nor which states have a compensation. A compensation goes backwards, so
+// it is one before the last. Any visit to the state will do, but one that has succeeded is preferred.
+func (k *marks) startCompensation(e *history.Event) {
+	candidates := k.visits
+	if e.Visit() == 0 {
+		candidates = k.visits[:k.compensating]
+	}
 	for _, fits := range [...]func(v *visit) bool{
+		func(v *visit) bool { return v.count == e.Visit() },
 		func(v *visit) bool { return v.is(undoPending) && v.isListed },
 		func(v *visit) bool { return !v.isPlanned && v.undo == "" && v.err == nil },
 		func(v *visit) bool { return !v.isPlanned && v.undo == "" },
 	} {
-		for i := range slices.Backward(k.visits[:k.compensating]) {
-			if v := &k.visits[i]; v.name == state && fits(v) {
-				v.isPlanned, v.phase, k.compensating = true, undoRunning, i
+		for i := range slices.Backward(candidates) {
+			if v := &k.visits[i]; v.name == e.Name && fits(v) {
+				v.isPlanned, v.hasBegun, v.phase, k.compensating = true, true, undoRunning, i
 				return
 			}
+		}
+	}
+}
+
+// forgetFailures follows an order to run the failed compensations again.
+func (k *marks) forgetFailures() {
+	k.failures = nil
+	for i := range k.visits {
+		if v := &k.visits[i]; v.is(undoFailed) {
+			v.phase = undoPending
 		}
 	}
 }
@@ -97,8 +114,8 @@ func (k *marks) visit(state string, n int) *visit {
 	return nil
 }
 
-// skip applies the EffectSkipped of a state.
-func (k *marks) skip(e *history.Event) error {
+// skip applies the EffectSkipped or the RollbackStepSkipped of a state, which is at the given position.
+func (k *marks) skip(e *history.Event, pos int) error {
 	v := k.visit(e.Name, e.Visit())
 	if v == nil {
 		return errOutOfPlace
@@ -106,7 +123,7 @@ func (k *marks) skip(e *history.Event) error {
 	if v.is(undoFailed) {
 		k.failures = slices.DeleteFunc(k.failures, func(f history.UndoReport) bool { return f.Err == v.err })
 	}
-	v.isPlanned, v.phase, v.err = true, undoSkipped, e.Err
+	v.isPlanned, v.phase, v.err, v.skippedAt = true, undoSkipped, e.Err, pos
 	k.skips = append(k.skips, history.UndoReport{Step: v.name, Err: e.Err})
 	return nil
 }

@@ -141,7 +141,8 @@ const (
 	Ordered
 	// WithSkips, on ChildErrored, ChildUndone and a child's RollbackStepCompleted: an operator has taken over one of its effects.
 	WithSkips
-	// Restored, on the events that end a run: it had ended so before, and an operator has had single steps undone since.
+	// Restored, on the events that end a run: it had ended so before, and an operator has had single steps undone, or a
+	// compensation resumed, since.
 	Restored
 	// WithLeftovers, wherever WithSkips can be: the child has done all that it can by itself, and one of its effects may still stand. On
 	// WorkflowStarted: a restart has left effects of an earlier run standing.

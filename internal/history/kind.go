@@ -39,7 +39,7 @@ const (
 
 // Steps. All have Op.
 const (
-	StepStarted      Kind = 20 // Name, Payload, Policy, Undo, UndoPolicy, Queue, Key (if a restart kept it from an earlier run)
+	StepStarted      Kind = 20 // Name, Payload, Policy, Undo, UndoPolicy, Queue, Key (if a restart kept it from an earlier run), Repeats()
 	AttemptErrored   Kind = 21 // Attempt, Err, Due (the next attempt), TimeLeft, +StillRunning, +Offered; see also unrecorded.go
 	StepCompleted    Kind = 22 // Attempt, Payload
 	StepErrored      Kind = 23 // Attempt, Err, +StillRunning, +NothingToUndo
@@ -65,7 +65,7 @@ const (
 )
 
 // Rollbacks. Op is the rollback's own number in the first three, and the undone step's in the next five. With +Marked,
-// an event of these kinds is a mark, which has only Name, Payload and Err.
+// an event of these kinds is a mark, which has only Name, Visit(), Payload and Err.
 const (
 	RollbackStarted        Kind = 40 // Op, Ops (the steps, in the order of undoing), Err (the cause), +Scoped, +Ordered
 	RollbackCompleted      Kind = 41 // Op
@@ -74,7 +74,7 @@ const (
 	RollbackAttemptErrored Kind = 44 // Op, Attempt, Err, Due (the next attempt), TimeLeft, +Offered
 	RollbackStepCompleted  Kind = 45 // Op, Attempt, Payload, +NothingToUndo, +WithSkips, +WithLeftovers
 	RollbackStepErrored    Kind = 46 // Op, Attempt, Err
-	RollbackStepSkipped    Kind = 47 // Op, Err (the reason), Attempt (if the engine skipped a child, and not an operator)
+	RollbackStepSkipped    Kind = 47 // Op, or for a state Name and Visit(); Err (the reason), Attempt (if the engine skipped a child, and not an operator)
 	RollbackRetried        Kind = 48 //
 	Committed              Kind = 49 // Ops (the steps that will not be undone)
 )
@@ -85,6 +85,7 @@ const (
 	EffectSkipped Kind = 51 // Op, or for a state Name and Visit(); Err (the reason); as a message: Key
 	OrderRefused  Kind = 52 // Name (the message's kind), Op, Key (the message's), Err
 	OrderPaced    Kind = 53 // Due (the run's turn under its order's pace); with no Due, the turn has come
+	OrderPassed   Kind = 54 // Name and Visit() for a skip, and neither for a retry; code carries out the order that follows, and a run that has ended is resumed
 )
 
 // Timers, events and what workflow code records about itself.
@@ -152,6 +153,7 @@ var kindNames = map[Kind]string{
 	RollbackStepSkipped: "rollback_step_skipped", RollbackRetried: "rollback_retried", Committed: "committed",
 
 	UndoOrdered: "undo_ordered", EffectSkipped: "effect_skipped", OrderRefused: "order_refused", OrderPaced: "order_paced",
+	OrderPassed: "order_passed",
 
 	TimerStarted: "timer_started", TimerFired: "timer_fired", TimerCancelled: "timer_cancelled",
 	EventReceived: "event_received", EventRejected: "event_rejected", EventUnread: "event_unread",

@@ -112,8 +112,25 @@ func NewStateSkipped(state string, visit int) Event {
 	return Event{Kind: EffectSkipped, Name: state, N: visit}
 }
 
-// Visit returns, for the EffectSkipped of a state, which visit to that state it means, counting from 1.
+// NewOrderPassed returns the event by which code hears that a visit to a state is skipped, or with no state of a retry.
+func NewOrderPassed(state string, visit int) Event {
+	return Event{Kind: OrderPassed, Name: state, N: visit}
+}
+
+// NewVisitMark returns a mark about the compensation of a visit to a state.
+func NewVisitMark(kind Kind, state string, visit int) Event {
+	return Event{Kind: kind, Name: state, N: visit, Flags: Marked}
+}
+
+// Visit returns, for an event about the compensation of a state, which visit to that state it means, counting from 1. It is 0 in
+// the marks of format 1.
 func (e *Event) Visit() int { return e.N }
+
+// SetRepeats gives a StepStarted the idempotency key of an earlier step of its run.
+func (e *Event) SetRepeats(op int) { e.N = op }
+
+// Repeats returns, for a StepStarted, the step whose idempotency key it has, or 0 if it has its own.
+func (e *Event) Repeats() int { return e.N }
 
 // NewCheckpointed returns the event that records an attempt's progress. serial is the Report's, or 0 if the attempt is on no queue.
 func NewCheckpointed(op int, undo bool, goType string, value payload.Value, serial int) Event {

@@ -128,6 +128,22 @@ func Mark(ctx runtime.Context, kind history.Kind, name string, value any, cause 
 	return engine.Mark(engine.Context(ctx), kind, name, value, cause)
 }
 
+// Visit names the nth stay in a state.
+type Visit = engine.Visit
+
+// MarkVisit is Mark for the start or the end of one visit's compensation.
+func MarkVisit(ctx runtime.Context, kind history.Kind, v Visit, cause error) error {
+	return engine.MarkVisit(engine.Context(ctx), kind, v, cause)
+}
+
+// Order is what an operator wants of a compensation.
+type Order = engine.Order
+
+// TakeOrders has handle called for each order about a compensation, also after the workflow's function has returned.
+func TakeOrders(ctx runtime.Context, handle func(runtime.Context, Order)) {
+	engine.TakeOrders(engine.Context(ctx), func(ctx engine.Context, o Order) { handle(runtime.Context(ctx), o) })
+}
+
 // Stay is what the marks of a state say about its compensation.
 type Stay = engine.Stay
 

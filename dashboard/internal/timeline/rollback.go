@@ -76,10 +76,14 @@ func (b *builder) plan(e *runtime.HistoryEvent) {
 	}
 }
 
-// subject returns the row that an event of a step's rollback is about. Compensation names a state, and has no call.
+// subject returns the row that an event of a step's rollback is about. Compensation names a state, and has no call. In
+// format 1 it has no count either.
 func (b *builder) subject(e *runtime.HistoryEvent) *Row {
 	if e.Call != 0 {
 		return b.calls[e.Call]
+	}
+	if stays := b.states[e.Step]; e.Count > 0 && e.Count <= len(stays) {
+		return stays[e.Count-1]
 	}
 	return lastOf(b.states[e.Step], func(r *Row) bool {
 		if e.Kind == runtime.RollbackStepStarted {
@@ -126,10 +130,7 @@ func (b *builder) undo(r *Row, e *runtime.HistoryEvent, value Value) {
 
 // skipEffect is for an effect that holds up no rollback. r is nil for a state, which has no call.
 func (b *builder) skipEffect(r *Row, e *runtime.HistoryEvent) {
-	if stays := b.states[e.Step]; r == nil && e.Count > 0 && e.Count <= len(stays) {
-		r = stays[e.Count-1]
-	}
-	if r != nil {
+	if r = cmp.Or(r, b.subject(e)); r != nil {
 		r.Undo = cmp.Or(r.Undo, &Lane{})
 		r.Undo.skip(e)
 	}

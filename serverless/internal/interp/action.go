@@ -26,10 +26,13 @@ func (r *run) actions(ctx runtime.Context, actions model.Actions, f *frame) (err
 }
 
 // input is an action's data: what it hands on, and what its expressions see.
-type input struct{ own, visible any }
+type input struct {
+	own, visible any
+	record       *record
+}
 
 func (r *run) action(ctx runtime.Context, a *model.Action, f *frame) (err error) {
-	in := input{f.data, f.visible()}
+	in := input{own: f.data, visible: f.visible(), record: r.recordAt(site{action: a, iteration: f.iteration})}
 	if a.If != nil {
 		if holds, err := r.test(ctx, a.If, in.visible); !holds {
 			return err
@@ -44,15 +47,15 @@ func (r *run) action(ctx runtime.Context, a *model.Action, f *frame) (err error)
 	if err := pause(ctx, a.Before); err != nil {
 		return err
 	}
-	var result any
-	switch {
-	case a.Subflow != nil:
-		result, err = r.subflow(ctx, a, in.own)
-	case a.Produce != nil:
-		result, err = r.request(ctx, a, in)
-	default:
-		result, err = r.function(ctx, a, in)
-	}
+	result, err := in.record.once(func() (any, error) {
+		switch {
+		case a.Subflow != nil:
+			return r.subflow(ctx, a, in.own)
+		case a.Produce != nil:
+			return r.request(ctx, a, in)
+		}
+		return r.function(ctx, a, in)
+	})
 	if err == nil && !a.Async {
 		err = r.absorb(ctx, f, a.Filter, result)
 	}
@@ -101,25 +104,25 @@ func (r *run) function(ctx runtime.Context, a *model.Action, in input) (result a
 		job.Secrets = append(job.Secrets, s.Name)
 	}
 	if !a.Async {
-		return r.step(ctx, job, data)
+		return r.step(ctx, job, data, in.record)
 	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	r.background.start(r.background.base, func(ctx runtime.Context) error {
-		_, err := r.step(ctx, job, data)
+		_, err := r.step(ctx, job, data, in.record)
 		return err
 	})
 	return nil, nil
 }
 
 // step joins a cancelled call, so that no compensation overtakes it.
-func (r *run) step(ctx runtime.Context, job *call.Job, data any) (any, error) {
+func (r *run) step(ctx runtime.Context, job *call.Job, data any, rec *record) (any, error) {
 	var result jq.Value
 	v := r.current
-	err := interpreter.Step(ctx, interpreter.StepCall{
+	err := rec.step(ctx, interpreter.StepCall{
 		Name: job.Function.Name, Policy: job.Policy(), Params: []any{data, job}, Join: true,
-		Started: func(key string) {
+		Started: func(_ int, key string) {
 			// A foreach may have thousands, and each call of its compensation would store them all.
 			if v.acted = true; v.Type != model.ForEach {
 				v.keys = append(v.keys, key)

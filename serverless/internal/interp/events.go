@@ -84,7 +84,7 @@ func (r *run) contents(l letter) any {
 
 // request runs an action that produces an event, and waits for the one that answers it.
 func (r *run) request(ctx runtime.Context, a *model.Action, in input) (any, error) {
-	send := func() error { return r.produce(ctx, a.Produce, in.own, in.visible) }
+	send := func() error { return r.produce(ctx, a.Produce, in) }
 	if a.Result == "" {
 		return nil, send()
 	}
@@ -98,21 +98,21 @@ func (r *run) request(ctx runtime.Context, a *model.Action, in input) (any, erro
 	return r.contents(got[0]), nil
 }
 
-// produce sends all of own if the definition selects no data.
-func (r *run) produce(ctx runtime.Context, p *model.Production, own, visible any) (err error) {
+// produce sends all of its own data if the definition selects no data.
+func (r *run) produce(ctx runtime.Context, p *model.Production, in input) (err error) {
 	def, vars := r.Events[p.Event], r.variables(ctx)
 	source := cmp.Or(def.Source, "/saga/"+url.PathEscape(r.ID))
 	e := cloudevent.Event{
 		"specversion": "1.0", "type": def.Type, "source": source, "time": vars.Now.Truncate(time.Millisecond).Format(time.RFC3339Nano),
-		"datacontenttype": "application/json", "data": own, correlate.Origin: ctx.InstanceID(),
+		"datacontenttype": "application/json", "data": in.own, correlate.Origin: ctx.InstanceID(),
 	}
 	if p.Data != nil {
-		if e["data"], err = p.Data.Eval(visible, vars); err != nil {
+		if e["data"], err = p.Data.Eval(in.visible, vars); err != nil {
 			return err
 		}
 	}
 	if p.Attributes != nil {
-		value, err := p.Attributes.Eval(visible, vars)
+		value, err := p.Attributes.Eval(in.visible, vars)
 		if err != nil {
 			return err
 		}
@@ -126,8 +126,8 @@ func (r *run) produce(ctx runtime.Context, p *model.Production, own, visible any
 		}
 	}
 	v := r.current
-	step := interpreter.StepCall{Name: ProduceStep, Policy: producePolicy, Params: []any{e}, Join: true, Started: func(string) { v.acted = true }}
-	if err := interpreter.Step(ctx, step, nil); err != nil {
+	step := interpreter.StepCall{Name: ProduceStep, Policy: producePolicy, Params: []any{e}, Join: true, Started: func(int, string) { v.acted = true }}
+	if err := in.record.step(ctx, step, nil); err != nil {
 		return fmt.Errorf("event %q: %w", def.Name, err)
 	}
 	return nil

@@ -25,6 +25,7 @@ var errTooManyStates = fmt.Errorf("%w: the limit for one run is 25,000 states; e
 // visit is one execution of a state.
 type visit struct {
 	*model.State
+	id    interpreter.Visit
 	acted bool     // it has begun something that may have had an effect
 	keys  []string // the idempotency keys of its calls
 }
@@ -39,14 +40,19 @@ func (r *run) flow(ctx runtime.Context, name string) (*model.Exit, error) {
 		if s == nil {
 			return nil, fmt.Errorf("the workflow %s has no state %q", r.ID, name)
 		}
+		if r.active != nil {
+			r.active.enter(name, r.data, r.failure)
+		}
 		exit, err := r.visit(ctx, s)
-		if err == nil && (exit == nil || exit.Next == "" && s.Compensates) {
+		switch {
+		case err != nil:
+			return nil, err
+		case exit == nil, exit.Next == "" && s.Compensates:
 			return &model.Exit{}, nil
+		case s.Compensates && !r.State(exit.Next).Compensates:
+			return nil, &detour{r.failure, exit}
 		}
-		if err == nil {
-			err = r.leave(ctx, s, exit)
-		}
-		if err != nil || exit.Next == "" {
+		if exit, err = r.leave(ctx, s, exit); err != nil || exit.Next == "" {
 			return exit, err
 		}
 		name = exit.Next
@@ -69,7 +75,8 @@ func (r *run) visit(ctx runtime.Context, s *model.State) (exit *model.Exit, err 
 	if err := interpreter.MarkState(ctx, history.StateEntered, stay, jq.Value{V: r.data}, nil); err != nil {
 		return nil, &StateError{s.Name, err}
 	}
-	v := &visit{State: s}
+	r.visits[s.Name]++
+	v := &visit{State: s, id: interpreter.Visit{State: s.Name, Count: r.visits[s.Name]}}
 	r.current = v
 	if r.data, err = r.filter(ctx, s.Input); err == nil {
 		err = r.subscribe(ctx)
@@ -124,26 +131,30 @@ func (r *run) filter(ctx runtime.Context, e *model.Expr) (any, error) {
 	return selected, err
 }
 
-// leave does what a transition or an end asks for.
-func (r *run) leave(ctx runtime.Context, s *model.State, exit *model.Exit) error {
+// leave does what a transition or an end asks for. It returns another way out if a failed compensation's handler leads there.
+func (r *run) leave(ctx runtime.Context, s *model.State, exit *model.Exit) (*model.Exit, error) {
 	if exit.Compensate {
 		var cause error
 		if r.failure != nil && r.failure.State == s.Name {
 			cause = r.failure
 		}
-		if err := r.compensate(ctx, cause); err != nil {
-			return fmt.Errorf("the compensation failed: %w", err)
+		detour, err := r.compensate(ctx, cause)
+		if err != nil {
+			return nil, fmt.Errorf("the compensation failed: %w", err)
+		}
+		if detour != nil {
+			exit, r.failure = detour.exit, detour.StateError
 		}
 	}
 	if err := r.failAtEnd(ctx, exit); err != nil {
-		return &StateError{s.Name, err}
+		return nil, &StateError{s.Name, err}
 	}
 	for _, p := range exit.Produce {
-		if err := r.produce(ctx, p, r.data, r.data); err != nil {
-			return &StateError{s.Name, err}
+		if err := r.produce(ctx, p, input{own: r.data, visible: r.data, record: r.recordAt(site{production: p})}); err != nil {
+			return nil, &StateError{s.Name, err}
 		}
 	}
-	return nil
+	return exit, nil
 }
 
 // failAtEnd returns the error that an end has for the instance, if it has one.

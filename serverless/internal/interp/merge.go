@@ -15,7 +15,9 @@ type frame struct {
 	data any
 	// behind is the state's data in an iteration. Expressions can read it, but it is not handed on.
 	behind map[string]any
-	added  []addition
+	// iteration is the index of the item in a foreach.
+	iteration int
+	added     []addition
 }
 
 // addition is a result or an event's data, and where it goes.

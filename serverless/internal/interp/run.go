@@ -28,8 +28,11 @@ type run struct {
 	undoing *call.Forward // nil outside a compensation
 
 	current   *visit
-	completed []*visit // those with a compensation that has not run
-	entered   int      // states, to end a loop that never does
+	completed []*visit       // those with a compensation that has not run
+	unsettled []*undo        // the compensations that are due or have failed, the last started state first
+	active    *undo          // the one that is running, or nil
+	entered   int            // states, to end a loop that never does
+	visits    map[string]int // how often each state has been entered
 
 	deadline   deadline
 	background background
@@ -52,7 +55,8 @@ func Run(ctx runtime.Context, def *Pinned, in Input) (any, error) {
 			return nil, err
 		}
 	}
-	r := &run{Pinned: def, data: in.Data}
+	r := &run{Pinned: def, data: in.Data, visits: map[string]int{}}
+	interpreter.TakeOrders(ctx, r.takeOrder)
 	r.background.base = ctx
 	r.mail = mailbox{known: correlate.Known{}, held: in.Held, claim: in.Claim, triggered: in.Triggered, consumed: map[string]bool{}}
 	maps.Copy(r.mail.known, in.Known)
@@ -77,11 +81,11 @@ func Run(ctx runtime.Context, def *Pinned, in Input) (any, error) {
 		return r.data, next
 	}
 	if r.CompensateOnError || ctx.Err() != nil {
-		_ = r.compensate(ctx, err) // it is reported as the rollback's outcome, never in place of the cause
+		_, _ = r.compensate(ctx, err) // it is reported as the rollback's outcome, never in place of the cause
 	}
 	_ = r.unsubscribe(ctx) // an event that finds a subscription of an ended instance removes it
 	if ctx.Err() != nil {
-		_ = r.compensate(ctx, ctx.Err())
+		_, _ = r.compensate(ctx, ctx.Err())
 	}
 	return nil, err
 }
@@ -115,6 +119,9 @@ func (r *run) checkData(ctx runtime.Context, schema *model.Schema, complaint str
 
 // continuation returns the error that starts the next run. That run inherits the subscriptions, so no event falls between.
 func (r *run) continuation(ctx runtime.Context, c *model.Continuation) (next, err error) {
+	if len(r.unsettled) > 0 {
+		return nil, fmt.Errorf("the compensation of %q has failed, and could never be retried after a continueAs", r.unsettled[0].Name)
+	}
 	in := Input{Carried: Carried{Known: r.mail.known, Held: r.mail.held, Timeout: c.Timeout}}
 	if in.Data, err = c.Data.Eval(r.data, r.variables(ctx)); err != nil {
 		return nil, err

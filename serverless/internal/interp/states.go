@@ -78,7 +78,7 @@ func fork(ctx runtime.Context, f *frame, n, enough int, do func(runtime.Context,
 	defer cancel()
 	frames, futures := make([]*frame, n), make([]runtime.Awaitable, n)
 	for i := range n {
-		frames[i] = &frame{data: f.data, behind: f.behind}
+		frames[i] = &frame{data: f.data, behind: f.behind, iteration: f.iteration}
 		futures[i] = runtime.Go(inner, func(ctx runtime.Context) (none struct{}, _ error) {
 			if err := do(ctx, i, frames[i]); err == nil {
 				enough--
@@ -109,8 +109,12 @@ func (r *run) forEach(ctx runtime.Context, s *model.State, f *frame) error {
 		return s.Loop.Items.Errorf("inputCollection must be an array, not %s", describe(selected))
 	}
 	behind, _ := f.data.(map[string]any)
-	results, err := runtime.Map(ctx, items, s.Loop.Batch, func(ctx runtime.Context, item any) (any, error) {
-		iteration, result := &frame{data: map[string]any{s.Loop.Param: item}, behind: behind}, &frame{}
+	iterations := make([]*frame, len(items))
+	for i, item := range items {
+		iterations[i] = &frame{data: map[string]any{s.Loop.Param: item}, behind: behind, iteration: i}
+	}
+	results, err := runtime.Map(ctx, iterations, s.Loop.Batch, func(ctx runtime.Context, iteration *frame) (any, error) {
+		result := &frame{}
 		err := r.actions(ctx, s.Actions, iteration)
 		if err == nil {
 			err = result.merge(iteration.added...)

@@ -112,13 +112,19 @@ func (l *loader) checkCompensation(s *model.State, states map[string]*model.Stat
 	}
 	for _, e := range s.Exits() {
 		switch next := states[e.Next]; {
+		case s.Compensates && next != nil && !next.Compensates && isHandlers(s, e):
 		case s.Compensates && e.Compensate && next != nil:
 			l.problem(e.At, "the state %q is usedForCompensation, so it cannot start a compensation", s.Name)
 		case next == nil || next.Compensates == s.Compensates:
 		case s.Compensates:
-			l.problem(e.At, "the state %q is usedForCompensation, so %q, which follows it, must be too", s.Name, next.Name)
+			l.problem(e.At, "the state %q is usedForCompensation, so %q, which follows it, must be too; only onErrors can lead to an ordinary state", s.Name, next.Name)
 		default:
 			l.problem(e.At, "the state %q is usedForCompensation, so the main flow cannot lead to it", next.Name)
 		}
 	}
+}
+
+// isHandlers reports whether a way out of a state is one of its onErrors.
+func isHandlers(s *model.State, e *model.Exit) bool {
+	return slices.ContainsFunc(s.OnErrors, func(h model.Handler) bool { return h.Exit == e })
 }

@@ -208,3 +208,46 @@
     2s UndoA
     2s main is cancelled
     main's rollback: complete
+
+- feature: &detour "A compensation's `onErrors` that leads to an ordinary state"
+  name: the rest are compensated, and the flow goes on there in place of its own way
+  main: &alerting
+    errors: [{name: Any, code: "*"}]
+    events: [{name: Refunded, type: refunded, kind: produced}]
+    states:
+      - {name: First, type: operation, actions: [functionRef: A], compensatedBy: UndoFirst, transition: Second}
+      - {name: Second, type: operation, actions: [functionRef: B], compensatedBy: UndoSecond, transition: Wait}
+      - {name: Wait, type: sleep, duration: PT5S, end: {compensate: true, produceEvents: [eventRef: Refunded]}}
+      - {name: Alert, type: operation, actions: [functionRef: {refName: Show, arguments: {failed: $WORKFLOW.error.state}}], end: true}
+      - {name: UndoFirst, type: operation, usedForCompensation: true, actions: [functionRef: UndoA]}
+      - name: UndoSecond
+        type: operation
+        usedForCompensation: true
+        actions: [functionRef: {refName: UndoB, arguments: {fail: x}}]
+        onErrors: [{errorRef: Any, transition: {nextState: Alert, compensate: true}}]
+  want: |
+    0s A
+    0s B
+    5s UndoB fails
+    5s UndoA
+    5s Show {"failed":"UndoSecond"}
+    5s main gives {}
+    main's rollback: failed
+- feature: *detour
+  name: a cancelled instance enters no ordinary state
+  main: *alerting
+  then: [{at: 2s, cancel: "1"}]
+  want: |
+    0s A
+    0s B
+    2s UndoB fails
+    2s UndoA
+    2s main is cancelled
+    main's rollback: failed
+- feature: *detour
+  name: a transition cannot
+  main:
+    states:
+      - {name: S, type: inject, data: {}, compensatedBy: Undo, end: true}
+      - {name: Undo, type: inject, data: {}, usedForCompensation: true, transition: S}
+  refused: only onErrors can lead to an ordinary state
