@@ -66,9 +66,7 @@ func documentOf(n *node) object {
 		}
 		if s.hasRollback {
 			doc["compensatedBy"] = "Undo" + s.name
-			compensations = append(compensations, object{
-				"name": "Undo" + s.name, "type": "operation", "usedForCompensation": true, "actions": []object{{"functionRef": undoFunction}},
-			})
+			compensations = append(compensations, compensationOf(s))
 		}
 		if states = append(states, doc); s.loops {
 			doc["transition"] = object{"nextState": "After" + s.name, "compensate": s.compensates}
@@ -82,8 +80,22 @@ func documentOf(n *node) object {
 	states = append(states, object{"name": "End", "type": "inject", "data": object{}, "end": true})
 	return object{
 		"id": n.name, "specVersion": "0.8", "states": append(states, compensations...), "errors": []object{{"name": "Any", "code": "*"}},
+		"retries":   []object{{"name": "Again", "delay": "PT1S", "maxAttempts": 3}},
 		"functions": []object{{"name": doFunction, "operation": "ledger://bank#do"}, {"name": undoFunction, "operation": "ledger://bank#undo"}},
 	}
+}
+
+// compensationOf gives some compensations retries, and some a handler that leads to an ordinary state.
+func compensationOf(s *node) object {
+	action := object{"functionRef": undoFunction}
+	if s.id%3 == 0 {
+		action["retryRef"] = "Again"
+	}
+	doc := object{"name": "Undo" + s.name, "type": "operation", "usedForCompensation": true, "actions": []object{action}}
+	if s.id%4 == 1 {
+		doc["onErrors"] = []object{{"errorRef": "Any", "transition": "End"}}
+	}
+	return doc
 }
 
 func actionOf(n *node) object {
