@@ -4,6 +4,7 @@ import (
 	"encoding/xml"
 	"fmt"
 	"image"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -76,10 +77,23 @@ func TestADiagramShowsFunctionsRetriesAndCompensation(t *testing.T) {
 	if !strings.Contains(read(t, "../docs/serverless.md"), "```mermaid\n"+mermaid+"```") {
 		t.Errorf("the manual shows another chart than\n%s", mermaid)
 	}
-	for _, want := range []string{"call charge", "Refund", "retry up to attempt 35, after 1s ×2", "→ compensated by", "→ error Anything, compensate"} {
+	for _, want := range []string{"call charge", "Refund", "retry up to attempt 35, after 1s ×2", "compensated by", "error Anything, compensate"} {
 		if !slices.Contains(img.Texts, want) {
 			t.Errorf("the image lacks %q: %q", want, img.Texts)
 		}
+	}
+}
+
+func TestALargeBranchingDiagramIsNotOneLongColumn(t *testing.T) {
+	t.Parallel()
+	_, img := wantSoundDrawings(t, load(t, "testdata/diagram/claim.sw.yaml"))
+	sheet, inRow := img.Boxes[0], map[int]int{}
+	for _, b := range img.Boxes[1:] {
+		inRow[b.Y]++
+	}
+	// The longest way through it has 15 boxes, and the four kinds of claim begin in one row.
+	if widest := slices.Max(slices.Collect(maps.Values(inRow))); len(inRow) != 15 || widest < 4 || max(sheet.Width, sheet.Height) > 2400 {
+		t.Errorf("it is %d by %d pixels, in %d rows of up to %d boxes", sheet.Width, sheet.Height, len(inRow), widest)
 	}
 }
 
