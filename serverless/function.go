@@ -1,6 +1,7 @@
 package serverless
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"regexp"
+	"strings"
 
 	"github.com/sagagen/saga/serverless/internal/call"
 	"github.com/sagagen/saga/serverless/internal/model"
@@ -112,8 +114,12 @@ var notInVariable = regexp.MustCompile(`\W`)
 
 func environmentSecret(name string) (string, error) {
 	variable := "SAGA_SECRET_" + notInVariable.ReplaceAllString(name, "_")
-	if value := os.Getenv(variable); value != "" {
+	inCapitals := strings.ToUpper(variable)
+	if value := cmp.Or(os.Getenv(variable), os.Getenv(inCapitals)); value != "" {
 		return value, nil
+	}
+	if inCapitals != variable {
+		return "", fmt.Errorf("%s is not set, nor is %s", variable, inCapitals)
 	}
 	return "", fmt.Errorf("%s is not set", variable)
 }

@@ -13,6 +13,7 @@ import (
 
 func (r *run) actions(ctx runtime.Context, actions model.Actions, f *frame) (err error) {
 	r.deadline.busy++
+	f.locals.Previous.V = nil
 	if n := len(actions.List); actions.Parallel {
 		err = fork(ctx, f, n, n, func(ctx runtime.Context, i int, f *frame) error { return r.action(ctx, actions.List[i], f) })
 	} else {
@@ -28,18 +29,19 @@ func (r *run) actions(ctx runtime.Context, actions model.Actions, f *frame) (err
 // input is an action's data: what it hands on, and what its expressions see.
 type input struct {
 	own, visible any
+	locals       jq.Locals
 	record       *record
 }
 
 func (r *run) action(ctx runtime.Context, a *model.Action, f *frame) (err error) {
-	in := input{own: f.data, visible: f.visible(), record: r.recordAt(site{action: a, iteration: f.iteration})}
+	in := input{own: f.data, visible: f.visible(), locals: f.locals, record: r.recordAt(site{action: a, iteration: f.iteration})}
 	if a.If != nil {
-		if holds, err := r.test(ctx, a.If, in.visible); !holds {
+		if holds, err := test(a.If, in.visible, r.actionVariables(ctx, in.locals)); !holds {
 			return err
 		}
 	}
 	if a.From != nil {
-		if in.own, err = a.From.Eval(in.visible, r.variables(ctx)); err != nil {
+		if in.own, err = a.From.Eval(in.visible, r.actionVariables(ctx, in.locals)); err != nil {
 			return err
 		}
 		in.visible = in.own
@@ -50,18 +52,19 @@ func (r *run) action(ctx runtime.Context, a *model.Action, f *frame) (err error)
 	result, err := in.record.once(func() (any, error) {
 		switch {
 		case a.Subflow != nil:
-			return r.subflow(ctx, a, in.own)
+			return r.callSubflow(ctx, a, in)
 		case a.Produce != nil:
 			return r.request(ctx, a, in)
 		}
 		return r.function(ctx, a, in)
 	})
 	if err == nil && !a.Async {
-		err = r.absorb(ctx, f, a.Filter, result)
+		result, err = r.absorb(ctx, f, a.Filter, result)
 	}
 	if err != nil {
 		return err
 	}
+	f.locals.Previous.V = result
 	return pause(ctx, a.After)
 }
 
@@ -74,7 +77,7 @@ func pause(ctx runtime.Context, d time.Duration) error {
 
 // function evaluates the arguments here unless they read secrets, so that the history shows what was sent.
 func (r *run) function(ctx runtime.Context, a *model.Action, in input) (result any, err error) {
-	fn, vars, data := r.Functions[a.Function], r.variables(ctx), in.own
+	fn, vars, data := r.Functions[a.Function], r.actionVariables(ctx, in.locals), in.own
 	job := &call.Job{
 		Function: fn, State: r.current.Name, Explicit: a.Arguments != nil, Retry: a.Retry, Timeout: a.Timeout, Compensates: r.undoing,
 	}
@@ -96,6 +99,7 @@ func (r *run) function(ctx runtime.Context, a *model.Action, in input) (result a
 	}
 	if job.Deferred != nil || fn.CallAuth != nil || fn.DocumentAuth != nil {
 		job.Variables = vars
+		job.Variables.Locals = job.Deferred.Needed(in.locals) // they are stored with the step, and may be large
 	}
 	if fn.NamesDocument() {
 		job.Dir = r.Dir

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -48,6 +49,8 @@ func (r *run) awaitEvents(ctx runtime.Context, s *model.State, f *frame) (*model
 	switch {
 	case err != nil:
 		return nil, err
+	case expired && s.EventTimeoutExit() != nil:
+		return nil, r.expire(ctx, s, f, got)
 	case expired && triggered:
 		return abandoned, nil
 	case expired:
@@ -55,15 +58,12 @@ func (r *run) awaitEvents(ctx runtime.Context, s *model.State, f *frame) (*model
 	}
 	var due []model.Trigger
 	for _, t := range s.Triggers {
-		mine := lists.Filter(got, func(l letter) bool { return slices.Contains(t.Events, l.name) })
-		for _, l := range mine {
-			if err := r.absorb(ctx, f, t.Filter, r.contents(l)); err != nil {
-				return nil, err
-			}
-		}
-		if len(mine) > 0 && t.Exit != nil {
+		switch isDue, err := r.absorbEvents(ctx, f, t, got); {
+		case err != nil:
+			return nil, err
+		case isDue && t.Exit != nil:
 			return t.Exit, nil
-		} else if len(mine) > 0 {
+		case isDue:
 			due = append(due, t)
 		}
 	}
@@ -73,6 +73,36 @@ func (r *run) awaitEvents(ctx runtime.Context, s *model.State, f *frame) (*model
 		}
 	}
 	return s.Exit, nil
+}
+
+// absorbEvents merges the data of those events that are for the trigger, and reports whether there are any.
+func (r *run) absorbEvents(ctx runtime.Context, f *frame, t model.Trigger, got []letter) (bool, error) {
+	mine := lists.Filter(got, func(l letter) bool { return slices.Contains(t.Events, l.name) })
+	for _, l := range mine {
+		if _, err := r.absorb(ctx, f, t.Filter, r.contents(l)); err != nil {
+			return false, err
+		}
+	}
+	return len(mine) > 0, nil
+}
+
+// expire fails a state that has a handler for its eventTimeout. The handler gets the data of the events that did come.
+func (r *run) expire(ctx runtime.Context, s *model.State, f *frame, got []letter) error {
+	for _, t := range s.Triggers {
+		if _, err := r.absorbEvents(ctx, f, t, got); err != nil {
+			return err
+		}
+	}
+	r.current.expired = true
+	missing := lists.Filter(s.TriggerEvents(), func(name string) bool {
+		return !slices.ContainsFunc(got, func(l letter) bool { return l.name == name })
+	})
+	return noEvent(s.EventTimeout, missing...)
+}
+
+func noEvent(timeout time.Duration, names ...string) error {
+	quoted := strings.Join(lists.Map(names, strconv.Quote), " or ")
+	return &model.Failure{Code: model.CodeTimeout, Message: fmt.Sprintf("no event %s came in %s", quoted, timeout)}
 }
 
 func (r *run) contents(l letter) any {
@@ -93,14 +123,14 @@ func (r *run) request(ctx runtime.Context, a *model.Action, in input) (any, erro
 	case err != nil:
 		return nil, err
 	case expired:
-		return nil, &model.Failure{Code: model.CodeTimeout, Message: fmt.Sprintf("no event %q came in %s", a.Result, a.Timeout)}
+		return nil, noEvent(a.Timeout, a.Result)
 	}
 	return r.contents(got[0]), nil
 }
 
 // produce sends all of its own data if the definition selects no data.
 func (r *run) produce(ctx runtime.Context, p *model.Production, in input) (err error) {
-	def, vars := r.Events[p.Event], r.variables(ctx)
+	def, vars := r.Events[p.Event], r.actionVariables(ctx, in.locals)
 	source := cmp.Or(def.Source, "/saga/"+url.PathEscape(r.ID))
 	e := cloudevent.Event{
 		"specversion": "1.0", "type": def.Type, "source": source, "time": vars.Now.Truncate(time.Millisecond).Format(time.RFC3339Nano),

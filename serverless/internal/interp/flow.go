@@ -28,6 +28,8 @@ type visit struct {
 	id    interpreter.Visit
 	acted bool     // it has begun something that may have had an effect
 	keys  []string // the idempotency keys of its calls
+	// expired is set if its events did not come in time, and it has a handler for that.
+	expired bool
 }
 
 // flow runs states from the named one, and returns the end that it comes to.
@@ -87,8 +89,10 @@ func (r *run) visit(ctx runtime.Context, s *model.State) (exit *model.Exit, err 
 			return err
 		})
 	}
-	// From here on its work is done, whatever becomes of its output. One that is cut off may have done a part.
-	if s.CompensatedBy != "" && (err == nil && exit != abandoned || v.acted && ctx.Err() != nil) {
+	// From here on its work is done, whatever becomes of its output. One that is cut off may have done a part, and a
+	// callback whose event did not come has done its action.
+	isDone, isPartlyDone := err == nil && exit != abandoned, v.acted && (ctx.Err() != nil || v.expired)
+	if s.CompensatedBy != "" && (isDone || isPartlyDone) {
 		r.completed = append(r.completed, v)
 	} else if s.CompensatedBy != "" {
 		stay.CompensatedBy, stay.DidNotAct = "", !v.acted
@@ -107,6 +111,9 @@ func (r *run) visit(ctx runtime.Context, s *model.State) (exit *model.Exit, err 
 		return nil, ctx.Err()
 	}
 	r.failure = &StateError{s.Name, err}
+	if v.expired {
+		return s.EventTimeoutExit(), nil
+	}
 	f := model.FailureOf(err)
 	if f.Code == "" && errors.Is(err, runtime.ErrAttemptTimeout) {
 		f = &model.Failure{Code: model.CodeTimeout}

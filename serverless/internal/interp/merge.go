@@ -13,11 +13,12 @@ import (
 // frame is the data of a state, a branch or an iteration.
 type frame struct {
 	data any
-	// behind is the state's data in an iteration. Expressions can read it, but it is not handed on.
+	// behind is the state's data in an iteration. Expressions and subflows see it, but it is no part of the result.
 	behind map[string]any
 	// iteration is the index of the item in a foreach.
 	iteration int
 	added     []addition
+	locals    jq.Locals // what the next action sees
 }
 
 // addition is a result or an event's data, and where it goes.
@@ -68,32 +69,32 @@ func (a addition) onto(old any) any {
 	return jq.Merge(old, a.value)
 }
 
-// absorb filters a result or an event's data, and merges it. Null is nothing.
-func (r *run) absorb(ctx runtime.Context, f *frame, filter model.Filter, value any) (err error) {
+// absorb filters a result or an event's data, merges it, and returns what the filter has selected. Null is nothing.
+func (r *run) absorb(ctx runtime.Context, f *frame, filter model.Filter, value any) (selected any, err error) {
 	if filter.Discard {
-		return nil
+		return value, nil
 	}
-	a := addition{value: value}
+	a, vars := addition{value: value}, r.actionVariables(ctx, f.locals)
 	if filter.Select != nil {
-		if a.value, err = filter.Select.Eval(value, r.variables(ctx)); err != nil {
-			return err
+		if a.value, err = filter.Select.Eval(value, vars); err != nil {
+			return nil, err
 		}
 		program, _ := filter.Select.Program() // it has just run
 		a.key = program.Key
 	}
 	if a.value == nil {
-		return nil
+		return nil, nil
 	}
 	if filter.Into != nil {
-		if a.path, err = r.path(ctx, filter.Into, f.visible()); err != nil {
-			return err
+		if a.path, err = pathOf(filter.Into, f.visible(), vars); err != nil {
+			return nil, err
 		}
 	}
-	return f.merge(a)
+	return a.value, f.merge(a)
 }
 
-func (r *run) path(ctx runtime.Context, e *model.Expr, data any) ([]any, error) {
-	v, err := e.Eval(data, r.variables(ctx))
+func pathOf(e *model.Expr, data any, vars jq.Variables) ([]any, error) {
+	v, err := e.Eval(data, vars)
 	if err != nil {
 		return nil, err
 	}

@@ -135,6 +135,13 @@ func (r *run) continuation(ctx runtime.Context, c *model.Continuation) (next, er
 	return next, nil
 }
 
+// actionVariables returns the variables of an action's expressions.
+func (r *run) actionVariables(ctx runtime.Context, locals jq.Locals) jq.Variables {
+	vars := r.variables(ctx)
+	vars.Locals = locals
+	return vars
+}
+
 func (r *run) variables(ctx runtime.Context) jq.Variables {
 	workflow := r.Identity()
 	workflow["instanceId"] = ctx.InstanceID()

@@ -47,7 +47,7 @@ func (r *run) noWayOut(s *model.State) error {
 
 func (r *run) choose(ctx runtime.Context, s *model.State) (*model.Exit, error) {
 	for _, c := range s.Conditions {
-		if holds, err := r.test(ctx, c.If, r.data); holds || err != nil {
+		if holds, err := test(c.If, r.data, r.variables(ctx)); holds || err != nil {
 			return c.Exit, err
 		}
 	}
@@ -55,8 +55,8 @@ func (r *run) choose(ctx runtime.Context, s *model.State) (*model.Exit, error) {
 }
 
 // test takes null for false, as jq does, but not any other value for true: "false" and 0 would be.
-func (r *run) test(ctx runtime.Context, e *model.Expr, data any) (bool, error) {
-	v, err := e.Eval(data, r.variables(ctx))
+func test(e *model.Expr, data any, vars jq.Variables) (bool, error) {
+	v, err := e.Eval(data, vars)
 	holds, ok := v.(bool)
 	if err == nil && !ok && v != nil {
 		err = e.Errorf("a condition must be true or false, not %s", describe(v))
@@ -78,7 +78,7 @@ func fork(ctx runtime.Context, f *frame, n, enough int, do func(runtime.Context,
 	defer cancel()
 	frames, futures := make([]*frame, n), make([]runtime.Awaitable, n)
 	for i := range n {
-		frames[i] = &frame{data: f.data, behind: f.behind, iteration: f.iteration}
+		frames[i] = &frame{data: f.data, behind: f.behind, iteration: f.iteration, locals: f.locals}
 		futures[i] = runtime.Go(inner, func(ctx runtime.Context) (none struct{}, _ error) {
 			if err := do(ctx, i, frames[i]); err == nil {
 				enough--
@@ -112,6 +112,7 @@ func (r *run) forEach(ctx runtime.Context, s *model.State, f *frame) error {
 	iterations := make([]*frame, len(items))
 	for i, item := range items {
 		iterations[i] = &frame{data: map[string]any{s.Loop.Param: item}, behind: behind, iteration: i}
+		iterations[i].locals.Item.V = item
 	}
 	results, err := runtime.Map(ctx, iterations, s.Loop.Batch, func(ctx runtime.Context, iteration *frame) (any, error) {
 		result := &frame{}
@@ -124,7 +125,7 @@ func (r *run) forEach(ctx runtime.Context, s *model.State, f *frame) error {
 	if err != nil || s.Loop.Into == nil {
 		return err
 	}
-	path, err := r.path(ctx, s.Loop.Into, f.data)
+	path, err := pathOf(s.Loop.Into, f.data, r.variables(ctx))
 	if err != nil {
 		return err
 	}

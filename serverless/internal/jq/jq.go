@@ -6,6 +6,8 @@ package jq
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/itchyny/gojq"
@@ -17,11 +19,42 @@ type Variables struct {
 	Workflow any       `json:"workflow,omitempty"`
 	Now      time.Time `json:"now"`
 	Secrets  any       `json:"-"`
+	Locals   Locals    `json:"locals,omitzero"`
+}
+
+// Locals are the variables that differ from one action to the next. Only an expression whose Features ask for one sees it.
+type Locals struct {
+	Item     Value `json:"item,omitzero"`
+	Previous Value `json:"previous,omitzero"`
+}
+
+// PreviousField is the field of $WORKFLOW that has Locals.Previous.
+const PreviousField = "prevActionResult"
+
+// Features are stored with an expression. One that was stored without a feature keeps the meaning that it had then.
+type Features struct {
+	// Item is the name of a variable that has Locals.Item, with its dollar sign.
+	Item string `json:"item,omitempty"`
+	// Previous adds PreviousField to $WORKFLOW.
+	Previous bool `json:"previous,omitempty"`
+	// FixedZones keeps strptime from asking the machine what the name of a zone means.
+	FixedZones bool `json:"fixed_zones,omitempty"`
+}
+
+// variables are those of every expression, in the order in which Run gives their values.
+var variables = []string{"$CONST", "$WORKFLOW", "$SECRETS", "$__now", meterVariable}
+
+// IsPredefined reports whether every expression has the variable.
+func IsPredefined(name string) bool {
+	return name == secretVariable || slices.Contains(variables, name)
 }
 
 // Program is a compiled expression. It is safe for concurrent use.
 type Program struct {
-	code *gojq.Code
+	code     *gojq.Code
+	features Features
+	// Secrets are the names of the secrets that the expression reads through $SECRET.
+	Secrets []string
 	// Uses holds the variables that the expression names, each with the fields that it reads from it by name.
 	Uses map[string][]string
 	// Key is the last key of an expression that is a plain path, such as .order.id.
@@ -42,8 +75,11 @@ func must[T any](v T, err error) T {
 	return v
 }
 
+// Compile compiles an expression that has no Features.
+func Compile(text string) (*Program, error) { return Features{}.Compile(text) }
+
 // Compile compiles an expression.
-func Compile(text string) (*Program, error) {
+func (f Features) Compile(text string) (*Program, error) {
 	q, err := gojq.Parse(text)
 	switch {
 	case err != nil:
@@ -53,17 +89,28 @@ func Compile(text string) (*Program, error) {
 	case q.Term == nil && q.Left == nil:
 		return nil, errors.New("the expression is empty")
 	}
-	p := &Program{Uses: map[string][]string{}, Key: lastKey(q)}
+	p := &Program{features: f, Uses: map[string][]string{}, Key: lastKey(q)}
 	visit(q, p.note)
 	if _, ok := p.Uses["$ENV"]; ok {
 		return nil, errors.New("the environment cannot be read, since it may differ in replay: use $CONST or $SECRETS")
+	}
+	if p.Secrets, err = resolveSecrets(inspect(q)); err != nil {
+		return nil, err
 	}
 	visit(q, func(q *gojq.Query) {
 		guardWrites(q)
 		meterQuery(q)
 	})
-	p.code, err = gojq.Compile(&gojq.Query{FuncDefs: prelude.FuncDefs, Term: group(q)},
-		gojq.WithVariables([]string{"$CONST", "$WORKFLOW", "$SECRETS", "$__now", meterVariable}),
+	names, definitions := variables, prelude.FuncDefs
+	if f.Item != "" {
+		names = append(slices.Clip(names), f.Item)
+	}
+	if f.FixedZones {
+		definitions = slices.Concat(definitions, strptimePrelude.FuncDefs)
+	}
+	p.code, err = gojq.Compile(&gojq.Query{FuncDefs: definitions, Term: group(q)},
+		gojq.WithVariables(names),
+		gojq.WithFunction(strptimeFunction, 1, 1, strptime),
 		gojq.WithFunction(meterFunction, 1, 1, func(v any, args []any) any { return args[0].(*meter).weigh(v) }),
 		gojq.WithFunction(scanFunction, 2, 2, func(v any, args []any) any { return args[0].(*meter).scan(v, args[1].(int)) }),
 		gojq.WithFunction(reachFunction, 0, 0, func(path any, _ []any) any { return reach(path) }),
@@ -123,6 +170,20 @@ func lastKey(q *gojq.Query) string {
 	return keyOf(q.Term.Index)
 }
 
+// values returns the values of the program's variables, in the order of their names.
+func (p *Program) values(vars Variables, m *meter) []any {
+	if shared, ok := vars.Workflow.(map[string]any); ok && p.features.Previous {
+		workflow := maps.Clone(shared)
+		workflow[PreviousField] = vars.Locals.Previous.V
+		vars.Workflow = workflow
+	}
+	values := []any{vars.Const, vars.Workflow, vars.Secrets, float64(vars.Now.UnixMicro()) / 1e6, m}
+	if p.features.Item != "" {
+		values = append(values, vars.Locals.Item.V)
+	}
+	return values
+}
+
 // Run returns the expression's result: nil if it has none, and an array if it has several.
 func (p *Program) Run(input any, vars Variables) (result any, err error) {
 	defer func() {
@@ -132,7 +193,7 @@ func (p *Program) Run(input any, vars Variables) (result any, err error) {
 	}()
 	m := newMeter()
 	var results []any
-	for iter := p.code.RunWithContext(m, input, vars.Const, vars.Workflow, vars.Secrets, float64(vars.Now.UnixMicro())/1e6, m); ; {
+	for iter := p.code.RunWithContext(m, input, p.values(vars, m)...); ; {
 		v, ok := iter.Next()
 		if m.err != nil {
 			return nil, m.err

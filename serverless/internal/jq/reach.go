@@ -14,19 +14,24 @@ var reachCall = mustParse(reachFunction)
 // guardWrites has each path that q writes to checked first. A write past the end of an array fills the gap with nulls
 // in one instruction, so the meter would see gigabytes only once they are allocated.
 func guardWrites(q *gojq.Query) {
-	switch q.Op {
-	case gojq.OpAssign, gojq.OpModify, gojq.OpUpdateAdd, gojq.OpUpdateSub, gojq.OpUpdateMul, gojq.OpUpdateDiv, gojq.OpUpdateMod, gojq.OpUpdateAlt:
+	switch {
+	case isWrite(q.Op):
 		q.Left = guardedPlace(q.Left)
-	default:
-		if q.Term == nil || q.Term.Func == nil {
-			return
-		}
+	case q.Term != nil && q.Term.Func != nil:
 		if f := q.Term.Func; f.Name == "setpath" && len(f.Args) == 2 {
 			f.Args[0] = guardedPath(f.Args[0])
 		} else if f.Name == "pick" && len(f.Args) == 1 {
 			f.Args[0] = guardedPlace(f.Args[0])
 		}
 	}
+}
+
+func isWrite(op gojq.Operator) bool {
+	switch op {
+	case gojq.OpAssign, gojq.OpModify, gojq.OpUpdateAdd, gojq.OpUpdateSub, gojq.OpUpdateMul, gojq.OpUpdateDiv, gojq.OpUpdateMod, gojq.OpUpdateAlt:
+		return true
+	}
+	return false
 }
 
 func guardedPath(path *gojq.Query) *gojq.Query {

@@ -53,6 +53,9 @@ func Text(v any) string {
 	return string(text)
 }
 
+// Equal reports whether jq takes two values for the same.
+func Equal(a, b any) bool { return gojq.Compare(a, b) == 0 }
+
 // Check says why a value cannot be stored.
 func Check(v any) error { return checkSize(v, true) }
 

@@ -9,7 +9,11 @@ import (
 )
 
 func (l *loader) actions(o *object, t timeouts) (actions model.Actions) {
-	l.each(o.list("actions"), "an action", func(o *object) { actions.List = append(actions.List, l.action(o, t)) })
+	isSequential := !strings.EqualFold(o.Get("actionMode").Scalar(), "parallel")
+	l.each(o.list("actions"), "an action", func(o *object) {
+		defer l.enter(scope{item: l.scope.item, followsAction: isSequential && len(actions.List) > 0})()
+		actions.List = append(actions.List, l.action(o, t))
+	})
 	return actions
 }
 
@@ -67,8 +71,11 @@ func (l *loader) functionRef(o *object, a *model.Action) {
 	a.Function = l.reference(o.require("refName"), "function")
 	a.Arguments = l.data(o.get("arguments"), "arguments", true)
 	o.get("selectionSet")
-	if f := l.wf.Functions[a.Function]; f != nil && f.Expr != nil && (f.Expr.Secret || a.Arguments.Secret()) {
-		l.secretProblem(o.Position)
+	if f := l.wf.Functions[a.Function]; f != nil && f.Expr != nil {
+		l.checkCall(o.Position, f)
+		if f.Expr.Secret || a.Arguments.Secret() {
+			l.secretProblem(o.Position)
+		}
 	}
 }
 

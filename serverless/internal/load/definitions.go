@@ -32,6 +32,7 @@ func (l *loader) checkFunction(o *object, f *model.Function) {
 	switch {
 	case f.Operation == "" || l.registered(f.Scheme()):
 	case f.Type == "expression":
+		defer l.enter(scope{inFunction: true})()
 		f.Expr = l.compile(o.get("operation"), "operation", true)
 	case f.Sysout(), !f.NamesDocument() && (f.Type == "rest" || f.Type == "custom"):
 	case f.Type == "rest":
@@ -58,6 +59,7 @@ func (l *loader) functionAuth(o *object, f *model.Function) {
 }
 
 func (l *loader) readAuth(o *object) {
+	defer l.enter(scope{inAuth: true})()
 	scheme, n := o.choice("scheme", "basic", "bearer", "oauth2"), o.require("properties")
 	if scheme == "oauth2" {
 		l.problem(o.at("scheme"), "%s has the unsupported scheme \"oauth2\": use basic or bearer", o.what)

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 func (l *loader) readError(o *object) {
 	e := model.Error{Name: o.Get("name").Scalar(), Code: o.text("code")}
+	e.Timeout = timeoutName.MatchString(cmp.Or(e.Code, e.Name))
 	if e.Code != "" && e.Code != "*" {
 		e.Pattern = l.errorPattern(o.at("code"), e.Code)
 	}
@@ -33,7 +35,7 @@ func (l *loader) errorPattern(at source.Position, code string) string {
 	switch {
 	case slices.Contains(anyException, code):
 		return ".*"
-	case exceptionClass.MatchString(code):
+	case exceptionClass.MatchString(code) && !timeoutName.MatchString(code):
 		l.warn(at, "the code %s is a Java class, so only a function that fails with that very code raises this error", code)
 	case strings.ContainsAny(code, `\[(|*+?{^$`): // a dot alone is more likely to be punctuation
 		if _, err := regexp.Compile(code); err == nil {

@@ -100,8 +100,15 @@ func (l *loader) compile(n *source.Node, what string, secrets bool) *model.Expr 
 		return nil
 	}
 	e := &model.Expr{Text: text, Written: written, At: n.Position}
-	var p *jq.Program
+	var (
+		syntax *jq.Syntax
+		p      *jq.Program
+	)
 	if err == nil {
+		syntax, err = jq.Inspect(text)
+	}
+	if err == nil {
+		e.Features = l.features(syntax)
 		p, err = e.Program()
 	}
 	if err != nil {
@@ -115,14 +122,17 @@ func (l *loader) compile(n *source.Node, what string, secrets bool) *model.Expr 
 			}
 		}
 	}
-	if _, e.Secret = p.Uses["$SECRETS"]; e.Secret && !secrets {
+	l.checkReads(e, syntax)
+	l.implySecrets(n.Position, p.Secrets)
+	_, readsDeclared := p.Uses["$SECRETS"]
+	if e.Secret = readsDeclared || len(p.Secrets) > 0; e.Secret && !secrets {
 		l.secretProblem(n.Position)
 	}
 	return e
 }
 
 func (l *loader) secretProblem(at source.Position) {
-	l.problem(at, "$SECRETS can be read only in auth and in the arguments of a service or a script: here it would reach the history")
+	l.problem(at, "$SECRETS and $SECRET can be read only in auth and in the arguments of a service or a script: here it would reach the history")
 }
 
 func (o *object) expr(key string) *model.Expr { return o.l.compile(o.get(key), key, false) }
@@ -136,28 +146,7 @@ func (o *object) path(key string) *model.Expr {
 	if strings.Contains(e.Text, "#") {
 		e.Text += "\n"
 	}
-	return &model.Expr{Text: "path(" + e.Text + ")", Written: e.Written, At: e.At}
-}
-
-var (
-	bareExpression = regexp.MustCompile(`^(\.$|\.[\p{L}_\["]|\. *\||\$(CONST|SECRETS|WORKFLOW)\b|fn:)`)
-	embedded       = regexp.MustCompile(`\$\{ *(\.|\$[A-Z]|fn:)`)
-)
-
-// isExpression decides for a string that could also be plain text. Without ${ }, it must begin like a path and be jq.
-func (l *loader) isExpression(n *source.Node) bool {
-	text, wrapped := unwrap(n.Text)
-	if wrapped || strings.HasPrefix(text, "fn:") {
-		return true
-	}
-	if embedded.MatchString(text) {
-		l.problem(n.Position, `an expression must be the whole string: for text with a value in it, write ${ "Hello, \(.name)" }`)
-	}
-	if !bareExpression.MatchString(text) || len(text) > maxExpression {
-		return false
-	}
-	_, err := jq.Compile(text)
-	return err == nil || text[0] == '$'
+	return &model.Expr{Text: "path(" + e.Text + ")", Written: e.Written, At: e.At, Features: e.Features}
 }
 
 // data reads a value that is an expression if it is a string, and otherwise may have expressions in it.
@@ -179,6 +168,9 @@ func (l *loader) template(n *source.Node, what string, secrets bool) *model.Temp
 	case len(n.Fields) > 0:
 		t.Fields = map[string]*model.Template{}
 		for _, f := range n.Fields {
+			if _, wrapped := unwrap(f.Key); wrapped {
+				l.warn(f.Position, "the key %.60q is used as text: to compute a key, make the whole object one expression", f.Key)
+			}
 			t.Fields[f.Key] = l.template(f.Value, what, secrets)
 		}
 	case len(n.Items) > 0:

@@ -38,7 +38,10 @@ type loader struct {
 	kindless    map[string]bool         // the events that have no kind
 	consumed    map[string]bool         // those of them that a state waits for
 	macros      map[string]*macro
-	expanded    int // bytes of expressions so far
+	scope       scope
+	items       map[string]bool // the variables of all foreach states
+	implied     map[string]bool // the secrets that only $SECRET names
+	expanded    int             // bytes of expressions so far
 	autoRetries bool
 	version07   bool
 	runBeforeAt source.Position
@@ -50,7 +53,7 @@ func Definition(root *source.Node, registered func(scheme string) bool) (*model.
 	l := &loader{
 		registered: registered, dir: filepath.Dir(root.File),
 		wf:       &model.Workflow{Rules: model.Format2Rules, At: root.Position, Functions: map[string]*model.Function{}, Events: map[string]*model.Event{}},
-		declared: map[string]map[string]source.Position{}, unread: map[string]bool{}, aliases: map[string]*source.Node{},
+		declared: map[string]map[string]source.Position{}, unread: map[string]bool{}, implied: map[string]bool{}, aliases: map[string]*source.Node{},
 		kindless: map[string]bool{}, consumed: map[string]bool{},
 		errors: map[string]model.Error{}, retries: map[string]model.Retry{}, auths: map[string]*model.Auth{},
 	}
@@ -116,6 +119,7 @@ func (l *loader) workflow(o *object) {
 	l.secrets(o)
 	functions := l.declare(o, "functions", "function")
 	l.collectMacros(functions)
+	l.collectItems(o.Get("states"))
 	readAll(l.declare(o, "auth", "auth"), l.readAuth)
 	readAll(functions, l.readFunction)
 	readAll(l.declare(o, "events", "event"), l.readEvent)
@@ -133,6 +137,7 @@ func (l *loader) workflow(o *object) {
 	wf.States = lists.Map(states, func(o *object) *model.State { return l.state(o, defaults) })
 	l.start(o)
 	l.checkFlow(o.at("start"))
+	l.routeEventTimeouts()
 	o.closeLeniently()
 }
 

@@ -85,7 +85,7 @@ var notAName = regexp.MustCompile(`^\s*(\$\{|\.)`)
 func (l *loader) forEach(o *object, s *model.State, t timeouts) {
 	s.Loop = &model.Loop{
 		Items: l.compile(o.require("inputCollection"), "inputCollection", false), Into: o.path("outputCollection"),
-		Param: cmp.Or(o.text("iterationParam"), "item"), Batch: o.count("batchSize"),
+		Param: cmp.Or(o.text("iterationParam"), defaultIterationParam), Batch: o.count("batchSize"),
 	}
 	if notAName.MatchString(s.Loop.Param) {
 		l.problem(o.at("iterationParam"), "iterationParam must be a name, not the expression %q", s.Loop.Param)
@@ -93,6 +93,7 @@ func (l *loader) forEach(o *object, s *model.State, t timeouts) {
 	if o.choice("mode", "parallel", "sequential") == "sequential" {
 		s.Loop.Batch = 1
 	}
+	defer l.enter(scope{item: "$" + s.Loop.Param})()
 	o.require("actions")
 	s.Actions = l.actions(o, t)
 }

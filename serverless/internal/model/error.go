@@ -13,6 +13,8 @@ type Error struct {
 	Code string `json:"code,omitempty"`
 	// Pattern is Code as a regular expression. The runs of format 1 have none, and so match a code only against a code.
 	Pattern string `json:"pattern,omitempty"`
+	// Timeout is set if the error is a name for CodeTimeout, such as TimedOut.
+	Timeout bool `json:"timeout,omitempty"`
 }
 
 // Errors is a list of them.
@@ -22,6 +24,8 @@ type Errors []Error
 func (list Errors) Match(code, message string) bool {
 	return slices.ContainsFunc(list, func(e Error) bool {
 		switch {
+		case e.Timeout && code == CodeTimeout:
+			return true
 		case e.Code == "":
 			return e.Name == "*" || e.Name == code || e.Name == message
 		case e.Code == "*" || e.Code == code:

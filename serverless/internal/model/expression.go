@@ -16,8 +16,9 @@ type Expr struct {
 	At   source.Position `json:"at"`
 	// Written is the text as the file has it.
 	Written string `json:"-"`
-	// Secret is set if it reads $SECRETS.
+	// Secret is set if it reads $SECRETS or $SECRET.
 	Secret bool `json:"secret,omitempty"`
+	jq.Features
 
 	once    sync.Once
 	program *jq.Program
@@ -26,7 +27,7 @@ type Expr struct {
 
 // Program returns the compiled expression.
 func (e *Expr) Program() (*jq.Program, error) {
-	e.once.Do(func() { e.program, e.err = jq.Compile(e.Text) })
+	e.once.Do(func() { e.program, e.err = e.Compile(e.Text) })
 	return e.program, e.err
 }
 
@@ -58,10 +59,30 @@ type Template struct {
 	Items   []*Template          `json:"items,omitempty"`
 }
 
-// Secret reports whether the template, which may be nil, reads $SECRETS.
-func (t *Template) Secret() bool {
-	return t != nil && (t.Expr != nil && t.Expr.Secret || slices.ContainsFunc(t.Items, (*Template).Secret) ||
-		slices.ContainsFunc(slices.Collect(maps.Values(t.Fields)), (*Template).Secret))
+// Secret reports whether the template, which may be nil, reads a secret.
+func (t *Template) Secret() bool { return t.has(func(e *Expr) bool { return e.Secret }) }
+
+// Needed returns those of the locals that the template, which may be nil, reads.
+func (t *Template) Needed(all jq.Locals) (needed jq.Locals) {
+	if t.has(func(e *Expr) bool { return e.Item != "" }) {
+		needed.Item = all.Item
+	}
+	if t.has(func(e *Expr) bool { return e.Previous }) {
+		needed.Previous = all.Previous
+	}
+	return needed
+}
+
+// has reports whether any of the template's expressions passes the test.
+func (t *Template) has(test func(*Expr) bool) bool {
+	if t == nil {
+		return false
+	}
+	if t.Expr != nil {
+		return test(t.Expr)
+	}
+	members := slices.AppendSeq(slices.Clip(t.Items), maps.Values(t.Fields))
+	return slices.ContainsFunc(members, func(member *Template) bool { return member.has(test) })
 }
 
 // Eval returns the value. A nil template gives its input.

@@ -127,6 +127,14 @@ type Production struct {
 type Handler struct {
 	Errors Errors `json:"errors"`
 	Exit   *Exit  `json:"exit"`
+	// EventTimeout is set if the state takes this handler when its events do not come in time.
+	EventTimeout bool `json:"event_timeout,omitempty"`
+}
+
+// EventTimeoutExit returns the exit of the handler for the state's eventTimeout, or nil if it has none.
+func (s *State) EventTimeoutExit() *Exit {
+	handler, _ := lists.Find(s.OnErrors, func(h Handler) bool { return h.EventTimeout })
+	return handler.Exit
 }
 
 // Condition is a data condition.
