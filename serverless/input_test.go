@@ -33,7 +33,7 @@ states: [{name: S, type: operation, end: true, actions: [functionRef: {refName: 
 	} {
 		wantError(t, loadText(t, "w.yaml", fmt.Sprintf(definition, text)), fmt.Sprintf("w.yaml:4: the expression %q has %s", text, want))
 	}
-	for _, text := range []string{"5\u00a0$ off", "“Hello”", "${ \"5\u00a0€ “off”\" + .a }", "${\u00a0.a\u00a0}"} {
+	for _, text := range []string{"5\u00a0$ off", "“Hello .com”", "${ \"5\u00a0€ “off”\" + .a }", "${\u00a0.a\u00a0}"} {
 		must(t, loadText(t, "w.yaml", fmt.Sprintf(definition, text)))
 	}
 }

@@ -62,12 +62,15 @@ func (l *loader) checkExpressionCharacters(n *source.Node) {
 	}
 }
 
-var pathOrVariable = regexp.MustCompile(`(^|[\s(\[{|,:+])(\.[\pL_\["]|\$[A-Za-z_])`)
+var (
+	jqString       = regexp.MustCompile(`"(?:\\.|[^"\\])*"`)
+	pathOrVariable = regexp.MustCompile(`(^|[\s(\[{|,:+])(\.[\pL_\["]|\$[A-Za-z_])`)
+)
 
 // parsesAsExpression looks only at the syntax, so it needs to know no variables or functions.
 func parsesAsExpression(text string) bool {
 	inner, wrapped := unwrap(text)
-	if !wrapped && !pathOrVariable.MatchString(inner) {
+	if !wrapped && !pathOrVariable.MatchString(jqString.ReplaceAllString(inner, `""`)) {
 		return false
 	}
 	_, err := gojq.Parse(strings.ReplaceAll(inner, "fn:", ""))

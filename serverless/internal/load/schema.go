@@ -129,6 +129,7 @@ func (b *bundle) read(ref *source.Node, found string) string {
 	if f := parse(found); f.problem != nil {
 		b.unread[address] = f.problem
 	} else {
+		b.l.noteLookalikes(f.root)
 		b.files[address] = b.document(f.root)
 	}
 	return address

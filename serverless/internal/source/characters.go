@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"unicode"
@@ -78,6 +79,10 @@ func Remedy(r rune) string {
 	}
 	return "type an ordinary space"
 }
+
+const fenceMistake = "the line with ``` is Markdown's, and no part of the document: remove it"
+
+func isFence(text []byte) bool { return bytes.HasPrefix(text, []byte("```")) }
 
 // firstOf returns the first character of a text that is of a kind.
 func firstOf(text string, is func(rune) bool) (r rune, found bool) {

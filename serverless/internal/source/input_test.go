@@ -46,6 +46,7 @@ func TestBrokenJSONIsRefusedWithItsLineAndCause(t *testing.T) {
 		"{\"a\": [\n1":                       "2: a closing bracket or quote is missing",
 		"{\"a\":\r\n\"caf\xe9\"}":            "2: save the file as UTF-8",
 		"\xff\xfe\n\x00\"\x00\x3d\xd8\"\x00": "2: half of a character",
+		"```json\n{}\n```":                   "1: Markdown",
 		" \n":                                "1: empty",
 	} {
 		for _, name := range []string{"in.json", "in", "in.yaml"} {

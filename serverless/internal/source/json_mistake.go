@@ -58,6 +58,8 @@ func jsonMistake(before, after []byte, message string) string {
 		return CharacterName(r) + " is outside a string: " + Remedy(r)
 	case r == '#', bytes.HasPrefix(after, []byte("//")), bytes.HasPrefix(after, []byte("/*")):
 		return "a comment is not allowed: remove it"
+	case isFence(after):
+		return fenceMistake
 	case r == '\'':
 		return "a string needs double quotes, not single quotes"
 	case afterComma && (r == '}' || r == ']'):

@@ -65,6 +65,8 @@ func (p *parser) yamlProblem(text []byte, failure yamlError) *Problem {
 		line += sort.Search(len(lines)-line, func(i int) bool { return yamlSyntax(lines[:line+i]...) == failure })
 	}
 	switch at := lines[line-1]; {
+	case isFence(at):
+		message = fenceMistake
 	case tabIndented.Match(at):
 		message += "; indent with spaces, not tabs"
 	case unquotedJQ.Match(at):
