@@ -56,11 +56,18 @@ func TestACompensationIsDrawnAsItsStatesRollback(t *testing.T) {
 	})
 }
 
-func TestAFailedCompensationHasNoButtonThatMustBeRefused(t *testing.T) {
+func TestAFailedCompensationCanBeRetriedAndSkipped(t *testing.T) {
 	withSite(t, func(s *site) {
 		s.checkout("piano")
 		s.settle()
 		s.instance("c").says("#effect-1", "Reserve undo failed", "the warehouse is closed").shows(buttons, "Restart…", "Delete…").
-			shows(".effect .buttons > *", "Skip rollback…")
+			shows(".effect .buttons > *", "Retry rollback", "Skip rollback…").clickIn("#effect-1", "Retry rollback")
+		s.settle()
+		s.instance("c").shows(".row.state .undo", "Release ×2", "", "", "", "").
+			clickIn("#effect-1", "Skip rollback…").confirm("reason", "released by hand")
+		s.settle()
+		s.instance("c").says("#effect-1", "Reserve skipped", "released by hand").shows(".effect .buttons > *").
+			shows(".row.state .undo", "Release ×2 skipped", "", "", "", "")
+		s.crawl(func(*page) {})
 	})
 }

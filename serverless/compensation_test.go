@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -131,7 +132,7 @@ func TestRetriedCompensationRepeatsOnlyTheFailedCallUnderItsKey(t *testing.T) {
 
 		a.wantCalls(beforeRefund, "refundRoom12 refundRoom12", fromRefund)
 		a.wantRepeats("refundRoom12", 3)
-		if sent := a.requests["cancelFlight"][0]; sent[len(sent)-len(`{"told":true}`):] != `{"told":true}` {
+		if sent := a.requests["cancelFlight"][0]; !strings.HasSuffix(sent, `{"told":true}`) {
 			t.Errorf("the next compensation has lost the data of the one before: %s", sent)
 		}
 		if got := r.Describe(id).Err.Error(); got != cause {
@@ -325,5 +326,53 @@ func TestDefinitionHearsThatItsSubflowsCompensationHasBeenRetried(t *testing.T) 
 		time.Sleep(time.Minute)
 		wantEffects(r, id, "tour undone")
 		wantUnsettled(r, 0)
+	})
+}
+
+func TestCompensationThatCannotRunCanBeSkipped(t *testing.T) {
+	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
+		a, path := openAgency(r), folder(t, "tour.yaml", strings.Replace(read(t, tourFile), `tellHotel, operation: "test:`, `tellHotel, operation: "gone:`, 1))
+		first := r.WorkerWith(func(w *runtime.Worker) {
+			r.Must(load(t, path, serverless.WithFunc("test", a.answer), serverless.WithFunc("gone", a.answer)).Register(w))
+		})
+		id := a.start("tour", `{"waits": true}`)
+		r.AwaitStatus(id, runtime.StatusWaiting)
+		first.Stop()
+		a.work(tourFile)
+		r.Must(r.Client().Cancel(r.Ctx, id))
+		r.AwaitStatus(id, runtime.StatusStuck)
+		r.Must(r.Admin().SkipRollback(r.Ctx, id, "the hotel has closed"))
+		a.wantEnd(id, runtime.StatusCancelled, runtime.OutcomeComplete, "Flight undone", "Hotel skipped", "Car undone")
+		a.wantCalls("book cancelCar cancelFlight")
+	})
+}
+
+func TestRetriedCompensationListensForItsAnswerAgain(t *testing.T) {
+	rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
+		a, ids := openAgency(r), make(chan string, 2)
+		defs := load(t, folder(t, "pay.yaml", `id: pay
+events: [{name: Asked, type: asked, kind: produced}, {name: Refunded, type: refunded, correlation: [contextAttributeName: order]}]
+timeouts: {actionExecTimeout: PT5S}
+states:
+  - {name: Charge, type: inject, data: {}, compensatedBy: Refund, end: {compensate: true}}
+  - {name: Refund, type: operation, usedForCompensation: true, actions: [eventRef: {triggerEventRef: Asked, resultEventRef: Refunded}]}`),
+			serverless.WithSink(func(_ context.Context, e serverless.Event) error {
+				ids <- e.ID
+				return nil
+			}))
+		var router *serverless.Router
+		r.WorkerWith(func(w *runtime.Worker) {
+			r.Must(defs.Register(w))
+			router = defs.Router(w)
+		})
+		id := a.start("pay", `{"order": "7"}`)
+		a.wantEnd(id, runtime.StatusErrored, runtime.OutcomeFailed, "Charge undo_failed")
+		r.Must(r.Admin().RetryRollback(r.Ctx, id))
+		if first, again := <-ids, <-ids; first != again {
+			t.Errorf("the request was sent under the ids %s and %s", first, again)
+		}
+		_, err := router.Deliver(r.Ctx, serverless.Event{ID: "1", Source: "bank", Type: "refunded", Attributes: map[string]string{"order": "7"}})
+		r.Must(err)
+		a.wantEnd(id, runtime.StatusErrored, runtime.OutcomeComplete, "Charge undone")
 	})
 }

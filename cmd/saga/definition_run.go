@@ -70,6 +70,7 @@ func runCommand(a *app) *cobra.Command {
 		if err != nil && !errors.As(err, new(*runtime.WorkflowError)) {
 			a.note("It has not ended. To go on with it, repeat the command with --id %s", word(id))
 		}
+		a.noteFailedCompensation(cmd.Context(), admin, id)
 		if a.hint("To see its states", "describe", idWords(id)...); err != nil {
 			return err
 		}
@@ -79,6 +80,18 @@ func runCommand(a *app) *cobra.Command {
 	cmd.Flags().StringVar(&id, "id", "", "the instance's id, which makes the command safe to repeat")
 	flags.addAll(cmd, logSink)
 	return cmd
+}
+
+// noteFailedCompensation is also for an instance that has completed, whose output would otherwise hide a refund that was never made.
+func (a *app) noteFailedCompensation(ctx context.Context, admin *runtime.Admin, id string) {
+	i, err := admin.Client().Describe(ctx, id)
+	if err != nil || i.Rollback == nil || len(i.Rollback.Failures) == 0 {
+		return
+	}
+	for _, f := range i.Rollback.Failures {
+		a.note("The compensation of %s has failed: %s.", plain(f.Step), plain(f.Err.Error()))
+	}
+	a.hint("To try it again, give this order and then repeat the run with --id "+word(id), "retry-rollback", idWords(id)...)
 }
 
 // narrate says why an instance is taking its time, and gives up on one that gets stuck.

@@ -53,6 +53,25 @@ func TestRunWritesOnlyTheOutputAndKeepsTheInstance(t *testing.T) {
 	c.fails("give --scripts script=DIR", "run", "../../examples/definitions/flaky/quote.sw.yaml")
 }
 
+func TestRunSaysThatACompensationHasFailedThoughTheFlowHasCompleted(t *testing.T) {
+	t.Parallel()
+	c := emptyConsole(t, testdb.SQLitePath(t))
+	file := filepath.Join(c.definitions("w.yaml", `id: pay
+errors: [{name: Any, code: "*"}]
+functions: [{name: refund, type: expression, operation: 'error("the bank is closed")'}]
+states:
+  - {name: Charge, type: inject, data: {}, compensatedBy: Refund, end: {compensate: true}}
+  - {name: Refund, type: operation, usedForCompensation: true, actions: [functionRef: refund], onErrors: [{errorRef: Any, transition: Alert}]}
+  - {name: Alert, type: inject, data: {alerted: true}, end: true}`), "w.yaml")
+	c.ok("run", file, "--id", "one").shows(`{"alerted":true}`).says("The compensation of Charge has failed", "the bank is closed", "retry-rollback")
+	c.ok("list", "--rollback", "failed").shows("one", "complete", "rollback failed")
+	c.ok("retry-rollback", "--rollback", "failed", "--yes").shows("1 instance")
+	c.ok("run", file, "--id", "one").says("The compensation of Charge has failed")
+	c.ok("skip-rollback", "one", "--reason", "paid by cheque")
+	c.ok("run", file, "--id", "one").shows(`{"alerted":true}`).lacks("has failed")
+	c.ok("history", "one").shows("rollback_retried", "rollback_step_skipped", "paid by cheque")
+}
+
 func TestValidateListsEveryProblem(t *testing.T) {
 	t.Parallel()
 	c := emptyConsole(t, testdb.SQLitePath(t))

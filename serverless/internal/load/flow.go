@@ -110,6 +110,9 @@ func (l *loader) checkCompensation(s *model.State, states map[string]*model.Stat
 	case !by.Compensates:
 		l.problem(by.At, "the state %q compensates %q, so it needs usedForCompensation: true", by.Name, s.Name)
 	}
+	if s.Compensates && slices.ContainsFunc(s.AllActions(), func(a *model.Action) bool { return a.Async }) {
+		l.warn(s.At, "the state %q is usedForCompensation and has an async action: if that fails, the compensation still counts as done", s.Name)
+	}
 	for _, e := range s.Exits() {
 		switch next := states[e.Next]; {
 		case s.Compensates && next != nil && !next.Compensates && isHandlers(s, e):

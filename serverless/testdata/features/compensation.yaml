@@ -79,6 +79,14 @@
     0s UndoA
     0s main gives {}
     main's rollback: complete
+- feature: Errors in a compensation
+  name: that of an async action is lost, so it gets a warning
+  main:
+    states:
+      - {name: S, type: inject, data: {}, compensatedBy: Undo, end: true}
+      - {name: Undo, type: operation, usedForCompensation: true, actions: [functionRef: {refName: UndoA, invoke: async}]}
+  warns: [the compensation still counts as done]
+  want: 0s main gives {}
 
 - feature: Unhandled errors
   name: compensate nothing by default
