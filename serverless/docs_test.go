@@ -19,6 +19,8 @@ var backedElsewhere = map[string]func(*testing.T){
 	"Durations":                       TestABadDurationIsAlwaysRefused,
 	"`rest` functions":                TestRestFunctions,
 	"`auth` with `basic` or `bearer`": TestAuthIsSentAndNoSecretIsKept,
+	"`auth` with `oauth2`":            TestOAuth2InADefinition,
+	"Security schemes":                TestSecuritySchemes,
 }
 
 var featureRow = regexp.MustCompile(`(?m)^\| (.+?) \| (as specified|as in SonataFlow|differs|not supported) \|`)

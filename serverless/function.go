@@ -80,15 +80,19 @@ func (d *Definitions) resolve(job *call.Job, log *slog.Logger) (call.Handler, er
 		return nil, unknownScheme(f)
 	case rest.Remote(f.Operation):
 		return func(ctx context.Context, r *call.Request) (any, error) {
-			op, err := d.rest.Fetch(ctx, r)
+			var op *rest.Operation
+			err := d.keeper.Fetch(ctx, r, func(r *call.Request) (err error) {
+				op, err = d.rest.Fetch(ctx, r)
+				return err
+			})
 			if err != nil {
 				return nil, err
 			}
-			return op.Call(ctx, r)
+			return op.CallWith(ctx, d.keeper, r, log)
 		}, nil
 	}
 	op, err := d.rest.Local(job)
-	return op.Call, err
+	return func(ctx context.Context, r *call.Request) (any, error) { return op.CallWith(ctx, d.keeper, r, log) }, err
 }
 
 // unknownScheme advises scripts only for an operation that can name one.
@@ -110,10 +114,12 @@ func (d *Definitions) lookUpSecret(ctx context.Context, name string) (string, er
 	return environmentSecret(name)
 }
 
+const secretVariablePrefix = "SAGA_SECRET_"
+
 var notInVariable = regexp.MustCompile(`\W`)
 
 func environmentSecret(name string) (string, error) {
-	variable := "SAGA_SECRET_" + notInVariable.ReplaceAllString(name, "_")
+	variable := secretVariablePrefix + notInVariable.ReplaceAllString(name, "_")
 	inCapitals := strings.ToUpper(variable)
 	if value := cmp.Or(os.Getenv(variable), os.Getenv(inCapitals)); value != "" {
 		return value, nil

@@ -11,6 +11,7 @@ import (
 	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/serverless/internal/call"
+	"github.com/sagagen/saga/serverless/internal/credential"
 	"github.com/sagagen/saga/serverless/internal/load"
 	"github.com/sagagen/saga/serverless/internal/model"
 	"github.com/sagagen/saga/serverless/internal/rest"
@@ -24,6 +25,7 @@ type Definitions struct {
 	set    load.Set
 	broken []*source.Problem // those of subflows that were found beside the file, and of base URLs
 	rest   *rest.Client
+	keeper *credential.Keeper
 	sysout call.Handler
 }
 
@@ -37,6 +39,7 @@ func Load(path string, opts ...Option) (*Definitions, error) {
 		}
 	}
 	d.http = cmp.Or(d.http, http.DefaultClient)
+	d.keeper = d.newKeeper()
 	d.rest, d.sysout = rest.NewClient(d.http), call.Sysout(cmp.Or[io.Writer](d.stdout, os.Stdout))
 	d.set.Registered = func(name string) bool {
 		_, ok := d.schemes[name]
@@ -70,7 +73,9 @@ func (d *Definitions) IDs() []string {
 
 // Warnings returns what is valid in the definitions, but may not do what their authors meant. Register logs them.
 func (d *Definitions) Warnings() []Problem {
-	return sorted(lists.FlatMap(d.set.Workflows, func(wf *model.Workflow) []*source.Problem { return wf.Warnings }))
+	return sorted(lists.FlatMap(d.set.Workflows, func(wf *model.Workflow) []*source.Problem {
+		return slices.Concat(wf.Warnings, d.missingCredentials(wf))
+	}))
 }
 
 // Check returns, as Problems, what the definitions need in order to run and have not been given: a URI scheme, an

@@ -82,6 +82,9 @@ func WithScripts(uriScheme, dir string) Option {
 
 // WithSecrets sets where $SECRETS come from. lookup is called for each attempt at a function, and its error makes the
 // instance stuck until it succeeds. By default, the secret NAME is the environment variable SAGA_SECRET_NAME.
+//
+// lookup is also asked for the credentials that OpenAPI documents declare, by names like api_bank_example_443_v1_apiKey.
+// For a name that it does not know, it must return an error or an empty value: any other is sent to that service.
 func WithSecrets(lookup func(ctx context.Context, name string) (string, error)) Option {
 	return setting(func(c *config) { c.secret = lookup })
 }

@@ -143,3 +143,11 @@ func TestJSONInBase64ReachesAStateAsJSON(t *testing.T) {
 	must(t, json.Unmarshal([]byte(paidInBase64), &e))
 	wantJSON(t, e.Data, `{"cents": 5}`)
 }
+
+func TestARunOfFormat1StillGetsBase64(t *testing.T) {
+	t.Parallel()
+	w := work(t, serverless.WithFormat1Rules(load(t, folder(t, "w.yaml", paidEvent))))
+	id := w.start("w", "{}")
+	must(t, w.Client().Send(t.Context(), id, "Paid", json.RawMessage(paidInBase64)))
+	w.wantOutput(id, `{"paid": "eyJjZW50cyI6NX0="}`)
+}

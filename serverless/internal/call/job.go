@@ -56,6 +56,10 @@ type Request struct {
 	Data any
 	// DocumentAuth and CallAuth are values for the Authorization header, or empty.
 	DocumentAuth, CallAuth string
+	// DocumentOAuth2 and CallOAuth2 are the properties of an OAuth2 client, or nil.
+	DocumentOAuth2, CallOAuth2 map[string]any
+	// Hide adds a credential to the secrets that are kept out of what the attempt returns. It must not run beside Redact.
+	Hide func(string)
 	// Redact takes the secrets out of a text that is about to be logged or cut short.
 	Redact func(string) string
 }

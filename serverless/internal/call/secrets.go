@@ -101,14 +101,28 @@ func (v *vault) prepare(job *Job, data any) (r *Request, err error) {
 	if r.CallAuth, err = v.authorization(job.Function.CallAuth, data, job.Variables); err != nil {
 		return nil, err
 	}
-	slices.SortFunc(v.hidden, func(a, b string) int { return cmp.Compare(len(b), len(a)) }) // one may begin with another
-	v.replacer = strings.NewReplacer(lists.FlatMap(v.hidden, func(text string) []string { return []string{text, redacted} })...)
-	r.Redact = v.replacer.Replace
+	if r.DocumentOAuth2, err = v.oauth2(job.Function.DocumentAuth, data, job.Variables); err != nil {
+		return nil, err
+	}
+	if r.CallOAuth2, err = v.oauth2(job.Function.CallAuth, data, job.Variables); err != nil {
+		return nil, err
+	}
+	v.buildReplacer()
+	r.Redact = func(text string) string { return v.replacer.Replace(text) }
+	r.Hide = func(text string) {
+		v.hideDerived(text)
+		v.buildReplacer()
+	}
 	return r, nil
 }
 
+func (v *vault) buildReplacer() {
+	slices.SortFunc(v.hidden, func(a, b string) int { return cmp.Compare(len(b), len(a)) }) // one may begin with another
+	v.replacer = strings.NewReplacer(lists.FlatMap(v.hidden, func(text string) []string { return []string{text, redacted} })...)
+}
+
 func (v *vault) authorization(a *model.Auth, data any, vars jq.Variables) (string, error) {
-	if a == nil {
+	if a == nil || a.OAuth2 {
 		return "", nil
 	}
 	value, err := v.eval(a.Properties, data, vars)

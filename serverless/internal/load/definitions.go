@@ -46,38 +46,6 @@ func (l *loader) checkFunction(o *object, f *model.Function) {
 	}
 }
 
-func (l *loader) functionAuth(o *object, f *model.Function) {
-	n := o.get("authRef")
-	if n == nil || n.Kind != source.Object {
-		f.DocumentAuth = l.auths[l.reference(n, "auth")]
-		f.CallAuth = f.DocumentAuth
-		return
-	}
-	refs := o.object("authRef")
-	f.DocumentAuth, f.CallAuth = l.auths[l.reference(refs.get("resource"), "auth")], l.auths[l.reference(refs.get("invocation"), "auth")]
-	refs.close()
-}
-
-func (l *loader) readAuth(o *object) {
-	defer l.enter(scope{inAuth: true})()
-	scheme, n := o.choice("scheme", "basic", "bearer", "oauth2"), o.require("properties")
-	if scheme == "oauth2" {
-		l.problem(o.at("scheme"), "%s has the unsupported scheme \"oauth2\": use basic or bearer", o.what)
-		return
-	}
-	a := &model.Auth{Bearer: scheme == "bearer", Properties: l.data(n, "properties", true)}
-	if n != nil && n.Kind == source.Object {
-		properties := l.object(n, "properties")
-		for _, key := range map[bool][]string{true: {"token"}, false: {"username", "password"}}[a.Bearer] {
-			properties.require(key)
-		}
-		properties.close()
-	}
-	if name := o.Get("name").Scalar(); name != "" {
-		l.auths[name] = a
-	}
-}
-
 func (l *loader) readEvent(o *object) {
 	e := &model.Event{
 		Name: o.Get("name").Scalar(), At: o.Position, Type: o.requiredText("type"), Source: o.text("source"),

@@ -124,6 +124,7 @@ func (l *loader) workflow(o *object) {
 	readAll(functions, l.readFunction)
 	readAll(l.declare(o, "events", "event"), l.readEvent)
 	readAll(l.declare(o, "errors", "error"), l.readError)
+	l.secureFunctions()
 	readAll(l.declare(o, "retries", "retry"), l.readRetry)
 	wf.InputSchema = l.schema(o.get("dataInputSchema"), "dataInputSchema")
 

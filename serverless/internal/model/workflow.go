@@ -101,6 +101,8 @@ type Function struct {
 	// DocumentAuth is for fetching an OpenAPI document, and CallAuth for the operation.
 	DocumentAuth *Auth `json:"document_auth,omitempty"`
 	CallAuth     *Auth `json:"call_auth,omitempty"`
+	// Security is nil if the schemes of the OpenAPI document are not applied, as in a run of format 1.
+	Security *Security `json:"security,omitempty"`
 }
 
 // A single letter is a drive, not a scheme.
@@ -141,10 +143,21 @@ func (f *Function) Sysout() bool {
 	return f.Type == "sysout" || f.Operation == "sysout" || f.Scheme() == "sysout"
 }
 
-// Auth is how a request authenticates. Properties has a token, or a username and a password.
+// Auth is how a request authenticates. Properties has a token, or a username and a password, or an OAuth2 client.
 type Auth struct {
+	OAuth2     bool      `json:"oauth2,omitempty"`
 	Bearer     bool      `json:"bearer,omitempty"`
 	Properties *Template `json:"properties"`
+}
+
+// ClientCredentials is the one OAuth2 grant that is supported.
+const ClientCredentials = "clientCredentials"
+
+// Security is how a function applies the security schemes of its OpenAPI document.
+type Security struct {
+	// Raises401 is set if the definition has an error with that code. A 401 for lack of a credential is then that error,
+	// and does not make the instance stuck.
+	Raises401 bool `json:"raises_401,omitempty"`
 }
 
 // Event is a kind of CloudEvent. With no Source, a consumed one may come from any.

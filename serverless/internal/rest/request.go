@@ -15,6 +15,7 @@ import (
 
 	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/serverless/internal/call"
+	"github.com/sagagen/saga/serverless/internal/credential"
 	"github.com/sagagen/saga/serverless/internal/jq"
 )
 
@@ -32,6 +33,7 @@ type Operation struct {
 	method, path string
 	server       string
 	parameters   []*openapi3.Parameter
+	security     *credential.Security
 
 	media      string // of the body; empty if there is none
 	properties openapi3.Schemas
@@ -43,6 +45,7 @@ func (c *Client) operation(doc *document, job *call.Job, method, path string, it
 		return nil, err
 	}
 	o := &Operation{http: c.http, id: op.OperationID, method: method, path: path, server: server}
+	o.security = credential.SecurityOf(doc.T, op, doc.location, server)
 
 	for _, ref := range slices.Concat(op.Parameters, item.Parameters) { // the operation's own come first, and win
 		if p := ref.Value; !slices.ContainsFunc(o.parameters, func(q *openapi3.Parameter) bool { return q.Name == p.Name && q.In == p.In }) {

@@ -151,8 +151,8 @@
 - {feature: *others, name: graphql, main: {functions: [{name: A, type: graphql, operation: "a#query#c"}], states: []}, refused: unsupported type "graphql"}
 - {feature: *others, name: odata, main: {functions: [{name: A, type: odata, operation: "a#b"}], states: []}, refused: unsupported type "odata"}
 - feature: "`auth` with `oauth2`"
-  main: {auth: [{name: login, scheme: oauth2, properties: {grantType: password}}], states: []}
-  refused: unsupported scheme "oauth2"
+  main: {auth: [{name: login, scheme: oauth2, properties: {grantType: password, clientId: a, username: b}}], states: []}
+  refused: the OAuth2 grantType "password" is not supported
 
 - feature: "`metadata`, `annotations`, `description`, other top-level keys"
   main:
