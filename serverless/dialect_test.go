@@ -1,12 +1,22 @@
 package serverless_test
 
 import (
+	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/sagagen/saga/internal/interpreter"
+	"github.com/sagagen/saga/runtime"
+	"github.com/sagagen/saga/runtime/gen"
+	"github.com/sagagen/saga/runtime/sagatest"
+	"github.com/sagagen/saga/serverless/internal/interp"
+	"github.com/sagagen/saga/serverless/internal/jq"
+	loader "github.com/sagagen/saga/serverless/internal/load"
 )
 
 const ringsOnce = "states: [{name: S, type: operation, actions: [functionRef: ring], end: true}]\n"
@@ -101,5 +111,55 @@ func TestScriptsAreAdvisedOnlyForAnOperationThatCanNameOne(t *testing.T) {
 		if wantError(t, err, want); err != nil && strings.Contains(err.Error(), "--scripts") != strings.Contains(operation, "://") {
 			t.Errorf("the advice for %s is %v", operation, err)
 		}
+	}
+}
+
+func TestJSONPathInArgumentsIsNamedInAWarning(t *testing.T) {
+	t.Parallel()
+	for text, isJSONPath := range map[string]bool{
+		"$.a.b": true, "$..a": true, "$['a']": true, "$[0]": true, "$.a $.b": true, "{{ $.a }}": true, "Dear {{$.name}},": true,
+		"$.50": false, "$5 off": false, "$": false,
+	} {
+		warnings := load(t, folder(t, "w.yaml", "id: w\nfunctions: [{name: f, operation: sysout}]\n"+
+			fmt.Sprintf("states: [{name: S, type: operation, actions: [functionRef: {refName: f, arguments: {a: [%q]}}], end: true}]", text))).Warnings()
+		if named := len(warnings) == 1 && strings.Contains(warnings[0].Message, "is JSONPath"); named != isJSONPath {
+			t.Errorf("the warnings for %s are %q", text, warnings)
+		}
+	}
+}
+
+func TestARunOfFormat1KeepsItsErrorsAndItsEnds(t *testing.T) {
+	t.Parallel()
+	set := loader.Set{Registered: func(string) bool { return false }}
+	set.Add(folder(t, "w.yaml", `id: w
+specVersion: "0.7"
+events: [{name: E, type: e}]
+errors: [{name: Late, code: timeout}, {name: Any, code: "*"}]
+states:
+  - {name: Await, type: switch, timeouts: {eventTimeout: PT1M}, eventConditions: [{eventRef: E, end: true}],
+     onErrors: [{errorRef: Late, end: true}, {errorRef: Any, transition: Other}]}
+  - {name: Other, type: inject, data: {other: true}, metadata: {errorMessage: it failed}, end: true}`))
+	today, err := json.Marshal(interp.Pinned{Workflow: set.Find("w")})
+	must(t, err)
+	tree, err := jq.Decode(today)
+	must(t, err)
+	old := jq.Text(withoutFields(tree, func(key string, value any) bool {
+		return key == "rules" || key == "pattern" || key == "error_message" || key == "event_timeout" && value == true
+	}))
+	for stored, want := range map[string]string{old: `{"other": true}`, string(today): `{}`} {
+		pinned := &interp.Pinned{}
+		must(t, json.Unmarshal([]byte(stored), pinned))
+		sagatest.Run(t, func(t *testing.T, env *sagatest.Env) {
+			interpreter.HostOf(env.Worker()).Register(interpreter.Workflow{
+				Name: "stored",
+				Run: func(ctx runtime.Context, _ json.RawMessage) (any, error) {
+					return interp.Run(ctx, pinned, interp.Input{Data: map[string]any{}})
+				},
+				Fallback: func(context.Context, *interpreter.Args) (any, error) { return nil, nil }, // its subscriptions
+			})
+			output, err := gen.Execute[json.RawMessage](t.Context(), env.Client(), &gen.Workflow{Name: "stored"}, nil, nil)
+			must(t, err)
+			wantJSON(t, output, want)
+		})
 	}
 }

@@ -89,7 +89,7 @@ func TestTextThatLooksLikeAnExpressionGetsAWarning(t *testing.T) {
 		"$room": "variable not defined: $room", `"no. " + $room`: "variable not defined", ".city | upcase": "function not defined: upcase/0",
 		"a | .b": "function not defined", ".first-name": "function not defined", "$ENV.HOME": "the environment cannot be read",
 		".items[0": "is not jq", "(.days + 1": "is not jq", `"to \(.city)`: "is not jq", `to \(.city)`: "is not jq", "{a: .city": "is not jq",
-		"'trips/' + .city": "is not jq", "if .days then 1": "is not jq", "$.city": "is not jq", "{{ .city }}": "is not jq",
+		"'trips/' + .city": "is not jq", "if .days then 1": "is not jq", "$.city": "is JSONPath", "{{ .city }}": "is not jq",
 		"Bearer $SECRET.token": "is not jq", ".city | fn:thrice": "is not jq", "now | todate": "neither a path nor a variable",
 	} {
 		wantSent(t, text, text, warning)

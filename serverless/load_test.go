@@ -98,6 +98,9 @@ func TestVersions(t *testing.T) {
 	for _, head := range []string{"id: w", "key: w", "id: w\nspecVersion: 0.7", "id: w\nspecVersion: '0.8'", "name: w\nspecVersion: '0.9'"} {
 		must(t, loadText(t, "w.yaml", head+"\n"+oneState))
 	}
+	if w := load(t, folder(t, "w.yaml", "id: w\nspecVersion: '1.0'\n"+oneState)).Warnings(); len(w) != 1 || !strings.Contains(w[0].Message, "read as 0.8") {
+		t.Errorf("the warnings are %q", w)
+	}
 	wantProblems(t, loadText(t, "w.yaml", "id: w\nspecVersion: '0.6'\n"+oneState), "2: only Serverless Workflow 0.7 to 0.9")
 	wantProblems(t, loadText(t, "w.yaml", "document: {dsl: 1.0.0, name: w}\ndo: []"), "1: this is a Serverless Workflow 1.0 document")
 }

@@ -170,7 +170,7 @@ func (r *run) failAtEnd(ctx runtime.Context, end *model.Exit) error {
 		return nil
 	}
 	message, err := end.ErrorMessage.Eval(r.data, r.variables(ctx))
-	if err != nil || message == nil || strings.TrimSpace(jq.Text(message)) == "" {
+	if err != nil || message == nil || message == false || strings.TrimSpace(jq.Text(message)) == "" {
 		return err
 	}
 	return &model.Failure{Message: fmt.Sprintf("%.2000s", jq.Text(message))}

@@ -63,8 +63,8 @@ func (l *loader) classify(text string) (isExpression bool, miss error) {
 	candidate := l.withStandIns(text)
 	syntax, err := jq.Inspect(candidate)
 	if err != nil {
-		if resemblesJQ.MatchString(text) || l.namesVariable(text) {
-			return false, fmt.Errorf("it is not jq (%w)", err)
+		if resemblesJQ.MatchString(text) || jsonPath.MatchString(text) || l.namesVariable(text) {
+			return false, explainSyntax(text, fmt.Errorf("it is not jq (%w)", err))
 		}
 		return false, nil
 	}

@@ -25,7 +25,7 @@ func (l *loader) routeEventTimeouts() {
 		i := slices.IndexFunc(s.OnErrors, func(h model.Handler) bool { return slices.ContainsFunc(h.Errors, namesTimeout) })
 		switch {
 		case s.EventTimeout == 0:
-		case s.Type == model.Switch: // after a timeout it takes its default condition, or else fails
+		case s.Type == model.Switch && s.Exit != nil: // after a timeout it takes its default condition
 		case i >= 0:
 			s.OnErrors[i].EventTimeout = true
 		case s.Exit == nil, isStart, decides[s.Exit.Next]:

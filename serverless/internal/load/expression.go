@@ -112,7 +112,7 @@ func (l *loader) compile(n *source.Node, what string, secrets bool) *model.Expr 
 		p, err = e.Program()
 	}
 	if err != nil {
-		l.problem(n.Position, "invalid jq in %s %.100q: %v", what, written, err)
+		l.problem(n.Position, "invalid jq in %s %.100q: %v", what, written, explainSyntax(written, err))
 		return nil
 	}
 	for variable, section := range map[string]string{"$CONST": "constant", "$SECRETS": "secret"} {

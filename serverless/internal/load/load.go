@@ -85,6 +85,9 @@ func (l *loader) warn(at source.Position, format string, args ...any) {
 
 var knownVersion = regexp.MustCompile(`^v?0\.[789](\.\d+)?$`)
 
+// mistakenVersion is found in published definitions that are written in the language of 0.8.
+var mistakenVersion = regexp.MustCompile(`^1\.0(\.0)?$`)
+
 func (l *loader) supported(root *source.Node) bool {
 	version := root.Get("specVersion")
 	switch dsl := root.Get("document").Get("dsl"); {
@@ -92,6 +95,9 @@ func (l *loader) supported(root *source.Node) bool {
 		l.problem(root.Position, "a definition must be an object with an id and states, not %s", root.Kind)
 	case dsl != nil || root.Get("do") != nil && root.Get("states") == nil:
 		l.problem(root.Position, "this is a Serverless Workflow 1.0 document, which is another language: only 0.7 to 0.9 are supported")
+	case mistakenVersion.MatchString(version.Scalar()) && root.Get("states") != nil:
+		l.warn(version.Position, "Serverless Workflow %s has no states, so this is read as 0.8", version.Text)
+		return true
 	case version != nil && !knownVersion.MatchString(version.Text):
 		l.problem(version.Position, "specVersion %q is not supported: only Serverless Workflow 0.7 to 0.9 are", version.Text)
 	default:

@@ -122,7 +122,7 @@ func (l *loader) eventState(o *object, s *model.State, t timeouts) {
 }
 
 func (l *loader) callback(o *object, s *model.State, t timeouts) {
-	if n := o.require("action"); n != nil {
+	if n := o.get("action"); n != nil {
 		l.each([]*source.Node{n}, "an action", func(o *object) { s.Actions.List = []*model.Action{l.action(o, t)} })
 	}
 	s.Triggers = []model.Trigger{{Events: []string{l.event(o.require("eventRef"), false)}, Filter: o.eventFilter()}}

@@ -98,7 +98,7 @@ type Exit struct {
 	Produce    []*Production   `json:"produce,omitempty"`
 	Terminate  bool            `json:"terminate,omitempty"`
 	ContinueAs *Continuation   `json:"continue_as,omitempty"`
-	// ErrorMessage makes an end fail the instance, unless it gives null or a blank text.
+	// ErrorMessage makes an end fail the instance, unless it gives null, false or a blank text.
 	ErrorMessage *Template `json:"error_message,omitempty"`
 }
 

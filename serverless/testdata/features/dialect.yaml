@@ -28,7 +28,7 @@
   name: on events
   main:
     events: [{name: E, type: e}]
-    errors: [{name: Late, code: timeout}]
+    errors: [{name: Late, code: TimedOut}]
     states:
       - {name: S, type: switch, timeouts: {eventTimeout: PT1M}, eventConditions: [{eventRef: E, end: true}], onErrors: [{errorRef: Late, transition: Again}]}
       - {name: Again, type: switch, timeouts: {eventTimeout: PT1M}, eventConditions: [{eventRef: E, end: true}]}
@@ -136,11 +136,11 @@
   main:
     events: [{name: Done, type: done}]
     states: [{name: S, type: inject, data: {}, metadata: {errorMessage: "${ .why }"}, end: {produceEvents: [{eventRef: Done}]}}]
-  inputs: ['{"why": "it is too heavy"}', '{}']
+  inputs: ['{"why": "it is too heavy"}', '{"why": false}']
   want: |
     0s main errored: state "S": it is too heavy
-    0s produced done from /saga/main map[] {}
-    0s main gives {}
+    0s produced done from /saga/main map[] {"why":false}
+    0s main gives {"why":false}
 - feature: "`metadata.errorMessage`"
   name: after a compensation, and caught by a parent
   main:
@@ -182,3 +182,16 @@
 - feature: Java, and inline scripts
   main: {functions: [{name: f, type: custom, operation: script}], states: [{name: S, type: operation, actions: [functionRef: f], end: true}]}
   refused: the function "f" is inline Java, which is not supported
+
+- feature: A callback with no `action`
+  main: {events: [{name: E, type: e}], states: [{name: S, type: callback, eventRef: E, end: true}]}
+  then: [{at: 1s, event: e, data: '{"n": 1}'}]
+  want: 1s main gives {"n":1}
+
+- feature: JSONPath
+  main: {states: [{name: S, type: switch, dataConditions: [{condition: "{{ $.people[?(@.age >= 18)] }}", end: true}]}]}
+  refused: it is JSONPath, which is not supported
+- feature: JSONPath
+  name: for all of the arguments
+  main: {states: [{name: S, type: operation, actions: [functionRef: {refName: A, arguments: $.order}], end: true}]}
+  refused: it is JSONPath, which is not supported
