@@ -30,7 +30,7 @@ func (d *Definitions) missingCredentials(wf *model.Workflow) (warnings []*source
 		if _, registered := d.schemes[f.Scheme()]; registered {
 			continue
 		}
-		op, err := d.rest.Local(&call.Job{Function: f, Dir: wf.Dir})
+		op, err := d.rest.Local(&call.Job{Function: f, Dir: wf.Dir, Rules: wf.Rules})
 		if err != nil {
 			continue // Check reports it
 		}

@@ -103,5 +103,6 @@ func (j *Job) judge(ctx context.Context, err error, v *vault) error {
 	if delayed, ok := errors.AsType[*interpreter.Delayed](err); ok {
 		return runtime.RetryAfter(stored, delayed.Delay)
 	}
-	return runtime.RetryAfter(stored, j.Retry.Wait(runtime.Step(ctx).Attempt, 2*rand.Float64()-1))
+	wait := j.Retry.Wait(runtime.Step(ctx).Attempt, 2*rand.Float64()-1)
+	return runtime.RetryAfter(stored, max(wait, leastWait(err)))
 }

@@ -17,6 +17,8 @@ type Job struct {
 	Function *model.Function `json:"function"`
 	State    string          `json:"state"`
 	Dir      string          `json:"dir,omitempty"`
+	// Rules are those of the run. They are set only for a function that names a document.
+	Rules model.Rules `json:"rules,omitempty"`
 	// Explicit is set if the data is the action's arguments, and not its input.
 	Explicit bool `json:"explicit,omitempty"`
 	// Deferred are arguments that read secrets. The data is then their input.

@@ -102,7 +102,7 @@ func (r *run) function(ctx runtime.Context, a *model.Action, in input) (result a
 		job.Variables.Locals = job.Deferred.Needed(in.locals) // they are stored with the step, and may be large
 	}
 	if fn.NamesDocument() {
-		job.Dir = r.Dir
+		job.Dir, job.Rules = r.Dir, r.Rules
 	}
 	for _, s := range r.Secrets {
 		job.Secrets = append(job.Secrets, s.Name)

@@ -3,9 +3,7 @@
 package rest
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -13,24 +11,15 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"time"
-
-	"github.com/getkin/kin-openapi/openapi2"
-	"github.com/getkin/kin-openapi/openapi2conv"
-	"github.com/getkin/kin-openapi/openapi3"
-	"go.yaml.in/yaml/v3"
 
 	"github.com/sagagen/saga/serverless/internal/call"
 	"github.com/sagagen/saga/serverless/internal/httpcall"
+	"github.com/sagagen/saga/serverless/internal/model"
 	"github.com/sagagen/saga/serverless/internal/source"
 )
 
-const (
-	maxDocument = 32 << 20
-	// freshFor is how long a document from the web is used before it is fetched again.
-	freshFor = 5 * time.Minute
-)
+const maxDocument = 32 << 20
 
 // Client calls operations, and keeps the documents that it has read.
 type Client struct {
@@ -40,17 +29,11 @@ type Client struct {
 	references []Reference
 	bases      map[string]*url.URL // by the location of the document
 
-	documents sync.Map // location → *document
+	files cache
 }
 
 // NewClient returns a client that makes its requests with c.
 func NewClient(c *http.Client) *Client { return &Client{http: httpcall.Once(c), fetcher: c} }
-
-type document struct {
-	*openapi3.T
-	location *url.URL
-	read     time.Time
-}
 
 // Remote reports whether an operation's document is on the web.
 func Remote(operation string) bool {
@@ -58,14 +41,14 @@ func Remote(operation string) bool {
 	return scheme == "http" || scheme == "https"
 }
 
-// Local finds an operation whose document is a file, named by a definition in dir.
+// Local finds an operation whose document is a file.
 func (c *Client) Local(job *call.Job) (*Operation, error) {
 	name, _, _ := strings.Cut(job.Function.Operation, "#")
 	path, err := source.Locate(job.Dir, name)
 	if err != nil {
 		return nil, fmt.Errorf("the OpenAPI document %w", err)
 	}
-	return c.find(&url.URL{Path: filepath.ToSlash(path)}, job, func(at *url.URL) ([]byte, error) {
+	return c.find(context.Background(), job, &url.URL{Path: filepath.ToSlash(path)}, func(_ context.Context, at *url.URL) ([]byte, error) {
 		if at.Host != "" {
 			return nil, fmt.Errorf("a document in a file cannot refer to %s", at.Redacted())
 		}
@@ -76,99 +59,101 @@ func (c *Client) Local(job *call.Job) (*Operation, error) {
 	})
 }
 
-// Fetch finds an operation whose document is on the web.
+// Fetch finds an operation whose document is on the web. Its errors are marked with call.Unavailable.
 func (c *Client) Fetch(ctx context.Context, r *call.Request) (*Operation, error) {
 	address, _, _ := strings.Cut(r.Function.Operation, "#")
 	location, err := url.Parse(address)
 	if err != nil {
 		return nil, err
 	}
-	return c.find(location, r.Job, func(at *url.URL) ([]byte, error) {
+	if deadline, ok := ctx.Deadline(); ok { // a slow document must leave the call its time
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
+		defer cancel()
+	}
+	op, err := c.find(ctx, r.Job, location, func(ctx context.Context, at *url.URL) ([]byte, error) {
 		if at.Scheme != location.Scheme || at.Host != location.Host {
 			return nil, fmt.Errorf("a document on the web can refer only to its own server, not to %s", at.Redacted())
 		}
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, at.String(), nil)
+		body, err := c.download(ctx, at, r)
 		if err != nil {
-			return nil, err
+			return nil, &fetchError{err}
 		}
-		if r.DocumentAuth != "" {
-			request.Header.Set("Authorization", r.DocumentAuth)
-		}
-		status, body, err := exchange(c.fetcher, request, maxDocument)
-		if err == nil && status != http.StatusOK {
-			err = fmt.Errorf("the server answered %d %s", status, http.StatusText(status))
-		}
-		return body, err
+		return body, nil
 	})
+	if err != nil {
+		return nil, call.Unavailable(err)
+	}
+	return op, nil
 }
 
-func (c *Client) find(location *url.URL, job *call.Job, read func(*url.URL) ([]byte, error)) (*Operation, error) {
-	_, id, _ := strings.Cut(job.Function.Operation, "#")
-	cached, _ := c.documents.Load(location.String())
-	doc, _ := cached.(*document)
-	if doc == nil || location.Host != "" && time.Since(doc.read) > freshFor {
-		parsed, err := parse(location, read)
-		if err != nil {
-			return nil, fmt.Errorf("the OpenAPI document %s: %w", location.Redacted(), err)
-		}
-		doc = &document{parsed, location, time.Now()}
-		c.documents.Store(location.String(), doc)
-	}
-	for _, path := range doc.Paths.InMatchingOrder() {
-		item := doc.Paths.Value(path)
-		for method, op := range item.Operations() {
-			if op.OperationID == id {
-				return c.operation(doc, job, method, path, item, op)
-			}
-		}
-	}
-	return nil, fmt.Errorf("the OpenAPI document %s has no operationId %q", location.Redacted(), id)
-}
-
-func parse(location *url.URL, read func(*url.URL) ([]byte, error)) (doc *openapi3.T, err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("it is malformed: %v", p)
-		}
-	}()
-	data, err := read(location)
+func (c *Client) download(ctx context.Context, at *url.URL, r *call.Request) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, at.String(), nil)
 	if err != nil {
 		return nil, err
 	}
-	loader := openapi3.NewLoader()
-	loader.IsExternalRefsAllowed = true
-	loader.ReadFromURIFunc = func(_ *openapi3.Loader, at *url.URL) ([]byte, error) { return read(at) }
-	var version struct{ Swagger, OpenAPI string }
-	if json.Unmarshal(data, &version) != nil {
-		if err := yaml.Unmarshal(data, &version); err != nil {
+	if r.DocumentAuth != "" {
+		request.Header.Set("Authorization", r.DocumentAuth)
+	}
+	answer, err := exchange(c.fetcher, request, maxDocument)
+	if err == nil && answer.status != http.StatusOK {
+		err = fmt.Errorf("the server answered %d %s", answer.status, http.StatusText(answer.status))
+	}
+	return answer.body, err
+}
+
+// fetchError says that a file on the web could not be had this time, which is no mistake in a document.
+type fetchError struct{ error }
+
+func (e *fetchError) Unwrap() error { return e.error }
+
+// purpose is all that an Operation depends on, besides its document.
+type purpose struct {
+	ref Reference
+	id  string
+	// format1 is set for a run that format 1 began. See format1.go.
+	format1 bool
+	// credentials is set if the definition has the call send any.
+	credentials bool
+}
+
+func (c *Client) find(ctx context.Context, job *call.Job, location *url.URL, read readFunc) (*Operation, error) {
+	_, id, _ := strings.Cut(job.Function.Operation, "#")
+	p := purpose{
+		ref: ReferenceOf(job.Dir, job.Function), id: id, format1: job.Rules == model.Format1Rules,
+		credentials: job.Function.CallAuth != nil || job.Deferred != nil,
+	}
+	root, err := c.files.get(ctx, location, read, checkVersion)
+	if err != nil {
+		return nil, fmt.Errorf("the OpenAPI document %s: %w", location.Redacted(), err)
+	}
+	if op, ok := root.operations.Load(p); ok {
+		return op.(*Operation), nil
+	}
+	opened := []*url.URL{location}
+	doc := &document{location: location, root: root.tree, open: func(at *url.URL) (object, error) {
+		if at.String() == location.String() {
+			return root.tree, nil
+		}
+		opened = append(opened, at)
+		f, err := c.files.get(ctx, at, read, func(object) error { return nil })
+		if err != nil {
 			return nil, err
 		}
+		return f.tree, nil
+	}}
+	op, err := c.operation(doc, p)
+	if err != nil {
+		c.files.expire(opened) // the next attempt sees whether the mistake has been mended
+		return nil, fmt.Errorf("the OpenAPI document %s: %w", location.Redacted(), err)
 	}
-	switch {
-	case version.OpenAPI != "":
-		return loader.LoadFromDataWithPath(data, location)
-	case version.Swagger == "":
-		return nil, errors.New(`it has neither the key "openapi" nor "swagger"`)
+	root.operations.Store(p, op)
+	return op, nil
+}
+
+func checkVersion(root object) error {
+	if root["openapi"] == nil && root["swagger"] == nil {
+		return errors.New(`it has neither the key "openapi" nor "swagger"`)
 	}
-	root, problem := source.Parse(location.Redacted(), data)
-	if problem != nil {
-		return nil, problem
-	}
-	data, _ = json.Marshal(root.Value(func(*source.Problem) {})) // a number that JSON lacks can only be an example
-	var old openapi2.T
-	if err := json.Unmarshal(data, &old); err != nil {
-		return nil, err
-	}
-	if len(old.Schemes) == 0 && location.Host != "" {
-		old.Schemes = []string{location.Scheme}
-	}
-	old.Host = cmp.Or(old.Host, location.Host)
-	if len(old.Consumes) == 0 {
-		old.Consumes = []string{jsonType}
-	}
-	doc, err = openapi2conv.ToV3WithLoader(&old, loader, location)
-	if err == nil && old.Host == "" {
-		doc.Servers = openapi3.Servers{{URL: old.BasePath}}
-	}
-	return doc, err
+	return nil
 }

@@ -3,174 +3,193 @@ package rest
 import (
 	"bytes"
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/getkin/kin-openapi/openapi3"
-
-	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/serverless/internal/call"
-	"github.com/sagagen/saga/serverless/internal/credential"
 	"github.com/sagagen/saga/serverless/internal/jq"
 )
 
-const (
-	jsonType = "application/json"
-	formType = "application/x-www-form-urlencoded"
-	// keyHeader carries the idempotency key.
-	keyHeader = "Idempotency-Key"
-)
+// keyHeader carries the idempotency key.
+const keyHeader = "Idempotency-Key"
 
-// Operation is an operation of a document.
-type Operation struct {
-	http         *http.Client
-	id           string
-	method, path string
-	server       string
-	parameters   []*openapi3.Parameter
-	security     *credential.Security
+// draft is a request that is being put together. All that it has is escaped already.
+type draft struct {
+	path    map[string]string // by the name of the parameter
+	query   []string
+	header  http.Header
+	cookies []string
+	body    []byte
 
-	media      string // of the body; empty if there is none
-	properties openapi3.Schemas
-}
-
-func (c *Client) operation(doc *document, job *call.Job, method, path string, item *openapi3.PathItem, op *openapi3.Operation) (*Operation, error) {
-	server, err := c.serverOf(doc, ReferenceOf(job.Dir, job.Function), item, op)
-	if err != nil {
-		return nil, err
-	}
-	o := &Operation{http: c.http, id: op.OperationID, method: method, path: path, server: server}
-	o.security = credential.SecurityOf(doc.T, op, doc.location, server)
-
-	for _, ref := range slices.Concat(op.Parameters, item.Parameters) { // the operation's own come first, and win
-		if p := ref.Value; !slices.ContainsFunc(o.parameters, func(q *openapi3.Parameter) bool { return q.Name == p.Name && q.In == p.In }) {
-			o.parameters = append(o.parameters, p)
-		}
-	}
-	if op.RequestBody == nil {
-		return o, nil
-	}
-	content := op.RequestBody.Value.Content
-	types := slices.Sorted(maps.Keys(content))
-	for _, wanted := range []string{jsonType, "json", formType, "*"} {
-		if i := slices.IndexFunc(types, func(t string) bool { return strings.Contains(t, wanted) }); i >= 0 {
-			if o.media = types[i]; wanted == "*" {
-				o.media = jsonType
-			}
-			if media := content[types[i]]; media != nil && media.Schema != nil {
-				o.properties = media.Schema.Value.Properties
-			}
-			return o, nil
-		}
-	}
-	return nil, fmt.Errorf("the operation %s takes %s, and only JSON and forms are supported", o.id, strings.Join(types, ", "))
+	format1Query url.Values
 }
 
 // request gives each parameter the argument of its name. The other arguments are the body.
 func (o *Operation) request(ctx context.Context, r *call.Request, key string) (*http.Request, error) {
-	arguments, isObject := r.Data.(map[string]any)
-	left, path, query := maps.Clone(arguments), o.path, url.Values{}
-	header := http.Header{keyHeader: {key}, "Accept": {jsonType + ", */*;q=0.5"}}
+	d := &draft{path: map[string]string{}, header: http.Header{keyHeader: {key}, "Accept": {jsonType + ", */*;q=0.5"}}, format1Query: url.Values{}}
 	if r.CallAuth != "" {
-		header.Set("Authorization", r.CallAuth)
+		d.header.Set("Authorization", r.CallAuth)
+	}
+	if err := o.addBody(d, r); err != nil {
+		return nil, fmt.Errorf("the operation %s: %w", o.id, err)
 	}
 	for _, p := range o.parameters {
-		value := arguments[p.Name]
-		if o.properties[p.Name] == nil {
-			delete(left, p.Name)
-		}
-		switch text := strings.Join(texts(value), ","); {
-		case value == nil && (p.In == openapi3.ParameterInHeader && header.Get(p.Name) != "" || !p.Required && p.In != openapi3.ParameterInPath):
-		case value == nil:
-			return nil, fmt.Errorf("the operation %s needs the argument %q", o.id, p.Name)
-		case p.In == openapi3.ParameterInPath && strings.Trim(text, ".") == "":
-			return nil, fmt.Errorf("the argument %q cannot be %q, which would name another path", p.Name, text)
-		case p.In == openapi3.ParameterInPath:
-			path = strings.ReplaceAll(path, "{"+p.Name+"}", url.PathEscape(text))
-		case p.In == openapi3.ParameterInQuery:
-			addQuery(query, p, value)
-		case strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r == 0x7f }):
-			return nil, fmt.Errorf("the argument %q has a control character, which a header cannot hold", p.Name)
-		case p.In == openapi3.ParameterInCookie:
-			header.Add("Cookie", p.Name+"="+url.QueryEscape(text))
-		default:
-			header.Set(p.Name, text)
+		if err := o.addParameter(d, p, field(r.Data, p.name)); err != nil {
+			return nil, err
 		}
 	}
-	if strings.Contains(path, "{") {
-		return nil, fmt.Errorf("the operation %s does not declare all the parameters of its path %s", o.id, o.path)
-	}
-
-	var body []byte
-	switch {
-	case o.media == "" && r.Explicit && len(left) > 0:
-		return nil, fmt.Errorf("the operation %s has no body, and no parameter %q", o.id, slices.Min(slices.Collect(maps.Keys(left))))
-	case o.media == "" && r.Explicit && !isObject, strings.Contains(o.media, formType) && !isObject:
-		return nil, fmt.Errorf("the arguments of the operation %s must be an object", o.id)
-	case o.media == "":
-	case strings.Contains(o.media, formType):
-		form := url.Values{}
-		for name, value := range left {
-			addNested(form, name, value)
-		}
-		body = []byte(form.Encode())
-	case isObject:
-		body, _ = json.Marshal(left) // JSON values always encode
-	default:
-		body, _ = json.Marshal(r.Data)
-	}
-	if o.media != "" {
-		header.Set("Content-Type", o.media)
-	}
-	request, err := http.NewRequestWithContext(ctx, o.method, o.server+path, bytes.NewReader(body))
+	target, err := o.target(d)
 	if err != nil {
 		return nil, err
 	}
-	request.URL.RawQuery, request.Header = query.Encode(), header
+	if len(d.cookies) > 0 { // RFC 6265 allows one such header
+		d.header.Set("Cookie", strings.Join(append(d.header.Values("Cookie"), d.cookies...), "; "))
+	}
+	request, err := http.NewRequestWithContext(ctx, o.method, target, bytes.NewReader(d.body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header = d.header
 	return request, nil
 }
 
-// texts returns the elements of an array, or else the value itself.
-func texts(value any) []string {
-	if items, ok := value.([]any); ok {
-		return lists.Map(items, jq.Text)
+func (o *Operation) addBody(d *draft, r *call.Request) (err error) {
+	arguments, isObject := r.Data.(object)
+	others := maps.Clone(arguments)
+	for _, p := range o.parameters {
+		delete(others, p.name)
 	}
-	return []string{jq.Text(value)}
-}
-
-var delimiters = map[string]string{"": ",", "form": ",", "spaceDelimited": " ", "pipeDelimited": "|"}
-
-func addQuery(query url.Values, p *openapi3.Parameter, value any) {
-	fields, isObject := value.(map[string]any)
-	explode := p.Explode == nil && delimiters[p.Style] == "," || p.Explode != nil && *p.Explode
 	switch {
-	case p.Content != nil:
-		query.Set(p.Name, jq.Text(value))
-	case p.Style == "deepObject":
-		addNested(query, p.Name, value)
-	case isObject && explode:
-		for name, field := range fields {
-			query[name] = texts(field)
-		}
-	case explode:
-		query[p.Name] = texts(value)
-	default:
-		query.Set(p.Name, strings.Join(texts(value), delimiters[p.Style]))
+	case o.body == nil && r.Explicit && len(others) > 0:
+		return fmt.Errorf("it has no body, and no parameter %q", slices.Min(slices.Collect(maps.Keys(others))))
+	case o.body == nil && r.Explicit && !isObject:
+		return errors.New("it has no body, so its arguments must be an object")
+	case o.body == nil:
+		return nil
 	}
+	chosen, takes, write := o.body.offerFor(r.Data, others), (*schema).takes, o.body.write
+	if old := o.body.format1Offer(r.Data); o.format1 && old != nil {
+		chosen, takes, write = old, format1Takes, format1Body
+	}
+	data := r.Data
+	if isObject {
+		fields := maps.Clone(arguments)
+		maps.DeleteFunc(fields, func(name string, _ any) bool {
+			_, onlyForBody := others[name]
+			return !onlyForBody && !takes(chosen.schema, name, others)
+		})
+		data = fields
+	}
+	var media string
+	if d.body, media, err = write(chosen, data); media != "" {
+		d.header.Set("Content-Type", media)
+	}
+	return err
 }
 
-// addNested writes the fields of an object as name[field].
-func addNested(values url.Values, name string, value any) {
-	if fields, ok := value.(map[string]any); ok {
-		for key, field := range fields {
-			addNested(values, name+"["+key+"]", field)
+func (o *Operation) addParameter(d *draft, p *parameter, value any) error {
+	if value == nil {
+		if p.required && !d.has(p) {
+			return fmt.Errorf("the operation %s needs the argument %q", o.id, p.name)
 		}
-	} else if value != nil {
-		values[name] = texts(value)
+		return nil
 	}
+	if styles[p.in] == nil {
+		return fmt.Errorf("the parameter %q of the operation %s is in %q, and not in the path, the query, a header or a cookie", p.name, o.id, text(p.declared["in"]))
+	}
+	add := d.add
+	if o.format1 && p.style != label && p.style != matrix {
+		add = d.addAsFormat1
+	}
+	if err := add(p, value); err != nil {
+		return fmt.Errorf("the argument %q %w", p.name, err)
+	}
+	return nil
+}
+
+// has reports whether a parameter is a header that the request has without any argument.
+func (d *draft) has(p *parameter) bool { return p.in == inHeader && d.header.Get(p.name) != "" }
+
+func (d *draft) add(p *parameter, value any) error {
+	written, err := p.write(value)
+	switch {
+	case err != nil:
+		return err
+	case p.in == inPath && leavesItsPlace(value, written):
+		return errOtherPath(jq.Text(value))
+	case p.in == inPath:
+		d.path[p.name] = written
+	case p.in == inHeader:
+		return d.setHeader(p.name, written)
+	case written == "" && p.required && p.kind != "object":
+		return errors.New("is required, and cannot be empty")
+	case written == "":
+	case p.in == inQuery:
+		d.query = append(d.query, written)
+	default:
+		d.cookies = append(d.cookies, strings.Split(written, "&")...)
+	}
+	return nil
+}
+
+var parentFolder = regexp.MustCompile(`(^|[/\\])\.\.([/\\]|$)`)
+
+// leavesItsPlace reports whether a value in a path could make it another path. A slash is sent escaped, but some proxies
+// undo that before they resolve the dots.
+func leavesItsPlace(value any, written string) bool {
+	unescaped, _ := url.PathUnescape(written) // it has just been escaped
+	return value == "" || strings.Trim(written, ".") == "" || parentFolder.MatchString(unescaped)
+}
+
+func errOtherPath(value string) error {
+	return fmt.Errorf("cannot be %q, which would name another path", value)
+}
+
+func hasControl(s string) bool {
+	return strings.ContainsFunc(s, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f })
+}
+
+func (d *draft) setHeader(name, value string) error {
+	if hasControl(value) {
+		return errors.New("has a control character, which a header cannot hold")
+	}
+	d.header.Set(name, value)
+	return nil
+}
+
+// pathPart matches a parameter in the template of a path, or a character there that a URL cannot have as it is.
+var pathPart = regexp.MustCompile(`\{[^{}]*\}|%[0-9A-Fa-f]{2}|[^-\w.~!$&'()*+,;=:@/\[\]]`)
+
+// target returns the URL. Some documents tell operations apart by a query or a fragment in their paths.
+//
+// The rest of the path is escaped too. Otherwise net/http would escape it all anew, and a slash in a value would not be.
+func (o *Operation) target(d *draft) (string, error) {
+	template, _, _ := strings.Cut(o.path, "#")
+	template, fixedQuery, _ := strings.Cut(template, "?")
+	undeclared := strings.Contains(fixedQuery, "{")
+	path := pathPart.ReplaceAllStringFunc(template, func(part string) string {
+		switch {
+		case part[0] == '{':
+			value, ok := d.path[strings.Trim(part, "{}")]
+			undeclared = undeclared || !ok
+			return value
+		case part[0] == '%' && len(part) > 1:
+			return part
+		}
+		return url.PathEscape(part)
+	})
+	if undeclared {
+		return "", fmt.Errorf("the operation %s does not declare all the parameters of its path %s", o.id, o.path)
+	}
+	target := o.server + "/" + strings.TrimPrefix(path, "/")
+	if query := joinPairs(slices.Concat([]string{strings.ReplaceAll(fixedQuery, " ", "+"), d.format1Query.Encode()}, d.query)); query != "" {
+		target += "?" + query
+	}
+	return target, nil
 }
