@@ -203,3 +203,28 @@ func TestATokenEndpointThatFailsIsNoFailureOfTheFunction(t *testing.T) {
 		})
 	}
 }
+
+func TestA401AfterARedirectDropsTheTokenAndRepeatsNothing(t *testing.T) {
+	t.Parallel()
+	const asks, receipt = "login.test/token" + asksForToken, "bank.test/receipt Bearer s3cret-token1 bank.test/v1/pay"
+	var moved atomic.Bool
+	c := &securedCall{operation: "security: [far: []]", secrets: clientSecrets(bankSecret + "far"), serve: func(w http.ResponseWriter, r *http.Request) bool {
+		switch {
+		case !moved.Load():
+			return false
+		case r.URL.Path == "/receipt":
+			w.WriteHeader(http.StatusUnauthorized)
+		default:
+			http.Redirect(w, r, "/receipt", http.StatusTemporaryRedirect)
+		}
+		return true
+	}}
+	c.play(t, func(t *testing.T, r *securedRun) {
+		r.want(r.start(), runtime.StatusComplete, "")
+		moved.Store(true)
+		r.want(r.start(), runtime.StatusErrored, "(401)")
+		moved.Store(false)
+		r.want(r.start(), runtime.StatusComplete, "")
+		c.wantRequests(t, asks, paysWith+"1", paysWith+"1", receipt, asks, paysWith+"2")
+	})
+}

@@ -74,11 +74,13 @@ func (k *Keeper) Call(ctx context.Context, a Attempt, send func(*Set) (any, erro
 			return result, err
 		}
 		if set.grant != nil {
-			if set.grant.drop(); set.grant.cached && !renewed {
-				continue
-			}
+			set.grant.drop()
 		}
-		if c.missing != "" && !a.Function.Security.Raises401 {
+		switch {
+		case set.redirected: // the first request may have had its effect, so it is not sent again
+		case set.grant != nil && set.grant.cached && !renewed:
+			continue
+		case c.missing != "" && !a.Function.Security.Raises401:
 			return nil, call.Unavailable(fmt.Errorf("the service answered 401, and %s", c.missing))
 		}
 		return result, err

@@ -15,7 +15,8 @@ type Set struct {
 	server  *url.URL
 	entries []entry
 	grant   *grant // nil if there is no OAuth2 token among them
-	refused bool   // the server has answered 401
+	// refused is set once the server has answered 401, and redirected if that was not its answer to the first request.
+	refused, redirected bool
 }
 
 type entry struct {
@@ -55,8 +56,7 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A 401 after a redirect does not say that the first request had no effect.
-	t.refused = response.StatusCode == http.StatusUnauthorized && request.Response == nil
+	t.refused, t.redirected = response.StatusCode == http.StatusUnauthorized, request.Response != nil
 	response.Request = request
 	return response, nil
 }
