@@ -36,11 +36,21 @@ func (a *app) readPayload(flag, value string) (json.RawMessage, error) {
 		return nil, classed{errors.New(flag + " is too large: the limit for a payload is 4 MiB"), runtime.ErrTooLarge}
 	}
 	payload, warnings, err := serverless.ParseInput(name, data)
-	if err != nil {
+	switch {
+	case err != nil && value == "":
+		return nil, invalid("%s is empty: give JSON, @FILE or -", flag)
+	case err != nil && name == flag && isFile(value):
+		return nil, invalid("%s is not JSON: to read that file, write @%s", flag, value)
+	case err != nil:
 		return nil, invalid("%s%w", prefix, err)
 	}
 	for _, w := range warnings {
 		a.note("warning: %s", w)
 	}
 	return payload, nil
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
 }

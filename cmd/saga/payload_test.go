@@ -39,5 +39,6 @@ func TestEveryCommandGivesThePlaceOfAMistakeInAPayload(t *testing.T) {
 		const cause = ":3: invalid JSON: the trailing comma"
 		c.fails("in.json"+cause, append(command, "@"+filepath.Join(dir, "in.json"))...)
 		c.fails("standard input"+cause, append(command, "-")...)
+		c.fails("to read that file, write @", append(command, filepath.Join(dir, "in.json"))...)
 	}
 }
