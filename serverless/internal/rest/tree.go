@@ -1,7 +1,6 @@
 package rest
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"net/url"
@@ -13,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/sagagen/saga/serverless/internal/jq"
+	"github.com/sagagen/saga/serverless/internal/source"
 )
 
 // A document is kept as plain JSON values, and only those that a call needs are looked at. Real documents are large and
@@ -20,7 +20,7 @@ import (
 type object = map[string]any
 
 const (
-	// repeatedKey is the key under which an object says that its YAML had some key twice. No document can have it.
+	// repeatedKey is the key under which an object says that its YAML had a repeated or mistyped key. No document can have it.
 	repeatedKey = "\x00repeated"
 	maxRefChain = 100
 )
@@ -29,19 +29,11 @@ var byteOrderMark = []byte("\uFEFF")
 
 // decode reads JSON or YAML, and has each $ref remember its file.
 func decode(location *url.URL, data []byte) (object, error) {
-	data = bytes.TrimPrefix(data, byteOrderMark)
-	value, err := jq.Decode(data)
-	if err != nil {
-		var root yaml.Node
-		if err := yaml.Unmarshal(data, &root); err != nil {
-			return nil, err
-		}
-		prepareYAML(&root)
-		if value = nil; !root.IsZero() {
-			if err := root.Decode(&value); err != nil {
-				return nil, err
-			}
-		}
+	value, err := parse(location.Path, data)
+	if problem, ok := errors.AsType[*source.Problem](err); ok {
+		return nil, errors.New(onLine(problem))
+	} else if err != nil {
+		return nil, err
 	}
 	tree, ok := value.(object)
 	if !ok {
@@ -51,8 +43,29 @@ func decode(location *url.URL, data []byte) (object, error) {
 	return tree, nil
 }
 
+func parse(file string, data []byte) (value any, err error) {
+	jsonText, root, problem := source.ParseForeign(file, data)
+	switch {
+	case problem != nil:
+		return nil, problem
+	case root == nil:
+		return jq.Decode(jsonText)
+	}
+	// A line that is indented with no-break spaces becomes a key of the top level, and is missing from wherever it belongs.
+	for _, n := range root.Content[0].Content {
+		if problem := source.KeyMistake(n); problem != nil && strings.IndexFunc(n.Value, source.IsInvisible) == 0 {
+			return nil, problem
+		}
+	}
+	prepareYAML(root)
+	err = root.Decode(&value)
+	return value, err
+}
+
+func onLine(p *source.Problem) string { return fmt.Sprintf("line %d: %s", p.Line, p.Message) }
+
 // prepareYAML has keys and numbers read as the text that was written, so that the version 1.10 does not become 1.1. A key
-// that comes twice is noted in its object, and is an error only if that object is needed.
+// that comes twice, or is mistyped, is noted in its object, and is an error only if that object is needed.
 func prepareYAML(n *yaml.Node) {
 	for _, child := range n.Content {
 		prepareYAML(child)
@@ -73,7 +86,9 @@ func prepareYAML(n *yaml.Node) {
 		if key.Kind == yaml.ScalarNode && key.ShortTag() != "!!merge" {
 			key.Tag = "!!str"
 		}
-		switch {
+		switch mistake := source.KeyMistake(key); {
+		case mistake != nil:
+			repeated = onLine(mistake)
 		case key.Kind == yaml.MappingNode || key.Kind == yaml.SequenceNode: // {{name}}, which a template has left behind
 		case seen[key.Value]:
 			repeated = fmt.Sprintf("line %d repeats the key %q", key.Line, key.Value)
