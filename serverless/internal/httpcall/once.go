@@ -68,7 +68,7 @@ type trip struct {
 	safe   bool // the method changes nothing
 	cancel context.CancelFunc
 
-	reused, sent, stopped atomic.Bool
+	reused, sent, answered, stopped atomic.Bool
 }
 
 func (t *trip) send(next http.RoundTripper, request *http.Request, body io.ReadCloser) (*http.Response, error) {
@@ -77,8 +77,13 @@ func (t *trip) send(next http.RoundTripper, request *http.Request, body io.ReadC
 	request = request.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GotConn:      t.connected,
 		WroteHeaders: func() { t.sent.Store(true) },
+		// A program's own transport may make another request once it has an answer, as for digest authentication.
+		GotFirstResponseByte: func() { t.answered.Store(true) },
 	}))
-	request.Body, request.GetBody = body, nil // net/http cannot repeat a body that it cannot get again
+	request.Body = body
+	if _, standard := next.(*http.Transport); standard {
+		request.GetBody = nil // it cannot repeat a body that it cannot get again, and its error then says why it would have
+	}
 	response, err := next.RoundTrip(request)
 	if err != nil {
 		cancel()
@@ -91,11 +96,11 @@ func (t *trip) send(next http.RoundTripper, request *http.Request, body io.ReadC
 	return response, nil
 }
 
-// connected stops the repeat of a request with no body, which net/http has no setting for. It shows as a connection that
-// is taken after the request was sent.
+// connected stops a repeat, which net/http has no setting for. It shows as a connection that is taken while a request that
+// was sent has had no answer.
 func (t *trip) connected(c httptrace.GotConnInfo) {
 	t.reused.Store(c.Reused)
-	if !t.sent.Load() {
+	if answered := t.answered.Swap(false); answered || !t.sent.Load() {
 		return
 	}
 	http2 := isHTTP2(c.Conn)

@@ -128,3 +128,44 @@ func TestARedirectIsFollowedOnlyIfItKeepsTheRequest(t *testing.T) {
 		}
 	}
 }
+
+// challenged sends a request again once the server has asked who is there, as a transport for digest authentication does.
+type challenged struct{ http.RoundTripper }
+
+func (c challenged) RoundTrip(r *http.Request) (*http.Response, error) {
+	response, err := c.RoundTripper.RoundTrip(r)
+	if err != nil || response.StatusCode != http.StatusUnauthorized || r.GetBody == nil {
+		return response, err
+	}
+	_ = response.Body.Close()
+	r = r.Clone(r.Context())
+	r.Header.Set("Authorization", "me")
+	if r.Body, err = r.GetBody(); err != nil {
+		return nil, err
+	}
+	return c.RoundTripper.RoundTrip(r)
+}
+
+func TestAProgramsOwnTransportCanAnswerAChallenge(t *testing.T) {
+	t.Parallel()
+	var broken atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch body, _ := io.ReadAll(r.Body); {
+		case r.URL.Path == "/broken":
+			broken.Add(1)
+			panic(http.ErrAbortHandler)
+		case r.Header.Get("Authorization") == "":
+			w.WriteHeader(http.StatusUnauthorized)
+		default:
+			_, _ = w.Write(body)
+		}
+	}))
+	defer server.Close()
+	client := Once(&http.Client{Transport: challenged{server.Client().Transport}})
+	if got, err := send(t, client, "POST", server.URL, "{}"); err != nil || got != "{}" {
+		t.Errorf("the answer is %q, and the error %v", got, err)
+	}
+	if _, err := send(t, client, "POST", server.URL+"/broken", "{}"); err == nil || broken.Load() != 1 {
+		t.Errorf("the server received %d requests, and the error is %v", broken.Load(), err)
+	}
+}

@@ -3,6 +3,7 @@ package rest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/url"
 	"sync"
 	"time"
@@ -70,7 +71,12 @@ func (c *cache) get(ctx context.Context, at *url.URL, read readFunc, check func(
 	return nil, result.Err
 }
 
-func (c *cache) refresh(ctx context.Context, at *url.URL, read readFunc, check func(object) error) (*file, error) {
+func (c *cache) refresh(ctx context.Context, at *url.URL, read readFunc, check func(object) error) (_ *file, err error) {
+	defer func() { // it has a goroutine of its own, where a panic in a parser or a transport would end the process
+		if p := recover(); p != nil {
+			err = fmt.Errorf("reading it panicked: %v", p)
+		}
+	}()
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 	data, err := read(ctx, at)
