@@ -1,6 +1,7 @@
 package serverless_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -122,6 +123,32 @@ func TestADocumentThatCannotBeFetchedIsNoFailureOfTheFunction(t *testing.T) {
 			}
 		})
 	}
+}
+
+type failingTransport struct{}
+
+func (failingTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	return nil, fmt.Errorf("the proxy refuses %s", r.Header.Get("Authorization"))
+}
+
+func TestWhyADocumentCannotBeFetchedHasNoSecret(t *testing.T) {
+	t.Parallel()
+	defs := load(t, folder(t, "w.yaml", `id: w
+secrets: [key]
+auth: [{name: token, scheme: bearer, properties: {token: "${ $SECRETS.key }"}}]
+functions: [{name: ship, operation: "http://127.0.0.1/shop.yaml#ship", authRef: token}]
+states: [{name: S, type: operation, actions: [functionRef: ship], end: true}]`),
+		serverless.WithHTTPClient(&http.Client{Transport: failingTransport{}}),
+		serverless.WithSecrets(func(context.Context, string) (string, error) { return "sesame", nil }))
+	sagatest.Run(t, func(t *testing.T, env *sagatest.Env) {
+		must(t, defs.Register(env.Worker()))
+		id, err := env.Client().Start(t.Context(), "w", nil)
+		must(t, err)
+		time.Sleep(time.Second / 2)
+		i, err := env.Client().Describe(t.Context(), id)
+		must(t, err)
+		wantError(t, i.Err, "the proxy refuses Bearer [secret]")
+	})
 }
 
 func TestEachDocumentCanHaveABaseURL(t *testing.T) {
