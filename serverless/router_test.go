@@ -132,7 +132,7 @@ func TestJSONInBase64ReachesAStateAsJSON(t *testing.T) {
 	t.Parallel()
 	defs := load(t, folder(t, "w.yaml", paidEvent))
 	w := work(t, defs)
-	request, answer := httptest.NewRequest("POST", "/", strings.NewReader(paidInBase64)), httptest.NewRecorder()
+	request, answer := httptest.NewRequest(http.MethodPost, "/", strings.NewReader(paidInBase64)), httptest.NewRecorder()
 	request.Header.Set("Content-Type", "application/cloudevents+json")
 	defs.Router(w.Worker).ServeHTTP(answer, request)
 	var reached struct{ Instances []string }

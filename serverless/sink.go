@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sagagen/saga/internal/backoff"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/serverless/internal/cloudevent"
 	"github.com/sagagen/saga/serverless/internal/httpcall"
@@ -26,8 +27,8 @@ type webhook struct {
 }
 
 func (h *webhook) post(ctx context.Context, client *http.Client, e Event) error {
-	if wait := h.pause(0); wait > 0 {
-		return retryNoSooner(ctx, errors.New("the sink has asked for a pause"), wait)
+	if err := h.observePause(ctx); err != nil {
+		return err
 	}
 	body, err := json.Marshal(e)
 	if err != nil {
@@ -56,6 +57,19 @@ func (h *webhook) post(ctx context.Context, client *http.Client, e Event) error 
 		return retryNoSooner(ctx, err, h.pause(wait))
 	}
 	return err
+}
+
+// observePause puts an attempt off while the sink wants a pause. It waits out the last second itself, since a retry that
+// is due at the end of the pause may begin a moment early.
+func (h *webhook) observePause(ctx context.Context) error {
+	wait := h.pause(0)
+	switch {
+	case wait <= 0:
+		return nil
+	case wait > time.Second:
+		return retryNoSooner(ctx, errors.New("the sink has asked for a pause"), wait)
+	}
+	return backoff.Sleep(ctx, wait)
 }
 
 // pause makes the pause last for at least d more, and returns what is left of it.
