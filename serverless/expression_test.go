@@ -76,6 +76,7 @@ func TestOtherTextIsSentAsItIs(t *testing.T) {
 	for _, text := range []string{
 		"example.com", "$5 off", "$5", "length", "error", "now", "null", "true", "12", ".5", "1.2.3", "v1.0", "", "..", "...", "a@b.org", "#general",
 		"https://example.com/a.b?c=d|e", "./a.txt", "./values.yaml", "../.env", "/etc/.hidden", "values.yaml", "error.log", "env.prod", "*.txt",
+		".*error", ".*[0-9]", `^.+\.pdf$`,
 		"Thank you. It costs $20 (with tax).", "We use .NET here", "first, last", "yes | no", "1 + 2", "[1, 2]", `{"a": "b.c"}`, "{name}", `"quoted"`,
 		"Dear ${name}!", "query($id: ID) { user(id: $id) { name } }",
 	} {

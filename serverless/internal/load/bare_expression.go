@@ -52,12 +52,12 @@ const eitherWay = `Write ${ ... } for an expression, or ${ "..." } for text`
 
 var errNoPath = errors.New("it has neither a path nor a variable")
 
+// fileOrPattern matches what jq would take for arithmetic on its input, such as ./values.yaml and .*error.
+var fileOrPattern = regexp.MustCompile(`^(\.\.?/|\.\*\S*$)`)
+
 // classify reports whether a text compiles, and has a path or a variable. If it only looks so, miss says what is amiss.
 func (l *loader) classify(text string) (isExpression bool, miss error) {
-	if strings.HasPrefix(text, "./") || strings.HasPrefix(text, "../") { // jq would read ./values.yaml as a division
-		return false, nil
-	}
-	if len(text) > maxExpression {
+	if len(text) > maxExpression || fileOrPattern.MatchString(text) {
 		return false, nil
 	}
 	candidate := l.withStandIns(text)
