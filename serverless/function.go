@@ -66,14 +66,14 @@ func (f Func) handle(ctx context.Context, r *call.Request) (any, error) {
 }
 
 // resolve finds what runs a job. The job may be that of a definition which no file has any more.
-func (d *Definitions) resolve(job *call.Job, log *slog.Logger) (call.Handler, error) {
+func (d *Definitions) resolve(job *call.Job, scripts script.Runner, log *slog.Logger) (call.Handler, error) {
 	f := job.Function
 	switch s := d.schemes[f.Scheme()]; {
 	case s.function != nil:
 		return s.function.handle, nil
 	case s.dir != "":
 		found, err := script.Find(s.dir, f.Operation)
-		return func(ctx context.Context, r *call.Request) (any, error) { return found.Run(ctx, r, log) }, err
+		return func(ctx context.Context, r *call.Request) (any, error) { return scripts.Run(ctx, found, r) }, err
 	case f.Sysout():
 		return d.sysout, nil
 	case !f.NamesDocument() || f.Type != "rest":

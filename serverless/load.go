@@ -96,7 +96,7 @@ func (d *Definitions) unmet() []*source.Problem {
 			if f.Expr != nil {
 				continue
 			}
-			if _, err := d.resolve(&call.Job{Function: f, Dir: wf.Dir, Rules: wf.Rules}, nil); err != nil {
+			if _, err := d.resolve(&call.Job{Function: f, Dir: wf.Dir, Rules: wf.Rules}, nil, nil); err != nil {
 				problems = append(problems, f.At.Problemf("the function %q cannot run: %v", f.Name, err))
 			}
 		}

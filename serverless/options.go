@@ -26,6 +26,7 @@ type config struct {
 	sink    Sink
 	http    *http.Client
 	stdout  io.Writer
+	warm    *WarmScripts // nil for a process for each attempt
 
 	baseURLs []rest.BaseURL
 

@@ -20,6 +20,7 @@ import (
 	"github.com/sagagen/saga/serverless/internal/interp"
 	"github.com/sagagen/saga/serverless/internal/jq"
 	"github.com/sagagen/saga/serverless/internal/model"
+	"github.com/sagagen/saga/serverless/internal/script"
 )
 
 // Register adds each definition to a worker, as the workflow that its id names, and declares its schedule. It adds none
@@ -27,12 +28,13 @@ import (
 // be another worker's, and so is only logged.
 func (d *Definitions) Register(w *runtime.Worker) error {
 	host, problems := interpreter.HostOf(w), d.unmet()
+	scripts := d.scriptRunner(host)
 	workflows := make([]interpreter.Workflow, len(d.set.Workflows))
 	for i, wf := range d.set.Workflows {
 		var err error
 		if host.Has(wf.ID) {
 			problems = append(problems, wf.At.Problemf("the worker already has a workflow %q", wf.ID))
-		} else if workflows[i], err = d.workflow(host, wf); err != nil {
+		} else if workflows[i], err = d.workflow(host, scripts, wf); err != nil {
 			problems = append(problems, wf.At.Problemf("%v", err))
 		}
 	}
@@ -62,8 +64,8 @@ func (d *Definitions) Register(w *runtime.Worker) error {
 	return asError(problems)
 }
 
-func (d *Definitions) workflow(host interpreter.Host, wf *model.Workflow) (registered interpreter.Workflow, err error) {
-	runner := &call.Runner{Secret: d.lookUpSecret, Resolve: func(job *call.Job) (call.Handler, error) { return d.resolve(job, host.Logger) }}
+func (d *Definitions) workflow(host interpreter.Host, scripts script.Runner, wf *model.Workflow) (registered interpreter.Workflow, err error) {
+	runner := &call.Runner{Secret: d.lookUpSecret, Resolve: func(job *call.Job) (call.Handler, error) { return d.resolve(job, scripts, host.Logger) }}
 	registered = interpreter.Workflow{Name: wf.ID, EventTypes: map[string]reflect.Type{}}
 	for _, f := range wf.Called() {
 		if f.Expr == nil {

@@ -81,8 +81,10 @@ func TestALongIntegerPassesThroughAScriptWithItsDigits(t *testing.T) {
 			needs(t, program)
 			const same = `"account": 1234567890123456789, "list": [-9007199254740993, 0.1234567890123456], "text": "\\\" 1234567890123456789 \\"`
 			dir := folder(t, "w.yaml", fmt.Sprintf(scriptCaller, "shop#pay"), "shop/scripts/"+script[0], script[1])
-			w := work(t, load(t, dir, serverless.WithScripts("local", dir)))
-			w.wantOutput(w.start("w", `{"safe": 9007199254740991, `+same+`}`), `{"safe": 9007199254740990, "seen": "1234567890123456789", `+same+`}`)
+			for _, opts := range [][]serverless.Option{nil, {warm}} {
+				w := work(t, load(t, dir, append(opts, serverless.WithScripts("local", dir))...))
+				w.wantOutput(w.start("w", `{"safe": 9007199254740991, `+same+`}`), `{"safe": 9007199254740990, "seen": "1234567890123456789", `+same+`}`)
+			}
 		})
 	}
 }

@@ -26,6 +26,8 @@ type definitionFlags struct {
 	baseURLs   []string
 	sink       string
 	compensate bool
+	warm       int
+	warmMiB    uint32
 }
 
 func (f *definitionFlags) addScripts(cmd *cobra.Command) {
@@ -40,6 +42,8 @@ func (f *definitionFlags) addSink(cmd *cobra.Command, sink string) {
 func (f *definitionFlags) addAll(cmd *cobra.Command, sink string) {
 	f.addScripts(cmd)
 	f.addSink(cmd, sink)
+	cmd.Flags().IntVar(&f.warm, "warm-scripts", 0, "keep up to `N` interpreters running between calls of scripts, in place of a process for each call")
+	cmd.Flags().Uint32Var(&f.warmMiB, "warm-memory", 0, "replace a warm interpreter that has more than this many `MiB` after a call (default 256)")
 	cmd.Flags().BoolVar(&f.compensate, "compensate-on-error", false, "compensate also after an error that no state handles")
 }
 
@@ -79,6 +83,14 @@ func (a *app) loadDefinitions(path string, f *definitionFlags, opts ...serverles
 		}))
 	} else if f.sink != "" {
 		opts = append(opts, serverless.WithSinkURL(f.sink))
+	}
+	switch {
+	case f.warm < 0:
+		return nil, invalid("--warm-scripts cannot be negative")
+	case f.warm > 0:
+		opts = append(opts, serverless.WithWarmScripts(serverless.WarmScripts{Interpreters: f.warm, Memory: int64(f.warmMiB) << 20}))
+	case f.warmMiB > 0:
+		return nil, invalid("--warm-memory needs --warm-scripts")
 	}
 	if f.compensate {
 		opts = append(opts, serverless.CompensateOnError())

@@ -48,6 +48,8 @@ func TestRunWritesOnlyTheOutputAndKeepsTheInstance(t *testing.T) {
 	c.fails(`w.yaml:7: "hello " + .name: cannot add`, "run", file, "--input", `{"name": 7}`)
 	c.fails("is a folder", "run", dir)
 	c.fails("is not SCHEME=DIR", "run", file, "--scripts", dir)
+	c.fails("--warm-scripts cannot be negative", "run", file, "--warm-scripts=-1")
+	c.fails("--warm-memory needs --warm-scripts", "run", file, "--warm-memory", "64")
 	c.fails("there is no sink", "serve", dir, "--listen", "127.0.0.1:0")
 	c.ok("validate", dir).says("note:", "there is no sink")
 	c.fails("give --scripts script=DIR", "run", "../../examples/definitions/flaky/quote.sw.yaml")

@@ -78,6 +78,9 @@ func HostOf(w *runtime.Worker) Host {
 // Has reports whether the worker has a workflow with this name or alias.
 func (h Host) Has(workflow string) bool { return h.core.Registry.Lookup(workflow) != nil }
 
+// OnStop has f called each time that the worker stops, after its attempts and before its Run returns.
+func (h Host) OnStop(f func()) { h.core.OnStop(f) }
+
 // Register adds a workflow to the worker. It panics if the worker has one of that name.
 func (h Host) Register(wf Workflow) {
 	registered := &registry.Workflow{

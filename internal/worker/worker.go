@@ -54,6 +54,9 @@ type Core struct {
 	running   atomic.Bool
 	listensAt string                      // for wake-ups, or empty
 	holder    atomic.Pointer[leaseHolder] // nil while the worker takes no new instances
+
+	stopMu sync.Mutex
+	onStop []func()
 }
 
 // New returns a worker that is not running.
@@ -96,6 +99,21 @@ func (c *Core) Serve(queue string, handlers []registry.Handler) {
 	c.Store.Signal()
 }
 
+// OnStop has f called each time that Run is about to return.
+func (c *Core) OnStop(f func()) {
+	c.stopMu.Lock()
+	defer c.stopMu.Unlock()
+	c.onStop = append(c.onStop, f)
+}
+
+func (c *Core) stopped() {
+	c.stopMu.Lock()
+	defer c.stopMu.Unlock()
+	for _, f := range c.onStop {
+		f()
+	}
+}
+
 // Directory returns the workflows as this worker's process sees them.
 func (c *Core) Directory() directory.Directory {
 	return directory.Directory{Store: c.Store, Codecs: c.Config.Codecs, Local: &c.Registry}
@@ -110,6 +128,7 @@ func (c *Core) Run(ctx context.Context) error {
 		return errors.New("saga: the worker is already running")
 	}
 	defer c.running.Store(false)
+	defer c.stopped()
 	if address := c.Config.WakeUpAddress; address != "" {
 		listener, err := wakeup.Listen(address, c.Store.Signal)
 		if err != nil {

@@ -49,6 +49,7 @@ func (r *Runner) Body(ctx context.Context, args *interpreter.Args) (any, error) 
 	if err != nil {
 		return nil, runtime.NonRetryable(err)
 	}
+	request.Hidden, request.SecretValues = v.hidden, v.values
 	result, err := try(ctx, handler, request)
 	switch {
 	case isUnavailable(err) && ctx.Err() != nil:

@@ -64,6 +64,10 @@ type Request struct {
 	Hide func(string)
 	// Redact takes the secrets out of a text that is about to be logged or cut short.
 	Redact func(string) string
+	// Hidden are the texts that Redact takes out, and SecretValues the definition's secrets by their names. They are for a
+	// handler that has something outlast the attempt.
+	Hidden       []string
+	SecretValues map[string]any
 }
 
 // Handler makes an attempt, and returns a value that encodes as JSON.

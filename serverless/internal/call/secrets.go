@@ -18,7 +18,8 @@ import (
 )
 
 const (
-	redacted = "[secret]"
+	// Redacted is what stands in the place of a secret.
+	Redacted = "[secret]"
 	// minDerived is the length below which a part of a secret, or a value made from one, is too common to redact.
 	minDerived = 6
 )
@@ -73,7 +74,7 @@ func (v *vault) eval(t *model.Template, input any, vars jq.Variables) (any, erro
 	}
 	decoys, public := map[string]any{}, map[string]bool{}
 	for name := range v.values {
-		decoys[name] = redacted
+		decoys[name] = Redacted
 	}
 	vars.Secrets = decoys
 	other, _ := t.Eval(input, vars) // if it fails, only what the input has is public
@@ -118,7 +119,7 @@ func (v *vault) prepare(job *Job, data any) (r *Request, err error) {
 
 func (v *vault) buildReplacer() {
 	slices.SortFunc(v.hidden, func(a, b string) int { return cmp.Compare(len(b), len(a)) }) // one may begin with another
-	v.replacer = strings.NewReplacer(lists.FlatMap(v.hidden, func(text string) []string { return []string{text, redacted} })...)
+	v.replacer = strings.NewReplacer(lists.FlatMap(v.hidden, func(text string) []string { return []string{text, Redacted} })...)
 }
 
 func (v *vault) authorization(a *model.Auth, data any, vars jq.Variables) (string, error) {
@@ -175,8 +176,8 @@ func mapStrings(value any, f func(string) string, all bool) any {
 	case string:
 		return f(value)
 	case json.Number:
-		if all && f(value.String()) == redacted {
-			return redacted
+		if all && f(value.String()) == Redacted {
+			return Redacted
 		}
 	case []any:
 		return lists.Map(value, func(item any) any { return mapStrings(item, f, all) })

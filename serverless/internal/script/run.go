@@ -1,70 +1,46 @@
 package script
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/sagagen/saga/internal/history"
 	"github.com/sagagen/saga/runtime"
 	"github.com/sagagen/saga/serverless/internal/call"
 	"github.com/sagagen/saga/serverless/internal/jq"
 	"github.com/sagagen/saga/serverless/internal/model"
 )
 
+// Runner makes attempts at scripts for one worker.
+type Runner interface {
+	// Run makes one attempt. What the script has started ends with ctx at the latest.
+	Run(ctx context.Context, s *Script, r *call.Request) (any, error)
+}
+
+// Cold is the Runner that starts a process for each attempt.
+type Cold struct{ Log *slog.Logger }
+
 // slots keeps a foreach over thousands of items from starting as many processes.
 var slots = make(chan struct{}, 64)
 
-// Run makes one attempt. The process, and those that it started, end with ctx at the latest.
-func (s *Script) Run(ctx context.Context, r *call.Request, log *slog.Logger) (any, error) {
-	step, marker := runtime.Step(ctx), rand.Text()
-	request, err := json.Marshal(map[string]any{"path": s.path, "marker": marker, "ctx": map[string]any{
-		"data": r.Data, "attempt": step.Attempt, "idempotencyKey": step.IdempotencyKey, "instanceId": step.InstanceID,
-		"workflow": step.Workflow, "state": r.State, "compensates": r.Compensates,
-	}})
-	if err != nil {
-		return nil, err
-	}
+// Run implements Runner.
+func (c Cold) Run(ctx context.Context, s *Script, r *call.Request) (any, error) {
 	select {
 	case slots <- struct{}{}:
 		defer func() { <-slots }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-
-	name := filepath.Base(s.path)
-	log = log.With("script", name, "instance", step.InstanceID)
-	stdout, stderr := &output{log: log, redact: r.Redact, marker: marker}, &output{log: log.With("stream", "stderr"), redact: r.Redact}
-	cmd := exec.CommandContext(ctx, s.command[0], s.command[1:]...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(request), stdout, stderr
-	cmd.Dir, cmd.Env = filepath.Dir(filepath.Dir(s.path)), environment()
-	cmd.WaitDelay = 250 * time.Millisecond // for a process that the script left behind with its pipes
-	err = runGroup(cmd)
-	stdout.flush()
-	stderr.flush()
-
-	switch {
-	case stdout.tooLarge:
-		return nil, runtime.NonRetryable(fmt.Errorf("%w: the result of %s is past the limit of 4 MiB", history.ErrTooLarge, name))
-	case stdout.answer != nil:
-		return interpret(name, stdout.answer)
-	case ctx.Err() != nil:
-		return nil, ctx.Err()
-	case err != nil:
-		return nil, fmt.Errorf("%s ended with no result: %w", name, err)
+	p, err := start(s, false, c.Log)
+	if err != nil {
+		return nil, err
 	}
-	return nil, fmt.Errorf("%s ended before its function returned", name)
+	defer p.end()
+	return p.outcome(ctx, p.call(ctx, r))
 }
 
 // environment is the worker's, without what only the worker may know.

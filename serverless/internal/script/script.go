@@ -1,5 +1,6 @@
-// Package script runs functions that are JavaScript or Python files, each attempt in a process of its own. It owns how
-// an operation names a file and what a script is given and returns, and must not know what calls it.
+// Package script runs functions that are JavaScript or Python files: each attempt in a process of its own, or in one
+// of a Pool's warm interpreters. It owns how an operation names a file and what a script is given and returns, and must
+// not know what calls it.
 package script
 
 import (
@@ -7,36 +8,19 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
-
-	_ "embed"
 )
 
-var (
-	//go:embed runner.js
-	nodeRunner string
-	//go:embed runner.py
-	pythonRunner string
-)
-
-var languages = []struct {
-	extension string
-	command   []string
-}{
-	{".js", []string{"node", "-e", nodeRunner}},
-	{".mjs", []string{"node", "-e", nodeRunner}},
-	{".cjs", []string{"node", "-e", nodeRunner}},
-	{".py", []string{"python3", "-u", "-B", "-c", pythonRunner}},
-}
-
-// Script is a file, and the command that runs it.
+// Script is a file, and the program that runs it.
 type Script struct {
-	path    string
-	command []string
+	path     string
+	language *language
+	program  string
 }
+
+func (s *Script) name() string { return filepath.Base(s.path) }
 
 var operation = regexp.MustCompile(strings.ReplaceAll(`^[^:]+://(@(?:/@)*)#(@)$`, "@", `[\pL\pN_][\pL\pN_.-]*`))
 
@@ -56,8 +40,8 @@ func Find(dir, uri string) (*Script, error) {
 	}
 	name := filepath.Join(filepath.FromSlash(parts[1]), "scripts", parts[2])
 	var found *Script
-	for _, language := range languages {
-		shown := filepath.Join(dir, name+language.extension)
+	for _, extension := range extensions {
+		shown := filepath.Join(dir, name+extension.name)
 		path, err := realPath(shown)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
@@ -73,13 +57,13 @@ func Find(dir, uri string) (*Script, error) {
 		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 			return nil, fmt.Errorf("%s is not a regular file", shown)
 		}
-		found = &Script{path, language.command}
+		found = &Script{path: path, language: extension.language}
 	}
 	if found == nil {
 		return nil, fmt.Errorf("there is no script %s.js or .py", filepath.Join(dir, name))
 	}
-	if _, err := exec.LookPath(found.command[0]); err != nil {
-		return nil, fmt.Errorf("%s needs %s, which is not on the PATH", filepath.Base(found.path), found.command[0])
+	if found.program, err = found.language.find(); err != nil {
+		return nil, fmt.Errorf("%s needs %w", found.name(), err)
 	}
 	return found, nil
 }

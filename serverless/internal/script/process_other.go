@@ -1,7 +1,0 @@
-//go:build !unix
-
-package script
-
-import "os/exec"
-
-func runGroup(cmd *exec.Cmd) error { return cmd.Run() }
