@@ -223,6 +223,11 @@ func FuzzLoad(f *testing.F) {
 		f.Add([]byte(definitionText(f, "main", s.Main)), false)
 	}
 	f.Add([]byte(`{"id": "w", "states": [{"name": "S", "type": "sleep", "duration": "PT1S", "end": true}]}`), true)
+	for _, path := range []string{"testdata/dialect-seed.sw.yaml", "testdata/diagram/claim.sw.yaml"} {
+		load(f, path) // a seed that is refused reaches little
+		f.Add([]byte(read(f, path)), false)
+	}
+	f.Add([]byte("id:\u00a0w\nname: “w”\n\u00a0"+oneState), false)
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, data []byte, isJSON bool) {
 		path := filepath.Join(dir, map[bool]string{false: "w.yaml", true: "w.json"}[isJSON])
