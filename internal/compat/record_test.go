@@ -1,141 +1,109 @@
 package compat
 
 import (
-	"context"
+	"bytes"
 	"database/sql"
+	"encoding/hex"
 	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/sagagen/saga/internal/compat/testdata/v1/flow"
 	"github.com/sagagen/saga/internal/test/testdb"
 	"github.com/sagagen/saga/runtime"
 )
 
-var record = flag.Bool("record", false, "write the current format version's data; never for a version that is released")
+// The tests whose names begin with TestRecord leave instances in new databases. With -record, this file stores those.
 
-// TestRecord checks that today's code still brings the instances to the states that the stored ones were left in.
-func TestRecord(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, source string) {
-		leaveInstances(t, source)
-		if !*record {
-			return
+var record = flag.Bool("record", false, "write the current format's data; it is refused once that format is released")
+
+// write is the only function that changes testdata, and it takes no format.
+func write(t *testing.T, name string, data []byte) {
+	path := current.path(name)
+	switch {
+	case released[current.path()] != "":
+		t.Fatalf("%s is released, so its data cannot be recorded again", current)
+	case !filepath.IsLocal(name):
+		t.Fatalf("%s is outside the folder of %s", name, current)
+	case os.Getenv("SAGA_TEST_MYSQL_DSN") == "":
+		t.Fatal("without MySQL only half of the data would be recorded; use scripts/test")
+	}
+	for _, folder := range machineFolders(t) {
+		if bytes.Contains(data, []byte(folder)) || bytes.Contains(data, hex.AppendEncode(nil, []byte(folder))) {
+			t.Fatalf("%s would hold the path %s", path, folder)
 		}
-		if save(t, source, "saga"); !filepath.IsAbs(source) {
-			return
-		}
-		admin := runtime.NewAdmin(testdb.Open(t, source), codecV1(t))
-		must(t, os.MkdirAll(filepath.Join(v1, "histories"), 0o755))
-		for _, instance := range instancesV1 {
-			exported, err := admin.Export(t.Context(), instance.id)
-			must(t, errors.Join(err, os.WriteFile(filepath.Join(v1, "histories", instance.id+".json"), append(exported, '\n'), 0o644)))
-		}
-	})
+	}
+	must(t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, data, 0o644)))
 }
 
-// save writes a database to the current version's folder.
+// machineFolders returns the paths that would tell who has recorded the data, and where.
+func machineFolders(t *testing.T) []string {
+	repository, err := filepath.Abs("../..")
+	home, noHome := os.UserHomeDir()
+	must(t, errors.Join(err, noHome))
+	return []string{repository + "/", home + "/", filepath.Dir(t.TempDir())}
+}
+
+// definitionsFolder returns an empty folder. A run stores its definition's folder, so a recording gets one that any machine could have.
+func definitionsFolder(t *testing.T) string {
+	if !*record {
+		return t.TempDir()
+	}
+	folder, err := os.MkdirTemp("/tmp", "definitions")
+	must(t, err)
+	t.Cleanup(func() { must(t, os.RemoveAll(folder)) })
+	return folder
+}
+
+// save stores a database, if -record is given.
 func save(t *testing.T, source, name string) {
-	if !filepath.IsAbs(source) {
-		must(t, os.WriteFile(filepath.Join(v1, name+".mysql.sql"), dumpMySQL(t, source), 0o644))
+	if !*record {
 		return
 	}
-	path := filepath.Join(v1, name+".sqlite")
-	db, err := sql.Open("sqlite", source)
-	must(t, errors.Join(err, os.RemoveAll(path)))
-	_, err = db.ExecContext(t.Context(), "VACUUM INTO ?", path)
-	must(t, errors.Join(err, db.Close()))
-}
-
-// leaveInstances ends with a worker that has lost its store, so that rows still name it.
-func leaveInstances(t *testing.T, source string) {
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
-	defer cancel()
-	flow.Broken = true
-	defer func() { flow.Broken = false }()
-	changed := make(chan struct{}, 1)
-	signal := func() {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
+	db := openSQL(t, source)
+	if stored := column[format](t, db, "SELECT MAX(version) FROM saga_schema")[0]; stored != current {
+		t.Fatalf("today's code writes %s, which needs a folder of its own, and an entry in formats", stored)
 	}
-	b := &bank{before: func(ctx context.Context) error {
-		switch info := runtime.Step(ctx); info.InstanceID + " " + info.Name {
-		case "running Bank.Debit", "rolling-back Bank.Refund":
-			signal()
-			<-ctx.Done()
-			return ctx.Err()
-		case "refund-failed Bank.Refund":
-			return errors.New("the provider is down")
-		}
-		return nil
-	}}
-	workers, st := testdb.Open(t, source), testdb.Open(t, source)
-	_, stop := work(t, workers, b, runtime.WithDrain(0), runtime.WithObserver(runtime.ObserverFunc(func(context.Context, runtime.HistoryEvent) { signal() })))
-	transfers, admin := flow.NewTransferClient(runtime.NewClient(st)), runtime.NewAdmin(st)
-	await := func(id string, last ...runtime.EventKind) {
-		for {
-			events, err := transfers.Get(id).History(ctx)
-			for _, kind := range last {
-				if err == nil && slices.ContainsFunc(events, func(e runtime.HistoryEvent) bool { return e.Kind == kind }) {
-					return
-				}
-			}
-			select {
-			case <-changed:
-			case <-ctx.Done():
-				t.Fatalf("%s has none of %q", id, last)
-			}
-		}
+	hideHosts(t, db)
+	if !isSQLite(source) {
+		write(t, name+".mysql.sql", dumpMySQL(t, db))
+		return
 	}
-	for _, instance := range instancesV1 {
-		id := instance.id
-		if id == "queued" {
-			must(t, workers.Close())
-			stop()
-			transfers = flow.NewTransferClient(runtime.NewClient(st, codecV1(t)))
-			must(t, transfers.Get("inbox").SendApproval(ctx, flow.Approval{By: "then"}, runtime.WithID("once")))
-		}
-		_, err := transfers.Start(ctx, flow.Order{Cents: 500, Plan: instance.plan}, runtime.WithID(id), runtime.WithMetadata(map[string]string{"fixture": id}))
-		switch must(t, err); id {
-		case "queued":
-		case "running":
-			await(id, runtime.Checkpointed)
-		case "rolling-back":
-			await(id, runtime.RollbackStepCompleted)
-		case "parent", "to-cancel":
-			await(id+"/child", runtime.WaitStarted)
-		default:
-			await(id, runtime.WorkflowCompleted, runtime.WorkflowErrored, runtime.WorkflowStuck, runtime.WaitStarted, runtime.TimerStarted)
-		}
-		switch id {
-		case "cancelled":
-			must(t, transfers.Get(id).Cancel(ctx))
-			await(id, runtime.WorkflowCancelled)
-		case "terminated":
-			must(t, admin.Terminate(ctx, id))
-			await(id, runtime.WorkflowTerminated)
-		case "paused":
-			must(t, admin.Pause(ctx, id))
-			await(id, runtime.WorkflowPaused)
-		}
-		if got, err := transfers.Get(id).Describe(ctx); err != nil || got.Status != instance.left {
-			t.Errorf("%s was left %s, want %s (%v)", id, got.Status, instance.left, err)
-		}
-	}
-}
-
-func dumpMySQL(t *testing.T, dsn string) (dump []byte) {
-	db, err := sql.Open("mysql", dsn)
+	compact := testdb.SQLitePath(t)
+	_, err := db.ExecContext(t.Context(), "VACUUM INTO ?", compact)
 	must(t, err)
-	defer func() { must(t, db.Close()) }()
+	data, err := os.ReadFile(compact)
+	must(t, err)
+	write(t, name+".sqlite", data)
+}
+
+// hideHosts replaces the name of this machine in the leases that lost workers have left.
+func hideHosts(t *testing.T, db *sql.DB) {
+	host := regexp.MustCompile(`"host":"[^"]*"`)
+	for _, info := range column[[]byte](t, db, "SELECT info FROM saga_workers") {
+		_, err := db.ExecContext(t.Context(), "UPDATE saga_workers SET info = ? WHERE info = ?", host.ReplaceAll(info, []byte(`"host":"example"`)), info)
+		must(t, err)
+	}
+}
+
+// saveHistories exports instances to a folder, if -record is given. An export is the same from any store, so only SQLite's are kept.
+func saveHistories(t *testing.T, source, folder string, ids []string) {
+	if !*record || !isSQLite(source) {
+		return
+	}
+	admin := runtime.NewAdmin(testdb.Open(t, source), withCodecs(t))
+	for _, id := range ids {
+		exported, err := admin.Export(t.Context(), id)
+		must(t, err)
+		write(t, filepath.Join(folder, id+".json"), append(exported, '\n'))
+	}
+}
+
+func dumpMySQL(t *testing.T, db *sql.DB) (dump []byte) {
 	each := func(query string, f func(cells []string, types []*sql.ColumnType)) {
 		rows, err := db.QueryContext(t.Context(), query)
 		must(t, err)

@@ -28,7 +28,7 @@ type extras struct {
 }
 
 func workOnExtras(t *testing.T, st *store.Store, definition []byte) *extras {
-	path := filepath.Join(t.TempDir(), "booking.sw.yaml") // a run stores its definition's folder
+	path := filepath.Join(definitionsFolder(t), "booking.sw.yaml")
 	must(t, os.WriteFile(path, definition, 0o600))
 	x := &extras{admin: runtime.NewAdmin(st), calls: make(chan string, 8)}
 	defs, err := serverless.Load(path, serverless.WithFunc("desk", func(_ context.Context, c serverless.Call) (any, error) {
@@ -55,7 +55,7 @@ func (x *extras) await(t *testing.T, id string, kind runtime.EventKind) {
 }
 
 func TestRecordExtras(t *testing.T) {
-	definition, err := os.ReadFile(filepath.Join(v1, "booking.sw.yaml"))
+	definition, err := os.ReadFile(v1.path("booking.sw.yaml"))
 	must(t, err)
 	testdb.Each(t, func(t *testing.T, source string) {
 		ctx, x := t.Context(), workOnExtras(t, testdb.Open(t, source), definition)
@@ -73,17 +73,16 @@ func TestRecordExtras(t *testing.T) {
 		must(t, err)
 		x.stop()
 		_, err = x.admin.TriggerSchedule(ctx, "nightly")
-		if must(t, err); *record {
-			save(t, source, "extras")
-		}
+		must(t, err)
+		save(t, source, "extras")
 	})
 }
 
-func TestVersion1LinesSchedulesAndDefinitionsGoOn(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, source string) {
+func TestVersion1LinesSchedulesAndDefinitionsGoOnFromEachFormat(t *testing.T) {
+	t.Parallel()
+	restoreEachFormat(t, "extras", func(t *testing.T, source string) {
 		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 		defer cancel()
-		restore(t, source, "extras")
 		// The instance must go by the definition that it has stored, and not by this one.
 		x := workOnExtras(t, testdb.Open(t, source), []byte(`id: booking
 events: [{name: Withdrawn, type: withdrawn, correlation: [contextAttributeName: guest]}]

@@ -1,14 +1,9 @@
 package compat
 
 import (
-	"bytes"
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
-	"log/slog"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -18,12 +13,10 @@ import (
 	"github.com/sagagen/saga/internal/compat/testdata/v1/flow"
 	"github.com/sagagen/saga/internal/test/testdb"
 	"github.com/sagagen/saga/runtime"
-	"github.com/sagagen/saga/runtime/codec"
-	"github.com/sagagen/saga/runtime/sagatest"
 	"github.com/sagagen/saga/store"
 )
 
-const v1 = "testdata/v1"
+// Every format stores the instances of version 1's program, in the databases named saga.
 
 // instancesV1 are the stored instances: how each was started and left, and what finishing it must do.
 var instancesV1 = []struct {
@@ -49,19 +42,6 @@ var instancesV1 = []struct {
 	{"running", "", runtime.StatusRunning, "Debit from 1 Credit", ""},
 	{"rolling-back", "decline", runtime.StatusRollingBack, "Refund", "errored: declined with 51 (rolled back)"},
 	{"queued", "", runtime.StatusQueued, "Debit from 0 Credit", ""},
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func codecV1(t *testing.T) runtime.ClientOption {
-	aes, err := codec.AESGCM(codec.Key{ID: "fixture", Secret: bytes.Repeat([]byte{1}, 32)})
-	must(t, err)
-	return runtime.WithCodec(codec.Compress(), aes)
 }
 
 // bank logs each instance's calls. before, if it is set, gets the first word.
@@ -113,40 +93,18 @@ func (b *bank) Revoke(ctx context.Context, _ *flow.Approval) error { return b.no
 // work runs a worker until stop is called.
 func work(t *testing.T, st *store.Store, b *bank, opts ...runtime.WorkerOption) (w *runtime.Worker, stop func()) {
 	b.calls = map[string][]string{}
-	w = runtime.NewWorker(st, append(opts, runtime.WithLogger(slog.New(slog.NewTextHandler(t.Output(), nil))))...)
+	w = newWorker(t, st, opts...)
 	flow.RegisterTransfer(w, b)
-	ctx, cancel := context.WithCancel(t.Context())
-	var running sync.WaitGroup
-	running.Go(func() { _ = w.Run(ctx) })
-	stop = func() { cancel(); running.Wait() }
-	t.Cleanup(stop)
-	return w, stop
+	return w, run(t, w)
 }
 
-func restore(t *testing.T, source, name string) {
-	if filepath.IsAbs(source) {
-		data, err := os.ReadFile(filepath.Join(v1, name+".sqlite"))
-		must(t, errors.Join(err, os.WriteFile(source, data, 0o600)))
-		return
-	}
-	dump, err := os.ReadFile(filepath.Join(v1, name+".mysql.sql"))
-	must(t, err)
-	db, err := sql.Open("mysql", source)
-	must(t, err)
-	for statement := range strings.SplitSeq(strings.TrimSuffix(string(dump), ";\n"), ";\n") {
-		_, err := db.ExecContext(t.Context(), statement)
-		must(t, err)
-	}
-	must(t, db.Close())
-}
-
-func TestVersion1DatabasesOpenAndTheirInstancesFinish(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, source string) {
+func TestVersion1InstancesFinishFromEachFormat(t *testing.T) {
+	t.Parallel()
+	restoreEachFormat(t, "saga", func(t *testing.T, source string) {
 		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 		defer cancel()
-		restore(t, source, "saga")
 		st, b := testdb.Open(t, source), new(bank)
-		transfers, admin := flow.NewTransferClient(runtime.NewClient(st, codecV1(t))), runtime.NewAdmin(st)
+		transfers, admin := flow.NewTransferClient(runtime.NewClient(st, withCodecs(t))), runtime.NewAdmin(st)
 		for _, want := range instancesV1 {
 			got, err := transfers.Get(want.id).Describe(ctx)
 			if must(t, err); got.Status != want.left || got.Metadata["fixture"] != want.id {
@@ -160,7 +118,7 @@ func TestVersion1DatabasesOpenAndTheirInstancesFinish(t *testing.T) {
 			must(t, transfers.Get(id).SendApproval(ctx, flow.Approval{By: "now"}))
 		}
 
-		_, stop := work(t, st, b, codecV1(t))
+		_, stop := work(t, st, b, withCodecs(t))
 		for _, want := range instancesV1 {
 			got, err := transfers.Get(want.id).Result(ctx)
 			if err != nil {
@@ -186,12 +144,10 @@ func TestVersion1DatabasesOpenAndTheirInstancesFinish(t *testing.T) {
 	})
 }
 
-func TestVersion1HistoriesReplay(t *testing.T) {
-	for _, instance := range instancesV1 {
-		exported, err := os.ReadFile(filepath.Join(v1, "histories", instance.id+".json"))
-		must(t, err)
-		if err := sagatest.Replay(exported, func(w *runtime.Worker) { flow.RegisterTransfer(w, nil) }); err != nil {
-			t.Error(err)
+func TestVersion1HistoriesReplayFromEachFormat(t *testing.T) {
+	for _, f := range formats {
+		for _, instance := range instancesV1 {
+			f.replay(t, "histories", instance.id, func(w *runtime.Worker) { flow.RegisterTransfer(w, nil) })
 		}
 	}
 }

@@ -1,0 +1,2 @@
+id: payout
+states: [{ name: Nothing, type: inject, data: {}, end: true }]

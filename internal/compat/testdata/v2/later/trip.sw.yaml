@@ -1,0 +1,2 @@
+id: trip
+states: [{ name: Nothing, type: inject, data: {}, end: true }]
