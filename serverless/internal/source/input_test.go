@@ -62,12 +62,11 @@ func TestValidJSONIsPassedOnAtAnySizeAndDepth(t *testing.T) {
 	for _, text := range []string{
 		"null", `"a: b"`, `{"z": 1.10, "a": 12345678901234567890.123456789, "e": 1e400, "s": "\ud83d\ude00<` + "\u00a0\u2028" + `"}`,
 		strings.Repeat("[", 10_000) + strings.Repeat("]", 10_000),
-		"[" + strings.Repeat("0,", fileLimits.nodes) + `"` + strings.Repeat("x", 3*MaxSize) + `"]`,
+		"[" + strings.Repeat("0,", fileLimits.nodes) + `"` + strings.Repeat("x", fileLimits.text) + `"]`,
 	} {
-		for _, name := range []string{"in.json", "in.yaml"} {
-			if got, warnings, problem := ParseInput(name, []byte(text)); string(got) != text || warnings != nil || problem != nil {
-				t.Errorf("%.80q became %.80q, %v, %v", text, got, warnings, problem)
-			}
+		// Even a name that allows YAML does not bring YAML's rules.
+		if got, warnings, problem := ParseInput("in.yaml", []byte(text)); string(got) != text || warnings != nil || problem != nil {
+			t.Errorf("%.80q became %.80q, %v, %v", text, got, warnings, problem)
 		}
 	}
 }

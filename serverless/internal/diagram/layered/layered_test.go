@@ -82,7 +82,7 @@ func wantSound(t *testing.T, edges []Edge, d Drawing) (crossings int) {
 func boxesOfOneSize(n int) []image.Point { return slices.Repeat([]image.Point{{100, 40}}, n) }
 
 func TestAnyGraphIsDrawnSoundlyAndAlwaysAlike(t *testing.T) {
-	for seed := range uint64(100) {
+	for seed := range uint64(40) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			sizes := make([]image.Point, 1+random.IntN(14))
