@@ -92,13 +92,19 @@ func TestALongIntegerPassesThroughAScriptWithItsDigits(t *testing.T) {
 // The script holds a connection, which ends only with its process. If it is too slow to make one, the retry does.
 func TestATimeoutEndsTheProcessOfAScript(t *testing.T) {
 	t.Parallel()
+	t.Run("cold", func(t *testing.T) { testTimeoutOfScript(t) })
+	t.Run("warm", func(t *testing.T) { testTimeoutOfScript(t, warm) })
+}
+
+func testTimeoutOfScript(t *testing.T, opts ...serverless.Option) {
+	t.Parallel()
 	needs(t, "node")
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	defer listener.Close() //nolint:errcheck // nothing is written
 	dir := folder(t, "w.yaml", strings.Replace(fmt.Sprintf(scriptCaller, "shop#hang"), ", maxAttempts: 2", "", 1)+"timeouts: {actionExecTimeout: PT1S}",
 		"shop/scripts/hang.js", `module.exports = (c) => new Promise(() => require("net").connect(c.data.port, "127.0.0.1", () => { for (;;); }))`)
-	w := work(t, load(t, dir, serverless.WithScripts("local", dir)))
+	w := work(t, load(t, dir, append(opts, serverless.WithScripts("local", dir))...))
 	id := w.start("w", fmt.Sprintf(`{"port": %d}`, listener.Addr().(*net.TCPAddr).Port))
 	held, err := listener.Accept()
 	must(t, err)

@@ -163,7 +163,10 @@ func (p *process) call(ctx context.Context, r *call.Request) progress {
 			return now
 		}
 		var overdue <-chan time.Time
-		if !now.begun && p.calls > 1 || now.answer != nil && p.warm {
+		switch {
+		case !now.begun && p.calls > 1:
+			overdue = time.After(timeToBegin(ctx))
+		case now.answer != nil && p.warm:
 			overdue = time.After(responseTime)
 		}
 		select {
@@ -179,6 +182,14 @@ func (p *process) call(ctx context.Context, r *call.Request) progress {
 		p.end()
 		return p.progressOf(x)
 	}
+}
+
+// timeToBegin leaves most of a call's timeout for the interpreter that replaces a frozen one.
+func timeToBegin(ctx context.Context) time.Duration {
+	if deadline, ok := ctx.Deadline(); ok {
+		return min(responseTime, time.Until(deadline)/4)
+	}
+	return responseTime
 }
 
 // send ignores errors. They mean that the interpreter has ended, which call finds out by itself.

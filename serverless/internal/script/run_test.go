@@ -40,10 +40,14 @@ func TestAModuleThatIsMissingInAHandlerFailsTheAttempt(t *testing.T) {
 	t.Parallel()
 	for file, code := range map[string]string{"pay.js": `require("absent")`, "pay.py": "import absent"} {
 		coldAndWarm(t, file, func(t *testing.T, limits *Limits) {
-			_, err := open(t, limits, file, counter(file, code)).pay("a")
+			s := open(t, limits, file, counter(file, code))
+			_, err := s.pay("a")
 			if wantError(t, err, "absent is not installed"); isUnavailable(err) {
 				t.Error("the error says that the call was not made")
 			}
+			s.write("node_modules/absent/index.js", "")
+			s.write("absent.py", "")
+			s.want("a", "1")
 		})
 	}
 }

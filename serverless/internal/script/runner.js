@@ -57,6 +57,8 @@ function lackOf(error, script) {
 }
 
 let handler;
+// lackedModule is set once an import has failed, which node may remember after the module is installed.
+let lackedModule = false;
 
 async function load(script) {
   const exported = await import(require("url").pathToFileURL(script));
@@ -76,7 +78,8 @@ async function call(request, loaded = () => {}) {
   } catch (error) {
     const lack = lackOf(error, request.path);
     if (lack && !handler) return message(request, "unavailable", stringify(lack));
-    if (!lack) printError(error);
+    if (lack) lackedModule = true;
+    else printError(error);
     return message(request, "answer", stringify({ error: { message: lack ?? String(error?.message ?? error), code: error?.code } }));
   }
 }

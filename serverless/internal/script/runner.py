@@ -6,6 +6,8 @@ from json import dumps, loads
 stdout, stderr = (open(os.dup(descriptor), "wb") for descriptor in (1, 2))
 own_pid = os.getpid()
 handler = None
+# This is set once an import has failed, which Python may remember after the module is installed.
+lacked_module = False
 
 
 class Context(dict):
@@ -70,7 +72,7 @@ def lack_of(error):
 
 def call(request, loaded=lambda: None):
     """Returns the kind and the body of the answer. It calls loaded between the loading of the script and its first call."""
-    global handler
+    global handler, lacked_module
     try:
         if not handler:
             handler = load(request["path"])
@@ -80,7 +82,9 @@ def call(request, loaded=lambda: None):
         lack = lack_of(error)
         if lack and not handler:
             return "unavailable", dumps(lack)
-        if not lack:
+        if lack:
+            lacked_module = True
+        else:
             import traceback
 
             traceback.print_exc()

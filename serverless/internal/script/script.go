@@ -42,6 +42,9 @@ func Find(dir, uri string) (*Script, error) {
 	var found *Script
 	for _, extension := range extensions {
 		shown := filepath.Join(dir, name+extension.name)
+		if _, err := os.Lstat(shown); errors.Is(err, fs.ErrNotExist) {
+			continue // this is asked for each attempt, and following links takes a system call for each part of the path
+		}
 		path, err := realPath(shown)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue

@@ -12,17 +12,17 @@ let spoiled;
 
 const isLate = () => origin.getStore() !== undefined && origin.getStore() !== current;
 
-// takeRequests returns a descriptor for the requests, and leaves the script an empty standard input.
+// takeRequests returns a descriptor for the requests, and leaves the script an empty standard input. Where the
+// descriptor cannot be moved, as on Windows, only process.stdin is empty.
 function takeRequests() {
-  try {
-    const descriptor = fs.openSync("/dev/fd/0", "r");
-    fs.closeSync(0);
-    fs.openSync("/dev/null", "r"); // it gets the lowest number that is free
-    return descriptor;
-  } catch {
+  if (process.platform === "win32" || !fs.existsSync("/dev/fd/0")) {
     Object.defineProperty(process, "stdin", { value: require("stream").Readable.from([]) });
     return 0;
   }
+  const descriptor = fs.openSync("/dev/fd/0", "r");
+  fs.closeSync(0);
+  fs.openSync("/dev/null", "r"); // it gets the lowest number that is free
+  return descriptor;
 }
 
 const readInto = require("util").promisify(fs.read);
@@ -97,9 +97,10 @@ function watchFiles() {
   if (process.features.inspector) {
     const session = new (require("inspector").Session)();
     session.connect();
-    session.on("Debugger.scriptParsed", ({ params }) => {
+    const noteModule = ({ params }) => {
       if (params.isModule && params.url.startsWith("file:")) note(require("url").fileURLToPath(params.url));
-    });
+    };
+    session.on("Debugger.scriptParsed", noteModule).on("Debugger.scriptFailedToParse", noteModule);
     session.post("Debugger.enable", { maxScriptsCacheSize: 0 });
     session.post("Debugger.setSkipAllPauses", { skip: true });
   }
@@ -123,6 +124,7 @@ async function leftovers() {
 const surroundings = () => stringify([process.cwd(), process.env]);
 
 async function serveWarm() {
+  if (!process.getActiveResourcesInfo) throw new Error(`node ${process.versions.node} is too old to be kept warm`);
   const requests = takeRequests();
   const newFiles = watchFiles();
   [process.stdout, process.stderr].forEach(labelLateOutput);
@@ -141,7 +143,8 @@ async function serveWarm() {
     request.answered = true;
     await stdout(answer);
     const left = await leftovers();
-    const report = { spoiled: spoiled ?? left ?? moved() ?? (handler ? "" : "could not be loaded"), memory: process.memoryUsage.rss(), files: newFiles() };
+    if (!handler || lackedModule) spoiled = "could not be loaded in full";
+    const report = { spoiled: spoiled ?? left ?? moved(), memory: process.memoryUsage.rss(), files: newFiles() };
     current = undefined;
     await Promise.all([stderr(message(request, "done")), stdout(message(request, "done", stringify(report)))]);
   }

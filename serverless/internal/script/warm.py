@@ -41,8 +41,8 @@ def surroundings():
 
 def why_spoiled(after_loading):
     """Says why this interpreter must take no further call, if there is a reason."""
-    if not handler:
-        return "could not be loaded"
+    if not handler or lacked_module:
+        return "could not be loaded in full"
     if started_process or has_children():  # whether one that has ended has left others behind cannot be told from here
         return "started a process"
     if len(sys._current_frames()) > 1:
