@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -345,6 +346,50 @@ func TestCompensationThatCannotRunCanBeSkipped(t *testing.T) {
 		a.wantEnd(id, runtime.StatusCancelled, runtime.OutcomeComplete, "Flight undone", "Hotel skipped", "Car undone")
 		a.wantCalls("book cancelCar cancelFlight")
 	})
+}
+
+// A lack that shows only when the call is made, such as a secret or a document, lets the run recover before each try.
+func TestCompensationThatIsStuckAtEachTryCanBeSkipped(t *testing.T) {
+	skips := map[string]func(r *rig.Rig, id string) error{
+		"by name":  func(r *rig.Rig, id string) error { return r.Admin().SkipStep(r.Ctx, id, "Charge", 0, "by hand") },
+		"whatever": func(r *rig.Rig, id string) error { return r.Admin().SkipRollback(r.Ctx, id, "by hand") },
+	}
+	for name, skip := range skips {
+		for _, isTrying := range []bool{false, true} {
+			t.Run(fmt.Sprintf("%s, during a try: %t", name, isTrying), func(t *testing.T) {
+				rig.Virtual(t, func(t *testing.T, r *rig.Rig) {
+					a, trying := openAgency(r), make(chan struct{}, 1)
+					var tries atomic.Int32
+					defs := load(t, folder(t, "pay.yaml", `id: pay
+functions: [{name: refund, operation: "test://refund"}]
+states:
+  - {name: Reserve, type: inject, data: {}, compensatedBy: Release, transition: Charge}
+  - {name: Charge, type: inject, data: {}, compensatedBy: Refund, end: {compensate: true}}
+  - {name: Release, type: inject, usedForCompensation: true, data: {}}
+  - {name: Refund, type: operation, usedForCompensation: true, actions: [functionRef: {refName: refund, arguments: {key: $SECRET.key}}]}`),
+						serverless.WithFunc("test", a.answer),
+						serverless.WithSecrets(func(ctx context.Context, _ string) (string, error) {
+							if tries.Add(1) > 1 && isTrying {
+								trying <- struct{}{}
+								<-ctx.Done()
+							}
+							return "", errors.New("the vault is down")
+						}))
+					r.WorkerWith(func(w *runtime.Worker) { r.Must(defs.Register(w)) })
+					id := a.start("pay", `{}`)
+					if isTrying {
+						<-trying
+					} else {
+						r.AwaitStatus(id, runtime.StatusStuck)
+					}
+					r.Must(skip(r, id))
+					time.Sleep(time.Minute)
+					wantEffects(r, id, "Reserve undone", "Charge skipped")
+					a.wantCalls()
+				})
+			})
+		}
+	}
 }
 
 func TestRetriedCompensationListensForItsAnswerAgain(t *testing.T) {

@@ -47,15 +47,17 @@ func (s *State) mayResume() bool { return len(s.marks.failures) > 0 && s.checkRe
 // isStateObstacle is isObstacle for a visit to a state.
 func (s *State) isStateObstacle(v *visit) bool {
 	if v.is(undoRunning) {
-		return s.end == nil && s.failure == nil && slices.ContainsFunc(s.ops, s.holdsUpCode)
+		return s.end == nil && s.failure == nil && slices.ContainsFunc(s.ops, (*op).holdsUpCode)
 	}
 	return v.is(undoFailed) && s.mayResume()
 }
 
-// holdsUpCode reports whether code waits for a step that is being retried or cannot run, or for a child or an event.
-func (s *State) holdsUpCode(o *op) bool {
-	cannotRun := s.Stuck != nil && s.Stuck.Op == o.Op
-	return o.isAwaited() && (o.tries.failed > 0 || cannotRun || o.Kind == history.ChildStarted || isWait(o.Event))
+// holdsUpCode reports whether code waits for a step that is being retried or could not run, or for a child or an event.
+//
+// The run need not be stuck at this moment. Some lacks show only when the step runs, so the run recovers before each try, and
+// also whenever a worker takes it up to read an order.
+func (o *op) holdsUpCode() bool {
+	return o.isAwaited() && (o.tries.failed > 0 || o.wasStuck || o.Kind == history.ChildStarted || isWait(o.Event))
 }
 
 // CheckRetryRollback says why there is nothing for an operator to retry.

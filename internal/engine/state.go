@@ -89,6 +89,8 @@ type op struct {
 	cancel *history.Event // the OpCancelled or WorkflowFailing after which no code waits for it
 	taken  *history.Event // the EventReceived that a wait has taken
 
+	wasStuck bool // the run has been stuck because a worker could not run this step or its rollback
+
 	// What is known of attempts that may have an effect although nothing awaits their results.
 	stillRunning int       // how many have timed out and not returned
 	lost         bool      // one may be running on a worker that was lost

@@ -119,6 +119,9 @@ func (s *State) applyToRun(e *history.Event) error {
 				s.backoffSince = e.Time
 			}
 		}
+		if stuckOn := s.op(e.Op); stuckOn != nil {
+			stuckOn.wasStuck = true
+		}
 		s.Stuck, s.ownerLost = e, s.ownerLost || e.Flags.Has(history.StillRunning)
 	case history.WorkflowRecovered:
 		// Time spent stuck does not count towards the timeout, or the fix would be what triggers the rollback.
