@@ -56,10 +56,25 @@ func TestOnlyAMistakeInTheCalledOperationMatters(t *testing.T) {
 		{"twice", `{}`, `error: line 12 repeats the key "summary"`},
 		{"lost", `{}`, "error: a parameter refers to missing.yaml"},
 		{"loop", `{}`, "error: a parameter refers to itself"},
-		{"same", `{}`, "error: both GET and DELETE /same"},
+		{"same", `{}`, "error: GET /same and DELETE /same have the operationId"},
 	} {
 		wantOutcome(t, c[0], outcome(t, client, newRequest(t, dir, "api.yaml#"+c[0], c[1], model.Format2Rules)), c[2])
 	}
+}
+
+func TestAnOperationIDOnTwoPathsIsRefusedInANewRun(t *testing.T) {
+	t.Parallel()
+	server := serve(t, mirror)
+	dir := folder(t, "api.yaml", fmt.Sprintf(`openapi: 3.0.3
+servers: [url: "http://%s"]
+paths:
+  /a/{id}: {get: {operationId: pay}}
+  /charge: {get: {operationId: pay}}
+  /refund: {get: {operationId: pay}}`, server.Listener.Addr()))
+	client := NewClient(server.Client())
+	wantOutcome(t, "a run of format 1", outcome(t, client, newRequest(t, dir, "api.yaml#pay", "{}", model.Format1Rules)), "/refund")
+	wantOutcome(t, "a new run", outcome(t, client, newRequest(t, dir, "api.yaml#pay", "{}", model.Format2Rules)),
+		`error: GET /a/{id} and GET /charge and GET /refund have the operationId "pay": give each its own`)
 }
 
 func TestAMendedFileIsReadAgain(t *testing.T) {

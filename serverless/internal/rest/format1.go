@@ -12,9 +12,21 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/getkin/kin-openapi/openapi3"
+
 	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/serverless/internal/jq"
 )
+
+// format1Entries returns those of the entries whose path comes first in the order in which requests are matched.
+func format1Entries(entries []entry) []entry {
+	paths := openapi3.NewPaths()
+	for _, e := range entries {
+		paths.Set(e.path, &openapi3.PathItem{})
+	}
+	first := paths.InMatchingOrder()[0]
+	return lists.Filter(entries, func(e entry) bool { return e.path == first })
+}
 
 func (d *draft) addAsFormat1(p *parameter, value any) error {
 	switch written := strings.Join(format1Texts(value), ","); {

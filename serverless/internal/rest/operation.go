@@ -10,6 +10,7 @@ import (
 
 	"github.com/getkin/kin-openapi/openapi3"
 
+	"github.com/sagagen/saga/internal/lists"
 	"github.com/sagagen/saga/serverless/internal/credential"
 )
 
@@ -34,7 +35,7 @@ type entry struct {
 }
 
 func (c *Client) operation(doc *document, p purpose) (*Operation, error) {
-	e, err := doc.entry(p.id)
+	e, err := doc.entry(p.id, p.format1)
 	if err != nil {
 		return nil, err
 	}
@@ -69,11 +70,10 @@ func (o *Operation) read(doc *document, e entry) error {
 
 var methods = []string{"get", "put", "post", "delete", "options", "head", "patch", "trace", "connect"}
 
-// entry finds an operation by its id. Of several paths that have it, the first in the order of matching is taken.
-func (d *document) entry(id string) (entry, error) {
+// entry finds the one operation that has an id. If several paths have it, only a run of format 1 takes one of them.
+func (d *document) entry(id string, format1 bool) (entry, error) {
 	var (
-		found      = map[string][]entry{}
-		order      = openapi3.NewPaths()
+		found      []entry
 		unreadable error
 	)
 	paths, _ := d.root["paths"].(object)
@@ -86,10 +86,7 @@ func (d *document) entry(id string) (entry, error) {
 		if unlessFetch(err) != nil {
 			return entry{}, err
 		}
-		if unreadable = cmp.Or(unreadable, err); len(entries) > 0 {
-			found[path] = entries
-			order.Set(path, &openapi3.PathItem{})
-		}
+		found, unreadable = append(found, entries...), cmp.Or(unreadable, err)
 	}
 	switch {
 	case len(found) == 0 && unreadable != nil:
@@ -97,11 +94,14 @@ func (d *document) entry(id string) (entry, error) {
 	case len(found) == 0:
 		return entry{}, fmt.Errorf("it has no operationId %q", id)
 	}
-	entries := found[order.InMatchingOrder()[0]]
-	if len(entries) > 1 {
-		return entry{}, fmt.Errorf("both %s and %s %s have the operationId %q", entries[0].method, entries[1].method, entries[0].path, id)
+	if format1 {
+		found = format1Entries(found)
 	}
-	return entries[0], nil
+	if len(found) > 1 {
+		places := lists.Map(found, func(e entry) string { return e.method + " " + e.path })
+		return entry{}, fmt.Errorf("%s have the operationId %q: give each its own", strings.Join(places, " and "), id)
+	}
+	return found[0], nil
 }
 
 // entriesAt returns the operations of a path that have the id, and the first mistake that may have hidden another.
