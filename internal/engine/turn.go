@@ -229,10 +229,11 @@ func (m *Machine) feed(e *history.Event, pos int, replay bool) {
 	switch {
 	case isInput(e):
 		in := input{Event: e, pos: pos, value: e.Value(), replay: replay}
-		if e.Kind == history.WaitCompleted {
+		switch e.Kind {
+		case history.WaitCompleted:
 			in.received = m.state.received.event(e.EventNumber())
 			in.value = in.received.Value()
-		} else if e.Kind == history.OrderPassed {
+		case history.OrderPassed:
 			in.order = m.state.marks.orderAt(e, pos)
 		}
 		m.code.inputs = append(m.code.inputs, in)
