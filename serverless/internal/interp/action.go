@@ -36,12 +36,12 @@ type input struct {
 func (r *run) action(ctx runtime.Context, a *model.Action, f *frame) (err error) {
 	in := input{own: f.data, visible: f.visible(), locals: f.locals, record: r.recordAt(site{action: a, iteration: f.iteration})}
 	if a.If != nil {
-		if holds, err := test(a.If, in.visible, r.actionVariables(ctx, in.locals)); !holds {
+		if holds, err := r.test(a.If, f.iteration, in.visible, r.actionVariables(ctx, in.locals)); !holds {
 			return err
 		}
 	}
 	if a.From != nil {
-		if in.own, err = a.From.Eval(in.visible, r.actionVariables(ctx, in.locals)); err != nil {
+		if in.own, err = r.decide(a.From, f.iteration, in.visible, r.actionVariables(ctx, in.locals)); err != nil {
 			return err
 		}
 		in.visible = in.own
@@ -59,7 +59,7 @@ func (r *run) action(ctx runtime.Context, a *model.Action, f *frame) (err error)
 		return r.function(ctx, a, in)
 	})
 	if err == nil && !a.Async {
-		result, err = r.absorb(ctx, f, a.Filter, result)
+		result, err = r.absorb(ctx, f, a.Filter, result, r.recordAt(site{expression: a.Filter.Select, iteration: f.iteration}))
 	}
 	if err != nil {
 		return err

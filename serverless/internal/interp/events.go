@@ -41,8 +41,7 @@ func (r *run) awaitEvents(ctx runtime.Context, s *model.State, f *frame) (*model
 	if r.mail.triggered = false; triggered && !s.AllEvents {
 		w.timeout = 0
 	}
-	// A callback listens before it acts, or the answer could come first.
-	got, expired, err := r.listen(ctx, w, func() error { return r.actions(ctx, s.Actions, f) })
+	got, expired, err := r.listenOnce(ctx, w, func() error { return r.actions(ctx, s.Actions, f) })
 	if triggered && err == nil {
 		err = r.settleClaim(ctx)
 	}
@@ -75,11 +74,24 @@ func (r *run) awaitEvents(ctx runtime.Context, s *model.State, f *frame) (*model
 	return s.Exit, nil
 }
 
+// listenOnce listens before it acts, or a callback's answer could come first. A retried compensation that has had its events
+// does not wait again, since nobody would send them twice.
+func (r *run) listenOnce(ctx runtime.Context, w *wait, act func() error) (got []letter, expired bool, err error) {
+	rec := r.recordAt(site{isWait: true})
+	if rec != nil && rec.letters != nil {
+		return rec.letters, false, act()
+	}
+	if got, expired, err = r.listen(ctx, w, act); rec != nil && !expired {
+		rec.letters = got
+	}
+	return got, expired, err
+}
+
 // absorbEvents merges the data of those events that are for the trigger, and reports whether there are any.
 func (r *run) absorbEvents(ctx runtime.Context, f *frame, t model.Trigger, got []letter) (bool, error) {
 	mine := lists.Filter(got, func(l letter) bool { return slices.Contains(t.Events, l.name) })
 	for _, l := range mine {
-		if _, err := r.absorb(ctx, f, t.Filter, r.contents(l)); err != nil {
+		if _, err := r.absorb(ctx, f, t.Filter, r.contents(l), nil); err != nil {
 			return false, err
 		}
 	}

@@ -80,7 +80,7 @@ func (r *run) visit(ctx runtime.Context, s *model.State) (exit *model.Exit, err 
 	r.visits[s.Name]++
 	v := &visit{State: s, id: interpreter.Visit{State: s.Name, Count: r.visits[s.Name]}}
 	r.current = v
-	if r.data, err = r.filter(ctx, s.Input); err == nil {
+	if r.data, err = r.filter(ctx, s.Input, r.recordAt(site{expression: s.Input})); err == nil {
 		err = r.subscribe(ctx)
 	}
 	if err == nil {
@@ -98,7 +98,7 @@ func (r *run) visit(ctx runtime.Context, s *model.State) (exit *model.Exit, err 
 		stay.CompensatedBy, stay.DidNotAct = "", !v.acted
 	}
 	if err == nil {
-		r.data, err = r.filter(ctx, s.Output)
+		r.data, err = r.filter(ctx, s.Output, nil)
 	}
 	if err == nil {
 		err = interpreter.MarkState(ctx, history.StateExited, stay, jq.Value{V: r.data}, nil)
@@ -126,12 +126,12 @@ func (r *run) visit(ctx runtime.Context, s *model.State) (exit *model.Exit, err 
 	return nil, r.failure
 }
 
-// filter leaves the data as it is if the expression selects nothing, or fails.
-func (r *run) filter(ctx runtime.Context, e *model.Expr) (any, error) {
+// filter leaves the data as it is if the expression selects nothing, or fails. rec, which may be nil, keeps the selection for a retry.
+func (r *run) filter(ctx runtime.Context, e *model.Expr, rec *record) (any, error) {
 	if e == nil {
 		return r.data, nil
 	}
-	selected, err := e.Eval(r.data, r.variables(ctx))
+	selected, err := rec.once(func() (any, error) { return e.Eval(r.data, r.variables(ctx)) })
 	if selected == nil {
 		return r.data, err
 	}

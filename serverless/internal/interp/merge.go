@@ -70,13 +70,14 @@ func (a addition) onto(old any) any {
 }
 
 // absorb filters a result or an event's data, merges it, and returns what the filter has selected. Null is nothing.
-func (r *run) absorb(ctx runtime.Context, f *frame, filter model.Filter, value any) (selected any, err error) {
+// rec, which may be nil, keeps the selection for a retry.
+func (r *run) absorb(ctx runtime.Context, f *frame, filter model.Filter, value any, rec *record) (selected any, err error) {
 	if filter.Discard {
 		return value, nil
 	}
 	a, vars := addition{value: value}, r.actionVariables(ctx, f.locals)
 	if filter.Select != nil {
-		if a.value, err = filter.Select.Eval(value, vars); err != nil {
+		if a.value, err = rec.once(func() (any, error) { return filter.Select.Eval(value, vars) }); err != nil {
 			return nil, err
 		}
 		program, _ := filter.Select.Program() // it has just run

@@ -26,7 +26,7 @@ func (r *run) numCompleted(ctx runtime.Context, s *model.State, data any) (int, 
 	if s.AtLeastExpr == nil {
 		return s.AtLeast, nil
 	}
-	v, err := s.AtLeastExpr.Eval(data, r.variables(ctx))
+	v, err := r.decide(s.AtLeastExpr, 0, data, r.variables(ctx))
 	if err != nil {
 		return 0, err
 	}

@@ -3,11 +3,13 @@ package interp
 import (
 	"github.com/sagagen/saga/internal/interpreter"
 	"github.com/sagagen/saga/runtime"
+	"github.com/sagagen/saga/serverless/internal/jq"
 	"github.com/sagagen/saga/serverless/internal/model"
 )
 
 // progress is the state that a compensation is in, and what it has done there. If an operator retries it, the state runs again with
 // the same data. Its actions that had succeeded are not repeated, and the others send what they sent before, under the same keys.
+// It also keeps what it has decided and the events that it has taken, since an expression that reads the time could now choose other calls.
 type progress struct {
 	state   string
 	data    any
@@ -16,10 +18,13 @@ type progress struct {
 	isRetry bool // the state is about to run again
 }
 
-// site is a place in a state from which a call is made: an action in one iteration, or an event that its way out produces.
+// site is a place in a state where something is done only once: an action or an expression in one iteration, the wait for
+// the state's events, or an event that its way out produces.
 type site struct {
 	action     *model.Action
+	expression *model.Expr
 	iteration  int
+	isWait     bool
 	production *model.Production
 }
 
@@ -30,6 +35,8 @@ type record struct {
 
 	hasSucceeded bool
 	result       any
+
+	letters []letter // the events that a wait has taken
 }
 
 // enter notes that a compensation is about to run a state.
@@ -61,6 +68,11 @@ func (rec *record) once(do func() (any, error)) (result any, err error) {
 		rec.hasSucceeded, rec.result = true, result
 	}
 	return result, err
+}
+
+// decide evaluates an expression on which a state's calls depend. In a retried compensation it has the value that it had before.
+func (r *run) decide(e *model.Expr, iteration int, data any, vars jq.Variables) (any, error) {
+	return r.recordAt(site{expression: e, iteration: iteration}).once(func() (any, error) { return e.Eval(data, vars) })
 }
 
 // step runs a step, which repeats the one that was started here before, if any was. s must have a Started.

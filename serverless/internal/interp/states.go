@@ -47,7 +47,7 @@ func (r *run) noWayOut(s *model.State) error {
 
 func (r *run) choose(ctx runtime.Context, s *model.State) (*model.Exit, error) {
 	for _, c := range s.Conditions {
-		if holds, err := test(c.If, r.data, r.variables(ctx)); holds || err != nil {
+		if holds, err := r.test(c.If, 0, r.data, r.variables(ctx)); holds || err != nil {
 			return c.Exit, err
 		}
 	}
@@ -55,8 +55,8 @@ func (r *run) choose(ctx runtime.Context, s *model.State) (*model.Exit, error) {
 }
 
 // test takes null for false, as jq does, but not any other value for true: "false" and 0 would be.
-func test(e *model.Expr, data any, vars jq.Variables) (bool, error) {
-	v, err := e.Eval(data, vars)
+func (r *run) test(e *model.Expr, iteration int, data any, vars jq.Variables) (bool, error) {
+	v, err := r.decide(e, iteration, data, vars)
 	holds, ok := v.(bool)
 	if err == nil && !ok && v != nil {
 		err = e.Errorf("a condition must be true or false, not %s", describe(v))
@@ -100,7 +100,7 @@ func fork(ctx runtime.Context, f *frame, n, enough int, do func(runtime.Context,
 
 // forEach starts no more iterations after one has failed, and lets those under way end.
 func (r *run) forEach(ctx runtime.Context, s *model.State, f *frame) error {
-	selected, err := s.Loop.Items.Eval(f.data, r.variables(ctx))
+	selected, err := r.decide(s.Loop.Items, 0, f.data, r.variables(ctx))
 	if err != nil {
 		return err
 	}
