@@ -30,6 +30,9 @@ func (list Errors) Match(code, message string) bool {
 			return e.Name == "*" || e.Name == code || e.Name == message
 		case e.Code == "*" || e.Code == code:
 			return true
+		case httpStatus.MatchString(code) && httpStatus.MatchString(message):
+			// A body such as 402 may be an amount or an id, and must not outweigh the status.
+			return e.Pattern != "" && e.patternMatches(code, code)
 		}
 		return e.Pattern != "" && (e.Code == message || e.patternMatches(code, message))
 	})
