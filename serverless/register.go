@@ -126,9 +126,14 @@ func longestWait(r *model.Retry) time.Duration {
 // workflowFunction returns the workflow's function. The runs that have today's definition share one decoded copy of it, and
 // so its compiled expressions.
 func (d *Definitions) workflowFunction(wf *model.Workflow) (func(runtime.Context, json.RawMessage) (any, error), error) {
-	pinned := interp.Pinned{Workflow: wf, CompensateOnError: d.compensateOnError, Listeners: map[string]bool{}}
+	pinned := interp.Pinned{Workflow: wf, CompensateOnError: d.compensateOnError, Listeners: map[string]bool{}, Definitions: map[string]bool{}}
 	for _, t := range wf.Targets() {
-		if child := d.set.Find(t.Workflow); child != nil && len(child.Events)+len(child.Targets()) > 0 {
+		child := d.set.Find(t.Workflow)
+		if child == nil {
+			continue
+		}
+		pinned.Definitions[child.ID] = true
+		if len(child.Events)+len(child.Targets()) > 0 {
 			pinned.Listeners[child.ID] = true
 		}
 	}

@@ -15,6 +15,8 @@ type Pinned struct {
 	CompensateOnError bool `json:"compensate_on_error,omitempty"`
 	// Listeners are those of its subflows that are known to be definitions with events, or with subflows of their own.
 	Listeners map[string]bool `json:"listeners,omitempty"`
+	// Definitions are those of its subflows that are known to be definitions, and so can take a Loan.
+	Definitions map[string]bool `json:"definitions,omitempty"`
 }
 
 // Input is a run's input. It is stored as its bare data, unless something is carried with that.
@@ -32,6 +34,7 @@ type Carried struct {
 	Claim     *correlate.Entry  `json:"claim,omitempty"`
 	Timeout   *model.Timeout    `json:"timeout,omitempty"`
 	Window    *Window           `json:"window,omitempty"`
+	Loan      *Loan             `json:"loan,omitempty"`
 }
 
 const envelopeKey = "$serverless"

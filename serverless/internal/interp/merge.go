@@ -21,6 +21,9 @@ type frame struct {
 	locals    jq.Locals // what the next action sees
 }
 
+// responseKey is where a value that is no object goes, if no filter gives it a key.
+const responseKey = "response"
+
 // addition is a result or an event's data, and where it goes.
 type addition struct {
 	value any
@@ -58,7 +61,7 @@ func (a addition) onto(old any) any {
 	case map[string]any:
 		if !isObject && len(a.path) == 0 {
 			fields := maps.Clone(old)
-			fields[cmp.Or(a.key, "response")] = a.value
+			fields[cmp.Or(a.key, responseKey)] = a.value
 			return fields
 		}
 	case []any:

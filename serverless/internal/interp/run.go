@@ -21,7 +21,8 @@ import (
 // run is one run of an instance.
 type run struct {
 	*Pinned
-	data any
+	data     any
+	borrowed borrowed // the fields of data that its output leaves out
 
 	// What $WORKFLOW tells.
 	failure *StateError   // the latest
@@ -56,6 +57,9 @@ func Run(ctx runtime.Context, def *Pinned, in Input) (any, error) {
 		}
 	}
 	r := &run{Pinned: def, data: in.Data, visits: map[string]int{}}
+	if in.Loan != nil && !in.Loan.StaysInOutput {
+		r.borrowed = borrow(in.Data, in.Loan.Fields)
+	}
 	interpreter.TakeOrders(ctx, r.takeOrder)
 	r.background.base = ctx
 	r.mail = mailbox{known: correlate.Known{}, held: in.Held, claim: in.Claim, triggered: in.Triggered, consumed: map[string]bool{}}
@@ -78,7 +82,7 @@ func Run(ctx runtime.Context, def *Pinned, in Input) (any, error) {
 		err = r.unsubscribe(ctx)
 	}
 	if err = cmp.Or(ctx.Err(), err); err == nil {
-		return r.data, next
+		return r.borrowed.takeOutOf(r.data), next
 	}
 	if r.CompensateOnError || ctx.Err() != nil {
 		_, _ = r.compensate(ctx, err) // it is reported as the rollback's outcome, never in place of the cause
@@ -92,6 +96,10 @@ func Run(ctx runtime.Context, def *Pinned, in Input) (any, error) {
 
 func (r *run) checkInput(ctx runtime.Context, in Input) error {
 	if r.InputSchema == nil || in.Triggered && r.StartEvents() != nil {
+		return nil
+	}
+	// A schema that allows no other fields may describe the iteration's data alone.
+	if in.Loan != nil && r.InputSchema.Check(borrow(in.Data, in.Loan.Fields).takeOutOf(in.Data)) == nil {
 		return nil
 	}
 	return r.checkData(ctx, r.InputSchema, "the input does not fit the dataInputSchema")
@@ -125,6 +133,9 @@ func (r *run) continuation(ctx runtime.Context, c *model.Continuation) (next, er
 	in := Input{Carried: Carried{Known: r.mail.known, Held: r.mail.held, Timeout: c.Timeout}}
 	if in.Data, err = c.Data.Eval(r.data, r.variables(ctx)); err != nil {
 		return nil, err
+	}
+	if untouched := r.borrowed.untouched(in.Data); len(untouched) > 0 && r.Definitions[c.Workflow] {
+		in.Loan = &Loan{Fields: untouched}
 	}
 	if c.Workflow == r.ID {
 		in.Claim = r.mail.claim

@@ -31,6 +31,7 @@ func (r *run) execute(ctx runtime.Context, s *model.State) (exit *model.Exit, er
 	case s.Type == model.Sleep:
 		err = runtime.Sleep(ctx, s.Duration)
 	}
+	r.borrowed.noteWrites(f.added)
 	if r.data = f.data; s.Type == model.Switch && exit == nil && err == nil {
 		err = r.noWayOut(s)
 	}

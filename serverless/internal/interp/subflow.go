@@ -2,7 +2,6 @@ package interp
 
 import (
 	"fmt"
-	"maps"
 
 	"github.com/sagagen/saga/internal/interpreter"
 	"github.com/sagagen/saga/runtime"
@@ -13,51 +12,29 @@ import (
 // callSubflow gives a subflow what the action's expressions see, which in a foreach includes the state's data.
 func (r *run) callSubflow(ctx runtime.Context, a *model.Action, in input) (any, error) {
 	if r.Rules == model.Format1Rules {
-		return r.subflow(ctx, a, in.own)
+		return r.subflow(ctx, a, Input{Data: in.own})
 	}
-	result, err := r.subflow(ctx, a, in.visible)
-	if a.Filter.Select == nil {
-		result = withoutStateData(result, in)
+	given, lent, hasFilter := Input{Data: in.visible}, in.stateFields(), a.Filter.Select != nil
+	if len(lent) > 0 && r.Definitions[a.Subflow.Workflow] {
+		given.Loan = &Loan{Fields: lent, StaysInOutput: hasFilter}
+	}
+	result, err := r.subflow(ctx, a, given)
+	if given.Loan == nil && !hasFilter { // a Go workflow knows nothing of loans
+		result = borrow(in.visible, lent).takeOutOf(result)
 	}
 	return result, err
 }
 
-// withoutStateData takes the unchanged fields of the state's data out of the output of an iteration's subflow. Otherwise
-// each result would have a copy of the whole collection. An output that lacks any of those fields was shaped by the subflow,
-// and is left as it is.
-func withoutStateData(output any, in input) any {
-	fields, isObject := output.(map[string]any)
-	if !isObject {
-		return output
-	}
-	own, _ := in.own.(map[string]any)
-	visible, _ := in.visible.(map[string]any)
-	rest := maps.Clone(fields)
-	for key, given := range visible { // the order does not change the outcome
-		if _, isOwn := own[key]; isOwn {
-			continue
-		}
-		returned, isThere := fields[key]
-		if !isThere {
-			return output
-		}
-		if jq.Equal(given, returned) {
-			delete(rest, key)
-		}
-	}
-	return rest
-}
-
 // subflow tells the child the correlation values, unless it is written in Go and would not expect them.
-func (r *run) subflow(ctx runtime.Context, a *model.Action, data any) (result any, err error) {
+func (r *run) subflow(ctx runtime.Context, a *model.Action, given Input) (result any, err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	r.current.acted = true
-	c := interpreter.ChildCall{Name: a.Subflow.Workflow, Input: Input{Data: data}, Detached: a.Outlives, IsLoose: true}
-	if r.Listeners[c.Name] {
-		c.Input = Input{Data: data, Carried: Carried{Known: r.mail.known}}
+	if r.Listeners[a.Subflow.Workflow] {
+		given.Known = r.mail.known
 	}
+	c := interpreter.ChildCall{Name: a.Subflow.Workflow, Input: given, Detached: a.Outlives, IsLoose: true}
 	switch {
 	case a.Outlives:
 		return nil, interpreter.Child(ctx, c, nil)

@@ -151,8 +151,62 @@
     shaped: {states: [{name: S, type: inject, data: {}, stateDataFilter: {output: "{rate}"}, end: true}]}
   inputs: ['{"items": [2], "rate": 10}']
   want: |
-    0s whole gives {"item":2,"items":[2],"rate":10,"total":20}
+    0s whole gives {"item":2,"total":20}
     0s Show {"item":2,"total":20}
     0s produced out from /saga/main map[] {"item":2,"total":20}
     0s shaped gives {"rate":10}
     0s main gives [{"item":2,"rate":10,"total":20}]
+- feature: ForEach state
+  name: a result keeps what the subflow has written, also if the state's data has the same value
+  main:
+    states:
+      - {name: S, type: foreach, inputCollection: .items, outputCollection: .out, actions: [subFlowRef: pay], stateDataFilter: {output: .out}, end: true}
+  beside:
+    pay:
+      states:
+        - {name: Mark, type: inject, data: {status: ok}, transition: Pay}
+        - name: Pay
+          type: operation
+          actions:
+            - functionRef: {refName: A, arguments: {give: {cents: .item}}}
+            - {functionRef: {refName: B, arguments: {give: EUR}}, actionDataFilter: {toStateData: .currency}}
+            - functionRef: {refName: C, arguments: {give: .}}
+          end: true
+  inputs: ['{"items": [5], "cents": 5, "currency": "EUR", "status": "ok", "rate": 10}']
+  want: |
+    0s A
+    0s B
+    0s C
+    0s pay gives {"cents":5,"currency":"EUR","item":5,"status":"ok"}
+    0s main gives [{"cents":5,"currency":"EUR","item":5,"status":"ok"}]
+- feature: ForEach state
+  name: a subflow's schema may describe the iteration's data alone, and a results filter sees the state's too
+  main:
+    states:
+      - name: S
+        type: foreach
+        inputCollection: .items
+        outputCollection: .out
+        actions: [{subFlowRef: strict, actionDataFilter: {results: .item * .rate}}]
+        stateDataFilter: {output: .out}
+        end: true
+  beside:
+    strict:
+      dataInputSchema: {schema: {type: object, properties: {item: {type: number}}, additionalProperties: false}}
+      states: [{name: S, type: inject, data: {}, end: true}]
+  inputs: ['{"items": [2], "rate": 10}']
+  want: |
+    0s strict gives {"item":2,"items":[2],"rate":10}
+    0s main gives [20]
+- feature: ForEach state
+  name: the state's data is left out also after the subflow's continueAs
+  main:
+    states:
+      - {name: S, type: foreach, inputCollection: .items, outputCollection: .out, actions: [subFlowRef: first], stateDataFilter: {output: .out}, end: true}
+  beside:
+    first: {states: [{name: S, type: inject, data: {status: ok}, end: {continueAs: second}}]}
+    second: {states: [{name: S, type: inject, data: {}, end: true}]}
+  inputs: ['{"items": [2], "status": "ok"}']
+  want: |
+    0s second gives {"item":2,"status":"ok"}
+    0s main gives [{"item":2,"status":"ok"}]
