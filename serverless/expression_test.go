@@ -95,6 +95,11 @@ func TestTextThatLooksLikeAnExpressionGetsAWarning(t *testing.T) {
 	} {
 		wantSent(t, text, text, warning)
 	}
+	for _, suffix := range []string{".pdf", ".CSV", ".tar.gz", ".com", ".env"} {
+		wantSent(t, suffix, nil, "is read as a path in the data")
+	}
+	wantSent(t, "${ .pdf }", nil, "")
+	wantSent(t, ".zip", nil, "")
 	wantSent(t, "$CONST.limits.weekly", nil, "$CONST.limits.weekly is not among the constants")
 	wantSent(t, `$CONST["limit"]`, nil, "$CONST.limit is not among the constants")
 }

@@ -39,6 +39,8 @@ func (l *loader) isExpression(n *source.Node) bool {
 	}
 	isExpression, miss := l.classify(text)
 	switch {
+	case isExpression && suffix.MatchString(text):
+		l.warn(n.Position, "%q looks like the end of a name, but is read as a path in the data. %s", text, eitherWay)
 	case miss == nil:
 	case l.scope.inAuth: // the reason may quote a password
 		l.warn(n.Position, "this looks like an expression, but is used as text. %s", eitherWay)
@@ -54,6 +56,9 @@ var errNoPath = errors.New("it has neither a path nor a variable")
 
 // fileOrPattern matches what jq would take for arithmetic on its input, such as ./values.yaml and .*error.
 var fileOrPattern = regexp.MustCompile(`^(\.\.?/|\.\*\S*$)`)
+
+// suffix matches the common endings of files and domains that are unlikely names of fields. They compile, and give null.
+var suffix = regexp.MustCompile(`(?i)^\.(pdf|csv|tsv|txt|docx|xlsx?|png|jpe?g|gif|svg|gz|tgz|tar(\.\w+)?|env|com)$`)
 
 // classify reports whether a text compiles, and has a path or a variable. If it only looks so, miss says what is amiss.
 func (l *loader) classify(text string) (isExpression bool, miss error) {

@@ -113,6 +113,13 @@ func (l *loader) checkCompensation(s *model.State, states map[string]*model.Stat
 	if s.Compensates && slices.ContainsFunc(s.AllActions(), func(a *model.Action) bool { return a.Async }) {
 		l.warn(s.At, "the state %q is usedForCompensation and has an async action: if that fails, the compensation still counts as done", s.Name)
 	}
+	if s.Compensates && slices.ContainsFunc(s.AllActions(), func(a *model.Action) bool { return a.Subflow != nil && !a.Async }) {
+		l.warn(s.At, "the state %q is usedForCompensation and calls a subflow: if that fails, a retry makes its calls again under new idempotency keys. "+
+			"Call the functions from this state, or have the subflow go by an id in the data", s.Name)
+	}
+	if s.Compensates && slices.ContainsFunc(s.Exits(), func(e *model.Exit) bool { return e.Next == "" && len(e.Produce) > 0 }) {
+		l.warn(s.At, "the state %q is usedForCompensation, so its end produces no events: use an action with an eventRef", s.Name)
+	}
 	for _, e := range s.Exits() {
 		switch next := states[e.Next]; {
 		case s.Compensates && next != nil && !next.Compensates && isHandlers(s, e):

@@ -87,6 +87,27 @@
       - {name: Undo, type: operation, usedForCompensation: true, actions: [functionRef: {refName: UndoA, invoke: async}]}
   warns: [the compensation still counts as done]
   want: 0s main gives {}
+- feature: Errors in a compensation
+  name: a subflow would start anew after one, so it gets a warning
+  main:
+    states:
+      - {name: S, type: inject, data: {}, compensatedBy: Undo, end: true}
+      - {name: Undo, type: operation, usedForCompensation: true, actions: [subFlowRef: refund]}
+  beside:
+    refund: {states: [{name: S, type: operation, actions: [functionRef: UndoA], end: true}]}
+  warns: [makes its calls again under new idempotency keys]
+  want: 0s main gives {}
+- feature: *compensation
+  name: the end of a compensating state produces no events, so they get a warning
+  main:
+    events: [{name: Refunded, type: refunded}]
+    states:
+      - {name: S, type: inject, data: {}, compensatedBy: Undo, end: {compensate: true}}
+      - {name: Undo, type: inject, data: {}, usedForCompensation: true, end: {produceEvents: [eventRef: Refunded]}}
+  warns: [its end produces no events]
+  want: |
+    0s main gives {}
+    main's rollback: complete
 
 - feature: Unhandled errors
   name: compensate nothing by default
