@@ -65,7 +65,7 @@ func (b borrowed) noteWrites(additions []addition) {
 			b.written[key] = true
 		case !isObject:
 			b.written[cmp.Or(a.key, responseKey)] = true
-		case !b.allAreIn(fields):
+		case a.isLiteral || !b.allAreIn(fields):
 			for key := range fields {
 				b.written[key] = true
 			}

@@ -29,6 +29,8 @@ type addition struct {
 	value any
 	path  []any  // empty for the top
 	key   string // for a value that is no object, and so cannot be merged into one
+	// isLiteral is set for the data of an inject state, which cannot have been made from the data.
+	isLiteral bool
 }
 
 // visible returns the data as expressions see it.

@@ -27,7 +27,7 @@ func (r *run) execute(ctx runtime.Context, s *model.State) (exit *model.Exit, er
 	case s.Type == model.ForEach:
 		err = r.forEach(ctx, s, f)
 	case s.Type == model.Inject:
-		err = f.merge(addition{value: s.Data.V})
+		err = f.merge(addition{value: s.Data.V, isLiteral: true})
 	case s.Type == model.Sleep:
 		err = runtime.Sleep(ctx, s.Duration)
 	}

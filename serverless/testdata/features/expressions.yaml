@@ -210,3 +210,14 @@
   want: |
     0s second gives {"item":2,"status":"ok"}
     0s main gives [{"item":2,"status":"ok"}]
+- feature: ForEach state
+  name: what a subflow injects stays, also if that is all of the state's fields
+  main:
+    states:
+      - {name: S, type: foreach, inputCollection: "[1]", outputCollection: .out, actions: [subFlowRef: mark], stateDataFilter: {output: .out}, end: true}
+  beside:
+    mark: {states: [{name: S, type: inject, data: {status: ok}, end: true}]}
+  inputs: ['{"status": "ok"}']
+  want: |
+    0s mark gives {"item":1,"status":"ok"}
+    0s main gives [{"item":1,"status":"ok"}]
