@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/sagagen/saga/runtime"
@@ -183,6 +184,7 @@ func (r *securedRun) start() string {
 func (r *securedRun) want(id string, status runtime.Status, part string) {
 	r.t.Helper()
 	time.Sleep(time.Second)
+	synctest.Wait() // a stuck instance is tried again at this very moment
 	instance, err := r.Client().Describe(r.t.Context(), id)
 	must(r.t, err)
 	if history := r.history(id); instance.Status != status || !strings.Contains(history, part) {
