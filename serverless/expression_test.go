@@ -77,7 +77,8 @@ func TestOtherTextIsSentAsItIs(t *testing.T) {
 		"example.com", "$5 off", "$5", "length", "error", "now", "null", "true", "12", ".5", "1.2.3", "v1.0", "", "..", "...", "a@b.org", "#general",
 		"https://example.com/a.b?c=d|e", "./a.txt", "./values.yaml", "../.env", "/etc/.hidden", "values.yaml", "error.log", "env.prod", "*.txt",
 		".*error", ".*[0-9]", `^.+\.pdf$`,
-		"Thank you. It costs $20 (with tax).", "We use .NET here", "first, last", "yes | no", "1 + 2", "[1, 2]", `{"a": "b.c"}`, "{name}", `"quoted"`,
+		"Thank you. It costs $20 (with tax).", "We use .NET here", "first, last", "yes | no", "1 + 2", "[1, 2]", `{"a": "b.c"}`, "{name}",
+		`"Hi," she said`, `"a" or "b"`, "now()",
 		"Dear ${name}!", "query($id: ID) { user(id: $id) { name } }",
 	} {
 		wantSent(t, text, text, "")
@@ -92,6 +93,8 @@ func TestTextThatLooksLikeAnExpressionGetsAWarning(t *testing.T) {
 		".items[0": "is not jq", "(.days + 1": "is not jq", `"to \(.city)`: "is not jq", `to \(.city)`: "is not jq", "{a: .city": "is not jq",
 		"'trips/' + .city": "is not jq", "if .days then 1": "is not jq", "$.city": "is JSONPath", "{{ .city }}": "is not jq",
 		"Bearer $SECRET.token": "is not jq", ".city | fn:thrice": "is not jq", "now | todate": "neither a path nor a variable",
+		`"quoted"`: "keeps its quotes", `"https://example.com/a"`: "keeps its quotes", `""`: "keeps its quotes", `"a" + "b"`: "keeps its quotes",
+		`"on \(now)"`: "keeps its quotes", `"on \(now())"`: "is not jq",
 	} {
 		wantSent(t, text, text, warning)
 	}
@@ -99,6 +102,7 @@ func TestTextThatLooksLikeAnExpressionGetsAWarning(t *testing.T) {
 		wantSent(t, suffix, nil, "is read as a path in the data")
 	}
 	wantSent(t, "${ .pdf }", nil, "")
+	wantSent(t, `${ "\"quoted\"" }`, `"quoted"`, "")
 	wantSent(t, ".zip", nil, "")
 	wantSent(t, "$CONST.limits.weekly", nil, "$CONST.limits.weekly is not among the constants")
 	wantSent(t, `$CONST["limit"]`, nil, "$CONST.limit is not among the constants")

@@ -94,6 +94,29 @@ states:
 	}
 }
 
+func TestASecretThatIsMaskedInAResultIsLogged(t *testing.T) {
+	t.Parallel()
+	dir := folder(t, "w.yaml", `id: w
+functions: [{name: open, operation: "test://open"}, {name: other, operation: "test://other"}]
+states:
+  - name: S
+    type: operation
+    actions:
+      - functionRef: {refName: other, arguments: {note: "[secret]"}}
+      - functionRef: {refName: open, arguments: {ticket: $SECRET.project + "-24"}}
+    end: true`)
+	var log bytes.Buffer
+	w := work(t, load(t, dir, giveBack, serverless.WithSecrets(func(context.Context, string) (string, error) { return "OPS", nil })),
+		runtime.WithLogger(slog.New(slog.NewTextHandler(&log, nil))))
+	id := w.start("w", "{}")
+	_, err := w.result(id)
+	must(t, err)
+	w.stop()
+	if got := log.String(); strings.Count(got, "was masked") != 1 || !strings.Contains(got, "instance="+id+" state=S function=open") || strings.Contains(got, "OPS") {
+		t.Errorf("the log is\n%s", got)
+	}
+}
+
 func TestARedirectDoesNotPassForAPayment(t *testing.T) {
 	t.Parallel()
 	url, _ := bank(t, func(w http.ResponseWriter, r *http.Request, _ int) {

@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
+	"reflect"
 
 	"github.com/sagagen/saga/internal/interpreter"
 	"github.com/sagagen/saga/runtime"
@@ -19,6 +21,7 @@ type Runner struct {
 	Resolve func(*Job) (Handler, error)
 	// Secret returns the value of a secret.
 	Secret func(ctx context.Context, name string) (string, error)
+	Log    *slog.Logger
 }
 
 // Body is the step's body. What the worker lacks is no failure of the function, and must start no compensation: it
@@ -59,7 +62,12 @@ func (r *Runner) Body(ctx context.Context, args *interpreter.Args) (any, error) 
 	case err != nil:
 		return nil, job.judge(ctx, err, v)
 	}
-	return v.redactValue(result), nil
+	masked := v.redactValue(result)
+	if len(v.hidden) > 0 && !reflect.DeepEqual(masked, result) {
+		r.Log.Warn("saga: a secret was masked in a function's result, so what uses that value gets the mask; keep ordinary settings in constants",
+			"instance", runtime.Step(ctx).InstanceID, "state", job.State, "function", job.Function.Name)
+	}
+	return masked, nil
 }
 
 // try returns the result as a JSON value. It recovers from a panic itself, since the message may have a secret in it.

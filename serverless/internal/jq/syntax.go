@@ -15,6 +15,8 @@ type Syntax struct {
 	HasVariable bool
 	// HasPipeline is set if it has a pipe, or calls a function with arguments.
 	HasPipeline bool
+	// IsString is set if all of it is one string in quotes, or a sum of such.
+	IsString bool
 	// ParsesTime is set if it calls strptime.
 	ParsesTime bool
 	// Reads are the variables that it does not bind itself, and the fields that it takes from them by a constant name.
@@ -41,7 +43,12 @@ func Inspect(text string) (*Syntax, error) {
 func inspect(q *gojq.Query) *Syntax {
 	t := &tracer{bound: map[string][]Read{}}
 	t.query(q, nil)
+	t.IsString = isString(q)
 	return &t.Syntax
+}
+
+func isString(q *gojq.Query) bool {
+	return isBare(q, gojq.TermTypeString) || q.Op == gojq.OpAdd && isString(q.Left) && isString(q.Right)
 }
 
 // tracer follows the values of variables through an expression. Its methods take the Read that the input comes from, and

@@ -21,7 +21,7 @@ var (
 		`^\$[\pL_]`, `^\$[.\[][\pL_.'"*\d]*[\pL_]`, // it begins with a variable, or is JSONPath
 		`([(\[{|+]|==|^if|":) *\.[\pL_]`, // a path follows an operator
 		`^\{.*: *\.[\pL_]`,               // an object has a path
-		`\\\([.$]`,                       // it interpolates
+		`\\\([.$]`, `^".*\\\(`,           // it interpolates
 	}, "|"))
 )
 
@@ -52,7 +52,10 @@ func (l *loader) isExpression(n *source.Node) bool {
 
 const eitherWay = `Write ${ ... } for an expression, or ${ "..." } for text`
 
-var errNoPath = errors.New("it has neither a path nor a variable")
+var (
+	errNoPath = errors.New("it has neither a path nor a variable")
+	errQuoted = errors.New("it has neither a path nor a variable, so it keeps its quotes, which SonataFlow would remove")
+)
 
 // fileOrPattern matches what jq would take for arithmetic on its input, such as ./values.yaml and .*error.
 var fileOrPattern = regexp.MustCompile(`^(\.\.?/|\.\*\S*$)`)
@@ -65,7 +68,7 @@ func (l *loader) classify(text string) (isExpression bool, miss error) {
 	if len(text) > maxExpression || fileOrPattern.MatchString(text) {
 		return false, nil
 	}
-	candidate := l.withStandIns(text)
+	candidate := l.withStandIns(withPlainNow(text))
 	syntax, err := jq.Inspect(candidate)
 	if err != nil {
 		if resemblesJQ.MatchString(text) || jsonPath.MatchString(text) || l.namesVariable(text) {
@@ -74,6 +77,9 @@ func (l *loader) classify(text string) (isExpression bool, miss error) {
 		return false, nil
 	}
 	isExplicit := syntax.HasPath || syntax.HasVariable
+	if !isExplicit && syntax.IsString {
+		return false, errQuoted
+	}
 	if !isExplicit && !syntax.HasPipeline {
 		return false, nil
 	}

@@ -50,6 +50,7 @@ func (l *loader) expand(text string) (_ string, err error) {
 	if name, ok := strings.CutPrefix(text, "fn:"); ok && l.macros[strings.TrimSpace(name)] != nil {
 		return l.macro(strings.TrimSpace(name))
 	}
+	text = withPlainNow(text)
 	size := len(text)
 	text = macroCall.ReplaceAllStringFunc(text, func(match string) string {
 		name, ok := strings.CutPrefix(match, "fn:")

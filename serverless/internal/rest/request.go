@@ -123,6 +123,8 @@ func (d *draft) add(p *parameter, value any) error {
 		return err
 	case p.in == inPath && leavesItsPlace(value, written):
 		return errOtherPath(jq.Text(value))
+	case p.in == inPath && strings.Contains(jq.Text(value), call.Redacted):
+		return errMasked
 	case p.in == inPath:
 		d.path[p.name] = written
 	case p.in == inHeader:
@@ -137,6 +139,8 @@ func (d *draft) add(p *parameter, value any) error {
 	}
 	return nil
 }
+
+var errMasked = errors.New("has [secret], which stands for a secret in an earlier result; keep ordinary settings in constants")
 
 var parentFolder = regexp.MustCompile(`(^|[/\\])\.\.([/\\]|$)`)
 

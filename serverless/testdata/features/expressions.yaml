@@ -30,6 +30,25 @@
   main:
     states: [{name: S, type: inject, data: {at: 2001-01-01 12:00 JST}, stateDataFilter: {output: '.at | strptime("%F %R %Z") | todate'}, end: true}]
   want: 0s main gives "2001-01-01T03:00:00Z"
+- feature: "`now()`"
+  main:
+    functions: [{name: Age, type: expression, operation: "now( ) - .since"}, {name: Show, operation: "test://Show"}]
+    states:
+      - {name: S, type: inject, data: {}, stateDataFilter: {output: "{since: now()}"}, transition: Wait}
+      - {name: Wait, type: sleep, duration: PT5S, transition: T}
+      - name: T
+        type: operation
+        actions: [functionRef: {refName: Show, arguments: [now() - .since, "fn:Age", "${ [now() - now(), \"now()\"] }", now()]}]
+        stateDataFilter: {output: "{}"}
+        end: true
+  want: |
+    5s Show [5,5,[0,"now()"],"now()"]
+    5s main gives {}
+- feature: "`now()`"
+  name: a field of that name is no function
+  main:
+    states: [{name: S, type: inject, data: {}, stateDataFilter: {output: ".now()"}, end: true}]
+  refused: invalid jq
 
 - feature: "`$SECRET`"
   main:
