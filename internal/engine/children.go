@@ -99,6 +99,7 @@ func (m *Machine) owedToChild(o *op) (Delivery, deliveryStage) {
 	switch s := m.state; {
 	case o.undoIs(undoRunning):
 		request := history.NewUndoRequested(s.retryRound, o.undo.plan.Err)
+		request.Flags = history.KeepGoing.If(s.marks.skipsFailedChildren())
 		if o.undo.plan.Flags.Has(history.Ordered) {
 			request.Flags, request.Order = history.Ordered, o.undo.plan.Order
 		}

@@ -23,9 +23,8 @@ func (s *State) applyPassedOrder(e *history.Event) {
 	if isRetry := e.Name == ""; isRetry {
 		s.marks.forgetFailures()
 	}
-	s.noteReopening()
 	s.amendment = &amendment{end: s.end, failure: s.failure}
-	s.end, s.failure, s.marks.isCompensating = nil, nil, true
+	s.end, s.failure, s.isReopened, s.marks.isCompensating = nil, nil, true, true
 }
 
 // checkResumable says why the code of a run whose compensation has failed cannot be given an order.

@@ -17,7 +17,7 @@ func (m *Machine) receiveUndo(msg *history.Event) {
 		return
 	}
 	request := history.NewUndoRequested(round, msg.Err)
-	request.Order, m.reported = msg.Order.Unpaced(), false
+	request.Order, request.Flags, m.reported = msg.Order.Unpaced(), msg.Flags&history.KeepGoing, false
 	if msg.Flags.Has(history.Ordered) && s.end != nil {
 		// The history has the flag only if the request revives the run.
 		ops, err := s.OnRequest()
@@ -80,7 +80,8 @@ func (m *Machine) reportEnd() {
 		answer.Flags = remarks
 		m.tellParent(answer)
 	}
-	if isRolledBack && (s.wasAttendedTo || s.isReopened && s.undoRequest == nil) {
+	willAskAgain := s.undoRequest != nil && !s.undoRequest.Flags.Has(history.KeepGoing)
+	if isRolledBack && (s.wasAttendedTo || s.isReopened && !willAskAgain) {
 		// The parent has heard of an earlier end, and its account would go on saying that the child stands.
 		m.tellParent(history.Event{Kind: history.ChildUndone, Flags: history.Ordered | remarks})
 	}

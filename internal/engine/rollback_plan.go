@@ -128,20 +128,12 @@ func (s *State) applyToPlan(e *history.Event) error {
 
 // reopen lets rollbacks that had failed go on.
 func (s *State) reopen() {
-	if s.end != nil {
-		s.noteReopening()
-	}
+	s.isReopened = s.isReopened || s.end != nil
 	s.beginAmendment()
 	s.end, s.activePlans = nil, slices.Clone(s.plans)
 	for _, p := range s.plans {
 		p.errored, p.finished, p.launched = false, 0, 0
 	}
-}
-
-// noteReopening is called as a run that has ended is taken up again. Unless that follows its parent's request, it is an operator's doing.
-func (s *State) noteReopening() {
-	wasAskedEarlier := s.undoRequest != nil && s.undoRequestPos < s.pos-1
-	s.isReopened, s.wasAttendedTo = true, s.wasAttendedTo || wasAskedEarlier
 }
 
 func (s *State) applyToUndo(e *history.Event) error {

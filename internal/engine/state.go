@@ -22,14 +22,13 @@ type State struct {
 	end         *history.Event // the event that ended the run; nil again if a rollback reopens the instance
 	undoRequest *history.Event // the latest UndoRequested
 
-	undoRequestPos int
-	amendment      *amendment // nil unless single steps of a run that had ended are being undone, or its compensation is resumed
-	isOrdered      bool       // an operator has said which steps to undo, so the run makes no plan of its own
-	isReopened     bool       // the run has gone on after an end
-	wasAttendedTo  bool       // an operator's order has changed its account, or that of a child, after an end
-	wasTerminated  bool       // even if it has been revived since
-	refusedOrders  map[string]*history.Error
-	turn           paceTurn
+	amendment     *amendment // nil unless single steps of a run that had ended are being undone, or its compensation is resumed
+	isOrdered     bool       // an operator has said which steps to undo, so the run makes no plan of its own
+	isReopened    bool       // the run has gone on after an end
+	wasAttendedTo bool       // an operator's order has changed its account, or that of a child, after an end
+	wasTerminated bool       // even if it has been revived since
+	refusedOrders map[string]*history.Error
+	turn          paceTurn
 
 	paused, cancelled, timedOut bool
 	pausedAt                    int       // the position of the latest pause

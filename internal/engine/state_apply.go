@@ -146,7 +146,6 @@ func (s *State) applyToRun(e *history.Event) error {
 	case history.CodeAbandoned:
 		s.Stuck, s.marks.isCodeLost = nil, true
 	case history.UndoRequested:
-		s.undoRequestPos = s.pos
 		if s.undoRequest, s.stoppedByParent, s.isOrdered = e, false, false; e.Flags.Has(history.Ordered) {
 			return s.revive(true)
 		}

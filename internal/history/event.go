@@ -103,7 +103,8 @@ const (
 	Detached
 	// Parallel, on RunBegan: steps that overlapped are undone side by side.
 	Parallel
-	// KeepGoing, on RunBegan: a rollback handler that fails does not keep the others from running.
+	// KeepGoing, on RunBegan: a rollback handler that fails does not keep the others from running. On UndoRequested: the parent
+	// goes on if the child cannot be undone, and does not ask again.
 	KeepGoing
 	// Scoped, on RollbackStarted: the rollback is that of a Scope, and workflow code waits for its end.
 	Scoped

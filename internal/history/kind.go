@@ -120,7 +120,7 @@ const (
 	ChildCreated   Kind = 81 // Op
 	ChildCompleted Kind = 82 // Op, Payload
 	ChildErrored   Kind = 83 // Op, Err, +NothingToUndo, +WithSkips, +WithLeftovers
-	UndoRequested  Kind = 84 // RetryRound(), Err (the cause), +Ordered; it is recorded in the child, without Op and Link
+	UndoRequested  Kind = 84 // RetryRound(), Err (the cause), +Ordered, +KeepGoing; it is recorded in the child, without Op and Link
 	ChildUndone    Kind = 85 // Op, RetryRound(), Err (if the rollback failed), +WithSkips, +WithLeftovers; it is recorded only with +Ordered
 	ChildHeldBack  Kind = 86 // Op, HeldSince(), Due; the child, or one of its descendants, is held back until then
 )
