@@ -93,7 +93,6 @@ func services(t *testing.T, answers map[string]func(body string) string) (docume
 	document = fmt.Sprintf(`{"openapi": "3.0.0", "servers": [{"url": "http://%s"}], "paths": {%s}}`, server.Listener.Addr(), strings.Join(paths, ","))
 	server.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if body, _ := io.ReadAll(r.Body); r.Method == http.MethodPost {
-			w.Header().Set("Content-Type", "application/json")
 			fmt.Fprint(w, answers[strings.ReplaceAll(r.URL.Path[1:], "-", "#")](string(body)))
 		} else {
 			fmt.Fprint(w, document)

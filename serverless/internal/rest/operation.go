@@ -135,12 +135,15 @@ func (d *document) answers(e entry) (map[string]string, error) {
 		if unlessFetch(err) != nil {
 			return nil, err
 		}
-		schema := response["schema"]
+		schema, isText := response["schema"], false
 		content, _ := response["content"].(object)
 		for _, name := range slices.Sorted(maps.Keys(content)) {
 			if schema == nil || strings.HasPrefix(name, "text/plain") {
-				schema = field(content[name], "schema")
+				schema, isText = field(content[name], "schema"), strings.HasPrefix(name, "text/")
 			}
+		}
+		if isText && schema == nil {
+			schema = object{"type": "string"}
 		}
 		if kinds[strings.ToUpper(status)], err = d.kind(schema); err != nil {
 			return nil, err

@@ -11,6 +11,7 @@ import (
 	"mime"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -49,7 +50,8 @@ func (o *Operation) Call(ctx context.Context, r *call.Request) (any, error) {
 }
 
 // result takes an object or a list for JSON under any media type, since many services label theirs wrongly. Other text that
-// happens to be JSON, such as the id 12e4567, is read so only if the answer or the document says that it is.
+// happens to be JSON, such as the id 12e4567, is read so only if the answer or the document says that it is. A plain number or
+// boolean is one too unless the document says text, since many servers label whatever they are given as text/plain.
 func (o *Operation) result(a answer, redact func(string) string) any {
 	content, media := a.text(), essence(a.header.Get("Content-Type"))
 	value, err := jq.Decode([]byte(content))
@@ -72,8 +74,13 @@ func (o *Operation) result(a answer, redact func(string) string) any {
 	if media == "" || strings.Contains(media, "json") || kind == "integer" || kind == "number" || kind == "boolean" {
 		return value
 	}
+	if kind == "" && plainScalar.MatchString(content) {
+		return value
+	}
 	return content
 }
+
+var plainScalar = regexp.MustCompile(`^\s*(true|false|-?\d+(\.\d+)?)\s*$`)
 
 func (o *Operation) answerKind(status int) string {
 	for _, key := range []string{strconv.Itoa(status), "2XX", "DEFAULT"} {

@@ -11,8 +11,14 @@ import (
 
 func TestAnAnswerIsJSONOnlyIfItIsMeantToBe(t *testing.T) {
 	t.Parallel()
+	const declaredText = "the document has the media type, and no schema"
 	for _, c := range []struct{ media, body, kind, want, format1 string }{
 		{"text/plain", "12e4567", "null", `["12e4567"]`, `[12e4567]`},
+		{"text/plain", "42\n", "null", `[42]`, `[42]`},
+		{"text/plain", "true", "null", `[true]`, `[true]`},
+		{"text/plain", "007", "null", `["007"]`, `["007"]`},
+		{"text/plain", "42", "string", `["42"]`, `[42]`},
+		{"text/plain", "42", declaredText, `["42"]`, `[42]`},
 		{"text/plain", "true", "string", `["true"]`, `[true]`},
 		{"text/plain", "null", "null", `["null"]`, `[null]`},
 		{"text/csv", `"a"`, "null", `["\"a\""]`, `["a"]`},
@@ -34,6 +40,9 @@ func TestAnAnswerIsJSONOnlyIfItIsMeantToBe(t *testing.T) {
 			fmt.Fprint(w, c.body)
 		})
 		responses := "responses: {200: {content: {'*/*': {schema: {type: " + c.kind + "}}}}}"
+		if c.kind == declaredText {
+			responses = "responses: {200: {content: {text/plain: {}}}}"
+		}
 		dir := folder(t, "api.yaml", fmt.Sprintf(version3, server.Listener.Addr(), "/", responses))
 		for rules, want := range map[model.Rules]string{model.Format2Rules: c.want, model.Format1Rules: c.format1} {
 			r := newRequest(t, dir, "api.yaml#op", "{}", rules)
