@@ -21,12 +21,13 @@ type option func(*config) error
 func (o option) apply(c *config) error { return o(c) }
 
 type config struct {
-	schemes map[string]scheme
-	secret  func(context.Context, string) (string, error) // nil for the environment
-	sink    Sink
-	http    *http.Client
-	stdout  io.Writer
-	warm    *WarmScripts // nil for a process for each attempt
+	schemes  map[string]scheme
+	secret   func(context.Context, string) (string, error) // nil for the environment
+	settings []string
+	sink     Sink
+	http     *http.Client
+	stdout   io.Writer
+	warm     *WarmScripts // nil for a process for each attempt
 
 	baseURLs []rest.BaseURL
 
@@ -88,6 +89,12 @@ func WithScripts(uriScheme, dir string) Option {
 // For a name that it does not know, it must return an error or an empty value: any other is sent to that service.
 func WithSecrets(lookup func(ctx context.Context, name string) (string, error)) Option {
 	return setting(func(c *config) { c.secret = lookup })
+}
+
+// WithSettings names secrets that are only settings, such as a project's key, which SonataFlow's definitions read from $SECRET
+// too. They are looked up as other secrets are, but are not masked in results, errors or logs, and so can reach the history.
+func WithSettings(names ...string) Option {
+	return setting(func(c *config) { c.settings = append(c.settings, names...) })
 }
 
 // WithSink sets what takes the events that definitions produce.

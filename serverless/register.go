@@ -66,7 +66,7 @@ func (d *Definitions) Register(w *runtime.Worker) error {
 
 func (d *Definitions) workflow(host interpreter.Host, scripts script.Runner, wf *model.Workflow) (registered interpreter.Workflow, err error) {
 	runner := &call.Runner{
-		Secret: d.lookUpSecret, Log: host.Logger,
+		Secret: d.lookUpSecret, Settings: d.settings, Log: host.Logger,
 		Resolve: func(job *call.Job) (call.Handler, error) { return d.resolve(job, scripts, host.Logger) },
 	}
 	registered = interpreter.Workflow{Name: wf.ID, EventTypes: map[string]reflect.Type{}}

@@ -2,6 +2,7 @@ package serverless_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -114,6 +115,53 @@ states:
 	w.stop()
 	if got := log.String(); strings.Count(got, "was masked") != 1 || !strings.Contains(got, "instance="+id+" state=S function=open") || strings.Contains(got, "OPS") {
 		t.Errorf("the log is\n%s", got)
+	}
+}
+
+func TestAMaskedValueIsNeverSentAndASettingIsNotMasked(t *testing.T) {
+	t.Parallel()
+	const (
+		open    = `functionRef: {refName: debit, arguments: {account: a, project: $SECRET.project, token: $SECRET.token}}`
+		mention = `functionRef: {refName: debit, arguments: {account: a, about: .ticket}}`
+		masked  = "stands for a secret in an earlier result; if that is only a setting"
+	)
+	for name, c := range map[string]struct {
+		actions, end, input string
+		settings            []string
+		wantSent, wantErr   string
+	}{
+		"a secret":         {actions: open + ", " + mention, wantErr: masked},
+		"in a subflow":     {actions: open + ", subFlowRef: mention", wantErr: masked},
+		"from a subflow":   {actions: "subFlowRef: open, " + mention, wantErr: masked},
+		"in the next run":  {actions: open, end: "{continueAs: mention}", wantErr: masked},
+		"a setting":        {actions: open + ", " + mention, settings: []string{"project"}, wantSent: `{"about":"OPS-24"}`},
+		"what a user said": {actions: mention + ", " + mention, input: `{"ticket": "my [secret]"}`, wantSent: `{"about":"my [secret]"}`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			url, seen := bank(t, func(w http.ResponseWriter, _ *http.Request, _ int) {
+				fmt.Fprint(w, cmp.Or(c.input, `{"ticket": "OPS-24", "echo": "t0ken-t0ken"}`))
+			})
+			files := []string{"bank.yaml", fmt.Sprintf(bankAPI, url)}
+			for id, flow := range map[string][2]string{"w": {c.actions, c.end}, "open": {open}, "mention": {mention}} {
+				files = append(files, id+".yaml", fmt.Sprintf(`{id: %s, functions: [{name: debit, operation: "bank.yaml#debit"}],
+  states: [{name: S, type: operation, actions: [%s], end: %s}]}`, id, flow[0], cmp.Or(flow[1], "true")))
+			}
+			w := work(t, load(t, folder(t, files...), serverless.WithSettings(c.settings...), serverless.WithSecrets(func(_ context.Context, name string) (string, error) {
+				return map[string]string{"project": "OPS", "token": "t0ken-t0ken"}[name], nil
+			})))
+			output, err := w.result(w.start("w", cmp.Or(c.input, "{}")))
+			requests, _ := seen()
+			if c.wantErr != "" {
+				if wantError(t, err, c.wantErr); len(requests) != 1 {
+					t.Errorf("the requests are %q, want only the first", requests)
+				}
+				return
+			}
+			if must(t, err); len(requests) != 2 || !strings.HasSuffix(requests[1], c.wantSent) || strings.Contains(string(output), "t0ken") {
+				t.Errorf("the requests are %q, and the output is %s", requests, output)
+			}
+		})
 	}
 }
 

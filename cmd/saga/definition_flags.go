@@ -24,6 +24,7 @@ var baseURLPair = regexp.MustCompile(`(?i)^(.+?)=(https?://.*)$`)
 type definitionFlags struct {
 	scripts    []string
 	baseURLs   []string
+	settings   []string
 	sink       string
 	compensate bool
 	warm       int
@@ -42,6 +43,7 @@ func (f *definitionFlags) addSink(cmd *cobra.Command, sink string) {
 func (f *definitionFlags) addAll(cmd *cobra.Command, sink string) {
 	f.addScripts(cmd)
 	f.addSink(cmd, sink)
+	cmd.Flags().StringSliceVar(&f.settings, "setting", nil, "the `NAME` of a secret that is only a setting, and is not masked in results; can be repeated")
 	cmd.Flags().IntVar(&f.warm, "warm-scripts", 0, "keep up to `N` interpreters running between calls of scripts, in place of a process for each call")
 	cmd.Flags().Uint32Var(&f.warmMiB, "warm-memory", 0, "replace a warm interpreter that has more than this many `MiB` after a call (default 256)")
 	cmd.Flags().BoolVar(&f.compensate, "compensate-on-error", false, "compensate also after an error that no state handles")
@@ -60,7 +62,7 @@ func definitionFile(cmd *cobra.Command, args []string) error {
 
 // loadDefinitions sends what sysout prints to standard error, since it is no result.
 func (a *app) loadDefinitions(path string, f *definitionFlags, opts ...serverless.Option) (*serverless.Definitions, error) {
-	opts = append(opts, serverless.WithStdout(a.stderr))
+	opts = append(opts, serverless.WithStdout(a.stderr), serverless.WithSettings(f.settings...))
 	for _, pair := range f.scripts {
 		scheme, dir, ok := strings.Cut(pair, "=")
 		if !ok {

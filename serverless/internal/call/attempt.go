@@ -21,7 +21,9 @@ type Runner struct {
 	Resolve func(*Job) (Handler, error)
 	// Secret returns the value of a secret.
 	Secret func(ctx context.Context, name string) (string, error)
-	Log    *slog.Logger
+	// Settings are the names of the secrets that need not be hidden.
+	Settings []string
+	Log      *slog.Logger
 }
 
 // Body is the step's body. What the worker lacks is no failure of the function, and must start no compensation: it
@@ -41,7 +43,7 @@ func (r *Runner) Body(ctx context.Context, args *interpreter.Args) (any, error) 
 	if args.Err() != nil {
 		return nil, args.Err()
 	}
-	v := &vault{}
+	v := &vault{settings: r.Settings}
 	if err := v.open(ctx, job.Secrets, r.Secret); err != nil {
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
@@ -64,7 +66,7 @@ func (r *Runner) Body(ctx context.Context, args *interpreter.Args) (any, error) 
 	}
 	masked := v.redactValue(result)
 	if len(v.hidden) > 0 && !reflect.DeepEqual(masked, result) {
-		r.Log.Warn("saga: a secret was masked in a function's result, so what uses that value gets the mask; keep ordinary settings in constants",
+		r.Log.Warn("saga: a secret was masked in a function's result, so what uses that value gets the mask; "+SettingAdvice,
 			"instance", runtime.Step(ctx).InstanceID, "state", job.State, "function", job.Function.Name)
 	}
 	return masked, nil

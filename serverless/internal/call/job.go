@@ -19,6 +19,8 @@ type Job struct {
 	Dir      string          `json:"dir,omitempty"`
 	// Rules are those of the run. They are set only for a function that names a document.
 	Rules model.Rules `json:"rules,omitempty"`
+	// AfterMask is set if an earlier result had a secret masked. A mask in the data is then no user's text, but a value that is lost.
+	AfterMask bool `json:"after_mask,omitempty"`
 	// Explicit is set if the data is the action's arguments, and not its input.
 	Explicit bool `json:"explicit,omitempty"`
 	// Deferred are arguments that read secrets. The data is then their input.

@@ -20,12 +20,15 @@ import (
 const (
 	// Redacted is what stands in the place of a secret.
 	Redacted = "[secret]"
+	// SettingAdvice is for one whose data has been masked because a secret is an ordinary word.
+	SettingAdvice = "if that is only a setting, give --setting NAME, or in Go WithSettings"
 	// minDerived is the length below which a part of a secret, or a value made from one, is too common to redact.
 	minDerived = 6
 )
 
 // vault holds the secrets of one attempt, and keeps them out of what the attempt returns.
 type vault struct {
+	settings []string // the names of those that it does not hide
 	values   map[string]any
 	hidden   []string
 	replacer *strings.Replacer // of all that is hidden, once prepare has returned
@@ -39,7 +42,9 @@ func (v *vault) open(ctx context.Context, names []string, lookup func(context.Co
 		if err != nil {
 			return fmt.Errorf("the secret %s cannot be read: %w", name, err)
 		}
-		v.values[name] = value
+		if v.values[name] = value; slices.Contains(v.settings, name) {
+			continue
+		}
 		v.hide(value)
 		for line := range strings.Lines(value) { // what a script prints is logged line by line
 			v.hideDerived(strings.TrimSpace(line))
@@ -73,8 +78,10 @@ func (v *vault) eval(t *model.Template, input any, vars jq.Variables) (any, erro
 		return result, err
 	}
 	decoys, public := map[string]any{}, map[string]bool{}
-	for name := range v.values {
-		decoys[name] = Redacted
+	for name, value := range v.values {
+		if decoys[name] = Redacted; slices.Contains(v.settings, name) {
+			decoys[name] = value
+		}
 	}
 	vars.Secrets = decoys
 	other, _ := t.Eval(input, vars) // if it fails, only what the input has is public
@@ -168,6 +175,23 @@ func (v *vault) redactFailure(f *model.Failure) *model.Failure {
 		clean.Cause = f.Cause
 	}
 	return clean
+}
+
+// HasMask reports whether any string in a JSON value has what stands in the place of a secret.
+func HasMask(value any) bool {
+	switch value := value.(type) {
+	case string:
+		return strings.Contains(value, Redacted)
+	case []any:
+		return slices.ContainsFunc(value, HasMask)
+	case map[string]any:
+		for _, field := range value {
+			if HasMask(field) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // mapStrings returns a JSON value with f applied to its strings, and with all also to its keys and whole numbers.

@@ -58,6 +58,7 @@ func (r *run) action(ctx runtime.Context, a *model.Action, f *frame) (err error)
 		}
 		return r.function(ctx, a, in)
 	})
+	r.noteMask(in.visible, result)
 	if err == nil && !a.Async {
 		result, err = r.absorb(ctx, f, a.Filter, result, r.recordAt(site{expression: a.Filter.Select, iteration: f.iteration}))
 	}
@@ -66,6 +67,13 @@ func (r *run) action(ctx runtime.Context, a *model.Action, f *frame) (err error)
 	}
 	f.locals.Previous.V = result
 	return pause(ctx, a.After)
+}
+
+// noteMask looks for a secret that has been masked in an action's result. A mask that the action was given may be a user's text.
+func (r *run) noteMask(given, result any) {
+	if r.Rules >= model.Format2Rules && !r.hasMask {
+		r.hasMask = call.HasMask(result) && !call.HasMask(given)
+	}
 }
 
 func pause(ctx runtime.Context, d time.Duration) error {
@@ -102,7 +110,7 @@ func (r *run) function(ctx runtime.Context, a *model.Action, in input) (result a
 		job.Variables.Locals = job.Deferred.Needed(in.locals) // they are stored with the step, and may be large
 	}
 	if fn.NamesDocument() {
-		job.Dir, job.Rules = r.Dir, r.Rules
+		job.Dir, job.Rules, job.AfterMask = r.Dir, r.Rules, r.hasMask
 	}
 	for _, s := range r.Secrets {
 		job.Secrets = append(job.Secrets, s.Name)

@@ -35,6 +35,8 @@ type Carried struct {
 	Timeout   *model.Timeout    `json:"timeout,omitempty"`
 	Window    *Window           `json:"window,omitempty"`
 	Loan      *Loan             `json:"loan,omitempty"`
+	// HasMask says that a secret has been masked in a result that the data may come from.
+	HasMask bool `json:"has_mask,omitempty"`
 }
 
 const envelopeKey = "$serverless"

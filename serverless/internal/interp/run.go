@@ -22,6 +22,7 @@ import (
 type run struct {
 	*Pinned
 	data     any
+	hasMask  bool     // a secret has been masked in a result, of this run or of one that its input has come from
 	borrowed borrowed // the fields of data that its output leaves out
 
 	// What $WORKFLOW tells.
@@ -56,7 +57,7 @@ func Run(ctx runtime.Context, def *Pinned, in Input) (any, error) {
 			return nil, err
 		}
 	}
-	r := &run{Pinned: def, data: in.Data, visits: map[string]int{}}
+	r := &run{Pinned: def, data: in.Data, hasMask: in.HasMask, visits: map[string]int{}}
 	if in.Loan != nil && !in.Loan.StaysInOutput {
 		r.borrowed = borrow(in.Data, in.Loan.Fields)
 	}
@@ -137,6 +138,7 @@ func (r *run) continuation(ctx runtime.Context, c *model.Continuation) (next, er
 	if untouched := r.borrowed.untouched(in.Data); len(untouched) > 0 && r.Definitions[c.Workflow] {
 		in.Loan = &Loan{Fields: untouched}
 	}
+	in.HasMask = r.hasMask && r.Definitions[c.Workflow]
 	if c.Workflow == r.ID {
 		in.Claim = r.mail.claim
 	}

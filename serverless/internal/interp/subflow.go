@@ -34,6 +34,7 @@ func (r *run) subflow(ctx runtime.Context, a *model.Action, given Input) (result
 	if r.Listeners[a.Subflow.Workflow] {
 		given.Known = r.mail.known
 	}
+	given.HasMask = r.hasMask && r.Definitions[a.Subflow.Workflow]
 	c := interpreter.ChildCall{Name: a.Subflow.Workflow, Input: given, Detached: a.Outlives, IsLoose: true}
 	switch {
 	case a.Outlives:

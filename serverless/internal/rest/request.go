@@ -33,6 +33,9 @@ type draft struct {
 // request gives each parameter the argument of its name. The other arguments are the body.
 func (o *Operation) request(ctx context.Context, r *call.Request, key string) (*http.Request, error) {
 	d := &draft{path: map[string]string{}, header: http.Header{keyHeader: {key}, "Accept": {jsonType + ", */*;q=0.5"}}, format1Query: url.Values{}}
+	if r.AfterMask && r.Explicit && call.HasMask(r.Data) {
+		return nil, fmt.Errorf("the operation %s: an argument %w", o.id, errMasked)
+	}
 	if r.CallAuth != "" {
 		d.header.Set("Authorization", r.CallAuth)
 	}
@@ -123,7 +126,7 @@ func (d *draft) add(p *parameter, value any) error {
 		return err
 	case p.in == inPath && leavesItsPlace(value, written):
 		return errOtherPath(jq.Text(value))
-	case p.in == inPath && strings.Contains(jq.Text(value), call.Redacted):
+	case p.in == inPath && call.HasMask(value):
 		return errMasked
 	case p.in == inPath:
 		d.path[p.name] = written
@@ -140,7 +143,7 @@ func (d *draft) add(p *parameter, value any) error {
 	return nil
 }
 
-var errMasked = errors.New("has [secret], which stands for a secret in an earlier result; keep ordinary settings in constants")
+var errMasked = errors.New("has [secret], which stands for a secret in an earlier result; " + call.SettingAdvice)
 
 var parentFolder = regexp.MustCompile(`(^|[/\\])\.\.([/\\]|$)`)
 
