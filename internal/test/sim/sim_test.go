@@ -82,9 +82,9 @@ func situations() []string {
 		all = append(all, string(f))
 	}
 	for kind := range history.Kind(255) {
-		// attempt_reported is only ever a message, Go code has no states, and no operator here orders an undo or sets a pace.
+		// attempt_reported is only ever a message, Go code has no states or compensations, and no operator here orders an undo or sets a pace.
 		absent := []history.Kind{
-			history.AttemptReported, history.StateEntered, history.StateExited,
+			history.AttemptReported, history.StateEntered, history.StateExited, history.OrderPassed,
 			history.UndoOrdered, history.EffectSkipped, history.OrderRefused, history.OrderPaced,
 		}
 		if !strings.HasPrefix(kind.String(), "kind_") && !slices.Contains(absent, kind) {
