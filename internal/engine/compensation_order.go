@@ -81,7 +81,7 @@ func (o *op) givenUpError() error {
 
 // NextSkip returns the message that skips whatever holds up the run's rollback or compensation, and false if nothing does.
 func (s *State) NextSkip() (history.Event, bool) {
-	if op := s.Obstacle(); op != 0 {
+	if op := s.obstacle(); op != 0 {
 		return history.Event{Kind: history.RollbackStepSkipped, Op: op}, true
 	}
 	for i := range slices.Backward(s.marks.visits) {

@@ -180,9 +180,9 @@ func (s *State) rollbackHalted() bool {
 	return len(s.failedUndos) > 0 && !s.began.Flags.Has(history.KeepGoing)
 }
 
-// Obstacle returns the step whose rollback an operator can retry or skip: the first that failed, or else one that is
+// obstacle returns the step whose rollback an operator can retry or skip: the first that failed, or else one that is
 // waiting to retry or cannot run, or else a child or a queue that has not answered. It returns 0 if there is none.
-func (s *State) Obstacle() (child int) {
+func (s *State) obstacle() (child int) {
 	if len(s.failedUndos) > 0 {
 		return s.failedUndos[0].Op
 	}
@@ -200,7 +200,7 @@ func (s *State) Obstacle() (child int) {
 	return child
 }
 
-// isObstacle reports whether an operator can retry or skip an op's rollback. Obstacle picks one such op.
+// isObstacle reports whether an operator can retry or skip an op's rollback. obstacle picks one such op.
 func (s *State) isObstacle(o *op) bool {
 	if !o.undoIs(undoRunning) {
 		return o.undoIs(undoFailed)

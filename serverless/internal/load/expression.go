@@ -42,8 +42,11 @@ func unwrap(text string) (inner string, wrapped bool) {
 	return text, false
 }
 
+// jqStringPattern matches a string in an expression.
+const jqStringPattern = `"(?:\\.|[^"\\])*"`
+
 // The first alternative passes over strings.
-var macroCall = regexp.MustCompile(`"(?:\\.|[^"\\])*"|\bfn:[\p{L}\d_-]+`)
+var macroCall = regexp.MustCompile(jqStringPattern + `|\bfn:[\p{L}\d_-]+`)
 
 // expand writes out the functions that an expression names. The whole of one can be a name with spaces in it.
 func (l *loader) expand(text string) (_ string, err error) {

@@ -63,7 +63,7 @@ func (l *loader) checkExpressionCharacters(n *source.Node) {
 }
 
 var (
-	jqString       = regexp.MustCompile(`"(?:\\.|[^"\\])*"`)
+	jqString       = regexp.MustCompile(jqStringPattern)
 	pathOrVariable = regexp.MustCompile(`(^|[\s(\[{|,:+])(\.[\pL_\["]|\$[A-Za-z_])`)
 )
 

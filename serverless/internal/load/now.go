@@ -7,7 +7,7 @@ import (
 )
 
 // The first alternative passes over strings, and the second over fields and variables.
-var nowCall = regexp.MustCompile(`"(?:\\.|[^"\\])*"|[.$]\w+|\bnow\( *\)`)
+var nowCall = regexp.MustCompile(jqStringPattern + `|[.$]\w+|\bnow\( *\)`)
 
 // withPlainNow writes SonataFlow's now() as jq has it. What is jq already stays as it is.
 func withPlainNow(text string) string {
